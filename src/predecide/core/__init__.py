@@ -1,0 +1,1 @@
+"""Types, errors and argument checks that every layer shares."""

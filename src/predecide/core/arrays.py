@@ -1,0 +1,103 @@
+"""Array types, and the few array operations that NumPy lacks."""
+
+import copy
+import dataclasses
+from collections.abc import Callable, Iterator
+from typing import Any, ParamSpec, TypeAlias, TypeVar
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+Array: TypeAlias = NDArray[np.float64]
+Mask: TypeAlias = NDArray[np.bool_]
+Index: TypeAlias = NDArray[np.intp]
+Real: TypeAlias = Array | float
+Pair: TypeAlias = tuple[Array, Array]
+Shape: TypeAlias = tuple[int, ...]
+
+T = TypeVar("T")
+P = ParamSpec("P")
+
+
+def floats(values: ArrayLike) -> Array:
+    return np.asarray(values, dtype=np.float64)
+
+
+def unwrapped(values: ArrayLike) -> Any:
+    """A Python scalar for a single value, else the array."""
+    array = np.asarray(values)
+    return array.item() if array.ndim == 0 else array
+
+
+def quietly(function: Callable[P, T]) -> Callable[P, T]:
+    """Silence NumPy in a public entry point: formulas overflow or divide by zero in branches that they discard."""
+    return np.errstate(all="ignore")(function)
+
+
+def shape_of(*values: ArrayLike) -> Shape:
+    return np.broadcast_shapes(*map(np.shape, values))
+
+
+def leading(values: ArrayLike, shape: Shape) -> Array:
+    """`values` along a new first axis, ready to broadcast against `shape`."""
+    return floats(values).reshape(-1, *(1,) * len(shape))
+
+
+def picked(values: Real, where: Mask) -> Array:
+    """The entries of `values`, once broadcast, at which `where` holds."""
+    return floats(np.broadcast_to(values, np.shape(where))[where])
+
+
+def patched(values: Real, where: Mask, function: Callable[..., Array], *arguments: Real) -> Array:
+    """`values`, but `function(*arguments)` at `where`. The function sees only those entries."""
+    if not np.any(where):
+        return floats(values)
+    mended = np.array(np.broadcast_to(values, shape_of(values, where, *arguments)), dtype=np.float64)
+    where = np.broadcast_to(where, mended.shape)
+    mended[where] = function(*(picked(argument, where) for argument in arguments))
+    return mended
+
+
+def per_distinct(function: Callable[..., Array], *arguments: Real) -> Array:
+    """An elementwise function, evaluated once for each distinct value if just one argument varies."""
+    arrays = [floats(argument) for argument in arguments]
+    varying = [place for place, array in enumerate(arrays) if array.size > 1]
+    if len(varying) != 1:
+        return function(*arrays)
+    distinct, inverse = np.unique(arrays[varying[0]], return_inverse=True)
+    reduced = [distinct if array.size > 1 else array.reshape(()) for array in arrays]
+    return function(*reduced)[inverse].reshape(shape_of(*arrays))
+
+
+def with_fields(record: T, **changes: object) -> T:
+    """A copy of a frozen dataclass that skips its argument checks and drops what it had cached."""
+    changed = copy.copy(record)
+    names = changed.__dataclass_fields__  # type: ignore[attr-defined]
+    kept = {name: value for name, value in vars(changed).items() if name in names}
+    object.__setattr__(changed, "__dict__", kept | changes)
+    return changed
+
+
+def map_arrays(record: T, function: Callable[[Array], Array]) -> T:
+    """A copy of nested dataclasses and tuples with `function` applied to every array in them."""
+    mapped: Any = record
+    if isinstance(record, np.ndarray | np.generic):
+        mapped = function(np.asarray(record))
+    elif isinstance(record, tuple):
+        mapped = tuple(map_arrays(part, function) for part in record)
+    elif dataclasses.is_dataclass(record):
+        parts = {field.name: getattr(record, field.name) for field in dataclasses.fields(record)}
+        mapped = with_fields(record, **{name: map_arrays(part, function) for name, part in parts.items()})
+    return mapped  # type: ignore[no-any-return]
+
+
+def arrays_in(record: object) -> Iterator[Array]:
+    """Every array in nested dataclasses and tuples."""
+    if isinstance(record, np.ndarray | np.generic):
+        yield np.asarray(record)
+    elif isinstance(record, tuple):
+        for part in record:
+            yield from arrays_in(part)
+    elif dataclasses.is_dataclass(record):
+        for field in dataclasses.fields(record):
+            yield from arrays_in(getattr(record, field.name))

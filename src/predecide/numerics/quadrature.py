@@ -1,0 +1,115 @@
+"""Many integrals, or many long sums, at once."""
+
+import math
+from collections.abc import Callable, Sequence
+from functools import cache
+
+import numpy as np
+from numpy.polynomial import legendre
+
+from predecide.core.arrays import Array, Real, Shape, floats, leading, shape_of
+from predecide.core.errors import InputError
+from predecide.numerics.threads import blocks
+
+NODES = 21
+BATCH = 2**17  # most values asked of an integrand at once, which bounds the memory of nested integrals
+MOST_ROUNDS = 80
+MOST_SPLITS = 64
+EASING = 1.15  # the tolerance grows by this each round, so that rounding noise cannot stall the work
+PEAK_WIDTHS = (-1000.0, -50.0, -16.0, -7.0, -3.0, 0.0, 3.0, 7.0, 16.0, 50.0, 1000.0)
+
+
+@cache
+def _lobatto() -> tuple[Array, Array]:
+    """Nodes on [0, 1], and rows that give the integral and the top three Legendre coefficients.
+
+    The rule includes both ends: a Gauss rule is blind to a jump between its last node and the edge.
+    """
+    top = legendre.Legendre.basis(NODES - 1)
+    nodes = np.concatenate([[-1.0], np.sort(top.deriv().roots().real), [1.0]])
+    coefficients = np.linalg.inv(legendre.legvander(nodes, NODES - 1))
+    return (nodes + 1) / 2, coefficients[[0, -3, -2, -1]]
+
+
+def peak_edges(centre: Real, width: Real) -> list[Array]:
+    """Panel edges for one hump whose tails fall at least exponentially, out to where they underflow."""
+    return [floats(centre + step * width) for step in PEAK_WIDTHS]
+
+
+def integrate(
+    integrand: Callable[[Array], Array], edges: Sequence[Real], shape: Shape = (), *, tolerance: float = 1e-10
+) -> Array:
+    """Integrate a bounded function from the least of `edges` to the greatest, finding its kinks and jumps.
+
+    Each entry of `shape` has panels of its own. The integrand gets points with one new first axis, and its own
+    arrays must broadcast to `shape`. The tolerance is relative to the integral of the absolute value.
+    """
+    stacked = np.sort(np.stack(np.broadcast_arrays(*edges)), axis=0)
+    shape = np.broadcast_shapes(shape, stacked.shape[1:])
+    stacked = stacked.reshape(len(stacked), *(1,) * (len(shape) + 1 - stacked.ndim), *stacked.shape[1:])
+    panels = _panels(integrand, stacked[:-1], stacked[1:], shape)
+    for _ in range(MOST_ROUNDS):
+        _, _, value, error = panels
+        allowed = tolerance * np.abs(value).sum(axis=0) + 1e-305
+        unsettled = error.sum(axis=0) > allowed
+        if not unsettled.any():
+            return floats(value.sum(axis=0))
+        splits = int(np.clip(((error > allowed / 4) & unsettled).sum(axis=0).max(), 1, MOST_SPLITS))
+        worst = np.argpartition(-error, splits - 1, axis=0)[None, :splits]
+        low, high = np.take_along_axis(panels[:2], worst, axis=1)
+        middle = (low + high) / 2
+        halves = _panels(integrand, np.concatenate([low, middle]), np.concatenate([middle, high]), shape)
+        np.put_along_axis(panels, worst, halves[:, :splits], axis=1)
+        panels = np.concatenate([panels, halves[:, splits:]], axis=1)
+        tolerance *= EASING
+    raise InputError("An integral did not settle: the function is unbounded or has too many jumps.")
+
+
+def _panels(integrand: Callable[[Array], Array], low: Array, high: Array, shape: Shape) -> Array:
+    """For each panel its two ends, its integral and an estimate of the error."""
+    nodes, rows = _lobatto()
+    panels = np.empty((4, len(low), *shape))
+    panels[0], panels[1] = low, high
+    for block in blocks(len(low), max(1, BATCH // (NODES * max(1, math.prod(shape))))):
+        width = high[block] - low[block]
+        points = low[block] + width * leading(nodes, width.shape)
+        values = integrand(points.reshape(-1, *width.shape[1:]))
+        values = np.broadcast_to(values, (NODES * len(width), *shape)).reshape(NODES, -1)
+        sums = (rows @ values).reshape(len(rows), len(width), *shape)
+        rough = np.abs(sums[1:]).max(axis=0)
+        # For a smooth function the rule is far better than its last coefficients; the power is QUADPACK's.
+        error = rough * np.fmin(1, 100 * np.sqrt(rough / np.abs(sums[0])))
+        panels[2:, block] = np.where(width == 0, 0, [width * sums[0], width * error])
+    return panels
+
+
+def sum_terms(term: Callable[[Array], Array], first: Array, last: Array, shape: Shape = ()) -> Array:
+    """Σ term(k) over the whole numbers from `first` to `last`, one by one."""
+    shape = np.broadcast_shapes(shape, shape_of(first, last))
+    length = int(np.max(np.nan_to_num(last - first + 1), initial=0))
+    total = np.zeros(shape) * (first + last)
+    steps = np.arange(length)
+    for block in blocks(length, max(1, BATCH // max(1, math.prod(shape)))) if length else ():
+        k = first + leading(steps[block], shape)
+        total = total + np.where(k <= last, term(np.minimum(k, last)), 0).sum(axis=0)
+    return total
+
+
+def sum_smooth(term: Callable[[Array], Array], first: Array, last: Array, marks: Sequence[Real], shape: Shape) -> Array:
+    """Σ term(k) from `first` to `last`, however many, for a term that is smooth in real k.
+
+    The terms at both ends are added, and those between are integrated, with the Euler-Maclaurin correction.
+    `marks` are points near which the term changes quickly.
+    """
+    head_end = np.minimum(first + 255, last)
+    tail_start = np.maximum(last - 255, head_end + 1)
+    total = sum_terms(term, first, head_end, shape) + sum_terms(term, tail_start, last, shape)
+    long = tail_start > head_end + 1
+    if not np.any(long):
+        return total
+    low, high = head_end + 0.5, tail_start - 0.5
+    reach = [(high - low) ** power for power in (0.25, 0.5, 0.75)]
+    inner = [*marks, *(low + step for step in reach), *(high - step for step in reach)]
+    middle = integrate(term, [low, high, *(np.clip(mark, low, high) for mark in inner)], shape, tolerance=1e-12)
+    correction = (term(low + 0.5) - term(low - 0.5) - term(high + 0.5) + term(high - 0.5)) / 24
+    return floats(total + np.where(long, middle + correction, 0))

@@ -1,0 +1,136 @@
+"""Many roots, thresholds or minima at once. Each function here sees and returns whole arrays."""
+
+from collections.abc import Callable
+from typing import TypeAlias
+
+import numpy as np
+
+from predecide.core.arrays import Array, Index, Mask, Pair, Real, floats, shape_of
+
+Function: TypeAlias = Callable[[Array], Array]
+
+MOST_STEPS = 200
+HUGE = 1e150  # stands in for inf, which SciPy's solvers refuse
+
+
+def _on_unsettled(function: Function, start: Array) -> tuple[Callable[[Array, Index], Array], tuple[Index]]:
+    """SciPy passes only the entries that are still moving, but ours need their places to meet their parameters."""
+    latest = np.array(start, dtype=np.float64)
+
+    def on_some(x: Array, places: Index) -> Array:
+        latest.reshape(-1)[places] = x
+        return floats(np.clip(np.reshape(function(latest.copy()), -1)[places], -HUGE, HUGE))
+
+    return on_some, (np.arange(latest.size).reshape(latest.shape),)
+
+
+def root_between(function: Function, low: Array, high: Array, *, tolerance: float = 1e-14) -> Array:
+    """The root between two points at which the function differs in sign, else nan. They have the answer's shape."""
+    from scipy.optimize import elementwise
+
+    on_some, places = _on_unsettled(function, low)
+    limits = {"xatol": tolerance, "xrtol": 4e-16, "fatol": 0.0}
+    found = elementwise.find_root(on_some, (low, high), args=places, tolerances=limits, maxiter=MOST_STEPS)  # type: ignore[call-overload]
+    return np.where(found.success, found.x, np.nan)
+
+
+def minimum_between(function: Function, low: Array, middle: Array, high: Array, *, tolerance: float) -> Array:
+    """The minimum near `middle`, where the function is no higher than at either end."""
+    from scipy.optimize import elementwise
+
+    on_some, places = _on_unsettled(function, middle)
+    limits = {"xatol": tolerance, "xrtol": 0.0, "fatol": 0.0, "frtol": 1e-16}
+    found = elementwise.find_minimum(on_some, (low, middle, high), args=places, tolerances=limits)  # type: ignore[call-overload]
+    return np.where(np.isfinite(found.x), found.x, middle)
+
+
+def solve_rising(function: Function, start: Real, step: Real, low: Real = -np.inf, high: Real = np.inf) -> Array:
+    """Where a rising function crosses 0 between `low` and `high`; -inf or inf if it would cross beyond them.
+
+    `start` is a guess strictly inside, and `step` its likely error. The search speeds up towards an open end and
+    slows down towards a closed one, so roots of 1e-300 and 1e300 both keep their digits.
+    """
+    at_start = function(floats(start))
+    heading = np.where(at_start < 0, 1.0, -1.0)
+    end = np.where(at_start < 0, high, low)
+    room = np.abs(end - start)
+    pace = np.minimum(step / room, 1)
+
+    def place(distance: Array) -> Array:
+        decay = -distance * pace
+        closed = np.where(decay > -0.5, start - heading * room * np.expm1(decay), end - heading * room * np.exp(decay))
+        return floats(np.where(np.isinf(end), start + heading * np.minimum(step * np.sinh(distance), 1e307), closed))
+
+    near, far = np.zeros(shape_of(end, room, pace)), np.ones(shape_of(end, room, pace))
+    searching = np.broadcast_to(np.abs(at_start) > 0, near.shape)
+    stranded = np.zeros(near.shape, dtype=bool)
+    while searching.any():
+        short = searching & (heading * function(place(far)) < 0)
+        searching = short & (far * np.where(np.isinf(end), 1, pace) < 1500) & (room > 0)
+        stranded = stranded | (short & ~searching)
+        near, far = np.where(searching, far, near), np.where(searching, 3 * far, far)
+    root = place(root_between(lambda distance: function(place(distance)), near, far))
+    return np.where(at_start == 0, start, np.where(stranded, heading * np.inf, root))
+
+
+def newton(value_and_slope: Callable[[Array], Pair], start: Array, low: Real, high: Real, *, within: Real) -> Array:
+    """Newton's method for a rising function, which bisects whenever a step leaves the finite bracket."""
+    x = start
+    for _ in range(MOST_STEPS):
+        value, slope = value_and_slope(x)
+        low, high = np.where(value < 0, x, low), np.where(value > 0, x, high)
+        ahead = np.where(value == 0, x, x - value / slope)
+        inside = (ahead >= low) & (ahead <= high)
+        ahead = np.where(inside | np.isnan(value), ahead, (low + high) / 2)
+        moving = np.abs(ahead - x) > within + 4e-16 * np.abs(x)
+        x = ahead
+        if not moving.any():
+            break
+    return x
+
+
+def first_whole(holds: Callable[[Array], Mask], guess: Array, low: Real, high: Real) -> Array:
+    """The least whole number from `low` to `high` at which a condition holds, given that it then goes on holding.
+
+    The answer is `high` if it holds nowhere before. The work grows with the log of the guess's error.
+    """
+    probe = np.clip(np.round(guess), low, high)
+    fails, passes = floats(low - 1), floats(np.minimum(high, 1e300))
+    step = 1.0
+    while True:
+        held = holds(probe)
+        fails, passes = np.where(held, fails, probe), np.where(held, probe, passes)
+        middle = np.floor(fails / 2 + passes / 2)
+        open_ = (middle > fails) & (middle < passes)
+        if not open_.any():
+            return np.where(np.isnan(probe), np.nan, np.where(passes < 1e300, passes, high))
+        stride = np.maximum(step, np.spacing(np.abs(probe)))
+        ahead = np.where(held, np.fmax(probe - stride, middle), np.minimum(probe + stride, middle))
+        probe = np.where(open_, ahead, probe)
+        step *= 3
+
+
+def first_float(holds: Callable[[Array], Mask], low: Array, high: Array) -> Array:
+    """The least double from `low` to `high` at which a condition holds: exact at jumps, in at most 64 steps."""
+
+    def ranked(bits: np.ndarray) -> np.ndarray:
+        """Doubles sort as these integers do. The map is its own inverse."""
+        return np.asarray(bits ^ ((bits >> 63) & np.int64(2**63 - 1)))
+
+    lowest, highest = (ranked(np.array(end, dtype=np.float64).view(np.int64)) for end in np.broadcast_arrays(low, high))
+    while np.any(lowest < highest):
+        middle = np.asarray((lowest >> 1) + (highest >> 1) + (lowest & highest & 1))
+        held = holds(ranked(middle).view(np.float64))
+        lowest, highest = np.where(held, lowest, np.minimum(middle + 1, highest)), np.where(held, middle, highest)
+    return floats(ranked(highest).view(np.float64) + 0.0)
+
+
+def least_node(function: Function, nodes: Array) -> tuple[Array, Array, Array]:
+    """The node, along the first axis, at which the function is least, between its two neighbours."""
+    values = function(nodes)
+    nodes = np.broadcast_to(nodes, values.shape)
+    best = np.where(np.isnan(values), np.inf, values).argmin(axis=0)[None]
+    low, middle, high = (
+        np.take_along_axis(nodes, np.clip(best + side, 0, len(nodes) - 1), 0)[0] for side in (-1, 0, 1)
+    )
+    return low, middle, high

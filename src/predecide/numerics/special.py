@@ -1,0 +1,116 @@
+"""Special functions that keep their digits at shapes of 10⁹ and in far tails, where SciPy's lose them."""
+
+import math
+from collections.abc import Callable, Sequence
+from functools import partial
+
+import numpy as np
+from scipy import special
+
+from predecide.core.arrays import Array, Mask, Pair, Real, floats, patched
+from predecide.numerics.threads import elementwise
+
+LOG_ROOT_TWO_PI = 0.5 * math.log(2 * math.pi)
+
+_ATANH_SERIES = 2 / np.arange(23.0, 2, -2)
+_STIRLING_SERIES = np.array([-691 / 360360, 1 / 1188, -1 / 1680, 1 / 1260, -1 / 360, 1 / 12])
+
+
+def _horner(coefficients: Array, x: Array) -> Array:
+    total = x * coefficients[0] + coefficients[1]
+    for coefficient in coefficients[2:]:
+        total *= x
+        total += coefficient
+    return floats(total)
+
+
+def deviance(x: Real, mean: Real) -> Array:
+    """x·log(x/mean) + mean − x for x > 0, without the cancellation near x = mean."""
+    excess = floats(mean - x) / x
+    r = excess / (2 + excess)
+    near = r * (excess - r * r * _horner(_ATANH_SERIES, r * r))
+    far = excess - np.log(mean / floats(x))
+    return x * np.where(np.abs(excess) < 0.3, near, np.where(excess == np.inf, np.inf, far))
+
+
+def stirling_error(a: Real) -> Array:
+    """log Γ(a + 1) less Stirling's approximation of it."""
+    inverse = 1 / floats(a)
+    series = inverse * _horner(_STIRLING_SERIES, inverse * inverse)
+    return patched(
+        series, inverse > 1 / 15, lambda a: special.gammaln(a + 1) - (a + 0.5) * np.log(a) + a - LOG_ROOT_TWO_PI, a
+    )
+
+
+def log_gamma_kernel(a: Real, x: Real) -> Array:
+    """log(xᵃ·e⁻ˣ / Γ(a)), in Loader's saddle-point form."""
+    return floats(0.5 * np.log(a) - LOG_ROOT_TWO_PI - stirling_error(a) - deviance(a, x))
+
+
+def log_beta_kernel(a: Real, b: Real, x: Real, y: Real) -> Array:
+    """log(xᵃ·yᵇ / B(a, b)), where y = 1 − x is passed to keep its digits."""
+    n = a + b
+    constant = 0.5 * np.log(a / n * b) - LOG_ROOT_TWO_PI + stirling_error(n) - stirling_error(a) - stirling_error(b)
+    return floats(constant - deviance(a, n * x) - deviance(b, n * y))
+
+
+def log_rising(a: Real, k: Real) -> Array:
+    """log Γ(a + k) − log Γ(a), for positive a and a + k."""
+    end = a + k
+    return floats((a - 0.5) * np.log1p(k / floats(a)) + k * (np.log(end) - 1) + stirling_error(end) - stirling_error(a))
+
+
+def beta_below(a: Real, b: Real, x: Real, y: Real) -> Array:
+    """The regularised incomplete beta function at x, where y = 1 − x. Swap both pairs for the upper tail."""
+    # The slow complement is used only where rounding x would cost digits that y has.
+    rounded = (floats(y) < 1e-4) | ((floats(y) < 0.5) & (floats(a) > 1e5))
+    return patched(elementwise(special.betainc, a, b, x), rounded, special.betaincc, b, a, y)
+
+
+def both_tails(tail: Callable[..., Array], low: Mask, lower: Sequence[Real], upper: Sequence[Real]) -> Pair:
+    """`tail(*lower)` and `tail(*upper)`, which sum to 1, mostly at the price of one. `low` guesses the smaller."""
+    near = tail(*(np.where(low, mine, other) for mine, other in zip(lower, upper, strict=True)))
+    far = patched(
+        1 - near, near > 0.9, tail, *(np.where(low, other, mine) for mine, other in zip(lower, upper, strict=True))
+    )
+    return np.where(low, near, far), np.where(low, far, near)
+
+
+def beta_tails(a: Real, b: Real, x: Real, y: Real) -> Pair:
+    return both_tails(beta_below, floats(x * b) <= y * a, (a, b, x, y), (b, a, y, x))
+
+
+def _beyond_scipy(a: Real, x: Real) -> Mask:
+    """SciPy's incomplete gamma function is wrong from 4.5 sd below a large shape: by 40% at 10⁸."""
+    return np.asarray((floats(a) > 5e4) & (x < a - 4 * np.sqrt(a)) & (floats(x) > 0))
+
+
+def _temme_below(a: Array, x: Array) -> Array:
+    """Two terms of Temme's uniform expansion."""
+    exponent, gap = deviance(a, x), (x - a) / a
+    eta = -np.sqrt(2 * exponent / a)
+    series = 1 / gap - 1 / eta + (eta**-3 - gap**-3 - gap**-2 - 1 / (12 * gap)) / a
+    return floats(special.ndtr(eta * np.sqrt(a)) - np.exp(-exponent) / np.sqrt(2 * np.pi * a) * series)
+
+
+def gamma_tails(a: Real, x: Real) -> Pair:
+    """Both regularised incomplete gamma functions."""
+    below = patched(elementwise(special.gammainc, a, x), _beyond_scipy(a, x), _temme_below, a, x)
+    return below, patched(1 - below, below > 0.9, partial(elementwise, special.gammaincc), a, x)
+
+
+def exp_remainder(x: Real) -> Array:
+    """eˣ − 1 − x, without the cancellation near 0."""
+    x = floats(x)
+    series = x * x / 2 * (1 + x / 3 * (1 + x / 4 * (1 + x / 5 * (1 + x / 6 * (1 + x / 7)))))
+    return np.where(np.abs(x) < 0.01, series, np.expm1(x) - x)
+
+
+def mass_between(low: Pair, high: Pair) -> Array:
+    """The mass between two points, from both tails at each, subtracting in the tail that keeps the digits."""
+    return floats(np.maximum(np.where(low[1] < high[0], low[1] - high[1], high[0] - low[0]), 0))
+
+
+def normal_score(below: Array, above: Array) -> Array:
+    """The standard normal quantile that has these two tails."""
+    return floats(np.copysign(special.ndtri(np.minimum(below, above)), below - above))
