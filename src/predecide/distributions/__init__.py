@@ -1,0 +1,1 @@
+"""Laws (formulas on arrays) and the one public `Distribution` that wraps them."""

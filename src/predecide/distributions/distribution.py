@@ -1,0 +1,201 @@
+"""The distribution that users hold: a law, or a box of them, that knows what it is of."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from predecide.core import checks
+from predecide.core.arrays import Array, Shape, floats, leading, quietly, unwrapped
+from predecide.core.errors import InputError
+from predecide.core.ranged import Ranged
+from predecide.core.ranges import Figure, ends
+from predecide.distributions.law import Cut, Law
+from predecide.numerics.box import figures_over
+from predecide.numerics.special import mass_between
+from predecide.present import words
+from predecide.present.report import Basis, Cells, Report, Table
+from predecide.present.result import Reportable
+
+MOST_DRAWS = 10**9
+
+
+@dataclass(frozen=True, eq=False)
+class Subject:
+    """What a distribution is of ("the rate"), what it rests on, and how to get it from another posterior."""
+
+    name: str = "the quantity"
+    basis: Basis = field(default_factory=Basis)
+    question: Callable[[Any], Law] | None = None
+
+
+class Distribution(Reportable):
+    """What is known about one quantity: a future observation or a parameter.
+
+    The methods are spelled as in SciPy and broadcast in the same way, with groups on the last axis. Under a prior with
+    ranges each gives a `Range`. A moment that does not exist is `inf` or `nan`.
+
+    Examples:
+        >>> rate = pre.Poisson().from_summary(events=87, exposure=10).posterior("rate")
+        >>> round(rate.probability(above=10), 4)
+        0.0946
+    """
+
+    def __init__(self, laws: Ranged[Law], subject: Subject | None = None) -> None:
+        self.laws = laws
+        self.subject = subject or Subject()
+
+    @cached_property
+    def shape(self) -> Shape:
+        """() for one quantity, else the number of groups."""
+        return self.laws.middle().shape
+
+    def checked(self, name: str, value: object, rule: checks.Rule = checks.number) -> Array:
+        """An argument that must pair off with the groups."""
+        return checks.fitting(name, rule(name, value), self.shape)
+
+    @quietly
+    def figures(self, compute: Callable[[Law], Sequence[Array]], *, ordered: bool = True) -> list[Figure]:
+        """Figures of the law, as users get them. `ordered` says that they move one way as the law shifts up."""
+        return figures_over(self.laws if ordered else self.laws.unordered(), compute, self.subject.basis.usable)
+
+    def _at(self, method: Callable[[Law, Array], Array], argument: Array, *, ordered: bool = True) -> Figure:
+        return self.figures(lambda law: [method(law, argument)], ordered=ordered)[0]
+
+    def pdf(self, x: ArrayLike) -> Figure:
+        """The density at x, or for a discrete quantity the probability of x."""
+        return self._at(lambda law, x: np.exp(law.logpdf(x)), self.checked("x", x), ordered=False)
+
+    def logpdf(self, x: ArrayLike) -> Figure:
+        """The logarithm of `pdf`."""
+        return self._at(lambda law, x: law.logpdf(x), self.checked("x", x), ordered=False)
+
+    pmf, logpmf = pdf, logpdf
+
+    def cdf(self, x: ArrayLike) -> Figure:
+        """The probability of x or less."""
+        return self._at(Law.cdf, self.checked("x", x))
+
+    def sf(self, x: ArrayLike) -> Figure:
+        """The probability of more than x."""
+        return self._at(Law.sf, self.checked("x", x))
+
+    def ppf(self, p: ArrayLike) -> Figure:
+        """The least value whose `cdf` reaches p."""
+        return self._at(Law.ppf, self.checked("p", p, checks.share))
+
+    def isf(self, p: ArrayLike) -> Figure:
+        """The least value whose `sf` is at most p."""
+        return self._at(Law.isf, self.checked("p", p, checks.share))
+
+    def quantiles(self, ps: ArrayLike) -> Figure:
+        """Every quantile in `ps` for every group, a row for each p."""
+        return self._at(Law.ppf, leading(checks.share("ps", ps), self.shape))
+
+    def median(self) -> Figure:
+        """The middle value."""
+        return self.ppf(0.5)
+
+    def mean(self) -> Figure:
+        """The expected value."""
+        return self.figures(lambda law: [law.mean()])[0]
+
+    def var(self) -> Figure:
+        """The variance."""
+        return self.figures(lambda law: [law.var()], ordered=False)[0]
+
+    def std(self) -> Figure:
+        """The standard deviation."""
+        return self.figures(lambda law: [np.sqrt(law.var())], ordered=False)[0]
+
+    def interval(self, level: ArrayLike = 0.95) -> tuple[Figure, Figure]:
+        """The interval that leaves equal probability on each side."""
+        wanted = self.checked("level", level, checks.probability)
+        low, high = self.figures(lambda law: law.interval(wanted))
+        return low, high
+
+    def hdi(self, level: ArrayLike = 0.95) -> tuple[Figure, Figure]:
+        """The shortest interval that holds this probability."""
+        wanted = self.checked("level", level, checks.probability)
+        low, high = self.figures(lambda law: law.shortest_interval(wanted), ordered=False)
+        return low, high
+
+    def probability(
+        self,
+        *,
+        above: ArrayLike | None = None,
+        below: ArrayLike | None = None,
+        at_least: ArrayLike | None = None,
+        at_most: ArrayLike | None = None,
+    ) -> Figure:
+        """The probability of a range. `above` and `below` leave the limit out; `at_least` and `at_most` take it in."""
+        low, high = self._limit(above=above, at_least=at_least), self._limit(below=below, at_most=at_most)
+        if low is None and high is None:
+            raise InputError("probability needs a limit: above, at_least, below or at_most.")
+        if low is not None and high is not None and np.any(checks.fitting("the lower limit", low, high.shape) > high):
+            raise InputError("The lower limit (above or at_least) is past the upper one (below or at_most). Swap them.")
+
+        def chance(law: Law) -> list[Array]:
+            start = (
+                (floats(0), floats(1)) if low is None else (law.tails if at_least is None else law.tails_before)(low)
+            )
+            stop = (floats(1), floats(0)) if high is None else (law.tails if below is None else law.tails_before)(high)
+            return [mass_between(start, stop)]
+
+        return self.figures(chance, ordered=low is None or high is None)[0]
+
+    def _limit(self, **spellings: ArrayLike | None) -> Array | None:
+        given = [self.checked(name, value) for name, value in spellings.items() if value is not None]
+        if len(given) > 1:
+            raise InputError(f"Give {' or '.join(spellings)}, not both.")
+        return given[0] if given else None
+
+    def partial_moment(self, order: int, *, above: ArrayLike | None = None, below: ArrayLike | None = None) -> Figure:
+        """E[(X − above)₊ᵏ] or E[(below − X)₊ᵏ] for an order k of 1 or 2: the expected excess or shortfall."""
+        limit = self._limit(above=above, below=below)
+        if limit is None or order not in (1, 2) or not np.isfinite(limit).all():
+            raise InputError("partial_moment needs an order of 1 or 2, and a finite limit: above or below.")
+        return self._at(lambda law, at: Cut(law, at).moments(int(order))[below is None], limit)
+
+    @quietly
+    def rvs(self, size: int | Shape | None = None, *, rng: object = None) -> float | Array:
+        """Random draws, `size` of them for each group. They differ from call to call unless `rng` is a seed."""
+        law = self.laws.single("rvs")
+        shape = (*(() if size is None else np.atleast_1d(checks.count("size", size)).astype(int)), *law.shape)
+        if np.prod(shape, dtype=float) > MOST_DRAWS:
+            raise InputError(f"size asks for more than {MOST_DRAWS:,} draws. Draw them in batches.")
+        draws = law.draws(checks.generator(rng, default=None), shape)
+        found: float | Array = unwrapped(np.where(self.subject.basis.usable, draws, np.nan))
+        return found
+
+    def summary(self, level: float = 0.95) -> str:
+        """The median and an interval of an ungrouped distribution, in words."""
+        low, high = self.interval(level)
+        width = float(self.width())
+        median, start, stop = (words.number(figure, width) for figure in (self.median(), ends(low)[0], ends(high)[1]))
+        return f"{median}, between {start} and {stop} with {self.level_in_words(level)}"
+
+    def level_in_words(self, level: float) -> str:
+        """An interval may hold more than its level: for counts, and across a range of priors."""
+        inexact = bool(self.laws.axes) or self.laws.middle().discrete
+        return f"{'at least ' * inexact}{words.stated_percent(level)} probability"
+
+    @quietly
+    def width(self) -> Array:
+        """A rough spread, which sets how many digits its values need in print."""
+        return np.broadcast_to(self.laws.middle().outline()[1], self.shape)
+
+    def report(self) -> Report:
+        name, basis = words.sentence(self.subject.name), self.subject.basis
+        if not self.shape:
+            return Report([f"{name} is about {self.summary()}."], basis=basis)
+        table = Table(interval_cells(self.median(), *self.interval(), self.width()), basis.grouping)
+        return Report([f"{name}: the median and a 95% interval."], [table], basis=basis)
+
+
+def interval_cells(median: Figure, low: Figure, high: Figure, width: Array) -> dict[str, Cells]:
+    figures = {"median": median, "low": low, "high": high}
+    return {name: Cells(figure, context=[width]) for name, figure in figures.items()}

@@ -1,0 +1,288 @@
+"""The interface that every distribution implements, with a general method for all but its tails and density.
+
+A law is formulas only: arrays in, arrays out, no argument checks and no ranges. Its parameters broadcast, with groups
+on the last axis, and a skipped group is nan. Tails travel as pairs, (at most x, above x), so that neither is ever
+recovered from the other. A closed form is an override. Users meet laws through `Distribution`.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import ClassVar, Self, TypeAlias
+
+import numpy as np
+from scipy import special
+
+from predecide.core.arrays import (
+    Array,
+    Mask,
+    Pair,
+    Real,
+    Shape,
+    arrays_in,
+    floats,
+    leading,
+    map_arrays,
+    picked,
+    shape_of,
+)
+from predecide.numerics.quadrature import integrate
+from predecide.numerics.roots import Function, first_float, least_node, root_between, solve_rising
+from predecide.numerics.special import LOG_ROOT_TWO_PI, exp_remainder, mass_between, normal_score
+
+Tilt: TypeAlias = tuple[Array, "Law"]
+
+LAST_SCORE = 37.5  # the normal tail beyond this underflows
+SCORE_EDGES = (-LAST_SCORE, -16.0, -8.0, -4.0, 0.0, 4.0, 8.0, 16.0, LAST_SCORE)
+FARTHEST = 1e150  # a value whose square is still finite
+TIE_SLACK = 1e-13  # lets a cdf that rounds just below p reach it
+
+
+class Law(ABC):
+    """A distribution on the real line. Subclasses are frozen dataclasses whose numbers are all arrays."""
+
+    interval_nodes: ClassVar[int] = 65  # starting points tried for the shortest interval; one hump needs few
+
+    @abstractmethod
+    def tails(self, x: Array) -> Pair:
+        """P(X ≤ x) and P(X > x), each to full relative accuracy, for any x."""
+
+    @abstractmethod
+    def logpdf(self, x: Array) -> Array:
+        """The log density, or for a discrete law the log mass."""
+
+    @abstractmethod
+    def outline(self) -> Pair:
+        """A cheap, rough centre (inside the support) and width, from which searches start."""
+
+    def support(self) -> tuple[Real, Real]:
+        return -np.inf, np.inf
+
+    def has_moment(self, order: float) -> Mask:
+        """Whether E|X|^order is finite. Only the family can say: quadrature does not always notice."""
+        return np.asarray(True)
+
+    @property
+    def discrete(self) -> bool:
+        """Whether any single value has mass."""
+        return False
+
+    @property
+    def whole(self) -> bool:
+        """Whether only whole numbers have mass."""
+        return False
+
+    @cached_property
+    def shape(self) -> Shape:
+        return shape_of(*arrays_in(self))
+
+    def entries(self, where: Mask) -> Self:
+        """The law of just those entries, flattened."""
+        return map_arrays(self, lambda array: picked(array, where))
+
+    def cdf(self, x: Real) -> Array:
+        return self.tails(floats(x))[0]
+
+    def sf(self, x: Real) -> Array:
+        return self.tails(floats(x))[1]
+
+    def tails_before(self, x: Array) -> Pair:
+        """P(X < x) and P(X ≥ x)."""
+        return self.tails(np.nextafter(x, -np.inf) if self.discrete else x)
+
+    def inside(self, above: Array | None, below: Array | None) -> Pair:
+        """The chances of falling strictly between two limits, and of not doing so."""
+        low = (floats(0), floats(1)) if above is None else self.tails(above)
+        high = (floats(1), floats(0)) if below is None else self.tails_before(below)
+        return mass_between(low, high), np.minimum(low[0] + high[1], 1)
+
+    def ppf(self, p: Real) -> Array:
+        return self.quantile(floats(p), floats(1 - p))
+
+    def isf(self, p: Real) -> Array:
+        return self.quantile(floats(1 - p), floats(p))
+
+    def at_score(self, z: Real) -> Array:
+        """The quantile that matches the standard normal value z."""
+        return self.quantile(special.ndtr(floats(z)), special.ndtr(-floats(z)))
+
+    def draws(self, rng: np.random.Generator, shape: Shape) -> Array:
+        """Random values. `shape` ends with the law's own."""
+        return self.at_score(rng.standard_normal(shape))
+
+    def quantile(self, below: Array, above: Array) -> Array:
+        """The least x with P(X ≤ x) ≥ `below`, given that `above` is 1 − `below`."""
+        tail, (low, high) = np.minimum(below, above), self.support()
+        found = self.inner_quantile(np.where(tail == 0, 0.5, tail), above < below)
+        return np.where(below == 0, low, np.where(above == 0, high, found))
+
+    def inner_quantile(self, tail: Array, upper: Mask) -> Array:
+        """The quantile with `tail`, in (0, ½], above it where `upper` holds and below it elsewhere.
+
+        This general method is for continuous laws.
+        """
+        score = np.where(upper, -1, 1) * special.ndtri(tail)
+        return floats(np.clip(self.solve(lambda x: normal_score(*self.tails(x)) - score), *self.support()))
+
+    def reaches(self, tail: Array, upper: Mask) -> Callable[[Array], Mask]:
+        """The test of whether x is at or past that quantile."""
+
+        def test(x: Array) -> Mask:
+            below, above = self.tails(x)
+            return np.where(upper, above <= tail * (1 + TIE_SLACK), below >= tail * (1 - TIE_SLACK))
+
+        return test
+
+    def solve(self, rising: Function) -> Array:
+        """The value in the support at which a rising function is 0; -inf or inf if it lies beyond."""
+        return solve_rising(rising, *self.outline(), *self.support())
+
+    def interval(self, level: Array, side: str = "both") -> Pair:
+        """The central interval, or with `side` "upper" or "lower" the one that has only that limit."""
+        if side == "both":
+            return self.ppf((1 - level) / 2), self.isf((1 - level) / 2)
+        low, high = (np.broadcast_to(end, shape_of(level, self.outline()[0])) for end in self.support())
+        return (low, self.ppf(level)) if side == "upper" else (self.isf(level), high)
+
+    def shortest_interval(self, level: Array) -> Pair:
+        shape, spare = np.broadcast_shapes(self.shape, level.shape), 1 - level
+
+        def limits(share: Array) -> Pair:
+            """The interval that leaves this share of the spare probability below it."""
+            low = self.ppf(share * spare)
+            left_out = self.tails_before(low)[0] if self.discrete else share * spare
+            return low, self.isf(np.maximum(spare - left_out, 0))
+
+        def width(share: Array) -> Array:
+            low, high = limits(share)
+            if not self.whole:
+                return high - low
+            # Counting only the needed part of the last value turns a staircase into a slope.
+            excess = spare - self.tails_before(low)[0] - self.sf(high)
+            return floats(high - low - excess / np.exp(self.logpdf(high)))
+
+        def density_gap(share: Array) -> Array:
+            low, high = limits(share)
+            return self.logpdf(low) - self.logpdf(high)
+
+        steps = leading(np.linspace(0, 1, self.interval_nodes), shape)
+        low, best, high = least_node(width, steps)
+        if not self.discrete:
+            balanced = root_between(density_gap, low, high)
+            return limits(np.where(width(balanced) <= width(best) * (1 + 1e-9), balanced, best))
+        for _ in range(4):
+            low, best, high = least_node(width, low + (high - low) * steps)
+        return limits(best)
+
+    def expect(self, function: Function, above: Array | None = None, at_most: Array | None = None) -> Array:
+        """E[function(X); above < X ≤ at_most], or ±inf where that diverges. The function may have kinks and jumps.
+
+        Integrating over normal scores flattens poles and heavy tails alike.
+        """
+        lowest, highest = self.support()
+        inner = np.nextafter(lowest, np.inf), np.nextafter(highest, -np.inf)
+        start, stop = (
+            np.clip(normal_score(*self.tails(floats(far if limit is None else limit))), -LAST_SCORE, LAST_SCORE)
+            for limit, far in ((above, -FARTHEST), (at_most, FARTHEST))
+        )
+        stop = np.maximum(start, stop)
+
+        def integrand(z: Array) -> Array:
+            return floats(function(np.clip(self.at_score(z), *inner)) * np.exp(-z * z / 2 - LOG_ROOT_TWO_PI))
+
+        at_ends = integrand(start), integrand(stop)
+        total = integrate(integrand, [np.clip(edge, start, stop) for edge in SCORE_EDGES], shape_of(*at_ends))
+        for limit, at_end, other_end in ((above, at_ends[0], -stop), (at_most, at_ends[1], start)):
+            if limit is None:
+                diverges = (np.abs(at_end) >= 1e-6 * np.abs(total) + 1e-200) | np.isinf(at_end)
+                total = np.where(diverges & (other_end < 30) & (stop > start), np.copysign(np.inf, at_end), total)
+        return total
+
+    def partial_moments(self, order: int, cut: "Cut") -> Pair:
+        """E[(t − X)₊ᵏ] and E[(X − t)₊ᵏ] at the cut t, for an order k of 1 or 2."""
+        return self.side_moment(order, cut.at, upper=False), self.side_moment(order, cut.at, upper=True)
+
+    def side_moment(self, order: int, at: Array, *, upper: bool) -> Array:
+        """One of the partial moments, from its definition."""
+        if upper:
+            found = self.expect(lambda x: np.maximum(x - at, 0) ** order, above=at)
+        else:
+            found = self.expect(lambda x: np.maximum(at - x, 0) ** order, at_most=at)
+        return np.where(self.has_moment(order) | np.isfinite(self.support()[upper]), found, np.inf)
+
+    def mean(self) -> Array:
+        centre = self.outline()[0]
+        short, excess = Cut(self, centre).moments(1)
+        return centre + (excess - short)
+
+    def var(self) -> Array:
+        mean = self.mean()
+        below, above = Cut(self, np.where(np.isfinite(mean), mean, self.outline()[0])).moments(2)
+        return below + above
+
+    def tilted(self, power: float) -> Tilt:
+        """E[X^−power], and the law whose density is this one's times x^−power, rescaled. X must be positive."""
+        factor = self.expect(lambda x: x**-power)
+        return factor, Tilted(self, power, np.where(np.isfinite(factor), factor, np.nan))
+
+    def cumulant(self, a: Array) -> Array:
+        """log E[exp(a·(X − mean))], which may be inf."""
+        mean = self.mean()
+        return np.where(np.isfinite(mean), np.log1p(self.expect(lambda x: exp_remainder(a * (x - mean)))), np.inf)
+
+
+@dataclass(frozen=True, eq=False)
+class Cut:
+    """A law split at a point. It keeps the tails there, which every partial moment needs."""
+
+    law: Law
+    at: Array
+
+    @cached_property
+    def tails(self) -> Pair:
+        return self.law.tails(self.at)
+
+    def moments(self, order: int) -> Pair:
+        """E[(t − X)ᵏ; X ≤ t] and E[(X − t)ᵏ; X > t], for an order k of 0, 1 or 2."""
+        return self.law.partial_moments(order, self) if order else self.tails
+
+
+@dataclass(frozen=True, eq=False)
+class Tilted(Law):
+    """The density of `base` times x^−power, divided by `factor`: the tilt of a law that has no closed form for it."""
+
+    base: Law
+    power: float
+    factor: Array
+
+    @property
+    def discrete(self) -> bool:
+        return self.base.discrete
+
+    @cached_property
+    def shape(self) -> Shape:
+        return self.base.shape
+
+    def support(self) -> tuple[Real, Real]:
+        return self.base.support()
+
+    def outline(self) -> Pair:
+        return self.base.outline()
+
+    def has_moment(self, order: float) -> Mask:
+        return self.base.has_moment(order - self.power)
+
+    def logpdf(self, x: Array) -> Array:
+        return floats(self.base.logpdf(x) - self.power * np.log(x) - np.log(self.factor))
+
+    def tails(self, x: Array) -> Pair:
+        return self.expect(np.ones_like, at_most=x), self.expect(np.ones_like, above=x)
+
+    def inner_quantile(self, tail: Array, upper: Mask) -> Array:
+        if not self.discrete:
+            return super().inner_quantile(tail, upper)
+        return first_float(self.reaches(tail, upper), floats(0), self.base.inner_quantile(tail, upper))
+
+    def expect(self, function: Function, above: Array | None = None, at_most: Array | None = None) -> Array:
+        return self.base.expect(lambda x: function(x) * x**-self.power, above, at_most) / self.factor

@@ -1,0 +1,102 @@
+"""A weighted sum of laws."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import cached_property, reduce
+from itertools import accumulate
+
+import numpy as np
+
+from predecide.core.arrays import Array, Mask, Pair, Real, Shape, floats, shape_of
+from predecide.distributions.law import Cut, Law, Tilt
+from predecide.numerics.roots import Function, first_float, root_between
+from predecide.numerics.special import normal_score
+
+
+@dataclass(frozen=True, eq=False)
+class Mixed(Law):
+    """`parts` in the positive shares `weights`, which may differ by group."""
+
+    parts: tuple[Law, ...]
+    weights: tuple[Array, ...]
+
+    def _weighted(self, values: Iterable[Array]) -> Array:
+        return floats(sum(weight * value for weight, value in zip(self.weights, values, strict=True)))
+
+    def _weighted_pairs(self, pair: Callable[[Law], Pair]) -> Pair:
+        below, above = zip(*map(pair, self.parts), strict=True)
+        return self._weighted(below), self._weighted(above)
+
+    @property
+    def discrete(self) -> bool:
+        return any(part.discrete for part in self.parts)
+
+    @property
+    def whole(self) -> bool:
+        return all(part.whole for part in self.parts)
+
+    @cached_property
+    def shape(self) -> Shape:
+        return np.broadcast_shapes(shape_of(*self.weights), *(part.shape for part in self.parts))
+
+    def support(self) -> tuple[Real, Real]:
+        lows, highs = zip(*(part.support() for part in self.parts), strict=True)
+        return reduce(np.minimum, lows), reduce(np.maximum, highs)
+
+    def outline(self) -> Pair:
+        centre, width = self._weighted_pairs(lambda part: part.outline())
+        return centre, width + self._weighted(np.abs(part.outline()[0] - centre) for part in self.parts)
+
+    def has_moment(self, order: float) -> Mask:
+        return reduce(np.logical_and, (part.has_moment(order) for part in self.parts))
+
+    def tails(self, x: Array) -> Pair:
+        below, above = self._weighted_pairs(lambda part: part.tails(x))
+        return np.minimum(below, 1), np.minimum(above, 1)
+
+    def tails_before(self, x: Array) -> Pair:
+        return self._weighted_pairs(lambda part: part.tails_before(x))
+
+    def logpdf(self, x: Array) -> Array:
+        terms = (np.log(weight) + part.logpdf(x) for weight, part in zip(self.weights, self.parts, strict=True))
+        return floats(reduce(np.logaddexp, terms))
+
+    def inner_quantile(self, tail: Array, upper: Mask) -> Array:
+        each = np.broadcast_arrays(*(part.inner_quantile(tail, upper) + 0 * self.weights[0] for part in self.parts))
+        low, high = np.min(each, axis=0), np.max(each, axis=0)
+        if self.discrete:
+            return floats(first_float(self.reaches(tail, upper), low, high) + 0 * low)
+        score = np.where(upper, -1, 1) * normal_score(tail, 1 - tail)
+
+        def gap(x: Array) -> Array:
+            return floats(normal_score(*self.tails(x)) - score)
+
+        # Rounding can leave no change of sign when one part has all the weight out there.
+        found = root_between(gap, low, high, tolerance=1e-305)
+        return np.where(np.isnan(found), np.where(np.abs(gap(low)) < np.abs(gap(high)), low, high), found)
+
+    def draws(self, rng: np.random.Generator, shape: Shape) -> Array:
+        pick, each = rng.random(shape), [part.draws(rng, shape) for part in self.parts]
+        return floats(np.select([pick < passed for passed in accumulate(self.weights)], each, each[-1]))
+
+    def mean(self) -> Array:
+        return self._weighted(part.mean() for part in self.parts)
+
+    def var(self) -> Array:
+        mean = self.mean()
+        return np.where(
+            self.has_moment(2), self._weighted(part.var() + (part.mean() - mean) ** 2 for part in self.parts), np.inf
+        )
+
+    def partial_moments(self, order: int, cut: Cut) -> Pair:
+        return self._weighted_pairs(lambda part: Cut(part, cut.at).moments(order))
+
+    def expect(self, function: Function, above: Array | None = None, at_most: Array | None = None) -> Array:
+        return self._weighted(part.expect(function, above, at_most) for part in self.parts)
+
+    def tilted(self, power: float) -> Tilt:
+        factors, parts = zip(*(part.tilted(power) for part in self.parts), strict=True)
+        total = self._weighted(factors)
+        return total, Mixed(
+            parts, tuple(weight * factor / total for weight, factor in zip(self.weights, factors, strict=True))
+        )

@@ -1,0 +1,70 @@
+"""The posterior of the fraction of Poisson counts, or of exponential times, that lie in a range.
+
+A count reaches k when the k-th event comes in time, and a time is short when the first does. So at the rate θ either
+fraction is P(onset ≤ θ) − P(offset ≤ θ) for two gamma laws, and it rises and then falls with θ.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import special
+
+from predecide.core.arrays import Array, Pair, Shape, floats
+from predecide.distributions.atoms import Known
+from predecide.distributions.continuous import Gamma
+from predecide.distributions.law import Law
+from predecide.distributions.shares import LAST_LOGIT, Share
+from predecide.numerics.roots import solve_rising
+from predecide.numerics.special import log_rising, mass_between
+
+NEXT_TO_NOTHING = 1e-300  # stands in for a shape or rate of 0, where a limit excludes no value
+
+
+def rate_share(average: Array, rate: Law, onset: Gamma | None, offset: Gamma | None) -> Law:
+    """The law of that fraction. A side with no limit has no gamma law."""
+    if isinstance(rate, Known) or np.all(np.isnan(average) | (average == 0)) or (onset is None and offset is None):
+        return Known(average)
+    return RateShare(average, rate, onset, offset)
+
+
+@dataclass(frozen=True, eq=False)
+class RateShare(Share):
+    rate: Law
+    onset: Gamma | None
+    offset: Gamma | None
+
+    def _logit_at(self, rate: Array) -> Array:
+        begun = (floats(1), floats(0)) if self.onset is None else self.onset.tails(rate)
+        ended = (floats(0), floats(1)) if self.offset is None else self.offset.tails(rate)
+        return floats(np.log(mass_between(ended, begun)) - np.log(ended[0] + begun[1]))
+
+    def logit_outline(self) -> Pair:
+        low, centre, high = (
+            np.clip(self._logit_at(self.rate.at_score(z)), -LAST_LOGIT / 2, LAST_LOGIT / 2) for z in (-1, 0, 1)
+        )
+        return centre, np.maximum(np.abs(low - centre), np.abs(high - centre)) + 1e-9
+
+    def draws(self, rng: np.random.Generator, shape: Shape) -> Array:
+        return special.expit(self._logit_at(self.rate.draws(rng, shape)))
+
+    def logit_tails(self, w: Array) -> Pair:
+        hit, miss = special.expit(w), special.expit(-w)
+        lowest = None if self.onset is None else self.onset.quantile(hit, miss)
+        highest = None if self.offset is None else self.offset.quantile(miss, hit)
+        if self.onset and self.offset and lowest is not None and highest is not None:
+            peak = _equal_densities(self.onset, self.offset)
+            w = np.where(self._logit_at(peak) > w, w, np.nan)
+            left, right = np.minimum(lowest, peak / 2), np.maximum(highest, 2 * peak)
+            lowest = solve_rising(lambda rate: self._logit_at(rate) - w, left, left, 0, peak)
+            highest = solve_rising(lambda rate: w - self._logit_at(rate), right, right, peak, np.inf)
+            lowest, highest = np.where(np.isnan(w), peak, lowest), np.where(np.isnan(w), peak, highest)
+        inside, outside = self.rate.inside(lowest, highest)
+        return outside, inside
+
+
+def _equal_densities(onset: Gamma, offset: Gamma) -> Array:
+    """The rate at which the fraction peaks. The two laws differ in shape or in rate, never in both."""
+    steps = offset.alpha - onset.alpha
+    by_shape = np.exp(log_rising(onset.alpha, steps) / steps) / onset.rate
+    by_rate = np.log(onset.rate / offset.rate) / (onset.rate - offset.rate)
+    return floats(np.clip(np.nan_to_num(np.where(steps > 0, by_shape, by_rate), nan=1), NEXT_TO_NOTHING, 1e300))

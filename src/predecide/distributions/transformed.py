@@ -1,0 +1,134 @@
+"""Rising functions of a random quantity."""
+
+from abc import abstractmethod
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from predecide.core.arrays import Array, Mask, Pair, Real, Shape, floats, shape_of
+from predecide.distributions.law import Cut, Law, Tilt
+from predecide.numerics.roots import Function
+
+
+@dataclass(frozen=True, eq=False)
+class Transformed(Law):
+    """The law of forward(X), where X follows `base` and `forward` rises."""
+
+    base: Law
+
+    @abstractmethod
+    def forward(self, x: Array) -> Array: ...
+
+    @abstractmethod
+    def inverse(self, y: Array) -> Array:
+        """Defined for every y, also outside the support."""
+
+    @abstractmethod
+    def slope(self, x: Array) -> Array:
+        """The derivative of `forward`."""
+
+    @property
+    def discrete(self) -> bool:
+        return self.base.discrete
+
+    @cached_property
+    def shape(self) -> Shape:
+        return shape_of(*self.outline())
+
+    def support(self) -> tuple[Real, Real]:
+        low, high = self.base.support()
+        return self.forward(floats(low)), self.forward(floats(high))
+
+    def outline(self) -> Pair:
+        centre, width = self.base.outline()
+        return self.forward(centre), width * self.slope(centre)
+
+    def tails(self, x: Array) -> Pair:
+        return self.base.tails(self.inverse(x))
+
+    def tails_before(self, x: Array) -> Pair:
+        return self.base.tails_before(self.inverse(x))
+
+    def logpdf(self, x: Array) -> Array:
+        inner = self.inverse(x)
+        found = self.base.logpdf(inner)
+        return found if self.discrete else np.where(found == -np.inf, found, found - np.log(self.slope(inner)))
+
+    def inner_quantile(self, tail: Array, upper: Mask) -> Array:
+        return self.forward(self.base.inner_quantile(tail, upper))
+
+    def draws(self, rng: np.random.Generator, shape: Shape) -> Array:
+        return self.forward(self.base.draws(rng, shape))
+
+    def expect(self, function: Function, above: Array | None = None, at_most: Array | None = None) -> Array:
+        limits = (None if limit is None else self.inverse(limit) for limit in (above, at_most))
+        return self.base.expect(lambda x: function(self.forward(x)), *limits)
+
+
+@dataclass(frozen=True, eq=False)
+class Divided(Transformed):
+    """X / divisor, for a positive divisor: the mean that goes with a total."""
+
+    divisor: Array
+
+    def forward(self, x: Array) -> Array:
+        return x / self.divisor
+
+    def inverse(self, y: Array) -> Array:
+        total = y * self.divisor
+        if not self.base.whole:
+            return total
+        # 0.35 × 20 is not quite 7 in doubles, yet a mean of 0.35 is a total of 7.
+        return np.where(np.abs(total - np.round(total)) <= 1e-15 * np.abs(total), np.round(total), total)
+
+    def slope(self, x: Array) -> Array:
+        return 1 / self.divisor
+
+    def has_moment(self, order: float) -> Mask:
+        return self.base.has_moment(order)
+
+    def mean(self) -> Array:
+        return self.base.mean() / self.divisor
+
+    def var(self) -> Array:
+        return self.base.var() / self.divisor**2
+
+    def shortest_interval(self, level: Array) -> Pair:
+        low, high = self.base.shortest_interval(level)
+        return self.forward(low), self.forward(high)
+
+    def partial_moments(self, order: int, cut: Cut) -> Pair:
+        below, above = Cut(self.base, self.inverse(cut.at)).moments(order)
+        return below / self.divisor**order, above / self.divisor**order
+
+    def tilted(self, power: float) -> Tilt:
+        factor, law = self.base.tilted(power)
+        return factor * self.divisor**power, Divided(law, self.divisor)
+
+    def cumulant(self, a: Array) -> Array:
+        return self.base.cumulant(a / self.divisor)
+
+
+@dataclass(frozen=True, eq=False)
+class Root(Transformed):
+    """√X: the sd that goes with a variance."""
+
+    def forward(self, x: Array) -> Array:
+        return np.sqrt(x)
+
+    def inverse(self, y: Array) -> Array:
+        return y * np.abs(y)
+
+    def slope(self, x: Array) -> Array:
+        return 0.5 / np.sqrt(x)
+
+    def has_moment(self, order: float) -> Mask:
+        return self.base.has_moment(order / 2)
+
+    def mean(self) -> Array:
+        return self.base.tilted(-0.5)[0]
+
+    def tilted(self, power: float) -> Tilt:
+        factor, law = self.base.tilted(power / 2)
+        return factor, Root(law)

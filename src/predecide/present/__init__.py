@@ -1,0 +1,1 @@
+"""Results describe themselves once, as a `Report`; one renderer draws each format."""

@@ -1,0 +1,154 @@
+"""What a result has to say, in no particular format."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from predecide.core.arrays import Mask
+from predecide.core.groups import Groups
+from predecide.core.ranges import Range
+from predecide.present import words
+
+
+class Basis:
+    """What an answer rests on. This one has no groups and nothing to say; a fit is the usual kind."""
+
+    @property
+    def grouping(self) -> Groups | None:
+        return None
+
+    @property
+    def usable(self) -> Mask | bool:
+        """False for each group that is skipped."""
+        return True
+
+    @property
+    def skipped(self) -> Mapping[Any, str]:
+        """Why each skipped group has no answer, by key."""
+        return {}
+
+    @property
+    def warnings(self) -> Mapping[str, str]:
+        """Signs that the model does not suit the data, by kind."""
+        return {}
+
+    def facts(self) -> Mapping[str, str]:
+        """How much data, what was left out, which model and prior."""
+        return {}
+
+
+@dataclass(frozen=True, eq=False)
+class Derived(Basis):
+    """The basis of an answer drawn from others. It may skip further groups: `problems` maps each reason to them."""
+
+    parts: Sequence[Basis]
+    problems: Mapping[str, Mask] = field(default_factory=dict)
+
+    @property
+    def grouping(self) -> Groups | None:
+        return next((part.grouping for part in self.parts if part.grouping), None)
+
+    @property
+    def usable(self) -> Mask | bool:
+        usable: Mask | bool = True
+        for mask in [*(part.usable for part in self.parts), *(~found for found in self.problems.values())]:
+            usable = usable & mask
+        return usable
+
+    @property
+    def skipped(self) -> Mapping[Any, str]:
+        reasons = reasons_by_key(self.grouping, self.problems)
+        for part in self.parts:
+            reasons.update(part.skipped)
+        return reasons
+
+    @property
+    def warnings(self) -> Mapping[str, str]:
+        return {kind: text for part in self.parts for kind, text in part.warnings.items()}
+
+    def facts(self) -> Mapping[str, str]:
+        each = [part.facts() for part in self.parts]
+        headings = dict.fromkeys(heading for facts in each for heading in facts)
+        return {name: " | ".join(dict.fromkeys(facts[name] for facts in each if name in facts)) for name in headings}
+
+
+def reasons_by_key(groups: Groups | None, problems: Mapping[str, Mask]) -> dict[Any, str]:
+    """The first reason that applies to each group."""
+    reasons: dict[Any, str] = {}
+    if groups:
+        for reason, mask in problems.items():
+            reasons = dict.fromkeys(groups.where(np.broadcast_to(mask, len(groups))), reason) | reasons
+    return reasons
+
+
+def entry(values: Any, row: int) -> Any:
+    """One row of a figure or a list. A single value stands for every row."""
+    if isinstance(values, Range):
+        return Range(entry(values.low, row), entry(values.high, row))
+    if isinstance(values, np.ndarray):
+        return values.flat[row % values.size]
+    return values[row] if isinstance(values, list | tuple) else values
+
+
+@dataclass(frozen=True, eq=False)
+class Cells:
+    """A column of a table. `style` gets a row's entry of `values`, then of each of `context`."""
+
+    values: Any
+    style: Callable[..., str] = words.number
+    context: Sequence[Any] = ()
+
+    def __len__(self) -> int:
+        values = self.values.low if isinstance(self.values, Range) else self.values
+        return len(values) if isinstance(values, list | tuple) else int(np.size(values))
+
+    def text(self, row: int) -> str:
+        value = entry(self.values, row)
+        if isinstance(value, str) and self.style is words.number:
+            return value
+        return self.style(value, *(entry(extra, row) for extra in self.context))
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """Columns by heading, after those of the group keys. Cells become text only when they are shown."""
+
+    columns: Mapping[str, Cells]
+    keys: Groups | None = None
+
+    def __len__(self) -> int:
+        return max(map(len, self.columns.values()))
+
+    def headed_columns(self) -> list[tuple[str, Cells]]:
+        keys = self.keys.by_column() if self.keys else {}
+        labels = [(name, Cells(np.fromiter(column, dtype=object), words.label)) for name, column in keys.items()]
+        return [*labels, *self.columns.items()]
+
+
+@dataclass(frozen=True, eq=False)
+class Report:
+    """The answer in sentences, tables, further sentences, then labelled facts and the basis."""
+
+    answer: Sequence[str]
+    tables: Sequence[Table] = ()
+    notes: Sequence[str] = ()
+    facts: Mapping[str, str] = field(default_factory=dict)
+    basis: Basis = field(default_factory=Basis)
+
+    def footer(self) -> list[tuple[str, str]]:
+        """The facts, the basis, the skipped groups and the warnings, each under a heading."""
+        by_reason: dict[str, list[Any]] = {}
+        for key, reason in self.basis.skipped.items():
+            by_reason.setdefault(reason, []).append(key)
+        return [
+            *self.facts.items(),
+            *self.basis.facts().items(),
+            *(("Skipped", f"{_some_labels(keys)}: {reason}") for reason, keys in by_reason.items()),
+            *(("Warning", text) for text in self.basis.warnings.values()),
+        ]
+
+
+def _some_labels(keys: Sequence[Any], most: int = 5) -> str:
+    return "; ".join(map(words.label, keys[:most])) + (f" and {len(keys) - most:,} more" if len(keys) > most else "")
