@@ -1,0 +1,1 @@
+"""Files and tables in, summaries out. No other layer reads data frames."""

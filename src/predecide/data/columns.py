@@ -1,0 +1,114 @@
+"""One column of users' data, read as numbers, flags or labels."""
+
+import reprlib
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping, Set
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from predecide.core.arrays import Array, Index, Mask, floats
+from predecide.core.errors import InputError
+from predecide.data.labels import Coded, code_numbers, code_objects
+
+if TYPE_CHECKING:
+    from predecide.data.cells import TextColumn
+
+
+@dataclass(frozen=True, eq=False)
+class Origin:
+    """Where a column came from, for messages. `lines` has a file's own row numbers."""
+
+    title: str
+    lines: Index | None = None
+
+    def at(self, row: int) -> str:
+        place = f"{row + 1} (index {row})" if self.lines is None else str(self.lines[row])
+        return f"{self.title}, row {place}"
+
+    def fault(self, broken: Mask, complaint: str, advice: str = "") -> InputError:
+        """The error for the first broken row, which `complaint` describes."""
+        rows = np.flatnonzero(broken)
+        more = f" ({len(rows) - 1:,} more like it)" if len(rows) > 1 else ""
+        return InputError(f"{self.at(int(rows[0]))}: {complaint}{more}. {advice}".rstrip())
+
+
+class Column(ABC):
+    origin: Origin
+
+    @abstractmethod
+    def __len__(self) -> int: ...
+
+    @abstractmethod
+    def numbers(self) -> Array:
+        """Blanks are nan. Anything else that is not a number is an error."""
+
+    @abstractmethod
+    def flags(self) -> Array:
+        """As `numbers`, but yes and no, or true and false, are 1 and 0."""
+
+    @abstractmethod
+    def labels(self) -> Coded:
+        """The sorted distinct labels, a blank one last as None, and each row's place among them."""
+
+
+@dataclass(frozen=True, eq=False)
+class ArrayColumn(Column):
+    origin: Origin
+    values: NDArray[Any]
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def _as_text(self) -> "TextColumn":
+        from predecide.data.cells import TextColumn
+
+        return TextColumn.of(self.origin, self.values)
+
+    def _plain(self) -> Array | None:
+        """The values as floats, unless they hold text or something else that only looks like a number."""
+        kind = self.values.dtype.kind
+        if kind in "biuf" or (
+            kind == "O" and not any(issubclass(each, str | bytes) for each in set(map(type, self.values)))
+        ):
+            try:
+                return floats(self.values)
+            except (TypeError, ValueError):
+                return None
+        return None
+
+    def numbers(self) -> Array:
+        plain = self._plain()
+        return self._as_text().numbers() if plain is None else plain
+
+    def flags(self) -> Array:
+        plain = self._plain()
+        return self._as_text().flags() if plain is None else plain
+
+    def labels(self) -> Coded:
+        return code_numbers(self.values) if self.values.dtype.kind in "iuf" else code_objects(self.values.tolist())
+
+
+def as_column(title: str, values: Any) -> Column:
+    """A list, an array or a series of any library as a column."""
+    if isinstance(values, str | bytes | Mapping | Set) or not isinstance(values, Iterable):
+        hint = " A column name needs data=." if isinstance(values, str) else ""
+        raise InputError(f"{title} must be a list, an array or a series, but it is {reprlib.repr(values)}.{hint}")
+    if not isinstance(values, list | tuple | range | np.ndarray):
+        from predecide.data.frames import series_column
+
+        if (column := series_column(Origin(title), values)) is not None:
+            return column
+        values = values if hasattr(values, "__array__") else list(values)
+    if isinstance(values, np.ma.MaskedArray):
+        values = values.tolist()
+    try:
+        array = np.asarray(values)
+    except ValueError:
+        raise InputError(f"{title} must be one list of values, but it holds lists of unequal lengths.") from None
+    if array.ndim != 1:
+        raise InputError(f"{title} must be one column, but its shape is {array.shape}. For a table, use data=.")
+    # NumPy turns a list that mixes text with numbers or nan into all text.
+    return ArrayColumn(Origin(title), np.asarray(values, dtype=object) if array.dtype.kind == "U" else array)

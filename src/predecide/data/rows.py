@@ -1,0 +1,147 @@
+"""Checked rows of numbers with their groups: what a model is given."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from numbers import Number
+from typing import Any, Literal
+
+import numpy as np
+
+from predecide.core.arrays import Array, Index, Mask, floats
+from predecide.core.checks import Rule
+from predecide.core.errors import InputError, listed
+from predecide.core.groups import Groups
+from predecide.data.columns import Column, Origin, as_column
+from predecide.data.labels import crossed
+from predecide.data.tables import columns_of
+
+
+@dataclass(frozen=True)
+class Role:
+    """How to read one argument of `fit` or `from_summary`, and what a blank in it does to its row."""
+
+    rule: Rule
+    takes_flags: bool = False
+    blank: Literal["drop", "refuse", "keep"] = "drop"
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """The complete rows of some data, by role. A number given for a whole column stays a single number."""
+
+    columns: Mapping[str, Array]
+    size: int
+    origins: Mapping[str, Origin]
+    groups: Groups | None = None
+    codes: Index | None = None  # each row's place in `groups`
+    kept: Mask | None = None  # which of the rows given these are, unless all
+
+    def __getitem__(self, role: str) -> Array:
+        return np.broadcast_to(self.columns[role], self.size)
+
+    def get(self, role: str, default: float) -> Array:
+        return self.columns.get(role, floats(default))
+
+    @property
+    def positions(self) -> Index:
+        """Each row's place in the input, counted from 0 with the blanks."""
+        return np.arange(self.size) if self.kept is None else np.flatnonzero(self.kept)
+
+    def where(self, wanted: Mask) -> "Rows":
+        kept = wanted
+        if self.kept is not None:
+            kept = self.kept.copy()
+            kept[self.kept] = wanted
+        columns = {role: values[wanted] if values.ndim else values for role, values in self.columns.items()}
+        codes = None if self.codes is None else self.codes[wanted]
+        return replace(self, columns=columns, size=int(wanted.sum()), codes=codes, kept=kept)
+
+    def refuse(self, broken: Mask, role: str, complaint: str, advice: str = "") -> None:
+        """Raise for the first broken row, if there is one. `complaint` may hold the row's values, as {role}."""
+        if not np.any(broken) or not self.size:
+            return
+        broken = np.broadcast_to(broken, self.size)
+        first = int(broken.argmax())
+        text = complaint.format(**{name: f"{self[name][first]:.12g}" for name in self.columns})
+        if role not in self.origins:
+            raise InputError(f"{role}: {text}. {advice}".rstrip())
+        raise self.origins[role].fault(self.where(broken).kept, text, advice)  # type: ignore[arg-type]
+
+
+def read_rows(
+    sources: Mapping[str, Any], roles: Mapping[str, Role], data: Any = None, by: Any = None
+) -> tuple[Rows, Array]:
+    """Read and check the columns. Returns the complete rows, and how many were left out of each group."""
+    by_names = _group_names(by, data)
+    named = [source for source in sources.values() if isinstance(source, str)]
+    if data is not None and not named:
+        raise InputError(f"With data=, name a column for {next(iter(sources))}.")
+    table = {} if data is None else columns_of(data, named + by_names)
+    columns = {
+        role: table[source] if isinstance(source, str) and table else as_column(role, source)
+        for role, source in sources.items()
+        if not is_single(source)
+    }
+    keys = [table[name] for name in by_names] if by_names else [] if by is None else [as_column("by", by)]
+    size = _common_length([*columns.values(), *keys])
+
+    values = {
+        role: _read(columns[role], roles[role]) if role in columns else roles[role].rule(role, source)
+        for role, source in sources.items()
+    }
+    rows = Rows(values, size, {role: column.origin for role, column in columns.items()})
+    if keys:
+        codes, labels = crossed([key.labels() for key in keys])
+        rows = replace(rows, groups=Groups(tuple(by_names) or ("group",), labels), codes=codes)
+    return _without_blanks(rows, roles)
+
+
+def is_single(source: Any) -> bool:
+    return isinstance(source, Number | np.generic) or (isinstance(source, np.ndarray) and source.ndim == 0)
+
+
+def _group_names(by: Any, data: Any) -> list[str]:
+    """The columns that `by` names. Without a table, `by` is the labels themselves."""
+    if data is None or by is None:
+        return []
+    names = list(by) if isinstance(by, list | tuple) else [by]
+    if not names or not all(isinstance(name, str) for name in names) or len(set(names)) < len(names):
+        raise InputError("With data=, by must be a column name or a list of different column names.")
+    return names
+
+
+def _common_length(columns: Sequence[Column]) -> int:
+    lengths = {len(column) for column in columns}
+    if len(lengths) > 1:
+        found = listed(f"{column.origin.title} has {len(column)}" for column in columns)
+        raise InputError(f"The columns must be equally long, but {found}.")
+    return lengths.pop() if lengths else 1
+
+
+def _read(column: Column, role: Role) -> Array:
+    values = column.flags() if role.takes_flags else column.numbers()
+    sound = role.rule.holds(values)
+    if not sound.all() and (broken := ~sound & ~np.isnan(values)).any():
+        raise column.origin.fault(broken, f"{values[broken][0]:.12g} is not allowed", f"It must be {role.rule.demand}.")
+    return values
+
+
+def _without_blanks(rows: Rows, roles: Mapping[str, Role]) -> tuple[Rows, Array]:
+    blanks = {role: np.isnan(values) for role, values in rows.columns.items() if np.isnan(np.sum(values))}
+    dropped = _any_of(blank for role, blank in blanks.items() if roles[role].blank == "drop")
+    for role, blank in blanks.items():
+        if roles[role].blank == "refuse":
+            rows.refuse(blank & ~dropped, role, "it is blank beside a value", "Fill it in, or remove the row.")
+    if not dropped.any():
+        return rows, np.zeros(len(rows.groups) if rows.groups else ())
+    missing = (
+        dropped.sum() if rows.codes is None else np.bincount(rows.codes[dropped], minlength=len(rows.groups or ()))
+    )
+    return rows.where(~dropped), floats(missing)
+
+
+def _any_of(masks: Iterable[Mask]) -> Mask:
+    found = np.asarray(False)
+    for mask in masks:
+        found = found | mask
+    return found

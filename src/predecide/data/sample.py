@@ -1,0 +1,66 @@
+"""All that a fit knows of its data: the summary, the groups, the blanks and, if it has them, the rows."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Generic, TypeVar
+
+import numpy as np
+
+from predecide.core.arrays import Array, floats
+from predecide.core.errors import InputError, listed
+from predecide.core.groups import Groups
+from predecide.data.rows import Rows
+from predecide.data.summaries import Pooling, Summary, merged
+
+S = TypeVar("S", bound=Summary)
+
+
+@dataclass(frozen=True, eq=False)
+class Sample(Generic[S]):
+    summary: S
+    groups: Groups | None
+    missing: Array
+    batches: tuple[Rows, ...] = ()  # the rows of `fit` and of each `update`; none if any came as a summary
+    chosen: tuple[Any, ...] = ()  # the key, if this is one group of those rows
+
+    @classmethod
+    def of(cls, entries: S, rows: Rows, missing: Array) -> "Sample[S]":
+        """Pool a summary of each row into the rows' groups."""
+        into = Pooling(rows.size, rows.codes, len(rows.groups) if rows.groups else 1)
+        return cls(entries.pooled(into), rows.groups, missing, (rows,))
+
+    def without_rows(self) -> "Sample[S]":
+        return replace(self, batches=())
+
+    def plus(self, later: "Sample[S]") -> "Sample[S]":
+        batches = (*self.rows_by_batch, *later.batches) if self.batches and later.batches else ()
+        if self.groups is None and later.groups is None:
+            return Sample(merged([self.summary, later.summary], None, 1), None, self.missing + later.missing, batches)
+        if self.groups is None or later.groups is None or len(self.groups.columns) != len(later.groups.columns):
+            had = f"by {listed(self.groups.columns)}" if self.groups else "without by="
+            raise InputError(f"update must group the data as the fit did: {had}.")
+        groups = self.groups.union(later.groups)
+        places = [groups.places(self.groups.keys), groups.places(later.groups.keys)]
+        missing = np.bincount(np.concatenate(places), np.concatenate([self.missing, later.missing]), len(groups))
+        return Sample(merged([self.summary, later.summary], places, len(groups)), groups, floats(missing), batches)
+
+    def group(self, key: Any) -> "Sample[S]":
+        if self.groups is None:
+            raise InputError("This fit has no groups. Fit with by= to get them.")
+        place = self.groups.place(key)
+        return Sample(self.summary.take(place), None, floats(self.missing[place]), self.batches, (key,))
+
+    @cached_property
+    def rows_by_batch(self) -> tuple[Rows, ...]:
+        """The rows, with codes into this sample's groups. Picking out one group's rows waits until they are wanted."""
+        return tuple(self._own(rows) for rows in self.batches)
+
+    def _own(self, rows: Rows) -> Rows:
+        if rows.groups is None or rows.codes is None:
+            return rows
+        if self.groups is None:
+            is_chosen = np.array([key in self.chosen for key in rows.groups.keys], dtype=bool)
+            return replace(rows.where(is_chosen[rows.codes]), groups=None, codes=None)
+        if rows.groups is self.groups:
+            return rows
+        return replace(rows, groups=self.groups, codes=self.groups.places(rows.groups.keys)[rows.codes])

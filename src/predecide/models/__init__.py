@@ -1,0 +1,1 @@
+"""A family and a prior turn a summary into a fit."""

@@ -1,0 +1,215 @@
+"""A model with its data: the one facade that every family shares."""
+
+from collections.abc import Callable, Iterator, Mapping
+from functools import cached_property, partial, reduce
+from operator import methodcaller
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from predecide.core import checks
+from predecide.core.arrays import Array, Mask, floats, quietly, unwrapped
+from predecide.core.errors import InputError
+from predecide.core.groups import Groups
+from predecide.core.ranged import Ranged
+from predecide.core.ranges import Figure
+from predecide.data.sample import Sample
+from predecide.distributions.distribution import Distribution, Subject
+from predecide.distributions.law import Law
+from predecide.distributions.transformed import Divided
+from predecide.models.posterior import Posterior
+from predecide.numerics.box import corners
+from predecide.present import words
+from predecide.present.report import Basis, Report, reasons_by_key
+from predecide.present.result import Reportable
+
+if TYPE_CHECKING:
+    from predecide.models.model import Model
+
+SIDES = ("both", "upper", "lower")
+
+
+class Fit(Basis, Reportable):
+    """A model fitted to data. Ask it for the distribution of a future observation or of a parameter.
+
+    Without groups the answers are floats. With them they are arrays in the order of `groups`, and a group with too
+    little data is listed in `skipped` and gets nan.
+
+    Examples:
+        >>> fit = pre.Normal().from_summary(n=30, mean=0.8056, sd=0.00928)
+        >>> round(fit.predict_count(1000, above=0.79).probability(at_least=900), 3)
+        0.91
+    """
+
+    @quietly
+    def __init__(self, model: "Model[Any]", sample: Sample[Any]) -> None:
+        self.model, self.sample = model, sample
+        self.shape = (len(sample.groups),) if sample.groups else ()
+        if sample.groups is not None and not sample.groups:
+            raise InputError("There is nothing to fit: the data have no rows.")
+        self.problems = self._problems()
+        if not np.any(self.usable):
+            reason = next(reason for reason, found in self.problems.items() if found.any())
+            left_out = f" ({words.counted(sample.missing.sum(), 'blank')} left out)" * bool(sample.missing.any())
+            raise InputError(f"Cannot fit {self.model_name}{' to any group' * bool(self.shape)}: {reason}{left_out}.")
+        self.seen = sample.summary if np.all(self.usable) else sample.summary.blanked(np.asarray(self.usable))
+
+    def _problems(self) -> dict[str, Mask]:
+        """A group must have a proper posterior under every plausible prior."""
+        variants = self.model.variants()
+        found = variants.at(corners(variants.axes, self.shape)).problems(self.sample.summary)
+        return {
+            reason: np.any(mask, axis=0) if np.ndim(mask) > len(self.shape) else np.asarray(mask)
+            for reason, mask in found.items()
+        }
+
+    @property
+    def model_name(self) -> str:
+        return type(self.model).__name__
+
+    @property
+    def n(self) -> Any:
+        """The number of values; for `Binomial` of trials, and for `Poisson` the exposure."""
+        return _whole_if_possible(self.sample.summary.size())
+
+    @property
+    def missing(self) -> Any:
+        """The number of rows left out for a blank."""
+        return _whole_if_possible(self.sample.missing)
+
+    @property
+    def groups(self) -> list[Any] | None:
+        """The sorted group keys: tuples for several columns, and None, last, for a blank key."""
+        return list(self.sample.groups.keys) if self.sample.groups else None
+
+    @property
+    def grouping(self) -> Groups | None:
+        return self.sample.groups
+
+    @cached_property
+    def usable(self) -> Mask | bool:
+        return ~reduce(np.logical_or, self.problems.values(), np.zeros(self.shape, dtype=bool))
+
+    @cached_property
+    def skipped(self) -> Mapping[Any, str]:
+        return reasons_by_key(self.grouping, self.problems)
+
+    def __getitem__(self, key: Any) -> "Fit":
+        """The fit of one group."""
+        return self.model.fitted(self.sample.group(key))
+
+    def __iter__(self) -> Iterator[Any]:
+        raise TypeError("A fit is not a list. Loop over fit.groups, and take each as fit[key].")
+
+    @quietly
+    def update(self, values: Any, *, data: Any = None, by: Any = None, **columns: Any) -> "Fit":
+        """A new fit that also knows these data, which may bring new groups. The arguments are those of `fit`."""
+        if by is None and data is not None and self.grouping:
+            by = self.grouping.columns
+        return self.model.fitted(self.sample.plus(self.model.observe(values, data, by, columns)))
+
+    def posterior_under(self, model: "Model[Any]") -> Posterior:
+        """The posterior of these data under a variant of the model that has no ranges."""
+        return model.posterior(self.seen)
+
+    @cached_property
+    @quietly
+    def posteriors(self) -> Ranged[Posterior]:
+        return self.model.variants().map(self.posterior_under)
+
+    @quietly
+    def ask(self, name: str, question: Callable[[Posterior], Law], *, ordered: bool = True) -> Distribution:
+        """The distribution that a question to the posterior gives, under every plausible prior.
+
+        `ordered` says that the answer moves one way as the prior mean rises.
+        """
+        laws = (self.posteriors if ordered else self.posteriors.unordered()).map(question)
+        laws.middle()  # so that a question which the model cannot answer fails here
+        return Distribution(laws, Subject(name, self, question if ordered else None))
+
+    def posterior(self, name: str) -> Distribution:
+        """The distribution of a parameter, such as "mean" or "rate"."""
+        return self.ask(f"the {name}".replace("_", " "), methodcaller("parameter", name))
+
+    def predict(self) -> Distribution:
+        """The distribution of the next observation."""
+        return self.ask(f"the next {self.model.value_noun}", methodcaller("predictive"))
+
+    def predict_total(self, m: ArrayLike) -> Distribution:
+        """The distribution of the total of the next `m` observations; for `Poisson`, in an exposure of `m`."""
+        size = self._checked("m", m, self.model.total_size)
+        return self.ask(f"the total of {self.model.describe_next(_said(size, 'm'))}", methodcaller("total", size))
+
+    def predict_mean(self, m: ArrayLike) -> Distribution:
+        """The distribution of the mean of the next `m` observations."""
+        size = self._checked("m", m, self.model.total_size)
+        return self.ask(f"the mean of {self.model.describe_next(_said(size, 'm'))}", partial(_mean_of, size))
+
+    def predict_count(
+        self, m: ArrayLike, *, above: ArrayLike | None = None, below: ArrayLike | None = None
+    ) -> Distribution:
+        """The distribution of how many of the next `m` observations fall strictly above, below or between limits."""
+        size, limits = self._checked("m", m, checks.positive_count), self._limits(above, below)
+        name = f"the number {range_in_words(*limits)} among {self.model.describe_next(_said(size, 'm'))}"
+        return self.ask(name, methodcaller("count", size, *limits), ordered=above is None or below is None)
+
+    def predict_fraction(self, *, above: ArrayLike | None = None, below: ArrayLike | None = None) -> Distribution:
+        """The distribution of the long-run fraction of observations strictly above, below or between limits."""
+        limits = self._limits(above, below)
+        name = f"the long-run fraction {range_in_words(*limits)}"
+        return self.ask(name, methodcaller("fraction", *limits), ordered=above is None or below is None)
+
+    def prediction_interval(self, level: ArrayLike = 0.95, *, side: str = "both") -> tuple[Figure, Figure]:
+        """The interval that holds the next observation with this probability.
+
+        `side="upper"` gives an upper limit, with the low end at the end of the support; "lower" mirrors it.
+        """
+        wanted, side = self._checked("level", level, checks.probability), checks.one_of("side", side, SIDES)
+        low, high = self.predict().figures(lambda law: law.interval(wanted, side))
+        return low, high
+
+    def _checked(self, name: str, value: object, rule: checks.Rule) -> Array:
+        return checks.fitting(name, rule(name, value), self.shape)
+
+    def _limits(self, above: ArrayLike | None, below: ArrayLike | None) -> tuple[Array | None, Array | None]:
+        low, high = (
+            None
+            if limit is None or np.all(checks.numbers(name, limit) == open_end)
+            else self._checked(name, limit, checks.finite)
+            for name, limit, open_end in (("above", above, -np.inf), ("below", below, np.inf))
+        )
+        if low is None and high is None:
+            raise InputError("Say which values count: give above=, below= or both.")
+        if low is not None and high is not None and np.any(checks.fitting("above", low, high.shape) >= high):
+            raise InputError("No value is both above and below those limits: above must be less than below.")
+        return low, high
+
+    def facts(self) -> Mapping[str, str]:
+        data = self.model.describe_data(self.sample.summary)
+        if self.grouping:
+            data += f", in {words.counted(len(self.grouping), 'group')}"
+        if blanks := self.sample.missing.sum():
+            data += f"; {words.counted(blanks, 'blank')} left out"
+        return {"Data": data, "Model": self.model.describe()}
+
+    def report(self) -> Report:
+        return self.predict().report()
+
+
+def _mean_of(m: Array, posterior: Posterior) -> Law:
+    return Divided(posterior.total(m), m)
+
+
+def _said(value: Array, fallback: str) -> str:
+    return fallback if value.ndim else words.stated(value)
+
+
+def range_in_words(above: Array | None, below: Array | None) -> str:
+    limits = {"above": above, "below": below}
+    return " and ".join(f"{word} {_said(limit, 'its limit')}" for word, limit in limits.items() if limit is not None)
+
+
+def _whole_if_possible(values: Array) -> Any:
+    values = floats(values)
+    return unwrapped(values.astype(np.int64) if np.all(checks.count.holds(values)) else values.copy())

@@ -1,0 +1,134 @@
+"""The base of every model: a family and a prior, which turn data into a fit."""
+
+import reprlib
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
+
+import numpy as np
+
+from predecide.core import checks
+from predecide.core.arrays import Array, Mask, Real, floats, quietly
+from predecide.core.errors import InputError, listed
+from predecide.core.groups import Groups
+from predecide.core.ranged import Ranged, ranged
+from predecide.data.rows import Role, Rows, is_single, read_rows
+from predecide.data.sample import Sample
+from predecide.data.summaries import Summary
+from predecide.models.fit import Fit
+from predecide.models.posterior import Posterior
+from predecide.models.priors import Prior
+
+S = TypeVar("S", bound=Summary)
+
+REPEATS = Role(checks.count)
+
+
+class Span(NamedTuple):
+    """The values that one setting of a prior can take, with a typical one and a typical step."""
+
+    start: Real
+    step: Real
+    low: Real
+    high: Real
+    turns: bool = False  # whether a decision can turn back as the setting goes on rising
+
+
+@dataclass(frozen=True)
+class Model(ABC, Generic[S]):
+    """A family of distributions with a prior. A subclass says how to summarise rows and what follows from a summary.
+
+    Its fields may hold ranges. `posterior` and `problems` are called on copies with an array in place of each.
+    """
+
+    roles: ClassVar[Mapping[str, Role]]  # the columns that `fit` takes, "values" first
+    total_size: ClassVar[checks.Rule] = checks.positive_count  # what m may be in a total of the next m
+    value_noun: ClassVar[str] = "value"
+
+    def __post_init__(self) -> None:
+        """Check the settings."""
+
+    @abstractmethod
+    def summarise(self, rows: Rows) -> S:
+        """A summary of each row by itself."""
+
+    @abstractmethod
+    def problems(self, seen: S) -> Mapping[str, Mask]:
+        """Reasons for which groups have no proper posterior. Without groups they are raised."""
+
+    @abstractmethod
+    def posterior(self, seen: S) -> Posterior:
+        """The posterior of every group. Those with a problem come with nan in their summary."""
+
+    @abstractmethod
+    def describe(self) -> str:
+        """The family and the prior, in the user's terms."""
+
+    @abstractmethod
+    def describe_data(self, seen: S) -> str:
+        """How much data there is, in all groups together."""
+
+    def describe_next(self, m: str) -> str:
+        return f"the next {m} {self.value_noun}s"
+
+    def variants(self) -> "Ranged[Model[S]]":
+        """This model at each point in the box of its ranges."""
+        return ranged(self)
+
+    def prior_span(self, setting: str, seen: S) -> Span:
+        """Where to look for the value of a prior's setting at which two actions tie."""
+        raise InputError(f'For {type(self).__name__}, equilibrium can only solve for "threshold".')
+
+    def fitted(self, sample: Sample[S]) -> Fit:
+        """The fit to a sample. A model whose fit offers more returns its own subclass."""
+        return Fit(self, sample)
+
+    @quietly
+    def fit(self, values: Any, *, data: Any = None, by: Any = None, **columns: Any) -> Fit:
+        """Fit the model to data. Blank values are left out and counted.
+
+        Args:
+            values: A list, an array or a series; or with `data`, a column's name.
+            data: A data frame, a dict of columns, or the path of a file.
+            by: The column, or list of columns, that splits the rows into groups. Without `data`, the labels.
+            **columns: What else the model takes, such as `trials`, `exposure` or `censored`, and `counts` for rows
+                that stand for several. Each is given as `values` is, or as one number for every row.
+        """
+        return self.fitted(self.observe(values, data, by, columns))
+
+    def observe(self, values: Any, data: Any, by: Any, columns: Mapping[str, Any]) -> Sample[S]:
+        """Read, check and summarise the arguments of `fit` or `update`."""
+        sources = {"values": values} | {role: source for role, source in columns.items() if source is not None}
+        for role in sources.keys() - self.roles.keys():
+            raise InputError(f"{type(self).__name__} takes no {role}=. It takes: {listed(list(self.roles)[1:])}.")
+        if is_single(values):
+            raise InputError(f"values must be a list, an array or a column name. For one value, write [{values}].")
+        rows, missing = read_rows(sources, self.roles, data, by)
+        return Sample.of(self.summarise(rows), rows, missing)
+
+    @quietly
+    def _from_summary(self, summarise: Callable[[Rows], S], data: Any, by: Any, **sources: tuple[Any, Role]) -> Fit:
+        """Fit to summaries. Arrays give a group for each entry, unless `data` or `by` says how they merge."""
+        roles = {name: role for name, (_, role) in sources.items()}
+        rows, missing = read_rows({name: source for name, (source, _) in sources.items()}, roles, data, by)
+        if data is None and by is None and rows.origins:
+            dropped = np.zeros(rows.size) if rows.kept is None else floats(~rows.kept)
+            rows, missing = replace(rows, groups=Groups.numbered(len(dropped)), codes=rows.positions), dropped
+        return self.fitted(Sample.of(summarise(rows), rows, missing).without_rows())
+
+
+def checked_prior(model: Model[Any], prior: object) -> Prior | None:
+    if prior is None or isinstance(prior, Prior):
+        return prior
+    name = type(model).__name__
+    raise InputError(
+        f"{name} takes a Prior, but it was given {reprlib.repr(prior)}. It is a model to be fitted to data, not a "
+        f"distribution: write {name}().fit(values) or {name}().from_summary(...). For a distribution with known "
+        "parameters, use one from scipy.stats."
+    )
+
+
+def repeated(rows: Rows, values: Array) -> Array:
+    """What each row adds to a total, given how often it is repeated."""
+    return values * rows.columns["counts"] if "counts" in rows.columns else values

@@ -1,0 +1,130 @@
+"""Measurements that scatter symmetrically about a mean."""
+
+from collections.abc import Mapping
+from dataclasses import KW_ONLY, dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+
+from predecide.core import checks
+from predecide.core.arrays import Array, Mask, floats, with_fields
+from predecide.core.errors import InputError
+from predecide.core.ranged import Ranged, settled
+from predecide.core.ranges import Plausible
+from predecide.data.rows import Role, Rows
+from predecide.data.summaries import Moments
+from predecide.models.fit import Fit
+from predecide.models.model import REPEATS, Model, Span, checked_prior
+from predecide.models.normal_posterior import NormalPosterior
+from predecide.models.posterior import Posterior
+from predecide.models.priors import Prior
+from predecide.present import words
+
+
+@dataclass(frozen=True)
+class Normal(Model[Moments]):
+    """Measurements from a normal distribution. `posterior` takes "mean", "sd" and "variance".
+
+    Args:
+        prior: By default 1/σ², under which every interval is also the exact frequentist one.
+        sd: The sd of single values, if it is known. It may be a range.
+
+    Examples:
+        >>> fit = pre.Normal().fit([9.8, 10.4, 10.1, 9.5, 10.9, 10.2, 9.7, 10.6])
+        >>> [round(end, 2) for end in fit.predict().interval(0.95)]
+        [8.96, 11.34]
+    """
+
+    prior: Prior | None = None
+    _: KW_ONLY
+    sd: Plausible | None = None
+
+    roles: ClassVar[Mapping[str, Role]] = {"values": Role(checks.finite), "counts": REPEATS}
+
+    def __post_init__(self) -> None:
+        if prior := checked_prior(self, self.prior):
+            allowed = Prior.rules if self.sd is None else {name: Prior.rules[name] for name in ("mean", "n")}
+            prior.require("Normal" if self.sd is None else "Normal with a known sd", **allowed)
+        if self.sd is not None:
+            object.__setattr__(self, "sd", checks.positive.plausible("sd", self.sd))
+
+    def from_summary(self, n: Any, mean: Any, sd: Any = None, *, data: Any = None, by: Any = None) -> Fit:
+        """Fit to the number of values, their mean and their sd (divisor n − 1; not needed if the model knows it).
+
+        Arrays give a group for each entry. With `data` these are column names, and the rows of a group merge.
+        """
+        if sd is None and self.sd is None:
+            raise InputError("from_summary needs sd, the sd of the values, unless the model knows it: Normal(sd=...).")
+
+        def summarise(rows: Rows) -> Moments:
+            size, spread = rows.columns["n"], rows.columns["sd"]
+            rows.refuse((size > 1) & np.isnan(spread), "sd", "it is blank, but n is {n}")
+            return Moments(size, rows["mean"], np.where(size > 1, (size - 1) * spread**2, 0))
+
+        spread = 0 if sd is None else sd, Role(checks.non_negative, blank="keep")
+        return self._from_summary(
+            summarise, data, by, n=(n, Role(checks.count)), mean=(mean, Role(checks.finite)), sd=spread
+        )
+
+    def summarise(self, rows: Rows) -> Moments:
+        return Moments(rows.get("counts", 1), rows["values"], floats(0))
+
+    def variants(self) -> Ranged[Model[Moments]]:
+        # With σ unknown, a prior mean far from the data also widens the posterior.
+        return super().variants().unordered() if self.sd is None else super().variants()
+
+    def _updated(self, seen: Moments) -> tuple[Array, Array, Array, Array]:
+        """The posterior's mean, effective size, sum of squares and degrees of freedom."""
+        mean, n, scatter, df = seen.mean, seen.n, seen.scatter, seen.residual_df()
+        if self.prior and self.prior.n is not None:
+            prior_mean, prior_n = settled(self.prior.mean), settled(self.prior.n)
+            pull = 1 / (1 + seen.n / prior_n)
+            mean = np.where(pull == 1, prior_mean, seen.mean + pull * (prior_mean - seen.mean))
+            scatter = scatter + seen.n * pull * (seen.mean - prior_mean) ** 2
+            n, df = n + prior_n, df + (prior_n > 0)
+        if self.prior and self.prior.data_df is not None:
+            prior_df = settled(self.prior.data_df)
+            scatter, df = scatter + prior_df * settled(self.prior.data_sd) ** 2, df + prior_df
+        return mean, n, scatter, df
+
+    def problems(self, seen: Moments) -> Mapping[str, Mask]:
+        _, n, scatter, df = self._updated(seen)
+        found = {"there are no values": n == 0}
+        if self.sd is None:
+            found["one value says nothing about the spread; give two or more, a known sd or a prior"] = df <= 0
+            found["all values are equal, so the spread is unknown; give a known sd or a prior"] = scatter == 0
+            found["the values are too large to square; use larger units"] = ~np.isfinite(scatter)
+        return found
+
+    def posterior(self, seen: Moments) -> Posterior:
+        mean, n, scatter, df = self._updated(seen)
+        if self.sd is not None:
+            return NormalPosterior(mean, n, settled(self.sd), None)
+        return NormalPosterior(mean, n, np.sqrt(scatter / df), df)
+
+    def prior_span(self, setting: str, seen: Moments) -> Span:
+        assert self.prior is not None
+        leverage = 1 / seen.n + 1 / settled(self.prior.n)
+        if self.sd is not None:
+            return Span(seen.mean, settled(self.sd) * np.sqrt(leverage), -np.inf, np.inf)
+        agreeing = with_fields(self, prior=with_fields(self.prior, mean=seen.mean))
+        return Span(seen.mean, np.sqrt(agreeing._updated(seen)[2] * leverage), -np.inf, np.inf, turns=True)
+
+    def describe(self) -> str:
+        parts, prior = [], self.prior
+        if prior and prior.mean is not None and prior.n is not None:
+            worth = "certain of a mean of" if prior.is_certain else f"worth {words.counted(prior.n, 'value')} averaging"
+            parts.append(f"{worth} {words.stated(prior.mean)}")
+        if prior and prior.data_sd is not None and prior.data_df is not None:
+            parts.append(
+                f"with an sd of {words.stated(prior.data_sd)} on {words.stated(prior.data_df)} degrees of freedom"
+            )
+        family = "Normal" if self.sd is None else f"Normal with known sd {words.stated(self.sd)}"
+        return f"{family}; prior {', '.join(parts)}" if parts else f"{family}; default prior, worth no data"
+
+    def describe_data(self, seen: Moments) -> str:
+        text = words.counted(seen.n.sum(), "value")
+        if seen.n.ndim or seen.n < 2 or seen.scatter == 0:
+            return text
+        sd = float(np.sqrt(seen.scatter / seen.residual_df()))
+        return f"{text} with mean {words.number(seen.mean, sd)} and sd {words.number(sd)}"

@@ -1,0 +1,43 @@
+"""What a model knows after the data."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+
+from predecide.core import checks
+from predecide.core.arrays import Array
+from predecide.core.errors import InputError, unknown_name
+from predecide.distributions.law import Law
+from predecide.distributions.shares import successes
+
+
+class Posterior(ABC):
+    """The laws of a model's parameters and future values. Like a law it is arrays only, at one point of the box."""
+
+    @abstractmethod
+    def predictive(self) -> Law:
+        """The next value."""
+
+    @abstractmethod
+    def parameters(self) -> Mapping[str, Callable[[], Law]]:
+        """How to get the law of each parameter, by the name that users ask for."""
+
+    @abstractmethod
+    def fraction(self, above: Array | None, below: Array | None) -> Law:
+        """The long-run fraction of values strictly between the limits, of which one may be None."""
+
+    def total(self, m: Array) -> Law:
+        """The total of the next m values."""
+        raise InputError(
+            "This model has no distribution for a mean or a total of future values. "
+            "Normal, Binomial, Poisson and Exponential have one."
+        )
+
+    def count(self, m: Array, above: Array | None, below: Array | None) -> Law:
+        """How many of the next m values lie strictly between the limits."""
+        return successes(m, self.fraction(above, below))
+
+    def parameter(self, name: str) -> Law:
+        known = self.parameters()
+        if checks.instance("name", name, str, "the name of a parameter") not in known:
+            raise unknown_name("parameter", name, known)
+        return known[name]()
