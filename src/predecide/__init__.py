@@ -1,0 +1,8 @@
+"""From data to a decision: exact predictions, and the action that costs least over every plausible prior and cost."""
+
+import lazy_loader
+
+__version__ = "0.1.0"
+
+# The public names are listed in __init__.pyi. Each loads on first use, so that a command pays only for what it needs.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,0 +1,3 @@
+"""Losses, and the actions and estimates that make them least."""
+
+from predecide.decisions import losses as losses

@@ -1,0 +1,159 @@
+"""The best of any number of actions."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import reduce
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from predecide.core import checks
+from predecide.core.arrays import Array, floats, quietly, unwrapped
+from predecide.core.errors import InputError, listed
+from predecide.core.ranged import MONOTONE, Ranged, fixed, ranged, settled
+from predecide.core.ranges import Figure, Plausible
+from predecide.decisions.stakes import IMPASSE, TIE, checked_actions, finite_basis, named, tally, way_out
+from predecide.distributions.atoms import Empirical
+from predecide.distributions.distribution import Distribution, Subject
+from predecide.distributions.given import as_distribution
+from predecide.distributions.law import Law
+from predecide.numerics.box import as_figure, extremes
+from predecide.present import words
+from predecide.present.report import Cells, Report, Table
+from predecide.present.result import Result
+
+Cost: TypeAlias = Callable[[Array], Any] | Plausible | tuple[Plausible, ...]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Choice(Result):
+    """The action that costs least.
+
+    Attributes:
+        action: The action that beats every other under each plausible prior and cost, else "impasse".
+        expected_loss: Of each action, by name.
+        value_of_perfect_information: What it would save, on average, to learn the truth before acting.
+        regret: The most that each action can cost beyond the best one, anywhere in the ranges.
+        safest: The action with the least regret.
+    """
+
+    action: Any
+    expected_loss: dict[str, Figure]
+    value_of_perfect_information: Figure
+    regret: dict[str, float | Array]
+    safest: Any
+
+    def report(self) -> Report:
+        names = list(self.expected_loss)
+        if isinstance(self.action, np.ndarray):
+            costs = {f'expected cost of "{name}"': Cells(loss) for name, loss in self.expected_loss.items()}
+            table = Table({"action": Cells(self.action), **costs, "safest": Cells(self.safest)}, self.basis.grouping)
+            return Report([f"Choices ({tally(self.action, names)})."], [table], basis=self.basis)
+        answer = [f"Choose: {self.action}. It has the least expected cost."]
+        if self.action == IMPASSE:
+            answer = [
+                "Impasse: no action is cheaper than all the others throughout.",
+                way_out(self.safest, self.regret),
+            ]
+        table = Table({"action": Cells(names), "expected cost": Cells(list(self.expected_loss.values()))})
+        worth = (
+            f"Learning the truth before acting would save {words.number(self.value_of_perfect_information)} on average."
+        )
+        return Report(answer, [table], [worth], basis=self.basis)
+
+
+@dataclass(frozen=True)
+class _Action:
+    """A loss: a function of the quantity, a number, or a number for each state."""
+
+    name: str
+    cost: Cost = field(metadata=MONOTONE)
+
+    def at(self, x: Array) -> Array:
+        if callable(self.cost):
+            return checks.vectorised(f'The loss of "{self.name}"', self.cost, x)
+        if isinstance(self.cost, tuple):
+            return floats(sum(np.where(x == state, settled(cost), 0) for state, cost in enumerate(self.cost)))
+        return settled(self.cost) + np.zeros_like(x)
+
+
+@quietly
+def choose(distribution: object, actions: Any) -> Choice:
+    """Choose the action with the least expected loss. A gain is a negative loss.
+
+    Args:
+        distribution: Of the quantity that the losses depend on; or a dict of state to probability.
+        actions: A dict of name to loss, which is a number or a function that takes an array of the quantity. With
+            states, each loss is a dict of state to number, or `actions` is a pandas frame with a row for each action.
+            Any number may be a range.
+
+    Examples:
+        >>> rate = pre.Binomial().from_summary(successes=7, trials=100).posterior("rate")
+        >>> pre.choose(rate, {"ship": lambda p: 1000 * p, "inspect": lambda p: 40 + 300 * p, "scrap": 75}).action
+        'inspect'
+    """
+    if hasattr(actions, "iterrows"):
+        checked_actions(list(actions.index))
+        actions = actions.to_dict("index")
+    names = checked_actions(list(checks.instance("actions", actions, Mapping, "a dict of name to loss")))  # type: ignore[type-abstract]
+    states = list(distribution) if isinstance(distribution, Mapping) else None
+    quantity = _over_states(distribution) if isinstance(distribution, Mapping) else as_distribution(distribution)
+    options = tuple(_Action(name, _checked_cost(name, actions[name], states)) for name in names)
+    box: Ranged[tuple[Law, Sequence[_Action]]] = quantity.laws.unordered().join(ranged(options))
+
+    found = extremes(box, lambda stake: _losses_and_leads(*stake))
+    costs, leads = found[: len(names)], np.array([most for _, most in found[len(names) :]])
+    size = np.max([np.maximum(np.abs(low), np.abs(high)) for low, high in costs], axis=0)
+    basis = finite_basis(quantity, np.isfinite(size), "one of the actions")
+    usable, is_range = basis.usable, bool(box.axes)
+    [information] = extremes(box.unordered(), lambda stake: [_value_of_information(*stake)])
+    rounding = TIE * np.min([np.maximum(np.abs(low), np.abs(high)) for low, high in costs], axis=0)
+    return Choice(
+        action=named(names, np.where(leads.min(axis=0) < -rounding, leads.argmin(axis=0), len(names)), usable),
+        expected_loss={
+            name: as_figure(pair, usable, is_range=is_range) for name, pair in zip(names, costs, strict=True)
+        },
+        value_of_perfect_information=as_figure(information, usable, is_range=is_range),
+        regret={
+            name: unwrapped(np.where(usable, np.maximum(lead, 0), np.nan))
+            for name, lead in zip(names, leads, strict=True)
+        },
+        safest=named(names, leads.argmin(axis=0), usable),
+        basis=basis,
+    )
+
+
+def _expected(law: Law, options: Sequence[_Action]) -> Array:
+    return floats(np.broadcast_arrays(*(law.expect(option.at) for option in options)))
+
+
+def _losses_and_leads(law: Law, options: Sequence[_Action]) -> list[Array]:
+    """Each expected loss, then its excess over the best rival's. Ranges of loss may overlap though one always wins."""
+    costs = _expected(law, options)
+    return [*costs, *(cost - np.delete(costs, place, axis=0).min(axis=0) for place, cost in enumerate(costs))]
+
+
+def _value_of_information(law: Law, options: Sequence[_Action]) -> Array:
+    best = _expected(law, options).argmin(axis=0)
+
+    def waste(x: Array) -> Array:
+        costs = [option.at(x) for option in options]
+        return floats(np.select([best == place for place in range(len(costs))], costs) - reduce(np.minimum, costs))
+
+    return law.expect(waste)
+
+
+def _over_states(probabilities: Mapping[Any, Any]) -> Distribution:
+    masses = checks.weights("The probabilities of the states", list(probabilities.values()))
+    return Distribution(fixed(Empirical(floats(np.arange(len(masses))), masses)), Subject("the state"))
+
+
+def _checked_cost(name: str, cost: Any, states: Sequence[Any] | None) -> Cost:
+    what = f'The loss of "{name}"'
+    if states is None or not (isinstance(cost, Mapping) or callable(cost)):
+        return cost if callable(cost) else checks.finite.plausible(what, cost)
+    if callable(cost) or set(cost) != set(states):
+        raise InputError(
+            f"{what} must be a dict with a number for each of these states, and no other: {listed(states)}."
+        )
+    return tuple(checks.finite.plausible(f'{what} in state "{state}"', cost[state]) for state in states)

@@ -1,0 +1,115 @@
+"""The priors, and the threshold, at which two actions tie."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+
+from predecide.core import checks
+from predecide.core.arrays import Array, Mask, floats, shape_of, with_fields
+from predecide.core.errors import InputError, listed
+from predecide.core.ranged import Ranged, ranged
+from predecide.core.ranges import Figure, Plausible, Range, ends
+from predecide.decisions.losses import Loss, lean
+from predecide.distributions.distribution import Distribution
+from predecide.distributions.law import Cut, Law
+from predecide.models.fit import Fit
+from predecide.models.model import Model, Span
+from predecide.models.priors import BetaPrior, GammaPrior, Prior
+from predecide.numerics.box import figures_over
+from predecide.numerics.roots import solve_rising
+
+SOLVABLE = ("mean", "a", "b", "shape", "rate", "threshold")
+PLACEHOLDER = 0.5  # a value that every setting of every prior allows
+PRIOR_WEIGHT = checks.Rule("above 0, or the prior mean has no effect", lambda n: n > 0)
+
+
+def equilibrium(
+    distribution: Distribution, threshold: Array, loss: Loss, usable: Mask | bool, solve_for: str, at: Mapping[str, Any]
+) -> Figure:
+    if solve_for == "n":
+        raise InputError('Two prior sizes can give a tie, so solve_for cannot be "n". Solve for "mean" at several n.')
+    if checks.one_of("solve_for", solve_for, SOLVABLE) in at:
+        raise InputError(f"{solve_for} is what is being solved for, so it cannot be set too.")
+    if solve_for == "threshold" and not at:
+        return _tying_threshold(distribution.laws, loss, usable)
+
+    fit, question = distribution.subject.basis, distribution.subject.question
+    if not isinstance(fit, Fit) or question is None or not hasattr(fit.model, "prior"):
+        raise InputError(
+            'Only "threshold" can be solved for here: the others need a quantity that a fit\'s prior shifts up or down.'
+        )
+    unknown = {} if solve_for == "threshold" else {solve_for: PLACEHOLDER}
+    models = _with_prior(fit, dict(at) | unknown).variants()
+
+    def law_under(model: Model[Any]) -> Law:
+        return question(fit.posterior_under(model))
+
+    if solve_for == "threshold":
+        return _tying_threshold(models.map(law_under), loss, usable)
+
+    def tie(stake: tuple[Any, Loss]) -> list[Array]:
+        model, settled_loss = stake
+        span = model.prior_span(solve_for, fit.seen)
+        return [
+            _tying_setting(
+                lambda x: law_under(with_fields(model, prior=with_fields(model.prior, **{solve_for: x}))),
+                span,
+                threshold,
+                settled_loss,
+            )
+        ]
+
+    return figures_over(models.join(ranged(loss)), tie, usable)[0]
+
+
+def _tying_threshold(laws: Ranged[Law], loss: Loss, usable: Mask | bool) -> Figure:
+    return figures_over(laws.join(ranged(loss)), lambda stake: [stake[1].tie(stake[0])], usable)[0]
+
+
+def _with_prior(fit: Fit, settings: dict[str, Any]) -> Model[Any]:
+    """The fit's model with these settings in its prior. They may be arrays, which a user's own prior may not hold."""
+    kind = next((kind for kind in (Prior, BetaPrior, GammaPrior) if settings.keys() <= kind.rules.keys()), None)
+    if kind is None:
+        raise InputError(f"No prior has all of these settings: {listed(settings)}.")
+    own: Prior | None = getattr(fit.model, "prior", None)
+    merged: dict[str, Plausible] = own.settings() if own is not None and type(own) is kind else {}
+    for name, value in settings.items():
+        rule = kind.rules[name]
+        merged[name] = (
+            rule.plausible(name, value)
+            if isinstance(value, Range)
+            else checks.fitting(name, rule(name, value), fit.shape)
+        )
+    kind.require_pairs(merged)
+    if "mean" in settings:
+        PRIOR_WEIGHT("n", ends(merged["n"])[0])
+    placeholders: dict[str, Any] = dict.fromkeys(merged, PLACEHOLDER)
+    model = with_fields(fit.model, prior=with_fields(kind(**placeholders), **merged))
+    model.__post_init__()
+    return model
+
+
+def _tying_setting(law_at: Callable[[Array], Law], span: Span, threshold: Array, loss: Loss) -> Array:
+    start, step, low, high, turns = span
+    first, second = (law_at(floats(value)).outline()[0] for value in (start, start + step))
+    if turns:
+        low, high = _rising_side(law_at, span, threshold, first, second)
+        start = np.clip(start, low + step, high - step)
+    direction = np.where(second < first, -1, 1)
+    start = np.broadcast_to(start, shape_of(start, first, threshold))
+    return solve_rising(lambda x: direction * lean(*loss.sides(Cut(law_at(x), threshold))), start, step, low, high)
+
+
+def _rising_side(
+    law_at: Callable[[Array], Law], span: Span, threshold: Array, first: Array, second: Array
+) -> tuple[Array, Array]:
+    """With σ unknown, a prior mean far from the data widens the posterior faster than it moves it.
+
+    The lead over the threshold, in scales, is a line over the root of a parabola, so it turns once.
+    """
+    mirrored = law_at(floats(span.start - span.step)).outline()[0]
+    if np.any(np.abs(second + mirrored - 2 * first) > 1e-6 * np.abs(second - mirrored) + 1e-12 * np.abs(first)):
+        raise InputError("Two prior means can give a tie for this quantity. Ask about the mean or a future value.")
+    turn = span.start + span.step * (second - first) / (first - threshold)
+    return np.where(first < threshold, turn, -np.inf), np.where(first > threshold, turn, np.inf)

@@ -1,0 +1,365 @@
+"""What errors cost.
+
+`over` is the cost of erring on the high side: an estimate that is too high, or acting as if the quantity were above a
+threshold when it is not. `under` is the cost of erring on the low side. Losses can be added and multiplied by numbers.
+
+Examples:
+    >>> loss = 2 * losses.Linear(under=3) + losses.Quadratic(over=4)
+    >>> float(loss(estimate=9, truth=10))
+    7.0
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from numbers import Real as RealNumber
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from predecide.core import checks
+from predecide.core.arrays import Array, Pair, floats, leading, quietly, shape_of, unwrapped
+from predecide.core.errors import InputError
+from predecide.core.ranged import MONOTONE, ranged, settled
+from predecide.core.ranges import Plausible, Range, ends
+from predecide.distributions.law import Cut, Law
+from predecide.numerics.roots import least_node, minimum_between, newton
+from predecide.numerics.special import exp_remainder
+from predecide.present import words
+
+__all__ = ["Constant", "Custom", "Linear", "Linex", "Loss", "Multiplicative", "Quadratic"]
+
+SCAN_SCORES = np.concatenate([[-8, -6, -4], np.linspace(-3, 3, 25), [4, 6, 8]])
+
+
+class Loss(ABC):
+    """The cost of an error, as a function of the estimate and the truth."""
+
+    __array_ufunc__ = None
+
+    @abstractmethod
+    def cost(self, estimate: Array, truth: Array) -> Array:
+        """The loss itself, at one point of the box."""
+
+    @abstractmethod
+    def in_words(self, *, over: bool, gap: str) -> str:
+        """What an error on one side costs. `gap` completes "per unit", as "below 10" does."""
+
+    @quietly
+    def __call__(self, estimate: ArrayLike, truth: ArrayLike) -> Any:
+        loss = ranged(self).single("Calling a loss")
+        return unwrapped(loss.cost(checks.numbers("estimate", estimate), checks.numbers("truth", truth)))
+
+    def __add__(self, other: object) -> "Loss":
+        return Sum((self, other)) if isinstance(other, Loss) else NotImplemented
+
+    def __mul__(self, factor: object) -> "Loss":
+        if not isinstance(factor, RealNumber | Range):
+            return NotImplemented
+        return Scaled(self, checks.positive.plausible("The factor of a loss", factor))
+
+    __rmul__ = __mul__
+
+    @property
+    def needs_positive(self) -> bool:
+        """Whether errors are measured as ratios."""
+        return False
+
+    def sides(self, cut: Cut) -> Pair:
+        """The expected cost of erring high (the truth is at or below the cut), and of erring low."""
+
+        def at_truth(truth: Array) -> Array:
+            return self.cost(cut.at, truth)
+
+        return cut.law.expect(at_truth, at_most=cut.at), cut.law.expect(at_truth, above=cut.at)
+
+    def expected(self, law: Law, estimate: Array) -> Array:
+        high, low = self.sides(Cut(law, estimate))
+        return high + low
+
+    def best(self, law: Law) -> Array:
+        """The estimate of least expected loss; nan if there is none."""
+        centre, width = law.outline()
+        nodes = law.at_score(leading(SCAN_SCORES, shape_of(self.expected(law, centre))))
+        # Distinct nodes for counts too, and room for a minimum outside the bulk of the distribution.
+        nodes = nodes + width * leading(SCAN_SCORES, nodes.shape[1:]) ** 3 / 64
+        if self.needs_positive:
+            nodes = np.maximum(nodes, law.at_score(leading(SCAN_SCORES, nodes.shape[1:])) / 2)
+        low, middle, high = least_node(lambda estimate: self.expected(law, estimate), nodes)
+        unit = high - low
+        step = minimum_between(
+            lambda step: self.expected(law, middle + step * unit),
+            (low - middle) / unit,
+            0 * middle,
+            (high - middle) / unit,
+            tolerance=1e-8,
+        )
+        return np.where(unit == 0, middle, np.where((low < middle) & (middle < high), middle + step * unit, np.nan))
+
+    def tie(self, law: Law) -> Array:
+        """The threshold at which the two actions cost the same."""
+        return np.clip(law.solve(lambda threshold: -lean(*self.sides(Cut(law, threshold)))), *law.support())
+
+
+def lean(above: Array, below: Array) -> Array:
+    """Half the log of the ratio of two expected losses: positive if "above" is the cheaper, 0 at a tie."""
+    return np.where(
+        above == below, 0, np.arcsinh((below - above) / (2 * np.sqrt(np.abs(above)) * np.sqrt(np.abs(below))))
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class TwoSided(Loss):
+    """A loss with one shape, and a price for each side."""
+
+    over: Plausible = field(default=1.0, metadata=MONOTONE)
+    under: Plausible = field(default=1.0, metadata=MONOTONE)
+
+    def __post_init__(self) -> None:
+        for name in ("over", "under"):
+            object.__setattr__(self, name, checks.positive.plausible(name, getattr(self, name)))
+
+    @abstractmethod
+    def unit_cost(self, estimate: Array, truth: Array) -> Array:
+        """The loss at prices of 1."""
+
+    @abstractmethod
+    def unit_sides(self, cut: Cut) -> Pair:
+        """`sides` at prices of 1."""
+
+    @abstractmethod
+    def unit_in_words(self, gap: str) -> str: ...
+
+    def cost(self, estimate: Array, truth: Array) -> Array:
+        return np.where(estimate > truth, settled(self.over), settled(self.under)) * self.unit_cost(estimate, truth)
+
+    def sides(self, cut: Cut) -> Pair:
+        return self.priced(self.unit_sides(cut))
+
+    def priced(self, units: Pair) -> Pair:
+        return settled(self.over) * units[0], settled(self.under) * units[1]
+
+    def in_words(self, *, over: bool, gap: str) -> str:
+        return f"{words.stated(self.over if over else self.under)} {self.unit_in_words(gap)}".rstrip()
+
+    def balancing_quantile(self, law: Law) -> Array:
+        """Where over·P(X ≤ t) reaches under·P(X > t)."""
+        over, under = settled(self.over), settled(self.under)
+        return law.quantile(under / (over + under), over / (over + under))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Constant(TwoSided):
+    """A flat cost for a wrong action, however large the error. It serves `decide`, but gives no estimate."""
+
+    def unit_cost(self, estimate: Array, truth: Array) -> Array:
+        return floats(estimate != truth)
+
+    def unit_sides(self, cut: Cut) -> Pair:
+        return cut.tails
+
+    def unit_in_words(self, gap: str) -> str:
+        return ""
+
+    def best(self, law: Law) -> Array:
+        raise InputError(
+            "Constant loss has no best estimate: it charges the same for any error, so an ever more extreme guess "
+            "on the cheaper side always wins. Use Linear or Quadratic, or decide against a threshold."
+        )
+
+    def tie(self, law: Law) -> Array:
+        return self.balancing_quantile(law)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Power(TwoSided):
+    """A cost that grows with a power of the error."""
+
+    relative: bool = False
+
+    order: ClassVar[int]
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        checks.one_of("relative", self.relative, (True, False))
+
+    @property
+    def needs_positive(self) -> bool:
+        return self.relative
+
+    def unit_cost(self, estimate: Array, truth: Array) -> Array:
+        return floats(np.abs((estimate - truth) / (truth if self.relative else 1)) ** self.order)
+
+    def unit_sides(self, cut: Cut) -> Pair:
+        if not self.relative:
+            return cut.moments(self.order)
+        factor, tilted = cut.law.tilted(self.order)
+        high, low = Cut(tilted, cut.at).moments(self.order)
+        return np.where(np.isinf(factor), np.inf, factor * high), factor * low
+
+    def unit_in_words(self, gap: str) -> str:
+        return f"per {'squared ' * (self.order == 2)}unit {gap}" + ", in units of the true value" * self.relative
+
+    def weighted(self, law: Law) -> Law:
+        """A relative loss is the plain one on the tilted law."""
+        return law.tilted(self.order)[1] if self.relative else law
+
+
+@dataclass(frozen=True, kw_only=True)
+class Linear(Power):
+    """A cost for each unit of error. With `relative`, the error is a share of the true value.
+
+    Its best estimate is the quantile under / (over + under).
+    """
+
+    order: ClassVar[int] = 1
+
+    def best(self, law: Law) -> Array:
+        return self.balancing_quantile(self.weighted(law))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Quadratic(Power):
+    """A cost for each squared unit of error. With `relative`, the error is a share of the true value.
+
+    With equal prices its best estimate is the mean.
+    """
+
+    order: ClassVar[int] = 2
+
+    def best(self, law: Law) -> Array:
+        law, over, under = self.weighted(law), settled(self.over), settled(self.under)
+
+        def gradient(estimate: Array) -> Pair:
+            cut = Cut(law, estimate)
+            short, excess = cut.moments(1)
+            return over * short - under * excess, over * cut.tails[0] + under * cut.tails[1]
+
+        # The gradient bends one way only, so Newton's method cannot fail.
+        start = np.where(law.has_moment(2), law.mean(), np.nan) + 0 * over * under
+        return (
+            start if np.all(over == under) else newton(gradient, start, -np.inf, np.inf, within=1e-9 * law.outline()[1])
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Multiplicative(TwoSided):
+    """A cost for the factor by which a positive quantity is missed: the larger over the smaller, less 1."""
+
+    @property
+    def needs_positive(self) -> bool:
+        return True
+
+    def unit_cost(self, estimate: Array, truth: Array) -> Array:
+        return floats(np.abs(estimate - truth) / np.minimum(estimate, truth))
+
+    def unit_sides(self, cut: Cut) -> Pair:
+        return Linear(relative=True).unit_sides(cut)[0], cut.moments(1)[1] / cut.at
+
+    def unit_in_words(self, gap: str) -> str:
+        return "times (the larger / the smaller - 1)"
+
+    def best(self, law: Law) -> Array:
+        factor, tilted = law.tilted(1)
+
+        def gradient(estimate: Array) -> Array:
+            cut = Cut(law, estimate)
+            rising = settled(self.over) * estimate**2 * factor * tilted.cdf(estimate)
+            return -lean(rising, settled(self.under) * (cut.moments(1)[1] + estimate * cut.tails[1]))
+
+        return np.clip(law.solve(gradient), *law.support())
+
+
+@dataclass(frozen=True)
+class Linex(Loss):
+    """exp(a·d) − a·d − 1, where d is the estimate less the truth. A positive `a` makes erring high the dearer."""
+
+    a: Plausible
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "a", checks.finite.plausible("a", self.a))
+        low, high = ends(self.a)
+        if low <= 0 <= high:
+            raise InputError("Linex needs an a that is not 0, since then nothing would cost anything.")
+
+    def cost(self, estimate: Array, truth: Array) -> Array:
+        return exp_remainder(settled(self.a) * (estimate - truth))
+
+    def in_words(self, *, over: bool, gap: str) -> str:
+        return (
+            f"exp(a d) - a d - 1, where a is {words.stated(self.a)} and d is {'' if over else 'minus '}the units {gap}"
+        )
+
+    def sides(self, cut: Cut) -> Pair:
+        a, (high, low) = settled(self.a), super().sides(cut)
+        unbounded = np.isinf(cut.law.cumulant(-a))
+        return np.where(unbounded & (a > 0), np.inf, high), np.where(unbounded & (a < 0), np.inf, low)
+
+    def expected(self, law: Law, estimate: Array) -> Array:
+        a = settled(self.a)
+        cumulant = law.cumulant(-a)
+        return exp_remainder(a * (estimate - law.mean()) + cumulant) + cumulant
+
+    def best(self, law: Law) -> Array:
+        a = settled(self.a)
+        return law.mean() - law.cumulant(-a) / a
+
+
+@dataclass(frozen=True)
+class Custom(Loss):
+    """Any loss, as `function(estimate, truth)`. It is given arrays, and may have kinks and jumps."""
+
+    function: Callable[[Array, Array], ArrayLike]
+
+    def __post_init__(self) -> None:
+        if not callable(self.function):
+            raise InputError("Custom needs a function of (estimate, truth).")
+
+    def cost(self, estimate: Array, truth: Array) -> Array:
+        return checks.vectorised("The function of Custom(estimate, truth)", self.function, estimate, truth)
+
+    def in_words(self, *, over: bool, gap: str) -> str:
+        return "what your function says"
+
+
+@dataclass(frozen=True)
+class Scaled(Loss):
+    loss: Loss
+    factor: Plausible = field(metadata=MONOTONE)
+
+    @property
+    def needs_positive(self) -> bool:
+        return self.loss.needs_positive
+
+    def cost(self, estimate: Array, truth: Array) -> Array:
+        return settled(self.factor) * self.loss.cost(estimate, truth)
+
+    def sides(self, cut: Cut) -> Pair:
+        high, low = self.loss.sides(cut)
+        return settled(self.factor) * high, settled(self.factor) * low
+
+    def best(self, law: Law) -> Array:
+        return self.loss.best(law)
+
+    def in_words(self, *, over: bool, gap: str) -> str:
+        return f"{words.stated(self.factor)} times ({self.loss.in_words(over=over, gap=gap)})"
+
+
+@dataclass(frozen=True)
+class Sum(Loss):
+    terms: tuple[Loss, ...]
+
+    @property
+    def needs_positive(self) -> bool:
+        return any(term.needs_positive for term in self.terms)
+
+    def cost(self, estimate: Array, truth: Array) -> Array:
+        return floats(sum(term.cost(estimate, truth) for term in self.terms))
+
+    def sides(self, cut: Cut) -> Pair:
+        high, low = zip(*(term.sides(cut) for term in self.terms), strict=True)
+        return floats(sum(high)), floats(sum(low))
+
+    def in_words(self, *, over: bool, gap: str) -> str:
+        return ", plus ".join(term.in_words(over=over, gap=gap) for term in self.terms)

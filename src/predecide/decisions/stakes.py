@@ -1,0 +1,81 @@
+"""What `decide`, `estimate` and `choose` share: checking that a loss suits a quantity, and naming a verdict."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from predecide.core import checks
+from predecide.core.arrays import Array, Mask, floats, unwrapped
+from predecide.core.errors import InputError
+from predecide.core.ranged import Ranged, ranged
+from predecide.decisions.losses import Loss, TwoSided
+from predecide.distributions.distribution import Distribution
+from predecide.distributions.law import Law
+from predecide.present import words
+from predecide.present.report import Basis, Derived
+
+IMPASSE, SKIPPED = "impasse", "skipped"
+TIE = 1e-12  # expected losses that agree to this, relatively, are equal
+
+
+def checked_loss(loss: object) -> Loss:
+    return checks.instance("loss", loss, Loss, "a loss such as losses.Linear(over=1, under=5)")  # type: ignore[type-abstract]
+
+
+def stakes(distribution: Distribution, loss: Loss) -> Ranged[tuple[Law, Loss]]:
+    """The law and the loss together, over the box of both."""
+    law = distribution.laws.middle()
+    if loss.needs_positive and np.any((floats(law.support()[0]) < 0) | (law.discrete & (law.cdf(0) > 0))):
+        raise InputError(
+            f"A relative or Multiplicative loss needs a positive quantity, but {distribution.subject.name} can be 0 or "
+            "less. Use a loss on the plain error, such as Linear or Quadratic without relative=True."
+        )
+    box = distribution.laws.join(ranged(loss))
+    return box if isinstance(loss, TwoSided) else box.unordered()  # nothing is known of a user's function
+
+
+def finite_basis(distribution: Distribution, finite: Mask, loss_name: str) -> Basis:
+    """The basis of an answer that skips the groups whose expected loss is not finite. With none left, it raises."""
+    basis = distribution.subject.basis
+    lost = np.asarray(~finite & basis.usable)
+    if not lost.any():
+        return basis
+    reason = f"the expected loss is infinite under {loss_name}"
+    if not np.any(finite & basis.usable) or basis.grouping is None or lost.ndim != 1:
+        raise InputError(
+            f"For {distribution.subject.name}, {reason}: the distribution's tail is too heavy for that loss. "
+            "Use more data, a prior, or a loss that grows more slowly."
+        )
+    return Derived([basis], {reason: lost})
+
+
+def named(names: Sequence[str], index: Array | Any, usable: Mask | bool) -> Any:
+    """The action of each group, by its place in `names`. The place after the last is an impasse."""
+    return unwrapped(np.array([*names, IMPASSE, SKIPPED])[np.where(usable, index, len(names) + 1)])
+
+
+def checked_actions(names: Sequence[object]) -> list[str]:
+    texts = [checks.instance("An action's name", name, str, "text") for name in names]
+    if len(set(texts)) < max(2, len(texts)) or {"", IMPASSE, SKIPPED} & set(texts):
+        raise InputError(
+            f'Give two or more actions with different names, none of them empty, "{IMPASSE}" or "{SKIPPED}".'
+        )
+    return texts
+
+
+def tally(actions: Any, names: Sequence[str]) -> str:
+    """How many groups got each verdict."""
+    counts = {name: int(np.sum(actions == name)) for name in [*names, IMPASSE, SKIPPED]}
+    return ", ".join(f"{name}: {count:,}" for name, count in counts.items() if count)
+
+
+def way_out(safest: str, regret: Mapping[str, Any]) -> str:
+    """The next step after an impasse."""
+    others = "; ".join(
+        f'"{name}", up to {words.number(floats(most))}' for name, most in regret.items() if name != safest
+    )
+    return (
+        f"If you must choose now: {safest}. It costs at most {words.number(floats(regret[safest]))} more than "
+        f"the best action; {others}."
+    )

@@ -1,0 +1,56 @@
+"""Any number of actions. Section numbers refer to Longford, Statistical Decision Theory."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from compare import close, ends
+from scipy import stats
+
+import predecide as pre
+from examples import normal, plausible_faults
+
+
+@pytest.mark.parametrize("wrap", [dict, lambda table: pd.DataFrame(table).T])
+def test_a_table_of_losses(wrap):  # Table 1.1; the third row follows the statement, as in 1.7
+    table = {"act A": {"A": 0, "B": 1}, "act B": {"A": 10, "B": 0}, "follow": {"A": 1.0, "B": 0.25}}
+    choice = pre.choose({"B": 0.7, "A": 0.3}, wrap(table))
+    assert choice.action == "follow"
+    assert choice.expected_loss == close({"act A": 0.7, "act B": 3, "follow": 0.475})
+    assert choice.value_of_perfect_information == close(0.475)
+
+
+def test_three_actions_and_the_value_of_information():
+    rate = pre.Binomial().from_summary(successes=7, trials=100).posterior("rate")
+    choice = pre.choose(rate, {"ship": lambda p: 1000 * p, "inspect": lambda p: 40 + 300 * p, "scrap": 75})
+    assert choice.action == "inspect"
+    assert choice.expected_loss == close({"ship": 74.2574257426, "inspect": 62.2772277228, "scrap": 75.0}, rel=1e-6)
+    assert choice.value_of_perfect_information == close(2.61642204905, rel=1e-5)
+
+
+def test_choices_under_ranges():
+    def table(high):
+        return {"stay": {"dry": 0, "wet": pre.between(8, high)}, "go": {"dry": 3, "wet": 3}}
+
+    assert pre.choose({"dry": 0.8, "wet": 0.2}, table(14)).action == "stay"
+    choice = pre.choose({"dry": 0.8, "wet": 0.2}, table(20))
+    assert choice.action == "impasse"
+    assert ends(choice.expected_loss["stay"]) == close((1.6, 4))
+    # The two ranges of loss overlap, yet one action is cheaper under every single prior.
+    rate = plausible_faults().posterior("rate")
+    assert pre.choose(rate, {"keep": lambda x: x, "tune": lambda x: 0.9 * x + 1}).action == "keep"
+
+
+def test_a_loss_with_a_jump():
+    choice = pre.choose(normal(), {"risk it": lambda x: np.where(x > 3.99, 1e5, 0), "insure": 3})
+    assert choice.expected_loss["risk it"] == close(1e5 * stats.norm.sf(3.99), 1e-7)
+    assert choice.value_of_perfect_information == close(3 * stats.norm.cdf(3.99), 1e-7)
+
+
+def test_a_rare_but_ruinous_count():
+    choice = pre.choose(stats.poisson(2), {"risk it": lambda k: 1e15 * (k > 20), "insure": 10})
+    assert choice.expected_loss["risk it"] == close(1e15 * stats.poisson.sf(20, 2))
+
+
+def test_a_function_of_single_numbers_is_explained():
+    with pytest.raises(pre.InputError, match="arrays"):
+        pre.choose(normal(), {"a": lambda x: max(x, 0), "b": 1})
