@@ -1,0 +1,95 @@
+"""From the options that describe data and a model to a fit."""
+
+import inspect
+from collections.abc import Mapping
+from typing import Any
+
+import click
+
+import predecide as pre
+from predecide.cli.options import PLAUSIBLE, flag_name, given, option_group, refuse_unused
+from predecide.cli.reading import data_from, reading_options, refuse_reading_options
+from predecide.core.errors import InputError, listed
+
+MODELS = {"normal": "Normal", "binomial": "Binomial", "poisson": "Poisson", "exponential": "Exponential"}
+SUMMARIES = {"normal": ("n", "mean", "sd"), "binomial": ("successes", "trials"), "poisson": ("events", "exposure")}
+COLUMNS = ("trials", "exposure", "censored", "counts")
+STATISTICS = tuple(name for names in SUMMARIES.values() for name in names)
+
+file_options = option_group(
+    click.argument("file", required=False),
+    click.argument("column", required=False),
+    click.option("--by", multiple=True, metavar="COL", help="Answer for each group of this column. Repeatable."),
+)
+column_options = option_group(
+    click.option("--trials", metavar="COL|N", help="Trials: a column, or without a file their number."),
+    click.option("--exposure", metavar="COL|X", help="Exposure or time: a column, or without a file the total."),
+    click.option("--censored", metavar="COL", help="A column that is true or 1 for units still running."),
+    click.option("--counts", metavar="COL", help="A column that says how many times each row occurred."),
+)
+summary_options = option_group(
+    click.option("--n", type=float, help="Without a file: the number of values."),
+    click.option("--mean", type=float, help="Without a file: their mean."),
+    click.option("--sd", type=float, help="Without a file: their standard deviation."),
+    click.option("--successes", type=float, help="Without a file: successes in --trials."),
+    click.option("--events", type=float, help="Without a file: events in --exposure."),
+)
+model_options = option_group(
+    click.option("--model", type=click.Choice(list(MODELS), case_sensitive=False), help="Needed with a file."),
+    click.option("--prior-mean", type=PLAUSIBLE, help="What earlier data averaged."),
+    click.option("--prior-n", type=PLAUSIBLE, help="How many observations those data are worth."),
+)
+fit_options = option_group(file_options, column_options, summary_options, model_options, reading_options)
+
+
+def fit_from(options: Mapping[str, Any]) -> "pre.Fit":
+    """The fit that the options of `fit_options` describe."""
+    return _from_summary(options) if options["file"] is None else _from_file(options)
+
+
+def model_from(name: str, options: Mapping[str, Any]) -> Any:
+    """The unfitted model that the options of `model_options` describe."""
+    mean, n = options["prior_mean"], options["prior_n"]
+    if (mean is None) != (n is None):
+        raise InputError("A prior needs both --prior-mean and --prior-n: it is worth that many observations.")
+    family = getattr(pre, MODELS[name])
+    return family() if mean is None else family(pre.Prior(mean=mean, n=n))
+
+
+def _from_file(options: Mapping[str, Any]) -> "pre.Fit":
+    if options["column"] is None:
+        raise InputError("Name the column after the file: FILE COLUMN.")
+    if options["model"] is None:
+        raise InputError(f"Say which --model suits the data: {listed(MODELS)}.")
+    refuse_unused({name: options[name] for name in STATISTICS if name not in COLUMNS}, "with a file")
+    model = model_from(options["model"], options)
+    refuse_unused(
+        {name: options[name] for name in COLUMNS if name not in model.roles}, f"with --model {options['model']}"
+    )
+    columns = given({name: options[name] for name in COLUMNS})
+    fit: pre.Fit = model.fit(options["column"], data=data_from(options), by=options["by"] or None, **columns)
+    return fit
+
+
+def _from_summary(options: Mapping[str, Any]) -> "pre.Fit":
+    refuse_reading_options(options)
+    refuse_unused({name: options[name] for name in ("by", *COLUMNS) if name not in STATISTICS}, "without a file")
+    statistics = given({name: options[name] for name in STATISTICS})
+    name = options["model"] or next((name for name, wanted in SUMMARIES.items() if statistics.keys() & wanted), None)
+    if name is None:
+        forms = "; ".join(" ".join(map(flag_name, wanted)) for wanted in SUMMARIES.values())
+        raise InputError(f"Give FILE COLUMN, or one of these summaries: {forms}.")
+    model = model_from(name, options)
+    parameters = inspect.signature(model.from_summary).parameters.values()
+    wanted = [each.name for each in parameters if each.kind is each.POSITIONAL_OR_KEYWORD]
+    if statistics.keys() != set(wanted):
+        raise InputError(f"A summary for the {name} model is {' '.join(map(flag_name, wanted))}, and nothing else.")
+    fit: pre.Fit = model.from_summary(**{key: _as_number(key, value) for key, value in statistics.items()})
+    return fit
+
+
+def _as_number(name: str, value: str | float) -> float:
+    try:
+        return float(value)
+    except ValueError:
+        raise InputError(f'Without a file, {flag_name(name)} must be a number, but it is "{value}".') from None

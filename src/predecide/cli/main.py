@@ -1,0 +1,56 @@
+"""The `predecide` command. Each subcommand is the `command` of the module of its name, loaded only when it is run."""
+
+import gc
+import pkgutil
+from importlib import import_module
+from typing import Any
+
+import click
+
+from predecide import __version__
+from predecide.cli import commands
+from predecide.core.errors import InputError
+
+COMMANDS = [module.name for module in pkgutil.iter_modules(commands.__path__)]
+
+
+class BadInput(click.ClickException):
+    exit_code = 2
+
+
+class Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return COMMANDS
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        return import_module(f"predecide.cli.commands.{cmd_name}").command if cmd_name in COMMANDS else None
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except InputError as error:
+            from predecide.present.words import printable
+
+            raise BadInput(printable(str(error))) from None
+
+
+def run() -> None:
+    """The entry point. Most of a short run is imports, and collecting garbage among them is a tenth of it."""
+    gc.set_threshold(1_000_000)
+    try:
+        main()
+    finally:
+        gc.freeze()
+
+
+@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.version_option(__version__, prog_name="predecide")
+def main() -> None:
+    """From a data file or a summary to a prediction or a decision.
+
+    The exit status is 0 for an answer (an impasse too), 2 for bad input, and 3 if the verdict matches --fail-on.
+
+    \b
+    Example:
+      predecide predict --n 30 --mean 0.8056 --sd 0.00928
+    """
