@@ -1,0 +1,58 @@
+"""Time one job through our interface and through each peer, and check that the answers agree."""
+
+import time
+import tracemalloc
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+Job = Callable[[], Any]
+
+
+@dataclass(frozen=True)
+class Race:
+    """Each job returns its answer as numbers. `recorded` has the seconds of peers that cannot be installed."""
+
+    name: str
+    goal: float
+    ours: Job
+    peers: Mapping[str, Job] = field(default_factory=dict)
+    recorded: Mapping[str, float] = field(default_factory=dict)
+    rtol: float = 1e-8
+    atol: float = 0.0
+    repeats: int = 5
+
+
+def timed(job: Job, repeats: int) -> tuple[float, Any]:
+    """The best wall time, and the answer. A slow job is repeated less."""
+    times: list[float] = []
+    while len(times) <= repeats and sum(times) < 20:
+        start = time.perf_counter()
+        answer = job()
+        times.append(time.perf_counter() - start)
+    return min(times), answer
+
+
+def peak_megabytes(job: Job) -> float:
+    """The most that Python and NumPy allocate at once in this process."""
+    tracemalloc.start()
+    job()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return peak / 1e6
+
+
+def run(race: Race) -> str:
+    """A row of the table."""
+    ours, answer = timed(race.ours, race.repeats)
+    peers = {f"{name} (recorded)": seconds for name, seconds in race.recorded.items()}
+    for name, job in race.peers.items():
+        peers[name], theirs = timed(job, race.repeats)
+        np.testing.assert_allclose(answer, theirs, rtol=race.rtol, atol=race.atol, err_msg=f"{race.name}: {name}")
+    fastest = min(peers, key=peers.__getitem__)
+    return (
+        f"| {race.name} | {ours:.3g} | {fastest} | {peers[fastest]:.3g} | {peers[fastest] / ours:,.1f} "
+        f"| {race.goal:g} | {peak_megabytes(race.ours):,.0f} |"
+    )

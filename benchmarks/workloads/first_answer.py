@@ -1,0 +1,38 @@
+"""A whole process, from a small CSV file to a prediction interval."""
+
+import compileall
+import json
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+import predecide as pre
+from benchmarks.harness import Race
+
+SCRIPT = """
+import sys, pandas
+from scipy import stats
+x = pandas.read_csv(sys.argv[1])["x"]
+print(list(map(float, stats.t.interval(0.95, len(x) - 1, x.mean(), x.std() * (1 + 1 / len(x)) ** 0.5))))
+"""
+
+
+def races() -> Iterator[Race]:
+    compileall.compile_dir(Path(pre.__file__).parent, quiet=1)  # as an installed package is
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "x.csv")
+        np.savetxt(path, np.random.default_rng(12).normal(0.8, 0.01, 30), fmt="%.4f", header="x", comments="")
+        command = [Path(sys.executable).with_name("predecide"), "predict", path, "x", "--model", "normal"]
+
+        def ours() -> list[float]:
+            found = json.loads(subprocess.check_output([*command, "--format", "json"]))
+            return [found["low"], found["high"]]
+
+        def script() -> list[float]:
+            return json.loads(subprocess.check_output([sys.executable, "-c", SCRIPT, path]))
+
+        yield Race("first answer from the command line", 2, ours, {"pandas + SciPy script": script})

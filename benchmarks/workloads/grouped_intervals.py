@@ -1,0 +1,46 @@
+"""A 95% normal prediction interval for each group of a frame in memory."""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import polars as pl
+from scipy import stats
+
+import predecide as pre
+from benchmarks.harness import Race
+
+
+def ours(table: Any) -> Any:
+    return pre.Normal().fit("y", data=table, by="g").prediction_interval(0.95)
+
+
+def by_hand(summary: Any) -> Any:
+    n, mean, sd = (summary[name].to_numpy() for name in ("count", "mean", "std"))
+    half = stats.t.ppf(0.975, n - 1) * sd * np.sqrt(1 + 1 / n)
+    return mean - half, mean + half
+
+
+def with_pandas(table: pd.DataFrame) -> Any:
+    return by_hand(table.groupby("g")["y"].agg(["count", "mean", "std"]))
+
+
+def with_polars(table: pl.DataFrame, engine: Any) -> Any:
+    y = pl.col("y")
+    query = table.lazy().group_by("g").agg(count=y.count(), mean=y.mean(), std=y.std()).sort("g")
+    return by_hand(query.collect(engine=engine))
+
+
+def races() -> Iterator[Race]:
+    rng = np.random.default_rng(1)
+    keys = rng.integers(0, 100_000, 10**7)
+    numbered = pl.DataFrame({"g": keys, "y": 100 + keys % 50 + rng.normal(size=len(keys))})
+    named = numbered.with_columns(pl.col("g").cast(pl.String).str.zfill(6))
+    for kind, goal, polars in (("whole-number", 2, numbered), ("text", 1, named)):
+        pandas = polars.to_pandas()
+        peers = {f"polars {engine}": partial(with_polars, polars, engine) for engine in ("streaming", "in-memory")}
+        peers["pandas"] = partial(with_pandas, pandas)
+        for library, table in (("pandas", pandas), ("polars", polars)):
+            yield Race(f"intervals, 10⁷ rows in 10⁵ groups, {kind} keys, {library}", goal, partial(ours, table), peers)
