@@ -1,3 +1,5 @@
 """Losses, and the actions and estimates that make them least."""
 
-from predecide.decisions import losses as losses
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach(__name__, submodules=["losses"])
