@@ -7,12 +7,14 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from predecide.core.arrays import Array, floats
+from predecide.core.arrays import Array, Mask, floats
 from predecide.data.columns import Column, Origin
 from predecide.data.labels import Coded, code_bits
 from predecide.numerics.threads import blocks, in_threads
 
 BLANKS = ["", "na", "n/a", "nan"]
+BELOW_LIMIT = r"(?i)^(n\.?d\.?)?\s*(<=?|≤)\s*"
+NO_LIMIT = r"(?i)^n\.?d\.?$"
 FLAGS = {"true": "1", "yes": "1", "false": "0", "no": "0"}
 
 
@@ -34,6 +36,18 @@ class TextColumn(Column):
 
     def flags(self) -> Array:
         return self._parsed(self.cells.str.strip_chars().str.to_lowercase().replace(FLAGS), "a number, yes or no")
+
+    def limits(self) -> tuple[Array, Mask]:
+        cells = self.cells.str.strip_chars()
+        if (bare := cells.str.contains(NO_LIMIT).fill_null(False).to_numpy()).any():
+            raise self.origin.fault(bare, "a non-detect needs its limit", 'Write it as "<0.5" or "ND<0.5".')
+        below = cells.str.contains(BELOW_LIMIT).fill_null(False).to_numpy()
+        return self._parsed(cells.str.replace(BELOW_LIMIT + r"([-+.\d])", "${3}"), "a number"), below
+
+    def is_numeric(self) -> bool:
+        cells = self.cells.str.strip_chars().drop_nulls()
+        cells = cells.filter(~cells.str.to_lowercase().is_in(BLANKS)).str.replace(BELOW_LIMIT, "")
+        return 2 * cells.cast(pl.Float64, strict=False).null_count() < max(1, len(cells))
 
     def _parsed(self, cells: pl.Series, wanted: str) -> Array:
         values = cells.cast(pl.Float64, strict=False)

@@ -50,6 +50,14 @@ class Column(ABC):
         """As `numbers`, but yes and no, or true and false, are 1 and 0."""
 
     @abstractmethod
+    def limits(self) -> tuple[Array, Mask]:
+        """As `numbers`, but "<5" and "ND<5" are 5, and true in the mask of values that are below their limit."""
+
+    @abstractmethod
+    def is_numeric(self) -> bool:
+        """Whether it is meant as numbers. A stray word does not make it a category: `numbers` then names its row."""
+
+    @abstractmethod
     def labels(self) -> Coded:
         """The sorted distinct labels, a blank one last as None, and each row's place among them."""
 
@@ -86,6 +94,14 @@ class ArrayColumn(Column):
     def flags(self) -> Array:
         plain = self._plain()
         return self._as_text().flags() if plain is None else plain
+
+    def limits(self) -> tuple[Array, Mask]:
+        plain = self._plain()
+        return self._as_text().limits() if plain is None else (plain, np.zeros(len(plain), dtype=bool))
+
+    def is_numeric(self) -> bool:
+        kind = self.values.dtype.kind
+        return kind in "iuf" or (kind in "OSU" and self._as_text().is_numeric())
 
     def labels(self) -> Coded:
         return code_numbers(self.values) if self.values.dtype.kind in "iuf" else code_objects(self.values.tolist())

@@ -1,16 +1,18 @@
 """Users' data frames and series, of any library that narwhals knows."""
 
+import reprlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import narwhals as nw
 
-from predecide.core.arrays import Array, floats
+from predecide.core.arrays import Array, Mask, floats
 from predecide.core.errors import InputError, unknown_name
 from predecide.data.columns import ArrayColumn, Column, Origin
 from predecide.data.labels import Coded, code_numbers, code_objects, in_order
 
+TEXT = (nw.String, nw.Categorical, nw.Enum)
 WORTH_CONVERTING = 10**6  # rows of text at which hashing them with polars repays its import
 
 
@@ -26,7 +28,26 @@ class SeriesColumn(Column):
         series = self.series
         if series.dtype.is_numeric() or series.dtype == nw.Boolean:
             return ArrayColumn(self.origin, floats(series.cast(nw.Float64).to_numpy()))
+        if series.dtype in TEXT:
+            return self._text()
         return ArrayColumn(self.origin, series.to_numpy())
+
+    def _text(self) -> Column:
+        import polars as pl
+
+        from predecide.data.cells import TextColumn
+
+        if self._in_arrow():
+            return TextColumn(self.origin, self.series.to_polars().cast(pl.String))
+        cells = self.series.to_native().astype("string").to_numpy(dtype=object, na_value=None)
+        return TextColumn(self.origin, pl.Series(cells.tolist(), dtype=pl.String))
+
+    def _in_arrow(self) -> bool:
+        """Whether polars can take the values as they are. From pandas it otherwise needs PyArrow, which is optional."""
+        series = self.series
+        return (
+            not series.implementation.is_pandas_like() or getattr(series.to_native().dtype, "storage", "") == "pyarrow"
+        )
 
     def numbers(self) -> Array:
         return self._plain().numbers()
@@ -34,15 +55,20 @@ class SeriesColumn(Column):
     def flags(self) -> Array:
         return self._plain().flags()
 
+    def limits(self) -> tuple[Array, Mask]:
+        return self._plain().limits()
+
+    def is_numeric(self) -> bool:
+        return self._plain().is_numeric() if self.series.dtype == nw.Object else self.series.dtype.is_numeric()
+
     def labels(self) -> Coded:
         series, is_pandas = self.series, self.series.implementation.is_pandas_like()
         if series.dtype.is_integer() and not series.null_count():
             return code_numbers(series.to_numpy())
-        in_arrow = getattr(series.to_native().dtype, "storage", "") == "pyarrow" if is_pandas else True
-        if is_pandas and not (in_arrow and series.dtype == nw.String and len(series) > WORTH_CONVERTING):
+        if is_pandas and not (self._in_arrow() and series.dtype == nw.String and len(series) > WORTH_CONVERTING):
             codes, keys = series.to_native().factorize()
             return in_order(codes, keys.tolist() + [None] * bool(codes.min(initial=0) < 0))
-        if series.dtype in (nw.String, nw.Categorical, nw.Enum):
+        if series.dtype in TEXT:
             from predecide.data.cells import code_text
 
             return code_text(series.to_polars())
@@ -55,14 +81,19 @@ def series_column(origin: Origin, values: Any) -> Column | None:
     return SeriesColumn(origin, series) if isinstance(series, nw.Series) else None
 
 
-def frame_columns(data: Any, names: Sequence[str]) -> dict[str, Column] | None:
-    """The named columns of a data frame, or None if this is something else."""
+def as_frame(data: Any) -> nw.DataFrame[Any] | nw.LazyFrame[Any]:
     try:
         frame = nw.from_native(data, pass_through=True)
     except nw.exceptions.DuplicateError as error:
         raise InputError(f"The table's column names must differ. {error}") from None
     if not isinstance(frame, nw.DataFrame | nw.LazyFrame):
-        return None
+        raise InputError(f"data must be a data frame, a dict of columns or a path, but it is {reprlib.repr(data)}.")
+    return frame
+
+
+def frame_columns(data: Any, names: Sequence[str]) -> dict[str, Column]:
+    """The named columns of a data frame."""
+    frame = as_frame(data)
     known = frame.collect_schema().names()
     for name in names:
         if name not in known:

@@ -1,11 +1,10 @@
 """Whatever users pass as `data=`: a file, a dict or a data frame."""
 
 import os
-import reprlib
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from predecide.core.errors import InputError, unknown_name
+from predecide.core.errors import unknown_name
 from predecide.data.columns import Column, as_column
 from predecide.data.files import File
 
@@ -24,6 +23,17 @@ def columns_of(data: Any, names: Sequence[str]) -> dict[str, Column]:
         return {name: as_column(f'Column "{name}"', data[name]) for name in names}
     from predecide.data.frames import frame_columns
 
-    if (columns := frame_columns(data, names)) is None:
-        raise InputError(f"data must be a data frame, a dict of columns or a path, but it is {reprlib.repr(data)}.")
-    return columns
+    return frame_columns(data, names)
+
+
+def column_names(data: Any) -> list[str]:
+    """The name of every column."""
+    if isinstance(data, str | os.PathLike):
+        data = File(data)
+    if isinstance(data, File):
+        return data.names()
+    if isinstance(data, Mapping):
+        return list(data)
+    from predecide.data.frames import as_frame
+
+    return as_frame(data).collect_schema().names()
