@@ -15,6 +15,8 @@ from predecide.data.columns import Column, Origin, as_column
 from predecide.data.labels import crossed
 from predecide.data.tables import columns_of
 
+WRITTEN_BELOW = "written_below"  # the column that marks values which came as text such as "<0.5"
+
 
 @dataclass(frozen=True)
 class Role:
@@ -23,6 +25,7 @@ class Role:
     rule: Rule
     takes_flags: bool = False
     blank: Literal["drop", "refuse", "keep"] = "drop"
+    unless: str | None = None  # a role whose value keeps the row in spite of a blank here
 
 
 @dataclass(frozen=True, eq=False)
@@ -128,7 +131,11 @@ def _read(column: Column, role: Role) -> Array:
 
 def _without_blanks(rows: Rows, roles: Mapping[str, Role]) -> tuple[Rows, Array]:
     blanks = {role: np.isnan(values) for role, values in rows.columns.items() if np.isnan(np.sum(values))}
-    dropped = _any_of(blank for role, blank in blanks.items() if roles[role].blank == "drop")
+    dropped = _any_of(
+        blank & ~np.isfinite(rows.get(roles[role].unless or role, np.nan))
+        for role, blank in blanks.items()
+        if roles[role].blank == "drop"
+    )
     for role, blank in blanks.items():
         if roles[role].blank == "refuse":
             rows.refuse(blank & ~dropped, role, "it is blank beside a value", "Fill it in, or remove the row.")

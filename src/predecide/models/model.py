@@ -13,6 +13,7 @@ from predecide.core.arrays import Array, Mask, Real, floats, quietly
 from predecide.core.errors import InputError, listed
 from predecide.core.groups import Groups
 from predecide.core.ranged import Ranged, ranged
+from predecide.data.censoring import with_censoring
 from predecide.data.rows import Role, Rows, is_single, read_rows
 from predecide.data.sample import Sample
 from predecide.data.summaries import Summary
@@ -100,11 +101,12 @@ class Model(ABC, Generic[S]):
     def observe(self, values: Any, data: Any, by: Any, columns: Mapping[str, Any]) -> Sample[S]:
         """Read, check and summarise the arguments of `fit` or `update`."""
         sources = {"values": values} | {role: source for role, source in columns.items() if source is not None}
+        sources, roles = with_censoring(sources, self.roles)
         for role in sources.keys() - self.roles.keys():
             raise InputError(f"{type(self).__name__} takes no {role}=. It takes: {listed(list(self.roles)[1:])}.")
         if is_single(values):
             raise InputError(f"values must be a list, an array or a column name. For one value, write [{values}].")
-        rows, missing = read_rows(sources, self.roles, data, by)
+        rows, missing = read_rows(sources, roles, data, by)
         return Sample.of(self.summarise(rows), rows, missing)
 
     @quietly
