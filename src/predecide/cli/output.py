@@ -1,25 +1,83 @@
-"""Printing a result in the format asked for."""
+"""Printing a result in the format asked for, and saving its picture and report."""
 
 import json
+import os
+import shlex
+import sys
+import tempfile
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 import click
 
 import predecide as pre
 from predecide.cli.options import option_group
+from predecide.core.arrays import quietly
+from predecide.core.errors import InputError, listed
 from predecide.present.export import as_json
 
+ENDINGS = {"plot": (".png", ".svg", ".pdf"), "report": (".html", ".htm")}
+
+
+def _checked_target(ctx: click.Context, option: click.Parameter, path: Path | None) -> Path | None:
+    """Refuse a bad name before the work starts."""
+    endings = ENDINGS[str(option.name)]
+    if path is not None and path.suffix.lower() not in endings:
+        raise click.BadParameter(f"its name must end in one of {listed(endings)}.")
+    if path is not None and not path.parent.is_dir():
+        raise click.BadParameter(f'there is no folder "{path.parent}".')
+    return path
+
+
+_TARGET: dict[str, Any] = {"type": click.Path(dir_okay=False, path_type=Path), "callback": _checked_target}
 output_options = option_group(
-    click.option("--format", type=click.Choice(["text", "json"]), default="text", show_default=True),
+    click.option("--format", type=click.Choice(["text", "json", "csv"]), default="text", show_default=True),
+    click.option("--plot", help="Save a picture as PNG, SVG or PDF.", **_TARGET),
+    click.option("--report", help="Save a report as one HTML page that works offline.", **_TARGET),
 )
 
 
+@quietly
 def show(result: "pre.Result", options: Mapping[str, Any], fit: "pre.Fit | None" = None) -> None:
-    """Print a result. JSON also says what it rests on."""
+    """Save what was asked for, then print the result."""
+    context = click.get_current_context()
+    inputs = [Path(value) for value in context.params.values() if isinstance(value, str) and os.path.isfile(value)]
+    if options["plot"]:
+        from predecide.present.plotting import as_image
+
+        _save(options["plot"], as_image(result.chart(), options["plot"].suffix[1:].lower()), inputs)
+    if options["report"]:
+        _save(options["report"], result.to_html(command=shlex.join(context.meta["words"])).encode(), inputs)
+
     if options["format"] == "text":
         click.echo(str(result))
-        return
-    about = {"model": fit.model_name, "n": fit.n, "missing": fit.missing} if fit else {}
-    basis = {"version": pre.__version__, **about, "warnings": result.basis.warnings}
-    click.echo(json.dumps(result.to_dict() | as_json(basis), allow_nan=False))
+    elif options["format"] == "json":
+        about = {"model": fit.model_name, "n": fit.n, "missing": fit.missing} if fit else {}
+        basis = {"version": pre.__version__, **about, "warnings": result.basis.warnings}
+        click.echo(json.dumps(as_json(basis) | result.to_dict(), allow_nan=False))
+    else:
+        _print_csv(result)
+
+
+def _print_csv(result: "pre.Result") -> None:
+    from predecide.present.csv import as_csv
+    from predecide.present.report import cautions
+    from predecide.present.words import printable
+
+    sys.stdout.buffer.write(as_csv(result.columns()).encode())
+    for heading, text in cautions(result.basis):  # a table has no room for these
+        click.echo(printable(f"{heading}: {text}"), err=True)
+
+
+def _save(path: Path, content: bytes, inputs: list[Path]) -> None:
+    """Write all of it or nothing, and never over an input."""
+    if path.exists() and any(map(path.samefile, inputs)):
+        raise InputError(f'"{path}" is an input file. Save under another name.')
+    try:
+        with tempfile.TemporaryDirectory(dir=path.parent, prefix=".predecide-") as folder:
+            draft = Path(folder, path.name)
+            draft.write_bytes(content)
+            draft.replace(path)
+    except OSError as error:
+        raise InputError(f'Cannot save "{path}": {error.strerror}.') from None

@@ -10,12 +10,14 @@ import numpy as np
 from predecide.core import checks
 from predecide.core.arrays import Array, floats, quietly, unwrapped
 from predecide.core.errors import InputError
+from predecide.core.progress import tracked
 from predecide.core.ranged import ranged
 from predecide.decisions.decide import SIDES, Decision
 from predecide.decisions.estimate import Estimate
 from predecide.decisions.losses import Loss, Quadratic
 from predecide.decisions.stakes import IMPASSE, checked_loss
 from predecide.present import words
+from predecide.present.charts import Chart, Line, Plane, Ranked
 from predecide.present.report import Cells, Report, Table
 from predecide.present.result import Result
 
@@ -68,6 +70,16 @@ class Assessment(Result):
         }
         return Report([answer + "."], [Table(columns)])
 
+    def chart(self) -> Chart:
+        name, scores = ("expected loss", self.expected_loss) if self.expected_loss else ("coverage", self.coverage)
+        if np.size(self.truth) > 1:
+            order = np.argsort(self.truth)
+            lines = [Line(floats(self.truth)[order], floats(score)[order], str(rule)) for rule, score in scores.items()]
+            return Plane(f"The {name} of each rule", "true value", name, lines)
+        value, error = (np.ravel([figures[rule] for rule in scores]) for figures in (scores, self.standard_error))
+        title = f"The {name} of each rule, give or take two standard errors"
+        return Ranked(title, name, list(scores), value, value - 2 * error, value + 2 * error)
+
 
 def assess(
     rules: Mapping[str, Callable[[Any], Any]],
@@ -113,7 +125,7 @@ def assess(
         raise InputError(f"Give one truth or a list, and from 2 replications up to {MOST_REPLICATIONS:,} in all.")
 
     answers: dict[str, list[Any]] = {name: [] for name in rules}
-    for replication in range(1, count + 1):
+    for replication in tracked(range(1, count + 1), "Simulating"):
         for value in np.atleast_1d(truth).tolist():
             data = simulate(generator, value)
             for name, rule in rules.items():

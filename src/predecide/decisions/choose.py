@@ -10,8 +10,9 @@ import numpy as np
 from predecide.core import checks
 from predecide.core.arrays import Array, floats, quietly, unwrapped
 from predecide.core.errors import InputError, listed
+from predecide.core.groups import Groups
 from predecide.core.ranged import MONOTONE, Ranged, fixed, ranged, settled
-from predecide.core.ranges import Figure, Plausible
+from predecide.core.ranges import Figure, Plausible, Range, ends
 from predecide.decisions.stakes import IMPASSE, TIE, checked_actions, finite_basis, named, tally, way_out
 from predecide.distributions.atoms import Empirical
 from predecide.distributions.distribution import Distribution, Subject
@@ -19,6 +20,7 @@ from predecide.distributions.given import as_distribution
 from predecide.distributions.law import Law
 from predecide.numerics.box import as_figure, extremes
 from predecide.present import words
+from predecide.present.charts import Chart, Ranked
 from predecide.present.report import Cells, Report, Table
 from predecide.present.result import Result
 
@@ -60,6 +62,16 @@ class Choice(Result):
             f"Learning the truth before acting would save {words.number(self.value_of_perfect_information)} on average."
         )
         return Report(answer, [table], [worth], basis=self.basis)
+
+    def chart(self) -> Chart:
+        if not isinstance(self.action, np.ndarray):
+            low, high = np.array([ends(loss) for loss in self.expected_loss.values()]).T
+            return Ranked(
+                "The action with the lowest cost is the best", "expected cost", list(self.regret), Range(low, high)
+            )
+        keys = (self.basis.grouping or Groups.numbered(self.action.size)).keys
+        least = np.array([ends(loss)[1] for loss in self.expected_loss.values()]).min(axis=0)
+        return Ranked("The best action for each group", "expected cost", keys, least, kinds=self.action.tolist())
 
 
 @dataclass(frozen=True)

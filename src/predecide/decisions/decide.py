@@ -10,10 +10,13 @@ from numpy.typing import ArrayLike
 from predecide.core import checks
 from predecide.core.arrays import Array, quietly, unwrapped
 from predecide.core.errors import InputError
+from predecide.core.groups import Groups
 from predecide.core.ranged import ranged
 from predecide.core.ranges import Figure, Range, ends
 from predecide.decisions.equilibrium import equilibrium
 from predecide.decisions.losses import Loss, TwoSided, lean
+from predecide.decisions.panel import decision_panel
+from predecide.decisions.pictures import cost_ratio, equilibrium_curves, losses_by_cost_ratio
 from predecide.decisions.stakes import (
     IMPASSE,
     TIE,
@@ -30,9 +33,11 @@ from predecide.distributions.given import as_distribution
 from predecide.distributions.law import Cut, Law
 from predecide.numerics.box import as_figure, extremes
 from predecide.present import words
+from predecide.present.charts import Chart, Mark, Ranked
 from predecide.present.export import NOT_EXPORTED
 from predecide.present.report import Cells, Report, Table
 from predecide.present.result import Result
+from predecide.present.sliders import Panel
 
 SIDES = ("above", "below")
 
@@ -93,6 +98,40 @@ class Decision(Result):
         facts = {"Belief": f"{subject} is about {self.distribution.summary()}; {chance}"}
         return Report([self._verdict(), *self._turning_point(), *advice], [table], costs, facts, self.basis)
 
+    def chart(self) -> Chart:
+        return self.charts()[0]
+
+    def charts(self) -> list[Chart]:
+        if isinstance(self.action, np.ndarray):
+            groups = self.basis.grouping or Groups.numbered(self.action.size)
+            x_label = f"chance that {self._state(above=True)}"
+            kinds = self.action.ravel().tolist()
+            return [
+                Ranked(
+                    "The verdict for each group",
+                    x_label,
+                    groups.keys,
+                    self.probability_above,
+                    kinds=kinds,
+                    x_scale="percent",
+                )
+            ]
+        found = [
+            equilibrium_curves(self.distribution, self.equilibrium),
+            losses_by_cost_ratio(
+                self.distribution, np.asarray(self.threshold), self.loss, list(self.regret), self.break_even
+            )
+            if isinstance(self.loss, TwoSided) and min(ends(loss)[1] for loss in self.expected_loss.values()) > 0
+            else None,
+            self.distribution.chart(Mark(f"threshold: {self._limit()}", x=self.threshold)),
+        ]
+        return [chart for chart in found if chart]
+
+    def panel(self) -> Panel | None:
+        if isinstance(self.action, np.ndarray):
+            return None
+        return decision_panel(self.distribution, float(self.threshold), self.loss, list(self.expected_loss))
+
     def _verdict(self) -> str:
         priors, costs = bool(self.distribution.laws.axes), bool(ranged(self.loss).axes)
         varying = " and ".join(["prior"] * priors + ["cost"] * costs)
@@ -112,8 +151,7 @@ class Decision(Result):
         ):
             return []
         above, below = self.expected_loss
-        (least_over, most_over), (least_under, most_under) = ends(self.loss.over), ends(self.loss.under)
-        said = words.number(Range(least_under / most_over, most_under / least_over))
+        said = words.number(cost_ratio(self.loss))
         depending = " (depending on the prior)" * isinstance(self.break_even, Range)
         return [
             f'"{above}" is better when a wrong "{below}" costs more than {words.number(self.break_even)} times as '

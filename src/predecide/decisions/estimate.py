@@ -1,6 +1,6 @@
 """The one number to use for an uncertain quantity."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from predecide.distributions.given import as_distribution
 from predecide.distributions.law import Law
 from predecide.numerics.box import as_figure, extremes
 from predecide.present import words
+from predecide.present.charts import Chart, Mark, Ranked
 from predecide.present.export import NOT_EXPORTED
 from predecide.present.report import Cells, Report, Table
 from predecide.present.result import Result
@@ -50,6 +51,12 @@ class Estimate(Result):
         ]
         facts = {"Belief": f"{words.sentence(name)} is about {self.distribution.summary()}"}
         return Report(answer, notes=costs, facts=facts, basis=self.basis)
+
+    def chart(self) -> Chart:
+        chart = self.distribution.chart(Mark("the estimate that costs least", x=self.value))
+        if isinstance(chart, Ranked):
+            return replace(chart, title="The estimate that costs least, and a 95% interval", value=self.value, marks=())
+        return chart
 
 
 @quietly

@@ -11,12 +11,15 @@ from numpy.typing import ArrayLike
 from predecide.core import checks
 from predecide.core.arrays import Array, Shape, floats, leading, quietly, unwrapped
 from predecide.core.errors import InputError
+from predecide.core.groups import Groups
 from predecide.core.ranged import Ranged
-from predecide.core.ranges import Figure, ends
+from predecide.core.ranges import Figure, Range, ends
+from predecide.distributions.curves import curve
 from predecide.distributions.law import Cut, Law
 from predecide.numerics.box import figures_over
 from predecide.numerics.special import mass_between
 from predecide.present import words
+from predecide.present.charts import Bars, Chart, Line, Mark, Plane, Ranked
 from predecide.present.report import Basis, Cells, Report, Table
 from predecide.present.result import Reportable
 
@@ -194,6 +197,29 @@ class Distribution(Reportable):
             return Report([f"{name} is about {self.summary()}."], basis=basis)
         table = Table(interval_cells(self.median(), *self.interval(), self.width()), basis.grouping)
         return Report([f"{name}: the median and a 95% interval."], [table], basis=basis)
+
+    @quietly
+    def curve(self, label: str = "", *, reach: Sequence[float] = ()) -> Line | Bars:
+        """The density, or the masses, of an ungrouped distribution, drawn at least as far as the values in `reach`."""
+        return curve(self.laws, label, reach)
+
+    def chart(self, *marks: Mark) -> Chart:
+        """The density with its 95% interval, or for groups their ranked intervals, and any further marks."""
+        name, (low, high) = self.subject.name, self.interval()
+        if self.shape:
+            groups = self.subject.basis.grouping or Groups.numbered(self.shape[-1])
+            title = f"{words.sentence(name)}: the median and a 95% interval"
+            return Ranked(title, name, groups.keys, self.median(), low, high, marks)
+        reach = [float(end) for mark in marks if mark.x is not None for end in ends(mark.x)]
+        shown, bulk = self.curve(reach=reach), Mark("95% interval", x=Range(ends(low)[0], ends(high)[1]))
+        whole = self.laws.middle().whole
+        return Plane(
+            f"What is known about {name}",
+            name,
+            "probability" if whole or isinstance(shown, Bars) else "probability density",
+            [shown, bulk, *marks],
+            x_scale="whole" if whole else "linear",
+        )
 
 
 def interval_cells(median: Figure, low: Figure, high: Figure, width: Array) -> dict[str, Cells]:

@@ -8,6 +8,7 @@ import numpy as np
 
 from predecide.core.arrays import Array, Index, Mask, Pair, Shape, floats, leading, shape_of, unwrapped
 from predecide.core.errors import InputError
+from predecide.core.progress import tracked
 from predecide.core.ranged import Axis, Ranged
 from predecide.core.ranges import Figure, Range
 from predecide.numerics.threads import blocks
@@ -37,7 +38,9 @@ def extremes(subject: Ranged[T], figures: Callable[[T], Sequence[Array]]) -> lis
 
     def evaluate(shares: Array) -> Array:
         found = np.empty((len(at_middle), shares.shape[1], *shape))
-        for block in blocks(shares.shape[1], max(1, BATCH // max(1, math.prod(shape)))):
+        for block in tracked(
+            blocks(shares.shape[1], max(1, BATCH // max(1, math.prod(shape)))), "Searching the ranges"
+        ):
             point = [axis.at(share[block]) for axis, share in zip(subject.axes, shares, strict=True)]
             for row, value in zip(found, figures(subject.at(point)), strict=True):
                 row[block] = value

@@ -121,7 +121,14 @@ class Table:
     def __len__(self) -> int:
         return max(map(len, self.columns.values()))
 
-    def headed_columns(self) -> list[tuple[str, Cells]]:
+    def excerpt(self, most: int, end: int) -> tuple[list[str], list[list[str]], int]:
+        """The headings, the rows as text, and how many are hidden: past `most`, all but `end` at each end."""
+        size, columns = len(self), self._headed_columns()
+        shown = range(size) if size <= most else [*range(end), *range(size - end, size)]
+        rows = [[cells.text(row) for _, cells in columns] for row in shown]
+        return [heading for heading, _ in columns], rows, size - len(rows)
+
+    def _headed_columns(self) -> list[tuple[str, Cells]]:
         keys = self.keys.by_column() if self.keys else {}
         labels = [(name, Cells(np.fromiter(column, dtype=object), words.label)) for name, column in keys.items()]
         return [*labels, *self.columns.items()]
@@ -139,15 +146,16 @@ class Report:
 
     def footer(self) -> list[tuple[str, str]]:
         """The facts, the basis, the skipped groups and the warnings, each under a heading."""
-        by_reason: dict[str, list[Any]] = {}
-        for key, reason in self.basis.skipped.items():
-            by_reason.setdefault(reason, []).append(key)
-        return [
-            *self.facts.items(),
-            *self.basis.facts().items(),
-            *(("Skipped", f"{_some_labels(keys)}: {reason}") for reason, keys in by_reason.items()),
-            *(("Warning", text) for text in self.basis.warnings.values()),
-        ]
+        return [*self.facts.items(), *self.basis.facts().items(), *cautions(self.basis)]
+
+
+def cautions(basis: Basis) -> list[tuple[str, str]]:
+    """The skipped groups and the warnings, each under a heading."""
+    by_reason: dict[str, list[Any]] = {}
+    for key, reason in basis.skipped.items():
+        by_reason.setdefault(reason, []).append(key)
+    skips = [("Skipped", f"{_some_labels(keys)}: {reason}") for reason, keys in by_reason.items()]
+    return skips + [("Warning", text) for text in basis.warnings.values()]
 
 
 def _some_labels(keys: Sequence[Any], most: int = 5) -> str:

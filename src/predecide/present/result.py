@@ -5,12 +5,16 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from predecide.core.arrays import quietly
+from predecide.core.errors import InputError
+from predecide.present.charts import Chart
 from predecide.present.export import NOT_EXPORTED, as_columns, as_json, exported_fields
 from predecide.present.report import Basis, Report
+from predecide.present.sliders import Panel
 from predecide.present.text import as_text
 
 if TYPE_CHECKING:
     import pandas as pd
+    from matplotlib.axes import Axes
 
 
 class Reportable(ABC):
@@ -19,6 +23,38 @@ class Reportable(ABC):
     @abstractmethod
     def report(self) -> Report:
         """What to show."""
+
+    def chart(self) -> Chart:
+        """The picture that shows its point."""
+        raise InputError(f"{type(self).__name__} has nothing to plot.")
+
+    def charts(self) -> list[Chart]:
+        """Every picture that belongs in its report."""
+        return [self.chart()]
+
+    def panel(self) -> Panel | None:
+        """The sliders of its report, if it has any."""
+        return None
+
+    @quietly
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """Draw it on these matplotlib axes, or on a new figure, and return the axes."""
+        from predecide.present.plotting import draw
+
+        return draw(self.chart(), ax)
+
+    @quietly
+    def to_html(self, *, command: str | None = None) -> str:
+        """A whole page that works offline. `command` is shown at its foot, as the way to make it again."""
+        from predecide.present.html import as_page
+
+        return as_page(self.report(), self.charts(), self.panel(), command)
+
+    @quietly
+    def _repr_html_(self) -> str:
+        from predecide.present.html import as_fragment
+
+        return as_fragment(self.report())
 
     @quietly
     def __repr__(self) -> str:

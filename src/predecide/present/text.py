@@ -20,12 +20,10 @@ def as_text(report: Report) -> str:
 
 
 def _table_lines(table: Table) -> list[str]:
-    size, columns = len(table), table.headed_columns()
-    shown = range(size) if size <= MOST_ROWS else [*range(END_ROWS), *range(size - END_ROWS, size)]
-    rows = [[heading for heading, _ in columns], *([cells.text(row) for _, cells in columns] for row in shown)]
-    lines = _aligned(rows, gap="   ")
-    if size > MOST_ROWS:
-        lines.insert(1 + END_ROWS, f"... {size - 2 * END_ROWS:,} more rows ...")
+    headings, rows, hidden = table.excerpt(MOST_ROWS, END_ROWS)
+    lines = _aligned([headings, *rows], gap="   ")
+    if hidden:
+        lines.insert(1 + END_ROWS, f"... {hidden:,} more rows ...")
     return ["  " + line for line in lines]
 
 

@@ -1,0 +1,35 @@
+"""Columns as CSV that a spreadsheet can open safely."""
+
+import csv
+import io
+import re
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from predecide.present.export import as_json
+from predecide.present.words import printable
+
+_FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]")
+_PLAIN_NUMBER = re.compile(r"[+-]\d+([.,]\d+)?")
+
+
+def as_csv(columns: Mapping[str, Any]) -> str:
+    """A number that is not finite is an empty cell."""
+    text = io.StringIO()
+    writer = csv.writer(text, lineterminator="\n")
+    writer.writerow(map(_inert, columns))
+    writer.writerows(zip(*map(_cells, columns.values()), strict=True))
+    return text.getvalue()
+
+
+def _cells(column: Any) -> list[Any]:
+    if isinstance(column, np.ndarray) and column.dtype.kind in "biuf":
+        return list(as_json(column))
+    return [_inert(cell) if isinstance(cell, str) else cell for cell in as_json(column)]
+
+
+def _inert(text: str) -> str:
+    """An apostrophe keeps a spreadsheet from running a label as a formula."""
+    return "'" * bool(_FORMULA.match(text) and not _PLAIN_NUMBER.fullmatch(text)) + printable(text)
