@@ -16,11 +16,12 @@ from scipy import special
 from predecide.core.arrays import Array, Mask, Pair, Real, Shape, floats, shape_of
 from predecide.distributions.atoms import Known
 from predecide.distributions.continuous import Beta
+from predecide.distributions.demands import Content, Demand, Plan
 from predecide.distributions.discrete import BetaBinomial, Binomial, Counting, binomial_draws
 from predecide.distributions.law import Cut, Law
 from predecide.numerics.quadrature import integrate, peak_edges
-from predecide.numerics.roots import solve_rising
-from predecide.numerics.special import LOG_ROOT_TWO_PI, log_beta_kernel, normal_score
+from predecide.numerics.roots import Function, solve_rising
+from predecide.numerics.special import LOG_ROOT_TWO_PI, beta_tails, normal_score
 
 LAST_LOGIT = 680.0  # a chance nearer to 0 or 1 than this underflows
 
@@ -58,10 +59,7 @@ class Share(Law):
         return np.where(x < 0, 0, np.where(x >= 1, 1, below)), np.where(x < 0, 1, np.where(x >= 1, 0, above))
 
     def logpdf(self, x: Array) -> Array:
-        # The normal score is nearly straight in the logit, so differences give its slope to about 1e-8.
-        w, step = _logit(x), 0.003 * self.logit_outline()[1]
-        near, far = (self._score(w + k * step) - self._score(w - k * step) for k in (1, 2))
-        found = np.log((8 * near - far) / (12 * step * x * (1 - x))) - self._score(w) ** 2 / 2 - LOG_ROOT_TWO_PI
+        found = log_density_by_scores(self._score, _logit(x), 0.003 * self.logit_outline()[1]) - np.log(x * (1 - x))
         return np.where(np.isfinite(found) & (x > 0) & (x < 1), found, -np.inf)
 
     def inner_quantile(self, tail: Array, upper: Mask) -> Array:
@@ -83,6 +81,17 @@ class Share(Law):
         shape = np.broadcast_shapes(self.shape, shape_of(upper, weight(floats(0))))
         return integrate(integrand, [np.clip(edge, -LAST_LOGIT, LAST_LOGIT) for edge in edges], shape, tolerance=1e-9)
 
+    def passes(self, plan: Plan) -> Pair:
+        """The chances that the plan fails and that it is met."""
+        met = np.asarray(plan.logit_outline()[0] > _logit(self.average))
+        near = np.minimum(self.plan_chance(plan, met), 1)
+        far = np.minimum(self.plan_chance(plan, ~met), 1) if np.any(near > 0.99) else 1 - near
+        return np.where(met, far, near), np.where(met, near, far)
+
+    def plan_chance(self, plan: Plan, met: Mask) -> Array:
+        """The chance that the plan is met where `met` holds, and elsewhere that it fails."""
+        return self.tail_integral(plan.logit_density, peak_edges(*plan.logit_outline()), met)
+
     def side_moment(self, order: int, at: Array, *, upper: bool) -> Array:
         start = _logit(at)
         edges = [*self.edges(), *peak_edges(start, 1.0)]
@@ -99,6 +108,42 @@ class Share(Law):
 
 def _logit(x: Array) -> Array:
     return floats(np.clip(special.logit(np.clip(x, 0, 1)), -LAST_LOGIT, LAST_LOGIT))
+
+
+def log_density_by_scores(score: Function, x: Array, step: Array) -> Array:
+    """The log density of a law whose normal score is nearly straight in x. Differences give it to about 1e-8."""
+    near, far = (score(x + k * step) - score(x - k * step) for k in (1, 2))
+    return floats(np.log((8 * near - far) / (12 * step)) - score(x) ** 2 / 2 - LOG_ROOT_TWO_PI)
+
+
+@dataclass(frozen=True, eq=False)
+class BetaShare(Share):
+    """A beta law, for the questions that have no closed form."""
+
+    law: Beta
+
+    def logit_tails(self, w: Array) -> Pair:
+        return beta_tails(self.law.a, self.law.b, special.expit(w), special.expit(-w))
+
+    def logit_outline(self) -> Pair:
+        return np.log(self.law.a / self.law.b), np.sqrt(1 / self.law.a + 1 / self.law.b)
+
+
+def meets(fraction: Law, demand: Demand) -> Pair:
+    """The chances that a fraction with this law fails the demand, and that it meets it."""
+    if isinstance(demand, Content):
+        return fraction.tails_before(demand.share)
+    assert isinstance(demand, Plan)
+    if isinstance(fraction, Share):
+        return fraction.passes(demand)
+    if demand.once:
+        return successes(demand.m, fraction).tails(demand.k - 1)
+    if isinstance(fraction, Beta):
+        return BetaShare(fraction.mean(), fraction).passes(demand)
+    return (
+        fraction.expect(lambda hit: demand.given(hit, 1 - hit)[0]),
+        fraction.expect(lambda hit: demand.given(hit, 1 - hit)[1]),
+    )
 
 
 def successes(trials: Array, chance: Law) -> Law:
@@ -144,14 +189,7 @@ class MixedBinomial(Counting):
         return peak_edges(np.log(hits / misses), np.sqrt(1 / hits + 1 / misses))
 
     def tails_at(self, k: Array) -> Pair:
-        def order_density(w: Array) -> Array:
-            """The count passes k when τ passes the (k+1)-th smallest of as many uniforms as trials."""
-            return np.exp(log_beta_kernel(k + 1, self.trials - k, special.expit(w), special.expit(-w)))
-
-        upper = np.asarray(k + 0.5 > self.mean())
-        near = np.minimum(self.chance.tail_integral(order_density, self._edges(k), upper), 1)
-        far = self.chance.tail_integral(order_density, self._edges(k), ~upper) if np.any(near > 0.9) else 1 - near
-        return np.where(upper, np.minimum(far, 1), near), np.where(upper, near, np.minimum(far, 1))
+        return self.chance.passes(Plan(self.trials, k + 1, floats(1)))
 
     def log_mass(self, k: Array) -> Array:
         m = self.trials

@@ -9,25 +9,25 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from predecide.core import checks
-from predecide.core.arrays import Array, Mask, floats, quietly, unwrapped
+from predecide.core.arrays import Array, Mask, arrays_in, floats, quietly, shape_of, unwrapped
 from predecide.core.errors import InputError
 from predecide.core.groups import Groups
 from predecide.core.ranged import Ranged
 from predecide.core.ranges import Figure
 from predecide.data.sample import Sample
+from predecide.distributions.demands import Content, Demand, is_next_value
 from predecide.distributions.distribution import Distribution, Subject
 from predecide.distributions.law import Law
 from predecide.distributions.transformed import Divided
+from predecide.models.intervals import SIDES, checked_plan, rank_in_words
 from predecide.models.posterior import Posterior
-from predecide.numerics.box import corners
+from predecide.numerics.box import corners, figures_over
 from predecide.present import words
 from predecide.present.report import Basis, Report, reasons_by_key
 from predecide.present.result import Reportable
 
 if TYPE_CHECKING:
     from predecide.models.model import Model
-
-SIDES = ("both", "upper", "lower")
 
 
 class Fit(Basis, Reportable):
@@ -160,13 +160,73 @@ class Fit(Basis, Reportable):
         name = f"the long-run fraction {range_in_words(*limits)}"
         return self.ask(name, methodcaller("fraction", *limits), ordered=above is None or below is None)
 
-    def prediction_interval(self, level: ArrayLike = 0.95, *, side: str = "both") -> tuple[Figure, Figure]:
-        """The interval that holds the next observation with this probability.
+    def predict_order(self, m: ArrayLike, rank: ArrayLike) -> Distribution:
+        """The distribution of the `rank`-th smallest of the next `m` observations: 1 is the least, `m` the greatest.
 
-        `side="upper"` gives an upper limit, with the low end at the end of the support; "lower" mirrors it.
+        Examples:
+            >>> round(pre.Normal().from_summary(n=7, mean=0, sd=1).predict_order(10, 9).ppf(0.95), 4)
+            2.6448
         """
-        wanted, side = self._checked("level", level, checks.probability), checks.one_of("side", side, SIDES)
-        low, high = self.predict().figures(lambda law: law.interval(wanted, side))
+        plan = checked_plan(self.shape, m, checks.positive_count("rank", rank), k_name="rank")
+        name = f"{rank_in_words(plan)} of {self.model.describe_next(_said(plan.m, 'm'))}"
+        return self.ask(name, methodcaller("percentile", plan))
+
+    def posterior_quantile(self, p: ArrayLike) -> Distribution:
+        """The distribution of the value that a share `p` of the population lies below. B10 life has p = 0.1.
+
+        Examples:
+            >>> round(pre.Normal().from_summary(n=10, mean=0, sd=1).posterior_quantile(0.9).ppf(0.95), 4)
+            2.3546
+        """
+        share = self._checked("p", p, checks.probability)
+        name = f"the population's {_said(share, 'p')} quantile"
+        return self.ask(name, methodcaller("percentile", Content(share)))
+
+    def prediction_interval(
+        self,
+        level: ArrayLike = 0.95,
+        *,
+        m: ArrayLike = 1,
+        k: ArrayLike | None = None,
+        occasions: ArrayLike = 1,
+        side: str = "both",
+    ) -> tuple[Figure, Figure]:
+        """The interval that holds at least `k` of the next `m` observations, on every occasion, with this probability.
+
+        Args:
+            level: The probability.
+            m: The number of observations on each occasion.
+            k: How many of them must fall inside; by default all.
+            occasions: How often the same limits will be used, as for the wells of a site.
+            side: "upper" gives an upper limit, with the low end at the end of the support; "lower" mirrors it.
+
+        Examples:
+            >>> fit = pre.Normal().from_summary(n=8, mean=0, sd=1)
+            >>> round(fit.prediction_interval(0.95, m=3, k=1, occasions=10, side="upper")[1], 4)
+            1.363
+        """
+        return self._interval(checked_plan(self.shape, m, k, occasions), level, side)
+
+    def tolerance_interval(
+        self, content: ArrayLike, level: ArrayLike = 0.95, *, side: str = "both"
+    ) -> tuple[Figure, Figure]:
+        """The interval that holds at least a share `content` of the population, with probability `level`.
+
+        `side` is as in `prediction_interval`.
+
+        Examples:
+            >>> [round(end, 4) for end in pre.Normal().from_summary(n=10, mean=0, sd=1).tolerance_interval(0.9)]
+            [-2.8563, 2.8563]
+        """
+        return self._interval(Content(self._checked("content", content, checks.probability)), level, side)
+
+    @quietly
+    def _interval(self, demand: Demand, level: ArrayLike, side: str) -> tuple[Figure, Figure]:
+        shape = np.broadcast_shapes(self.shape, shape_of(*arrays_in(demand)))
+        wanted = checks.fitting("level", checks.probability("level", level), shape)
+        limits = methodcaller("interval", demand, wanted, checks.one_of("side", side, SIDES))
+        posteriors = self.posteriors if is_next_value(demand) else self.posteriors.unordered()
+        low, high = figures_over(posteriors, limits, self.usable)
         return low, high
 
     def _checked(self, name: str, value: object, rule: checks.Rule) -> Array:

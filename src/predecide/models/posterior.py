@@ -3,10 +3,14 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 
+import numpy as np
+
 from predecide.core import checks
-from predecide.core.arrays import Array
+from predecide.core.arrays import Array, Pair, arrays_in, shape_of
 from predecide.core.errors import InputError, unknown_name
+from predecide.distributions.demands import Demand, is_next_value
 from predecide.distributions.law import Law
+from predecide.distributions.percentiles import Coverage
 from predecide.distributions.shares import successes
 
 
@@ -35,6 +39,19 @@ class Posterior(ABC):
     def count(self, m: Array, above: Array | None, below: Array | None) -> Law:
         """How many of the next m values lie strictly between the limits."""
         return successes(m, self.fraction(above, below))
+
+    def coverage(self, demand: Demand) -> Coverage:
+        return Coverage(self.predictive(), self.fraction, demand)
+
+    def percentile(self, demand: Demand) -> Law:
+        """The least upper limit that meets the demand: a quantile of the population, or a future order statistic."""
+        return self.coverage(demand).percentile()
+
+    def interval(self, demand: Demand, level: Array, side: str) -> Pair:
+        """The narrowest predictive interval that meets the demand with probability `level`."""
+        if is_next_value(demand):
+            return self.predictive().interval(level + np.zeros(shape_of(*arrays_in(demand))), side)
+        return self.coverage(demand).interval(level, side)
 
     def parameter(self, name: str) -> Law:
         known = self.parameters()

@@ -89,6 +89,39 @@ def newton(value_and_slope: Callable[[Array], Pair], start: Array, low: Real, hi
     return x
 
 
+def secant(function: Function, start: Array, step: Real, low: Real, high: Real, *, within: float) -> Array:
+    """Where a rising, nearly straight function crosses 0, in the fewest calls; `low` or `high` if beyond them.
+
+    `step` is about 1/slope. The function may be infinite or jump: a step that is no progress becomes a bisection.
+    """
+    x, value = start, function(start)
+    moving = ~np.isnan(value)
+    found = np.where(moving, x, np.nan)
+    reach, last_move, move_before = floats(step), floats(np.inf), floats(np.inf)
+    below = above = np.zeros(value.shape, dtype=bool)
+    for _ in range(MOST_STEPS):
+        low, high = np.where(value <= 0, x, low), np.where(value >= 0, x, high)
+        below, above = below | (value < 0), above | (value > 0)
+        move = -np.clip(value, -40, 40) * reach
+        stalled = below & above & (np.abs(move) > np.abs(move_before) / 2)
+        trusted = (x + move >= low) & (x + move <= high) & (reach > 0) & np.isfinite(value) & ~stalled
+        outward = np.where(
+            below & above, np.inf, 2 * np.maximum(step, np.where(np.isinf(last_move), 0, np.abs(last_move)))
+        )
+        move = np.where(trusted, move, np.clip((low + high) / 2 - x, -outward, outward))
+        found = np.where(moving, x + move, found)
+        # A short step proves nothing if its slope came from a point beyond a cliff.
+        settled = trusted & (np.abs(move) <= within) & (np.abs(value) <= 1e-3)
+        moving = moving & ~settled & (high - low > within / 1000)
+        if not moving.any():
+            break
+        ahead = function(np.where(moving, found, x))
+        reach, last_move, move_before = move / (ahead - value), move, last_move
+        x, value = np.where(moving, found, x), ahead
+        found, moving = np.where(moving & np.isnan(value), np.nan, found), moving & ~np.isnan(value)
+    return found
+
+
 def first_whole(holds: Callable[[Array], Mask], guess: Array, low: Real, high: Real) -> Array:
     """The least whole number from `low` to `high` at which a condition holds, given that it then goes on holding.
 

@@ -1,0 +1,190 @@
+"""Limits that hold enough of a population or of its next values, for any model that knows the fraction in a range.
+
+An upper limit x meets a demand when the fraction up to x does. So the least such x has a law of its own: that of a
+population quantile, or of a future order statistic. Searches run over the normal score of the predictive chance, in
+which the score of the answer is nearly a straight line whatever the model and its units.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import ClassVar
+
+import numpy as np
+from scipy import special
+
+from predecide.core.arrays import Array, Mask, Pair, Real, Shape, arrays_in, floats, shape_of
+from predecide.distributions.atoms import Known
+from predecide.distributions.demands import Content, Demand
+from predecide.distributions.discrete import Counting
+from predecide.distributions.law import LAST_SCORE, TIE_SLACK, Law
+from predecide.distributions.shares import log_density_by_scores, meets
+from predecide.numerics.roots import secant
+from predecide.numerics.special import LOG_ROOT_TWO_PI, normal_score
+
+BISECTIONS = 48
+SAME_LEVEL = 10 * TIE_SLACK  # lets a chance that rounds just below a level reach it
+
+
+@dataclass(frozen=True, eq=False)
+class Coverage:
+    """A demand on a population, of which a posterior gives the next value and the fraction between two limits."""
+
+    predictive: Law
+    fraction: Callable[[Array | None, Array | None], Law]
+    demand: Demand
+
+    @cached_property
+    def shape(self) -> Shape:
+        return np.broadcast_shapes(self.predictive.shape, shape_of(*arrays_in(self.demand)))
+
+    def chances(self, low: Array | None, high: Array | None) -> Pair:
+        """The chances that the values from `low` to `high`, both included, fail the demand and meet it."""
+        hit, miss = self.predictive.inside(*self._strict(low, high))
+        # Models need not answer for a range that holds everything or nothing, so ask about a harmless one there.
+        plain = ~((hit > 0) & (miss > 0))
+        if plain.any():
+            start, stop = self._harmless_range(two_ends=low is not None and high is not None)
+            low = None if low is None else np.where(plain, start, low)
+            high = None if high is None else np.where(plain, stop, high)
+        fraction, sure = self.fraction(*self._strict(low, high)), self.demand.given(hit, miss)
+        failed, met = sure if isinstance(fraction, Known) else meets(fraction, self.demand)
+        return np.where(plain, sure[0], failed), np.where(plain, sure[1], met)
+
+    def _strict(self, low: Array | None, high: Array | None) -> tuple[Array | None, Array | None]:
+        if not self.predictive.discrete:
+            return low, high
+        if self.predictive.whole:
+            return None if low is None else low - 0.5, None if high is None else high + 0.5
+        return None if low is None else np.nextafter(low, -np.inf), None if high is None else np.nextafter(high, np.inf)
+
+    def _harmless_range(self, *, two_ends: bool) -> Pair:
+        if self.predictive.whole:
+            least = floats(self.predictive.support()[0])
+            return least + (not two_ends), least
+        return self.predictive.ppf(0.25), self.predictive.ppf(0.75)
+
+    def limits_at(self, score: Array, side: str) -> tuple[Array | None, Array | None]:
+        """The predictive interval whose probability has this normal score."""
+        if side != "both":
+            limit = self.predictive.at_score(score if side == "upper" else -score)
+            return (None, limit) if side == "upper" else (limit, None)
+        tail = special.ndtr(-score) / 2
+        return self.predictive.ppf(tail), self.predictive.isf(tail)
+
+    def score_at(self, score: Array, side: str) -> Array:
+        """The normal score of the chance that this interval meets the demand."""
+        failed, met = self.chances(*self.limits_at(score, side))
+        return normal_score(met, failed)
+
+    def score_for(self, target: Array, rising: Callable[[Array], Array]) -> Array:
+        """Where a function such as `score_at` reaches the target."""
+        centre, width = self.demand.score_outline()
+        step = np.hypot(width, 0.25)
+        start = np.clip(centre + step * target, 1 - LAST_SCORE, LAST_SCORE - 1) + np.zeros(self.shape)
+        return secant(lambda score: rising(score) - target, start, step, -LAST_SCORE, LAST_SCORE, within=1e-9)
+
+    def interval(self, level: Array, side: str) -> Pair:
+        """The narrowest predictive interval that meets the demand with probability `level`."""
+        if self.predictive.whole:
+            score = self._least_score(level, side)
+        else:
+            score = self.score_for(special.ndtri(level), lambda score: self.score_at(score, side))
+        low, high = (
+            end + 0 * score if limit is None else limit
+            for limit, end in zip(self.limits_at(score, side), self.predictive.support(), strict=True)
+        )
+        return floats(low), floats(high)
+
+    def _least_score(self, level: Array, side: str) -> Array:
+        """Bisect. Counts have few intervals, so most steps land on one that has been tried."""
+        shape = np.broadcast_shapes(self.shape, level.shape)
+        short, enough = np.full(shape, -LAST_SCORE / 2), np.full(shape, LAST_SCORE / 2)
+        too_short = long_enough = np.full((2, *shape), np.inf)
+        for _ in range(BISECTIONS):
+            score = (short + enough) / 2
+            limits = self.limits_at(score, side)
+            tried = floats([np.zeros(shape) if limit is None else limit for limit in limits])
+            reached = np.all(tried == long_enough, axis=0)
+            if not np.all(reached | np.all(tried == too_short, axis=0) | np.isnan(tried).any(axis=0)):
+                reached = reaches_level(self.chances(*limits), level)
+            short, enough = np.where(reached, short, score), np.where(reached, score, enough)
+            too_short, long_enough = np.where(reached, too_short, tried), np.where(reached, tried, long_enough)
+        return enough
+
+    def percentile(self) -> Law:
+        """The law of the least upper limit that meets the demand."""
+        if self.predictive.whole:
+            return WholePercentile(self)
+        if isinstance(self.demand, Content) and isinstance(self.fraction(None, self.predictive.ppf(0.5)), Known):
+            return Known(self.predictive.ppf(self.demand.share))
+        return Percentile(self)
+
+
+def reaches_level(chances: Pair, level: Array) -> Mask:
+    failed, met = chances
+    return np.where(level > 0.5, failed <= (1 - level) * (1 + SAME_LEVEL) + 2e-16, met >= level * (1 - SAME_LEVEL))
+
+
+@dataclass(frozen=True, eq=False)
+class _Limit(Law):
+    coverage: Coverage
+
+    @cached_property
+    def shape(self) -> Shape:
+        return self.coverage.shape
+
+    def support(self) -> tuple[Real, Real]:
+        return self.coverage.predictive.support()
+
+    def has_moment(self, order: float) -> Mask:
+        return self.coverage.predictive.has_moment(order)
+
+    @cached_property
+    def _outline(self) -> Pair:
+        predictive, (score, width) = self.coverage.predictive, self.coverage.demand.score_outline()
+        centre, step = predictive.at_score(score), np.hypot(width, 0.1)
+        spread = (predictive.at_score(score + step) - predictive.at_score(score - step)) / 2
+        return centre, np.where((spread > 0) & (spread < np.inf), spread, predictive.outline()[1])
+
+    def outline(self) -> Pair:
+        return self._outline
+
+
+@dataclass(frozen=True, eq=False)
+class WholePercentile(_Limit, Counting):
+    most_terms: ClassVar[int] = 20_000
+    interval_nodes: ClassVar[int] = 9
+
+    def tails_at(self, k: Array) -> Pair:
+        above, below = self.coverage.chances(None, k)
+        return below, above
+
+    def log_mass(self, k: Array) -> Array:
+        return np.log(self.inside(k - 1, k + 1)[0])
+
+
+@dataclass(frozen=True, eq=False)
+class Percentile(_Limit):
+    interval_nodes: ClassVar[int] = 17
+
+    def tails(self, x: Array) -> Pair:
+        above, below = self.coverage.chances(None, x)
+        return below, above
+
+    def score_at(self, score: Array) -> Array:
+        """This law's normal score where the predictive has the given one."""
+        return self.coverage.score_at(score, "upper")
+
+    def inner_quantile(self, tail: Array, upper: Mask) -> Array:
+        target = np.where(upper, -1, 1) * special.ndtri(tail)
+        return self.coverage.predictive.at_score(self.coverage.score_for(target, self.score_at))
+
+    def logpdf(self, x: Array) -> Array:
+        predictive = self.coverage.predictive
+        outer = normal_score(*predictive.tails(x))
+        step = 0.001 * np.hypot(self.coverage.demand.score_outline()[1], 0.1)
+        inside = np.isfinite(outer)
+        found = log_density_by_scores(self.score_at, np.where(inside, outer, 0), step)
+        found = found + predictive.logpdf(x) + outer**2 / 2 + LOG_ROOT_TWO_PI
+        return np.where(inside & np.isfinite(found), found, -np.inf)
