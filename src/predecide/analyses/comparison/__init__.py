@@ -1,0 +1,1 @@
+"""Which group or treatment is better, and by how much."""

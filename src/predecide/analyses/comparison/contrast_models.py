@@ -1,0 +1,148 @@
+"""The models behind a contrast of two fits: two independent arms, or two normal arms with one variance."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import partial
+from operator import methodcaller
+from typing import Any, ClassVar, NoReturn, Self
+
+import numpy as np
+
+from predecide.core.arrays import Array, Mask, floats, with_fields
+from predecide.core.errors import InputError
+from predecide.core.ranged import Ranged
+from predecide.data.rows import Rows
+from predecide.data.summaries import Moments, Pooling, Summary
+from predecide.distributions.contrast import difference_of, ratio_of
+from predecide.distributions.law import Law
+from predecide.models.model import Model
+from predecide.models.normal import Normal
+from predecide.models.normal_posterior import NormalPosterior
+from predecide.models.posterior import Posterior
+
+
+def refuse_new_data() -> NoReturn:
+    raise InputError("A contrast has no data of its own. Update its two fits, then contrast them again.")
+
+
+def refuse_population() -> NoReturn:
+    raise InputError(
+        "A contrast is not a population of values, so it has no counts, fractions or ranks. Ask each of its two fits, "
+        "or use predict(), predict_mean(m), predict_total(m) or posterior(name)."
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class Paired(Summary):
+    """The summaries of two arms, in which each fit has already blanked the groups that it skips."""
+
+    first: Summary
+    second: Summary
+
+    def size(self) -> Array:
+        return self.first.size() + self.second.size()
+
+    def blanked(self, usable: Mask) -> Self:
+        return self
+
+    def pooled(self, into: Pooling) -> Self:
+        refuse_new_data()
+
+
+@dataclass(frozen=True, eq=False)
+class ArmsPosterior(Posterior):
+    first: Posterior
+    second: Posterior
+    is_ratio: bool
+
+    def contrast(self, question: Callable[[Posterior], Law]) -> Law:
+        laws = question(self.first), question(self.second)
+        if not self.is_ratio:
+            return difference_of(*laws)
+        if any(np.any(floats(law.support()[0]) < 0) or (law.discrete and np.any(law.cdf(0) > 0)) for law in laws):
+            raise InputError(
+                "A ratio needs two quantities that are sure to be positive, but these can be 0 or less. Use "
+                'difference. For ratios, fit LogNormal to positive measurements, or ask for the "rate" of counts.'
+            )
+        return ratio_of(*laws)
+
+    def predictive(self) -> Law:
+        return self.contrast(methodcaller("predictive"))
+
+    def total(self, m: Array) -> Law:
+        return self.contrast(methodcaller("total", m))
+
+    def parameters(self) -> Mapping[str, Callable[[], Law]]:
+        return {name: partial(self.contrast, methodcaller("parameter", name)) for name in self.first.parameters()}
+
+    def fraction(self, above: Array | None, below: Array | None) -> Law:
+        refuse_population()
+
+
+@dataclass(frozen=True)
+class TwoArms(Model[Paired]):
+    """Two independent arms of one family, each with its own prior."""
+
+    first: Model[Any]
+    second: Model[Any]
+    is_ratio: bool = False
+
+    prior: ClassVar[None] = None  # on the contrast itself
+
+    def variants(self) -> Ranged[Model[Paired]]:
+        # A setting that shifts one arm shifts the contrast too, up for the first and down for the second.
+        both = self.first.variants().join(self.second.variants())
+        return both.map(lambda arms: with_fields(self, first=arms[0], second=arms[1]))
+
+    def summarise(self, rows: Rows) -> Paired:
+        refuse_new_data()
+
+    def problems(self, seen: Paired) -> Mapping[str, Mask]:
+        return {}
+
+    def posterior(self, seen: Paired) -> Posterior:
+        return ArmsPosterior(self.first.posterior(seen.first), self.second.posterior(seen.second), self.is_ratio)
+
+    def describe(self) -> str:
+        return " | ".join(dict.fromkeys([self.first.describe(), self.second.describe()]))
+
+    def describe_data(self, seen: Paired) -> str:
+        return f"{self.first.describe_data(seen.first)} | {self.second.describe_data(seen.second)}"
+
+
+@dataclass(frozen=True, eq=False)
+class PooledMoments(Moments):
+    """Two normal samples as one: the gap between their means, the `n` that it is worth, and their joint scatter."""
+
+    df: Array = field(kw_only=True)
+
+    @classmethod
+    def of(cls, first: Moments, second: Moments) -> Self:
+        n, scatter = 1 / (1 / first.n + 1 / second.n), first.scatter + second.scatter
+        return cls(n, first.mean - second.mean, scatter, df=first.residual_df() + second.residual_df())
+
+    def residual_df(self) -> Array:
+        return self.df
+
+
+@dataclass(frozen=True, eq=False)
+class PooledPosterior(NormalPosterior):
+    def total(self, m: Array) -> Law:
+        return self.around(m * self.mean, 2 * m + m * m / self.n)
+
+    def fraction(self, above: Array | None, below: Array | None) -> Law:
+        refuse_population()
+
+
+@dataclass(frozen=True)
+class PooledNormal(Normal):
+    """Two normal arms with one sd. The prior is on the difference of their means and on that sd."""
+
+    def posterior(self, seen: Moments) -> Posterior:
+        one = super().posterior(seen)
+        assert isinstance(one, NormalPosterior)
+        return PooledPosterior(one.mean, one.n, one.scale, one.df)
+
+    def describe(self) -> str:
+        family, _, prior = super().describe().partition("; ")
+        return f"{family}, one variance for both arms; {'for the difference, ' * bool(self.prior)}{prior}"
