@@ -1,0 +1,1 @@
+"""Normal linear models, of one response or several. All rest on `least_squares`."""

@@ -1,0 +1,147 @@
+"""The one engine of the linear models: Y (n×p) = X (n×q)·B + error."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from predecide.core.arrays import Array, Index, Mask, Pair, floats, map_arrays
+from predecide.core.errors import InputError
+from predecide.data.scatter import Scatter
+from predecide.numerics.threads import blocks
+from predecide.numerics.triangular import (
+    column_lengths,
+    first_dependent,
+    inverted,
+    log_determinant,
+    squared_lengths,
+    triangle,
+)
+
+ARITHMETIC_NOISE = 1e-12  # of a column's spread
+STORAGE_NOISE = 4 * np.finfo(float).eps  # of its distance from 0
+CACHED_CELLS = 2**16
+
+
+@dataclass(frozen=True, eq=False)
+class LeastSquares:
+    """A solved regression, in coordinates centred on the data so that offsets cost no digits.
+
+    Its methods take design rows along the last axis, with the intercept's entry first if there is one. They are linear
+    in the row, so they serve for contrasts too. Unlike elsewhere, groups are on the first axis.
+    """
+
+    n: Array
+    centre: Array  # (q) the means of X; 0 for the intercept itself, and all 0 without one
+    level: Array  # (p) the means of Y, or 0 without an intercept
+    factor: Array  # (q, q) R of the centred X
+    inverse: Array  # (q, q) R⁻¹
+    slopes: Array  # (q, p) of the centred Y on the centred X
+    residual_factor: Array  # (p, p) the triangle of the residuals
+
+    @classmethod
+    def of(cls, seen: Scatter, width: int, *, intercept: bool) -> Self:
+        """From the summary of [X, Y], X being `width` columns of full rank: see `rank_problems`."""
+        mean, whole = _factored(seen, intercept)
+        factor, inverse = whole[..., :width, :width], inverted(whole[..., :width, :width])
+        slopes, residual_factor = inverse @ whole[..., :width, width:], whole[..., width:, width:]
+        return cls(seen.n, mean[..., :width], mean[..., width:], factor, inverse, slopes, residual_factor)
+
+    @property
+    def width(self) -> int:
+        return int(self.centre.shape[-1])
+
+    @property
+    def df(self) -> Array:
+        return self.n - self.width
+
+    @property
+    def scale(self) -> Array:
+        """The residual sd of the first response."""
+        return floats(self.residual_factor[..., 0, 0] / np.sqrt(self.df))
+
+    @property
+    def log_determinant(self) -> Array:
+        """log |X′X|."""
+        return log_determinant(self.factor)
+
+    @property
+    def coefficients(self) -> Array:
+        """B, (q, p)."""
+        coefficients = self.slopes.copy()
+        coefficients[..., 0, :] += self.level - _times(self.centre, self.slopes)
+        return coefficients
+
+    def take(self, groups: Index | int) -> Self:
+        return map_arrays(self, lambda values: values[groups])
+
+    def centred(self, rows: Array) -> Array:
+        return rows - np.multiply(rows[..., :1], self.centre, order="F" if rows.flags.fortran else "C")
+
+    def whitened(self, rows: Array) -> Array:
+        """Rows in the basis in which X′X is the identity. Those of X itself give the thin Q."""
+        return _times(self.centred(rows), self.inverse)
+
+    def fitted(self, rows: Array) -> Array:
+        return rows[..., :1] * self.level + _times(self.centred(rows), self.slopes)
+
+    def residuals(self, rows: Array, responses: Array) -> Array:
+        return (responses - self.level) - _times(self.centred(rows), self.slopes)
+
+    def at(self, rows: Array, groups: Index | None = None) -> Pair:
+        """The fitted values (m, p) and the leverages (m) of a matrix of rows, each in its own group, if any."""
+        fitted, leverage = np.empty((len(rows), self.level.shape[-1])), np.empty(len(rows))
+        for block in blocks(len(rows), 1 + CACHED_CELLS // self.width ** (1 if groups is None else 2)):
+            own = self if groups is None else self.take(groups[block])
+            centred = (rows[block].T - np.atleast_2d(own.centre).T * rows[block, 0]).T
+            fitted[block] = rows[block, :1] * own.level + _times(centred, own.slopes)
+            leverage[block] = squared_lengths(_times(centred, own.inverse))
+        return fitted, leverage
+
+
+def _times(rows: Array, matrices: Array) -> Array:
+    return rows @ matrices if matrices.ndim == 2 else floats(np.einsum("...i,...ij->...j", rows, matrices))
+
+
+def _factored(seen: Scatter, intercept: bool) -> Pair:
+    """The origin of the columns and their triangle about it, with groups first."""
+    mean, factor = seen.mean.T.copy(), np.moveaxis(seen.factor, (0, 1), (-2, -1))
+    first = np.sqrt(seen.n)[..., None] * mean
+    if intercept:
+        mean[..., 0], first[..., 1:] = 0, 0
+    return mean * intercept, triangle(np.concatenate([first[..., None, :], factor], axis=-2))
+
+
+def rank_problems(
+    seen: Scatter, terms: Sequence[str], responses: Sequence[object] = (), *, intercept: bool
+) -> dict[str, Mask]:
+    """Why groups have no proper posterior, naming the column. `seen` summarises the terms, then the responses."""
+    needed = len(terms) + len(responses)
+    mean, factor = _factored(seen, intercept)
+    lengths = column_lengths(factor)
+    noise = ARITHMETIC_NOISE * lengths + STORAGE_NOISE * np.sqrt(seen.n)[..., None] * np.abs(mean)
+    first = first_dependent(factor, noise)
+    found = {
+        f"there are too few complete rows; it takes at least {needed}": seen.n < needed,
+        "the values are too large; use larger units": np.asarray(~np.isfinite(lengths).all(axis=-1)),
+    }
+    for place in np.unique(first[first < needed]):
+        name, at_fault = [*terms, *responses][place], first == place
+        is_only_response = place == len(terms) and len(responses) == 1
+        constant = at_fault & (lengths[..., place] <= noise[..., place])
+        found[f'"{name}" does not vary' + "; leave it out" * (not is_only_response)] = constant
+        if is_only_response:
+            found[f'the terms fit "{name}" exactly, so its spread is unknown'] = at_fault
+        else:
+            found[f'"{name}" is collinear with the columns before it; leave one of them out'] = at_fault
+    return found
+
+
+def require_full_rank(
+    seen: Scatter, terms: Sequence[str], responses: Sequence[object] = (), *, intercept: bool, model: str
+) -> None:
+    """Raise the first of `rank_problems`, for data with no groups."""
+    for reason, found in rank_problems(seen, terms, responses, intercept=intercept).items():
+        if found:
+            raise InputError(f"Cannot fit {model}: {reason}.")

@@ -1,0 +1,84 @@
+"""The data of a linear model: a mergeable summary, and the rows for as long as they are at hand."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property, reduce
+from typing import Any
+
+import numpy as np
+
+from predecide.core.arrays import Array, Index, Mask
+from predecide.core.errors import InputError
+from predecide.data.design import Design
+from predecide.data.formulas import Formula
+from predecide.data.rows import Rows
+from predecide.data.sample import Sample
+from predecide.data.scatter import Scatter
+from predecide.models.linear.least_squares import LeastSquares, rank_problems
+
+
+def observe(formula: Formula, data: Any, by: Any = None) -> tuple[Design, Sample[Scatter]]:
+    design, rows, missing = Design.learn(formula, data, by)
+    return design, _summarised(design, rows, missing)
+
+
+def observe_more(design: Design, sample: Sample[Scatter], data: Any, by: Any = None) -> tuple[Design, Sample[Scatter]]:
+    """Add data. If they bring a new category, the earlier rows are summarised afresh under the wider design."""
+    wider, rows, missing = design.read_more(data, by)
+    if wider is not design:
+        if not sample.batches:
+            raise InputError(
+                "These data bring a new category, and the fit has not kept its rows. Fit all data at once."
+            )
+        earlier = [wider.recoded(batch, design.levels) for batch in sample.rows_by_batch]
+        redone = reduce(Sample.plus, (_summarised(wider, batch, sample.missing) for batch in earlier))
+        sample = replace(redone, missing=sample.missing)
+    return wider, sample.plus(_summarised(wider, rows, missing))
+
+
+def _summarised(design: Design, rows: Rows, missing: Array) -> Sample[Scatter]:
+    return Sample.of(Scatter.of_rows(design.matrix(rows, responses=True)), rows, missing)
+
+
+def problems_of(design: Design, seen: Scatter) -> dict[str, Mask]:
+    return rank_problems(seen, design.names, design.response_names, intercept=design.formula.intercept)
+
+
+def solved(design: Design, seen: Scatter) -> LeastSquares:
+    return LeastSquares.of(seen, len(design.names), intercept=design.formula.intercept)
+
+
+@dataclass(frozen=True, eq=False)
+class FittedRows:
+    """The rows behind a fit with no groups, in the order given, for the checks that leave rows out."""
+
+    solution: LeastSquares
+    matrix: Array  # X, (n, q)
+    responses: Array  # Y, (n, p)
+    positions: Index  # each row's place in the input, counted from 0 with the blanks, on through any updates
+
+    @classmethod
+    def of(cls, design: Design, sample: Sample[Scatter], solution: LeastSquares) -> "FittedRows":
+        if sample.groups is not None:
+            raise InputError("This needs a fit without groups. Take one group with fit[key].")
+        if not sample.batches:
+            raise InputError("This needs the rows of data, but the fit has only their summary.")
+        batches, width = sample.rows_by_batch, solution.width
+        parts = [design.matrix(rows, responses=True) for rows in batches]
+        whole = np.concatenate(parts) if len(parts) > 1 else parts[0]
+        starts = np.cumsum([0, *(rows.size if rows.kept is None else len(rows.kept) for rows in batches)])
+        positions = np.concatenate([start + rows.positions for start, rows in zip(starts, batches, strict=False)])
+        return cls(solution, whole[:, :width], whole[:, width:], positions)
+
+    @cached_property
+    def residuals(self) -> Array:
+        """(n, p)."""
+        return self.solution.residuals(self.matrix, self.responses)
+
+    @cached_property
+    def thin_q(self) -> Array:
+        """Orthonormal columns that span those of X."""
+        return self.solution.whitened(self.matrix)
+
+    @cached_property
+    def leverages(self) -> Array:
+        return self.solution.at(self.matrix)[1]

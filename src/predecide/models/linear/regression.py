@@ -1,0 +1,221 @@
+"""One response that depends linearly on other columns."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property, partial
+from operator import methodcaller
+from typing import Any, NoReturn
+
+import numpy as np
+
+from predecide.core.arrays import Array, Mask, floats, quietly, unwrapped, with_fields
+from predecide.core.errors import InputError, listed
+from predecide.core.groups import Groups
+from predecide.core.ranged import Ranged, fixed
+from predecide.data.design import Design
+from predecide.data.formulas import Formula
+from predecide.data.rows import Rows
+from predecide.data.sample import Sample
+from predecide.data.scatter import Scatter
+from predecide.distributions.continuous import StudentT
+from predecide.distributions.distribution import Distribution, Subject
+from predecide.distributions.law import Law
+from predecide.distributions.multivariate_t import MultivariateT
+from predecide.models.fit import Fit
+from predecide.models.linear.at_rows import AtRows, Line
+from predecide.models.linear.joint import joint_t
+from predecide.models.linear.least_squares import LeastSquares
+from predecide.models.linear.observations import FittedRows, observe, observe_more, problems_of, solved
+from predecide.models.model import Model
+from predecide.models.normal_posterior import AS_GOOD_AS_KNOWN, NormalPosterior
+from predecide.models.posterior import Posterior
+from predecide.numerics.triangular import column_lengths
+from predecide.present import words
+from predecide.present.report import Cells, Report, Table
+
+
+def _needs_rows() -> NoReturn:
+    raise InputError('A regression predicts at given values of its predictors. Ask fit.at({"x": ...}) instead.')
+
+
+@dataclass(frozen=True, eq=False)
+class RegressionPosterior(Posterior):
+    solution: LeastSquares
+    names: list[str]
+
+    def coefficient(self, place: int) -> StudentT:
+        solution = self.solution
+        spread = column_lengths(solution.whitened(np.eye(solution.width)[place])[..., None])[..., 0]
+        return StudentT(solution.df, solution.coefficients[..., place, 0], solution.scale * spread)
+
+    def parameters(self) -> Mapping[str, Callable[[], Law]]:
+        spread = NormalPosterior(floats(0), self.solution.n, self.solution.scale, self.solution.df).parameters()
+        known: dict[str, Callable[[], Law]] = {
+            name: partial(self.coefficient, place) for place, name in enumerate(self.names)
+        }
+        return known | {f"residual_{name}" if name in known else name: spread[name] for name in ("sd", "variance")}
+
+    def predictive(self) -> NoReturn:
+        _needs_rows()
+
+    def total(self, m: Array) -> NoReturn:
+        _needs_rows()
+
+    def fraction(self, above: Array | None, below: Array | None) -> NoReturn:
+        _needs_rows()
+
+
+@dataclass(frozen=True)
+class Regression(Model[Scatter]):
+    """A normal response whose mean is linear in the terms of a formula, under the prior 1/σ².
+
+    Every interval is also the exact frequentist one. Text, boolean and categorical columns become indicators against
+    their first sorted level. A formula may use `+`, `-`, `:`, `*`, `/`, `C()`, `poly()`, and arithmetic inside `I()`,
+    `log()`, `sqrt()` and the like. It is never executed.
+
+    Examples:
+        >>> table = {"dose": [1, 2, 3, 4, 5, 6], "effect": [2.9, 5.2, 6.8, 9.1, 11.2, 12.8]}
+        >>> fit = pre.Regression("effect ~ dose").fit(table)
+        >>> [round(end, 2) for end in fit.predict({"dose": 7}).interval(0.95)]
+        [14.18, 15.78]
+    """
+
+    formula: str
+    learnt: Design | None = field(default=None, init=False, repr=False, compare=False)
+
+    def __post_init__(self) -> None:
+        if len(Formula.parse(self.formula).responses) > 1:
+            raise InputError("Regression takes one response. For several, use MultivariateRegression.")
+
+    @quietly
+    def fit(self, data: Any, *, by: Any = None) -> "RegressionFit":  # type: ignore[override]
+        """Fit to a data frame, a dict of columns or a file. Rows with a blank are left out and counted.
+
+        `by` names the column, or list of columns, whose groups each get a regression of their own.
+        """
+        return self.with_design(*observe(Formula.parse(self.formula), data, by))
+
+    def with_design(self, design: Design, sample: Sample[Scatter]) -> "RegressionFit":
+        """The fit to a summary of the design's columns and the response."""
+        return with_fields(self, learnt=design).fitted(sample)
+
+    def fitted(self, sample: Sample[Scatter]) -> "RegressionFit":
+        return RegressionFit(self, sample)
+
+    @property
+    def design(self) -> Design:
+        assert self.learnt is not None, "only the model of a fit has a design"
+        return self.learnt
+
+    def variants(self) -> Ranged[Model[Scatter]]:
+        return fixed(self)
+
+    def summarise(self, rows: Rows) -> Scatter:
+        return Scatter.of_rows(self.design.matrix(rows, responses=True))
+
+    def problems(self, seen: Scatter) -> Mapping[str, Mask]:
+        return problems_of(self.design, seen)
+
+    def posterior(self, seen: Scatter) -> Posterior:
+        return RegressionPosterior(solved(self.design, seen), self.design.names)
+
+    def describe(self) -> str:
+        return f"Regression {self.formula.strip()}; default prior, worth no data"
+
+    def describe_data(self, seen: Scatter) -> str:
+        return words.counted(seen.n.sum(), "row")
+
+
+class RegressionFit(Fit):
+    """A fitted regression. `posterior` takes the name of a coefficient, "sd" or "variance"."""
+
+    model: Regression
+
+    @property
+    def design(self) -> Design:
+        return self.model.design
+
+    @property
+    def response(self) -> str:
+        return self.design.response_names[0]
+
+    @cached_property
+    @quietly
+    def solution(self) -> LeastSquares:
+        return solved(self.design, self.seen)
+
+    @cached_property
+    @quietly
+    def rows(self) -> FittedRows:
+        return FittedRows.of(self.design, self.sample, self.solution)
+
+    @property
+    def coefficients(self) -> dict[str, Any]:
+        """The least-squares coefficients by name, such as "Intercept", "x", "g[b]" and "x:g[b]"."""
+        return dict(zip(self.design.names, map(unwrapped, self.solution.coefficients[..., 0].T), strict=True))
+
+    def posterior(self, name: str) -> Distribution:
+        """The distribution of a coefficient, or of the "sd" or "variance" of values about the line."""
+        said = f"the coefficient {name}" if name in self.design.names else f"the {name} about the line"
+        return self.ask(said, methodcaller("parameter", name))
+
+    @quietly
+    def at(self, new: Any = None) -> Fit:
+        """A normal fit at each row of `new`, which answers every call of `Fit`. Its "mean" is the line.
+
+        Args:
+            new: A table or a dict with the predictors. A dict of single values gives floats, or with `by=` an answer
+                for each group. Otherwise each row gets an answer, from the group that its `by` columns name.
+        """
+        matrix, single, codes = self.design.read_new(new, self.grouping)
+        groups = None if single else Groups(("row",), list(range(len(matrix))))
+        if self.grouping and codes is None:
+            if not single:
+                raise InputError(f"The new rows must name their groups: add {listed(self.grouping.columns)}.")
+            groups, codes = self.grouping, np.arange(len(self.grouping))
+            matrix = np.broadcast_to(matrix, (len(codes), matrix.shape[1]))
+        fitted, leverage = self.solution.at(matrix, codes)
+        if np.isinf(leverage).any():
+            raise InputError("The new rows are too far from the data to work with. Check their units.")
+        scale, df = self.solution.scale, self.solution.df
+        shared = (scale, df, floats(0)) if codes is None else (scale[codes], df[codes], floats(codes))
+        line = Line(fitted[:, 0], np.minimum(1 / leverage, AS_GOOD_AS_KNOWN), *map(floats, shared))
+        sample = Sample(line, groups, np.zeros(len(groups))) if groups else Sample(line.take(0), None, floats(0))
+        return AtRows(self, self.response).fitted(sample)
+
+    def predict(self, new: Any = None) -> Distribution:
+        """The distribution of the response at each row of `new`: short for `at(new).predict()`."""
+        return self.at(new).predict()
+
+    @quietly
+    def predict_joint(self, new: Any) -> MultivariateT:
+        """The joint distribution of the responses at all rows of `new`, which share the unknown coefficients."""
+        if self.grouping:
+            raise InputError("predict_joint needs a fit without groups. Take one group with fit[key].")
+        matrix, solution = self.design.read_new(new).matrix, self.solution
+        subject = Subject(f"the values of {self.response} at the new rows", self)
+        return joint_t(solution.fitted(matrix)[:, 0], solution.whitened(matrix), solution.scale, solution.df, subject)
+
+    @quietly
+    def update(self, data: Any, *, by: Any = None) -> "RegressionFit":  # type: ignore[override]
+        """A new fit that also knows these rows, which may bring new categories and groups."""
+        by = self.grouping.columns if by is None and self.grouping else by
+        return self.model.with_design(*observe_more(self.design, self.sample, data, by))
+
+    def __getitem__(self, key: Any) -> "RegressionFit":
+        return self.model.fitted(self.sample.group(key))
+
+    def report(self) -> Report:
+        laws = {name: self.posterior(name) for name in self.design.names}
+        if self.grouping:
+            cells = {name: Cells(law.median(), context=[law.width()]) for name, law in laws.items()}
+            table = Table(cells | {"sd about the line": Cells(self.solution.scale)}, self.grouping)
+            return Report([f"The coefficients that predict {self.response} in each group."], [table], basis=self)
+        estimate, low, high, width = np.array([(law.median(), *law.interval(), law.width()) for law in laws.values()]).T
+        figures = {"coefficient": estimate, "low": low, "high": high}
+        cells = {name: Cells(values, context=[width]) for name, values in figures.items()}
+        answer = (
+            f"Values of {self.response} scatter about the fitted line with an sd of about "
+            f"{words.number(float(self.solution.scale))}. Its coefficients, with 95% intervals:"
+        )
+        return Report([answer], [Table(cells, Groups(("term",), list(laws)))], basis=self)
