@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from predecide.core import checks
-from predecide.core.arrays import Array, floats, quietly, unwrapped
+from predecide.core.arrays import Array, floats, leading, quietly, shape_of, unwrapped
 from predecide.core.errors import InputError, listed
 from predecide.core.groups import Groups
 from predecide.core.ranged import MONOTONE, Ranged, fixed, ranged, settled
@@ -136,7 +136,10 @@ def choose(distribution: object, actions: Any) -> Choice:
 
 
 def _expected(law: Law, options: Sequence[_Action]) -> Array:
-    return floats(np.broadcast_arrays(*(law.expect(option.at) for option in options)))
+    """All in one integral, on a new first axis, since finding the law's quantiles is most of the work."""
+    shape = shape_of(*(option.at(law.outline()[0]) for option in options), np.empty(law.shape))
+    place = leading(np.arange(len(options)), shape)
+    return law.expect(lambda x: np.select([place == each for each in place.flat], [option.at(x) for option in options]))
 
 
 def _losses_and_leads(law: Law, options: Sequence[_Action]) -> list[Array]:

@@ -71,6 +71,12 @@ class Symmetric(Pearson):
     loc: Array
     scale: Array
 
+    def interval(self, level: Array, side: str = "both") -> Pair:
+        if side != "both":
+            return super().interval(level, side)
+        half = with_fields(self, loc=floats(0)).inner_quantile((1 - level) / 2, np.asarray(True))
+        return self.loc - half, self.loc + half
+
     def shortest_interval(self, level: Array) -> Pair:
         return self.interval(level)
 
@@ -134,6 +140,8 @@ class StudentT(Checked, Symmetric):
 
     def inner_quantile(self, tail: Array, upper: Mask) -> Array:
         def standard(df: Array, tail: Array) -> Array:
+            if not ((df < 1) | (tail < 1e-50) | ((tail > 0.499) & (tail < 0.5))).any():  # SciPy is sound here
+                return -elementwise(special.stdtrit, df, tail)
             return Checked.inner_quantile(StudentT(df, floats(0), floats(1)), tail, np.asarray(True))
 
         return floats(self.loc + self.scale * np.where(upper, 1, -1) * per_distinct(standard, self.df, tail))

@@ -66,6 +66,8 @@ class Distribution(Reportable):
         return figures_over(self.laws if ordered else self.laws.unordered(), compute, self.subject.basis.usable)
 
     def _at(self, method: Callable[[Law, Array], Array], argument: Array, *, ordered: bool = True) -> Figure:
+        if argument.size == 0:
+            return argument + np.zeros(self.shape)
         return self.figures(lambda law: [method(law, argument)], ordered=ordered)[0]
 
     def pdf(self, x: ArrayLike) -> Figure:

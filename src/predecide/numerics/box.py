@@ -48,6 +48,8 @@ def extremes(subject: Ranged[T], figures: Callable[[T], Sequence[Array]]) -> lis
 
     free = np.array([not axis.monotone and axis.high > axis.low for axis in subject.axes])
     nodes = 17 if free.sum() <= 2 else 9 if free.sum() <= 4 else 5 if free.sum() <= 6 else 3
+    if nodes ** free.sum() * math.prod(shape) > BATCH // 2:
+        nodes = max(3, nodes // 2 + 1)
     sides = tuple(nodes if is_free else 2 for is_free in free)
     if len(sides) > MOST_AXES or math.prod(sides) * math.prod(shape) * len(at_middle) > MOST_GRID_VALUES:
         raise InputError(
@@ -101,31 +103,43 @@ def _lowest_dips(values: Array, sides: Shape) -> Index:
 
 def _zoomed(evaluate: Evaluate, values: Array, grid: Array, sides: Shape, free: Mask) -> Array:
     """Close in on the dips of each figure and of its negative, all in the same calls."""
-    count, shape = len(values), values.shape[2:]
-    dips = [_lowest_dips(sign * figure, sides) for sign in (1, -1) for figure in values]
-    owner = np.repeat(np.arange(2 * count), [len(places) for places in dips])
-    sign = np.where(owner < count, 1.0, -1.0).reshape(-1, *(1,) * len(shape))
-    centre = grid[:, np.concatenate(dips)]
+    signed, shape = np.concatenate([values, -values]), values.shape[2:]
+    dips = [_lowest_dips(figure, sides) for figure in signed]
+    owners = np.repeat(np.arange(len(signed)), [len(places) for places in dips])
+    best = np.concatenate([np.take_along_axis(figure, at, 0) for figure, at in zip(signed, dips, strict=True)])
+    centre, owner = grid[:, np.concatenate(dips)], np.broadcast_to(owners.reshape(-1, *(1,) * len(shape)), best.shape)
 
-    nodes = 9 if free.sum() == 1 and math.prod(shape) < 100 else 5 if free.sum() <= 3 else 3
+    def own_figure(shares: Array, owner: Index) -> Array:
+        """At shares (axis, trial, start, *shape), the signed figure that each start follows."""
+        found = evaluate(shares.reshape(len(grid), -1, *shape)).reshape(len(values), *shares.shape[1:])
+        return np.where(owner < len(values), 1, -1) * np.take_along_axis(found, owner[None, None] % len(values), 0)[0]
+
+    # Most extremes are corners. A figure that climbs on every way in from one hides no dip beside it.
+    ways_in = np.eye(len(grid))[:, free].reshape(len(grid), -1, *(1,) * best.ndim) * np.sign(0.5 - centre)[:, None]
+    climbs = (own_figure(centre[:, None] + FINE_ENOUGH * ways_in, owner) > best).all(axis=0)
+    flat = (signed.min(axis=1) == signed.max(axis=1))[owners]
+    searching = ~(climbs & (centre[free] % 1 == 0).all(axis=0)) & ~flat & np.isfinite(best)
+
+    nodes = 9 if free.sum() == 1 and math.prod(shape) < 100 else 5 if free.sum() <= 2 else 3
     stencil = _mesh([np.linspace(-1, 1, nodes) if is_free else np.zeros(1) for is_free in free])
     stencil = stencil[:, np.argsort(np.abs(stencil).sum(axis=0), kind="stable")]  # the centre wins ties
-    stencil = stencil.reshape(*stencil.shape, *(1,) * (1 + len(shape)))
-    reach = np.full(centre.shape[1:], 1 / (max(sides) - 1))
-    best = np.full(centre.shape[1:], np.inf)
+    stencil = stencil.reshape(*stencil.shape, *(1,) * best.ndim)
+    reach = np.full(best.shape, 1 / (max(sides) - 1))
     for _ in range(MOST_ROUNDS):
-        shares = np.clip(centre[:, None] + stencil * reach, 0, 1)
-        found = evaluate(shares.reshape(len(grid), -1, *shape)).reshape(count, *shares.shape[1:])
-        own = sign * np.moveaxis(found[owner % count, :, np.arange(len(owner))], 0, 1)
-        winner = own.argmin(axis=0)[None]
-        moved = np.take_along_axis(shares, winner[None], axis=1)[:, 0]
-        stride = np.abs(moved - centre).max(axis=0)
-        centre, best = moved, own.min(axis=0)
-        # A kink inside the box needs a finer window than a smooth extreme does.
-        inside = ((centre > 0) & (centre < 1)).any(axis=0)
-        rough = inside & (own.max(axis=0) - best > SETTLED * np.abs(best)) & (reach > SETTLED)
-        if not (rough | (reach > FINE_ENOUGH)).any():
+        if not searching.any():
             break
+        chosen = np.argsort(~searching, axis=0, kind="stable")[: searching.sum(axis=0).max()]
+        start, window = np.take_along_axis(centre, chosen[None], 1), np.take_along_axis(reach, chosen, 0)
+        shares = np.clip(start[:, None] + stencil * window, 0, 1)
+        found = own_figure(shares, np.take_along_axis(owner, chosen, 0))
+        moved, least = np.take_along_axis(shares, found.argmin(axis=0)[None, None], 1)[:, 0], found.min(axis=0)
+        # A kink inside the box needs a finer window than a smooth extreme does.
+        rough = (moved % 1 > 0).any(axis=0) & (found.max(axis=0) - least > SETTLED * np.abs(least))
         # A winner on the window's rim may be following a ridge, so its window keeps its size.
-        reach = np.where(stride > 0.99 * reach, reach, reach * min(0.5, 2 / (nodes - 1)))
-    return floats(np.minimum.reduceat(best, np.searchsorted(owner, np.arange(2 * count)), axis=0))
+        on_rim = np.abs(moved - start).max(axis=0) > 0.99 * window
+        np.put_along_axis(centre, chosen[None], moved, 1)
+        np.put_along_axis(best, chosen, least, 0)
+        np.put_along_axis(reach, chosen, np.where(on_rim, window, window * min(0.5, 2 / (nodes - 1))), 0)
+        going = np.take_along_axis(searching, chosen, 0) & (window > np.where(rough, SETTLED, FINE_ENOUGH))
+        np.put_along_axis(searching, chosen, going, 0)
+    return floats(np.minimum.reduceat(best, np.searchsorted(owners, np.arange(len(signed))), axis=0))
