@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from predecide.core import checks
-from predecide.core.arrays import Array, Shape, floats, quietly, unwrapped
+from predecide.core.arrays import Array, Shape, quietly, unwrapped
 from predecide.core.errors import InputError, listed, unknown_name
 from predecide.core.groups import Groups
 from predecide.distributions.distribution import MOST_DRAWS, Distribution, Subject, interval_cells
