@@ -89,8 +89,14 @@ class Plan(Demand):
         width = np.sqrt(1 / self.k + 1 / self.fatal)
         if self.once:
             return np.log(self.k / self.fatal), width
-        miss = Beta(self.fatal, self.k).ppf(-np.expm1(np.log(0.5) / self.occasions))
-        return -special.logit(np.minimum(miss, 1 - 1e-16)), width
+        return self.logit_at_score(floats(0)), width
+
+    def logit_at_score(self, z: Array) -> Array:
+        """The logit of the bar's quantile that matches the standard normal value z."""
+        log_below = special.log_ndtr(z) / self.occasions
+        below, above = np.exp(log_below), -np.expm1(log_below)
+        hit, miss = Beta(self.k, self.fatal).quantile(below, above), Beta(self.fatal, self.k).quantile(above, below)
+        return floats(np.log(hit / miss))
 
 
 def is_next_value(demand: Demand) -> bool:

@@ -11,7 +11,8 @@ import numpy as np
 from scipy import special
 
 from predecide.core.arrays import Array, Pair, Shape, floats, patched, shape_of
-from predecide.distributions.shares import LAST_LOGIT, Share
+from predecide.distributions.shares import LAST_LOGIT, RuledShare
+from predecide.numerics.ladder import climbed, log_gamma_rule, normal_rule
 from predecide.numerics.quadrature import integrate, peak_edges
 from predecide.numerics.roots import Function, newton
 from predecide.numerics.special import (
@@ -22,9 +23,11 @@ from predecide.numerics.special import (
     normal_score,
 )
 
+ERROR_ORDERS = (16, 32, 80, 200, 500)
+
 
 @dataclass(frozen=True, eq=False)
-class NormalShare(Share):
+class NormalShare(RuledShare):
     """The fraction below the limit `lead`, or within `half_width` of it. `df` is None if σ is known."""
 
     n: Array
@@ -33,14 +36,13 @@ class NormalShare(Share):
     half_width: Array | None
 
     def logit_outline(self) -> Pair:
-        depth = self.lead if self.half_width is None else self.half_width - np.abs(self.lead)
-        hit = (
-            special.log_ndtr(depth)
-            if self.half_width is None
-            else np.log(_covered(self.half_width, np.abs(self.lead))[0])
-        )
+        if self.half_width is None:
+            depth, centre = self.lead, special.log_ndtr(self.lead) - special.log_ndtr(-self.lead)
+        else:
+            depth, (hit, miss) = self.half_width - np.abs(self.lead), _covered(self.half_width, np.abs(self.lead))
+            centre = np.log(hit) - np.log(miss)
         width = np.sqrt(1 / self.n + (0 if self.df is None else (1 + depth**2) / (2 * self.df)))
-        return np.clip(hit - special.log_ndtr(-depth), -LAST_LOGIT / 2, LAST_LOGIT / 2), (1.6 + np.abs(depth)) * width
+        return np.clip(centre, -LAST_LOGIT / 2, LAST_LOGIT / 2), (1.6 + np.abs(depth)) * width
 
     def draws(self, rng: np.random.Generator, shape: Shape) -> Array:
         ratio = 1.0 if self.df is None else np.sqrt(rng.chisquare(self.df, shape) / self.df)
@@ -55,6 +57,20 @@ class NormalShare(Share):
             return both_tails(_beyond, low, (root_n, df, -self.lead, -z), (root_n, df, self.lead, z))
         common = root_n, df, self.lead, self.half_width, w
         return both_tails(_within, low, (*common, 0.0), (*common, 1.0))
+
+    def rule(self, order: int) -> tuple[Array, Array, Array]:
+        if self.df is None:
+            (errors, weights), ratio = normal_rule(order), floats(1)
+        else:
+            # The sd moves the fraction more than the mean does, so it gets more of the nodes.
+            (errors, across), (y, along) = normal_rule(order // 2 + 2), log_gamma_rule(self.df / 2, order)
+            ratio, weights = np.exp(y / 2)[:, None], along[:, None] * across
+        lead = self.lead * ratio + errors / np.sqrt(self.n)
+        if self.half_width is None:
+            hit, miss = special.ndtr(lead), special.ndtr(-lead)
+        else:
+            hit, miss = _covered(self.half_width * ratio, np.abs(lead))
+        return hit.reshape(-1, hit.shape[-1]), miss.reshape(-1, hit.shape[-1]), weights.reshape(-1, weights.shape[-1])
 
 
 def _ratio_density(df: Array) -> Function:
@@ -83,8 +99,44 @@ def _beyond(root_n: Array, df: Array, lead: Array, z: Array) -> Array:
 
 def _within(root_n: Array, df: Array, middle: Array, half_width: Array, w: Array, upper: Array) -> Array:
     """P(logit τ > w) where `upper` is 1 and its complement where 0, for a range with two ends."""
-    hit, miss = special.expit(w), special.expit(-w)
-    least = np.where(w < 0, np.sqrt(2) * special.erfinv(hit), -special.ndtri(miss / 2))
+
+    def over_errors(subject: tuple[Array, ...], order: int, _: Array) -> Array:
+        (root_n, df, middle, half_width, w, upper), (errors, weights) = subject, normal_rule(order)
+        too_narrow, enough = gamma_tails(df / 2, df / 2 * least_ratio(middle, half_width, errors / root_n, w) ** 2)
+        return floats((weights * np.where(upper > 0, enough, too_narrow)).sum(axis=0))
+
+    # A range that holds the estimated mean only gains as R grows. The rule is for an R that is the wider unknown.
+    suits = (np.abs(middle) < half_width) & (df < root_n**2 * (2 * _centred_radius(w)) ** 2)
+    subject = tuple(map(floats, (root_n, df, middle, half_width, w, upper)))
+    found = climbed(subject, over_errors, ERROR_ORDERS, suits=suits, otherwise=lambda left: _over_ratios(*left))
+    return np.minimum(found, 1)
+
+
+def _centred_radius(w: Array) -> Array:
+    """The radius about the mean, in sds, that holds the fraction with logit w."""
+    return np.where(w < 0, np.sqrt(2) * special.erfinv(special.expit(w)), -special.ndtri(special.expit(-w) / 2))
+
+
+def least_ratio(middle: Array, half_width: Array, error: Array, w: Array) -> Array:
+    """The R at which a range about the estimated mean reaches the fraction with logit w, given the mean's error."""
+    up, down = half_width + middle, half_width - middle
+
+    def excess(ratio: Array) -> Pair:
+        inside, outside = _covered(half_width * ratio, np.abs(middle * ratio + error))
+        gain = sum(
+            speed * np.exp(-((speed * ratio + lead) ** 2) / 2 - LOG_ROOT_TWO_PI)
+            for speed, lead in ((up, error), (down, -error))
+        )
+        return np.log(inside / outside) - w, gain / inside + gain / outside
+
+    radius, z = _centred_radius(w), normal_score(special.expit(w), special.expit(-w))
+    low = np.maximum(radius / half_width, np.maximum((z - error) / up, (z + error) / down))
+    return newton(excess, low, low, np.maximum((radius - error) / up, (radius + error) / down), within=1e-6 * low)
+
+
+def _over_ratios(root_n: Array, df: Array, middle: Array, half_width: Array, w: Array, upper: Array) -> Array:
+    """`_within`, by an adaptive integral over R."""
+    least = _centred_radius(w)
 
     def given(ratio: Array) -> Array:
         slack = _largest_offset(half_width * ratio, least, w)

@@ -5,6 +5,7 @@ population quantile, or of a future order statistic. Searches run over the norma
 which the score of the answer is nearly a straight line whatever the model and its units.
 """
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
@@ -17,13 +18,14 @@ from predecide.core.arrays import Array, Mask, Pair, Real, Shape, arrays_in, flo
 from predecide.distributions.atoms import Known
 from predecide.distributions.demands import Content, Demand
 from predecide.distributions.discrete import Counting
-from predecide.distributions.law import LAST_SCORE, TIE_SLACK, Law
-from predecide.distributions.shares import log_density_by_scores, meets
-from predecide.numerics.roots import secant
-from predecide.numerics.special import LOG_ROOT_TWO_PI, normal_score
+from predecide.distributions.law import LAST_SCORE, Law
+from predecide.distributions.shares import FEW, log_density_by_scores, meets
+from predecide.numerics.pieces import Curve
+from predecide.numerics.roots import Function, secant
+from predecide.numerics.special import LOG_ROOT_TWO_PI, mass_between, normal_score
 
 BISECTIONS = 48
-SAME_LEVEL = 10 * TIE_SLACK  # lets a chance that rounds just below a level reach it
+SAME_LEVEL = 1e-10  # lets a chance that rounds just below a level reach it
 
 
 @dataclass(frozen=True, eq=False)
@@ -168,6 +170,10 @@ class WholePercentile(_Limit, Counting):
 class Percentile(_Limit):
     interval_nodes: ClassVar[int] = 17
 
+    @property
+    def discrete(self) -> bool:
+        return self.coverage.predictive.discrete
+
     def tails(self, x: Array) -> Pair:
         above, below = self.coverage.chances(None, x)
         return below, above
@@ -175,6 +181,30 @@ class Percentile(_Limit):
     def score_at(self, score: Array) -> Array:
         """This law's normal score where the predictive has the given one."""
         return self.coverage.score_at(score, "upper")
+
+    def expect(self, function: Function, above: Array | None = None, at_most: Array | None = None) -> Array:
+        return Law.expect(self.tabulated, function, above, at_most)
+
+    def shortest_interval(self, level: Array) -> Pair:
+        return Law.shortest_interval(self.tabulated, level)
+
+    def draws(self, rng: np.random.Generator, shape: Shape) -> Array:
+        return Law.draws(self.tabulated if math.prod(shape) > FEW * math.prod(self.shape) else self, rng, shape)
+
+    @cached_property
+    def tabulated(self) -> "Percentile":
+        """The same law, read from a table that spends its digits where the mass is."""
+
+        def score(outer: Array) -> Array:
+            return floats(np.clip(self.score_at(outer), -LAST_SCORE, LAST_SCORE))
+
+        def allowed(z: Array) -> Array:
+            return floats(1e-8 * np.exp(z * z / 6))
+
+        centre, width = self.coverage.demand.score_outline()
+        inner = [np.clip(centre + step * np.hypot(width, 0.1), -LAST_SCORE, LAST_SCORE) for step in (-12, -4, 0, 4, 12)]
+        scores = Curve.of(score, [-LAST_SCORE, *inner, LAST_SCORE], self.shape, allowed)
+        return TabulatedPercentile(self.coverage, scores)
 
     def inner_quantile(self, tail: Array, upper: Mask) -> Array:
         target = np.where(upper, -1, 1) * special.ndtri(tail)
@@ -187,4 +217,24 @@ class Percentile(_Limit):
         inside = np.isfinite(outer)
         found = log_density_by_scores(self.score_at, np.where(inside, outer, 0), step)
         found = found + predictive.logpdf(x) + outer**2 / 2 + LOG_ROOT_TWO_PI
-        return np.where(inside & np.isfinite(found), found, -np.inf)
+        found = np.where(inside & np.isfinite(found), found, -np.inf)
+        if not self.discrete:
+            return found
+        atom = mass_between(self.tails_before(x), self.tails(x))
+        return np.where(mass_between(predictive.tails_before(x), predictive.tails(x)) > 1e-13, np.log(atom), found)
+
+
+@dataclass(frozen=True, eq=False)
+class TabulatedPercentile(Percentile):
+    scores: Curve
+
+    @cached_property
+    def tabulated(self) -> Percentile:
+        return self
+
+    def score_at(self, score: Array) -> Array:
+        return self.scores(score)
+
+    def tails(self, x: Array) -> Pair:
+        score = self.scores(normal_score(*self.coverage.predictive.tails(x)))
+        return special.ndtr(score), special.ndtr(-score)

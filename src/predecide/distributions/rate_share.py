@@ -13,8 +13,9 @@ from predecide.core.arrays import Array, Pair, Shape, floats
 from predecide.distributions.atoms import Known
 from predecide.distributions.continuous import Gamma
 from predecide.distributions.law import Law
-from predecide.distributions.shares import LAST_LOGIT, Share
-from predecide.numerics.roots import solve_rising
+from predecide.distributions.shares import LAST_LOGIT, RuledShare
+from predecide.numerics.ladder import normal_rule
+from predecide.numerics.roots import secant
 from predecide.numerics.special import log_rising, mass_between
 
 NEXT_TO_NOTHING = 1e-300  # stands in for a shape or rate of 0, where a limit excludes no value
@@ -28,7 +29,7 @@ def rate_share(average: Array, rate: Law, onset: Gamma | None, offset: Gamma | N
 
 
 @dataclass(frozen=True, eq=False)
-class RateShare(Share):
+class RateShare(RuledShare):
     rate: Law
     onset: Gamma | None
     offset: Gamma | None
@@ -53,13 +54,27 @@ class RateShare(Share):
         highest = None if self.offset is None else self.offset.quantile(miss, hit)
         if self.onset and self.offset and lowest is not None and highest is not None:
             peak = _equal_densities(self.onset, self.offset)
-            w = np.where(self._logit_at(peak) > w, w, np.nan)
-            left, right = np.minimum(lowest, peak / 2), np.maximum(highest, 2 * peak)
-            lowest = solve_rising(lambda rate: self._logit_at(rate) - w, left, left, 0, peak)
-            highest = solve_rising(lambda rate: w - self._logit_at(rate), right, right, peak, np.inf)
-            lowest, highest = np.where(np.isnan(w), peak, lowest), np.where(np.isnan(w), peak, highest)
+            lowest, highest = (self._rate_at(w, peak, bound, way) for bound, way in ((lowest, -1), (highest, 1)))
         inside, outside = self.rate.inside(lowest, highest)
         return outside, inside
+
+    def _rate_at(self, w: Array, peak: Array, bound: Array, way: int) -> Array:
+        """The rate between the peak and `bound` at which the logit is w; the peak if it never gets so high."""
+        top = self._logit_at(peak)
+        drop, bound = np.sqrt(top - w), np.clip(bound, NEXT_TO_NOTHING, 1 / NEXT_TO_NOTHING)
+        room = np.maximum(way * (np.log(bound) - np.log(peak)), 0)
+
+        def shortfall(distance: Array) -> Array:
+            """The root makes the function straight at the peak."""
+            return floats(np.sqrt(np.maximum(top - self._logit_at(np.exp(np.log(peak) + way * distance)), 0)) - drop)
+
+        distance = secant(shortfall, room, room / drop, 0, room, within=1e-9)
+        return np.where(top > w, np.exp(np.log(peak) + way * distance), peak)
+
+    def rule(self, order: int) -> tuple[Array, Array, Array]:
+        nodes, weights = normal_rule(order)
+        w = self._logit_at(self.rate.at_score(nodes))
+        return special.expit(w), special.expit(-w), weights
 
 
 def _equal_densities(onset: Gamma, offset: Gamma) -> Array:

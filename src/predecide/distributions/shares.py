@@ -2,28 +2,42 @@
 
 The fraction τ is a function of the parameters, so it has a posterior. A model supplies that posterior's tails, on the
 logit scale where both ends keep their digits. Everything about the count, which is Binomial(m, τ) mixed over τ,
-follows from those tails by one integral.
+follows from those tails by one integral. Two shortcuts give the same answers sooner: a table of the tails, when many
+are wanted, and a small rule over the parameters, when that proves to be enough.
 """
 
+import math
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import ClassVar
+from functools import cached_property
+from typing import ClassVar, TypeVar
 
 import numpy as np
 from scipy import special
 
-from predecide.core.arrays import Array, Mask, Pair, Real, Shape, floats, shape_of
+from predecide.core.arrays import Array, Mask, Pair, Real, Shape, floats, leading, shape_of
 from predecide.distributions.atoms import Known
 from predecide.distributions.continuous import Beta
 from predecide.distributions.demands import Content, Demand, Plan
 from predecide.distributions.discrete import BetaBinomial, Binomial, Counting, binomial_draws
-from predecide.distributions.law import Cut, Law
+from predecide.distributions.law import LAST_SCORE, Cut, Law
+from predecide.distributions.listed import Listed
+from predecide.numerics.ladder import climbed, normal_rule
+from predecide.numerics.pieces import Curve
 from predecide.numerics.quadrature import integrate, peak_edges
-from predecide.numerics.roots import Function, solve_rising
+from predecide.numerics.roots import Function, secant
 from predecide.numerics.special import LOG_ROOT_TWO_PI, beta_tails, normal_score
 
+T = TypeVar("T")
+
 LAST_LOGIT = 680.0  # a chance nearer to 0 or 1 than this underflows
+FAINT_SCORE = 31.0  # tails beyond this, of 1e-210, need no digits
+FEW = 32  # entries for which a search is quicker on a table
+PARAMETER_ORDERS = (16, 24, 40, 64, 128, 256)
+BAR_ORDERS = (10, 14, 24, 40, 80)
+MOST_RULED_TRIALS = 1e6
+MOST_LISTED = 3_000  # masses, of all entries together, that are worth listing for a search
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,9 +77,52 @@ class Share(Law):
         return np.where(np.isfinite(found) & (x > 0) & (x < 1), found, -np.inf)
 
     def inner_quantile(self, tail: Array, upper: Mask) -> Array:
-        score = np.where(upper, -1, 1) * special.ndtri(tail)
-        w = solve_rising(lambda w: self._score(w) - score, *self.logit_outline(), -LAST_LOGIT, LAST_LOGIT)
-        return floats(special.expit(w))
+        score, share = np.where(upper, -1, 1) * special.ndtri(tail), self.serving(tail, least=FEW)
+        centre, width = self.logit_outline()
+        start = np.clip(centre + width * np.clip(score, -3, 3), 1 - LAST_LOGIT, LAST_LOGIT - 1)
+        w = secant(lambda w: share._score(w) - score, start, width, -LAST_LOGIT, LAST_LOGIT, within=1e-10)
+        return np.where(w < 1 - LAST_LOGIT, 0, special.expit(w))
+
+    def shortest_interval(self, level: Array) -> Pair:
+        return Law.shortest_interval(self.tabulated, level)
+
+    def expect(self, function: Function, above: Array | None = None, at_most: Array | None = None) -> Array:
+        return Law.expect(self.tabulated, function, above, at_most)
+
+    def var(self) -> Array:
+        def square(mean: Array, hit: Array, _: Array) -> Array:
+            return (hit - mean) ** 2
+
+        return self.averaged(square, self.average, floats(1), lambda share, _: Law.var(share))
+
+    @cached_property
+    def tabulated(self) -> "Share":
+        """The same law, read from a table. That costs about as much as two integrals, and later ones very little."""
+
+        def score(w: Array) -> Array:
+            return floats(np.clip(self._score(w), -LAST_SCORE, LAST_SCORE) + np.zeros(self.shape))
+
+        def allowed(z: Array) -> Array:
+            return np.where(np.abs(z) > FAINT_SCORE, np.inf, 1e-9 * (1 + np.abs(z) / 8))
+
+        edges = [np.clip(edge, -LAST_LOGIT, LAST_LOGIT) for edge in self.edges()]
+        return TabulatedShare(self.average, Curve.of(score, edges, self.shape, allowed), self.logit_outline())
+
+    @property
+    def searchable(self) -> "Share":
+        """The form of this law for a search that asks one question at a time."""
+        return self.tabulated if math.prod(self.shape) <= FEW else self
+
+    def serving(self, questions: Array, *, least: int = 3) -> "Share":
+        """The form of this law to use for these questions: the table, if each entry has at least so many."""
+        many = math.prod(shape_of(questions, np.empty(self.shape, dtype=bool))) >= least * math.prod(self.shape)
+        return self.tabulated if many or "tabulated" in vars(self) else self
+
+    def averaged(
+        self, value: Callable[[T, Array, Array], Array], of: T, width: Array, by_parts: Callable[["Share", T], Array]
+    ) -> Array:
+        """E[value(of, τ, 1 − τ)], which `by_parts` works out from the tails. The value changes over a logit `width`."""
+        return by_parts(self, of)
 
     def edges(self) -> list[Array]:
         """Panels that cover the whole logit scale, and are finest where τ lies."""
@@ -90,7 +147,20 @@ class Share(Law):
 
     def plan_chance(self, plan: Plan, met: Mask) -> Array:
         """The chance that the plan is met where `met` holds, and elsewhere that it fails."""
+        width = np.where(plan.m > MOST_RULED_TRIALS, 0, plan.logit_outline()[1])
+        return self.averaged(
+            lambda asked, hit, miss: asked[0].one_side(hit, miss, asked[1]),
+            (plan, met),
+            width,
+            lambda share, asked: share.over_bar(*asked),
+        )
+
+    def over_bar(self, plan: Plan, met: Mask) -> Array:
+        """`plan_chance`, as the average of a tail of τ at the plan's bar."""
         return self.tail_integral(plan.logit_density, peak_edges(*plan.logit_outline()), met)
+
+    def partial_moments(self, order: int, cut: Cut) -> Pair:
+        return Law.partial_moments(self.searchable, order, cut)
 
     def side_moment(self, order: int, at: Array, *, upper: bool) -> Array:
         start = _logit(at)
@@ -103,6 +173,64 @@ class Share(Law):
         edges = [np.maximum(edge, start) if upper else np.minimum(edge, start) for edge in edges]
         return floats(
             self.tail_integral(slope, edges, np.asarray(upper)) + np.maximum(-at if upper else at - 1, 0) ** order
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class TabulatedShare(Share):
+    scores: Curve
+    rough: Pair
+
+    @cached_property
+    def shape(self) -> Shape:
+        return self.scores.shape
+
+    @cached_property
+    def tabulated(self) -> Share:
+        return self
+
+    def logit_outline(self) -> Pair:
+        return self.rough
+
+    def _score(self, w: Array) -> Array:
+        score = self.scores(w)
+        return np.where(np.abs(score) > LAST_SCORE - 1e-6, score * np.inf, score)
+
+    def logit_tails(self, w: Array) -> Pair:
+        score = self._score(w)
+        small = special.ndtr(-np.abs(score))
+        return np.where(score < 0, small, 1 - small), np.where(score < 0, 1 - small, small)
+
+
+class RuledShare(Share):
+    """A share that has Gauss rules over its parameters. Its arrays must have one value for each entry.
+
+    An average is taken over the narrower of τ and what it meets, so that the other is smooth between the nodes.
+    """
+
+    @abstractmethod
+    def rule(self, order: int) -> tuple[Array, Array, Array]:
+        """τ, 1 − τ and a weight, at nodes along a new first axis. The law's arrays are rows."""
+
+    def averaged(
+        self, value: Callable[[T, Array, Array], Array], of: T, width: Array, by_parts: Callable[[Share, T], Array]
+    ) -> Array:
+        def estimate(subject: tuple[RuledShare, T], order: int, _: Array) -> Array:
+            hit, miss, weights = subject[0].rule(order)
+            return floats((weights * value(subject[1], hit, miss)).sum(axis=0))
+
+        suits = self.logit_outline()[1] < 4 * width
+        return climbed((self, of), estimate, PARAMETER_ORDERS, suits=suits, otherwise=lambda left: by_parts(*left))
+
+    def over_bar(self, plan: Plan, met: Mask) -> Array:
+        def estimate(subject: tuple[RuledShare, Plan, Mask], order: int, _: Array) -> Array:
+            (share, plan, met), (nodes, weights) = subject, normal_rule(order)
+            below, above = share.logit_tails(np.clip(plan.logit_at_score(nodes), -LAST_LOGIT, LAST_LOGIT))
+            return floats((weights * np.where(met, above, below)).sum(axis=0))
+
+        suits = self.logit_outline()[1] > 0.7 * plan.logit_outline()[1]
+        return climbed(
+            (self, plan, met), estimate, BAR_ORDERS, suits=suits, otherwise=lambda left: Share.over_bar(*left)
         )
 
 
@@ -166,6 +294,10 @@ class MixedBinomial(Counting):
     most_terms: ClassVar[int] = 20_000
     interval_nodes: ClassVar[int] = 17
 
+    @cached_property
+    def shape(self) -> Shape:
+        return np.broadcast_shapes(self.trials.shape, self.chance.shape)
+
     def support(self) -> tuple[Real, Real]:
         return 0, self.trials
 
@@ -183,15 +315,27 @@ class MixedBinomial(Counting):
     def draws(self, rng: np.random.Generator, shape: Shape) -> Array:
         return binomial_draws(rng, self.trials, self.chance.draws(rng, shape))
 
-    def _edges(self, k: Array) -> list[Array]:
-        """Panels around the logit of the chance that makes k likeliest."""
+    def _peak(self, k: Array) -> Pair:
+        """The logit of the chance that makes k likeliest, and the width of that likelihood."""
         hits, misses = k + 1, np.maximum(self.trials - k, 1)
-        return peak_edges(np.log(hits / misses), np.sqrt(1 / hits + 1 / misses))
+        return np.log(hits / misses), np.sqrt(1 / hits + 1 / misses)
 
     def tails_at(self, k: Array) -> Pair:
-        return self.chance.passes(Plan(self.trials, k + 1, floats(1)))
+        return self.chance.serving(k).passes(Plan(self.trials, k + 1, floats(1)))
 
     def log_mass(self, k: Array) -> Array:
+        def mass(asked: Pair, hit: Array, miss: Array) -> Array:
+            return np.exp(Binomial(asked[0], hit, miss).log_mass(asked[1]))
+
+        found = self.chance.serving(k).averaged(
+            mass,
+            (self.trials, k),
+            self._peak(k)[1],
+            lambda share, asked: MixedBinomial(asked[0], share)._mass(asked[1]),
+        )
+        return np.log(np.clip(found, 0, 1))
+
+    def _mass(self, k: Array) -> Array:
         m = self.trials
         # Either tail will do inside the range, and the smaller one cancels less.
         upper = np.asarray((k == m) | ((k > 0) & (k > self.mean())))
@@ -200,9 +344,36 @@ class MixedBinomial(Counting):
             p, q = special.expit(w), special.expit(-w)
             return floats(np.where(upper, 1, -1) * (k * q - (m - k) * p) * np.exp(Binomial(m, p, q).log_mass(k)))
 
-        return np.log(np.clip(self.chance.tail_integral(slope, self._edges(k), upper), 0, 1))
+        return self.chance.tail_integral(slope, peak_edges(*self._peak(k)), upper)
+
+    def inner_quantile(self, tail: Array, upper: Mask) -> Array:
+        return Counting.inner_quantile(MixedBinomial(self.trials, self.chance.searchable), tail, upper)
+
+    @cached_property
+    def _repeatable(self) -> Counting:
+        """The form of this law for work that asks for the same masses again and again."""
+        most = int(np.nanmax(self.trials))
+        if most * math.prod(self.shape) > MOST_LISTED:
+            return MixedBinomial(self.trials, self.chance.tabulated)
+        return Listed(np.exp(self.logpdf(leading(np.arange(most + 1), self.shape))), self.trials)
+
+    def shortest_interval(self, level: Array) -> Pair:
+        return Counting.shortest_interval(self._repeatable, level)
+
+    def expect(self, function: Function, above: Array | None = None, at_most: Array | None = None) -> Array:
+        return Counting.expect(self._repeatable, function, above, at_most)
 
     def side_moment(self, order: int, at: Array, *, upper: bool) -> Array:
+        def moment(asked: Pair, hit: Array, miss: Array) -> Array:
+            return Cut(Binomial(asked[0], hit, miss), asked[1]).moments(order)[upper]
+
+        def by_parts(share: Share, asked: Pair) -> Array:
+            return MixedBinomial(asked[0], share)._side_moment(order, asked[1], upper=upper)
+
+        width = self._peak(np.clip(at, 0, self.trials))[1]
+        return self.chance.searchable.averaged(moment, (self.trials, at), width, by_parts)
+
+    def _side_moment(self, order: int, at: Array, *, upper: bool) -> Array:
         m = self.trials
         start = at if upper else m - at  # the lower side is the upper side of the failures
         passed = np.floor(start)
@@ -214,5 +385,5 @@ class MixedBinomial(Counting):
             gain = (passed + 1 - start) ** order * np.exp(others.law.logpdf(passed)) + others.tails[1]
             return floats(m * p * q * (gain + 2 * others.moments(1)[1] if order == 2 else gain))
 
-        edges = [*self._edges(np.clip(at, 0, m)), *self.chance.edges()]
+        edges = [*peak_edges(*self._peak(np.clip(at, 0, m))), *self.chance.edges()]
         return floats(self.chance.tail_integral(slope, edges, np.asarray(upper)) + np.maximum(-start, 0) ** order)

@@ -5,12 +5,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from predecide.core.arrays import Array, floats
+from predecide.core.arrays import Array, Pair, floats
 from predecide.core.errors import InputError
 from predecide.core.ranged import settled
 from predecide.distributions import continuous
 from predecide.distributions.atoms import Known
+from predecide.distributions.demands import Demand, is_next_value
 from predecide.distributions.law import Law
+from predecide.distributions.normal_factor import Case, normal_factor
 from predecide.distributions.normal_share import NormalShare
 from predecide.distributions.transformed import Root
 from predecide.models.posterior import Posterior
@@ -63,3 +65,19 @@ class NormalPosterior(Posterior):
             return NormalShare(average, n, self.df, middle / self.scale, (below - above) / (2 * self.scale))
         lead = settled(below) - self.mean if above is None else self.mean - above
         return NormalShare(average, n, self.df, lead / self.scale, None)
+
+    def interval(self, demand: Demand, level: Array, side: str) -> Pair:
+        if is_next_value(demand) or (self.df is None and np.isinf(self.n).any()):
+            return super().interval(demand, level, side)
+        n = np.minimum(self.n, AS_GOOD_AS_KNOWN)
+        reach = self.scale * normal_factor(Case(n, self.df, demand, level), side == "both", _searched_factor)
+        low, high = self.mean - reach, self.mean + reach
+        return (
+            np.full_like(low, -np.inf) if side == "upper" else low,
+            np.full_like(high, np.inf) if side == "lower" else high,
+        )
+
+
+def _searched_factor(case: Case, two_sided: bool) -> Array:
+    standard = NormalPosterior(floats(0), case.n, floats(1), case.df)
+    return standard.coverage(case.demand).interval(case.level, "both" if two_sided else "upper")[1]

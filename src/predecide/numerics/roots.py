@@ -110,8 +110,10 @@ def secant(function: Function, start: Array, step: Real, low: Real, high: Real, 
         )
         move = np.where(trusted, move, np.clip((low + high) / 2 - x, -outward, outward))
         found = np.where(moving, x + move, found)
-        # A short step proves nothing if its slope came from a point beyond a cliff.
-        settled = trusted & (np.abs(move) <= within) & (np.abs(value) <= 1e-3)
+        # A short step proves nothing if its slope is a guess, or came from a point beyond a cliff.
+        settled = (
+            trusted & (np.abs(move) <= np.where(np.isinf(last_move), within / 1000, within)) & (np.abs(value) <= 1e-3)
+        )
         moving = moving & ~settled & (high - low > within / 1000)
         if not moving.any():
             break
