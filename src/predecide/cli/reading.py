@@ -3,16 +3,43 @@
 from collections.abc import Mapping
 from typing import Any
 
-import predecide as pre
-from predecide.cli.options import option_group
+import click
 
-reading_options = option_group()
+import predecide as pre
+from predecide.cli.options import given, option_group, refuse_unused
+
+OPTIONS: dict[str, dict[str, Any]] = {
+    "where": {
+        "multiple": True,
+        "metavar": "COL=VALUE",
+        "help": "Use only these rows. Also COL!=VALUE, COL~PATTERN and COL!~PATTERN. Repeatable.",
+    },
+    "success": {"metavar": "VALUE", "help": "The outcome that counts, if it is not 1, yes or true."},
+    "missing": {"multiple": True, "metavar": "TEXT", "help": "Another way the file writes no value. Repeatable."},
+    "qualifier": {"metavar": "COL", "help": 'A column that has "<" beside each value that is a detection limit.'},
+    "sheet": {"metavar": "NAME|N", "help": "The sheet of a workbook."},
+    "header": {"type": int, "metavar": "ROW", "help": "The row of column names, or 0 for none. @3 names column 3."},
+    "rows": {"metavar": "FIRST..LAST", "help": "The rows that hold data. Either end may be left out."},
+    "sep": {"metavar": "CHAR", "help": 'The character between fields, or "tab".'},
+    "decimal": {"metavar": ".|,", "help": "The decimal mark."},
+    "encoding": {"metavar": "NAME", "help": "The encoding of a text file, such as cp1252."},
+}
+FOR_ANY_FILE = ("missing", "decimal")
+
+reading_options = option_group(*(click.option(f"--{name}", **settings) for name, settings in OPTIONS.items()))
 
 
 def data_from(options: Mapping[str, Any], argument: str = "file") -> "pre.File":
-    """The file that this argument names, to be read as `reading_options` say."""
-    return pre.File(options[argument])
+    """The file that this argument names, to be read as `reading_options` say.
+
+    A second file, such as that of --new, has rows and a layout of its own, so it shares only how numbers are written.
+    """
+    is_second = argument != "file" and options.get("file") is not None
+    return pre.File(
+        options[argument], **given({name: options.get(name) for name in (FOR_ANY_FILE if is_second else OPTIONS)})
+    )
 
 
 def refuse_reading_options(options: Mapping[str, Any]) -> None:
     """Without a file they would have no effect."""
+    refuse_unused({name: options.get(name) for name in OPTIONS}, "without a file")

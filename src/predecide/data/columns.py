@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from predecide.core.arrays import Array, Index, Mask, floats
+from predecide.core.arrays import Array, Mask, floats
 from predecide.core.errors import InputError
 from predecide.data.labels import Coded, code_numbers, code_objects
 
@@ -22,7 +22,7 @@ class Origin:
     """Where a column came from, for messages. `lines` has a file's own row numbers."""
 
     title: str
-    lines: Index | None = None
+    lines: NDArray[np.integer] | None = None
 
     def at(self, row: int) -> str:
         place = f"{row + 1} (index {row})" if self.lines is None else str(self.lines[row])

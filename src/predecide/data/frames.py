@@ -2,8 +2,8 @@
 
 import reprlib
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
 
 import narwhals as nw
 
@@ -11,6 +11,11 @@ from predecide.core.arrays import Array, Mask, floats
 from predecide.core.errors import InputError, unknown_name
 from predecide.data.columns import ArrayColumn, Column, Origin
 from predecide.data.labels import Coded, code_numbers, code_objects, in_order
+
+if TYPE_CHECKING:
+    import polars as pl
+
+    from predecide.data.cells import Notation
 
 TEXT = (nw.String, nw.Categorical, nw.Enum)
 WORTH_CONVERTING = 10**6  # rows of text at which hashing them with polars repays its import
@@ -79,6 +84,17 @@ def series_column(origin: Origin, values: Any) -> Column | None:
     """The column of a series, or None if this is something else."""
     series = nw.from_native(values, series_only=True, pass_through=True)
     return SeriesColumn(origin, series) if isinstance(series, nw.Series) else None
+
+
+def typed_column(origin: Origin, values: "pl.Series", notation: "Notation") -> Column:
+    """A Parquet file's column. The options that speak of cells as they are written need it as text."""
+    import polars as pl
+
+    from predecide.data.cells import TextColumn
+
+    if (notation.missing or notation.success is not None) and not values.dtype.is_nested():
+        return TextColumn(origin, values.cast(pl.String), replace(notation, decimal="."))
+    return SeriesColumn(origin, nw.from_native(values, series_only=True))
 
 
 def as_frame(data: Any) -> nw.DataFrame[Any] | nw.LazyFrame[Any]:

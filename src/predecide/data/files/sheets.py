@@ -1,0 +1,123 @@
+"""What every kind of file comes down to: rows of untyped cells."""
+
+import re
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import islice
+
+import polars as pl
+
+from predecide.core.errors import InputError
+from predecide.data.cells import BLANKS, FLAGS
+
+Row = Sequence[str]
+HEAD = 500  # rows in which the header is looked for
+ROW = "row"  # the column of row numbers; each other column is called by its place, from "0"
+VALUE = re.compile(r"(nd)?[<>≤]?\s*[-+−]?[.,]?\d[-+\d.,:/\s'’et%]*|n\.?d\.?")
+COMMENT = re.compile(r"#+(\s|$)")
+
+
+def is_value(cell: str) -> bool:
+    """Whether it is a number, a date or an outcome, and so hardly the name of a column."""
+    cell = cell.lower()
+    return bool(cell) and (cell in BLANKS or cell in FLAGS or VALUE.fullmatch(cell) is not None)
+
+
+def span(row: Row) -> int:
+    """The number of cells up to the last that is filled."""
+    return next((place for place in range(len(row), 0, -1) if row[place - 1].strip()), 0)
+
+
+def cell_at(row: Row, place: int) -> str:
+    return row[place] if place < len(row) else ""
+
+
+@dataclass(frozen=True)
+class Extent:
+    """Where the data lie: after `start` rows, up to row `stop`, and under these cells of the header."""
+
+    start: int
+    stop: int | None
+    header: Row
+
+
+class Sheet(ABC):
+    """A workbook's sheet, or a text file split at one separator."""
+
+    title = ""
+    separator = ""
+    is_typed = False
+
+    @abstractmethod
+    def rows(self, trusted: int) -> Iterator[Row]:
+        """Every row. Faults in the first `trusted` are overlooked, since a title need not be well formed."""
+
+    @abstractmethod
+    def tail(self) -> list[Row]:
+        """The last few rows."""
+
+    @abstractmethod
+    def facts(self) -> Mapping[str, str]:
+        """How it is read, for `inspect`."""
+
+    @cached_property
+    def head(self) -> list[Row]:
+        return [[cell.strip() for cell in row] for row in islice(self.rows(HEAD), HEAD)]
+
+    def scan(self, extent: Extent, places: Sequence[int]) -> pl.LazyFrame:
+        """The row numbers and these columns, without blank rows, comments or a footer."""
+        lengths = Counter(len(row) for row in self.head[extent.start : extent.stop] if any(row))
+        body = _Body(extent, max(lengths, key=lengths.__getitem__, default=0))
+        rows = body.of(islice(enumerate(self.rows(extent.start), 1), extent.start, extent.stop))
+        schema = {ROW: pl.UInt32} | dict.fromkeys(map(str, places), pl.String)
+        parts = [pl.DataFrame(schema=schema)]
+        while batch := list(islice(rows, 2**12)):
+            columns = ([cell_at(row, place) or None for _, row in batch] for place in places)
+            parts.append(pl.DataFrame([[number for number, _ in batch], *columns], schema, orient="col"))
+        return pl.concat(parts).lazy()
+
+
+@dataclass
+class _Body:
+    """Tells data from what people write around them."""
+
+    extent: Extent
+    usual_length: int
+    notes: list[tuple[int, Row]] = field(default_factory=list)  # rows of one text, which may prove to be the footer
+
+    def of(self, rows: Iterable[tuple[int, Row]]) -> Iterator[tuple[int, Row]]:
+        header, last = self.extent.header, self.extent.start
+        width, is_wide = len(header), span(header) > 1
+        for number, row in rows:
+            is_plain = len(row) == width and row[-1].strip() and not row[0].startswith("#")
+            if row == header or not (is_plain or self._has_data(row)):
+                continue
+            if not is_plain and is_wide and span(row) == 1 and not is_value(row[0].strip()):
+                self.notes.append((number, row))
+                continue
+            if self.notes:
+                yield from (self._checked(*note) for note in self.notes)
+                self.notes.clear()
+            last = number
+            yield (number, row) if is_plain else self._checked(number, row)
+        # A lone label that carries straight on from the data, with all its fields, is a row whose values are blank.
+        for place, (number, row) in enumerate(self.notes, last + 1):
+            if number == place and len(row) >= span(header) and ":" not in row[0]:
+                yield number, row
+
+    def _has_data(self, row: Row) -> bool:
+        filled = span(row)
+        return filled > 0 and not (COMMENT.match(row[0]) and (filled == 1 or len(row) != len(self.extent.header)))
+
+    def _checked(self, number: int, row: Row) -> tuple[int, Row]:
+        header = self.extent.header
+        if span(header) <= len(row) <= len(header) or span(row) <= len(header) < len(row) == self.usual_length:
+            return number, row
+        raise InputError(
+            f"Row {number} has {len(row)} field{'s' * (len(row) > 1)}, but the header has {len(header)}. "
+            "Correct the row: a cell that holds the separator needs quotes. "
+            "If the table was misread, give --sep, --header or --rows."
+        )

@@ -1,0 +1,117 @@
+"""Delimited text."""
+
+import codecs
+import csv
+import io
+import os
+import shutil
+import tempfile
+import weakref
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+import chardet
+import polars as pl
+
+from predecide.core.errors import InputError
+from predecide.data.files.regular import regular_rows
+from predecide.data.files.sheets import ROW, Extent, Row, Sheet
+
+SEPARATORS = {";": "semicolon", "\t": "tab", ",": "comma", "|": "bar"}
+SAMPLE = 2**22  # bytes from which the encoding is told
+SMALL = 2**17  # bytes below which reading row by row is as quick as starting a scan
+
+
+class Scratch:
+    """A temporary file that lasts as long as this object."""
+
+    def __init__(self) -> None:
+        handle, name = tempfile.mkstemp(prefix="predecide-")
+        os.close(handle)
+        self.path = Path(name)
+        weakref.finalize(self, self.path.unlink, missing_ok=True)
+
+
+class Text:
+    """A text file, which `path` has as UTF-8."""
+
+    def __init__(self, path: Path, encoding: str | None) -> None:
+        with path.open("rb") as stream:
+            found = encoding or chardet.detect(stream.read(SAMPLE + 1), max_bytes=SAMPLE)["encoding"]
+        if found is None:
+            raise InputError("The file is not CSV, TSV, xlsx or Parquet. If it is text after all, give --encoding.")
+        self.path = path
+        try:
+            self.encoding = codecs.lookup(found).name
+            if self.encoding not in ("ascii", "utf-8", "utf-8-sig"):
+                self._copy = Scratch()
+                self.path = self._copy.path
+                with path.open(encoding=found) as source, self.path.open("w", encoding="utf-8") as target:
+                    shutil.copyfileobj(source, target)
+        except LookupError:
+            raise InputError(f'There is no encoding "{found}". Usual ones are utf-8, cp1252 and utf-16.') from None
+        except UnicodeError:
+            raise self.undecodable() from None
+
+    def open(self) -> io.TextIOWrapper:
+        return self.path.open(encoding="utf-8-sig")
+
+    def undecodable(self) -> InputError:
+        return InputError(f"The file is not all {self.encoding} text. Name its encoding, as in --encoding cp1252.")
+
+
+@dataclass(eq=False)
+class TextSheet(Sheet):
+    text: Text
+    separator: str
+
+    def _split(self, lines: Iterator[str], *, strict: bool = False) -> Iterator[Row]:
+        return csv.reader(lines, delimiter=self.separator, skipinitialspace=True, strict=strict)
+
+    def rows(self, trusted: int) -> Iterator[Row]:
+        done = 0
+        with self.text.open() as lines:
+            try:
+                for part in (islice(self._split(lines), trusted), self._split(lines, strict=True)):
+                    for row in part:
+                        done += 1
+                        yield row
+            except UnicodeError:
+                raise self.text.undecodable() from None
+            except csv.Error as error:
+                if done >= trusted:
+                    raise InputError(f"Row {done + 1} has a stray or unclosed quote ({error}). Correct it.") from None
+
+    def tail(self) -> list[Row]:
+        with self.text.path.open("rb") as stream:
+            stream.seek(max(0, self.text.path.stat().st_size - 2**14))
+            return list(self._split(iter(stream.read().decode(errors="replace").splitlines())))
+
+    def facts(self) -> Mapping[str, str]:
+        return {"Encoding": self.text.encoding, "Separator": SEPARATORS.get(self.separator, f'"{self.separator}"')}
+
+    def scan(self, extent: Extent, places: Sequence[int]) -> pl.LazyFrame:
+        path, width = self.text.path, len(extent.header)
+        if extent.stop is not None or path.stat().st_size < SMALL or self.separator not in SEPARATORS:
+            return super().scan(extent, places)
+        with self.text.open() as lines:
+            above = extent.start + sum("".join(row).count("\n") for row in islice(self._split(lines), extent.start))
+        size = regular_rows(path, above, self.separator, width)
+        if not size:
+            return super().scan(extent, places)
+        schema = dict.fromkeys(map(str, range(width)), pl.String)
+        cells = pl.scan_csv(
+            path, has_header=False, separator=self.separator, skip_lines=above, schema=schema, glob=False
+        )
+        return cells.head(size).with_row_index(ROW, extent.start + 1).select(ROW, *map(str, places))
+
+
+def text_sheets(path: Path, encoding: str | None, sep: str | None) -> list[Sheet]:
+    """The file under each separator that it might have."""
+    sep = "\t" if sep in ("\\t", "tab") else sep
+    if sep is not None and (not isinstance(sep, str) or len(sep) != 1 or sep in '"\r\n'):
+        raise InputError(f'--sep must be one character, or "tab", but it is {sep!r}.')
+    text = Text(path, encoding)
+    return [TextSheet(text, separator) for separator in sep or SEPARATORS]
