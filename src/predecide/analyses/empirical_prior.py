@@ -1,0 +1,257 @@
+"""A prior estimated from the data themselves: empirical Bayes (Geisser, section 3.9)."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from predecide.analyses import prior_spread
+from predecide.analyses.prior_spread import Found
+from predecide.core import checks
+from predecide.core.arrays import Array, floats, map_arrays, quietly
+from predecide.core.errors import InputError
+from predecide.core.ranged import ranged, settled
+from predecide.data.sample import Sample
+from predecide.data.summaries import Events, Moments
+from predecide.models.binomial import Binomial
+from predecide.models.exponential import Exponential
+from predecide.models.fit import Fit
+from predecide.models.normal import Normal
+from predecide.models.poisson import Poisson
+from predecide.models.priors import Prior
+from predecide.present import words
+from predecide.present.charts import Chart, Mark, Plane, Points
+from predecide.present.export import NOT_EXPORTED
+from predecide.present.report import Cells, Derived, Report, Table
+from predecide.present.result import Result
+
+Conjugate: TypeAlias = Normal | Binomial | Poisson | Exponential
+
+METHODS = {"likelihood": "maximum likelihood", "moments": "the method of moments", "reuse": "sample reuse"}
+# What a prior's size is counted in, what its mean is of, and what a guess of that mean may be.
+FAMILIES: dict[type, tuple[str, str, checks.Rule]] = {
+    Normal: ("values", "mean", checks.finite),
+    Binomial: ("trials", "rate", checks.probability),
+    Poisson: ("units of exposure", "rate", checks.positive),
+    Exponential: ("failures", "mean time", checks.positive),
+}
+NO_SPREAD = (
+    "The data show no spread between groups beyond chance, so the prior takes the {quantity} as known and the same for "
+    "all. Its intervals are too narrow; a plain fit without by= allows for the error in that one figure."
+)
+ONE_SAMPLE = (
+    "One sample says nothing of how the {quantity} varies, so the prior takes it as known. "
+    "Its intervals are too narrow; give by=, or use a plain fit."
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Estimated(Derived):
+    """A fit whose prior came from its own data."""
+
+    caution: str = ""
+
+    @property
+    def warnings(self) -> dict[str, str]:
+        return dict(super().warnings) | ({"no_spread": self.caution} if self.caution else {})
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class EstimatedPrior(Result):
+    """A prior that the groups share, and the fit under it.
+
+    Attributes:
+        prior: The prior, which is worth `n` observations that averaged `mean`. `n` is inf if groups do not differ.
+        sd: For `Normal`, the sd within groups; else None.
+        fit: The model fitted under the prior, and for `Normal` with `sd` known.
+    """
+
+    mean: float
+    n: float
+    sd: float | None
+    method: str
+    prior: Prior = field(metadata=NOT_EXPORTED)
+    fit: Fit = field(metadata=NOT_EXPORTED)
+
+    @quietly
+    def _by_group(self) -> dict[str, Any]:
+        size, own = _sizes_and_means(self.fit.model, self.fit.sample.summary)
+        return {"size": size, "own_mean": np.where(size > 0, own, np.nan), "prediction": self.fit.predict().mean()}
+
+    def figures(self) -> dict[str, Any]:
+        return super().figures() | self._by_group()
+
+    def report(self) -> Report:
+        unit, quantity, _ = FAMILIES[type(self.fit.model)]
+        mean = words.number(self.mean, self.sd or np.inf)
+        worth = "certain of" if self.n == np.inf else f"worth {words.number(self.n)} {unit} at"
+        answer = [f"By {METHODS[self.method]}, the prior is {worth} a {quantity} of {mean}."]
+        facts = {"Data": self.fit.facts()["Data"], "Model": self.fit.model_name}
+        if self.sd is not None:
+            facts["Model"] += f", with an sd of {words.number(self.sd)} within groups"
+        tables, spread = [], [self.sd or np.inf]
+        if self.fit.grouping:
+            answer.append(f"Each group's prediction is pulled towards it, the more so the fewer its {unit}.")
+            size, own, prediction = self._by_group().values()
+            figures = {f"own {quantity}": Cells(own, context=spread), "prediction": Cells(prediction, context=spread)}
+            tables.append(Table({unit: Cells(size)} | figures, self.fit.grouping))
+        notes = list(self.basis.warnings.values()) or [
+            "Intervals from the fit leave out the error in the prior itself."
+        ]
+        return Report(answer, tables, notes, facts)
+
+    def chart(self) -> Chart:
+        unit, quantity, _ = FAMILIES[type(self.fit.model)]
+        size, own, prediction = map(np.atleast_1d, self._by_group().values())
+        layers = [Points(size, own, f"own {quantity}", muted=True), Points(size, prediction, "prediction")]
+        title = "How far each group is pulled towards the prior"
+        return Plane(title, f"{unit} in the group", quantity, [*layers, Mark("prior", y=self.mean)])
+
+
+@quietly
+def estimate_prior(
+    model: Conjugate,
+    values: Any,
+    *,
+    data: Any = None,
+    by: Any = None,
+    method: str = "likelihood",
+    guess: float | None = None,
+    **fit_arguments: Any,
+) -> EstimatedPrior:
+    """Estimate the prior that groups share from how much they differ, and fit each group under it.
+
+    Args:
+        model: `Normal()`, `Binomial()`, `Poisson()` or `Exponential()`, with no prior.
+        values: As for `fit`, and so are `data` and `by`.
+        data: A data frame, a dict of columns, or the path of a file.
+        by: The groups. One sample alone says little about a prior.
+        method: "likelihood" maximises the marginal likelihood; "moments" matches the scatter of the groups' means;
+            "reuse" minimises the squared error of predicting each value from the others.
+        guess: With "reuse", the prior's mean, so that only its weight is estimated.
+        **fit_arguments: What else the model's `fit` takes, such as `trials` or `exposure`.
+
+    Examples:
+        >>> cases, patients = [2, 9, 4, 15, 1, 7, 12, 3], [40, 52, 61, 48, 35, 70, 55, 44]
+        >>> found = pre.estimate_prior(pre.Binomial(), cases, trials=patients, by=list("abcdefgh"))
+        >>> round(found.mean, 3), round(found.n, 1)
+        (0.129, 19.7)
+    """
+    _check_request(model, method, guess)
+    guess = None if guess is None else FAMILIES[type(model)][2].one("guess", guess)
+    sample: Sample[Any] = model.observe(values, data, by, fit_arguments)
+    if type(sample.summary) not in (Moments, Events):
+        raise InputError("estimate_prior takes no censored values, except right-censored times under Exponential.")
+    seen = _informative(model, sample.summary)
+    if isinstance(model, Normal):
+        found = _for_normal(model, seen, method, guess)
+    else:
+        found = _for_rates(model, sample, seen, method, guess)
+    prior = _as_prior(model, found, method)
+    settings: dict[str, Any] = {"sd": found.variance**0.5} if isinstance(model, Normal) else {}
+    fit = replace(model, prior=prior, **settings).fitted(sample)
+    caution = (NO_SPREAD if len(seen.n) > 1 else ONE_SAMPLE).format(quantity=FAMILIES[type(model)][1])
+    basis = Estimated([fit], caution=caution * prior.is_certain)
+    mean, n = float(settled(prior.mean)), float(settled(prior.n))
+    return EstimatedPrior(mean, n, settings.get("sd"), method, prior, fit, basis=basis)
+
+
+def _check_request(model: Conjugate, method: str, guess: object) -> None:
+    if type(model) not in FAMILIES:
+        raise InputError("model must be pre.Normal(), pre.Binomial(), pre.Poisson() or pre.Exponential().")
+    if model.prior is not None:
+        raise InputError(f"model has a prior, which the estimate would replace. Pass pre.{type(model).__name__}().")
+    ranged(model).single("estimate_prior")
+    if checks.one_of("method", method, METHODS) != "reuse" and guess is not None:
+        raise InputError(f'guess has no effect with method="{method}". Use method="reuse".')
+
+
+def _sizes_and_means(model: object, seen: Any) -> tuple[Array, Array]:
+    if isinstance(seen, Moments):
+        return seen.n, seen.mean
+    size, total = (seen.events, seen.exposure) if isinstance(model, Exponential) else (seen.exposure, seen.events)
+    return size, total / size
+
+
+def _informative(model: Conjugate, summary: Any) -> Any:
+    """The groups that have data, on one axis."""
+    seen = map_arrays(summary, np.atleast_1d)
+    seen = seen.take(np.flatnonzero(seen.n if isinstance(model, Normal) else seen.exposure))
+    if not len(seen.n):
+        raise InputError("There are no data to estimate a prior from: values is empty, blank or has no exposure.")
+    return seen
+
+
+def _require_groups(count: int) -> None:
+    if count < 2:
+        raise InputError('method="moments" needs two or more groups to compare. Give by=.')
+
+
+def _require_repeats(n: Array, unit: str) -> None:
+    if n.max() < 2:
+        raise InputError(f"No group has two or more {unit}, so chance cannot be told from differences between groups.")
+
+
+def _for_normal(model: Normal, seen: Moments, method: str, guess: float | None) -> Found:
+    known = None if model.sd is None else float(settled(model.sd)) ** 2
+    if known is None or method == "reuse":
+        _require_repeats(seen.n, "values")
+    within = known or float(seen.scatter.sum() / seen.residual_df().sum())
+    if not 0 < within < np.inf:
+        raise InputError("The values within each group are equal, or too large to square. Give Normal a known sd.")
+    if method == "likelihood":
+        return prior_spread.NormalMarginal(seen, known).best()
+    if method == "reuse":
+        return prior_spread.LeftOutError(seen, guess).best()._replace(variance=within)
+    _require_groups(len(seen.n))
+    return prior_spread.by_moments(seen.n, seen.mean, within, 0)._replace(variance=within)
+
+
+def _for_rates(model: Conjugate, sample: Sample[Any], seen: Events, method: str, guess: float | None) -> Found:
+    has_trials, are_times = isinstance(model, Binomial), isinstance(model, Exponential)
+    if guess is None and (not seen.events.any() or (has_trials and np.all(seen.events == seen.exposure))):
+        raise InputError("Every outcome is the same, or there are no events, so no prior can be estimated. State one.")
+    if has_trials:
+        _require_repeats(seen.exposure, "trials")
+    if method == "likelihood":
+        return (prior_spread.BetaMarginal if has_trials else prior_spread.GammaMarginal).of(seen).best()
+    if are_times and np.any(seen.events != seen.n):
+        raise InputError(f'method="{method}" takes no censored times. Use method="likelihood".')
+    if method == "reuse":
+        singles = _single_values(model, sample, seen)
+        _require_repeats(singles.n, "values")
+        return prior_spread.LeftOutError(singles, guess).best()
+    if are_times and len(seen.n) == 1:
+        return prior_spread.from_one_exponential_sample(_single_values(model, sample, seen))
+    _require_groups(len(seen.n))
+    n, means = _sizes_and_means(model, seen)
+    mean = float(np.average(means, weights=n))
+    within, growth = (mean * (1 - mean), -1) if has_trials else (mean**2, 1) if are_times else (mean, 0)
+    return prior_spread.by_moments(n, means, within, growth)
+
+
+def _single_values(model: Conjugate, sample: Sample[Any], seen: Events) -> Moments:
+    """The mean and scatter of each group's values, with trials taken as zeros and ones."""
+    if isinstance(model, Binomial):
+        rate = seen.events / seen.exposure
+        return Moments(seen.exposure, rate, seen.events * (1 - rate))
+    (rows,) = sample.batches
+    if "exposure" in rows.columns:
+        raise InputError('method="reuse" takes no exposure=, as it leaves out like values. Use method="likelihood".')
+    entries = Moments(rows.get("counts", 1), rows["values"], floats(0))
+    moments: Moments = _informative(Normal(), Sample.of(entries, rows, sample.missing).summary)
+    return moments
+
+
+def _as_prior(model: Conjugate, found: Found, method: str) -> Prior:
+    if found.spread == np.inf:
+        raise InputError(
+            f'The groups differ so much more than the values within them that by method="{method}" the prior is worth '
+            "nothing. Fit each group by itself, with by= and the default prior."
+        )
+    mean, worth = found.mean, 1 / found.spread if found.spread else np.inf
+    if method == "likelihood" and isinstance(model, Poisson | Exponential):  # a mean rate, and a gamma's shape
+        return Prior(mean=mean, n=worth / mean) if isinstance(model, Poisson) else Prior(mean=1 / mean, n=worth)
+    if isinstance(model, Exponential):  # the predictive mean counts one failure fewer than the prior is worth
+        return Prior(mean=mean / (1 + found.spread), n=worth + 1)
+    return Prior(mean=mean, n=worth)
