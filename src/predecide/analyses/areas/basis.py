@@ -1,0 +1,66 @@
+"""What small-area answers rest on, and the signs that the standard errors are not what they should be."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from predecide.analyses.areas.method import Borrowed, Method
+from predecide.analyses.areas.survey import Survey
+from predecide.core.groups import Groups
+from predecide.present import words
+from predecide.present.report import Basis
+
+COLLAPSED = 0.85  # a median shrinkage from which the areas' own data hardly count
+UNMOVED = 0.02
+CHECK_ERRORS = "Check that se holds standard errors, not variances or percentages, in the units of the estimates."
+
+
+@dataclass(frozen=True, eq=False)
+class AreaBasis(Basis):
+    survey: Survey
+    method: Method
+    found: Borrowed
+
+    @property
+    def grouping(self) -> Groups:
+        return self.survey.labels
+
+    @cached_property
+    def typical_shrinkage(self) -> float:
+        return float(np.median(self.found.shrinkage[self.survey.sampled]))
+
+    @cached_property
+    def alarm(self) -> tuple[str, str] | None:
+        """The kind of trouble with the shrinkage, if any, and a sentence on it."""
+        share, target = words.percent(self.typical_shrinkage), self.method.target
+        if self.found.between_variance == 0:
+            return "no_variance", f"The variance between areas is ZERO, so every estimate collapses onto {target}."
+        if self.typical_shrinkage >= COLLAPSED:
+            return "collapsed", f"The estimates have NEARLY COLLAPSED onto {target}: typical shrinkage is {share}."
+        if self.typical_shrinkage <= UNMOVED:
+            return "unmoved", f"The direct estimates have hardly moved: typical shrinkage is {share}."
+        return None
+
+    def banner(self) -> list[str]:
+        """The lines that go above any answer."""
+        return [f"WARNING: {self.alarm[1]}", f"WARNING: {self._advice()}", ""] if self.alarm else []
+
+    def _advice(self) -> str:
+        if self.survey.n is None:
+            return CHECK_ERRORS
+        return "Check that n holds the sizes of the samples, not the cases or the populations."
+
+    @property
+    def warnings(self) -> Mapping[str, str]:
+        alarms = {self.alarm[0]: f"{self.alarm[1]} {self._advice()}"} if self.alarm else {}
+        return alarms | dict(self.method.warnings())
+
+    def facts(self) -> Mapping[str, str]:
+        data = words.counted(len(self.grouping), "area")
+        if unsampled := int(np.sum(~self.survey.sampled)):
+            data += f", {unsampled:,} of them without a sample"
+        if self.survey.n is not None:
+            data += f"; proportions of {words.counted(self.survey.n[self.survey.sampled].sum(), 'respondent')}"
+        return {"Data": data, "Model": self.method.describe()}

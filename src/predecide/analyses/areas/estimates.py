@@ -1,0 +1,278 @@
+"""`small_areas`, and the result from which every decision about the areas follows."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from predecide.analyses.areas.assessment import AreaAssessment, assess
+from predecide.analyses.areas.awards import Awards, awards
+from predecide.analyses.areas.basis import AreaBasis
+from predecide.analyses.areas.composite import Composite, auxiliary_pairs
+from predecide.analyses.areas.fay_herriot import FayHerriot
+from predecide.analyses.areas.method import Method
+from predecide.analyses.areas.policy import policy_estimate
+from predecide.analyses.areas.sheet import AreaSheet
+from predecide.analyses.areas.survey import Reader, Survey, named_sources
+from predecide.core import checks
+from predecide.core.arrays import Array, quietly
+from predecide.core.errors import InputError
+from predecide.core.groups import Groups
+from predecide.core.ranged import fixed, ranged
+from predecide.decisions.decide import Decision, decide
+from predecide.decisions.losses import Loss
+from predecide.decisions.stakes import checked_loss, stakes
+from predecide.distributions.continuous import Normal
+from predecide.distributions.distribution import Distribution, Subject
+from predecide.present import words
+from predecide.present.charts import Chart, Plane, Points, Ranked
+from predecide.present.export import NOT_EXPORTED, as_columns
+from predecide.present.report import Cells, Derived, Report, Table
+from predecide.present.result import Result
+
+METHODS = ("fay-herriot", "composite")
+RULES = ("posterior", "policy")
+SUBJECT = "the area's true value"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class SmallAreas(Result):
+    """An improved estimate for each area. Arrays are in the order of the rows given.
+
+    Attributes:
+        areas: The labels, or 0, 1, ... without any.
+        direct: The estimates given, with `direct_se`. Both are nan for an area without a sample.
+        estimate: The improved estimates.
+        se: Their root mean squared errors. These are averages over areas, so they flatter an unusual one.
+        shrinkage: The weight moved off each direct estimate.
+        between_variance: Of the true values: about the regression, if there is one.
+        coefficients: Of the Fay-Herriot regression, named as in `Regression`; otherwise None.
+    """
+
+    areas: NDArray[Any]
+    direct: Array
+    direct_se: Array
+    estimate: Array
+    se: Array
+    shrinkage: Array
+    between_variance: float
+    coefficients: dict[str, float] | None
+    method: str
+    basis: AreaBasis = field(kw_only=True, metadata=NOT_EXPORTED)
+
+    def posterior(self) -> Distribution:
+        """What is known of each area's true value: normal, with mean `estimate` and sd `se`."""
+        return Distribution(fixed(Normal(self.estimate, self.se)), Subject(SUBJECT, self.basis))
+
+    def decide(
+        self, threshold: ArrayLike, loss: Loss, rule: str = "posterior", *, names: Mapping[str, str] | None = None
+    ) -> Decision:
+        """For each area, whether to act as if it were above the threshold. Expected losses are per head.
+
+        Args:
+            threshold: One number, or one for each area.
+            loss: `under` prices missing an area that is above, and `over` choosing one that is not.
+            rule: "posterior" has the least expected loss under the model. "policy" is Longford's rule, which uses
+                each area's direct estimate alone and skips areas without a sample.
+            names: Your words for the actions, as in `{"above": "fund", "below": "pass"}`.
+        """
+        belief = self.posterior()
+        if checks.one_of("rule", rule, RULES) == "policy":
+            unsampled = {"it has no sample, and the policy rule uses nothing else": ~self.basis.survey.sampled}
+            subject = Subject(SUBJECT, Derived([self.basis], unsampled))
+            belief = Distribution(fixed(Normal(self.direct, self.direct_se)), subject)
+        return decide(belief, self._for_each("threshold", threshold), loss, names=names)
+
+    @quietly
+    def policy_estimate(self, threshold: ArrayLike, loss: Loss) -> Array:
+        """Longford's estimate for a policy, made to be compared with the threshold. It is nan without a sample."""
+        at = self._for_each("threshold", threshold)
+        return policy_estimate(self.direct, self.direct_se, self.basis.found.centre, self.between_variance, at, loss)
+
+    @quietly
+    def awards(
+        self, threshold: ArrayLike, *, unit_cost: ArrayLike = 1, budget: float | None = None, cut: str = "equal"
+    ) -> Awards:
+        """What it would cost to bring each area down to the threshold, and its share of a limited budget.
+
+        Args:
+            threshold: One number, or one for each area.
+            unit_cost: For each head of the population and each unit above the threshold.
+            budget: The most that the awards may come to.
+            cut: How awards are cut to fit it: by an "equal" amount, a "proportional" share or a higher "threshold".
+        """
+        at, price = self._for_each("threshold", threshold), self._for_each("unit_cost", unit_cost, checks.positive)
+        return awards(Normal(self.estimate, self.se), self.basis, at, price, budget, cut)
+
+    @quietly
+    def assess(
+        self,
+        threshold: ArrayLike,
+        loss: Loss,
+        *,
+        truth: ArrayLike | None = None,
+        replications: int = 1000,
+        rng: object = None,
+    ) -> AreaAssessment:
+        """Simulate the survey many times, refit, and score four rules for choosing areas. Unsampled ones are left out.
+
+        Args:
+            threshold: One number, or one for each area.
+            loss: As for `decide`, without ranges.
+            truth: The true value of each area. By default it is drawn from the posterior, which favours the model.
+            replications: How many surveys.
+            rng: A seed or a generator. The default is a fixed seed.
+        """
+        loss = ranged(checked_loss(loss)).single("assess")
+        stakes(self.posterior(), loss)  # refuses a loss that needs a positive quantity
+        return assess(self.basis, self._for_each("threshold", threshold), loss, truth, replications, rng)
+
+    @quietly
+    def sheet(
+        self,
+        threshold: float,
+        loss: Loss | None = None,
+        *,
+        rule: str = "posterior",
+        names: Mapping[str, str] | None = None,
+        unit_cost: ArrayLike | None = None,
+        budget: float | None = None,
+        cut: str = "equal",
+    ) -> AreaSheet:
+        """One table of the estimates and each area's chance of being above the threshold, as `predecide areas` prints.
+
+        With a `loss` it has the actions of `decide` too, and with a `unit_cost` or a `budget` the `awards`.
+        """
+        at = checks.finite.one("threshold", threshold)
+        decision = None if loss is None else self.decide(at, loss, rule, names=names)
+        price = 1 if unit_cost is None else unit_cost
+        money = (
+            None if unit_cost is None and budget is None else self.awards(at, unit_cost=price, budget=budget, cut=cut)
+        )
+        chance = Normal(self.estimate, self.se).sf(at)
+        return AreaSheet(self, at, chance, decision, money, basis=(decision or self).basis)
+
+    def _for_each(self, name: str, value: object, rule: checks.Rule = checks.finite) -> Array:
+        array = rule(name, value)
+        if array.shape not in ((), self.estimate.shape):
+            raise InputError(f"{name} must be one number or one for each area, but its shape is {array.shape}.")
+        return array
+
+    def by_area(self) -> dict[str, Array]:
+        """The figures that each area has."""
+        return {name: getattr(self, name) for name in ("direct", "direct_se", "estimate", "se", "shrinkage")}
+
+    def columns(self) -> dict[str, Any]:
+        return as_columns(self.by_area(), self.basis.grouping)
+
+    def in_words(self) -> list[str]:
+        sampled = self.basis.survey.sampled
+        before, after = (words.number(np.median(se[sampled])) for se in (self.direct_se, self.se))
+        return [
+            f"Each area's direct estimate is pulled towards {self.basis.method.target}, typically by "
+            f"{words.percent(min(self.basis.typical_shrinkage, 1))} of the way.",
+            f"The typical standard error goes from {before} to {after}.",
+        ]
+
+    def report(self) -> Report:
+        columns = {
+            "direct": Cells(self.direct, context=[self.direct_se]),
+            "direct se": Cells(self.direct_se),
+            "estimate": Cells(self.estimate, context=[self.se]),
+            "se": Cells(self.se),
+            "shrinkage": Cells(self.shrinkage, lambda share: f"{share:.2f}"),
+        }
+        tables = [Table(columns, self.basis.grouping)]
+        if self.coefficients and len(self.coefficients) > 1:
+            terms = Groups(("term",), list(self.coefficients))
+            tables.append(Table({"coefficient": Cells(list(self.coefficients.values()))}, terms))
+        spread = f"{words.number(self.between_variance)} (sd {words.number(self.between_variance**0.5)})"
+        notes = ["Each se is an average over areas like this one, so it flatters an unusual area."]
+        answer = [*self.basis.banner(), *self.in_words()]
+        return Report(answer, tables, notes, {"Spread": f"variance between areas {spread}"}, self.basis)
+
+    def chart(self) -> Ranked:
+        title = "Each area's estimate, with a 95% interval"
+        title = f"WARNING: {self.basis.alarm[1]}" if self.basis.alarm else title
+        return Ranked(title, "estimate", self.basis.grouping.keys, self.estimate, *self.posterior().interval())
+
+    def charts(self) -> list[Chart]:
+        layers = (
+            Points(self.direct_se, self.direct, "direct", muted=True),
+            Points(self.direct_se, self.estimate, "improved"),
+        )
+        title = "How far each estimate moved, by its precision"
+        return [self.chart(), Plane(title, "standard error of the direct estimate", "estimate", layers)]
+
+
+@quietly
+def small_areas(
+    estimate: Any,
+    *,
+    se: Any = None,
+    n: Any = None,
+    data: Any = None,
+    area: Any = None,
+    population: Any = None,
+    covariates: Sequence[str] | Mapping[str, Any] | Array | None = None,
+    categorical: Sequence[str] | None = None,
+    auxiliary: Sequence[tuple[Any, Any]] | None = None,
+    error_correlation: ArrayLike | None = None,
+    method: str = "fay-herriot",
+) -> SmallAreas:
+    """Improve the survey estimates of many areas by borrowing strength from the other areas and from other data.
+
+    There is one row for each area. Arguments are arrays, or with `data` the names of columns.
+
+    Args:
+        estimate: The direct estimates. A blank is an area without a sample.
+        se: Their standard errors, not their variances.
+        n: In place of `se`, the sample sizes of estimates that are proportions.
+        data: A data frame, a dict of columns, or the path of a file.
+        area: The labels.
+        population: Weights the awards, `assess` and the composite's overall mean. By default 1 each.
+        covariates: For "fay-herriot": names of columns, or a dict of name to array. Text is taken as categories.
+        categorical: Covariates that are categories though written as numbers. They need not be listed twice.
+        auxiliary: For "composite": (estimate, se) pairs, such as last year's survey, or a register with an se of 0.
+        error_correlation: Between the sampling errors of `estimate` and each auxiliary, as a matrix. By default none.
+        method: "fay-herriot" fits a regression with normal area effects by REML. "composite" uses moments only.
+
+    Examples:
+        >>> rates = [0.31, 0.12, 0.22, 0.27, 0.08, 0.19, 0.35, 0.16]
+        >>> areas = pre.small_areas(rates, se=[0.05, 0.02, 0.04, 0.03, 0.03, 0.015, 0.08, 0.025])
+        >>> areas.estimate.round(2).tolist()
+        [0.28, 0.13, 0.22, 0.26, 0.1, 0.19, 0.27, 0.16]
+        >>> areas.decide(0.25, losses.Linear(under=15)).action.tolist()[:3]
+        ['above', 'below', 'above']
+    """
+    categories, pairs = named_sources("categorical", categorical), auxiliary_pairs(auxiliary)
+    sources = named_sources("covariates", covariates)
+    sources |= {name: source for name, source in categories.items() if name not in sources}
+    if checks.one_of("method", method, METHODS) == "composite" and sources:
+        raise InputError('method="composite" takes no covariates. Give them as auxiliary, each with an se of 0.')
+    if method != "composite" and (pairs or error_correlation is not None):
+        raise InputError('auxiliary and error_correlation need method="composite". Fay-Herriot takes covariates.')
+    reader = Reader(
+        data, estimate, area, se, n, population, *sources.values(), *(each for pair in pairs for each in pair)
+    )
+    survey = Survey.read(reader, se, n, area, population)
+    if method == "composite":
+        chosen: Method = Composite.on(reader, survey, pairs, error_correlation)
+    else:
+        columns = {name: reader.column(f'Covariate "{name}"', source) for name, source in sources.items()}
+        chosen = FayHerriot.on(columns, categories, survey.sampled)
+    found = chosen.fit(survey.direct[survey.sampled], survey.se[survey.sampled])
+    return SmallAreas(
+        areas=np.arange(reader.size) if area is None else np.fromiter(survey.labels.keys, dtype=object),
+        direct=survey.direct,
+        direct_se=survey.se,
+        estimate=found.estimate,
+        se=found.se,
+        shrinkage=found.shrinkage,
+        between_variance=float(found.between_variance),
+        coefficients=None if found.coefficients is None else {k: float(x) for k, x in found.coefficients.items()},
+        method=method,
+        basis=AreaBasis(survey, chosen, found),
+    )
