@@ -6,11 +6,11 @@ import mpmath
 import numpy as np
 import pytest
 from compare import close
+from reuse_examples import SEVEN
 from scipy import stats
 
 import predecide as pre
 
-SEVEN = [-0.109, 0.404, -0.920, -1.208, -0.499, 0.064, 0.629]
 EIGHT = [4.038, 0.094, 2.744, 0.582, 0.317, 0.031, 0.193, 0.904]
 
 

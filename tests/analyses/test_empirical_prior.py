@@ -8,18 +8,12 @@ import pandas as pd
 import polars as pl
 import pytest
 from compare import close
+from reuse_examples import GROUPS
 from scipy import optimize, special, stats
 
 import predecide as pre
 
 BULBS = [99.09, 1859.80, 111.90, 1899.82, 185.99]
-TABLE_2_2 = [
-    [0.118, 1.914, 1.659, -0.175, -0.216, 0.105, 1.087, 2.331, 0.853, -0.276],
-    [1.99, -0.375, 0.820, 0.528, 0.755, -0.711, -0.033, 1.484, -0.593, 0.866],
-    [-0.304, -0.018, 1.414, -0.454, 0.015, 2.081, 0.850, -1.29, 0.260, 2.437],
-    [1.141, -0.140, -1.412, -0.709, -0.968, -0.068, 0.082, -0.950, -0.223, 0.647],
-]
-GROUPS = {"x": np.ravel(TABLE_2_2), "group": np.repeat([1, 2, 3, 4], 10), "row": np.tile(np.arange(10), 4)}
 WARDS = {"ward": list("abcdefgh"), "cases": [2, 9, 4, 15, 1, 7, 12, 3], "size": [40, 52, 61, 48, 35, 70, 55, 44]}
 
 

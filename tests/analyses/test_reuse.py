@@ -8,19 +8,12 @@ import numpy as np
 import pandas as pd
 import pytest
 from compare import close
+from reuse_examples import GROUPS, SEVEN, TABLE_2_2
 from scipy import optimize
 
 import predecide as pre
 from predecide import losses
 
-SEVEN = [-0.109, 0.404, -0.920, -1.208, -0.499, 0.064, 0.629]
-TABLE_2_2 = [
-    [0.118, 1.914, 1.659, -0.175, -0.216, 0.105, 1.087, 2.331, 0.853, -0.276],
-    [1.99, -0.375, 0.820, 0.528, 0.755, -0.711, -0.033, 1.484, -0.593, 0.866],
-    [-0.304, -0.018, 1.414, -0.454, 0.015, 2.081, 0.850, -1.29, 0.260, 2.437],
-    [1.141, -0.140, -1.412, -0.709, -0.968, -0.068, 0.082, -0.950, -0.223, 0.647],
-]
-GROUPS = {"x": np.ravel(TABLE_2_2), "group": np.repeat([1, 2, 3, 4], 10), "row": np.tile(np.arange(10), 4)}
 LINE = {
     "x": [1.2, 2.0, 2.9, 3.5, 4.8, 5.1, 6.3, 7.7, 8.2, 9.6],
     "y": [4.1, 3.2, 5.9, 3.8, 6.6, 4.4, 5.2, 7.9, 5.1, 7.4],
