@@ -34,7 +34,7 @@ class AreaBasis(Basis):
     @cached_property
     def alarm(self) -> tuple[str, str] | None:
         """The kind of trouble with the shrinkage, if any, and a sentence on it."""
-        share, target = words.percent(self.typical_shrinkage), self.method.target
+        share, target = f"{self.typical_shrinkage:.1%}", self.method.target
         if self.found.between_variance == 0:
             return "no_variance", f"The variance between areas is ZERO, so every estimate collapses onto {target}."
         if self.typical_shrinkage >= COLLAPSED:

@@ -172,7 +172,7 @@ class SmallAreas(Result):
         before, after = (words.number(np.median(se[sampled])) for se in (self.direct_se, self.se))
         return [
             f"Each area's direct estimate is pulled towards {self.basis.method.target}, typically by "
-            f"{words.percent(min(self.basis.typical_shrinkage, 1))} of the way.",
+            f"{self.basis.typical_shrinkage:.1%} of the way.",
             f"The typical standard error goes from {before} to {after}.",
         ]
 
