@@ -1,7 +1,17 @@
 from .analyses import reuse as reuse
+from .analyses.areas.assessment import AreaAssessment as AreaAssessment
+from .analyses.areas.awards import Awards as Awards
 from .analyses.areas.estimates import SmallAreas as SmallAreas
 from .analyses.areas.estimates import small_areas as small_areas
 from .analyses.calibration import calibrate as calibrate
+from .analyses.checking.criticism import Criticism as Criticism
+from .analyses.checking.criticism import criticize as criticize
+from .analyses.checking.influence import Influence as Influence
+from .analyses.checking.influence import influence as influence
+from .analyses.checking.outliers import Outliers as Outliers
+from .analyses.checking.outliers import outliers as outliers
+from .analyses.checking.selection import Selection as Selection
+from .analyses.checking.selection import select as select
 from .analyses.classical import classical_predictive as classical_predictive
 from .analyses.classification.classifier import PredictiveClassifier as PredictiveClassifier
 from .analyses.comparison.allocate import Allocation as Allocation
@@ -12,6 +22,8 @@ from .analyses.comparison.contrasts import difference as difference
 from .analyses.comparison.contrasts import ratio as ratio
 from .analyses.comparison.experiments import Experiments as Experiments
 from .analyses.comparison.experiments import experiments as experiments
+from .analyses.control.setting import Control as Control
+from .analyses.control.setting import control as control
 from .analyses.design.power import PowerPlan as PowerPlan
 from .analyses.design.power import sample_size_for_test as sample_size_for_test
 from .analyses.design.sample_size import SampleSize as SampleSize
@@ -24,9 +36,12 @@ from .analyses.diagnosis.screening import Screening as Screening
 from .analyses.diagnosis.screening import screening as screening
 from .analyses.diagnosis.two_tests import TwoTests as TwoTests
 from .analyses.diagnosis.two_tests import two_tests as two_tests
+from .analyses.empirical_prior import EstimatedPrior as EstimatedPrior
 from .analyses.empirical_prior import estimate_prior as estimate_prior
 from .analyses.forecast import Forecast as Forecast
 from .analyses.forecast import forecast as forecast
+from .analyses.perturbation.perturb import Perturbation as Perturbation
+from .analyses.perturbation.perturb import perturb as perturb
 from .analyses.trials.boundaries import Boundaries as Boundaries
 from .analyses.trials.boundaries import boundaries as boundaries
 from .analyses.trials.interim import Interim as Interim
@@ -49,6 +64,8 @@ from .decisions.estimate import estimate as estimate
 from .distributions.distribution import Distribution as Distribution
 from .distributions.given import Draws as Draws
 from .distributions.given import Mixture as Mixture
+from .models.auto import Auto as Auto
+from .models.beta_binomial import BetaBinomial as BetaBinomial
 from .models.binomial import Binomial as Binomial
 from .models.distribution_free import DistributionFree as DistributionFree
 from .models.exponential import Exponential as Exponential
@@ -59,6 +76,7 @@ from .models.linear.multivariate_normal import MultivariateNormal as Multivariat
 from .models.linear.multivariate_regression import MultivariateRegression as MultivariateRegression
 from .models.linear.regression import Regression as Regression
 from .models.lognormal import LogNormal as LogNormal
+from .models.negative_binomial import NegativeBinomial as NegativeBinomial
 from .models.normal import Normal as Normal
 from .models.normal_mixture import NormalMixture as NormalMixture
 from .models.poisson import Poisson as Poisson
