@@ -11,9 +11,21 @@ from predecide.cli.options import PLAUSIBLE, flag_name, given, option_group, ref
 from predecide.cli.reading import data_from, reading_options, refuse_reading_options
 from predecide.core.errors import InputError, listed
 
-MODELS = {"normal": "Normal", "binomial": "Binomial", "poisson": "Poisson", "exponential": "Exponential"}
+MODELS = {
+    "normal": "Normal",
+    "binomial": "Binomial",
+    "poisson": "Poisson",
+    "exponential": "Exponential",
+    "lognormal": "LogNormal",
+    "weibull": "Weibull",
+    "gamma": "Gamma",
+    "student-t": "StudentT",
+    "shifted-exponential": "ShiftedExponential",
+    "distribution-free": "DistributionFree",
+    "normal-mixture": "NormalMixture",
+}
 SUMMARIES = {"normal": ("n", "mean", "sd"), "binomial": ("successes", "trials"), "poisson": ("events", "exposure")}
-COLUMNS = ("trials", "exposure", "censored", "counts")
+COLUMNS = ("trials", "exposure", "censored", "failed", "below_limit", "upper", "counts")
 STATISTICS = tuple(name for names in SUMMARIES.values() for name in names)
 
 file_options = option_group(
@@ -21,11 +33,21 @@ file_options = option_group(
     click.argument("column", required=False),
     click.option("--by", multiple=True, metavar="COL", help="Answer for each group of this column. Repeatable."),
 )
+censoring_options = option_group(
+    click.option("--failed", metavar="COL", help="A column that is true or 1 for units that failed."),
+    click.option(
+        "--running", "--censored", "censored", metavar="COL", help="Or one that is so for units still running."
+    ),
+    click.option(
+        "--below-limit", metavar="COL", help="A column that is true or 1 where the value is a detection limit."
+    ),
+    click.option("--upper", metavar="COL", help="High ends, where COLUMN has low ones. A blank is still running."),
+    click.option("--counts", metavar="COL", help="A column that says how many times each row occurred."),
+)
 column_options = option_group(
     click.option("--trials", metavar="COL|N", help="Trials: a column, or without a file their number."),
     click.option("--exposure", metavar="COL|X", help="Exposure or time: a column, or without a file the total."),
-    click.option("--censored", metavar="COL", help="A column that is true or 1 for units still running."),
-    click.option("--counts", metavar="COL", help="A column that says how many times each row occurred."),
+    censoring_options,
 )
 summary_options = option_group(
     click.option("--n", type=float, help="Without a file: the number of values."),
@@ -36,6 +58,7 @@ summary_options = option_group(
 )
 model_options = option_group(
     click.option("--model", type=click.Choice(list(MODELS), case_sensitive=False), help="Needed with a file."),
+    click.option("--shape", type=PLAUSIBLE, help="The shape of a Weibull or gamma model, if it is known."),
     click.option("--prior-mean", type=PLAUSIBLE, help="What earlier data averaged."),
     click.option("--prior-n", type=PLAUSIBLE, help="How many observations those data are worth."),
 )
@@ -53,10 +76,22 @@ def model_from(name: str, options: Mapping[str, Any]) -> Any:
     if (mean is None) != (n is None):
         raise InputError("A prior needs both --prior-mean and --prior-n: it is worth that many observations.")
     family = getattr(pre, MODELS[name])
-    return family() if mean is None else family(pre.Prior(mean=mean, n=n))
+    takes = inspect.signature(family).parameters
+    settings = {"prior": ("prior_mean", mean), "shape": ("shape", options.get("shape"))}
+    refuse_unused(dict(option for setting, option in settings.items() if setting not in takes), f"with --model {name}")
+    return family(
+        **given({"prior": None if mean is None else pre.Prior(mean=mean, n=n), "shape": options.get("shape")})
+    )
 
 
 def _from_file(options: Mapping[str, Any]) -> "pre.Fit":
+    model, arguments = model_and_columns(options)
+    fit: pre.Fit = model.fit(**arguments)
+    return fit
+
+
+def model_and_columns(options: Mapping[str, Any]) -> tuple[Any, dict[str, Any]]:
+    """The model that the options describe, and the arguments with which to fit it to the file."""
     if options["column"] is None:
         raise InputError("Name the column after the file: FILE COLUMN.")
     if options["model"] is None:
@@ -67,8 +102,7 @@ def _from_file(options: Mapping[str, Any]) -> "pre.Fit":
         {name: options[name] for name in COLUMNS if name not in model.roles}, f"with --model {options['model']}"
     )
     columns = given({name: options[name] for name in COLUMNS})
-    fit: pre.Fit = model.fit(options["column"], data=data_from(options), by=options["by"] or None, **columns)
-    return fit
+    return model, {"values": options["column"], "data": data_from(options), "by": options["by"] or None, **columns}
 
 
 def _from_summary(options: Mapping[str, Any]) -> "pre.Fit":
@@ -80,6 +114,8 @@ def _from_summary(options: Mapping[str, Any]) -> "pre.Fit":
         forms = "; ".join(" ".join(map(flag_name, wanted)) for wanted in SUMMARIES.values())
         raise InputError(f"Give FILE COLUMN, or one of these summaries: {forms}.")
     model = model_from(name, options)
+    if not hasattr(model, "from_summary"):
+        raise InputError(f"The {name} model needs the values themselves, not a summary: give FILE COLUMN.")
     parameters = inspect.signature(model.from_summary).parameters.values()
     wanted = [each.name for each in parameters if each.kind is each.POSITIONAL_OR_KEYWORD]
     if statistics.keys() != set(wanted):

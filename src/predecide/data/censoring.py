@@ -1,14 +1,14 @@
 """Every way to say that a value is known only in part, turned into a low and a high end for each row."""
 
 import sys
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from predecide.core import checks
-from predecide.core.arrays import Array, Mask, Pair, floats
+from predecide.core.arrays import Mask, Pair
 from predecide.core.errors import InputError
 from predecide.data.distinct import Distinct
 from predecide.data.rows import WRITTEN_BELOW, Role, Rows
@@ -49,9 +49,9 @@ def _unpacked(sources: Mapping[str, Any], roles: Mapping[str, Role]) -> dict[str
     return {"values": low, "censored": high == np.inf} if len(running) else {"values": low}
 
 
-def is_marked(rows: Rows) -> bool:
+def is_marked(rows: Rows, besides: Collection[str] = ()) -> bool:
     """Whether any argument could censor a row. If none does, the values can be used as they are."""
-    return not rows.columns.keys().isdisjoint([*CENSORING_ROLES, WRITTEN_BELOW])
+    return not (rows.columns.keys() - besides).isdisjoint([*CENSORING_ROLES, WRITTEN_BELOW])
 
 
 def still_running(rows: Rows) -> Mask:
@@ -89,8 +89,3 @@ def _between_inspections(rows: Rows, floor: float) -> Pair:
 def distinct_rows(rows: Rows, *, floor: float = -np.inf) -> Distinct:
     """The summary of each row by itself, for `Model.summarise`."""
     return Distinct.of(*ends_of(rows, floor=floor), rows.get("counts", 1))
-
-
-def only_exact(n: Array) -> dict[str, Array]:
-    """The counts of `Distinct.censoring` for `n` values of which none is censored."""
-    return {"exact": n} | dict.fromkeys(("running", "below", "within"), floats(0 * n))

@@ -3,12 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import Self, TypeVar
 
 import numpy as np
 
 from predecide.core.arrays import Array, Index, Mask, Real, floats
-from predecide.data.summaries import Pooling, Summary
+from predecide.data.summaries import Events, LogMoments, Moments, Pooling, Summary
+
+M = TypeVar("M", bound=Moments)
 
 
 @dataclass(frozen=True, eq=False)
@@ -117,3 +119,31 @@ class Distinct(Summary):
     def _by_group(self, flat: np.ndarray) -> Array:
         """In the shape of the groups, and nan for those that are skipped."""
         return np.where(np.isnan(self.n), np.nan, flat.reshape(self.n.shape))
+
+
+def as_distinct(summary: Summary) -> Distinct:
+    """Rows that give the same likelihood as a summary of fixed size, so that censored rows can join them."""
+    if isinstance(summary, Distinct):
+        return summary
+    if isinstance(summary, Moments):
+        sd = np.sqrt(summary.scatter / np.maximum(summary.n, 1))
+        ends = np.stack([summary.mean - sd, summary.mean + sd], axis=-1)
+        low = high = np.exp(ends) if isinstance(summary, LogMoments) else ends
+        counts = np.stack([summary.n / 2] * 2, axis=-1)
+    else:
+        assert isinstance(summary, Events)
+        units = np.maximum(summary.n, summary.exposure > 0)
+        time = summary.exposure / np.maximum(units, 1)
+        low, high = np.stack([time, time], axis=-1), np.stack([time, time + np.inf], axis=-1)
+        counts = np.stack([summary.events, units - summary.events], axis=-1)
+    kept = counts > 0
+    owner = np.flatnonzero(kept) // 2
+    return Distinct(low[kept], high[kept], counts[kept], owner, floats(counts.sum(axis=-1)))
+
+
+def exact_moments(rows: Distinct, kind: type[M]) -> M:
+    """The moments of each group's exact rows; for `LogMoments`, of their logarithms."""
+    exact = rows.where(rows.kinds["exact"])
+    entries = kind(exact.count, np.log(exact.low) if kind is LogMoments else exact.low, floats(0))
+    pooled = entries.pooled(Pooling(len(exact.low), exact.owner if rows.n.ndim else None, rows.n.size))
+    return pooled.blanked(~np.isnan(rows.n))

@@ -25,6 +25,7 @@ class Role:
     rule: Rule
     takes_flags: bool = False
     blank: Literal["drop", "refuse", "keep"] = "drop"
+    takes_limits: bool = False  # whether text such as "<0.5" is a value below that limit
     unless: str | None = None  # a role whose value keeps the row in spite of a blank here
 
 
@@ -88,10 +89,14 @@ def read_rows(
     keys = [table[name] for name in by_names] if by_names else [] if by is None else [as_column("by", by)]
     size = _common_length([*columns.values(), *keys])
 
-    values = {
-        role: _read(columns[role], roles[role]) if role in columns else roles[role].rule(role, source)
-        for role, source in sources.items()
-    }
+    values: dict[str, Array] = {}
+    for role, source in sources.items():
+        if role not in columns:
+            values[role] = roles[role].rule(role, source)
+        elif roles[role].takes_limits:
+            values |= _read_limits(role, columns[role], roles[role])
+        else:
+            values[role] = _read(columns[role], roles[role])
     rows = Rows(values, size, {role: column.origin for role, column in columns.items()})
     if keys:
         codes, labels = crossed([key.labels() for key in keys])
@@ -122,7 +127,15 @@ def _common_length(columns: Sequence[Column]) -> int:
 
 
 def _read(column: Column, role: Role) -> Array:
-    values = column.flags() if role.takes_flags else column.numbers()
+    return _checked(column, role, column.flags() if role.takes_flags else column.numbers())
+
+
+def _read_limits(name: str, column: Column, role: Role) -> dict[str, Array]:
+    values, below = column.limits()
+    return {name: _checked(column, role, values)} | ({WRITTEN_BELOW: floats(below)} if below.any() else {})
+
+
+def _checked(column: Column, role: Role, values: Array) -> Array:
     sound = role.rule.holds(values)
     if not sound.all() and (broken := ~sound & ~np.isnan(values)).any():
         raise column.origin.fault(broken, f"{values[broken][0]:.12g} is not allowed", f"It must be {role.rule.demand}.")

@@ -9,6 +9,7 @@ import numpy as np
 from predecide.core.arrays import Array, floats
 from predecide.core.errors import InputError, listed
 from predecide.core.groups import Groups
+from predecide.data.distinct import Distinct, as_distinct
 from predecide.data.rows import Rows
 from predecide.data.summaries import Pooling, Summary, merged
 
@@ -34,15 +35,18 @@ class Sample(Generic[S]):
 
     def plus(self, later: "Sample[S]") -> "Sample[S]":
         batches = (*self.rows_by_batch, *later.batches) if self.batches and later.batches else ()
+        parts: list[Any] = [self.summary, later.summary]
+        if any(isinstance(part, Distinct) for part in parts):
+            parts = list(map(as_distinct, parts))
         if self.groups is None and later.groups is None:
-            return Sample(merged([self.summary, later.summary], None, 1), None, self.missing + later.missing, batches)
+            return Sample(merged(parts, None, 1), None, self.missing + later.missing, batches)
         if self.groups is None or later.groups is None or len(self.groups.columns) != len(later.groups.columns):
             had = f"by {listed(self.groups.columns)}" if self.groups else "without by="
             raise InputError(f"update must group the data as the fit did: {had}.")
         groups = self.groups.union(later.groups)
         places = [groups.places(self.groups.keys), groups.places(later.groups.keys)]
         missing = np.bincount(np.concatenate(places), np.concatenate([self.missing, later.missing]), len(groups))
-        return Sample(merged([self.summary, later.summary], places, len(groups)), groups, floats(missing), batches)
+        return Sample(merged(parts, places, len(groups)), groups, floats(missing), batches)
 
     def group(self, key: Any) -> "Sample[S]":
         if self.groups is None:

@@ -129,6 +129,11 @@ class Moments(Summary):
 
 
 @dataclass(frozen=True, eq=False)
+class LogMoments(Moments):
+    """The moments of the values' logarithms."""
+
+
+@dataclass(frozen=True, eq=False)
 class Events(Summary):
     """Events in an exposure (trials, or time), from `n` of whatever the model counts as its size."""
 

@@ -1,13 +1,14 @@
 """Rising functions of a random quantity."""
 
 from abc import abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
 from predecide.core.arrays import Array, Mask, Pair, Real, Shape, floats, shape_of
-from predecide.distributions.law import Cut, Law, Tilt
+from predecide.distributions.law import Cut, Law, Tilt, Tilted
 from predecide.numerics.roots import Function
 
 
@@ -132,3 +133,90 @@ class Root(Transformed):
     def tilted(self, power: float) -> Tilt:
         factor, law = self.base.tilted(power / 2)
         return factor, Root(law)
+
+
+@dataclass(frozen=True, eq=False)
+class Shifted(Transformed):
+    """X + shift."""
+
+    shift: Array
+
+    def forward(self, x: Array) -> Array:
+        return x + self.shift
+
+    def inverse(self, y: Array) -> Array:
+        return y - self.shift
+
+    def slope(self, x: Array) -> Array:
+        return floats(1)
+
+    def has_moment(self, order: float) -> Mask:
+        return self.base.has_moment(order)
+
+    def mean(self) -> Array:
+        return self.base.mean() + self.shift
+
+    def var(self) -> Array:
+        return self.base.var()
+
+    def partial_moments(self, order: int, cut: Cut) -> Pair:
+        return Cut(self.base, self.inverse(cut.at)).moments(order)
+
+    def cumulant(self, a: Array) -> Array:
+        return self.base.cumulant(a)
+
+
+@dataclass(frozen=True, eq=False)
+class Exp(Transformed):
+    """exp(X). Its moments are finite for orders strictly between `lowest_order` and `highest_order`."""
+
+    lowest_order: Array
+    highest_order: Array
+
+    def forward(self, x: Array) -> Array:
+        return np.exp(x)
+
+    def inverse(self, y: Array) -> Array:
+        return np.log(np.maximum(y, 0))
+
+    def slope(self, x: Array) -> Array:
+        return np.exp(x)
+
+    def outline(self) -> Pair:
+        centre, width = self.base.outline()
+        value = np.exp(np.clip(centre, -700, 700))
+        return value, value * np.minimum(width, 1)
+
+    def has_moment(self, order: float) -> Mask:
+        return np.asarray((self.lowest_order < order) & (order < self.highest_order))
+
+    def solve(self, rising: Function) -> Array:
+        return np.exp(self.base.solve(lambda x: rising(np.exp(np.minimum(x, 700)))))
+
+    def _if_finite(self, order: float, moment: Callable[[], Array]) -> Array:
+        """A figure that rests on the moment of this order, worked out only if some group has it."""
+        finite = self.has_moment(order)
+        return np.where(finite, moment() if finite.any() else 0, np.inf + 0 * self.outline()[0])
+
+    def _power_mean(self, order: float) -> Array:
+        return self._if_finite(order, lambda: np.exp(order * self.base.mean() + self.base.cumulant(floats(order))))
+
+    def mean(self) -> Array:
+        return self._power_mean(1)
+
+    def var(self) -> Array:
+        def variance() -> Array:
+            return self.mean() ** 2 * np.expm1(self.base.cumulant(floats(2)) - 2 * self.base.cumulant(floats(1)))
+
+        return self._if_finite(2, variance)
+
+    def side_moment(self, order: int, at: Array, *, upper: bool) -> Array:
+        moment = partial(Law.side_moment, self, order, at, upper=upper)
+        return self._if_finite(order, moment) + 0 * at if upper else moment()
+
+    def tilted(self, power: float) -> Tilt:
+        factor = self._if_finite(-power, lambda: self.expect(lambda x: x**-power))
+        return factor, Tilted(self, power, np.where(np.isfinite(factor), factor, np.nan))
+
+    def cumulant(self, a: Array) -> Array:
+        return np.where((a > 0) & np.isfinite(self.highest_order), np.inf, Law.cumulant(self, a))

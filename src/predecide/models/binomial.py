@@ -12,11 +12,13 @@ from predecide.core.errors import InputError
 from predecide.core.ranged import settled
 from predecide.core.ranges import Plausible
 from predecide.data.rows import Role, Rows
+from predecide.data.sample import Sample
 from predecide.data.summaries import Events
 from predecide.distributions.atoms import Known
 from predecide.distributions.continuous import Beta
 from predecide.distributions.law import Law
 from predecide.distributions.shares import successes
+from predecide.models.bounds import BinomialFit
 from predecide.models.fit import Fit
 from predecide.models.model import REPEATS, Model, Span, checked_prior, repeated
 from predecide.models.posterior import Posterior
@@ -79,6 +81,9 @@ class Binomial(Model[Events]):
         return self._from_summary(
             lambda rows: _tally(rows, "successes"), data, by, successes=(successes, count), trials=(trials, count)
         )
+
+    def fitted(self, sample: Sample[Events]) -> Fit:
+        return BinomialFit(self, sample)
 
     def summarise(self, rows: Rows) -> Events:
         return _tally(rows, "values")

@@ -1,23 +1,35 @@
 """Times to failure at a constant rate."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
-from typing import ClassVar
+from dataclasses import dataclass, replace
+from operator import methodcaller
+from typing import Any, ClassVar
 
 import numpy as np
 
 from predecide.core import checks
-from predecide.core.arrays import Array, Pair, floats
+from predecide.core.arrays import Array, Mask, Pair, floats
+from predecide.data.censoring import RUNNING_ROLES, distinct_rows, is_marked, still_running
+from predecide.data.distinct import Distinct, as_distinct
 from predecide.data.rows import Role, Rows
+from predecide.data.sample import Sample
 from predecide.data.summaries import Events
 from predecide.distributions.atoms import Known
 from predecide.distributions.continuous import BetaPrime, Gamma, InverseGamma
+from predecide.distributions.distribution import Distribution
 from predecide.distributions.law import Law
 from predecide.distributions.rate_share import NEXT_TO_NOTHING, rate_share
-from predecide.models.model import REPEATS, repeated
+from predecide.distributions.transformed import Divided
+from predecide.models.bounds import RateFit
+from predecide.models.censored import CensoredFit, CensoredModel, Likeliest, censored_roles, undetected
+from predecide.models.fit import Fit
+from predecide.models.gridded.likelihood import Likelihood, Parameters
+from predecide.models.gridded.posterior import GridPosterior
+from predecide.models.model import Span, repeated
 from predecide.models.posterior import Posterior
 from predecide.models.priors import GammaPrior
 from predecide.models.rates import RateModel
+from predecide.models.weibull import WeibullLikelihood
 from predecide.present import words
 
 
@@ -50,9 +62,29 @@ class ExponentialPosterior(Posterior):
         return rate_share(self.predictive().inside(above, below)[0], self.rate, onset, offset)
 
 
+class ExponentialLikelihood(WeibullLikelihood):
+    def parameters(self, posterior: GridPosterior) -> Parameters:
+        return {
+            "rate": lambda: posterior.exp(posterior.location(sign=-1), -self.orders()[1], np.inf),
+            "mean": lambda: self.scale_law(posterior),
+        }
+
+
+class ExponentialFit(CensoredFit, RateFit):
+    """Units have no memory, so one in service is as good as new."""
+
+    def _remaining(self, name: str, age: Array) -> Distribution:
+        return self.ask(name, lambda posterior: Divided(posterior.predictive(), np.ones(age.shape)))
+
+    def _failures(self, name: str, units: Distinct, within: Array) -> Distribution:
+        return self.ask(name, methodcaller("count", units.n, None, within))
+
+
 @dataclass(frozen=True)
-class Exponential(RateModel):
-    """Times to failure with no wear. `censored=` marks units still running. `posterior` takes "rate" and "mean".
+class Exponential(RateModel, CensoredModel):
+    """Times to failure with no wear. `posterior` takes "rate" and "mean".
+
+    `fit` also takes `censored`, `failed`, `below_limit`, `upper` and `counts`.
 
     Args:
         prior: By default 1/rate, under which every interval is also the exact frequentist one.
@@ -63,11 +95,8 @@ class Exponential(RateModel):
         0.429
     """
 
-    roles: ClassVar[Mapping[str, Role]] = {
-        "values": Role(checks.non_negative),
-        "censored": Role(checks.flag, takes_flags=True, blank="refuse"),
-        "counts": REPEATS,
-    }
+    roles: ClassVar[Mapping[str, Role]] = censored_roles(checks.non_negative)
+    of_lifetimes: ClassVar[bool] = True
     value_noun: ClassVar[str] = "time"
     default_shape: ClassVar[float] = 0.0
     no_events: ClassVar[str] = (
@@ -80,12 +109,45 @@ class Exponential(RateModel):
     def totals(self, events: Array, exposure: Array) -> Events:
         return Events(events, exposure, events)
 
-    def summarise(self, rows: Rows) -> Events:
-        failed = 1 - rows.get("censored", 0)
+    def summarise(self, rows: Rows) -> Events | Distinct:
+        failed = floats(~still_running(rows))
+        if is_marked(rows, besides=RUNNING_ROLES):
+            entries = distinct_rows(rows, floor=0)
+            if _inexact(entries).any():
+                return entries
+            failed = floats(entries.kinds["exact"])
         return Events(repeated(rows, failed), repeated(rows, rows["values"]), rows.get("counts", 1))
 
-    def posterior(self, seen: Events) -> Posterior:
-        return ExponentialPosterior(self.rate(seen))
+    def fitted(self, sample: Sample[Any]) -> Fit:
+        if isinstance(sample.summary, Distinct) and not _inexact(sample.summary).any():
+            sample = replace(sample, summary=_at_least(sample.summary))
+        return ExponentialFit(self, sample)
+
+    def problems(self, seen: Events | Distinct) -> Mapping[str, Mask]:
+        if isinstance(seen, Events):
+            return super().problems(seen)
+        found = super().problems(_at_least(seen))
+        no_time = np.asarray(self.prior_totals()[1] == 0)
+        return {reason: mask & no_time for reason, mask in undetected(seen).items()} | dict(found)
+
+    def likelihood(self, seen: Events | Distinct) -> Likelihood:
+        rows = as_distinct(seen)
+        known, (events, exposure) = _at_least(rows.where(~_inexact(rows))), self.prior_totals()
+        inexact = rows.where(_inexact(rows))
+        return ExponentialLikelihood(inexact, floats(1), (events + known.events, exposure + known.exposure))
+
+    def likeliest(self, seen: Events | Distinct) -> Likeliest:
+        if isinstance(seen, Distinct):
+            return super().likeliest(seen)
+        return Likeliest(seen.events * (np.log(seen.events / seen.exposure) - 1), 1 + 0 * seen.events)
+
+    def posterior(self, seen: Events | Distinct) -> Posterior:
+        if isinstance(seen, Events):
+            return ExponentialPosterior(self.rate(seen))
+        return self.posterior(_at_least(seen)) if self.prior and self.prior.is_certain else super().posterior(seen)
+
+    def prior_span(self, setting: str, seen: Events | Distinct) -> Span:
+        return super().prior_span(setting, seen if isinstance(seen, Events) else _at_least(seen))
 
     def describe(self) -> str:
         prior = self.prior
@@ -96,9 +158,21 @@ class Exponential(RateModel):
         worth = "certain of" if prior.is_certain else f"worth {words.counted(prior['n'], 'failure')} with"
         return f"Exponential; prior {worth} a mean time of {words.stated(prior['mean'])}"
 
-    def describe_data(self, seen: Events) -> str:
+    def describe_data(self, seen: Events | Distinct) -> str:
+        if isinstance(seen, Distinct):
+            return super().describe_data(seen)
         running = (seen.n - seen.events).sum()
         units = f"{words.stated(seen.events.sum())} failed" + f", {words.stated(running)} still running," * bool(
             running
         )
         return f"{units} in a total time of {words.stated(seen.exposure.sum())}"
+
+
+def _inexact(rows: Distinct) -> Mask:
+    """The rows that take the gamma posterior away."""
+    return rows.kinds["below"] | rows.kinds["within"]
+
+
+def _at_least(rows: Distinct) -> Events:
+    """The failures, and the time that the units are known to have run."""
+    return Events(rows.total(~rows.kinds["running"]), rows.total(np.maximum(rows.low, 0)), rows.n)

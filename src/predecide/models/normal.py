@@ -1,7 +1,7 @@
 """Measurements that scatter symmetrically about a mean."""
 
 from collections.abc import Mapping
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any, ClassVar
 
 import numpy as np
@@ -11,19 +11,30 @@ from predecide.core.arrays import Array, Mask, floats, with_fields
 from predecide.core.errors import InputError
 from predecide.core.ranged import Ranged, settled
 from predecide.core.ranges import Plausible
+from predecide.data.censoring import distinct_rows, is_marked
+from predecide.data.distinct import Distinct, as_distinct, exact_moments
 from predecide.data.rows import Role, Rows
+from predecide.data.sample import Sample
 from predecide.data.summaries import Moments
+from predecide.models.censored import CensoredModel, Likeliest, censored_roles, unplaced, unspread
 from predecide.models.fit import Fit
-from predecide.models.model import REPEATS, Model, Span, checked_prior
+from predecide.models.gridded.likelihood import Likelihood, centre_and_scatter
+from predecide.models.model import Model, Span, checked_prior
+from predecide.models.normal_likelihood import NormalLikelihood
 from predecide.models.normal_posterior import NormalPosterior
 from predecide.models.posterior import Posterior
 from predecide.models.priors import Prior
+from predecide.numerics.special import LOG_ROOT_TWO_PI
 from predecide.present import words
+
+TOO_LARGE = "the values are too large to square; use larger units"
 
 
 @dataclass(frozen=True)
-class Normal(Model[Moments]):
+class Normal(CensoredModel):
     """Measurements from a normal distribution. `posterior` takes "mean", "sd" and "variance".
+
+    `fit` also takes `censored`, `failed`, `below_limit`, `upper` and `counts`, and non-detects written as "<0.5".
 
     Args:
         prior: By default 1/σ², under which every interval is also the exact frequentist one.
@@ -35,11 +46,13 @@ class Normal(Model[Moments]):
         [8.96, 11.34]
     """
 
+    # Its summary is `Moments` unless a row is censored. Then it is `Distinct`, and the posterior is a grid.
+
     prior: Prior | None = None
     _: KW_ONLY
     sd: Plausible | None = None
 
-    roles: ClassVar[Mapping[str, Role]] = {"values": Role(checks.finite), "counts": REPEATS}
+    roles: ClassVar[Mapping[str, Role]] = censored_roles(checks.finite)
 
     def __post_init__(self) -> None:
         if prior := checked_prior(self, self.prior):
@@ -66,10 +79,17 @@ class Normal(Model[Moments]):
             summarise, data, by, n=(n, Role(checks.count)), mean=(mean, Role(checks.finite)), sd=spread
         )
 
-    def summarise(self, rows: Rows) -> Moments:
+    def summarise(self, rows: Rows) -> Moments | Distinct:
+        if is_marked(rows) and not (entries := distinct_rows(rows)).kinds["exact"].all():
+            return entries
         return Moments(rows.get("counts", 1), rows["values"], floats(0))
 
-    def variants(self) -> Ranged[Model[Moments]]:
+    def fitted(self, sample: Sample[Any]) -> Fit:
+        if isinstance(sample.summary, Distinct) and sample.summary.kinds["exact"].all():
+            sample = replace(sample, summary=_exact(sample.summary))
+        return super().fitted(sample)
+
+    def variants(self) -> Ranged[Model[Any]]:
         # With σ unknown, a prior mean far from the data also widens the posterior.
         return super().variants().unordered() if self.sd is None else super().variants()
 
@@ -78,7 +98,7 @@ class Normal(Model[Moments]):
         mean, n, scatter, df = seen.mean, seen.n, seen.scatter, seen.residual_df()
         if self.prior and self.prior.n is not None:
             prior_mean, prior_n = settled(self.prior.mean), settled(self.prior.n)
-            pull = 1 / (1 + seen.n / prior_n)
+            pull = np.where(prior_n > 0, 1 / (1 + seen.n / prior_n), 0)
             mean = np.where(pull == 1, prior_mean, seen.mean + pull * (prior_mean - seen.mean))
             scatter = scatter + seen.n * pull * (seen.mean - prior_mean) ** 2
             n, df = n + prior_n, df + (prior_n > 0)
@@ -87,23 +107,53 @@ class Normal(Model[Moments]):
             scatter, df = scatter + prior_df * settled(self.prior.data_sd) ** 2, df + prior_df
         return mean, n, scatter, df
 
-    def problems(self, seen: Moments) -> Mapping[str, Mask]:
+    def problems(self, seen: Any) -> Mapping[str, Mask]:
+        if isinstance(seen, Distinct):
+            return self._censored_problems(seen)
         _, n, scatter, df = self._updated(seen)
         found = {"there are no values": n == 0}
         if self.sd is None:
             found["one value says nothing about the spread; give two or more, a known sd or a prior"] = df <= 0
             found["all values are equal, so the spread is unknown; give a known sd or a prior"] = scatter == 0
-            found["the values are too large to square; use larger units"] = ~np.isfinite(scatter)
+            found[TOO_LARGE] = ~np.isfinite(scatter)
         return found
 
-    def posterior(self, seen: Moments) -> Posterior:
+    def _censored_problems(self, seen: Distinct) -> Mapping[str, Mask]:
+        mean, n, scatter, df = self._updated(_exact(seen))
+        found = {reason: mask & (n == 0) for reason, mask in unplaced(seen, "every unit is still running").items()}
+        if self.sd is not None:
+            return found
+        spread = unspread(seen, "give more data, a known sd or a prior")
+        if self.prior is not None:
+            few, agreeing = spread
+            pulled_out = (n > 0) & ((mean < seen.largest(seen.low)) | (mean > seen.smallest(seen.high)))
+            spread[few] = df + seen.censoring()["within"] <= 0
+            spread[agreeing] = spread[agreeing] & (scatter == 0) & ~pulled_out
+        return found | spread | {TOO_LARGE: ~np.isfinite(scatter)}
+
+    def likelihood(self, seen: Moments | Distinct) -> Likelihood:
+        sd = None if self.sd is None else settled(self.sd)
+        return NormalLikelihood(as_distinct(seen), sd, self._updated(_exact(seen)))
+
+    def likeliest(self, seen: Moments | Distinct) -> Likeliest:
+        if isinstance(seen, Distinct):
+            return super().likeliest(seen)
+        sd = np.sqrt(seen.scatter / seen.n) if self.sd is None else settled(self.sd) + 0 * seen.n
+        return Likeliest(-seen.n * (np.log(sd) + LOG_ROOT_TWO_PI) - seen.scatter / (2 * sd**2), sd)
+
+    def posterior(self, seen: Any) -> Posterior:
+        if isinstance(seen, Distinct):
+            return super().posterior(seen)
         mean, n, scatter, df = self._updated(seen)
         if self.sd is not None:
             return NormalPosterior(mean, n, settled(self.sd), None)
         return NormalPosterior(mean, n, np.sqrt(scatter / df), df)
 
-    def prior_span(self, setting: str, seen: Moments) -> Span:
+    def prior_span(self, setting: str, seen: Any) -> Span:
         assert self.prior is not None
+        if isinstance(seen, Distinct):
+            centre, scatter = centre_and_scatter(seen)
+            seen = Moments(seen.n, centre, seen.n * scatter**2)
         leverage = 1 / seen.n + 1 / settled(self.prior.n)
         if self.sd is not None:
             return Span(seen.mean, settled(self.sd) * np.sqrt(leverage), -np.inf, np.inf)
@@ -122,9 +172,15 @@ class Normal(Model[Moments]):
         family = "Normal" if self.sd is None else f"Normal with known sd {words.stated(self.sd)}"
         return f"{family}; prior {', '.join(parts)}" if parts else f"{family}; default prior, worth no data"
 
-    def describe_data(self, seen: Moments) -> str:
+    def describe_data(self, seen: Any) -> str:
+        if isinstance(seen, Distinct):
+            return super().describe_data(seen)
         text = words.counted(seen.n.sum(), "value")
         if seen.n.ndim or seen.n < 2 or seen.scatter == 0:
             return text
         sd = float(np.sqrt(seen.scatter / seen.residual_df()))
         return f"{text} with mean {words.number(seen.mean, sd)} and sd {words.number(sd)}"
+
+
+def _exact(seen: Moments | Distinct) -> Moments:
+    return exact_moments(seen, Moments) if isinstance(seen, Distinct) else seen

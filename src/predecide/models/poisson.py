@@ -9,12 +9,15 @@ import numpy as np
 from predecide.core import checks
 from predecide.core.arrays import Array, Pair, floats
 from predecide.data.rows import Role, Rows
+from predecide.data.sample import Sample
 from predecide.data.summaries import Events
 from predecide.distributions import discrete
 from predecide.distributions.atoms import Known
 from predecide.distributions.continuous import Gamma
 from predecide.distributions.law import Law
 from predecide.distributions.rate_share import NEXT_TO_NOTHING, rate_share
+from predecide.models.bounds import RateFit
+from predecide.models.fit import Fit
 from predecide.models.model import REPEATS, repeated
 from predecide.models.posterior import Posterior
 from predecide.models.priors import GammaPrior
@@ -74,6 +77,9 @@ class Poisson(RateModel):
 
     def totals(self, events: Array, exposure: Array) -> Events:
         return Events(events, exposure, exposure)
+
+    def fitted(self, sample: Sample[Events]) -> Fit:
+        return RateFit(self, sample)
 
     def summarise(self, rows: Rows) -> Events:
         require_exposure(rows, "values")

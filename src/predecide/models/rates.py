@@ -21,7 +21,7 @@ from predecide.present import words
 
 
 @dataclass(frozen=True)
-class RateModel(Model[Events]):
+class RateModel(Model[Any]):
     prior: Prior | None = None
 
     default_shape: ClassVar[float]

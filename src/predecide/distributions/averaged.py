@@ -1,0 +1,125 @@
+"""Laws that are worked out from a table which all groups share, above all averages over a posterior's nodes."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import special
+
+from predecide.core.arrays import Array, Index, Mask, Pair, Shape, floats, leading, map_arrays, picked, shape_of
+from predecide.distributions.law import LAST_SCORE, Cut, Law
+from predecide.numerics.ragged import Runs
+from predecide.numerics.roots import secant
+from predecide.numerics.special import normal_score
+
+DRAWN_SCORES = np.linspace(-6.5, 6.5, 131)  # many draws are interpolated between the quantiles at these
+
+
+def by_entry(function: Callable[..., Array], entries: Array, *arguments: Array) -> Array:
+    """Call a function on flat lists of the table's entry numbers and of the arguments, wherever none is nan.
+
+    Any further axis of its answer comes first in the result.
+    """
+    live = np.broadcast_to(~np.isnan(entries), shape_of(entries, *arguments))
+    for argument in arguments:
+        live = live & ~np.isnan(argument)
+    found = function(picked(entries, live).astype(np.intp), *(picked(argument, live) for argument in arguments))
+    placed = np.full((*live.shape, *found.shape[1:]), np.nan)
+    placed[live] = found
+    return np.moveaxis(placed, -1, 0) if found.ndim > 1 else placed
+
+
+class Cloud:
+    """For each entry, a run of weighted laws. It is no dataclass, so that a law can hold it as one opaque thing."""
+
+    def __init__(self, runs: Runs, weights: Array, parts: Law) -> None:
+        self.runs, self.weights, self.parts = runs, weights, parts
+
+    def average(self, figure: Callable[..., Array], entries: Array, *arguments: Array, shape: Shape = ()) -> Array:
+        """The mean of figure(part, *arguments). If it gives several figures, `shape` says how many."""
+
+        def averaged(which: Index, *flat: Array) -> Array:
+            def terms(point: Index, node: Index) -> Array:
+                parts = map_arrays(self.parts, lambda values: values[node] if values.ndim else values)
+                return (self.weights[node] * figure(parts, *(values[point] for values in flat))).T
+
+            return self.runs.sums(which, terms, shape)
+
+        return by_entry(averaged, entries, *arguments)
+
+    def pair(self, figures: Callable[..., Pair], entries: Array, *arguments: Array) -> Pair:
+        first, second = self.average(lambda *given: np.stack(figures(*given)), entries, *arguments, shape=(2,))
+        return floats(first), floats(second)
+
+
+@dataclass(frozen=True, eq=False)
+class Tabled(Law):
+    """A smooth law on the real line whose tails are costly. `places` has each group's entry in the table, or nan."""
+
+    places: Array
+    centre: Array
+    width: Array
+    highest_order: Array  # moments are finite below this order, which no table can show
+
+    def outline(self) -> Pair:
+        return self.centre, self.width
+
+    def has_moment(self, order: float) -> Mask:
+        return np.asarray(order < self.highest_order)
+
+    def _straightened(self, tail: Array, upper: Mask) -> Array:
+        """The quantile on a scale that draws in the tails, where the normal score is nearly straight."""
+        target = np.where(upper, -1, 1) * special.ndtri(tail)
+
+        def gap(far: Array) -> Array:
+            score = normal_score(*self.tails(self.centre + self.width * np.sinh(far)))
+            return floats(np.where(np.abs(score) > LAST_SCORE + 1, score * np.inf, score) - target)
+
+        return secant(gap, np.arcsinh(target) + 0 * self.centre, 1 / np.hypot(1, target / 2), -300, 300, within=1e-9)
+
+    def inner_quantile(self, tail: Array, upper: Mask) -> Array:
+        return floats(self.centre + self.width * np.sinh(self._straightened(tail, upper)))
+
+    def draws(self, rng: np.random.Generator, shape: Shape) -> Array:
+        size = math.prod(self.shape)
+        if math.prod(shape) <= len(DRAWN_SCORES) * size:
+            return super().draws(rng, shape)
+        scores = leading(DRAWN_SCORES, self.shape)
+        table = self._straightened(special.ndtr(-np.abs(scores)), scores > 0).reshape(len(scores), size)
+        position = np.interp(rng.standard_normal(shape), DRAWN_SCORES, np.arange(len(scores)))
+        place = Runs(np.full(size, len(scores))).stencil(np.arange(size).reshape(self.shape), position)
+        return floats(self.centre + self.width * np.sinh(place.of(table.T.reshape(-1))))
+
+
+@dataclass(frozen=True, eq=False)
+class Averaged(Tabled):
+    """The mixture of a cloud's laws."""
+
+    cloud: Cloud
+
+    def tails(self, x: Array) -> Pair:
+        below, above = self.cloud.pair(lambda part, x: part.tails(x), self.places, x)
+        return below / (below + above), above / (below + above)
+
+    def logpdf(self, x: Array) -> Array:
+        return np.log(self.cloud.average(lambda part, x: np.exp(part.logpdf(x)), self.places, x))
+
+    def mean(self) -> Array:
+        return np.where(self.has_moment(1), self.cloud.average(lambda part: part.mean(), self.places), np.nan)
+
+    def var(self) -> Array:
+        found = self.cloud.average(lambda part, mean: part.var() + (part.mean() - mean) ** 2, self.places, self.mean())
+        return np.where(self.has_moment(2), found, np.inf + self.places)
+
+    def partial_moments(self, order: int, cut: Cut) -> Pair:
+        below, above = self.cloud.pair(lambda part, at: Cut(part, at).moments(order), self.places, cut.at)
+        unbounded = np.where(self.has_moment(order), 0, np.inf)
+        return below + unbounded, above + unbounded
+
+    def cumulant(self, a: Array) -> Array:
+        def growth(part: Law, a: Array, mean: Array) -> Array:
+            return np.expm1(part.cumulant(a) + a * (part.mean() - mean))
+
+        found = np.log1p(self.cloud.average(growth, self.places, a, self.mean()))
+        return np.where(np.isfinite(self.highest_order), np.inf, found)

@@ -1,0 +1,235 @@
+"""The base of the models that take every kind of censored row, and the fit that they share."""
+
+from abc import abstractmethod
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, cast
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from predecide.core import checks
+from predecide.core.arrays import Array, Mask, floats, quietly
+from predecide.core.errors import InputError
+from predecide.core.ranged import Ranged
+from predecide.data.censoring import CENSORING_ROLES, distinct_rows
+from predecide.data.distinct import Distinct, as_distinct
+from predecide.data.rows import Role, Rows, is_single, read_rows
+from predecide.data.sample import Sample
+from predecide.distributions.distribution import Distribution, Subject
+from predecide.distributions.law import Law
+from predecide.models.fit import Fit, _said, _whole_if_possible
+from predecide.models.gridded.failures import failures
+from predecide.models.gridded.likelihood import Likelihood
+from predecide.models.gridded.posterior import GridPosterior
+from predecide.models.model import REPEATS, Model
+from predecide.models.posterior import Posterior
+from predecide.models.probability_plot import probability_plot
+from predecide.present import words
+from predecide.present.charts import Chart
+
+MOST_LIMITS = 100  # different detection limits that get a message of their own
+
+
+def censored_roles(rule: checks.Rule) -> dict[str, Role]:
+    return {"values": Role(rule, takes_limits=True), **CENSORING_ROLES, "counts": REPEATS}
+
+
+class Likeliest(NamedTuple):
+    """The maximum of each group's likelihood. The spread is σ, or one over the shape."""
+
+    log_likelihood: Array
+    spread: Array
+
+
+@dataclass(frozen=True)
+class GridModel(Model[Any]):
+    """A family whose posterior is laid on a grid, unless a subclass has a closed form for the data at hand."""
+
+    @abstractmethod
+    def likelihood(self, seen: Any) -> Likelihood:
+        """Times the prior."""
+
+    def posterior(self, seen: Any) -> Posterior:
+        return GridPosterior(self.likelihood(seen))
+
+    @quietly
+    def likeliest(self, seen: Any) -> Likeliest:
+        """From `fit.seen`, for a model with no prior and no range. It lays no grid."""
+        family = self.likelihood(seen)
+        spread, _, height = family.peak()
+        exact = family.rows.where(family.rows.kinds["exact"])
+        return Likeliest(family.shaped(height) - family.on_logs * exact.total(exact.low), family.shaped(np.exp(spread)))
+
+
+@dataclass(frozen=True)
+class CensoredModel(GridModel):
+    """`fit` also takes `censored`, `failed`, `below_limit` and `upper`, and non-detects written as "<0.5"."""
+
+    roles: ClassVar[Mapping[str, Role]] = censored_roles(checks.positive)
+    of_lifetimes: ClassVar[bool] = False  # whether an exact value is always spoken of as a failure
+
+    if TYPE_CHECKING:
+
+        def fit(self, values: Any, *, data: Any = None, by: Any = None, **columns: Any) -> "CensoredFit": ...
+
+    def fitted(self, sample: Sample[Any]) -> Fit:
+        return CensoredFit(self, sample)
+
+    def summarise(self, rows: Rows) -> Any:
+        entries = distinct_rows(rows, floor=0)
+        rows.refuse(entries.low == 0, "values", "0 is not allowed", "It must be positive, unless upper= bounds it.")
+        return entries
+
+    def describe_data(self, seen: Any) -> str:
+        counts = {kind: count.sum() for kind, count in as_distinct(seen).censoring().items()}
+        lifetimes = self.of_lifetimes or counts["running"] > 0
+        names = {
+            "exact": "failed" if lifetimes else "detected" if counts["below"] else "exact",
+            "below": "failed before the first inspection" if counts["running"] else "below a limit",
+            "within": "failed between inspections" if lifetimes else "between two limits",
+            "running": "still running",
+        }
+        shown = [kind for kind in names if counts[kind] or kind == "exact" or (kind == "running" and lifetimes)]
+        if shown == ["exact"]:
+            return words.counted(counts["exact"], "value")
+        return ", ".join(f"{words.stated(counts[kind])} {names[kind]}" for kind in shown)
+
+
+def undetected(seen: Distinct) -> dict[str, Mask]:
+    """The problem of groups in which every value is below a limit."""
+    none = (seen.censoring()["below"] == seen.n) & (seen.n > 0)
+    largest = np.where(none, seen.largest(seen.high), np.nan)
+    limits = np.unique(largest[none])[:MOST_LIMITS]
+    named = {f"nothing was detected; the largest limit is {words.stated(limit)}": largest == limit for limit in limits}
+    return named | {"nothing was detected": none}
+
+
+def unplaced(seen: Distinct, no_failures: str) -> dict[str, Mask]:
+    """The problems of groups whose rows all allow the values to be as low, or as high, as one likes."""
+    return {"there are no values": seen.n == 0, **undetected(seen), no_failures: seen.censoring()["running"] == seen.n}
+
+
+def unspread(seen: Distinct, remedy: str) -> dict[str, Mask]:
+    """The problems of groups whose rows do not bound the spread, under a default prior."""
+    bounded = seen.where(seen.kinds["exact"] | seen.kinds["within"])
+    return {
+        f"the spread needs two different values that are exact or between two limits; {remedy}": (
+            bounded.lengths.reshape(seen.n.shape) < 2
+        ),
+        f"one value could explain every row, so the spread is unknown; {remedy}": (
+            seen.largest(seen.low) <= seen.smallest(seen.high)
+        ),
+    }
+
+
+class CensoredFit(Fit):
+    """The fit of a model that takes censored rows. It also answers for units that are in service."""
+
+    model: CensoredModel
+
+    if TYPE_CHECKING:
+
+        def __getitem__(self, key: Any) -> "CensoredFit": ...
+
+    @property
+    def censoring(self) -> dict[str, Any]:
+        """How many units are "exact", still "running", "below" a limit, and "within" two limits."""
+        return {kind: _whole_if_possible(count) for kind, count in as_distinct(self.sample.summary).censoring().items()}
+
+    @cached_property
+    @quietly
+    def _gridded(self) -> Ranged[GridPosterior]:
+        if isinstance(self.posteriors.middle(), GridPosterior):
+            return cast("Ranged[GridPosterior]", self.posteriors)
+        return self.model.variants().map(lambda model: GridPosterior(cast("GridModel", model).likelihood(self.seen)))
+
+    @quietly
+    def _ask_grid(self, name: str, question: Callable[[GridPosterior], Law]) -> Distribution:
+        return Distribution(self._gridded.unordered().map(question), Subject(name, self))
+
+    def predict(self, *, age: ArrayLike = 0) -> Distribution:
+        """The distribution of the next observation; with `age`, of the life left in a unit that has run so long.
+
+        The unit's survival so far is taken to be among the data already.
+
+        Examples:
+            >>> fit = pre.Weibull().fit([410, 620, 700, 790, 880, 950])
+            >>> [round(fit.predict(age=age).cdf(200), 2) for age in (0, 800)]
+            [0.01, 0.74]
+        """
+        ages = self._checked("age", age, checks.non_negative)
+        if ages.ndim == 0 and ages == 0:
+            return super().predict()
+        return self._remaining(f"the life left at age {_said(ages, 'as given')}", ages)
+
+    def _remaining(self, name: str, age: Array) -> Distribution:
+        return self._ask_grid(name, lambda posterior: posterior.remaining(age))
+
+    @quietly
+    def predict_failures(
+        self, within: ArrayLike, ages: ArrayLike | None = None, *, counts: ArrayLike | None = None
+    ) -> Distribution:
+        """The distribution of how many units in service fail in the next `within`. They are not replaced.
+
+        Args:
+            within: The length of the period: one number, or one for each group.
+            ages: How long each unit has run. By default, each group's own units that are still running.
+            counts: How many units have each of those ages.
+
+        Examples:
+            >>> fit = pre.Weibull().fit([410, 620, 700, 790, 880, 950])
+            >>> fit.predict_failures(200, [100, 600], counts=[50, 20]).interval(0.9)
+            (5.0, 19.0)
+        """
+        period = checks.positive("within", within)
+        if period.shape not in ((), self.shape):
+            raise InputError("within must be one number, or one for each group. Ask about other periods one by one.")
+        units = self._running_units(counts) if ages is None else _units_aged(ages, counts)
+        fleet = "each group's running units" if units.n.ndim else words.counted(float(units.n), "unit") + " in service"
+        return self._failures(
+            f"the number of failures in the next {_said(period, 'period')} among {fleet}", units, period
+        )
+
+    def _failures(self, name: str, units: Distinct, within: Array) -> Distribution:
+        return self._ask_grid(name, lambda posterior: failures(posterior, units, within))
+
+    def _running_units(self, counts: ArrayLike | None) -> Distinct:
+        if counts is not None:
+            raise InputError("counts needs ages: it says how many units have each of them.")
+        rows = as_distinct(self.sample.summary)
+        if not rows.kinds["running"].any():
+            raise InputError("No unit in these data is still running. Give ages, one for each unit in service.")
+        running = rows.where(rows.kinds["running"])
+        return Distinct(running.low, running.low, running.count, running.owner, running.n)
+
+    def predict_count(
+        self, m: ArrayLike, *, above: ArrayLike | None = None, below: ArrayLike | None = None
+    ) -> Distribution:
+        """The distribution of how many of the next `m` observations fall strictly above, below or between limits.
+
+        For lifetimes these are new units. For units that have run for a while, use `predict_failures`.
+        """
+        count = super().predict_count(m, above=above, below=below)
+        if not (self.model.of_lifetimes or np.any(self.censoring["running"])):
+            return count
+        return Distribution(count.laws, replace(count.subject, name=f"{count.subject.name} (of new units)"))
+
+    @quietly
+    def chart(self) -> Chart:
+        """For lifetimes and censored values, the data and the fit on probability paper. Otherwise the next value."""
+        on_paper = self.model.of_lifetimes or isinstance(self.seen, Distinct)
+        if on_paper and not self.shape and self.sample.batches:
+            return probability_plot(self)
+        return self.predict().chart()
+
+
+def _units_aged(ages: Any, counts: Any) -> Distinct:
+    sources = {"ages": [ages] if is_single(ages) else ages, "counts": 1 if counts is None else counts}
+    roles = {"ages": Role(checks.non_negative, blank="refuse"), "counts": Role(checks.count, blank="refuse")}
+    rows, missing = read_rows(sources, roles)
+    units: Distinct = Sample.of(Distinct.of(rows["ages"], rows["ages"], rows["counts"]), rows, floats(missing)).summary
+    if units.n == 0:
+        raise InputError("ages has no units. Give the age of each unit in service.")
+    return units

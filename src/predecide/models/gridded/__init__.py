@@ -1,0 +1,1 @@
+"""Posteriors with no closed form, on a grid over the spread and the location of a family."""

@@ -1,0 +1,135 @@
+"""The laws that a grid gives, other than the next value's."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import special
+
+from predecide.core.arrays import Array, Index, Pair, floats
+from predecide.distributions.averaged import Averaged, Cloud, Tabled, by_entry
+from predecide.distributions.continuous import Normal
+from predecide.distributions.law import Law
+from predecide.distributions.on_logs import LogGamma, LogLomax
+from predecide.distributions.shares import LAST_LOGIT, Share, log_density_by_scores
+from predecide.models.gridded.likelihood import Likelihood
+from predecide.models.gridded.regions import either_side, gap_at, holding, logit_inside
+from predecide.models.gridded.slices import Slices, probed
+from predecide.numerics.special import normal_score
+
+
+@dataclass(frozen=True, eq=False)
+class Marginal(Averaged):
+    """A parameter, times `sign`. Its cloud gives its moments, but its tails are integrated."""
+
+    slices: Slices
+    sign: float
+
+    def logpdf(self, x: Array) -> Array:
+        found = log_density_by_scores(lambda x: normal_score(*self.tails(x)), x, 0.01 * self.width)
+        return np.where(np.isnan(found), -np.inf + 0 * self.places, found)
+
+    partial_moments = Law.partial_moments
+
+
+@dataclass(frozen=True, eq=False)
+class SpreadLaw(Marginal):
+    def tails(self, x: Array) -> Pair:
+        score = np.sign(self.sign) * by_entry(self.slices.outer.score, self.places, x / self.sign)
+        return special.ndtr(score), special.ndtr(-score)
+
+
+@dataclass(frozen=True, eq=False)
+class LocationLaw(Marginal):
+    """The location plus a function of the spread."""
+
+    offset: Callable[[Array], Array]
+
+    def tails(self, x: Array) -> Pair:
+        def sides(which: Index, at: Array) -> Array:
+            return either_side(self.slices, which, lambda asked, spread: at[asked] - self.offset(spread))
+
+        below, above = by_entry(sides, self.places, x / self.sign)
+        return (below, above) if self.sign > 0 else (above, below)
+
+
+@dataclass(frozen=True, eq=False)
+class GridShare(Share):
+    """The fraction of scaled values between two limits, which are measured from the origin."""
+
+    places: Array
+    low: Array | None
+    high: Array | None
+    slices: Slices
+
+    @property
+    def _limits(self) -> list[Array]:
+        return [limit for limit in (self.low, self.high) if limit is not None]
+
+    def _logit_at(self, spread: Array, location: Array, *limits: Array) -> Array:
+        family = self.slices.family
+        if len(limits) == 2:
+            return logit_inside(family, spread, limits[0] - location, limits[1] - location)
+        upper = np.asarray(self.high is None)
+        return family.log_tail(spread, limits[0] - location, upper) - family.log_tail(
+            spread, limits[0] - location, ~upper
+        )
+
+    def logit_outline(self) -> Pair:
+        def outline(which: Index, *limits: Array) -> Array:
+            logits = self._logit_at(*(probes[:, which] for probes in self.slices.probes), *limits)
+            return np.column_stack(probed(np.clip(logits, -LAST_LOGIT / 2, LAST_LOGIT / 2)))
+
+        centre, width = by_entry(outline, self.places, *self._limits)
+        return centre, width + 1e-9
+
+    def logit_tails(self, w: Array) -> Pair:
+        family, side = self.slices.family, 1 if self.low is None else -1
+
+        def chances(which: Index, logit: Array, *limits: Array) -> Array:
+            if len(limits) == 2:
+                return holding(self.slices, which, limits[0], limits[1], logit)
+            found = either_side(
+                self.slices, which, lambda asked, spread: limits[0][asked] - gap_at(family, spread, side * logit[asked])
+            )
+            return found[:, ::-side]
+
+        below, above = by_entry(chances, self.places, w, *self._limits)
+        return below, above
+
+
+def log_survival(family: Likelihood, part: Law, origin: Array, age: Array, later: Array) -> Array:
+    """The log chance that a unit of this age lasts so much longer, under each of a cloud's laws."""
+    start, stop = (family.scaled(time) - origin for time in (age, age + later))
+    if isinstance(part, LogLomax):  # the rate is averaged out, but without learning from the unit's survival
+        step = np.where(age > 0, np.log1p(later / age), np.inf) / part.scale
+        return floats(part.b * special.log_expit((part.loc - stop) / part.scale - np.log(-np.expm1(-step))))
+    before, after = (_log_above(part, time) for time in (start, stop))
+    return np.where(after == -np.inf, np.where(later > 0, after, 0), np.minimum(after - before, 0))
+
+
+def _log_above(part: Law, x: Array) -> Array:
+    if isinstance(part, LogGamma):
+        return part.log_tail(x, np.asarray(True))
+    assert isinstance(part, Normal)
+    return special.log_ndtr((part.loc - x) / part.scale)
+
+
+@dataclass(frozen=True, eq=False)
+class LogRemaining(Tabled):
+    """The logarithm of the life left in a unit of some age."""
+
+    age: Array
+    origin: Array
+    cloud: Cloud
+    family: Likelihood
+
+    def tails(self, x: Array) -> Pair:
+        def given(part: Law, origin: Array, age: Array, later: Array) -> Pair:
+            log_above = log_survival(self.family, part, origin, age, later)
+            return -np.expm1(log_above), np.exp(log_above)
+
+        below, above = self.cloud.pair(given, self.places, self.origin, self.age, np.exp(x))
+        return below / (below + above), above / (below + above)
+
+    logpdf = Marginal.logpdf

@@ -1,0 +1,232 @@
+"""The likelihood of censored rows, for a family that is a location family once its spread is given.
+
+Values are taken as they are or on logs, and measured from an origin near the data. The outer parameter is the log of
+the spread: of σ, or of one over the shape. The default priors are flat in it and in the location.
+"""
+
+from abc import abstractmethod
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, ClassVar, TypeAlias
+
+import numpy as np
+
+from predecide.core.arrays import Array, Index, Mask, Pair, Real, floats, patched, picked, shape_of
+from predecide.data.distinct import Distinct
+from predecide.distributions.law import Law
+from predecide.distributions.on_logs import log_one_less
+from predecide.models.gridded.condensing import condensed
+from predecide.numerics.grid import Surface
+from predecide.numerics.humps import Extent, LogDensity, summit
+from predecide.numerics.ragged import Runs
+
+if TYPE_CHECKING:
+    from predecide.models.gridded.posterior import GridPosterior
+
+Parameters: TypeAlias = Mapping[str, Callable[[], Law]]
+
+WIDEST = 250.0  # how far the log spread may stray from that of the data before doubles overflow
+
+
+@dataclass(frozen=True, eq=False)
+class Kind:
+    """The rows of one kind, by group."""
+
+    runs: Runs
+    low: Array
+    high: Array
+    count: Array
+
+    @classmethod
+    def of(cls, rows: Distinct) -> "Kind":
+        return cls(Runs(rows.lengths), rows.low, rows.high, rows.count)
+
+
+class Likelihood(Surface):
+    """One density for each group that has data, and for each value of the settings, which broadcast against them."""
+
+    on_logs: ClassVar[bool] = True
+    in_one_sum: ClassVar[tuple[str, ...]] = ()  # the kinds of row that `summed` accounts for
+    bend: ClassVar[float | None] = None  # how many stretches out a slice's nodes begin to draw apart
+    inner_step = 0.5
+
+    def __init__(self, seen: Distinct, log_spread: Array | None, *settings: Array) -> None:
+        shape = shape_of(seen.n, 0 if log_spread is None else log_spread, *settings)
+        self.live = np.broadcast_to(~np.isnan(seen.n), shape)
+        self.entries = np.where(self.live, np.cumsum(self.live).reshape(shape) - 1, np.nan)
+        self.group = picked(floats(np.arange(seen.n.size).reshape(seen.n.shape)), self.live).astype(np.intp)
+        self.log_spread = None if log_spread is None else self.each(log_spread)
+        self.rows = replace(seen, low=self.scaled(seen.low), high=self.scaled(seen.high))
+        self.counts = {kind: self.each(count) for kind, count in seen.censoring().items()}
+        self.bounded = self.counts["exact"] + self.counts["within"]
+        self.origin, self.scatter = map(self.each, centre_and_scatter(self.rows))
+
+    def each(self, values: Real) -> Array:
+        """A figure of the groups or a setting, for each density."""
+        return picked(values, self.live)
+
+    def shaped(self, values: Real) -> Array:
+        """A figure of each density in the shape of the answers, with nan for the groups that are skipped."""
+        found = np.full(self.live.shape, np.nan)
+        found[self.live] = values
+        return found
+
+    def scaled(self, x: Array) -> Array:
+        """Values on the scale on which the family has a location."""
+        return np.log(np.maximum(x, 0)) if self.on_logs else x
+
+    @abstractmethod
+    def law(self, spread: Array, location: Array) -> Law:
+        """Of a scaled value, given the parameters."""
+
+    @abstractmethod
+    def log_tail(self, spread: Array, gap: Array, upper: Mask) -> Array:
+        """The log chance of a value above, or below, one that lies `gap` past the location."""
+
+    @abstractmethod
+    def orders(self) -> tuple[Real, Real]:
+        """The orders strictly between which the moments of the next value are finite, for each density."""
+
+    @abstractmethod
+    def parameters(self, posterior: "GridPosterior") -> Parameters:
+        """How to get the law of each parameter, by the name that users ask for."""
+
+    def best_gap(self, spread: Array, length: Array) -> Array:
+        """Where a range of this length starts, past the location, if it holds as much as it can."""
+        return -length / 2 + 0 * spread
+
+    def summed(self, which: Index, spread: Array) -> LogDensity:
+        """The log prior, plus the terms of the rows `in_one_sum`, as a function of the location on these slices."""
+        return lambda _, location: np.zeros(location.shape)
+
+    def stretch(self, spread: Array) -> Array:
+        """The distance over which a value's chances change."""
+        return np.exp(spread)
+
+    def location(self, spread: Array, inner: Array) -> Array:
+        """The location at a slice's own coordinate."""
+        return self.stretch(spread) * (inner if self.bend is None else self.bend * np.sinh(inner / self.bend))
+
+    def coordinate(self, spread: Array, location: Array) -> Array:
+        steps = location / self.stretch(spread)
+        return steps if self.bend is None else self.bend * np.arcsinh(steps / self.bend)
+
+    def log_between(self, spread: Array, low: Array, high: Array) -> Array:
+        """The log chance of a value between two gaps, subtracting in the tail that keeps the digits."""
+        upper = low > 0
+        near, far = (self.log_tail(spread, np.where(upper, *ends), upper) for ends in ((low, high), (high, low)))
+        found = np.where(near == -np.inf, near, near + log_one_less(far - near))
+        narrow = (near - far < 1e-4) & (high - low < 1e-3 * self.stretch(spread))
+        return patched(found, narrow, self._log_sliver, spread, low, high)
+
+    def _log_sliver(self, spread: Array, low: Array, high: Array) -> Array:
+        return self.law(spread, floats(0)).logpdf((low + high) / 2) + np.log(high - low)
+
+    @cached_property
+    def kinds(self) -> dict[str, Kind]:
+        """The kinds of row that occur."""
+        detail = self.detail()
+        return {
+            name: Kind.of(condensed(self.rows.where(chosen), detail))
+            for name, chosen in self.rows.kinds.items()
+            if chosen.any()
+        }
+
+    def detail(self) -> Array:
+        """For each group, a distance over which no plausible member of the family changes much."""
+        exact = self.rows.where(self.rows.kinds["exact"])
+        least = np.full(self.rows.n.size, np.inf)
+        if self.log_spread is not None:
+            np.minimum.at(least, self.group, self.stretch(self.log_spread))
+            return least.reshape(self.rows.n.shape)
+        return np.where(exact.n >= 5, centre_and_scatter(exact)[1], 0)
+
+    def _row_terms(self, name: str, spread: Array, low: Array, high: Array) -> Array:
+        if name == "exact":
+            return self.law(spread, floats(0)).logpdf(low)
+        if name == "within":
+            return self.log_between(spread, low, high)
+        return self.log_tail(spread, low if name == "running" else high, np.asarray(name == "running"))
+
+    def _over_rows(self, name: str, which: Index, spread: Array, location: Array) -> Array:
+        kind, origin = self.kinds[name], self.origin[which]
+
+        def terms(point: Index, row: Index) -> Array:
+            low, high = ((end[row] - origin[point])[:, None] - location[point] for end in (kind.low, kind.high))
+            return kind.count[row, None] * self._row_terms(name, spread[point, None], low, high)
+
+        return kind.runs.sums(self.group[which], terms, location.shape[1:])
+
+    def log_likelihood(self, which: Index, spread: Array, *, per_step: bool = False) -> LogDensity:
+        """Along slices, in their own coordinate. With `per_step` it is a density in that coordinate."""
+        summed = self.summed(which, spread)
+        too_wide = np.abs(spread - self.spread_guess[which]) > WIDEST
+
+        def along(chosen: Index, inner: Array) -> Array:
+            location = self.location(spread[chosen, None], inner)
+            total = summed(chosen, location)
+            for name in (name for name in self.kinds if name not in self.in_one_sum):
+                total = total + self._over_rows(name, which[chosen], spread[chosen], location)
+            if per_step:
+                total = total + np.log(self.stretch(spread[chosen, None]))
+                total = total if self.bend is None else total + np.log(np.cosh(inner / self.bend))
+            return np.where(too_wide[chosen, None], -np.inf, total)
+
+        return along
+
+    def slices(self, which: Index, outer: Array) -> LogDensity:
+        return self.log_likelihood(which, outer, per_step=True)
+
+    @property
+    def known_outer(self) -> Array | None:
+        return self.log_spread
+
+    @cached_property
+    def spread_guess(self) -> Array:
+        return (
+            self.spread_for(np.where(self.scatter > 0, self.scatter, 1)) if self.log_spread is None else self.log_spread
+        )
+
+    def spread_for(self, scatter: Array) -> Array:
+        """About the log spread at which scaled values have this sd."""
+        return np.log(scatter)
+
+    def outer_guess(self) -> Pair:
+        reach = np.minimum(8 / np.sqrt(self.bounded), 3)
+        return self.spread_guess - reach, self.spread_guess + 2 * reach
+
+    def inner_guess(self, which: Index, outer: Array) -> Pair:
+        reach = 12 / np.sqrt(np.maximum(self.bounded[which], 1))
+        return -reach, reach
+
+    def outer_step(self, extent: Extent) -> Array:
+        """Short enough that the next value's law moves little between slices, as it would not under heavy censoring."""
+        step = np.minimum((extent.high - extent.low) / 40, 0.3)
+        which = np.arange(len(step))
+        before, after = (self.middle(which, at) for at in (extent.mean - step, extent.mean + step))
+        drift = np.abs(after - before) / (2 * step * self.law(extent.mean, floats(0)).outline()[1])
+        return floats(0.6 / (3 + drift))
+
+    def middle(self, which: Index, spread: Array) -> Array:
+        """A typical location on each slice."""
+        return self.location(spread, self.scout(which, spread).mean)
+
+    def ridge(self, which: Index, outer: Array) -> Pair:
+        """The likeliest location on each slice, and the log likelihood of the scaled values there."""
+        inner, height = summit(self.log_likelihood(which, outer), *self.inner_guess(which, outer))
+        return self.location(outer, inner), height
+
+
+def centre_and_scatter(rows: Distinct) -> Pair:
+    """A rough centre and sd of each group, which the rows with two ends decide if there are enough."""
+    bounded = np.isfinite(rows.low) & np.isfinite(rows.high)
+    points = np.nan_to_num(
+        np.where(bounded, rows.low / 2 + rows.high / 2, np.where(rows.high < np.inf, rows.high, rows.low)), neginf=0
+    )
+    weights = floats(bounded | (rows.spread(rows.total(bounded)) == 0))
+    centre = np.nan_to_num(rows.total(weights * points) / rows.total(weights))
+    gaps = np.abs(points - rows.spread(centre))
+    unit = rows.largest(weights * gaps)
+    scatter = unit * np.sqrt(rows.total((weights * gaps / rows.spread(unit)) ** 2) / rows.total(weights))
+    return centre, np.where(scatter > 1e-15 * np.abs(centre), scatter, np.maximum(rows.largest(gaps), 0))

@@ -1,0 +1,116 @@
+"""The posterior of a family that has no closed form for these data."""
+
+from collections.abc import Callable
+from functools import cached_property
+
+import numpy as np
+
+from predecide.core.arrays import Array, Real, floats
+from predecide.core.errors import InputError
+from predecide.distributions.atoms import Known
+from predecide.distributions.averaged import Averaged, Cloud
+from predecide.distributions.continuous import Normal
+from predecide.distributions.law import Law
+from predecide.distributions.on_logs import LogLomax
+from predecide.distributions.transformed import Exp, Shifted
+from predecide.models.gridded.laws import GridShare, LocationLaw, LogRemaining, SpreadLaw
+from predecide.models.gridded.likelihood import Likelihood, Parameters
+from predecide.models.gridded.rates import RateLikelihood
+from predecide.models.gridded.slices import ConjugateSlices, Slices, TabulatedSlices, probed
+from predecide.models.posterior import Posterior
+from predecide.numerics.grid import Grid
+
+LOG_OF_DOUBLES = (-745.0, 710.0)
+
+
+def fraction_on_logs(
+    fraction: Callable[[Array | None, Array | None], Law], sure: Array, above: Array | None, below: Array | None
+) -> Law:
+    """The fraction of positive values in a range, from that of their logs. `sure` is 1 for each group."""
+    if below is not None and np.all(below <= 0):
+        return Known(0 * sure * below)
+    if above is not None and np.all(above <= 0):
+        nothing = 0 * above
+        if below is None:
+            return Known(sure + nothing)
+        above, below = None, below + nothing
+    low, high = (None if x is None else np.clip(np.log(np.maximum(x, 0)), *LOG_OF_DOUBLES) for x in (above, below))
+    return fraction(low, high if low is None or high is None else np.maximum(high, low + 1e-12 * (high == low)))
+
+
+class GridPosterior(Posterior):
+    """The grid is laid on first use."""
+
+    def __init__(self, family: Likelihood) -> None:
+        self.family = family
+        self.origin = family.shaped(family.origin)
+
+    @cached_property
+    def tabulated(self) -> TabulatedSlices:
+        return TabulatedSlices(self.family, Grid.of(self.family))
+
+    @cached_property
+    def slices(self) -> Slices:
+        if isinstance(self.family, RateLikelihood) and self.family.is_conjugate:
+            return ConjugateSlices(self.family, self.family.outer_table())
+        return self.tabulated
+
+    def _tabled(self, centre: Array, width: Array, highest_order: Real = np.inf) -> tuple[Array, Array, Array, Array]:
+        family = self.family
+        return family.entries, family.shaped(centre), family.shaped(width), family.shaped(highest_order)
+
+    def exp(self, law: Law, lowest_order: Real, highest_order: Real) -> Law:
+        """A positive quantity from its logarithm, given the orders between which its moments are finite."""
+        return Exp(law, self.family.shaped(lowest_order), self.family.shaped(highest_order))
+
+    @cached_property
+    def _scaled_value(self) -> Averaged:
+        """The next value, scaled and measured from the origin."""
+        middle, width = self.family.law(*self.slices.probes).outline()
+        centre, doubt = probed(middle)
+        order = np.inf if self.family.on_logs else self.family.orders()[1]
+        return Averaged(*self._tabled(centre, np.hypot(width[0], doubt), order), self.slices.values)
+
+    def predictive(self) -> Law:
+        scaled = Shifted(self._scaled_value, self.origin)
+        return self.exp(scaled, *self.family.orders()) if self.family.on_logs else scaled
+
+    def parameters(self) -> Parameters:
+        return self.family.parameters(self)
+
+    def location(
+        self, *, offset: Callable[[Array], Array] = np.zeros_like, sign: float = 1, highest_order: Real = np.inf
+    ) -> Law:
+        """The law of sign·(location + offset(log spread)), on the scaled axis."""
+        spread, location = self.slices.probes
+        outline = self._tabled(*probed(sign * (location + offset(spread))), highest_order)
+        law = LocationLaw(*outline, self.slices.locations(offset, sign), self.slices, sign, offset)
+        return Shifted(law, sign * self.origin)
+
+    def log_spread(self, name: str, sign: float = 1) -> Law:
+        """The law of the log spread, times `sign`. `name` is the argument that would make it known."""
+        if self.family.log_spread is not None:
+            raise InputError(f"The {name} was given as known, so it has no posterior. Leave {name}= out of the model.")
+        outer = self.slices.outer
+        mean, sd = outer.mean_and_sd
+        cloud = Cloud(outer.runs, outer.weights, Normal(sign * outer.nodes, floats(0)))
+        return SpreadLaw(*self._tabled(sign * mean, abs(sign) * sd), cloud, self.slices, sign)
+
+    def fraction(self, above: Array | None, below: Array | None) -> Law:
+        if self.family.on_logs:
+            return fraction_on_logs(self._scaled_fraction, 1 + 0 * self.origin, above, below)
+        return self._scaled_fraction(above, below)
+
+    def _scaled_fraction(self, above: Array | None, below: Array | None) -> Law:
+        low, high = (None if limit is None else limit - self.origin for limit in (above, below))
+        return GridShare(self._scaled_value.inside(low, high)[0], self.family.entries, low, high, self.slices)
+
+    def remaining(self, age: Array) -> Law:
+        """The life left in a unit of this age, whose survival so far is among the data already."""
+        cloud = self.slices.values if isinstance(self.slices.values.parts, LogLomax) else self.tabulated.values
+        centre, width = self.predictive().outline()
+        typical = np.maximum(centre - age, 0) + width
+        places, order = self.family.entries, floats(np.inf)
+        law = LogRemaining(places, np.log(typical), width / typical, order, age, self.origin, cloud, self.family)
+        lowest, highest = self.family.orders()
+        return self.exp(law, np.maximum(lowest, -1), highest)

@@ -1,0 +1,146 @@
+"""A posterior as the law of the spread, and on each slice through it the law of the location."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import special
+
+from predecide.core.arrays import Array, Index, Pair, floats
+from predecide.distributions.averaged import Cloud
+from predecide.distributions.continuous import Normal
+from predecide.distributions.on_logs import LogGamma
+from predecide.models.gridded.likelihood import Likelihood
+from predecide.models.gridded.rates import Conjugate, RateLikelihood
+from predecide.numerics.grid import Grid
+from predecide.numerics.humps import Humps
+from predecide.numerics.ragged import Runs, Stencil
+from predecide.numerics.special import normal_score
+
+NEGLIGIBLE = 1e-19  # the weight of a node that no answer needs
+
+
+class Slices(ABC):
+    def __init__(self, family: Likelihood, outer: Humps) -> None:
+        self.family, self.outer = family, outer
+
+    @abstractmethod
+    def score(self, place: Stencil, spread: Array, location: Array) -> Array:
+        """The normal score of a location, on the slice at `spread`, which `place` finds among the outer nodes."""
+
+    @abstractmethod
+    def near(self, node: Index, steps: Array) -> Array:
+        """The location about this many sd from the middle of the slices at these nodes."""
+
+    @property
+    @abstractmethod
+    def values(self) -> Cloud:
+        """Of the next scaled value."""
+
+    @abstractmethod
+    def locations(self, offset: Callable[[Array], Array], sign: float) -> Cloud:
+        """Of sign·(location + offset(spread)), fit for moments only."""
+
+    @cached_property
+    def probes(self) -> Pair:
+        """Five spreads and locations for each density: its middle, then a step each way along a slice and across."""
+        outer, every = self.outer, np.arange(len(self.outer.runs))
+        mean, sd = outer.mean_and_sd
+        position = outer.position(every, mean + sd * floats([[0], [0], [0], [-1], [1]]))
+        node = outer.runs.starts + np.clip(np.round(position).astype(np.intp), 0, outer.runs.lengths - 1)
+        return outer.nodes[node], self.near(node, floats([[0], [-1], [1], [0], [0]]))
+
+
+def probed(values: Array) -> Pair:
+    """A rough centre and width of a function of the parameters, from its values at the probes."""
+    gaps = np.abs(values[1:] - values[0])
+    return values[0], np.hypot(gaps[:2].max(axis=0), gaps[2:].max(axis=0))
+
+
+class TabulatedSlices(Slices):
+    def __init__(self, family: Likelihood, grid: Grid) -> None:
+        super().__init__(family, grid.outer)
+        self.grid = grid
+
+    @cached_property
+    def _standard(self) -> Pair:
+        """Each slice's mean in its own sd, and the log of that sd. Both are smooth from slice to slice."""
+        mean, sd = self.grid.inner.mean_and_sd
+        return mean / sd, np.log(sd)
+
+    def score(self, place: Stencil, spread: Array, location: Array) -> Array:
+        lead, log_sd = self._standard
+        steps = self.family.coordinate(spread, location) / np.exp(place.of(log_sd)) - place.of(lead)
+        steps, (mean, sd) = np.clip(steps, -1e6, 1e6), self.grid.inner.mean_and_sd
+        return place.blend(lambda node: self.grid.inner.score(node, mean[node] + sd[node] * steps))
+
+    def near(self, node: Index, steps: Array) -> Array:
+        mean, sd = self.grid.inner.mean_and_sd
+        return self.family.location(self.outer.nodes[node], mean[node] + sd[node] * steps)
+
+    @cached_property
+    def nodes(self) -> "Nodes":
+        return Nodes.of(self.family, self.grid, NEGLIGIBLE if self.family.log_spread is None else 0)
+
+    @cached_property
+    def values(self) -> Cloud:
+        return Cloud(self.nodes.runs, self.nodes.weights, self.family.law(self.nodes.spread, self.nodes.location))
+
+    def locations(self, offset: Callable[[Array], Array], sign: float) -> Cloud:
+        values = sign * (self.nodes.location + offset(self.nodes.spread))
+        return Cloud(self.nodes.runs, self.nodes.weights, Normal(values, floats(0)))
+
+
+@dataclass(frozen=True, eq=False)
+class Nodes:
+    """The nodes of a grid that have some weight, in a run for each density."""
+
+    runs: Runs
+    weights: Array
+    spread: Array
+    location: Array
+
+    @classmethod
+    def of(cls, family: Likelihood, grid: Grid, least: float) -> "Nodes":
+        weights = grid.weights
+        kept = weights > least
+        on_slice = grid.inner.runs.owner[kept]
+        runs = Runs(np.bincount(grid.outer.runs.owner[on_slice], minlength=len(grid.outer.runs)))
+        spread = grid.outer.nodes[on_slice]
+        return cls(runs, weights[kept], spread, family.location(spread, grid.inner.nodes[kept]))
+
+
+class ConjugateSlices(Slices):
+    family: RateLikelihood
+
+    @cached_property
+    def at_nodes(self) -> Conjugate:
+        return self.family.conjugate(self.outer.runs.owner, self.outer.nodes)
+
+    @cached_property
+    def _log_alpha(self) -> Array:
+        return np.log(self.at_nodes.alpha)
+
+    def score(self, place: Stencil, spread: Array, location: Array) -> Array:
+        rate = LogGamma(np.exp(place.of(self._log_alpha)), floats(0), floats(1))
+        return -normal_score(*rate.tails(place.of(self.at_nodes.mode) - location / self.family.scale(spread)))
+
+    def near(self, node: Index, steps: Array) -> Array:
+        rate = LogGamma(self.at_nodes.alpha[node], floats(0), floats(1))
+        return self.family.scale(self.outer.nodes[node]) * (self.at_nodes.mode[node] - rate.at_score(-steps))
+
+    @cached_property
+    def values(self) -> Cloud:
+        return Cloud(self.outer.runs, self.outer.weights, self.family.next_value(self.outer.nodes, self.at_nodes))
+
+    def locations(self, offset: Callable[[Array], Array], sign: float) -> Cloud:
+        scale = self.family.scale(self.outer.nodes)
+        middle = scale * self.at_nodes.mode + offset(self.outer.nodes)
+        return Cloud(self.outer.runs, self.outer.weights, LogGamma(self.at_nodes.alpha, sign * middle, -sign * scale))
+
+
+def tails_at(score: Array) -> Array:
+    """Both tails of a normal score, on a new last axis."""
+    return floats(special.ndtr(score[..., None] * [1, -1]))

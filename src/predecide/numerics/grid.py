@@ -1,0 +1,110 @@
+"""Many densities of two parameters, each on a grid that follows its mass.
+
+The outer parameter has one row of nodes. At each of them lies a slice: a row for the inner parameter, with a range
+and a step of its own. So funnels and curved ridges cost no more than round hills.
+"""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from predecide.core.arrays import Array, Index, Pair, Real, floats
+from predecide.numerics.humps import DROP, SIZES, Extent, Humps, LogDensity, locate, summit, tabulate
+
+DROP_ALONG_ONE = 150.0  # one dimension is cheap, so its table goes on into tails that moments may draw on
+FEWEST_IN_A_SLICE = 97  # the bound on the nodes of a slice that has next to no weight
+
+
+class Surface(ABC):
+    """The log densities, numbered from 0. Both parameters must range over the whole real line."""
+
+    inner_step = np.inf  # the longest step that functions of the inner parameter allow
+
+    @property
+    def known_outer(self) -> Array | None:
+        """The outer parameter of each density, if it is not in doubt."""
+        return None
+
+    @abstractmethod
+    def outer_guess(self) -> Pair:
+        """A range for each density. A poor one costs only time."""
+
+    @abstractmethod
+    def inner_guess(self, which: Index, outer: Array) -> Pair:
+        """A range for each slice: that of density `which` at `outer`."""
+
+    @abstractmethod
+    def slices(self, which: Index, outer: Array) -> LogDensity:
+        """The log density along those slices, numbered from 0."""
+
+    def outer_step(self, extent: Extent) -> Real:
+        """The longest step that functions of the outer parameter allow."""
+        return np.inf
+
+    def scout(self, which: Index, outer: Array) -> Extent:
+        return locate(self.slices(which, outer), *self.inner_guess(which, outer))
+
+    def rough_marginal(self, which: Index, outer: Array) -> Array:
+        """The log of the integral over the inner parameter, at a row of outer points for each density."""
+        return self.scout(*flat(which, outer)).log_mass.reshape(outer.shape)
+
+    def marginal(self, which: Index, outer: Array) -> Array:
+        """The same, in full accuracy."""
+        return self.tabulated(*flat(which, outer)).log_mass.reshape(outer.shape)
+
+    def tabulated(self, which: Index, outer: Array) -> Humps:
+        """A table for each slice. Those of one density come together, and the light ones may be left rough."""
+        drop = DROP if self.known_outer is None else DROP_ALONG_ONE
+        slices = self.slices(which, outer)
+        extent = locate(slices, *self.inner_guess(which, outer), drop)
+        heaviest = np.full(which.max() + 1, -np.inf)
+        np.fmax.at(heaviest, which, extent.log_mass)
+        most = np.fmax(SIZES[-1] * np.exp((extent.log_mass - heaviest[which]) / 4), FEWEST_IN_A_SLICE)
+        return tabulate(slices, extent.low, extent.high, longest_step=self.inner_step, most=most, drop=drop)
+
+    def outer_table(self, longest_step: Real = np.inf) -> Humps:
+        if self.known_outer is not None:
+            return Humps.points(self.known_outer)
+        extent = locate(self.rough_marginal, *self.outer_guess())
+        step = np.minimum(self.outer_step(extent), longest_step)
+        return tabulate(self.marginal, extent.low, extent.high, longest_step=step, most=SIZES[-1] // 4)
+
+    def ridge(self, which: Index, outer: Array) -> Pair:
+        """The inner mode of each slice, and the log density there."""
+        return summit(self.slices(which, outer), *self.inner_guess(which, outer))
+
+    def peak(self) -> tuple[Array, Array, Array]:
+        """The outer and the inner parameter at each density's mode, and the log density there."""
+        outer = self.known_outer
+        if outer is None:
+            outer = summit(partial(_profile, self), *self.outer_guess())[0]
+        return outer, *self.ridge(np.arange(len(outer)), outer)
+
+
+def flat(which: Index, outer: Array) -> tuple[Index, Array]:
+    """Rows of outer points as a list of slices."""
+    return np.repeat(which, outer.shape[1]), outer.reshape(-1)
+
+
+def _profile(surface: Surface, which: Index, outer: Array) -> Array:
+    return surface.ridge(*flat(which, outer))[1].reshape(outer.shape)
+
+
+@dataclass(frozen=True, eq=False)
+class Grid:
+    """`outer` has a table for each density, and `inner` has one for each node of `outer`."""
+
+    outer: Humps
+    inner: Humps
+
+    @classmethod
+    def of(cls, surface: Surface, longest_outer_step: Real = np.inf) -> "Grid":
+        outer = surface.outer_table(longest_outer_step)
+        return cls(outer, surface.tabulated(outer.runs.owner, outer.nodes))
+
+    @property
+    def weights(self) -> Array:
+        """Of every node of `inner`. Those of one density sum to 1."""
+        return floats(self.outer.weights[self.inner.runs.owner] * self.inner.weights)
