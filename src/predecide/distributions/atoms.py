@@ -149,6 +149,35 @@ class Empirical(Law):
         return np.where(shifted > 1, shifted, super().cumulant(a))
 
 
+@dataclass(frozen=True, eq=False)
+class Observed(Empirical):
+    """Raw data, sorted but with repeats kept, so that tails are exact ranks and need no running sums."""
+
+    @classmethod
+    def of(cls, draws: Array) -> "Observed":
+        return cls(np.sort(draws), np.broadcast_to(1 / draws.size, draws.size))
+
+    def mean(self) -> Array:
+        return floats(self.values.mean())
+
+    def var(self) -> Array:
+        return floats(self.values.var())
+
+    def _shares(self, passed: Index) -> Pair:
+        size = len(self.values)
+        return floats(passed / size), floats((size - passed) / size)
+
+    @cached_property
+    def _tails(self) -> Pair:
+        return self._shares(np.arange(len(self.values) + 1))
+
+    def tails(self, x: Array) -> Pair:
+        return self._shares(self._passed(x))
+
+    def logpdf(self, x: Array) -> Array:
+        return floats(np.log((self._passed(x) - np.searchsorted(self.values, x)) / len(self.values)))
+
+
 def _ladder(gaps: Array, passed: Array) -> Pair:
     first = np.append(0, np.cumsum(gaps * passed))
     return first, np.append(0, np.cumsum(gaps * (2 * first[:-1] + gaps * passed)))
