@@ -1,0 +1,116 @@
+"""What the analyses of diagnosis share at the door: uncertain rates, prices, and saying them back."""
+
+import reprlib
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from predecide.core import checks
+from predecide.core.arrays import floats
+from predecide.core.errors import InputError
+from predecide.core.ranged import Axis, Ranged, fixed
+from predecide.core.ranges import Plausible, Range, ends
+from predecide.data.rows import is_single
+from predecide.decisions.losses import Constant
+from predecide.decisions.stakes import checked_loss
+from predecide.distributions.atoms import Known
+from predecide.distributions.law import Law
+from predecide.models.binomial import Binomial
+from predecide.models.fit import Fit
+from predecide.models.priors import Prior
+from predecide.present import words
+from predecide.present.report import Basis, Derived
+
+FLAT = Constant()  # the default loss
+
+
+class Rate(NamedTuple):
+    """A chance as the user gave it. Its laws are `Known` or `Beta`."""
+
+    laws: Ranged[Law]
+    source: str
+    basis: Basis = Basis()
+
+
+@dataclass(frozen=True, eq=False)
+class Stated(Derived):
+    """A basis that gives each input under a heading of its own."""
+
+    lines: Mapping[str, str] = field(default_factory=dict)
+
+    def facts(self) -> Mapping[str, str]:
+        return self.lines
+
+
+def noted(basis: Basis, heading: str, text: str) -> Basis:
+    """The basis with one more line."""
+    return Stated([basis], lines={**basis.facts(), heading: text})
+
+
+def rate_from(name: str, value: object, rule: checks.Rule = checks.share) -> Rate:
+    """Read a number, a range, a Binomial fit or a prior."""
+    if isinstance(value, Prior):
+        try:
+            fit = Binomial(value).from_summary(successes=0, trials=0)
+        except InputError as error:
+            raise InputError(f"{name} needs a proper prior, with both successes and failures. {error}") from None
+        return Rate(fit.posterior("rate").laws, fit.model.describe().removeprefix("Binomial; "))
+    if isinstance(value, Fit):
+        if not isinstance(value.model, Binomial):
+            raise InputError(f"{name} must be a Binomial fit, but it is a {value.model_name} fit.")
+        return Rate(value.posterior("rate").laws, described(value).replace("Binomial; ", ""), value)
+    if not isinstance(value, Range) and not is_single(value):
+        raise InputError(
+            f"{name} must be a number, a range, a Binomial fit or a Prior, but it is {reprlib.repr(value)}."
+        )
+    stated = rule.plausible(name, value)
+    if isinstance(stated, Range):
+        axis = Axis(float(stated.low), float(stated.high), monotone=True)
+        return Rate(Ranged((axis,), lambda point: Known(point[0])), f"anywhere from {words.stated(stated)}")
+    return Rate(fixed(Known(floats(stated))), f"{words.stated(stated)}, taken as known")
+
+
+def one_prevalence(value: object) -> Rate:
+    rate = rate_from("prevalence", value, checks.probability)
+    refuse_groups("prevalence", rate.laws.middle())
+    return rate
+
+
+def prevalence_prior(value: object) -> object:
+    """What is believed before an unverified sample."""
+    return Prior.beta(0.5, 0.5) if value is None else value
+
+
+def refuse_groups(name: str, law: Law) -> None:
+    if law.shape:
+        raise InputError(f"{name} has groups, but only one can be taken here. Pass one at a time, as fit[key].")
+
+
+def exact_percent(figure: Plausible) -> str:
+    """A probability that is 0 or 1 only if that is certain."""
+    texts = [words.stated_percent(end) if end in (0, 1) else words.percent(end) for end in map(float, ends(figure))]
+    return " to ".join(dict.fromkeys(texts))
+
+
+def described(basis: Basis) -> str:
+    return "; ".join(basis.facts().values())
+
+
+def constant_loss(asker: str, loss: object) -> Constant:
+    if not isinstance(checked := checked_loss(loss), Constant):
+        raise InputError(f"{asker} takes only a Constant loss, such as losses.Constant(over=1, under=5).")
+    return checked
+
+
+def checked_sample(positives: object, screened: object) -> tuple[int, int]:
+    found, size = checks.count.one("positives", positives), checks.count.one("screened", screened)
+    if found > size:
+        raise InputError(f"positives must be at most screened, but they are {found:g} and {size:g}.")
+    return int(found), int(size)
+
+
+def checked_draws(draws: object) -> int:
+    return int(_DRAWS.one("draws", draws))
+
+
+_DRAWS = checks.Rule("a whole number from 100 to 10,000,000", lambda x: (x >= 100) & (x <= 1e7) & (x % 1 == 0))

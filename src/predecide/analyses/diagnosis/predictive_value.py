@@ -1,0 +1,134 @@
+"""The posterior of a long-run predictive value, when prevalence, sensitivity and specificity are independent.
+
+Its logit is a sum of three terms, such as logit π + log η − log(1 − θ). The widest has closed tails. Each of the others
+is integrated in, and the result is tabulated, so that later questions cost no more than they do for a closed form.
+"""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import special
+
+from predecide.analyses.diagnosis.population import Split
+from predecide.core.arrays import Array, Pair, floats, with_fields
+from predecide.distributions.atoms import Known
+from predecide.distributions.law import Law
+from predecide.distributions.shares import Share
+from predecide.numerics.quadrature import integrate, peak_edges
+from predecide.numerics.special import beta_tails, log_beta_kernel, normal_score
+
+TOLERANCE = 1e-8  # of a tabulated probability
+LAST_SCORE = 38.0
+MOST_ROUNDS = 30
+VAGUEST = 25.0  # the width of a term whose beta has a shape of 0.04
+FIRST_NODES = np.sinh(np.linspace(-5, 5, 41))  # in widths from the centre
+
+
+class Summand(ABC):
+    centre: float
+    width: float
+
+    @abstractmethod
+    def tails(self, x: Array) -> Pair:
+        """P(X ≤ x) and P(X > x)."""
+
+
+class Term(Summand):
+    """The logit of a beta variable, or with a `sign` of ±1 that times its logarithm."""
+
+    def __init__(self, chance: Split, sign: int) -> None:
+        (self.a, self.b), self.sign = chance.values, sign
+        logs, spreads = special.digamma(chance.values), special.polygamma(1, chance.values)
+        self.logit_outline = logs[0] - logs[1], np.sqrt(spreads.sum())
+        self.centre, self.width = self.logit_outline
+        if sign:
+            self.centre = sign * (logs[0] - special.digamma(self.a + self.b))
+            self.width = np.sqrt(
+                max(spreads[0] - special.polygamma(1, self.a + self.b), self.b / (self.a + self.b) ** 2)
+            )
+
+    def at_logit(self, u: Array) -> Array:
+        return floats(self.sign * special.log_expit(u)) if self.sign else u
+
+    def logit_density(self, u: Array) -> Array:
+        return np.exp(log_beta_kernel(self.a, self.b, special.expit(u), special.expit(-u)))
+
+    def tails(self, x: Array) -> Pair:
+        if not self.sign:
+            return beta_tails(self.a, self.b, special.expit(x), special.expit(-x))
+        log = np.minimum(self.sign * x, 0)
+        below, above = beta_tails(self.a, self.b, np.exp(log), -np.expm1(log))
+        return (below, above) if self.sign > 0 else (above, below)
+
+
+class Sum(Summand):
+    """The sum of two independent parts, as a spline of its normal score. It is refined until it passes a test."""
+
+    def __init__(self, wide: Summand, narrow: Term) -> None:
+        from scipy.interpolate import CubicSpline
+
+        self.wide, self.narrow = wide, narrow
+        self.centre, self.width = wide.centre + narrow.centre, float(np.hypot(wide.width, narrow.width))
+        # Even places are the spline's nodes, and odd ones test it.
+        x = self.centre + self.width * FIRST_NODES
+        scores = self._scores(x)
+        for _ in range(MOST_ROUNDS):
+            self.spline = CubicSpline(x[::2], scores[::2])
+            errors = special.ndtr(self.spline(x[1::2])) - special.ndtr(scores[1::2])
+            failed = np.flatnonzero(np.repeat(np.abs(errors) > TOLERANCE, 2))
+            if not len(failed):
+                break
+            added = (x[failed] + x[failed + 1]) / 2
+            x, scores = np.insert(x, failed + 1, added), np.insert(scores, failed + 1, self._scores(added))
+        self.low, self.high = x[0], x[-1]
+
+    def _scores(self, x: Array) -> Array:
+        upper = x > self.centre
+
+        def integrand(u: Array) -> Array:
+            below, above = self.wide.tails(x - self.narrow.at_logit(u))
+            # The floor spares the work of relative accuracy in tails too small to matter.
+            return floats(self.narrow.logit_density(u) * (np.where(upper, above, below) + 1e-40))
+
+        tail = np.minimum(integrate(integrand, peak_edges(*self.narrow.logit_outline), x.shape, tolerance=1e-9), 1)
+        return floats(np.clip(np.where(upper, -1, 1) * normal_score(tail, 1 - tail), -LAST_SCORE, LAST_SCORE))
+
+    def tails(self, x: Array) -> Pair:
+        score = np.where(x < self.low, -np.inf, np.where(x > self.high, np.inf, self.spline(x)))
+        return special.ndtr(score), special.ndtr(-score)
+
+
+@dataclass(frozen=True, eq=False)
+class PredictiveValue(Share):
+    """A fraction whose logit is `offset` plus `uncertain`."""
+
+    offset: Array
+    uncertain: Summand
+
+    def logit_tails(self, w: Array) -> Pair:
+        return self.uncertain.tails(w - self.offset)
+
+    def logit_outline(self) -> Pair:
+        return self.offset + self.uncertain.centre, floats(self.uncertain.width)
+
+
+def predictive_value(status: Split, right: Split, wrong: Split) -> Law | None:
+    """The law of the share who have a status, among those with the result that points to it.
+
+    The first chance of each split is that of the status, of the result for those with it, and for those without. It
+    is None if two terms are so vague that their chances underflow together, which only draws can handle.
+    """
+    signed = ((status, 0), (right, 1), (wrong, -1))
+    logs = [(np.log(split.values), sign) for split, sign in signed if split.known]
+    offset = floats(sum(sign * log[0] if sign else log[0] - log[1] for log, sign in logs))
+    terms = sorted((Term(*pair) for pair in signed if not pair[0].known), key=lambda term: -term.width)
+    if not terms or np.isinf(offset):
+        return Known(floats(special.expit(offset)))
+    if len(terms) > 1 and terms[1].width > VAGUEST:
+        return None
+    total: Summand = terms[0]
+    for term in terms[1:]:
+        total = Sum(total, term)
+    law = PredictiveValue(floats(np.nan), offset, total)
+    return with_fields(law, average=np.minimum(law.side_moment(1, floats(0), upper=True), 1))
