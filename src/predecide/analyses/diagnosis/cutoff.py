@@ -1,0 +1,187 @@
+"""Where to cut a continuous marker."""
+
+from dataclasses import dataclass, field
+from functools import cache
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from predecide.analyses.diagnosis.classes import Classes, Marker, comparison, marker_from
+from predecide.analyses.diagnosis.inputs import FLAT, Rate, Stated, exact_percent, one_prevalence
+from predecide.analyses.diagnosis.plausible import dearest, extremes_by_point, prevalences, worst_loss
+from predecide.analyses.diagnosis.threshold import Threshold
+from predecide.core import checks
+from predecide.core.arrays import floats, quietly, unwrapped
+from predecide.core.ranged import Ranged, ranged
+from predecide.core.ranges import Figure, Range, ends
+from predecide.decisions.losses import Loss, TwoSided
+from predecide.decisions.stakes import IMPASSE, checked_loss, stakes
+from predecide.distributions.curves import window
+from predecide.distributions.law import Law
+from predecide.numerics.box import as_figure, figures_over
+from predecide.present import words
+from predecide.present.charts import Chart, Line, Mark, Plane
+from predecide.present.export import NOT_EXPORTED
+from predecide.present.report import Basis, Report
+from predecide.present.result import Result
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Cutoff(Result):
+    """The cut-off that costs least.
+
+    Attributes:
+        value: Units strictly beyond it are called positive. It is infinite if the marker does not help. Under ranges
+            it is the gray zone.
+        direction: "above" or "below": the side on which units are called positive.
+        rule: The same in words, with the sign of the comparison.
+        expected_loss: For one unit.
+        sensitivity: The share of positive units that are called positive.
+        specificity: The share of negative units that are called negative.
+    """
+
+    value: Figure
+    direction: str
+    expected_loss: Figure
+    sensitivity: Figure
+    specificity: Figure
+    choices: Ranged[Threshold] = field(metadata=NOT_EXPORTED)
+    prevalence: Ranged[Law] = field(metadata=NOT_EXPORTED)
+    loss: Loss = field(metadata=NOT_EXPORTED)
+
+    @property
+    def _above(self) -> bool:
+        return self.direction == "above"
+
+    @property
+    @quietly
+    def rule(self) -> str:
+        """Which units are called positive, as in "positive if marker > 1.41"."""
+        low, high = map(float, ends(self.value))
+        if low == high and np.isinf(low):
+            return "all negative" if (low > 0) == self._above else "all positive"
+        sure, cleared = (high, low) if self._above else (low, high)
+        calls = [("positive", ">" if self._above else "<", sure), ("negative", "<=" if self._above else ">=", cleared)]
+        classes = self.choices.middle().classes
+        said = [
+            f"{call} if {comparison(sign, limit, classes)}" if np.isfinite(limit) else f"never surely {call}"
+            for call, sign, limit in calls
+        ]
+        return said[0] if low == high else "; ".join(said)
+
+    def figures(self) -> dict[str, Any]:
+        return {"rule": self.rule, **super().figures()}
+
+    @quietly
+    def loss_at(self, t: ArrayLike) -> Figure:
+        """The expected loss of any cut-off, or of an array of them."""
+        at = checks.number("t", t)
+        box = self.choices.join(self.prevalence)
+        return figures_over(box, lambda stake: [stake[0].expected(at, stake[1].mean())])[0]
+
+    def classify(self, values: ArrayLike) -> Any:
+        """Call each value "negative" or "positive", or in the gray zone "impasse"."""
+        markers, (low, high) = checks.number("values", values), ends(self.value)
+        calls = [markers > high, markers <= low] if self._above else [markers < low, markers >= high]
+        return unwrapped(np.select(calls, ["positive", "negative"], IMPASSE))
+
+    def report(self) -> Report:
+        low, high = ends(self.value)
+        answer = [f"Cut-off: {self.rule}."]
+        if low < high:
+            answer.append(
+                "Between the two is a gray zone: there the call depends on where in your ranges the truth lies."
+            )
+        elif np.isinf(low):
+            call = self.rule.removeprefix("all ")
+            answer = [f"The marker does not help at these costs and this prevalence: call every unit {call}."]
+        exact = self.choices.middle().classes.only_atoms or np.isinf(np.array([low, high])).any()
+        style = exact_percent if exact else words.percent
+        answer.append(
+            f"That finds {style(self.sensitivity)} of positives (sensitivity) and clears "
+            f"{style(self.specificity)} of negatives (specificity)."
+        )
+        answer.append(f"Its expected cost is {words.number(self.expected_loss)} a unit.")
+        notes = [
+            f"A false {call} costs {self.loss.in_words(over=over, gap='from the cut-off')}."
+            for call, over in (("positive", True), ("negative", False))
+        ]
+        return Report(answer, notes=notes, basis=self.basis)
+
+    @quietly
+    def chart(self) -> Chart:
+        reach = [float(end) for end in ends(self.value)]
+        spans = [
+            window(self.choices.map(lambda choice: choice.classes.lower), reach),
+            window(self.choices.map(lambda choice: choice.classes.upper), reach),
+        ]
+        at = np.linspace(np.min(spans), np.max(spans), 201)
+        losses = self.loss_at(at)
+        # A loss that grows with the distance would flatten the part that matters.
+        shown = ends(losses)[0] <= max(8 * ends(self.expected_loss)[1], np.quantile(ends(losses)[0], 0.4))
+        low, high = (np.where(shown, end, np.nan) for end in ends(losses))
+        layers: list[Line | Mark] = [Line(at, Range(low, high) if isinstance(losses, Range) else low)]
+        if np.isfinite(reach).any():
+            zone = np.clip(reach, min(at[0], reach[1]), max(at[-1], reach[0]))
+            layers.append(Mark(self.rule, x=Range(*zone) if zone[0] < zone[1] else zone[0]))
+        label = f"cut-off (positive {self.direction} it)"
+        return Plane("What each cut-off costs", label, "expected cost a unit", layers)
+
+
+@quietly
+def cutoff(
+    negative: object, positive: object, *, prevalence: object, loss: Loss = FLAT, direction: str = "above"
+) -> Cutoff:
+    """Find the cut-off on a marker that has the least expected loss.
+
+    The size of an error is the marker's distance from the cut-off. The minimum is global; if it is flat, its middle is
+    taken, so on raw values a `Constant` loss cuts half-way between two of them.
+
+    Args:
+        negative: The marker in units without the condition: a distribution, a fit or raw values.
+        positive: The same for units with it.
+        prevalence: The share of units that are positive where the cut-off will be used: a number, a range or a
+            `Binomial` fit. It is never guessed from the sizes of the samples.
+        loss: `over` prices a false positive and `under` a false negative.
+        direction: Whether units "above" or "below" the cut-off are called positive.
+
+    Examples:
+        >>> from scipy import stats
+        >>> pre.cutoff(stats.norm(0, 1), stats.norm(2, 1), prevalence=0.1, loss=losses.Constant(under=4)).rule
+        'positive if marker > 1.41'
+    """
+    above = checks.one_of("direction", direction, ("above", "below")) == "above"
+    loss, rate = checked_loss(loss), one_prevalence(prevalence)
+    markers = {"negative": marker_from("negative", negative), "positive": marker_from("positive", positive)}
+    for marker in markers.values() if loss.needs_positive else ():
+        stakes(marker.distribution, loss)
+    lower, upper = (marker.distribution.laws.unordered() for marker in list(markers.values())[:: 1 if above else -1])
+    prices = ranged(loss) if isinstance(loss, TwoSided) else ranged(loss).unordered()
+    choices = lower.join(upper).map(lambda pair: Classes(*pair)).join(prices).map(lambda pair: Threshold(*pair, above))
+    shares = prevalences(rate.laws)
+
+    def at_ends(choice: Threshold) -> list[float]:
+        values = floats([choice.best(share) for share in shares])
+        found = floats([values, choice.expected(values, floats(shares)), *choice.accuracy(values)])
+        return [*found.min(axis=1), *found.max(axis=1)]
+
+    def worst(choice: Threshold) -> list[float]:
+        errors = cache(lambda share: list(map(float, choice.errors(floats(choice.best(share))))))
+        return [worst_loss(errors, *shares)]
+
+    found = extremes_by_point(choices, at_ends)
+    spans = [(least[0], most[1]) for least, most in zip(found[:4], found[4:], strict=True)]
+    if len(shares) > 1:
+        spans[1] = spans[1][0], extremes_by_point(dearest(choices), worst)[0][1]
+    value, cost, sensitivity, specificity = (
+        as_figure(span, True, is_range=bool(choices.axes or rate.laws.axes)) for span in spans
+    )
+    basis = marker_basis(markers, rate)
+    return Cutoff(value, direction, cost, sensitivity, specificity, choices, rate.laws, loss, basis=basis)
+
+
+def marker_basis(markers: dict[str, Marker], prevalence: Rate) -> Basis:
+    lines = {words.sentence(name): marker.source for name, marker in markers.items()}
+    parts = [marker.distribution.subject.basis for marker in markers.values()]
+    return Stated([*parts, prevalence.basis], lines=lines | {"Prevalence": prevalence.source})
