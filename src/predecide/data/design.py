@@ -110,12 +110,14 @@ class Design:
         numeric = columns_used([*responses, *(each for each in self.formula.factors if each not in self.levels)])
         size = _common_length(list(table.values()))
         numbers = {name: _read(table[name], NUMBER) for name in numeric}
+        if not size:
+            raise InputError("The data have no rows.")
         return Rows({**numbers, **codes}, size, {name: column.origin for name, column in table.items()})
 
     def read_new(self, new: Any, groups: Groups | None = None) -> NewRows:
         """The design at new values of the predictors: a table, or a dict whose single values stand for every row."""
-        new = {} if new is None else new
-        by = groups.columns if groups and set(groups.columns) <= set(column_names(new)) else ()
+        new = {} if new is None else new.to_dict() if _is_row(new) else new
+        by = groups.columns if groups and set(groups.columns) & set(column_names(new)) else ()
         names = [*self.formula.predictors, *by] or column_names(new)[:1]
         single = False
         if isinstance(new, Mapping):
@@ -132,8 +134,6 @@ class Design:
             for name in factor.columns
         }
         rows = self._rows(table, (), codes)
-        if not rows.size:
-            raise InputError("There is nothing to predict: the new data have no rows.")
         for name, values in rows.columns.items():
             if np.isnan(values.sum()):
                 rows.refuse(np.isnan(values), name, "it is blank", "To predict, every predictor needs a value.")
@@ -210,6 +210,11 @@ def _table(formula: Formula, data: Any, by: Any) -> tuple[dict[str, Column], lis
         raise InputError("data must be a data frame, a dict of columns or a path, but it is None.")
     by_names = _group_names(by, data)
     return columns_of(data, [*columns_used(formula.responses), *formula.predictors, *by_names]), by_names
+
+
+def _is_row(new: Any) -> bool:
+    """Whether it is one row of a pandas data frame."""
+    return getattr(new, "ndim", None) == 1 and hasattr(new, "to_dict")
 
 
 def _is_column(values: Any) -> bool:

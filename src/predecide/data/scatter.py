@@ -9,7 +9,7 @@ import numpy as np
 from predecide.core.arrays import Array, floats
 from predecide.data.labels import a_row_of_each
 from predecide.data.summaries import Pooling, Summary
-from predecide.numerics.triangular import quick_triangle, triangle_of_products, triangles_by_group
+from predecide.numerics.triangular import quick_triangle, triangle, triangle_of_products, triangles_by_group
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,6 +40,10 @@ class Scatter(Summary):
 
     def size(self) -> Array:
         return self.n
+
+    def combined(self, weights: Array) -> Self:
+        """The summary of weighted sums of the columns, one for each column of `weights`. It must have no groups."""
+        return type(self)(self.n, self.mean @ weights, triangle(self.factor @ weights))
 
     @classmethod
     def stacked(cls, parts: Sequence[Self]) -> Self:

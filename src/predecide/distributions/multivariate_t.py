@@ -20,6 +20,7 @@ from predecide.distributions.vectors import Joint, checked_points
 from predecide.numerics.special import beta_tails, gamma_tails, log_rising
 from predecide.numerics.triangular import column_lengths, inverted, log_determinant, squared_lengths, triangle
 from predecide.present import words
+from predecide.present.charts import Chart, Layer, Line, Plane
 from predecide.present.export import NOT_EXPORTED
 from predecide.present.report import Cells, Report, Table
 from predecide.present.result import Result
@@ -113,7 +114,7 @@ class MultivariateT(Joint):
         scores = (seen - self.loc[..., known]) @ inverted(factor[:k, :k])
         stretch = self.stretch
         if self.df < np.inf:
-            stretch = np.sqrt((self.df * stretch**2 + squared_lengths(scores)) / (self.df + k))
+            stretch = np.hypot(np.sqrt(self.df) * stretch, np.hypot.reduce(scores, axis=-1)) / np.sqrt(self.df + k)
         loc, columns = self.loc[..., rest] + scores @ factor[:k, k:], [self.columns[place] for place in rest]
         return MultivariateT(loc, factor[k:, k:], self.df + k, columns, self.subject_given(known), floats(stretch))
 
@@ -138,6 +139,19 @@ class MultivariateT(Joint):
         log_ball = half * np.log(np.pi * square * self.stretch**2) - special.gammaln(half + 1)
         volume = unwrapped(np.exp(log_ball + log_determinant(self.factor) / 2))
         return Ellipsoid(self.loc, self.shape, float(np.sqrt(square)), volume, level, self, basis=self.subject.basis)
+
+    def chart(self, *regions: "Ellipsoid") -> Chart:
+        """Regions as seen along the first two columns; for a batch or one column, intervals."""
+        if self.loc.ndim > 1 or len(self.columns) < 2:
+            return super().chart()
+        angles = np.linspace(0, 2 * np.pi, 121)
+        rim = np.column_stack([np.cos(angles), np.sin(angles)]) @ self.factor[:2, :2] * self.stretch
+        layers: list[Layer] = []
+        for region in regions or (self.region(0.95), self.region(0.5)):
+            x, y = (self.loc[:2] + region.radius * rim).T
+            layers.append(Line(x, y, f"{words.stated_percent(region.level)} region"))
+        x_label, y_label = (name if isinstance(name, str) else f"entry {name}" for name in self.columns[:2])
+        return Plane(f"Where to expect {self.subject.name}", x_label, y_label, layers)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -175,3 +189,6 @@ class Ellipsoid(Result):
             ["A point can be within every limit and yet outside the ellipsoid: check it with contains(x)."],
             basis=self.basis,
         )
+
+    def chart(self) -> Chart:
+        return self.of.chart(self)

@@ -13,6 +13,7 @@ from predecide.core.errors import InputError, listed, unknown_name
 from predecide.core.groups import Groups
 from predecide.distributions.distribution import MOST_DRAWS, Distribution, Subject, interval_cells
 from predecide.present import words
+from predecide.present.charts import Chart, Ranked
 from predecide.present.report import Report, Table
 from predecide.present.result import Reportable
 
@@ -94,15 +95,24 @@ class Joint(Reportable):
         given = listed(self.columns[place] for place in known)
         return Subject(f"{self.subject.name} (given {given})", self.subject.basis)
 
-    def report(self) -> Report:
+    def _intervals(self) -> tuple[Groups, Array]:
+        """A key for each entry, and rows of their medians, lows, highs and widths."""
         each = [self.marginal(place) for place in range(len(self.columns))]
         figures = np.array([(law.median(), *law.interval(), law.width()) for law in each]).reshape(len(each), 4, -1)
-        median, low, high, width = figures.transpose(1, 2, 0).reshape(4, -1)
         keys = Groups(("column",), self.columns)
         if len(self.extent) > 1:
             keys = Groups(("row", "column"), [(row, name) for row in range(figures.shape[-1]) for name in self.columns])
+        return keys, figures.transpose(1, 2, 0).reshape(4, -1)
+
+    def report(self) -> Report:
+        keys, (median, low, high, width) = self._intervals()
         answer = f"{words.sentence(self.subject.name)}: the median and a 95% interval of each column by itself."
         return Report([answer], [Table(interval_cells(median, low, high, width), keys)], basis=self.subject.basis)
+
+    def chart(self) -> Chart:
+        keys, (median, low, high, _) = self._intervals()
+        title = f"{words.sentence(self.subject.name)}: medians and 95% intervals"
+        return Ranked(title, "value", keys.keys, median, low, high)
 
 
 def checked_points(x: Any, columns: Sequence[Any], extent: Shape) -> Array:

@@ -21,9 +21,10 @@ def quick_triangle(rows: Array) -> Array:
     """As `triangle` for one matrix, but from its cross-products if that costs no digits: several times faster."""
     products = rows.T @ rows
     squares = diagonal(products)
-    if np.all((squares > SAFE_SQUARES[0]) & (squares < SAFE_SQUARES[1])):
+    empty = squares == 0  # an intercept, once centred
+    if np.all(empty | ((squares > SAFE_SQUARES[0]) & (squares < SAFE_SQUARES[1]))) and not rows[:, empty].any():
         lengths = np.sqrt(squares)
-        correlation = products / np.outer(lengths, lengths)
+        correlation = products / np.outer(lengths + empty, lengths + empty) + np.diag(empty)
         if np.linalg.eigvalsh(correlation)[0] > WELL_CONDITIONED:
             return floats(np.linalg.cholesky(correlation, upper=True) * lengths)
     return triangle(rows)

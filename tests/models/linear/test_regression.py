@@ -215,3 +215,19 @@ def test_bad_formulas(formula, message):
 def test_bad_new_rows(new, message):
     with pytest.raises(pre.InputError, match=message):
         pre.Regression("y ~ x + g").fit(LINE).predict(new)
+
+
+def test_rows_name_all_of_their_group_or_none():
+    table = simulated()
+    fit = pre.Regression("y ~ x").fit(table, by=["g", "h"])
+    assert fit.predict(table.iloc[5]).mean() == fit.predict(table).mean()[5]
+    with pytest.raises(pre.InputError, match='no column "h"'):
+        fit.predict({"x": 1, "g": "a"})
+    with pytest.raises(pre.InputError, match="no rows"):
+        fit.update(table[:0])
+
+
+def test_a_far_row_is_flagged():
+    fit = pre.Regression("y ~ x").fit(LINE)
+    assert not fit.at(LINE).warnings
+    assert "1 of the new rows lies farther out" in str(fit.predict({"x": [5, 12]}))

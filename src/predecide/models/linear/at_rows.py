@@ -3,7 +3,9 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from operator import methodcaller
-from typing import Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn
+
+import numpy as np
 
 from predecide.core.arrays import Array, Mask
 from predecide.core.errors import InputError
@@ -14,6 +16,9 @@ from predecide.distributions.distribution import Distribution
 from predecide.models.fit import Fit
 from predecide.models.model import Model
 from predecide.models.normal_posterior import NormalPosterior
+
+if TYPE_CHECKING:
+    from predecide.models.linear.regression import RegressionFit
 
 
 def _refuse_data() -> NoReturn:
@@ -39,7 +44,7 @@ class Line(Summary):
 
 @dataclass(frozen=True, eq=False)
 class AtRows(Model[Line]):
-    regression: Fit
+    regression: "RegressionFit"
     response: str
 
     def variants(self) -> Ranged[Model[Line]]:
@@ -85,3 +90,13 @@ class FitAtRows(Fit):
 
     def facts(self) -> Mapping[str, str]:
         return self.model.regression.facts()
+
+    @property
+    def warnings(self) -> Mapping[str, str]:
+        regression = self.model.regression
+        if regression.grouping or not regression.sample.batches:
+            return {}
+        beyond = np.count_nonzero(1 / self.seen.n > regression.rows.leverages.max() * (1 + 1e-6))
+        which = f"{beyond:,} of the new rows {'lies' if beyond == 1 else 'lie'}" if self.grouping else "This point lies"
+        text = f"{which} farther out than any row fitted, where the model may not hold."
+        return {"extrapolation": text} if beyond else {}

@@ -77,7 +77,7 @@ class LeastSquares:
         return map_arrays(self, lambda values: values[groups])
 
     def centred(self, rows: Array) -> Array:
-        return rows - np.multiply(rows[..., :1], self.centre, order="F" if rows.flags.fortran else "C")
+        return rows - rows[..., :1] * self.centre
 
     def whitened(self, rows: Array) -> Array:
         """Rows in the basis in which X′X is the identity. Those of X itself give the thin Q."""
@@ -86,17 +86,17 @@ class LeastSquares:
     def fitted(self, rows: Array) -> Array:
         return rows[..., :1] * self.level + _times(self.centred(rows), self.slopes)
 
-    def residuals(self, rows: Array, responses: Array) -> Array:
-        return (responses - self.level) - _times(self.centred(rows), self.slopes)
-
     def at(self, rows: Array, groups: Index | None = None) -> Pair:
         """The fitted values (m, p) and the leverages (m) of a matrix of rows, each in its own group, if any."""
         fitted, leverage = np.empty((len(rows), self.level.shape[-1])), np.empty(len(rows))
         for block in blocks(len(rows), 1 + CACHED_CELLS // self.width ** (1 if groups is None else 2)):
             own = self if groups is None else self.take(groups[block])
+            # As `centred`, but keeping each column in one piece, which is how designs are stored.
             centred = (rows[block].T - np.atleast_2d(own.centre).T * rows[block, 0]).T
             fitted[block] = rows[block, :1] * own.level + _times(centred, own.slopes)
             leverage[block] = squared_lengths(_times(centred, own.inverse))
+        if np.isinf(leverage).any():
+            raise InputError("The new rows are too far from the data to work with. Check their units.")
         return fitted, leverage
 
 

@@ -11,7 +11,9 @@ from predecide.data.formulas import Formula
 from predecide.distributions.matrix_t import MatrixT
 from predecide.distributions.multivariate_t import MultivariateT
 from predecide.models.linear.observations import observe, observe_more
+from predecide.models.linear.pictures import observed_against_fitted
 from predecide.models.linear.vector_fit import VectorFit, refuse_groups
+from predecide.present.charts import Chart
 from predecide.present.report import Cells, Report, Table
 
 
@@ -76,3 +78,9 @@ class MultivariateRegressionFit(VectorFit):
         cells = {name: Cells(values) for name, values in zip(self.columns, figures.T, strict=True)}
         terms = Groups(("term",), [*self.design.names, "(sd about the line)"])
         return Report(["The coefficients that predict each response."], [Table(cells, terms)], basis=self)
+
+    def chart(self) -> Chart:
+        return observed_against_fitted(self.rows, 0, self.columns[0])
+
+    def charts(self) -> list[Chart]:
+        return [observed_against_fitted(self.rows, place, name) for place, name in enumerate(self.columns)]

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from predecide.core.arrays import Array, Index, Mask
+from predecide.core.arrays import Array, Index, Mask, Pair
 from predecide.core.errors import InputError
 from predecide.data.design import Design
 from predecide.data.formulas import Formula
@@ -70,15 +70,19 @@ class FittedRows:
         return cls(solution, whole[:, :width], whole[:, width:], positions)
 
     @cached_property
+    def _at_own_rows(self) -> Pair:
+        return self.solution.at(self.matrix)
+
+    @cached_property
     def residuals(self) -> Array:
         """(n, p)."""
-        return self.solution.residuals(self.matrix, self.responses)
+        return self.responses - self._at_own_rows[0]
 
     @cached_property
     def thin_q(self) -> Array:
         """Orthonormal columns that span those of X."""
         return self.solution.whitened(self.matrix)
 
-    @cached_property
+    @property
     def leverages(self) -> Array:
-        return self.solution.at(self.matrix)[1]
+        return self._at_own_rows[1]

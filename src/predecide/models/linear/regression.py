@@ -26,11 +26,13 @@ from predecide.models.linear.at_rows import AtRows, Line
 from predecide.models.linear.joint import joint_t
 from predecide.models.linear.least_squares import LeastSquares
 from predecide.models.linear.observations import FittedRows, observe, observe_more, problems_of, solved
+from predecide.models.linear.pictures import regression_chart
 from predecide.models.model import Model
 from predecide.models.normal_posterior import AS_GOOD_AS_KNOWN, NormalPosterior
 from predecide.models.posterior import Posterior
 from predecide.numerics.triangular import column_lengths
 from predecide.present import words
+from predecide.present.charts import Chart
 from predecide.present.report import Cells, Report, Table
 
 
@@ -175,8 +177,6 @@ class RegressionFit(Fit):
             groups, codes = self.grouping, np.arange(len(self.grouping))
             matrix = np.broadcast_to(matrix, (len(codes), matrix.shape[1]))
         fitted, leverage = self.solution.at(matrix, codes)
-        if np.isinf(leverage).any():
-            raise InputError("The new rows are too far from the data to work with. Check their units.")
         scale, df = self.solution.scale, self.solution.df
         shared = (scale, df, floats(0)) if codes is None else (scale[codes], df[codes], floats(codes))
         line = Line(fitted[:, 0], np.minimum(1 / leverage, AS_GOOD_AS_KNOWN), *map(floats, shared))
@@ -219,3 +219,6 @@ class RegressionFit(Fit):
             f"{words.number(float(self.solution.scale))}. Its coefficients, with 95% intervals:"
         )
         return Report([answer], [Table(cells, Groups(("term",), list(laws)))], basis=self)
+
+    def chart(self) -> Chart:
+        return regression_chart(self)
