@@ -1,0 +1,78 @@
+"""`predecide calibrate`."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import click
+
+import predecide as pre
+from predecide.cli.options import PLAUSIBLE, refuse_unused
+from predecide.cli.output import output_options, show
+from predecide.cli.reading import data_from, reading_options
+from predecide.core import checks
+from predecide.core.errors import InputError
+from predecide.core.ranges import Range
+
+EXAMPLE = '"signal ~ concentration"'
+
+
+@click.command("calibrate")
+@click.argument("file")
+@click.option("--formula", required=True, help=f"The column of readings, ~, the column of true values: {EXAMPLE}.")
+@click.option("--reading", type=float, multiple=True, help="A new reading. Repeatable.")
+@click.option("--new", metavar="FILE", help="Instead, a file with a column of new readings.")
+@click.option("--level", type=float, help="The probability that an interval holds the true value.  [default: 0.95]")
+@click.option("--prior-mean", type=float, help="If the true values were chosen: the mean of those to come.")
+@click.option("--prior-sd", type=float, help="Their standard deviation.")
+@click.option("--prior-range", type=PLAUSIBLE, metavar="LOW..HIGH", help="Instead: those to come lie anywhere in here.")
+@reading_options
+@output_options
+def command(formula: str, reading: Sequence[float], level: float | None, **options: Any) -> None:
+    """Which true value gave this reading?
+
+    \b
+    Example:
+      predecide calibrate examples/standards.csv --formula "signal ~ concentration" --reading 31.5 --prior-range 0..25
+    """
+    if reading and options["new"]:
+        raise InputError("Give --new or --reading, not both.")
+    truth, signal = _columns(formula)
+    line = pre.calibrate(truth, signal, data=data_from(options), prior=_prior(options))
+    if not reading and not options["new"]:
+        refuse_unused({"level": level}, "without --reading or --new")
+        return show(line, options)
+    values = _new_readings(signal, options) if options["new"] else reading if len(reading) > 1 else reading[0]
+    return show(line.convert(values, 0.95 if level is None else checks.probability.one("--level", level)), options)
+
+
+def _columns(text: str) -> tuple[str, str]:
+    from predecide.data.formulas import Formula
+
+    formula = Formula.parse(text)
+    factors = [*formula.factors, *formula.responses]
+    if len(factors) != 2 or len(formula.terms) != 2 or any(factor.kind != "column" for factor in factors):
+        raise InputError(f"--formula must name one column of readings and one of true values, as in {EXAMPLE}.")
+    return factors[0].name, factors[1].name
+
+
+def _new_readings(column: str, options: dict[str, Any]) -> Any:
+    from predecide.data.design import Design
+    from predecide.data.formulas import Formula
+
+    return Design(Formula.of_columns([], [column])).read_new(data_from(options, "new")).matrix[:, 1]
+
+
+def _prior(options: dict[str, Any]) -> Any:
+    mean, sd, span = options["prior_mean"], options["prior_sd"], options["prior_range"]
+    if mean is None and sd is None and span is None:
+        return None
+    from scipy import stats
+
+    if span is None:
+        if mean is None or sd is None:
+            raise InputError("A prior needs both --prior-mean and --prior-sd, or else --prior-range.")
+        return stats.norm(checks.finite.one("--prior-mean", mean), checks.positive.one("--prior-sd", sd))
+    refuse_unused({"prior_mean": mean, "prior_sd": sd}, "with --prior-range")
+    if not isinstance(span, Range):
+        raise InputError("--prior-range takes two ends, such as 0..25.")
+    return stats.uniform(span.low, checks.positive.one("The width of --prior-range", span.high - span.low))
