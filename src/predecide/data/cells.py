@@ -47,7 +47,7 @@ class Notation:
         other = "," if decimal == "." else "."
         gap = f"[{other} '’\xa0\u202f\u2009]"
         grouped = rf"^[-+]?[1-9][0-9]{{0,2}}(({gap}[0-9]{{3}})+|(,[0-9][0-9])+{gap}[0-9]{{3}})([{decimal}][0-9]*)?$"
-        cells = cells.str.replace("−", "-", literal=True)
+        cells = cells.str.replace_many(list("−－．，０１２３４５６７８９"), list("--.,0123456789"))
         cells = pl.when(cells.str.contains(grouped)).then(cells.str.replace_all(gap, "")).otherwise(cells)
         cells = pl.when(~cells.str.contains(other, literal=True)).then(cells.str.replace(",", ".", literal=True))
         return _as_float(cells)
@@ -150,7 +150,7 @@ class TextColumn(Column):
             cells = cells.str.strip_chars()
             values = _apply(notation.number(CELL, self.decimal()), cells)
             if len(unread := self._unread(cells, values)):
-                raise self._fault(unread, f"is not {wanted}", self._advice(unread[0]) + hint)
+                raise self._fault(unread, f"is not {wanted}", self._advice(unread) + hint)
         return notation.without_codes(floats(values.to_numpy()))
 
     def _unread(self, cells: pl.Series, values: pl.Series) -> pl.Series:
@@ -164,11 +164,15 @@ class TextColumn(Column):
             .to_series()
         )
 
-    def _advice(self, cell: str) -> str:
-        if self.origin.lines is None or any(map(str.isdigit, cell.removeprefix("#DIV/0"))):
+    def _advice(self, unread: pl.Series) -> str:
+        marks = unread.str.strip_chars().unique(maintain_order=True).head(4).to_list()
+        if self.origin.lines is None or len(marks) > 3 or any(map(str.isdigit, "".join(marks).replace("#DIV/0", ""))):
             return "Correct the cell or leave it blank."
-        skip = f" If the row belongs to the header, give --rows {self.origin.lines[0] + 1}.." * (cell == self.cells[0])
-        return f'Correct the cell, or give --missing "{cell.strip()}" if it means no value.{skip}'
+        options = " ".join(f'--missing "{mark}"' for mark in marks)
+        advice = f"Correct the cell, or if it means no value, give {options}."
+        if len(unread) == 1 and unread[0] == self.cells[0]:
+            return f"{advice} If the row belongs to the header, give --rows {self.origin.lines[0] + 1}.. to skip it."
+        return advice
 
     def labels(self) -> Coded:
         return code_text(self.cells, trim=True)
@@ -185,7 +189,12 @@ def code_text(cells: pl.Series, *, trim: bool = False) -> Coded:
     codes, rows = code_bits(cells.hash().to_numpy())
     distinct = cells.gather(rows)
     # Two texts with one hash are all but impossible, yet they would merge two groups without a word.
-    if not all(in_threads(lambda block: distinct.gather(codes[block]).equals(cells[block]), blocks(len(codes), 2**17))):
+    second = distinct.hash(seed=1).to_numpy()
+
+    def agrees(block: slice) -> bool:
+        return np.array_equal(second.take(codes[block]), cells[block].hash(seed=1).to_numpy())
+
+    if not all(in_threads(agrees, blocks(len(codes), 2**17))):
         codes, distinct = np.arange(len(cells)), cells
     if trim:
         distinct = pl.select(tidy(pl.lit(distinct)).replace("", None)).to_series()

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from predecide.core.arrays import quietly
-from predecide.core.errors import InputError
+from predecide.core.errors import InputError, listed
 from predecide.data.columns import Column
 from predecide.data.files import File
 from predecide.data.files.where import as_texts, conditions, row_range
@@ -22,6 +22,7 @@ from predecide.present.result import Result
 
 DATE = re.compile(r"(\d{4}([-/.])\d\d?\2\d\d?|\d\d?([-/.])\d\d?\3\d\d(\d\d)?)([ T].*)?")
 CODE = re.compile(r"0\d+")
+NO_MEASUREMENT = re.compile(r"(?i:\b(id|date|year)\b|_(id|date)$)|[a-z](ID|Id|Date)$")
 MODELS = {"numbers": "normal", "yes/no": "binomial", "whole numbers": "normal"}  # the likeliest to be asked about first
 MOST_GROUPS = 30
 
@@ -69,9 +70,16 @@ class Inspection(Result):
         return Report(
             [f"Found {words.counted(self.rows, 'row')} and {words.counted(len(self.summaries), 'column')}."],
             [Table(table)],
-            [problem for problem in found["problem"] if problem],
+            self._notes(),
             {**self.reading, **({"Try": self.command} if self.command else {})},
         )
+
+    def _notes(self) -> list[str]:
+        problems = [each.problem for each in self.summaries if each.problem]
+        more = [f"And so on, in {len(problems) - 3} more columns."] if len(problems) > 4 else []
+        signs = [f"@{each.position}" for each in self.summaries if each.kind == "< signs"]
+        hint = f'"<" in {listed(signs)} may mark detection limits. To use one such column, give --qualifier.'
+        return (problems[:3] + more if more else problems) + [hint] * bool(signs)
 
     def chart(self) -> Chart:
         found = self.columns()
@@ -112,7 +120,7 @@ def _summary(name: str, place: int, column: Column) -> ColumnSummary:
     labels = [key for key in keys if key is not None]
     blanks = int(np.count_nonzero(codes == len(labels)))
     first = [str(key) for key in labels[:100]]
-    shown = ", ".join(text if len(text) < 22 else text[:18] + "..." for text in first[:3])
+    shown = " | ".join(text if len(text) < 22 else text[:18] + "..." for text in first[:3])
     contents = shown + (f" and {len(labels) - 3:,} more" if len(labels) > 3 else "")
 
     def as_labels(kind: str, problem: str | None = None) -> ColumnSummary:
@@ -124,6 +132,8 @@ def _summary(name: str, place: int, column: Column) -> ColumnSummary:
         return as_labels("dates")
     if any(map(CODE.fullmatch, first)):
         return as_labels("codes")
+    if "<" in first:
+        return as_labels("< signs")
     is_numeric = column.is_numeric()
     try:
         values, below = column.limits() if is_numeric else (column.flags(), np.asarray(False))
@@ -143,6 +153,7 @@ def _summary(name: str, place: int, column: Column) -> ColumnSummary:
 def _command(file: File, summaries: Sequence[ColumnSummary], rows: int, sheet: str | None) -> str | None:
     """A prediction for the last column that suits one, since measurements usually follow their labels."""
     usable = [each for each in summaries if each.kind in MODELS and each.distinct > 1 and not each.non_detects]
+    usable = [each for each in usable if not NO_MEASUREMENT.search(each.name)]
     if not usable:
         return None
     column = min(reversed(usable), key=lambda each: list(MODELS).index(each.kind))

@@ -43,6 +43,8 @@ SAME = {
     "inch marks": CLEAN.replace("A", '5" pipe'),
     "spaces after commas": 'site, size\nA, "1.5"\nB, 2.25\nA, 4\n',
     "a title that is the name": "Size\n" + CLEAN,
+    "the same from a spreadsheet": "size,\nid,Size\n7,1.5\n8,2.25\n9,4\n",
+    "full-width digits": CLEAN.replace("2.25", "２．２５"),
     "a title with quotes": '"Best" report\n"of\nall"\n' + CLEAN,
     "details that hold the name": "Measure,size\nWeek,12\n\n" + CLEAN,
     "comments": "# site,size\n" + CLEAN.replace("B,", "# recalibrated\nB,"),
@@ -110,6 +112,9 @@ def test_numbers_as_they_are_written(cells, options, expected, saved):
         (CLEAN, {"header": 9}, "--header"),
         (CLEAN, {"rows": "4..2"}, "--rows"),
         ("site,length\nA,1\n", {}, "columns are: site, length"),
+        ("size,\nid,length\n1,2\n2,3\n", {}, "columns are: id, length"),
+        ("what,value\nmass,1\nsize,2\nmass,3\n", {}, "columns are: what, value"),
+        (CLEAN + "B", {}, "Row 5 has 1 field,"),
         ("site,size\n", {}, "no rows"),
         ("", {}, "empty"),
     ],
@@ -117,6 +122,18 @@ def test_numbers_as_they_are_written(cells, options, expected, saved):
 def test_refusals(content, options, message, saved):
     with pytest.raises(pre.InputError, match=message):
         numbers(saved(content, **options))
+
+
+@pytest.mark.parametrize("cell", ["1.5x", "0x10", "1e", "1 2", "1_0", "1.2.3", "-"])
+def test_late_text_is_an_error(cell, saved):
+    with pytest.raises(pre.InputError, match=r"row 602: .* is not a number"):
+        numbers(saved("site,size\n" + "A,1.5\n" * 600 + f"A,{cell}\n"))
+
+
+def test_late_surprises_among_plain_numbers(saved):
+    columns = saved("code,size\n" + "7,1.5\n" * 600 + "007,NA\n7, \n7, 2 \n").columns(["code", "size"])
+    assert columns["code"].labels().keys == ["007", "7"]
+    np.testing.assert_array_equal(columns["size"].numbers()[-3:], [np.nan, np.nan, 2])
 
 
 def test_a_sum_or_a_label_alone_is_no_total(saved):

@@ -103,12 +103,16 @@ class Header:
         places = [place for name in names for place in self.places(name)]
         return len(self.below) > 1 and all(any(is_value(cell_at(row, at)) for at in places) for row in self.below[:2])
 
+    @property
+    def has_values(self) -> bool:
+        return any(is_value(cell) for row in self.below for cell in row)
+
     def merit(self) -> tuple[bool, int, bool]:
         """How much like a table the sheet looks under it."""
         alike = sum(len(row) == len(self.cells) for row in self.below)
         is_split = span(self.cells) > 1 and 2 * alike >= len(self.below)
-        has_values = any(is_value(cell) for row in self.below for cell in row)
-        return not all(map(is_value, filter(None, self.cells))), is_split * (1 + alike * has_values), has_values
+        has_words = not all(map(is_value, filter(None, self.cells)))
+        return has_words, is_split * (1 + alike * self.has_values), self.has_values
 
 
 def _continues(row: Row, above: Sequence[Row], data: Sequence[Row]) -> bool:
@@ -149,21 +153,29 @@ def _likeliest(sheet: Sheet) -> Header:
 
 
 def _holding(guess: Header, names: Sequence[str]) -> Header | None:
-    """The header on the same sheet that has all the names."""
+    """The header on the same sheet that has all the names. Rather than the guess, an earlier one with data under it."""
     wanted = set(map(folded, names))
     found = []
     for number, row in enumerate(guess.sheet.head, 1):
-        if number == guess.number or any(folded(cell.lstrip("# ")) in wanted or folded(cell) in wanted for cell in row):
+        if number == guess.number or any(wanted & {folded(cell), folded(cell.lstrip("# "))} for cell in row):
             header = guess if number == guess.number else Header(guess.sheet, number)
-            if all(map(header.places, names)):
-                if header is guess or header.has_values_under(names):
+            if all(map(header.places, names)) and _may_replace(guess, header):
+                if header is guess or (header.end != guess.end and header.has_values_under(names)):
                     return header
                 found.append(header)
     return found[0] if found else None
 
 
-def find_header(sheets: Sequence[Sheet], names: Sequence[str], number: int | None) -> Header:
-    """The header that has these names, or else the likeliest, which will say what it lacks."""
+def _may_replace(guess: Header, other: Header) -> bool:
+    """A name may also turn up as a title above the header, or as a label in the data."""
+    if other.number <= guess.number:
+        return span(other.cells) > 1 or span(guess.cells) == 1 or any(span(row) == 1 for row in other.below[:1])
+    is_set_off = not any(guess.sheet.head[other.number - 2]) or span(other.cells) > span(guess.cells)
+    return is_set_off or (not any(map(is_value, other.cells)) and other.has_values)
+
+
+def _guesses(sheets: Sequence[Sheet], number: int | None) -> list[Header]:
+    """A header for each sheet, the most convincing first."""
     sheets = [sheet for sheet in sheets if any(map(any, sheet.head))]
     if not sheets:
         raise InputError("The file is empty.")
@@ -171,23 +183,32 @@ def find_header(sheets: Sequence[Sheet], names: Sequence[str], number: int | Non
         guesses = list(map(_likeliest, sheets))
     else:
         guesses = [
-            Header(sheet, number) for sheet in sheets if not number or any(map(any, sheet.head[number - 1 :][:1]))
+            Header(each, number) for each in sheets if not number or any(map(any, each.head[number - 1 : number]))
         ]
-        if not guesses:
-            raise InputError(f"--header must be a filled row among the first {HEAD}, but it is {number}.")
-    guesses.sort(key=Header.merit, reverse=True)
+    if not guesses:
+        raise InputError(f"--header must be a filled row among the first {HEAD}, but it is {number}.")
+    return sorted(guesses, key=Header.merit, reverse=True)
+
+
+def _on_one_sheet(headers: Sequence[Header], names: Sequence[str]) -> Header:
+    """A sheet that only mentions the columns is no rival to the one that has their data."""
+    rivals = [each for each in headers if each.has_values_under(names)] or [each for each in headers if each.below]
+    if len(rivals) > 1:
+        titles = listed(each.sheet.title for each in rivals)
+        raise InputError(f"Several sheets have these columns: {titles}. Choose one with --sheet.")
+    return (rivals or headers)[0]
+
+
+def find_header(sheets: Sequence[Sheet], names: Sequence[str], number: int | None) -> Header:
+    """The header that has these names, or else the likeliest, which will say what it lacks."""
+    guesses = _guesses(sheets, number)
     if not names:
         return guesses[0]
     held = (_holding(each, names) if number is None else each for each in guesses)
     found = (header for header in held if header and all(map(header.places, names)))
     best = next(found, guesses[0])
     if best.sheet.title:
-        rivals = [best, *found]
-        rivals = [each for each in rivals if each.has_values_under(names)] or [each for each in rivals if each.below]
-        if len(rivals) > 1:
-            titles = listed(each.sheet.title for each in rivals)
-            raise InputError(f"Several sheets have these columns: {titles}. Choose one with --sheet.")
-        best = rivals[0] if rivals else best
+        best = _on_one_sheet([best, *found], names)
     for name in filter(POSITION.fullmatch, names if number is None else ()):
         if is_value(cell := best.cells[best.place(name)]):
             raise InputError(

@@ -17,6 +17,7 @@ Row = Sequence[str]
 HEAD = 500  # rows in which the header is looked for
 ROW = "row"  # the column of row numbers; each other column is called by its place, from "0"
 VALUE = re.compile(r"(nd)?[<>≤]?\s*[-+−]?[.,]?\d[-+\d.,:/\s'’et%]*|n\.?d\.?")
+REMARK = re.compile(r"^[\W_]|: ")
 COMMENT = re.compile(r"#+(\s|$)")
 
 
@@ -67,8 +68,11 @@ class Sheet(ABC):
     def head(self) -> list[Row]:
         return [[cell.strip() for cell in row] for row in islice(self.rows(HEAD), HEAD)]
 
-    def scan(self, extent: Extent, places: Sequence[int]) -> pl.LazyFrame:
-        """The row numbers and these columns, without blank rows, comments or a footer."""
+    def scan(self, extent: Extent, places: Sequence[int], plain: Sequence[int] = ()) -> pl.LazyFrame:
+        """The row numbers and these columns, without blank rows, comments or a footer.
+
+        Columns in `plain` may come as floats if that is quicker. Then any other text in them makes the query fail.
+        """
         lengths = Counter(len(row) for row in self.head[extent.start : extent.stop] if any(row))
         body = _Body(extent, max(lengths, key=lengths.__getitem__, default=0))
         rows = body.of(islice(enumerate(self.rows(extent.start), 1), extent.start, extent.stop))
@@ -103,10 +107,11 @@ class _Body:
                 self.notes.clear()
             last = number
             yield (number, row) if is_plain else self._checked(number, row)
-        # A lone label that carries straight on from the data, with all its fields, is a row whose values are blank.
+        # A lone label that carries straight on from the data is a row whose values are blank, or were cut off.
         for place, (number, row) in enumerate(self.notes, last + 1):
-            if number == place and len(row) >= span(header) and ":" not in row[0]:
-                yield number, row
+            if number != place or REMARK.search(row[0]) or (len(row) == 1 and len(row[0].split()) > 2):
+                break
+            yield self._checked(number, row)
 
     def _has_data(self, row: Row) -> bool:
         filled = span(row)

@@ -3,17 +3,18 @@
 import difflib
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from predecide.core.arrays import Array, Mask, floats, quietly
 from predecide.core.errors import InputError, listed
 from predecide.data.cells import Notation, TextColumn
-from predecide.data.columns import Column, Origin
+from predecide.data.columns import ArrayColumn, Column, Origin
 from predecide.data.files import totals
 from predecide.data.files.file import File
 from predecide.data.files.header import find_header
@@ -22,7 +23,7 @@ from predecide.data.files.source import sheets_of
 from predecide.data.files.where import as_texts, conditions, row_range
 from predecide.data.labels import Coded
 
-FRACTION = re.compile(r"[-+]?\d*\.\d+([eE][-+]?\d+)?")
+PLAIN = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][-+]?[0-9]+)?")
 ONLY_COMMA = re.compile(r"-?([\d.]+,(\d\d?|\d{4,})|0,\d+|[\d.]+\.\d{3},\d+)")
 ONLY_POINT = re.compile(r"-?(\d+\.(\d\d?|\d{4,})|0\.\d+)")
 
@@ -69,14 +70,15 @@ class Table:
         success = None if self.file.success is None else str(self.file.success).strip()
         return Notation(self.file.decimal, as_texts(self.file.missing), success, is_continental)
 
-    def query(self, names: Sequence[str]) -> pl.LazyFrame:
+    def query(self, names: Sequence[str], plain: Sequence[int] = ()) -> pl.LazyFrame:
         """The rows that are wanted: their numbers in column "row", and the cells of `names` in "0", "1" and so on.
 
         The cells are text, except in Parquet; `notation.number` is the expression that converts them.
+        For `plain`, see `Sheet.scan`.
         """
         places = sorted({self.header.place(name) for name in [*names, *self._helpers]})
         with self._reading():
-            rows = self.header.sheet.scan(self.extent, places)
+            rows = self.header.sheet.scan(self.extent, places, plain)
         for condition in self._conditions:
             if not condition.is_pattern:
                 condition.check(self._collect(rows.select(pl.col(self._key(condition.column)).unique())).to_series())
@@ -91,44 +93,41 @@ class Table:
         return pl.all_horizontal(True, *(each.holds(pl.col(self._key(each.column))) for each in self._conditions))
 
     def columns(self, names: Sequence[str]) -> dict[str, Column]:
-        query = self.query(names)
-        keys = {name: str(place) for place, name in enumerate(names)}
-        # Converting as the file streams by saves keeping the text.
-        early = [key for name, key in keys.items() if self._has_plain_fractions(name)]
-        converted = [pl.col(key).cast(pl.Float64, strict=False) for key in early]
-        unread = [
-            (cast.is_null() & pl.col(key).is_not_null()).alias(f"{key}?")
-            for key, cast in zip(early, converted, strict=True)
-        ]
-        frame = self._collect(query.with_columns(*converted, *unread))
+        frame = self._cells(names)
         if frame.is_empty():
             raise InputError("No row meets --where." if self._conditions else "The file has no rows of data.")
-        lines = frame[ROW].to_numpy()
-
-        def column(name: str, key: str) -> Column:
-            origin = Origin(f'Column "{name}"', lines)
-            if key not in early and frame[key].dtype != pl.String:
-                from predecide.data.frames import typed_column
-
-                return typed_column(origin, frame[key], self.notation)
-            cells = query.select(key) if key in early else frame.select(key).lazy()
-            plain = floats(frame[key].to_numpy()) if key in early and not frame[f"{key}?"].any() else None
-            return FileColumn(origin, self, name, lambda: self._collect(cells).to_series(), plain)
-
-        columns = {name: column(name, key) for name, key in keys.items()}
         if self.notation.success is not None:
-            self._check_success(query.select(keys.values()), self.notation.success)
-        return columns
+            self._check_success(frame.drop(ROW), self.notation.success)
+        lines = frame[ROW].to_numpy()
+        return {name: self._column(name, lines, frame[str(place)]) for place, name in enumerate(names)}
 
-    def _has_plain_fractions(self, name: str) -> bool:
-        notation, place = self.notation, self.header.place(name)
-        cells = [cell for row in self.header.below if (cell := cell_at(row, place))]
-        is_plain = notation.decimal != "," and not notation.is_continental and not notation.missing
-        return is_plain and 2 * sum(FRACTION.fullmatch(cell) is not None for cell in cells) > len(cells)
+    def _cells(self, names: Sequence[str]) -> pl.DataFrame:
+        """Columns that begin with plain numbers are converted as the file streams by, if they go on that way."""
+        notation = self.notation
+        if not (notation.decimal == "," or notation.is_continental or self.file.qualifier):
+            places = set(map(self.header.place, names)) - set(map(self.header.place, self._helpers))
+            if plain := list(filter(self._begins_plainly, places)):
+                with suppress(pl.exceptions.ComputeError):
+                    return self.query(names, plain).collect(engine="streaming")
+        return self._collect(self.query(names))
 
-    def _check_success(self, cells: pl.LazyFrame, success: str) -> None:
+    def _begins_plainly(self, place: int) -> bool:
+        cells = [cell for row in self.header.sheet.head[self.extent.start :] if (cell := cell_at(row, place))]
+        return bool(cells) and all(map(PLAIN.fullmatch, cells))
+
+    def _column(self, name: str, lines: NDArray[np.integer], cells: pl.Series) -> Column:
+        origin = Origin(f'Column "{name}"', lines)
+        if self.header.sheet.is_typed and cells.dtype != pl.String:
+            from predecide.data.frames import typed_column
+
+            return typed_column(origin, cells, self.notation)
+        return FileColumn(origin, self, name, cells)
+
+    def text(self, name: str) -> pl.Series:
+        return self._collect(self.query([name]).drop(ROW)).to_series()
+
+    def _check_success(self, frame: pl.DataFrame, success: str) -> None:
         """A mistyped outcome would count every row as a failure. Only a column of one other outcome may lack it."""
-        frame = self._collect(cells)
         if any(pl.select(self.notation.is_success(pl.lit(column)).any()).item() for column in frame):
             return
         outcomes = frame.to_series().cast(pl.String).str.strip_chars().drop_nulls().unique().sort().to_list()
@@ -176,37 +175,43 @@ class Table:
 
 @dataclass(frozen=True, eq=False)
 class FileColumn(Column):
-    """A column of text in a file. `plain` has its numbers if they needed no interpreting."""
+    """A column of text in a file. Its `cells` may be floats already, if they needed no interpreting."""
 
     origin: Origin
     table: Table
     name: str
-    load: Callable[[], pl.Series]
-    plain: Array | None
+    cells: pl.Series
+
+    @cached_property
+    def _values(self) -> Column:
+        if self.cells.dtype == pl.String:
+            return self._text
+        return ArrayColumn(self.origin, self.table.notation.without_codes(floats(self.cells.to_numpy())))
 
     @cached_property
     def _text(self) -> TextColumn:
-        return TextColumn(self.origin, self.load(), self.table.notation)
+        cells = self.cells if self.cells.dtype == pl.String else self.table.text(self.name)
+        return TextColumn(self.origin, cells, self.table.notation)
 
     def __len__(self) -> int:
-        return len(self._text if self.plain is None else self.plain)
+        return len(self.cells)
 
     def _without_totals(self, values: Array) -> Array:
-        self.table.refuse_totals(self.name, lambda: "." if self.plain is not None else self._text.decimal())
+        self.table.refuse_totals(self.name, lambda: self._text.decimal() if self._values is self._text else ".")
         return values
 
     def numbers(self) -> Array:
-        return self._without_totals(self._text.numbers() if self.plain is None else self.plain)
+        return self._without_totals(self._values.numbers())
 
     def flags(self) -> Array:
-        return self._without_totals(self._text.flags())
+        return self._without_totals((self._values if self.table.notation.success is None else self._text).flags())
 
     def limits(self) -> tuple[Array, Mask]:
-        values, below = self._text.limits() if self.plain is None else (self.plain, np.zeros(len(self), dtype=bool))
+        values, below = self._values.limits()
         return self._without_totals(values), below
 
     def is_numeric(self) -> bool:
-        return self.plain is not None or self._text.is_numeric()
+        return self._values.is_numeric()
 
     def labels(self) -> Coded:
         return self._text.labels()

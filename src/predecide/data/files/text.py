@@ -8,7 +8,7 @@ import shutil
 import tempfile
 import weakref
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
 
@@ -66,6 +66,7 @@ class Text:
 class TextSheet(Sheet):
     text: Text
     separator: str
+    _regular: dict[int, tuple[int, int]] = field(default_factory=dict)
 
     def _split(self, lines: Iterator[str], *, strict: bool = False) -> Iterator[Row]:
         return csv.reader(lines, delimiter=self.separator, skipinitialspace=True, strict=strict)
@@ -92,20 +93,25 @@ class TextSheet(Sheet):
     def facts(self) -> Mapping[str, str]:
         return {"Encoding": self.text.encoding, "Separator": SEPARATORS.get(self.separator, f'"{self.separator}"')}
 
-    def scan(self, extent: Extent, places: Sequence[int]) -> pl.LazyFrame:
-        path, width = self.text.path, len(extent.header)
-        if extent.stop is not None or path.stat().st_size < SMALL or self.separator not in SEPARATORS:
-            return super().scan(extent, places)
-        with self.text.open() as lines:
-            above = extent.start + sum("".join(row).count("\n") for row in islice(self._split(lines), extent.start))
-        size = regular_rows(path, above, self.separator, width)
+    def scan(self, extent: Extent, places: Sequence[int], plain: Sequence[int] = ()) -> pl.LazyFrame:
+        if extent.start not in self._regular:
+            self._regular[extent.start] = self._measure(extent)
+        above, size = self._regular[extent.start]
         if not size:
             return super().scan(extent, places)
-        schema = dict.fromkeys(map(str, range(width)), pl.String)
+        schema = {str(place): pl.Float64 if place in plain else pl.String for place in range(len(extent.header))}
         cells = pl.scan_csv(
-            path, has_header=False, separator=self.separator, skip_lines=above, schema=schema, glob=False
+            self.text.path, has_header=False, separator=self.separator, skip_lines=above, schema=schema, glob=False
         )
+        size = min(size, max(0, extent.stop - extent.start)) if extent.stop else size
         return cells.head(size).with_row_index(ROW, extent.start + 1).select(ROW, *map(str, places))
+
+    def _measure(self, extent: Extent) -> tuple[int, int]:
+        """The lines above the data, and the rows of data if polars is to scan them."""
+        if self.text.path.stat().st_size < SMALL or self.separator not in SEPARATORS:
+            return 0, 0
+        above = extent.start + sum("".join(row).count("\n") for row in islice(self.rows(extent.start), extent.start))
+        return above, regular_rows(self.text.path, above, self.separator, len(extent.header))
 
 
 def text_sheets(path: Path, encoding: str | None, sep: str | None) -> list[Sheet]:
