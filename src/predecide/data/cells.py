@@ -1,5 +1,6 @@
 """Cells of text, read as numbers, flags or labels."""
 
+import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,6 +18,7 @@ BLANKS = ["", "na", "n/a", "nan"]
 FLAGS = {"true": "1", "yes": "1", "y": "1", "false": "0", "no": "0", "n": "0"}
 BELOW_LIMIT = r"(?i)^(?:n\.?d\.?)?\s*(?:<=?|≤)\s*([-+.,\d])"
 NO_LIMIT = r"(?i)^n\.?d\.?$"
+ONLY_COMMA = re.compile(r"-?([\d.]+,(\d\d?|\d{4,})|0,\d+|[\d.]+\.\d{3},\d+)")  # cannot be a thousands mark
 CELL = pl.first()
 
 
@@ -144,14 +146,24 @@ class TextColumn(Column):
 
     def _parsed(self, cells: pl.Series, wanted: str, hint: str = "") -> Array:
         notation = self.notation
-        values = cells.cast(pl.Float64, strict=False)
-        is_point = notation.decimal == "." or not (notation.decimal or notation.is_continental)
-        if not is_point or len(self._unread(cells, values)):
+        values = self._at_sight(cells)
+        if values is None or len(self._unread(cells, values)):
             cells = cells.str.strip_chars()
             values = _apply(notation.number(CELL, self.decimal()), cells)
             if len(unread := self._unread(cells, values)):
                 raise self._fault(unread, f"is not {wanted}", self._advice(unread) + hint)
         return notation.without_codes(floats(values.to_numpy()))
+
+    def _at_sight(self, cells: pl.Series) -> pl.Series | None:
+        """A quick reading, if the decimal mark is beyond doubt. It leaves null what needs a closer look."""
+        decimal = self.notation.decimal
+        if decimal == "." or not (decimal or self.notation.is_continental):
+            return cells.cast(pl.Float64, strict=False)
+        if cells.str.contains(".", literal=True).any():
+            return None
+        if decimal or any(map(ONLY_COMMA.fullmatch, cells.head(100).drop_nulls())):
+            cells = cells.str.replace(",", ".", literal=True)
+        return cells.cast(pl.Float64, strict=False)
 
     def _unread(self, cells: pl.Series, values: pl.Series) -> pl.Series:
         """The cells, as they were written, that are neither numbers nor blanks."""

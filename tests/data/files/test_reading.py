@@ -136,6 +136,13 @@ def test_late_surprises_among_plain_numbers(saved):
     np.testing.assert_array_equal(columns["size"].numbers()[-3:], [np.nan, np.nan, 2])
 
 
+def test_na_is_a_blank_among_numbers_and_a_label_beside_them(saved):
+    columns = saved("code,size\nNA,1.5\n1,NA\n1,\n,2\n", where="code!=").columns(["code", "size"])
+    assert columns["code"].labels().keys == ["1", "NA"]
+    np.testing.assert_array_equal(columns["size"].numbers(), [1.5, np.nan, np.nan])
+    assert saved("code\nNA\n1\n").columns(["code"])["code"].labels().keys == ["1", "NA"]
+
+
 def test_a_sum_or_a_label_alone_is_no_total(saved):
     assert numbers(saved("site,size\nA,1\nB,2\nC,3\n")) == [1, 2, 3]
     assert numbers(saved("firm,size\nShell,1\nBP,2\nTotal,4\n")) == [1, 2, 4]

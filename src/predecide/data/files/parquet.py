@@ -27,5 +27,5 @@ class ParquetSheet(Sheet):
     def facts(self) -> Mapping[str, str]:
         return {"Format": "Parquet"}
 
-    def scan(self, extent: Extent, places: Sequence[int], plain: Sequence[int] = ()) -> pl.LazyFrame:
+    def scan(self, extent: Extent, places: Sequence[int], plain: Mapping[int, str] | None = None) -> pl.LazyFrame:
         return self._frame().select(pl.nth(place).alias(str(place)) for place in places).with_row_index(ROW, 1)

@@ -24,7 +24,7 @@ def regular_rows(path: Path, above: int, separator: str, width: int) -> int:
         if any(b"\r" in stream.readline(BLOCK).removesuffix(b"\r\n") for _ in range(above)):
             return 0
         blocks = _whole_rows(stream)
-        while batch := list(islice(blocks, 64)):
+        while batch := list(islice(blocks, 16)):
             counts = in_threads(lambda block: _count(block, ord(separator), width), batch)
             if not all(counts):
                 return 0

@@ -68,10 +68,11 @@ class Sheet(ABC):
     def head(self) -> list[Row]:
         return [[cell.strip() for cell in row] for row in islice(self.rows(HEAD), HEAD)]
 
-    def scan(self, extent: Extent, places: Sequence[int], plain: Sequence[int] = ()) -> pl.LazyFrame:
+    def scan(self, extent: Extent, places: Sequence[int], plain: Mapping[int, str] | None = None) -> pl.LazyFrame:
         """The row numbers and these columns, without blank rows, comments or a footer.
 
-        Columns in `plain` may come as floats if that is quicker. Then any other text in them makes the query fail.
+        `plain` has columns that may come as floats if that is quicker, each with its word for a blank.
+        Any other text in them then makes the query fail.
         """
         lengths = Counter(len(row) for row in self.head[extent.start : extent.stop] if any(row))
         body = _Body(extent, max(lengths, key=lengths.__getitem__, default=0))

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from predecide.core.arrays import Array, Mask, floats, quietly
 from predecide.core.errors import InputError, listed
-from predecide.data.cells import Notation, TextColumn
+from predecide.data.cells import BLANKS, ONLY_COMMA, Notation, TextColumn
 from predecide.data.columns import ArrayColumn, Column, Origin
 from predecide.data.files import totals
 from predecide.data.files.file import File
@@ -24,7 +24,6 @@ from predecide.data.files.where import as_texts, conditions, row_range
 from predecide.data.labels import Coded
 
 PLAIN = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][-+]?[0-9]+)?")
-ONLY_COMMA = re.compile(r"-?([\d.]+,(\d\d?|\d{4,})|0,\d+|[\d.]+\.\d{3},\d+)")
 ONLY_POINT = re.compile(r"-?(\d+\.(\d\d?|\d{4,})|0\.\d+)")
 
 
@@ -70,7 +69,7 @@ class Table:
         success = None if self.file.success is None else str(self.file.success).strip()
         return Notation(self.file.decimal, as_texts(self.file.missing), success, is_continental)
 
-    def query(self, names: Sequence[str], plain: Sequence[int] = ()) -> pl.LazyFrame:
+    def query(self, names: Sequence[str], plain: Mapping[int, str] | None = None) -> pl.LazyFrame:
         """The rows that are wanted: their numbers in column "row", and the cells of `names` in "0", "1" and so on.
 
         The cells are text, except in Parquet; `notation.number` is the expression that converts them.
@@ -79,18 +78,24 @@ class Table:
         places = sorted({self.header.place(name) for name in [*names, *self._helpers]})
         with self._reading():
             rows = self.header.sheet.scan(self.extent, places, plain)
-        for condition in self._conditions:
-            if not condition.is_pattern:
-                condition.check(self._collect(rows.select(pl.col(self._key(condition.column)).unique())).to_series())
         cells = [pl.col(self._key(name)) for name in names]
         if self.file.qualifier and cells:
             is_below = pl.col(self._key(self.file.qualifier)).cast(pl.String).str.strip_chars() == "<"
             cells[0] = pl.when(is_below).then("<" + cells[0].cast(pl.String)).otherwise(cells[0].cast(pl.String))
-        rows = rows.filter(self._is_wanted()) if self._conditions else rows
+        rows = rows.filter(self._is_wanted) if self._conditions else rows
         return rows.select(ROW, *(cell.alias(str(place)) for place, cell in enumerate(cells)))
 
+    @cached_property
     def _is_wanted(self) -> pl.Expr:
-        return pl.all_horizontal(True, *(each.holds(pl.col(self._key(each.column))) for each in self._conditions))
+        """Each condition is decided once for each distinct cell."""
+        tests = [pl.lit(True)]
+        for condition in self._conditions:
+            place = self.header.place(condition.column)
+            cells = pl.col(str(place)).cast(pl.String)
+            with self._reading():
+                distinct = self._collect(self.header.sheet.scan(self.extent, [place]).select(cells.unique()))
+            tests.append(cells.is_in(condition.meeting(distinct.to_series()).implode(), nulls_equal=True))
+        return pl.all_horizontal(tests)
 
     def columns(self, names: Sequence[str]) -> dict[str, Column]:
         frame = self._cells(names)
@@ -106,14 +111,17 @@ class Table:
         notation = self.notation
         if not (notation.decimal == "," or notation.is_continental or self.file.qualifier):
             places = set(map(self.header.place, names)) - set(map(self.header.place, self._helpers))
-            if plain := list(filter(self._begins_plainly, places)):
+            if plain := {place: blank for place in places if (blank := self._plain_blank(place)) is not None}:
                 with suppress(pl.exceptions.ComputeError):
                     return self.query(names, plain).collect(engine="streaming")
         return self._collect(self.query(names))
 
-    def _begins_plainly(self, place: int) -> bool:
-        cells = [cell for row in self.header.sheet.head[self.extent.start :] if (cell := cell_at(row, place))]
-        return bool(cells) and all(map(PLAIN.fullmatch, cells))
+    def _plain_blank(self, place: int) -> str | None:
+        """How a column writes a blank, if it begins with nothing else but plain numbers."""
+        cells = {cell_at(row, place) for row in self.header.sheet.head[self.extent.start :]} - {""}
+        words = [cell for cell in cells if not PLAIN.fullmatch(cell)]
+        is_plain = len(words) < min(2, len(cells)) and all(word.lower() in BLANKS for word in words)
+        return "".join(words) if is_plain else None
 
     def _column(self, name: str, lines: NDArray[np.integer], cells: pl.Series) -> Column:
         origin = Origin(f'Column "{name}"', lines)
@@ -145,7 +153,7 @@ class Table:
             return None
         places = range(len(extent.header))
         labelled = pl.any_horizontal(pl.col(str(place)).str.contains(totals.LABEL) for place in places)
-        rows = sheet.scan(extent, places).with_columns(labelled=labelled.fill_null(False), wanted=self._is_wanted())
+        rows = sheet.scan(extent, places).with_columns(labelled=labelled.fill_null(False), wanted=self._is_wanted)
         return rows, is_bare
 
     @quietly

@@ -93,15 +93,21 @@ class TextSheet(Sheet):
     def facts(self) -> Mapping[str, str]:
         return {"Encoding": self.text.encoding, "Separator": SEPARATORS.get(self.separator, f'"{self.separator}"')}
 
-    def scan(self, extent: Extent, places: Sequence[int], plain: Sequence[int] = ()) -> pl.LazyFrame:
+    def scan(self, extent: Extent, places: Sequence[int], plain: Mapping[int, str] | None = None) -> pl.LazyFrame:
         if extent.start not in self._regular:
             self._regular[extent.start] = self._measure(extent)
         above, size = self._regular[extent.start]
         if not size:
             return super().scan(extent, places)
-        schema = {str(place): pl.Float64 if place in plain else pl.String for place in range(len(extent.header))}
+        blanks = {str(place): blank for place, blank in (plain or {}).items()}
         cells = pl.scan_csv(
-            self.text.path, has_header=False, separator=self.separator, skip_lines=above, schema=schema, glob=False
+            self.text.path,
+            has_header=False,
+            separator=self.separator,
+            skip_lines=above,
+            schema={key: pl.Float64 if key in blanks else pl.String for key in map(str, range(len(extent.header)))},
+            null_values={key: blank for key, blank in blanks.items() if blank} or None,
+            glob=False,
         )
         size = min(size, max(0, extent.stop - extent.start)) if extent.stop else size
         return cells.head(size).with_row_index(ROW, extent.start + 1).select(ROW, *map(str, places))

@@ -28,26 +28,29 @@ class Condition:
         sign = "!" * self.negated + ("~" if self.is_pattern else "=")
         return [self.column + sign + value for value in self.values]
 
-    def _wanted(self) -> pl.Series:
-        return pl.select(_comparable(pl.lit(pl.Series(self.values, dtype=pl.String)))).to_series()
-
-    def holds(self, cells: pl.Expr) -> pl.Expr:
+    def meeting(self, distinct: pl.Series) -> pl.Series:
+        """Those of a column's distinct cells that meet it."""
         if self.is_pattern:
-            found = tidy(cells.cast(pl.String)).fill_null("").str.contains(f"^(?:{self.values[0]})$")
+            found = _tidied(distinct).str.contains(f"^(?:{self.values[0]})$")
         else:
-            found = _comparable(cells).is_in(self._wanted().to_list())
-        return ~found if self.negated else found
+            present, wanted = (
+                _tidied(cells).str.replace(WHOLE, "${1}")
+                for cells in (distinct, pl.Series(self.values, dtype=pl.String))
+            )
+            self._check(present, wanted)
+            found = present.is_in(wanted.implode())
+        return distinct.filter(found != self.negated)
 
-    def check(self, distinct: pl.Series) -> None:
+    def _check(self, present: pl.Series, wanted: pl.Series) -> None:
         """Refuse a value that is probably mistyped: one wanted but absent, or one unwanted in another letter case."""
-        present = pl.select(_comparable(pl.lit(distinct)).unique().sort()).to_series()
-        for value in self._wanted():
+        for value in wanted:
             if value not in present and (not self.negated or value.lower() in present.str.to_lowercase()):
-                raise InputError(f'--where: no row has "{value}" in "{self.column}". It has: {listed(present)}.')
+                known = listed(present.unique().sort())
+                raise InputError(f'--where: no row has "{value}" in "{self.column}". It has: {known}.')
 
 
-def _comparable(cells: pl.Expr) -> pl.Expr:
-    return tidy(cells.cast(pl.String)).fill_null("").str.replace(WHOLE, "${1}")
+def _tidied(cells: pl.Series) -> pl.Series:
+    return pl.select(tidy(pl.lit(cells)).fill_null("")).to_series()
 
 
 def as_texts(values: Any) -> tuple[str, ...]:
