@@ -21,7 +21,7 @@ from predecide.numerics.triangular import squared_lengths, triangle
 from predecide.present import words
 from predecide.present.report import Basis
 
-CACHED_CELLS = 2**16
+CACHED_CELLS = 2**17
 NEAR = 1e4  # squared sds between class means, up to which expanding a square loses nothing that counts
 
 

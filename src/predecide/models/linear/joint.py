@@ -37,7 +37,7 @@ def predict_joint(fit: Fit, m: object) -> MultivariateT:
         raise InputError("predict_joint needs a fit without groups. Take one group with fit[key].")
     known = fit.posteriors.single("predict_joint")
     if not isinstance(known, NormalPosterior):
-        raise InputError(f"{fit.model_name} has no joint region. Normal and Regression have one.")
+        raise InputError(f"This {fit.model_name} fit has no joint region. It takes Normal, uncensored, or Regression.")
     _check_size(size)
     df = floats(np.inf) if known.df is None else known.df
     subject = Subject(fit.model.describe_next(f"{size:,}"), fit)
