@@ -16,6 +16,9 @@ from predecide.numerics.quadrature import peak_edges, sum_smooth, sum_terms
 from predecide.numerics.roots import Function, first_whole
 from predecide.numerics.special import beta_tails, both_tails, gamma_tails, log_beta_kernel, log_gamma_kernel
 
+MOST_STEPPED = 8000  # masses of a beta-binomial tail; more are integrated
+STEPPED_BATCH = 2**16
+
 
 class Counting(Law):
     """A law on the whole numbers."""
@@ -238,6 +241,28 @@ def _beta_binomial_log_mass(m: Array, a: Array, b: Array, k: Array) -> Array:
 
 
 def _beta_binomial_cdf(m: Array, a: Array, b: Array, k: Array) -> Array:
+    """Each mass is a simple multiple of the last, which is the quickest way while few of them matter."""
+    few = (k <= MOST_STEPPED) | ((a >= 1) & (20 * BetaBinomial(m, a, b).outline()[1] <= MOST_STEPPED))
+    stepped = patched(np.nan + m + a + b + k, few & (k >= 0), _beta_binomial_by_steps, m, a, b, k)
+    return patched(stepped, ~few, _beta_binomial_by_integral, m, a, b, k)
+
+
+def _beta_binomial_by_steps(m: Array, a: Array, b: Array, k: Array) -> Array:
+    """The masses from k downward, until they are spent. With a ≥ 1, masses that have begun to fall go on falling."""
+    top = np.exp(BetaBinomial(m, a, b).log_mass(k))
+    total, last, going = top.copy(), top, np.arange(len(k))
+    while len(going):
+        steps = int(np.clip(min(STEPPED_BATCH // len(going), k.max()), 1, 256))
+        j = np.maximum(k - np.arange(steps)[:, None], 0)
+        ratios = j * (b + (m - j)) / ((m - j + 1) * (a + np.maximum(j - 1, 0)))
+        masses = last * (ratios.cumprod(axis=0) if steps > 1 else ratios)
+        total[going] += masses.sum(axis=0)
+        more = (k > steps) & (masses[-1] > np.where(a < 1, 0, 1e-20 * total[going]))
+        going, m, a, b, k, last = (array[more] for array in (going, m, a, b, k - steps, masses[-1]))
+    return np.minimum(total, 1)
+
+
+def _beta_binomial_by_integral(m: Array, a: Array, b: Array, k: Array) -> Array:
     law = BetaBinomial(m, a, b)
     centre, width = law.outline()
     marks = peak_edges(np.minimum(centre, k), width / np.maximum(1, (centre - k) / width))

@@ -1,0 +1,1 @@
+"""How large should a study be?"""

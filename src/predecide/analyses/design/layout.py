@@ -1,0 +1,72 @@
+"""How recruits are shared between arms, and how many of them give data."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from predecide.analyses.trials.planned import Planned
+from predecide.core import checks
+from predecide.core.arrays import Array, Real, floats
+from predecide.core.errors import InputError
+from predecide.present import words
+
+SLACK = 1e-9  # so that 1.1 × 50 is 55
+ARMS = checks.Rule("1, or 2 for a treated arm and a control", lambda x: (x == 1) | (x == 2))
+DROPOUT = checks.Rule("between 0 and 1, and not 1", lambda x: (x >= 0) & (x < 1))
+
+
+def rounded_up(size: Real) -> Array:
+    return floats(np.ceil(size - SLACK))
+
+
+@dataclass(frozen=True)
+class Layout:
+    two_arms: bool
+    ratio: float  # treated ÷ control
+    dropout: float
+
+    @classmethod
+    def of(cls, arms: object, ratio: object, dropout: object) -> "Layout":
+        layout = cls(ARMS.one("arms", arms) == 2, checks.positive.one("ratio", ratio), DROPOUT.one("dropout", dropout))
+        if layout.ratio != 1 and not layout.two_arms:
+            raise InputError("ratio is the treated size over the control size, so it needs arms=2.")
+        return layout
+
+    @property
+    def recruits(self) -> float:
+        """In all, for each one in the control arm or the only group."""
+        return 1 + self.ratio * self.two_arms
+
+    @property
+    def variance(self) -> float:
+        """Of the estimate, against that from the control arm alone."""
+        return 1 + self.two_arms / self.ratio
+
+    def completers(self, n: Array, *, whole: bool = False) -> Array:
+        kept = n * (1 - self.dropout)
+        return np.floor(kept + SLACK) if whole else kept
+
+    def figures(self, n: Real, n_treated: Real) -> dict[str, Any]:
+        """The sizes that both kinds of plan report."""
+        if not n + n_treated <= checks.LARGEST_WHOLE:
+            raise InputError("The study would need more than 2^53 units. Check the units of its effect and its costs.")
+        treated = int(n_treated) if self.two_arms else None
+        return {"n": int(n), "n_treated": treated, "n_total": int(n) + (treated or 0)}
+
+    def advice(self, plan: Planned, n: int, n_treated: int | None) -> str:
+        size = words.counted(n, *plan.units)
+        if n_treated is not None:
+            arms = "each arm" if n == n_treated else f"the control arm and {n_treated:,} in the treated"
+            size = f"{size} in {arms}, {n + n_treated:,} in all"
+        return (
+            f"Plan for {size}"
+            + f", which allows for losing {words.stated_percent(self.dropout)}" * bool(self.dropout)
+            + "."
+        )
+
+    def subject(self, plan: Planned) -> str:
+        return f"the difference in {plan.quantity}s (treated less control)" if self.two_arms else f"the {plan.quantity}"
+
+    def size_label(self, plan: Planned) -> str:
+        return plan.units[1] + " in the control arm" * self.two_arms

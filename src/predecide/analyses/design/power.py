@@ -1,0 +1,254 @@
+"""The least size at which a test has the power wanted."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, field
+from typing import Any, ClassVar
+
+import numpy as np
+
+from predecide.analyses.design.layout import Layout, rounded_up
+from predecide.analyses.trials.claim import ROUNDING, Claim, Standard
+from predecide.analyses.trials.counts import Counts, turning_total
+from predecide.analyses.trials.planned import Planned
+from predecide.core import checks
+from predecide.core.arrays import Array, floats, quietly
+from predecide.core.errors import InputError
+from predecide.distributions.continuous import Gamma, Normal, StudentT
+from predecide.numerics.roots import first_whole, solve_rising
+from predecide.present import words
+from predecide.present.charts import Chart, Line, Mark, Plane
+from predecide.present.export import NOT_EXPORTED
+from predecide.present.report import Report
+from predecide.present.result import Result
+
+SIDES = checks.Rule("1 or 2", lambda x: (x == 1) | (x == 2))
+EFFECT = checks.Rule("finite and not 0", lambda x: np.isfinite(x) & (x != 0))
+STANDARD = Normal(floats(0), floats(1))
+MOST_EXACT = 1e12
+MOST_SCANNED = 2**18  # sizes at a time
+
+
+@dataclass(frozen=True, eq=False)
+class Test(ABC):
+    """A one-sided test. Sizes are those of the control arm, or of the only group, and of the treated arm."""
+
+    layout: Layout
+    standard: Standard
+    effect: float
+
+    name: ClassVar[str]
+    fewest: ClassVar[int] = 1
+
+    @abstractmethod
+    def power(self, n: Array, n_treated: Array) -> Array: ...
+
+    @abstractmethod
+    def size(self, power: float) -> Array:
+        """The n, not yet rounded, that has this power."""
+
+    def variance(self, n: Array, n_treated: Array) -> Array:
+        return 1 / n + self.layout.two_arms / n_treated
+
+
+@dataclass(frozen=True, eq=False)
+class ZTest(Test):
+    sd: float
+
+    name = "z test"
+
+    def power(self, n: Array, n_treated: Array) -> Array:
+        return STANDARD.cdf(self.shift(n, n_treated) - self.standard.score)
+
+    def shift(self, n: Array, n_treated: Array) -> Array:
+        return floats(abs(self.effect) / self.sd / np.sqrt(self.variance(n, n_treated)))
+
+    def size(self, power: float) -> Array:
+        return self.layout.variance * ((self.standard.score + STANDARD.ppf(power)) * self.sd / self.effect) ** 2
+
+
+class TTest(ZTest):
+    name = "t test"
+    fewest = 2
+
+    def power(self, n: Array, n_treated: Array) -> Array:
+        """The z test's, averaged over the estimate of the sd: SciPy's noncentral t is nan in its far tails."""
+        df = n - 1 + self.layout.two_arms * (n_treated - 1)
+        bar, shift = self.standard.quantile(StudentT(df, floats(0), floats(1))), self.shift(n, n_treated)
+        return Gamma(df / 2, df / 2).expect(lambda variance: STANDARD.cdf(shift - bar * np.sqrt(variance)))
+
+    def size(self, power: float) -> Array:
+        least = (2 + self.layout.two_arms) / self.layout.recruits  # one degree of freedom
+        start = np.maximum(super().size(power), least) + 1
+        found = solve_rising(lambda n: self.power(n, self.layout.ratio * n) - power, start, 1 + start / 100, least)
+        return floats(np.maximum(found, least))
+
+
+@dataclass(frozen=True, eq=False)
+class CountTest(Test):
+    plan: Planned
+    baseline: float
+
+
+class PooledTest(CountTest):
+    name = "pooled z test (a normal approximation)"
+
+    def errors(self, n: Array, n_treated: Array) -> tuple[Array, Array]:
+        """The standard error of the difference as the test reckons it, and as it is."""
+
+        def variance(rate: Array | float) -> Array:
+            return floats(rate * (1 - rate * self.plan.is_binomial))
+
+        pooled = self.baseline + self.effect * n_treated / (n + n_treated)
+        true = variance(self.baseline) / n + variance(self.baseline + self.effect) / n_treated
+        return np.sqrt(variance(pooled) * self.variance(n, n_treated)), np.sqrt(true)
+
+    def power(self, n: Array, n_treated: Array) -> Array:
+        reckoned, true = self.errors(n, n_treated)
+        return STANDARD.cdf((abs(self.effect) - self.standard.score * reckoned) / true)
+
+    def size(self, power: float) -> Array:
+        reckoned, true = self.errors(floats(1), floats(self.layout.ratio))
+        return floats((np.maximum(self.standard.score * reckoned + STANDARD.ppf(power) * true, 0) / self.effect) ** 2)
+
+
+class ExactTest(CountTest):
+    name = "exact test"
+
+    def power(self, n: Array, n_treated: Array) -> Array:
+        return self.powers(n)[0]
+
+    def powers(self, n: Array) -> tuple[Array, Array]:
+        """Of the test, and of one that spends the rest of alpha by tossing a coin at the nearest total that fails."""
+        study, upward = Counts.unopened(self.plan.priors.middle(), n), self.effect > 0
+        turn = turning_total(study, Claim("rate", self.baseline, upward, self.standard))
+        null, true = study.total_if(self.baseline), study.total_if(self.baseline + self.effect)
+        spent, power, nearest = null.tails_before(turn)[upward], true.tails_before(turn)[upward], turn - upward
+        return power, power + (self.standard.doubt - spent) * np.exp(true.logpdf(nearest) - null.logpdf(nearest))
+
+    def size(self, power: float) -> Array:
+        """Power is a saw-tooth, so try each size from the first at which the coin's, which is higher, is enough."""
+        start = first_whole(lambda n: ~(self.powers(n)[1] < power - 1e-9), floats(1), 1, MOST_EXACT)
+        length = 64
+        while start < MOST_EXACT:
+            sizes = start + np.arange(length)
+            if np.any(enough := self.powers(sizes)[0] >= power - ROUNDING):
+                return floats(sizes[enough.argmax()])
+            start, length = start + length, min(4 * length, MOST_SCANNED)
+        raise InputError(f"effect is too small: an exact test would need more than {MOST_EXACT:.0g} units.")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class PowerPlan(Result):
+    """The size that a test needs.
+
+    Attributes:
+        n: The units to recruit in the control arm, or in the only group.
+        n_treated: Those in the treated arm; None for one arm.
+        n_total: Their sum.
+        power: The power that is reached by those who complete the study.
+    """
+
+    n: int
+    n_treated: int | None
+    n_total: int
+    power: float
+    test: Test = field(metadata=NOT_EXPORTED)
+    sides: int = field(metadata=NOT_EXPORTED)
+    plan: Planned = field(metadata=NOT_EXPORTED)
+
+    def report(self) -> Report:
+        test, layout = self.test, self.test.layout
+        null = test.baseline if isinstance(test, CountTest) and not layout.two_arms else 0
+        side, level = "above" if test.effect > 0 else "below", words.stated_percent(test.standard.doubt * self.sides)
+        claim, truth = f"{side} {words.stated(null)}", words.stated(null + test.effect)
+        if isinstance(test, ZTest) and not layout.two_arms:
+            claim, truth = f"{side} the value tested", f"{words.stated(abs(test.effect))} {side} it"
+        answer = [
+            layout.advice(self.plan, self.n, self.n_treated),
+            f"The study then has a {words.percent(self.power)} chance of showing that {layout.subject(self.plan)} is "
+            f"{claim}, if it is really {truth}.",
+        ]
+        saw_tooth = ["Power does not rise steadily for counts: a slightly larger study may have less."]
+        facts = {"Test": f"{'one' if self.sides == 1 else 'two'}-sided {test.name} at the {level} level"}
+        return Report(answer, notes=saw_tooth * isinstance(test, ExactTest), facts=facts | {"Model": self._model()})
+
+    def _model(self) -> str:
+        test, family = self.test, type(self.plan.model).__name__
+        if isinstance(test, ZTest):
+            sd = "an sd guessed to be" if isinstance(test, TTest) else "known sd"
+            return f"{family} with {sd} {words.stated(test.sd)}"
+        assert isinstance(test, CountTest)
+        return family + f" with a control rate of {words.stated(test.baseline)}" * test.layout.two_arms
+
+    @quietly
+    def chart(self) -> Chart:
+        layout, sizes = self.test.layout, np.unique(np.round(np.linspace(0, 2 * self.n + 2, 201)))
+        arms = [layout.completers(size, whole=True) for size in (sizes, rounded_up(sizes * layout.ratio))]
+        enough = np.minimum(*arms) >= self.test.fewest
+        curve = Line(sizes[enough], self.test.power(*(arm[enough] for arm in arms)))
+        layers = curve, Mark(f"{self.n:,} give {words.percent(self.power)}", x=self.n, y=self.power)
+        title = f"The chance of detecting an effect of {words.stated(self.test.effect)}"
+        return Plane(title, layout.size_label(self.plan), "power", layers, y_scale="percent")
+
+
+@quietly
+def sample_size_for_test(
+    model: Any,
+    *,
+    arms: int,
+    effect: float,
+    baseline: float | None = None,
+    sd: float | None = None,
+    alpha: float = 0.05,
+    power: float = 0.8,
+    sides: int = 1,
+    ratio: float = 1,
+    dropout: float = 0,
+) -> PowerPlan:
+    """Find the least size at which a test has `power`, if the truth is `effect` away from the null.
+
+    Args:
+        model: An unfitted `Normal`, `Binomial` or `Poisson`. Its prior plays no part.
+        arms: 1, or 2 for a treated arm and a control.
+        effect: The truth less the null value; with two arms, treated less control.
+        baseline: For counts, the control rate, or with one arm the null rate.
+        sd: For `Normal()`, a guess at the sd, for a t test. `Normal(sd=)` has a z test.
+        alpha: The level of the test.
+        power: The chance wanted of detecting the effect.
+        sides: With 2, half of alpha lies on the effect's side, and the other side is not counted as power.
+        ratio: The treated size over the control size.
+        dropout: The share of recruits expected to give no data.
+
+    Examples:
+        >>> plan = pre.sample_size_for_test(pre.Normal(), arms=2, effect=0.5, sd=1, sides=2)
+        >>> plan.n, plan.n_total, round(plan.power, 4)
+        (64, 128, 0.8015)
+    """
+    plan, layout = Planned.of(model, "sample_size_for_test"), Layout.of(arms, ratio, dropout)
+    level, wanted = checks.probability.one("alpha", alpha), checks.probability.one("power", power)
+    if wanted <= level:
+        raise InputError(f"power must be more than alpha, but they are {wanted:g} and {level:g}. A usual power is 0.8.")
+    tails = int(SIDES.one("sides", sides))
+    test = _test(plan, layout, Standard.of(None, level / tails), EFFECT.one("effect", effect), baseline, sd)
+    size = test.size(wanted)
+    completing = [np.maximum(rounded_up(size * share), test.fewest) for share in (1, layout.ratio)]
+    sizes = layout.figures(*(rounded_up(arm / (1 - layout.dropout)) for arm in completing))
+    return PowerPlan(**sizes, power=min(float(test.power(*completing)), 1.0), test=test, sides=tails, plan=plan)
+
+
+def _test(plan: Planned, layout: Layout, standard: Standard, effect: float, baseline: object, sd: object) -> Test:
+    if plan.is_normal:
+        if baseline is not None:
+            raise InputError("baseline is for Binomial and Poisson. For Normal only the effect and the sd matter.")
+        if (sd is None) == (getattr(plan.model, "sd", None) is None):
+            raise InputError("Give one sd: Normal(sd=...) if it is known (a z test), or sd=... as a guess (a t test).")
+        if sd is None:
+            return ZTest(layout, standard, effect, plan.known_sd("sample_size_for_test"))
+        return TTest(layout, standard, effect, checks.positive.one("sd", sd))
+    if sd is not None:
+        raise InputError("sd is for Normal. The spread of counts follows from baseline.")
+    if baseline is None:
+        raise InputError("Counts need a baseline: the control rate, or with one arm the rate under the null.")
+    rate = plan.inner_value.one("baseline", baseline)
+    plan.inner_value.one("baseline + effect", rate + effect)
+    return (PooledTest if layout.two_arms else ExactTest)(layout, standard, effect, Planned(type(plan.model)()), rate)

@@ -1,0 +1,267 @@
+"""The size of a study that is to end in a decision."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from predecide.analyses.design.layout import Layout, rounded_up
+from predecide.analyses.design.search import Costs, cheapest, near_best
+from predecide.analyses.design.verdicts import CountDecider, Decider, NormalDecider, Verdicts, chances
+from predecide.analyses.trials.planned import Planned
+from predecide.core import checks
+from predecide.core.arrays import Array, Pair, floats, quietly, unwrapped
+from predecide.core.errors import InputError
+from predecide.decisions.losses import Loss
+from predecide.decisions.stakes import checked_loss, stakes
+from predecide.distributions.distribution import Distribution, Subject
+from predecide.present import words
+from predecide.present.charts import Chart, Line, Mark, Plane, Points
+from predecide.present.export import NOT_EXPORTED
+from predecide.present.report import Cells, Report, Table
+from predecide.present.result import Result
+
+MOST_SIZES = 100_000
+SHOWN_SHARES = np.linspace(0.2, 2.5, 24)  # of the best size
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class SampleSize(Result):
+    """The size with the least total cost. With ranges, the loss and the chance of an impasse are each the largest.
+
+    Attributes:
+        n: The units to recruit in the control arm, or in the only group.
+        n_treated: Those in the treated arm; None for one arm.
+        n_total: Their sum.
+        total_cost: `sampling_cost`, `expected_loss` and the expected cost of an impasse, together.
+        expected_loss: Of the decision at the end: averaged over the results, or after the least helpful.
+        probability_impasse: That the verdict will depend on where in the ranges one stands.
+        cutoffs: The verdict is "below" at the first or less and "above" at the second or more. They are a sample mean
+            or difference, or for counts totals, with None where no total gives that verdict.
+        value_of_information: How much the data are expected to lower the loss; None with ranges.
+    """
+
+    n: int
+    n_treated: int | None
+    n_total: int
+    total_cost: float
+    sampling_cost: float
+    expected_loss: float
+    probability_impasse: float
+    cutoffs: tuple[Any, Any]
+    value_of_information: float | None
+    costs: Costs = field(metadata=NOT_EXPORTED)
+    turns: Pair = field(metadata=NOT_EXPORTED)
+    candidates: Array | None = field(metadata=NOT_EXPORTED)
+
+    @property
+    def _subject(self) -> str:
+        return self.costs.decider.layout.subject(self.costs.decider.plan)
+
+    @quietly
+    def operating(self, truth: ArrayLike) -> Verdicts:
+        """The chance of each verdict, at each true value."""
+        decider = self.costs.decider
+        truths = decider.plan.true_value("truth", truth)
+        below, impasse, above = map(unwrapped, chances(decider.result_if(truths, floats(self.n)), self.turns))
+        return Verdicts(unwrapped(truths), below, impasse, above, self._subject, decider.threshold, basis=self.basis)
+
+    @quietly
+    def columns(self) -> dict[str, Any]:
+        """The parts of the cost against n."""
+        costs, sizes = self.costs, self.candidates
+        if sizes is None:
+            sizes = np.union1d(np.ceil(max(self.n, 10) * SHOWN_SHARES), self.n)
+        return {
+            "n": sizes.astype(np.int64),
+            "sampling_cost": costs.sampling(sizes),
+            "expected_loss": costs.loss(sizes),
+            "probability_impasse": costs.impasse(sizes),
+            "total_cost": costs.total(sizes),
+        }
+
+    @cached_property
+    def _span(self) -> tuple[float, float]:
+        return near_best(self.costs, self.n, self.candidates)
+
+    def report(self) -> Report:
+        decider, limit = self.costs.decider, words.stated(self.costs.decider.threshold)
+        among = "any size" if self.candidates is None else "the sizes given"
+        rank = f", the lowest of {among}" * (self.candidates is None or len(self.candidates) > 1)
+        cost = f"Its expected total cost is {words.number(self.total_cost)}{rank}."
+        if self._span[0] < self._span[1]:
+            label = decider.layout.size_label(decider.plan)
+            cost += f" Sizes within 1% of that run from {self._span[0]:,.0f} to {self._span[1]:,.0f} {label}."
+        answer = [
+            decider.layout.advice(decider.plan, self.n, self.n_treated),
+            cost,
+            f"The study is to decide whether {self._subject} is above {limit} or below it.",
+            *self._worth(),
+        ]
+        notes = [
+            self._rule(),
+            f'A wrong "above" costs {decider.loss.in_words(over=True, gap=f"below {limit}")}.',
+            f'A wrong "below" costs {decider.loss.in_words(over=False, gap=f"above {limit}")}.',
+            *["The loss and the chance of an impasse are each the largest in your ranges."] * bool(decider.stakes.axes),
+        ]
+        return Report(answer, [self._parts()], notes, basis=self.basis)
+
+    def _parts(self) -> Table:
+        when = "after the least helpful result" if self.costs.worst else "on average"
+        parts = {"sampling": self.sampling_cost, f"a wrong decision, {when}": self.expected_loss}
+        if self.costs.decider.stakes.axes:
+            impasse = f"an impasse (chance {words.percent(self.probability_impasse)})"
+            parts[impasse] = self.costs.impasse_cost * self.probability_impasse
+        return Table({"part": Cells(list(parts)), "expected cost": Cells(list(parts.values()))})
+
+    def _worth(self) -> list[str]:
+        if self.value_of_information is None:
+            return []
+        saving = f"Its data are expected to save {words.number(self.value_of_information)} in wrong decisions"
+        if self.value_of_information < self.sampling_cost:
+            return [f"Warning: the study is not worth its cost. {saving}, so deciding now on the prior is cheaper."]
+        return [f"{saving}, against deciding now."]
+
+    def _rule(self) -> str:
+        decider = self.costs.decider
+        result = f"the number of {decider.plan.total_noun}"
+        if decider.plan.is_normal:
+            result = "the observed difference" if decider.layout.two_arms else "the sample mean"
+        spread = self._standard_error() if decider.plan.is_normal else np.inf
+        verdicts = [
+            f'"{verdict}" if {result if verdict == "below" or self.cutoffs[0] is None else "it"} is {side} '
+            f"{words.number(cutoff, spread)}"
+            for verdict, side, cutoff in zip(("below", "above"), ("at most", "at least"), self.cutoffs, strict=True)
+            if cutoff is not None
+        ]
+        otherwise = ["an impasse otherwise" if verdicts else "an impasse"] * bool(self.probability_impasse)
+        return f"The verdict will be {', and '.join(verdicts + otherwise)}."
+
+    def _standard_error(self) -> float:
+        decider = self.costs.decider
+        spread = float(decider.result_if(floats(decider.threshold), floats(self.n)).outline()[1])
+        return spread if decider.plan.is_normal else spread / self.n
+
+    def chart(self) -> Chart:
+        table, decider = self.columns(), self.costs.decider
+        parts = {"total": "total_cost", "sampling": "sampling_cost", "a wrong decision": "expected_loss"}
+        curves = {label: table[name] for label, name in parts.items()}
+        if self.costs.impasse_cost and decider.stakes.axes:
+            curves["an impasse"] = self.costs.impasse_cost * table["probability_impasse"]
+        layers = [(Line if len(table["n"]) > 1 else Points)(table["n"], y, label) for label, y in curves.items()]
+        chosen = Mark(f"chosen: {self.n:,}", x=self.n)
+        return Plane(
+            "What each size costs", decider.layout.size_label(decider.plan), "expected cost", [*layers, chosen]
+        )
+
+    @quietly
+    def charts(self) -> list[Chart]:
+        decider = self.costs.decider
+        truths = decider.threshold + self._standard_error() * np.linspace(-5, 5, 101)
+        return [self.chart(), self.operating(truths[decider.plan.true_value.holds(truths)]).chart()]
+
+
+@quietly
+def sample_size(
+    model: Any,
+    *,
+    arms: int,
+    loss: Loss,
+    cost: float,
+    threshold: float = 0,
+    fixed_cost: float = 0,
+    impasse_cost: float = 0,
+    ratio: float = 1,
+    dropout: float = 0,
+    risk: str = "average",
+    sizes: Iterable[int] | None = None,
+) -> SampleSize:
+    """Find the size at which sampling, a wrong decision and an impasse cost least together.
+
+    The study is to end in `decide(posterior, threshold, loss)`. The prior and the loss may hold ranges.
+
+    Args:
+        model: An unfitted `Normal(prior, sd=)`, `Binomial(prior)` or `Poisson(prior)`. With two arms, which need
+            `Normal`, the prior is on the difference, treated less control.
+        arms: 1, or 2 for a treated arm and a control.
+        loss: What a wrong verdict costs, in the units of `cost`.
+        cost: Of each unit recruited.
+        threshold: The value that separates the two verdicts.
+        fixed_cost: Of running the study at all.
+        impasse_cost: Of ending with no verdict that holds across the ranges.
+        ratio: The treated size over the control size.
+        dropout: The share of recruits expected to give no data. They are still paid for.
+        risk: "average" over the results that the prior expects, or "worst", after the least helpful.
+        sizes: The candidates for `n`. By default, every whole number.
+
+    Examples:
+        >>> model = pre.Normal(pre.Prior(mean=1, n=4), sd=10)
+        >>> plan = pre.sample_size(model, arms=1, loss=losses.Linear(over=1000, under=1000), cost=2)
+        >>> plan.n, round(plan.total_cost, 1), round(plan.value_of_information)
+        (41, 170.8, 1446)
+    """
+    decider = _decider(Planned.of(model, "sample_size"), Layout.of(arms, ratio, dropout), threshold, checked_loss(loss))
+    costs = Costs(
+        decider,
+        unit_cost=checks.positive.one("cost", cost),
+        fixed_cost=checks.non_negative.one("fixed_cost", fixed_cost),
+        impasse_cost=checks.non_negative.one("impasse_cost", impasse_cost),
+        worst=checks.one_of("risk", risk, ("average", "worst")) == "worst",
+    )
+    candidates = None if sizes is None else _checked_sizes(sizes)
+    n = floats([cheapest(costs) if candidates is None else costs.best(candidates)])
+    turns = decider.turns(floats(n[0]))
+    return SampleSize(
+        **decider.layout.figures(n[0], rounded_up(n[0] * decider.layout.ratio)),
+        total_cost=costs.total(n).item(),
+        sampling_cost=costs.sampling(n).item(),
+        expected_loss=costs.loss(n).item(),
+        probability_impasse=costs.impasse(n).item(),
+        cutoffs=_cutoffs(decider, turns, n),
+        value_of_information=_value_of_information(decider, n),
+        costs=costs,
+        turns=turns,
+        candidates=candidates,
+        basis=decider.plan,
+    )
+
+
+def _decider(plan: Planned, layout: Layout, threshold: object, loss: Loss) -> Decider:
+    if layout.two_arms and not plan.is_normal:
+        raise InputError(
+            "For counts, sample_size offers arms=1. For two arms use Normal(prior, sd=s), with the prior on the "
+            "difference, and s the square root of p(1 - p) for a share p, or of the rate for Poisson."
+        )
+    if plan.is_normal:
+        plan.known_sd("sample_size")
+    plan.require_proper_prior("sample_size")
+    kind = NormalDecider if plan.is_normal else CountDecider
+    decider = kind(plan, layout, plan.inner_value.one("threshold", threshold), loss)
+    stakes(Distribution(plan.priors.map(decider.belief), Subject(layout.subject(plan))), loss)
+    return decider
+
+
+def _checked_sizes(sizes: Any) -> Array:
+    too_many = isinstance(sizes, range) and bool(sizes[MOST_SIZES:])
+    listed = list(sizes) if isinstance(sizes, Iterable) and not too_many else []
+    if not 0 < len(listed) <= MOST_SIZES:
+        raise InputError(f"sizes must list 1 to {MOST_SIZES:,} candidates, such as [40]. Leave it out to try them all.")
+    return np.unique(checks.positive_count("sizes", listed))
+
+
+def _cutoffs(decider: Decider, turns: Pair, n: Array) -> tuple[Any, Any]:
+    if not isinstance(decider, CountDecider):
+        return float(turns[0]), float(turns[1])
+    low, high = int(np.floor(turns[0])), int(np.floor(turns[1])) + 1
+    possible = np.all(high <= decider.study(decider.plan.priors.middle(), n).final_most)
+    return low if low >= 0 else None, high if possible else None
+
+
+def _value_of_information(decider: Decider, n: Array) -> float | None:
+    if decider.stakes.axes:
+        return None
+    now = np.minimum(*decider.loss_without_data(*decider.stakes.middle()))
+    return max(float((now - decider.expected_loss(n, worst=False)).item()), 0.0)

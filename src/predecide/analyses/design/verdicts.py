@@ -1,0 +1,251 @@
+"""A study that will end in `decide`: where its verdict turns, and what being wrong will cost, at any size.
+
+Each method takes an array of sizes, and gives the worst over the plausible priors and losses.
+"""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from predecide.analyses.design.layout import Layout
+from predecide.analyses.trials.counts import Counts
+from predecide.analyses.trials.operating import chances_by_truth
+from predecide.analyses.trials.planned import Planned
+from predecide.core.arrays import Array, Mask, Pair, Real, floats, shape_of
+from predecide.core.ranged import Ranged, ranged
+from predecide.decisions.losses import Constant, Loss, Power, lean
+from predecide.decisions.stakes import TIE
+from predecide.distributions.continuous import Beta, Gamma, Normal
+from predecide.distributions.law import Cut, Law
+from predecide.models.normal_posterior import NormalPosterior
+from predecide.numerics.box import extremes
+from predecide.numerics.quadrature import integrate
+from predecide.numerics.roots import first_whole, solve_rising
+from predecide.numerics.special import mass_between
+from predecide.present import words
+from predecide.present.charts import Chart, Mark
+from predecide.present.export import NOT_EXPORTED
+from predecide.present.report import Cells, Report, Table
+from predecide.present.result import Result
+
+REACH = 11.0  # normal scores, beyond which neither a prior nor a chance of error counts
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Verdicts(Result):
+    """The chance of each verdict, if `truth` is the true value."""
+
+    truth: float | Array
+    below: float | Array
+    impasse: float | Array
+    above: float | Array
+    subject: str = field(metadata=NOT_EXPORTED)
+    threshold: float = field(metadata=NOT_EXPORTED)
+
+    def _chances(self) -> dict[str, float | Array]:
+        return (
+            {"below": self.below} | ({"impasse": self.impasse} if np.any(self.impasse) else {}) | {"above": self.above}
+        )
+
+    def report(self) -> Report:
+        columns = {name: Cells(chance, words.percent) for name, chance in self._chances().items()}
+        table = Table({"true value": Cells(self.truth, words.stated)} | columns)
+        return Report([f"The chance of each verdict, at each true value of {self.subject}."], [table], basis=self.basis)
+
+    def chart(self) -> Chart:
+        mark = Mark(f"threshold: {words.stated(self.threshold)}", x=self.threshold)
+        x_label = f"true value of {self.subject}"
+        return chances_by_truth("The chance of each verdict", x_label, self.truth, self._chances(), mark)
+
+
+@dataclass(frozen=True, eq=False)
+class Decider(ABC):
+    plan: Planned
+    layout: Layout
+    threshold: float
+    loss: Loss
+
+    @abstractmethod
+    def belief(self, prior: Any) -> Law:
+        """The law of the quantity before the study."""
+
+    @abstractmethod
+    def turn(self, prior: Any, loss: Loss, n: Array) -> Array:
+        """The result above which the verdict is "above". It moves smoothly with the prior, also for counts."""
+
+    @abstractmethod
+    def result(self, prior: Any, n: Array) -> Law:
+        """The law of the result before the study."""
+
+    @abstractmethod
+    def result_if(self, truth: Array, n: Array) -> Law: ...
+
+    @abstractmethod
+    def average_loss(self, prior: Any, loss: Loss, n: Array) -> Array:
+        """The Bayes risk."""
+
+    @abstractmethod
+    def worst_loss(self, prior: Any, loss: Loss, n: Array) -> Array:
+        """The expected loss of the better action, after the least helpful result."""
+
+    @cached_property
+    def stakes(self) -> Ranged[tuple[Any, Loss]]:
+        return self.plan.priors.join(ranged(self.loss))
+
+    @cached_property
+    def dearest(self) -> Ranged[tuple[Any, Loss]]:
+        """The priors, and the loss with each of its prices at the top of its range."""
+        losses = ranged(self.loss)
+
+        def at(point: Any) -> Loss:
+            rest = iter(point)
+            return losses.at([floats(axis.high) if axis.monotone else next(rest) for axis in losses.axes])
+
+        return self.plan.priors.unordered().join(Ranged(tuple(axis for axis in losses.axes if not axis.monotone), at))
+
+    def turns(self, n: Array) -> Pair:
+        """The verdict is "below" up to the first, and "above" past the second."""
+        return extremes(self.stakes, lambda stake: [self.turn(*stake, n)])[0]
+
+    def expected_loss(self, n: Array, *, worst: bool) -> Array:
+        figure = self.worst_loss if worst else self.average_loss
+        return extremes(self.dearest, lambda stake: [figure(*stake, n)])[0][1]
+
+    def probability_impasse(self, n: Array) -> Array:
+        if not self.stakes.axes:
+            return np.zeros(n.shape)
+        turns = self.turns(n)
+        return extremes(self.plan.priors.unordered(), lambda prior: [chances(self.result(prior, n), turns)[1]])[0][1]
+
+    def loss_without_data(self, prior: Any, loss: Loss) -> Pair:
+        return loss.sides(Cut(self.belief(prior), floats(self.threshold)))
+
+    def risk(self, belief: Law, flip: Law, loss: Loss, threshold: float) -> Array:
+        """The loss averaged over the truth. The chance of "above" at a true value is the cdf of `flip` there."""
+        at, (lowest, highest) = floats(threshold), belief.support()
+        (least, most), (flip_least, flip_most) = (
+            [law.at_score(side * REACH) for side in (-1, 1)] for law in (belief, flip)
+        )
+        shape = shape_of(least, flip_least, loss.cost(at, floats(most)))
+
+        def side(start: Array, stop: Array, *, upper: bool) -> Array:
+            inner = (
+                (np.nextafter(at, np.inf), np.nextafter(highest, at))
+                if upper
+                else (np.nextafter(lowest, at), np.nextafter(at, -np.inf))
+            )
+
+            def integrand(truth: Array) -> Array:
+                truth = np.clip(truth, *inner)
+                weight = np.exp(np.log(flip.tails(truth)[upper]) + belief.logpdf(truth))
+                return np.where(weight > 0, loss.cost(at, truth) * weight, 0)
+
+            width = np.maximum(stop - start, 0)
+            return integrate(integrand, [start, start + width / 2, start + width], shape, tolerance=1e-9)
+
+        wrongly_above = side(np.maximum(least, flip_least), np.minimum(most, at), upper=False)
+        return wrongly_above + side(np.maximum(least, at), np.minimum(most, flip_most), upper=True)
+
+
+def chances(result: Law, turns: Pair) -> tuple[Array, Array, Array]:
+    """Of "below", an impasse and "above"."""
+    low, high = (result.tails(turn) for turn in turns)
+    return low[0], mass_between(low, high), high[1]
+
+
+class NormalDecider(Decider):
+    """The result is the sample mean, or the difference of two."""
+
+    def information(self, n: Array) -> Array:
+        return self.layout.completers(n) / self.layout.variance
+
+    def belief(self, prior: NormalPosterior) -> Law:
+        return prior.parameter("mean")
+
+    def result(self, prior: NormalPosterior, n: Array) -> Law:
+        return prior.around(prior.mean, 1 / prior.n + 1 / self.information(n))
+
+    def result_if(self, truth: Array, n: Array) -> Law:
+        return Normal(truth, self.plan.known_sd("sample_size") / np.sqrt(self.information(n)))
+
+    @cached_property
+    def origin(self) -> float:
+        """Where the threshold is put. A loss on the error alone is worked out about 0, which keeps every digit."""
+        return 0.0 if isinstance(self.loss, Constant | Power) else self.threshold
+
+    def tied(self, prior: NormalPosterior, loss: Loss, n: Array) -> Normal:
+        """The posterior at which the actions tie, about the origin."""
+        sd, at = prior.scale / np.sqrt(prior.n + self.information(n)), floats(self.origin)
+        if isinstance(loss, Constant | Power):
+            return Normal(-sd * loss.tie(Normal(floats(0), floats(1))), sd)
+        score = solve_rising(lambda score: lean(*loss.sides(Cut(Normal(at + score * sd, sd), at))), 0, 1, -30, 30)
+        return Normal(at + np.clip(score, -30, 30) * sd, sd)
+
+    def gap(self, prior: NormalPosterior, loss: Loss, n: Array) -> Array:
+        """From the threshold to the result at which the actions tie."""
+        tie = self.tied(prior, loss, n).loc - self.origin
+        return tie + prior.n / self.information(n) * (tie - (prior.mean - self.threshold))
+
+    def turn(self, prior: NormalPosterior, loss: Loss, n: Array) -> Array:
+        return self.threshold + self.gap(prior, loss, n)
+
+    def average_loss(self, prior: NormalPosterior, loss: Loss, n: Array) -> Array:
+        belief = prior.around(prior.mean - self.threshold + self.origin, 1 / prior.n)
+        return self.risk(belief, self.result_if(self.origin + self.gap(prior, loss, n), n), loss, self.origin)
+
+    def worst_loss(self, prior: NormalPosterior, loss: Loss, n: Array) -> Array:
+        return floats(np.minimum(*loss.sides(Cut(self.tied(prior, loss, n), floats(self.origin)))))
+
+
+class CountDecider(Decider):
+    """The result is the total."""
+
+    def study(self, prior: Any, n: Array) -> Counts:
+        return Counts.unopened(prior, self.layout.completers(n, whole=self.plan.is_binomial))
+
+    def belief(self, prior: Any) -> Law:
+        law: Law = prior.rate
+        return law
+
+    def result(self, prior: Any, n: Array) -> Law:
+        return self.study(prior, n).ahead()
+
+    def result_if(self, truth: Array, n: Array) -> Law:
+        return self.study(self.plan.priors.middle(), n).total_if(truth)
+
+    def sides(self, study: Counts, loss: Loss, total: Real) -> Pair:
+        return loss.sides(Cut(study.after(np.clip(total, 0, study.final_most)).rate, floats(self.threshold)))
+
+    def first_above(self, study: Counts, loss: Loss) -> Array:
+        """The least total that chooses "above"; past the greatest if none does."""
+
+        def is_above(total: Array) -> Mask:
+            return np.asarray((total > study.final_most) | (lean(*self.sides(study, loss, total)) > TIE / 2))
+
+        at_none, at_one = (study.after(total).rate.mean() for total in (0, np.minimum(1, study.final_most)))
+        guess = np.nan_to_num((self.threshold - at_none) / (at_one - at_none), posinf=0, neginf=0)
+        return first_whole(is_above, guess, 0, study.final_most + 1)
+
+    def turn(self, prior: Any, loss: Loss, n: Array) -> Array:
+        study = self.study(prior, n)
+        first = self.first_above(study, loss)
+        before, after = (lean(*self.sides(study, loss, total)) for total in (first - 1, first))
+        share = np.where((before < after) & np.isfinite(after - before), before / (before - after), 0.5)
+        return floats(first - 1 + np.clip(share, 0, 0.999))
+
+    def average_loss(self, prior: Any, loss: Loss, n: Array) -> Array:
+        study = self.study(prior, n)
+        first, size = self.first_above(study, loss), np.maximum(study.future, self.plan.is_binomial)
+        inner = np.clip(first, 1, np.maximum(study.final_most, 1))
+        flip = Beta(inner, size - inner + 1) if self.plan.is_binomial else Gamma(inner, size)
+        always_above, always_below = self.loss_without_data(prior, loss)
+        swayed = self.risk(self.belief(prior), flip, loss, self.threshold)
+        return np.where(first == 0, always_above, np.where(first > study.final_most, always_below, swayed))
+
+    def worst_loss(self, prior: Any, loss: Loss, n: Array) -> Array:
+        study = self.study(prior, n)
+        first = self.first_above(study, loss)
+        return floats(np.maximum(*(np.minimum(*self.sides(study, loss, total)) for total in (first - 1, first))))

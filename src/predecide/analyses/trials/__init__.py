@@ -1,0 +1,1 @@
+"""Is it worth going on? Interim analysis and stopping rules."""

@@ -1,0 +1,172 @@
+"""Claims about a normal mean, a difference of two, a variance or the next value."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+from numpy.polynomial import Chebyshev
+
+from predecide.analyses.trials.claim import ROUNDING, Claim, Standard
+from predecide.analyses.trials.outlook import STUDIES, Outlook, one_by_one, share_of
+from predecide.core.arrays import Array, Mask, Real, floats
+from predecide.core.ranged import settled
+from predecide.data.summaries import Moments
+from predecide.distributions.continuous import Beta, BetaPrime, Gamma, Normal, StudentT
+from predecide.distributions.contrast import difference_of
+from predecide.models.normal_posterior import AS_GOOD_AS_KNOWN, NormalPosterior
+from predecide.numerics.special import mass_between
+
+SIGNS = (1, -1)  # of the treated arm and the control
+
+
+@dataclass(frozen=True, eq=False)
+class Measurements:
+    """One arm, or the contrast of two that share a variance, with `future` values to come.
+
+    They tell as much about the mean as `gain` values of a single arm would.
+    """
+
+    posterior: NormalPosterior
+    seen: Moments
+    future: Array
+    gain: Array
+
+    @property
+    def n(self) -> Array:
+        return floats(np.minimum(self.posterior.n, AS_GOOD_AS_KNOWN))
+
+    def judged(self, standard: Standard) -> NormalPosterior:
+        """What the final analysis knows so far. A test sees the data alone."""
+        known, seen = self.posterior, self.seen
+        if not standard.tested:
+            return NormalPosterior(known.mean, self.n, known.scale, known.df)
+        if known.df is None:
+            return NormalPosterior(seen.mean, seen.n, known.scale, None)
+        df = seen.residual_df()
+        return NormalPosterior(seen.mean, seen.n, np.where(df > 0, np.sqrt(seen.scatter / df), 0), df)
+
+    def final_mean(self, standard: Standard) -> Normal:
+        """The estimate that the final analysis will use, if the sd is known."""
+        now = self.judged(standard)
+        size = now.n + self.gain
+        centre = now.mean + self.gain / size * (self.posterior.mean - now.mean)
+        return Normal(centre, now.scale * np.sqrt(self.gain + self.gain**2 / self.n) / size)
+
+
+def known_sd(arms: Sequence[Measurements], claim: Claim) -> Outlook:
+    standard, centre, variance, final_variance = claim.standard, floats(0), floats(0), floats(0)
+    for sign, arm in zip(SIGNS, arms, strict=False):
+        estimate, now = arm.final_mean(standard), arm.judged(standard)
+        centre, variance = centre + sign * estimate.loc, variance + estimate.scale**2
+        final_variance = final_variance + now.scale**2 * (1 / (now.n + arm.gain) + (claim.quantity == "next"))
+    needed = standard.score * np.sqrt(final_variance)
+    spare = claim.sign * (centre - claim.value) - needed
+    chance = np.where(variance > 0, Normal(spare, np.sqrt(variance)).sf(0), spare >= -ROUNDING * np.abs(needed))
+    return Outlook(chance, critical=_sample_mean_at(arms[0], standard, claim.value + claim.sign * needed))
+
+
+def _sample_mean_at(arm: Measurements, standard: Standard, estimate: Array) -> Array:
+    """The mean of all the values at which the final analysis has this estimate."""
+    now, seen = arm.judged(standard), arm.seen
+    return estimate + (seen.n * (seen.mean - estimate) - now.n * (now.mean - estimate)) / (seen.n + arm.gain)
+
+
+def unknown_sd(arm: Measurements, claim: Claim) -> Outlook:
+    """The final analysis is the posterior's, which under the default prior is also the t test."""
+    df, final_n = settled(arm.posterior.df), arm.n + arm.gain
+    bar = claim.standard.quantile(_student(df + arm.future)) / np.sqrt(df + arm.future)
+    bar = bar * np.sqrt(1 + final_n * (claim.quantity == "next"))
+    lead = claim.sign * (arm.posterior.mean - claim.value) / arm.posterior.scale * np.sqrt(final_n / df)
+    # A negative bar is cleared unless the mirrored claim clears its positive one.
+    side = 1 if claim.standard.level >= 0.5 else -1
+    chance = _chance_to_clear(side * lead, side * bar, np.sqrt(arm.gain / arm.n), df, np.maximum(arm.future, 1))
+    chance = np.where(arm.future == 0, lead >= bar - ROUNDING * np.abs(bar), chance if side > 0 else 1 - chance)
+    return Outlook(chance)
+
+
+def _chance_to_clear(lead: Array, bar: Array, reach: Array, df: Array, future: Array) -> Array:
+    """Given the share of the final scatter that is already in, the winning future means are an arc of a t variable."""
+    t_df = df + future - 1
+
+    def given(share: Real) -> Array:
+        ahead = lead * np.sqrt(share)
+        heading, half_arc = np.arctan2(reach, ahead), np.arccos(np.minimum(bar / np.hypot(ahead, reach), 1))
+        angles = (np.clip(heading + side * half_arc, -np.pi / 2, np.pi / 2) for side in (-1, 1))
+        ends = (np.where(np.abs(angle) == np.pi / 2, angle * np.inf, np.tan(angle)) for angle in angles)
+        return mass_between(*(_student(t_df).tails(np.sqrt(t_df) * end) for end in ends))
+
+    hopeless = np.where(bar > reach, (bar**2 - reach**2) / lead**2, 0)
+    shares = Beta(df / 2, np.maximum(future - 1, 1) / 2)
+    return np.where(future == 1, given(1.0), shares.expect(given, above=np.minimum(hopeless, 1)))
+
+
+def spread(arm: Measurements, claim: Claim) -> Outlook:
+    """The scatter grows by the same amount with a prior as without, unless the prior is about the mean too."""
+    now, df = arm.judged(claim.standard), settled(arm.posterior.df)
+    needed = _turning_scatter(settled(now.df) + arm.future, claim) - _scatter(now)
+    short, enough = BetaPrime(np.maximum(arm.future, 1) / 2, df / 2, _scatter(arm.posterior)).tails(needed)
+    chance = np.where(arm.future == 0, claim.sign * needed <= 0, enough if claim.upward else short)
+    return Outlook(np.where(np.isnan(needed), 0, chance))  # too few values for a test
+
+
+def _scatter(known: NormalPosterior) -> Array:
+    return settled(known.df) * known.scale**2
+
+
+def _turning_scatter(df: Array, claim: Claim) -> Array:
+    variance = claim.value ** (2 if claim.quantity == "sd" else 1)
+    return variance * claim.standard.quantile(Gamma(np.where(df > 0, df / 2, np.nan), floats(0.5)), upper=claim.upward)
+
+
+def _student(df: Array) -> StudentT:
+    return StudentT(df, floats(0), floats(1))
+
+
+def simulated(arms: Sequence[Measurements], claim: Claim, seed: int) -> Outlook:
+    """For two arms with variances of their own, and for a test whose prediction rests on a prior."""
+    return one_by_one(partial(_simulate, claim, seed), tuple(arms))
+
+
+def _simulate(claim: Claim, seed: int, arms: tuple[Measurements, ...]) -> Outlook:
+    rng = np.random.default_rng(seed)
+    finals = [_final(arm, claim.standard, rng) for arm in arms]
+    if claim.quantity == "mean":
+        return share_of(_mean_is_shown(finals, claim))
+    return share_of(claim.sign * (_scatter(finals[0]) - _turning_scatter(settled(finals[0].df), claim)) >= 0)
+
+
+def _final(arm: Measurements, standard: Standard, rng: np.random.Generator) -> NormalPosterior:
+    """What the final analysis knows in each simulated study, from draws of the sd and of the future summary."""
+    belief, now = arm.posterior, arm.judged(standard)
+    sd = belief.scale if belief.df is None else belief.scale * np.sqrt(belief.df / rng.chisquare(belief.df, STUDIES))
+    noise = sd * rng.standard_normal(STUDIES) * (np.sqrt(1 / arm.n + 1 / arm.gain) if arm.gain > 0 else 0)
+    gap, n = belief.mean - now.mean + noise, now.n + arm.gain
+    mean = now.mean + arm.gain / n * gap
+    if now.df is None:
+        return NormalPosterior(mean, n, now.scale, None)
+    within = 2 * sd**2 * rng.standard_gamma(np.maximum(arm.future - 1, 0) / 2, STUDIES)
+    scatter, df = _scatter(now) + within + now.n * arm.gain / n * gap**2, now.df + arm.future
+    return NormalPosterior(mean, n, np.sqrt(scatter / df), df)
+
+
+def _mean_is_shown(finals: Sequence[NormalPosterior], claim: Claim) -> Mask:
+    variances = [final.scale**2 / final.n for final in finals]
+    variance = floats(sum(variances))
+    estimate = floats(sum(sign * final.mean for sign, final in zip(SIGNS, finals, strict=False)))
+    if claim.standard.tested:
+        parts = zip(variances, finals, strict=True)
+        welch = 1 / floats(sum((part / variance) ** 2 / final.df for part, final in parts if final.df is not None))
+        return claim.met(StudentT(welch, estimate, np.sqrt(variance)))
+
+    def behrens_fisher(angle: Array) -> Array:
+        first, second = (
+            NormalPosterior(floats(0), floats(1), scale, final.df).parameter("mean")
+            for final, scale in zip(finals, (np.sin(angle), np.cos(angle)), strict=True)
+        )
+        return claim.standard.quantile(difference_of(first, second))
+
+    # The quantile depends only on how the variance is shared between the arms.
+    angles = np.clip(np.arcsin(np.sqrt(variances[0] / variance)), 1e-5, np.pi / 2 - 1e-5)
+    bar = Chebyshev.interpolate(behrens_fisher, 10, [angles.min() - 1e-6, angles.max() + 1e-6])(angles)
+    return np.asarray(claim.sign * (estimate - claim.value) >= bar * np.sqrt(variance))

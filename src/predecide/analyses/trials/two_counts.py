@@ -1,0 +1,249 @@
+"""Two arms of counts.
+
+For each future total j of the control arm, the study succeeds if the treated arm's is at least some cut. So the
+chance is one sum over j, and the grid of both totals is never built. Rows are values of j; columns are studies.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property, partial
+
+import numpy as np
+from numpy.polynomial import chebyshev
+
+from predecide.analyses.trials.claim import Claim
+from predecide.analyses.trials.counts import Counts
+from predecide.analyses.trials.outlook import Outlook, answerable
+from predecide.core.arrays import Array, Mask, Pair, floats, leading, map_arrays, picked
+from predecide.core.errors import InputError
+from predecide.core.progress import tracked
+from predecide.distributions.continuous import Beta, Gamma, Normal
+from predecide.distributions.contrast import difference_of, ratio_of
+from predecide.distributions.discrete import Binomial
+from predecide.distributions.law import Law
+from predecide.numerics.roots import first_whole, secant
+from predecide.numerics.special import log_beta_kernel, normal_score
+from predecide.numerics.threads import blocks
+
+NEGLIGIBLE = -75.0  # the log of a mass that the sums leave out
+MOST_TOTALS = 5 * 10**6  # in one study
+MOST_WORK = 3 * 10**8  # totals in all studies together
+MOST_INTEGRALS = 10**5  # with a margin, studies times the final analyses in each
+BATCH = 2**17
+NODES = 13
+FEW_ROWS = 32  # cheaper to search one by one than to interpolate
+
+
+def two_arms(treated: Counts, control: Counts, claim: Claim) -> Outlook:
+    if not claim.upward:
+        treated, control, claim = control, treated, claim.mirrored()
+    usable = answerable((treated, control))
+    arms = map_arrays((treated, control), partial(picked, where=usable))
+    windows = _window(arms[0].ahead()), _window(arms[1].ahead())
+    widest, studies = int(max(np.max(last - first) for first, last in windows)) + 1, int(usable.sum())
+    by_quadrature = claim.value != 0 and not claim.standard.tested
+    if widest > MOST_TOTALS or widest * studies > MOST_WORK or by_quadrature * FEW_ROWS * studies > MOST_INTEGRALS:
+        raise InputError(
+            f"future is too large for an exact sum: {widest:,} totals are plausible, in each of {studies:,} studies. "
+            "Ask about fewer groups or sizes at a time, or use future=math.inf for the limit."
+        )
+    parts = [
+        Race(*map_arrays((*arms, *windows), partial(_columns, block)), claim).chance()
+        for block in tracked(blocks(studies, max(1, BATCH // widest)), "Looking ahead")
+    ]
+    chance = np.full(usable.shape, np.nan)
+    chance[usable] = np.concatenate(parts)
+    return Outlook(chance)
+
+
+def _columns(block: slice, array: Array) -> Array:
+    return array[block]
+
+
+def _window(law: Law) -> Pair:
+    """The least and the greatest count whose mass is not negligible."""
+    centre, width = law.outline()
+    middle, most = np.floor(centre), floats(law.support()[1])
+    first = first_whole(lambda k: law.logpdf(k) > NEGLIGIBLE, centre - 12 * width, 0, middle)
+    last = first_whole(lambda k: ~(law.logpdf(k + 1) > NEGLIGIBLE), centre + 12 * width, middle, most)
+    return first, last
+
+
+def _masses(arm: Counts, window: Pair) -> Pair:
+    """The counts in the window and their masses. A window narrower than the widest repeats its end, with no mass."""
+    first, last = window
+    counts = first + leading(np.arange(np.max(last - first) + 1), first.shape)
+    kept = np.minimum(counts, last)
+    return kept, np.where(counts > last, 0, np.where(first == last, 1, np.exp(arm.ahead().logpdf(kept))))
+
+
+@dataclass(frozen=True, eq=False)
+class Race:
+    """Studies that claim that the treated rate is above the control's by more than a margin."""
+
+    treated: Counts
+    control: Counts
+    treated_window: Pair
+    control_window: Pair
+    claim: Claim
+
+    def chance(self) -> Array:
+        j, weights = _masses(self.control, self.control_window)
+        masses = _masses(self.treated, self.treated_window)[1]
+        places = (self.cuts(j) - self.treated_window[0]).astype(np.intp)
+        none = np.zeros_like(masses[:1])
+        short = np.concatenate([none, masses.cumsum(axis=0)])
+        enough = np.concatenate([masses[::-1].cumsum(axis=0)[::-1], none])
+        won, lost = ((weights * np.take_along_axis(tail, places, axis=0)).sum(axis=0) for tail in (enough, short))
+        return floats(won / (won + lost))
+
+    def cuts(self, j: Array) -> Array:
+        """The least treated total in the window that succeeds, or the first beyond it."""
+        guess = np.clip(np.ceil(self.rough_root(j)), *self.treated_window)
+        if self.claim.standard.tested:
+            p_value = self.score_test if self.treated.is_binomial else self.conditional_test
+            return self.search(lambda i: p_value(i, j), guess)
+        if self.claim.value != 0:
+            return self.cuts_with_margin(j, guess)
+        if self.treated.is_binomial:
+            return self.search(Staircase(self.treated, self.control, guess, j).doubt, guess)
+        control = self.control.after(j).rate
+        return self.search(lambda i: ratio_of(self.treated.after(i).rate, control).cdf(1), guess)
+
+    def search(self, doubt: Callable[[Array], Array], guess: Array) -> Array:
+        first, last = self.treated_window
+        allows = self.claim.standard.allows
+        return first_whole(lambda i: (i > last) | allows(doubt(np.minimum(i, last))), guess, first, last + 1)
+
+    def rough_root(self, j: Array) -> Array:
+        """Where the final analysis would turn if both posteriors were normal."""
+        control, i = self.control.after(j).rate, self.treated.ahead().mean()
+        for _ in range(3):
+            treated = self.treated.after(i).rate
+            needed = self.claim.value + self.claim.standard.score * np.sqrt(treated.var() + control.var())
+            i = np.clip(i + (control.mean() + needed - treated.mean()) * self.events_per_rate, *self.real_range)
+        return i
+
+    @cached_property
+    def events_per_rate(self) -> Array:
+        rate = self.treated.after(0).rate
+        return rate.a + rate.b if isinstance(rate, Beta) else _gamma(rate).rate
+
+    @cached_property
+    def real_range(self) -> Pair:
+        """Past the possible totals, as far as the treated arm's posterior stays well behaved."""
+        rate = self.treated.posterior.rate
+        a, b = (rate.a, rate.b) if isinstance(rate, Beta) else (_gamma(rate).alpha, floats(1e15))
+        return -np.maximum(a - 0.5, a / 2), self.treated.future + np.maximum(b - 0.5, b / 2)
+
+    def score_test(self, i: Array, j: Array) -> Array:
+        """The p-value of the pooled z test, or with a margin of Farrington and Manning's. No variance gives nan."""
+        n, m, margin = self.treated.final_size, self.control.final_size, self.claim.value
+        treated, control = (self.treated.seen.events + i) / n, (self.control.seen.events + j) / m
+        fitted = _rate_under_null(treated, control, m / n, margin)
+        variance = fitted * (1 - fitted) / n + (fitted - margin) * (1 - fitted + margin) / m
+        return Normal(treated - control, np.sqrt(variance)).cdf(margin)
+
+    def conditional_test(self, i: Array, j: Array) -> Array:
+        """Given the total of both arms, the treated arm's events are binomial."""
+        n, m, events = self.treated.final_size, self.control.final_size, self.treated.seen.events + i
+        return Binomial(events + self.control.seen.events + j, n / (n + m), m / (n + m)).tails_before(events)[1]
+
+    def final_tails(self, i: Array, j: Array) -> Pair:
+        return difference_of(self.treated.after(i).rate, self.control.after(j).rate).tails(floats(self.claim.value))
+
+    def cuts_with_margin(self, j: Array, guess: Array) -> Array:
+        """Each final probability is an integral, so interpolate the cuts and search only where that leaves doubt."""
+        cuts, unsure = self.interpolated(j, guess)
+        if unsure.any():
+            rest, rows = map_arrays((self, j), partial(picked, where=unsure))
+            cuts[unsure] = rest.search(lambda i: rest.final_tails(i, rows)[0], cuts[unsure])
+        return cuts
+
+    def interpolated(self, j: Array, guess: Array) -> tuple[Array, Mask]:
+        """Cuts from the real total at which the final analysis turns, which is smooth in j; and where to check them."""
+        if len(j) <= FEW_ROWS:
+            return guess.copy(), np.ones(j.shape, dtype=bool)
+        nodes = chebyshev.chebpts1(NODES)
+        middle, half = (j[-1] + j[0]) / 2, (j[-1] - j[0]) / 2
+        series = chebyshev.chebfit(nodes, self.root(middle + half * nodes[:, None]), NODES - 1)
+        root = chebyshev.chebval(np.where(half > 0, (j - middle) / half, 0), series, tensor=False)
+        error = 10 * np.abs(series[-3:]).sum(axis=0) + 1e-5
+        first, last = self.treated_window
+        least, cuts, most = (np.clip(np.ceil(root + side * error), first, last + 1) for side in (-1, 0, 1))
+        if np.sum(least != most) <= 2 * FEW_ROWS * j.shape[1]:
+            return cuts, least != most
+        halves = [self.interpolated(j[rows], guess[rows]) for rows in blocks(len(j), (len(j) + 1) // 2)]
+        return np.concatenate([part[0] for part in halves]), np.concatenate([part[1] for part in halves])
+
+    def root(self, j: Array) -> Array:
+        start = self.rough_root(j)
+        spread = np.sqrt(self.treated.after(start).rate.var() + self.control.after(j).rate.var())
+
+        def lead(i: Array) -> Array:
+            return -normal_score(*self.final_tails(i, j)) - self.claim.standard.score
+
+        return secant(lead, start, spread * self.events_per_rate, *self.real_range, within=1e-6)
+
+
+def _gamma(rate: Law) -> Gamma:
+    assert isinstance(rate, Gamma)
+    return rate
+
+
+def _beta(rate: Law) -> Beta:
+    assert isinstance(rate, Beta)
+    return rate
+
+
+def _rate_under_null(treated: Array, control: Array, ratio: Array, margin: float) -> Array:
+    """The likeliest treated rate, if it is `margin` above the control's: the root of a cubic."""
+    pooled = (treated + ratio * control) / (1 + ratio)
+    if margin == 0:
+        return pooled
+    b = -1 - pooled - margin * (ratio + 2) / (1 + ratio)
+    c = pooled + margin * (margin + 2 * treated + ratio + 1) / (1 + ratio)
+    d = -treated * margin * (1 + margin) / (1 + ratio)
+    v = b**3 / 27 - b * c / 6 + d / 2
+    u = np.copysign(np.sqrt(b**2 / 9 - c / 3), v)
+    return floats(2 * u * np.cos((np.pi + np.arccos(np.clip(v / u**3, -1, 1))) / 3) - b / 3)
+
+
+@dataclass(frozen=True, eq=False)
+class Staircase:
+    """The final chance that the treated rate is the lower, near a path of totals (i, j) in which j rises by one.
+
+    One more success in either arm changes that chance by a closed form, so a single integral starts the whole path.
+    """
+
+    treated: Counts
+    control: Counts
+    i: Array
+    j: Array
+
+    @cached_property
+    def on_path(self) -> Array:
+        start = difference_of(self.treated.after(self.i[0]).rate, self.control.after(self.j[0]).rate).cdf(0)
+        i, j, next_i, next_j = self.i[:-1], self.j[:-1], self.i[1:], self.j[1:]
+        across = np.where(next_j > j, _step(self.control.after(j).rate, self.treated.after(i).rate), 0)
+        return floats(np.concatenate([start[None], across - self.gain(i, next_i, next_j)]).cumsum(axis=0))
+
+    def doubt(self, i: Array) -> Array:
+        return self.on_path - self.gain(self.i, i, self.j)
+
+    def gain(self, start: Array, stop: Array, j: Array) -> Array:
+        """How much likelier the treated arm is to be ahead with a total of `stop` than of `start`."""
+        lengths = np.abs(stop - start).astype(np.intp).ravel()
+        owner = np.repeat(np.arange(lengths.size), lengths)
+        i = np.minimum(start, stop).ravel()[owner] + np.arange(owner.size) - (lengths.cumsum() - lengths)[owner]
+        treated, control = map_arrays((self.treated, self.control), lambda array: array[owner % array.size])
+        steps = _step(treated.after(i).rate, control.after(j.ravel()[owner]).rate)
+        return floats(np.sign(stop - start) * np.bincount(owner, steps, lengths.size).reshape(j.shape))
+
+
+def _step(own: Law, other: Law) -> Array:
+    """The rise in the chance that a beta variable exceeds another, when one of its failures becomes a success."""
+    a, b, c, d = _beta(own).a, _beta(own).b - 1, _beta(other).a, _beta(other).b
+    x, y = (a + c) / (a + b + c + d), (b + d) / (a + b + c + d)
+    overlap = log_beta_kernel(a, b, x, y) + log_beta_kernel(c, d, x, y) - log_beta_kernel(a + c, b + d, x, y)
+    return floats(np.exp(overlap) * (1 / a + 1 / b))
