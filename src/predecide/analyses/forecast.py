@@ -6,25 +6,29 @@ from typing import Any
 import numpy as np
 
 from predecide.core import checks
-from predecide.core.arrays import floats
+from predecide.core.arrays import floats, quietly
 from predecide.core.errors import InputError
 from predecide.core.ranges import Figure, ends
+from predecide.distributions.demands import Plan, is_next_value
 from predecide.distributions.distribution import Distribution, interval_cells
 from predecide.models.fit import Fit, range_in_words
+from predecide.models.fit_chart import fit_chart
+from predecide.models.intervals import checked_plan
 from predecide.present import words
+from predecide.present.charts import Chart, Mark
 from predecide.present.export import NOT_EXPORTED
-from predecide.present.report import Cells, Report, Table
+from predecide.present.report import Cells, Derived, Report, Table
 from predecide.present.result import Result
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Forecast(Result):
-    """The next observation, and if asked the chance of a range.
+    """Limits for what comes next, and if asked the chance of a range.
 
     Attributes:
         median: Of the next observation.
-        low: With `high`, the interval that holds it with probability `level`.
-        probability: That it falls in the range, or None without one.
+        low: With `high`, the interval that holds what was asked, by default that observation, with probability `level`.
+        probability: That the next observation falls in the range, or None without one.
         probability_at_least: That enough of the next few do, or None if that was not asked.
     """
 
@@ -33,39 +37,49 @@ class Forecast(Result):
     high: Figure
     level: float
     side: str
+    content: float | None
     probability: Figure | None
     probability_at_least: Figure | None
+    fit: Fit = field(metadata=NOT_EXPORTED)
     distribution: Distribution = field(metadata=NOT_EXPORTED)
+    held: str | None = field(metadata=NOT_EXPORTED)  # what the interval holds, unless the next observation
     events: dict[str, str] = field(metadata=NOT_EXPORTED)  # what each probability is of
+    marks: list[Mark] = field(metadata=NOT_EXPORTED)
 
     def figures(self) -> dict[str, Any]:
         return {name: value for name, value in super().figures().items() if value is not None}
 
     def report(self) -> Report:
         name = self.distribution.subject.name
-        level = self.distribution.level_in_words(self.level)
         chances = {event: getattr(self, figure) for figure, event in self.events.items()}
-        if not chances and np.all(self.distribution.laws.middle().support()[1] == 1):
+        if not chances and self.fit.model_name == "Binomial":
             chances = {f"{name} is a success (1)": self.distribution.sf(0)}
         width = self.distribution.width()
         if self.distribution.shape:
             columns = interval_cells(self.median, self.low, self.high, width)
             columns.pop({"upper": "low", "lower": "high"}.get(self.side, ""), None)
             columns |= {f"chance that {event}": Cells(chance, words.percent) for event, chance in chances.items()}
-            limits = {"both": "between low and high", "upper": "at most high", "lower": "at least low"}[self.side]
-            return Report(
-                [f"With {level}, {name} of each group will be {limits}."],
-                [Table(columns, self.basis.grouping)],
-                basis=self.basis,
-            )
+            each = "row" if self.fit.grouping and self.fit.grouping.columns == ("row",) else "group"
+            answer = f"For each {each}, with {self._claim('low', 'high')}."
+            return Report([answer], [Table(columns, self.basis.grouping)], basis=self.basis)
         median, low, high = (
             words.number(x, float(width)) for x in (self.median, ends(self.low)[0], ends(self.high)[1])
         )
-        limits = {"both": f"between {low} and {high}", "upper": f"at most {high}", "lower": f"at least {low}"}[
-            self.side
-        ]
-        answer = [f"The chance that {event} is {words.percent(chance)}." for event, chance in reversed(chances.items())]
-        return Report([*answer, f"With {level}, {name} will be {limits}. Its median is {median}."], basis=self.basis)
+        lines = [f"The chance that {event} is {words.percent(chance)}." for event, chance in reversed(chances.items())]
+        middle = f"The median of {name}" if self.held else "Its median"
+        return Report([*lines, f"With {self._claim(low, high)}. {middle} is {median}."], basis=self.basis)
+
+    def _claim(self, low: str, high: str) -> str:
+        limits = {"both": f"between {low} and {high}", "upper": f"at most {high}", "lower": f"at least {low}"}
+        level = self.distribution.level_in_words(self.level)
+        return f"{level}, {self.held or self.distribution.subject.name} will be {limits[self.side]}"
+
+    @quietly
+    def chart(self) -> Chart:
+        kind = "tolerance " if self.content else "prediction " if self.held else ""
+        limits = f"{kind}interval" if self.side == "both" else f"{self.side} {kind}limit"
+        label = f"{words.stated_percent(self.level)} {limits}"
+        return fit_chart(self.distribution, self.fit.sample, (self.low, self.high), label, self.marks)
 
 
 def forecast(
@@ -77,42 +91,82 @@ def forecast(
     below: float | None = None,
     m: int | None = None,
     k: int | None = None,
+    occasions: int | None = None,
+    content: float | None = None,
 ) -> Forecast:
     """Gather the usual answers about what comes next. This is what `predecide predict` prints.
 
     Args:
-        fit: Any fit.
+        fit: Any fit; for a regression, `fit.at(new)`.
         level: The probability of the interval.
         side: "both", or "upper" or "lower" for one limit.
         above: With `below`, the strict limits of a range whose chance is wanted. Either may be left out.
         below: See `above`.
-        m: Also give the chance that at least `k` of the next `m` fall in the range.
+        m: With a range, also give the chance that at least `k` of the next `m` fall in it. Without one, make the
+            interval hold them.
         k: By default, all `m`.
+        occasions: Make the interval hold them on each of this many occasions.
+        content: Make it a tolerance interval, which holds this share of the population.
 
     Examples:
         >>> fit = pre.Normal().from_summary(n=30, mean=0.8056, sd=0.00928)
         >>> round(pre.forecast(fit, above=0.79, m=1000, k=900).probability_at_least, 3)
         0.91
+        >>> round(pre.forecast(fit, content=0.99, side="lower").low, 4)
+        0.7772
     """
     ahead = checks.instance("fit", fit, Fit, "a fit, such as pre.Normal().fit(values)").predict()
     level = checks.probability.one("level", level)
-    low, high = fit.prediction_interval(level, side=side)
-    limits = [
-        None if limit is None else floats(checks.finite.one(name, limit))
+    content = None if content is None else checks.probability.one("content", content)
+    limits = {
+        name: checks.finite.one(name, limit)
         for name, limit in (("above", above), ("below", below))
-    ]
+        if limit is not None
+    }
+    plan = _plan(m, k, occasions)
+
     events, probability, at_least = {}, None, None
-    if where := range_in_words(*limits):
+    if limits:
+        where = range_in_words(*(floats(limits[name]) if name in limits else None for name in ("above", "below")))
         events["probability"] = f"{ahead.subject.name} is {where}"
         probability = ahead.probability(above=above, below=below)
-    if m is not None:
-        size = checks.positive_count.one("m", m)
-        needed = size if k is None else checks.positive_count.one("k", k)
-        if needed > size:
-            raise InputError(f"At least {needed:g} of the next {size:g} is impossible: k must be at most m.")
-        at_least = fit.predict_count(size, above=above, below=below).probability(at_least=needed)
-        how_many = "all" if needed == size else f"at least {words.stated(needed)}"
-        events["probability_at_least"] = f"{how_many} of {fit.model.describe_next(words.stated(size))} are {where}"
-    elif k is not None:
+        if m is not None:
+            if occasions is not None:
+                raise InputError("occasions sets limits for the next m, so it cannot go with m and a range of yours.")
+            at_least = fit.predict_count(plan.m, above=above, below=below).probability(at_least=plan.k)
+            events["probability_at_least"] = f"{_in_words(fit, plan)} are {where}"
+            plan = _plan(None, None, None)
+
+    if content is None:
+        low, high = fit.prediction_interval(level, m=plan.m, k=plan.k, occasions=plan.occasions, side=side)
+        held = None if is_next_value(plan) else _in_words(fit, plan)
+    elif is_next_value(plan):
+        low, high = fit.tolerance_interval(content, level, side=side)
+        held = f"at least {words.stated_percent(content)} of all future {fit.model.value_noun}s"
+    else:
+        raise InputError(
+            "An interval holds a share of the population (content) or the next few (m, occasions). Give one."
+        )
+
+    marks = [Mark(f"{name} {words.stated(limit)}", x=limit) for name, limit in limits.items()]
+    unreached = np.asarray(np.isnan(ends(low)[0]) & fit.usable)
+    basis = Derived([fit], {"too few values for limits at this level": unreached}) if unreached.any() else fit
+    figures = ahead.median(), low, high, level, side, content, probability, at_least
+    return Forecast(*figures, fit, ahead, held, events, marks, basis=basis)
+
+
+def _plan(m: int | None, k: int | None, occasions: int | None) -> Plan:
+    if m is None and k is not None:
         raise InputError("k needs m: at least k of the next m.")
-    return Forecast(ahead.median(), low, high, level, side, probability, at_least, ahead, events, basis=fit)
+    size, needed, times = (
+        None if value is None else checks.positive_count.one(name, value)
+        for name, value in (("m", m), ("k", k), ("occasions", occasions))
+    )
+    return checked_plan((), size or 1, needed, times or 1)
+
+
+def _in_words(fit: Fit, plan: Plan) -> str:
+    how_many = "all" if plan.k == plan.m else f"at least {words.stated(plan.k)}"
+    held = f"{how_many} of {fit.model.describe_next(words.stated(plan.m))}"
+    held = f"the next {fit.model.value_noun}" if plan.m == 1 else held
+    return held if plan.once else f"on every one of {words.stated(plan.occasions)} occasions {held}"

@@ -14,7 +14,7 @@ from typing import ClassVar
 import numpy as np
 from scipy import special
 
-from predecide.core.arrays import Array, Mask, Pair, Real, Shape, arrays_in, floats, shape_of
+from predecide.core.arrays import Array, Mask, Pair, Real, Shape, arrays_in, floats, leading, shape_of
 from predecide.distributions.atoms import Known
 from predecide.distributions.demands import Content, Demand
 from predecide.distributions.discrete import Counting
@@ -25,6 +25,7 @@ from predecide.numerics.roots import Function, secant
 from predecide.numerics.special import LOG_ROOT_TWO_PI, mass_between, normal_score
 
 BISECTIONS = 48
+TABLE_SCORES = (-8.0, -3.0, 0.0, 3.0, 8.0)
 SAME_LEVEL = 1e-10  # lets a chance that rounds just below a level reach it
 
 
@@ -79,12 +80,12 @@ class Coverage:
         failed, met = self.chances(*self.limits_at(score, side))
         return normal_score(met, failed)
 
-    def score_for(self, target: Array, rising: Callable[[Array], Array]) -> Array:
+    def score_for(self, target: Array, rising: Function, *, within: float = 1e-9) -> Array:
         """Where a function such as `score_at` reaches the target."""
         centre, width = self.demand.score_outline()
         step = np.hypot(width, 0.25)
         start = np.clip(centre + step * target, 1 - LAST_SCORE, LAST_SCORE - 1) + np.zeros(self.shape)
-        return secant(lambda score: rising(score) - target, start, step, -LAST_SCORE, LAST_SCORE, within=1e-9)
+        return secant(lambda score: rising(score) - target, start, step, -LAST_SCORE, LAST_SCORE, within=within)
 
     def interval(self, level: Array, side: str) -> Pair:
         """The narrowest predictive interval that meets the demand with probability `level`."""
@@ -199,12 +200,12 @@ class Percentile(_Limit):
             return floats(np.clip(self.score_at(outer), -LAST_SCORE, LAST_SCORE))
 
         def allowed(z: Array) -> Array:
-            return floats(1e-8 * np.exp(z * z / 6))
+            return floats(1e-8 * np.exp(z * z / 5))
 
-        centre, width = self.coverage.demand.score_outline()
-        inner = [np.clip(centre + step * np.hypot(width, 0.1), -LAST_SCORE, LAST_SCORE) for step in (-12, -4, 0, 4, 12)]
-        scores = Curve.of(score, [-LAST_SCORE, *inner, LAST_SCORE], self.shape, allowed)
-        return TabulatedPercentile(self.coverage, scores)
+        edges = self.coverage.score_for(leading(TABLE_SCORES, self.shape), self.score_at, within=0.1)
+        return TabulatedPercentile(
+            self.coverage, Curve.of(score, list(edges), self.shape, allowed), edges[0], edges[-1]
+        )
 
     def inner_quantile(self, tail: Array, upper: Mask) -> Array:
         target = np.where(upper, -1, 1) * special.ndtri(tail)
@@ -226,15 +227,21 @@ class Percentile(_Limit):
 
 @dataclass(frozen=True, eq=False)
 class TabulatedPercentile(Percentile):
+    """Beyond `start` and `stop`, where the tails are under 1e-15, the score goes on in a straight line."""
+
     scores: Curve
+    start: Array
+    stop: Array
 
     @cached_property
     def tabulated(self) -> Percentile:
         return self
 
     def score_at(self, score: Array) -> Array:
-        return self.scores(score)
+        inner, step = np.clip(score, self.start, self.stop), (self.stop - self.start) / 100
+        found, behind = self.scores(inner), self.scores(np.where(score < inner, inner + step, inner - step))
+        return floats(found + np.abs(found - behind) / step * (score - inner))
 
     def tails(self, x: Array) -> Pair:
-        score = self.scores(normal_score(*self.coverage.predictive.tails(x)))
+        score = self.score_at(normal_score(*self.coverage.predictive.tails(x)))
         return special.ndtr(score), special.ndtr(-score)

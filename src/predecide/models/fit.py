@@ -19,14 +19,17 @@ from predecide.distributions.demands import Content, Demand, is_next_value
 from predecide.distributions.distribution import Distribution, Subject
 from predecide.distributions.law import Law
 from predecide.distributions.transformed import Divided
+from predecide.models.fit_chart import fit_chart
 from predecide.models.intervals import SIDES, checked_plan, rank_in_words
 from predecide.models.posterior import Posterior
 from predecide.numerics.box import corners, figures_over
 from predecide.present import words
+from predecide.present.charts import Chart
 from predecide.present.report import Basis, Report, reasons_by_key
 from predecide.present.result import Reportable
 
 if TYPE_CHECKING:
+    from predecide.distributions.multivariate_t import MultivariateT
     from predecide.models.model import Model
 
 
@@ -171,6 +174,17 @@ class Fit(Basis, Reportable):
         name = f"{rank_in_words(plan)} of {self.model.describe_next(_said(plan.m, 'm'))}"
         return self.ask(name, methodcaller("percentile", plan))
 
+    def predict_joint(self, m: Any) -> "MultivariateT":
+        """The joint distribution of the next `m` observations of a `Normal` fit. `region(level)` holds them together.
+
+        Examples:
+            >>> round(pre.Normal().from_summary(n=7, mean=0, sd=1).predict_joint(2).region(0.95).volume, 1)
+            36.6
+        """
+        from predecide.models.linear.joint import predict_joint
+
+        return predict_joint(self, m)
+
     def posterior_quantile(self, p: ArrayLike) -> Distribution:
         """The distribution of the value that a share `p` of the population lies below. B10 life has p = 0.1.
 
@@ -255,6 +269,12 @@ class Fit(Basis, Reportable):
 
     def report(self) -> Report:
         return self.predict().report()
+
+    @quietly
+    def chart(self) -> Chart:
+        """The next observation with its 95% interval, over the data if the fit has them."""
+        ahead = self.predict()
+        return fit_chart(ahead, self.sample, ahead.interval(), "95% interval")
 
 
 def _mean_of(m: Array, posterior: Posterior) -> Law:

@@ -55,6 +55,8 @@ class Posterior(ABC):
 
     def parameter(self, name: str) -> Law:
         known = self.parameters()
+        if not known:
+            raise InputError("This model has no posterior of parameters. Ask predict() about the next value instead.")
         if checks.instance("name", name, str, "the name of a parameter") not in known:
             raise unknown_name("parameter", name, known)
         return known[name]()

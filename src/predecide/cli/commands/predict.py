@@ -1,13 +1,16 @@
 """`predecide predict`."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import click
 
 import predecide as pre
-from predecide.cli.fitting import fit_from, fit_options
+from predecide.cli.fitting import COLUMNS, STATISTICS, fit_from, fit_options
 from predecide.cli.options import refuse_unused
 from predecide.cli.output import output_options, show
+from predecide.cli.reading import data_from
+from predecide.core.errors import InputError
 
 
 @click.command("predict")
@@ -15,22 +18,49 @@ from predecide.cli.output import output_options, show
 @click.option("--side", type=click.Choice(["both", "upper", "lower"]), default="both", help="Both limits, or one.")
 @click.option("--above", type=float, help="Also give the chance of a value strictly above this.")
 @click.option("--below", type=float, help="Also give the chance of a value strictly below this.")
-@click.option("--next", "m", type=int, metavar="M", help="Also give the chance that the next M are in that range.")
+@click.option("--next", "m", type=int, metavar="M", help="Limits for the next M; with a range, their chance of it.")
 @click.option("--at-least", "k", type=int, metavar="K", help="Ask for at least K of those M, not all.")
+@click.option("--occasions", type=int, metavar="R", help="Limits that hold on every one of R occasions.")
+@click.option("--content", type=float, metavar="P", help="Limits for this share of the population, such as 0.99.")
+@click.option("--formula", help='Predict by a regression, such as "y ~ x", in place of COLUMN.')
+@click.option("--new", metavar="FILE", help="With --formula: the rows to predict for.")
 @fit_options
 @output_options
-def command(
-    level: float, side: str, above: float | None, below: float | None, m: int | None, k: int | None, **options: Any
-) -> None:
+def command(level: float, side: str, formula: str | None, **options: Any) -> None:
     """What comes next?
 
     \b
-    Example:
+    Examples:
       predecide predict --n 30 --mean 0.8056 --sd 0.00928 --above 0.79 --next 1000 --at-least 900
+      predecide predict --n 30 --mean 0.8056 --sd 0.00928 --content 0.99 --side lower
+      predecide predict --n 8 --mean 4.2 --sd 0.6 --next 3 --at-least 1 --occasions 10 --side upper
+      predecide predict examples/glue.csv --formula "strength ~ hours" --new examples/glue_planned.csv
     """
-    if m is None:
-        refuse_unused({"at_least": k}, "without --next")
-    if above is None and below is None:
-        refuse_unused({"next": m}, "without --above or --below")
-    fit = fit_from(options)
-    show(pre.forecast(fit, level, side=side, above=above, below=below, m=m, k=k), options, fit)
+    asked = {name: options.pop(name) for name in ("above", "below", "m", "k", "occasions", "content")}
+    has_range = asked["above"] is not None or asked["below"] is not None
+    if asked["m"] is None:
+        refuse_unused({"at_least": asked["k"]}, "without --next")
+    elif has_range:
+        refuse_unused({"occasions": asked["occasions"]}, "on the chance that --next gives with --above or --below")
+    if asked["content"] is not None:
+        unused = {"next": None if has_range else asked["m"], "occasions": asked["occasions"]}
+        refuse_unused(unused, "with --content, which is about all future values")
+
+    if formula is None:
+        refuse_unused({"new": options["new"]}, "without --formula")
+        fit = ahead = fit_from(options)
+    else:
+        fit, ahead = _regression(formula, options)
+    show(pre.forecast(ahead, level, side=side, **asked), options, fit)
+
+
+def _regression(formula: str, options: Mapping[str, Any]) -> "tuple[pre.Fit, pre.Fit]":
+    """The regression, and its fit at the new rows."""
+    if options["file"] is None or options["new"] is None:
+        raise InputError("--formula needs two files: FILE with the data, and --new FILE with the rows to predict for.")
+    if options["column"] is not None:
+        raise InputError(f'The formula names the columns, so leave out "{options["column"]}".')
+    about_models = ("model", "prior_mean", "prior_n", *COLUMNS, *STATISTICS)
+    refuse_unused({name: options[name] or None for name in about_models}, "with --formula")
+    fit = pre.Regression(formula).fit(data_from(options), by=options["by"] or None)
+    return fit, fit.at(data_from(options, "new"))

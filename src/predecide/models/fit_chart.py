@@ -1,0 +1,60 @@
+"""The picture of a fit: the distribution of the next value, over the data that it came from."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from predecide.core.arrays import Array, Pair, floats
+from predecide.core.ranges import Figure, Range, ends
+from predecide.data.sample import Sample
+from predecide.distributions.distribution import Distribution
+from predecide.present import words
+from predecide.present.charts import Bars, Chart, Layer, Mark, Plane, Points, Ranked
+
+MOST_DOTS = 25
+MOST_BINS = 40
+
+
+def fit_chart(
+    ahead: Distribution, sample: Sample[Any], limits: tuple[Figure, Figure], label: str, marks: Sequence[Mark] = ()
+) -> Chart:
+    """The chart of `ahead` with these limits, which `label` names, in place of its own interval."""
+    chart = ahead.chart(*marks)
+    if isinstance(chart, Ranked):
+        low, high = (chart.value if np.isinf(ends(limit)[0]).any() else limit for limit in limits)
+        return replace(
+            chart, title=f"{words.sentence(ahead.subject.name)}: the median and the {label}", low=low, high=high
+        )
+    finite = [float(end) for end in (ends(limits[0])[0], ends(limits[1])[1]) if np.isfinite(end)]
+    values, counts = _plain_values(sample)
+    reach = [*finite, *(float(end) for mark in marks if mark.x is not None for end in ends(mark.x))]
+    curve = ahead.curve("predicted", reach=[*reach, *([values.min(), values.max()] if values.size else [])])
+    data = [_data_layer(values, counts, whole=chart.x_scale == "whole")] if values.size else []
+    interval = [Mark(label, x=Range(*finite) if len(finite) == 2 else finite[0])] if finite else []
+    return Plane(chart.title, chart.x_label, chart.y_label, [*data, curve, *interval, *marks], chart.x_scale)
+
+
+def _plain_values(sample: Sample[Any]) -> Pair:
+    """The values with their counts; none if they are censored, or have trials or exposures of their own."""
+    batches = sample.rows_by_batch
+    if not batches or any(rows.columns.keys() - {"counts"} != {"values"} for rows in batches):
+        return floats([]), floats([])
+    values = np.concatenate([rows["values"] for rows in batches])
+    counts = np.concatenate([np.broadcast_to(rows.get("counts", 1), rows.size) for rows in batches])
+    return values[counts > 0], counts[counts > 0]
+
+
+def _data_layer(values: Array, counts: Array, *, whole: bool) -> Layer:
+    """On the scale of the density: a share of the values for each unit of width."""
+    low, high, total = values.min(), values.max(), counts.sum()
+    if whole and high - low < MOST_BINS:
+        seen, places = np.unique(values, return_inverse=True)
+        return Points(seen, np.bincount(places, counts) / total, "share of the data", muted=True)
+    if total <= MOST_DOTS or low == high:
+        return Points(values, np.zeros(len(values)), "data", muted=True)
+    width = (high - low) / min(np.ceil(2 * total ** (1 / 3)), MOST_BINS)
+    low, width = (low - 0.5, np.ceil(width)) if whole else (low, width * (1 + 1e-9))
+    heights = np.bincount(((values - low) // width).astype(np.intp), counts) / (total * width)
+    return Bars(low + width * (np.arange(len(heights)) + 0.5), heights, float(width), "data", muted=True)
