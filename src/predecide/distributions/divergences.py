@@ -1,0 +1,47 @@
+"""How far one law lies from another. Both must be continuous, or both discrete.
+
+Each integrand is never negative, so close laws cost no digits. It is taken against the sum of the two laws, so their
+widths, tails and supports may differ as they like.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+from scipy import special
+
+from predecide.core.arrays import Array, floats
+from predecide.distributions.law import Law
+from predecide.numerics.special import exp_remainder
+
+
+def kullback_leibler(law: Law, other: Law) -> Array:
+    """E log(law/other) under `law`. It is inf if `law` has mass where `other` has none."""
+
+    def share(log_ratio: Array) -> Array:
+        found = exp_remainder(-np.maximum(log_ratio, -50)) * special.expit(np.maximum(log_ratio, -50))
+        return np.where(log_ratio == np.inf, np.inf, found)
+
+    strays = np.zeros((), dtype=bool)
+    for mine, theirs, outward in zip(law.support(), other.support(), (-1, 1), strict=True):
+        strays = strays | (outward * floats(mine) > outward * floats(theirs))
+    # An infinite integrand would stall the quadrature, so the supports settle that case.
+    return np.where(strays, np.inf, _over_both(law, other, lambda ratio: share(np.where(strays, 0, ratio))))
+
+
+def hellinger(law: Law, other: Law) -> Array:
+    """√(1 − ∫√(law·other)), from 0 for equal laws to 1 for laws that share no values."""
+
+    def share(log_ratio: Array) -> Array:
+        return floats(np.expm1(-np.abs(log_ratio) / 2) ** 2 * special.expit(np.abs(log_ratio)) / 2)
+
+    return floats(np.sqrt(np.minimum(_over_both(law, other, share), 1)))
+
+
+def _over_both(law: Law, other: Law, share: Callable[[Array], Array]) -> Array:
+    """The integral of a function of log(law/other) against law + other."""
+
+    def integrand(x: Array) -> Array:
+        mine, theirs = law.logpdf(x), other.logpdf(x)
+        return share(np.where(mine == theirs, 0, mine - theirs))
+
+    return law.expect(integrand) + other.expect(integrand)

@@ -1,0 +1,32 @@
+"""Divergences against their closed forms."""
+
+import numpy as np
+import pytest
+
+from predecide.core.arrays import floats, quietly
+from predecide.distributions import discrete
+from predecide.distributions.continuous import Beta, Gamma, Normal
+from predecide.distributions.divergences import hellinger, kullback_leibler
+from tests.support.compare import close
+
+
+@pytest.mark.parametrize(("shift", "sd"), [(0, 1), (1e-4, 1), (1, 2), (30, 1), (0, 1e-6), (3, 1e6)])
+def test_normal_laws(shift, sd):
+    law, other = Normal(floats(shift), floats(sd)), Normal(floats(0), floats(1))
+    log_overlap = np.log(2 * sd / (1 + sd**2)) / 2 - shift**2 / (4 + 4 * sd**2)
+    assert quietly(kullback_leibler)(law, other) == close((shift**2 + (sd**2 - 1)) / 2 - np.log(sd), 1e-7)
+    assert quietly(hellinger)(law, other) == close(np.sqrt(-np.expm1(log_overlap)), 1e-7)
+
+
+def test_counts():
+    means = floats([0.1, 4.01, 300])
+    law, other = discrete.Poisson(means), discrete.Poisson(floats(4))
+    assert quietly(kullback_leibler)(law, other) == close(means * np.log(means / 4) + 4 - means, 1e-7)
+    assert quietly(hellinger)(law, other) == close(np.sqrt(-np.expm1(-((means**0.5 - 2) ** 2) / 2)), 1e-7)
+
+
+def test_different_supports():
+    uniform, exponential = Beta(floats(1), floats(1)), Gamma(floats(1), floats(1))
+    assert quietly(kullback_leibler)(uniform, exponential) == close(0.5, 1e-7)
+    assert quietly(kullback_leibler)(exponential, uniform) == np.inf
+    assert quietly(hellinger)(exponential, uniform) == close(np.sqrt(2 * np.exp(-0.5) - 1), 1e-7)
