@@ -79,7 +79,7 @@ class TextColumn(Column):
     @classmethod
     def of(cls, origin: Origin, values: NDArray[Any]) -> "TextColumn":
         cells = pl.Series(map(str, values), dtype=pl.String)
-        return cls(origin, cells.replace("<NA>", None).scatter(np.flatnonzero(values.astype(str) == "None"), None))
+        return cls(origin, cells.replace(["<NA>", "None"], None))
 
     def __len__(self) -> int:
         return len(self.cells)
@@ -177,6 +177,8 @@ class TextColumn(Column):
         )
 
     def _advice(self, unread: pl.Series) -> str:
+        if re.match(BELOW_LIMIT, unread[0].strip()) or re.match(NO_LIMIT, unread[0].strip()):
+            return "It is a non-detect. Do not leave those out; use a model that takes them, such as lognormal."
         marks = unread.str.strip_chars().unique(maintain_order=True).head(4).to_list()
         if self.origin.lines is None or len(marks) > 3 or any(map(str.isdigit, "".join(marks).replace("#DIV/0", ""))):
             return "Correct the cell or leave it blank."

@@ -92,7 +92,9 @@ def typed_column(origin: Origin, values: "pl.Series", notation: "Notation") -> C
 
     from predecide.data.cells import TextColumn
 
-    if (notation.missing or notation.success is not None) and not values.dtype.is_nested():
+    if (notation.missing or notation.success is not None) and not (
+        values.dtype.is_nested() or values.dtype == pl.Binary
+    ):
         return TextColumn(origin, values.cast(pl.String), replace(notation, decimal="."))
     return SeriesColumn(origin, nw.from_native(values, series_only=True))
 

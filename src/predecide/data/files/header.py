@@ -14,7 +14,7 @@ from predecide.data.files.sheets import COMMENT, HEAD, Row, Sheet, cell_at, is_v
 POSITION = re.compile(r"@([1-9]\d{0,5})")
 UNIT = r"[kcmµμun]?[glm]|[km]?s|sec|min|h|hours|days|[kM]?(N|Pa|V|W|Wh|Hz)|bar|psi|lbs?|pp[mb]|pcs|%|°[CF]|EUR|USD|€|\$"
 # What stands under a name: a unit, a remark in brackets, or the field width of a USGS file.
-ANNOTATION = re.compile(rf"({UNIT})(/({UNIT}))?|[(\[]\D.*[)\]]|\d+[sdn]", re.IGNORECASE)
+ANNOTATION = re.compile(rf"({UNIT})(/({UNIT}))?|[(\[]\D.*[)\]]|\d+[sdn]|units?|einheit|text", re.IGNORECASE)
 SAMPLE = 20  # rows under a header from which its columns are judged
 
 
@@ -92,7 +92,9 @@ class Header:
     def place(self, name: str) -> int:
         places = self.places(name)
         if not places:
-            raise unknown_name("column", name, self.names)
+            hint = "" if name.isascii() or self.sheet.title else " If their letters look wrong, give --encoding."
+            hint += " If that is several columns, give --sep." * (len(self.cells) == 1 and " " in self.cells[0])
+            raise InputError(f"{unknown_name('column', name, self.names)}{hint}")
         if len(places) > 1:
             positions = listed(f"@{place + 1}" for place in places)
             raise InputError(f'{len(places)} columns are named "{name}". Choose one by its position: {positions}.')
@@ -110,7 +112,7 @@ class Header:
     def merit(self) -> tuple[bool, int, bool]:
         """How much like a table the sheet looks under it."""
         alike = sum(len(row) == len(self.cells) for row in self.below)
-        is_split = span(self.cells) > 1 and 2 * alike >= len(self.below)
+        is_split = span(self.cells) > 1 and 2 * sum(len(row) > 1 for row in self.below) >= len(self.below)
         has_words = not all(map(is_value, filter(None, self.cells)))
         return has_words, is_split * (1 + alike * self.has_values), self.has_values
 
@@ -120,9 +122,10 @@ def _continues(row: Row, above: Sequence[Row], data: Sequence[Row]) -> bool:
     if not data or any(map(is_value, row)):
         return False
     filled = [place for place, cell in enumerate(row) if cell]
+    words = [cell for cell in row if cell.strip("-")]
     over_values = [place for place in filled if any(is_value(cell_at(each, place)) for each in data)]
     return bool(over_values) and (
-        all(ANNOTATION.fullmatch(row[place]) for place in over_values)
+        (bool(words) and all(map(ANNOTATION.fullmatch, words)))
         or any(not any(cell_at(each, place) for each in above) for place in over_values)
         or (len(over_values) > 1 and not row[0] and all(each[0] for each in data))
     )
@@ -149,7 +152,10 @@ def _likeliest(sheet: Sheet) -> Header:
     def rank(number: int) -> tuple[int, int]:
         return sum(map(bool, rows[number])), sum(above not in filled for above in range(1, number))
 
-    return Header(sheet, max(worded[:seen], key=rank, default=min(wide or rows)))
+    first = min(wide or rows)
+    above = rows.get(first - 1, [])
+    is_short_header = span(above) > 1 and not any(map(is_value, above)) and len(above) < len(rows[first])
+    return Header(sheet, max(worded[:seen], key=rank, default=first - is_short_header))
 
 
 def _holding(guess: Header, names: Sequence[str]) -> Header | None:

@@ -2,11 +2,11 @@
 
 import re
 from abc import ABC, abstractmethod
-from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import islice
+from statistics import mode
 
 import polars as pl
 
@@ -17,7 +17,8 @@ Row = Sequence[str]
 HEAD = 500  # rows in which the header is looked for
 ROW = "row"  # the column of row numbers; each other column is called by its place, from "0"
 VALUE = re.compile(r"(nd)?[<>≤]?\s*[-+−]?[.,]?\d[-+\d.,:/\s'’et%]*|n\.?d\.?")
-REMARK = re.compile(r"^[\W_]|: ")
+REMARK = re.compile(r"^[\W_]|:(\s|$)")
+CREDIT = re.compile(r"(?i)(sources?|notes?|quelle|stand|fuente|exported|generated|created|printed)( on| at| by)? ?:|©")
 COMMENT = re.compile(r"#+(\s|$)")
 
 
@@ -74,8 +75,8 @@ class Sheet(ABC):
         `plain` has columns that may come as floats if that is quicker, each with its word for a blank.
         Any other text in them then makes the query fail.
         """
-        lengths = Counter(len(row) for row in self.head[extent.start : extent.stop] if any(row))
-        body = _Body(extent, max(lengths, key=lengths.__getitem__, default=0))
+        first = [row for row in self.head[extent.start : extent.stop] if any(row)] or [[""]]
+        body = _Body(extent, mode(map(len, first)), CREDIT.match(first[0][0]) is not None)
         rows = body.of(islice(enumerate(self.rows(extent.start), 1), extent.start, extent.stop))
         schema = {ROW: pl.UInt32} | dict.fromkeys(map(str, places), pl.String)
         parts = [pl.DataFrame(schema=schema)]
@@ -91,6 +92,7 @@ class _Body:
 
     extent: Extent
     usual_length: int
+    has_credits: bool  # whether its own labels begin like "Source:"
     notes: list[tuple[int, Row]] = field(default_factory=list)  # rows of one text, which may prove to be the footer
 
     def of(self, rows: Iterable[tuple[int, Row]]) -> Iterator[tuple[int, Row]]:
@@ -100,7 +102,8 @@ class _Body:
             is_plain = len(row) == width and row[-1].strip() and not row[0].startswith("#")
             if row == header or not (is_plain or self._has_data(row)):
                 continue
-            if not is_plain and is_wide and span(row) == 1 and not is_value(row[0].strip()):
+            is_lone = not is_plain and span(row) == 1 and not is_value(row[0].strip())
+            if is_wide and (is_lone or (not self.has_credits and CREDIT.match(row[0]))):
                 self.notes.append((number, row))
                 continue
             if self.notes:

@@ -27,6 +27,8 @@ def sheets_of(file: File) -> list[Sheet]:
         return worksheets(path, file.sheet, file.decimal)
     if magic.startswith(b"\xd0\xcf\x11\xe0"):
         raise InputError("The file is an old xls workbook, or has a password. Save it as plain xlsx or CSV.")
+    if magic.startswith(b"\x1f\x8b"):
+        raise InputError("The file is compressed. Unpack it, or pipe it in and give - as the file.")
     file.refuse(["sheet"], "a text file")
     return text_sheets(path, file.encoding, file.sep)
 

@@ -102,7 +102,8 @@ class Table:
         if frame.is_empty():
             raise InputError("No row meets --where." if self._conditions else "The file has no rows of data.")
         if self.notation.success is not None:
-            self._check_success(frame.drop(ROW), self.notation.success)
+            with self._reading():
+                self._check_success(frame.drop(ROW), self.notation.success)
         lines = frame[ROW].to_numpy()
         return {name: self._column(name, lines, frame[str(place)]) for place, name in enumerate(names)}
 
@@ -167,7 +168,7 @@ class Table:
         if (found := found & frame["wanted"].to_numpy()).any():
             raise Origin(f'Column "{name}"', frame[ROW].to_numpy()).fault(
                 found,
-                "it is a total or average of other rows",
+                "it is a total, average or count of other rows",
                 "Leave it out with --where COL!=LABEL, or say where the data end with --rows ..LAST.",
             )
 

@@ -17,7 +17,7 @@ import polars as pl
 
 from predecide.core.errors import InputError
 from predecide.data.files.regular import regular_rows
-from predecide.data.files.sheets import ROW, Extent, Row, Sheet
+from predecide.data.files.sheets import CREDIT, ROW, Extent, Row, Sheet
 
 SEPARATORS = {";": "semicolon", "\t": "tab", ",": "comma", "|": "bar"}
 SAMPLE = 2**22  # bytes from which the encoding is told
@@ -115,6 +115,8 @@ class TextSheet(Sheet):
     def _measure(self, extent: Extent) -> tuple[int, int]:
         """The lines above the data, and the rows of data if polars is to scan them."""
         if self.text.path.stat().st_size < SMALL or self.separator not in SEPARATORS:
+            return 0, 0
+        if any(row and CREDIT.match(row[0]) for row in self.tail()):
             return 0, 0
         above = extent.start + sum("".join(row).count("\n") for row in islice(self.rows(extent.start), extent.start))
         return above, regular_rows(self.text.path, above, self.separator, len(extent.header))

@@ -10,7 +10,7 @@ from predecide.data.files.sheets import Row, cell_at, is_value
 
 LABEL = (
     r"(?i)\b((sub)?total(s|e|es|t)?|totaal|sum|summ[ae]|suma|somm[ae]|\w*summe|(ins)?gesamt\w*|all|overall"
-    r"|итого|всего|合計|合计|总计|합계|mean|average|avg|mittelwert|durchschnitt|moyenne|promedio)\b"
+    r"|итого|всего|合計|合计|总计|합계|mean|average|avg|mittelwert|durchschnitt|moyenne|promedio|count|anzahl)\b"
 )
 
 
@@ -26,7 +26,7 @@ def lacks_label(last: Row, others: Sequence[Row]) -> bool:
 
 
 def summing(values: Array, labelled: Mask, last_is_bare: bool) -> Mask:
-    """Labelled rows that are the sum or mean of all others, or the sum of a section; and a bare last row's sum."""
+    """Labelled rows that are the sum, mean or count of the others or sum a section, and a bare last row that sums."""
     suspect = labelled.copy()
     suspect[-1] |= last_is_bare
     rows, is_data = np.flatnonzero(suspect), ~suspect & np.isfinite(values)
@@ -46,6 +46,6 @@ def summing(values: Array, labelled: Mask, last_is_bare: bool) -> Mask:
         rows >= len(values) - 5
     )
     # Many rows with such a word are a group, of which one will match by chance.
-    matches = is_sum | is_mean
+    matches = is_sum | is_mean | (labelled[rows] & (shown == is_data.sum()) & (rows >= len(values) - 5))
     found[rows] = matches & (3 * matches.sum() >= len(rows))
     return found
