@@ -9,25 +9,28 @@ from abc import abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import Self, TypeAlias
+from typing import ClassVar, Self, TypeAlias
 
 import numpy as np
+from scipy import special
 
 from predecide.core.arrays import Array, Mask, Pair, Real, Shape, floats, leading, picked, shape_of
 from predecide.core.errors import InputError
 from predecide.distributions.atoms import Known
 from predecide.distributions.continuous import BetaPrime, Gamma, InverseGamma, Normal
 from predecide.distributions.discrete import Counting
-from predecide.distributions.law import Cut, Law, Tilt
+from predecide.distributions.law import FARTHEST, Cut, Law, Tilt
 from predecide.distributions.transformed import Root
+from predecide.numerics.special import normal_score
 
 # A figure at x given one part's value: (the contrast, x, which side, that value, whether that part is the first).
 Given: TypeAlias = Callable[["Contrast", Array, Mask, Array, bool], Array]
 
-SCORES = np.arange(-27, 28) / 3
-WEIGHTS = np.exp(-(SCORES**2) / 2) / np.exp(-(SCORES**2) / 2).sum()
+COARSE, FINE = (np.arange(-9 * steps, 9 * steps + 1) / steps for steps in (3, 16))  # normal scores
 HALVING_ERROR = 1e-8  # allowed of the rule on every other score; the whole rule is then far better
 SMALLEST_SURE = 1e-9  # the mass beyond the last score cannot matter to a probability above this
+
+SECANT_STEPS = 10
 
 NEGLIGIBLE = 1e-30  # the tails of a count that a sum leaves out
 MOST_TERMS = 2 * 10**7
@@ -67,6 +70,8 @@ class Contrast(Law):
     first: Law
     second: Law
 
+    interval_nodes: ClassVar[int] = 9
+
     @abstractmethod
     def combined(self, a: Array, b: Array) -> Array: ...
 
@@ -77,6 +82,11 @@ class Contrast(Law):
     def spread(self, part: Law) -> Array:
         """Roughly how much a part's uncertainty moves the contrast."""
         return part.outline()[1]
+
+    def guess(self, z: Array) -> Array:
+        """Roughly the quantile at the normal score z."""
+        centre, width = self.outline()
+        return centre + width * z
 
     @property
     def discrete(self) -> bool:
@@ -98,30 +108,42 @@ class Contrast(Law):
 
     def tails(self, x: Array) -> Pair:
         low, high = self.support()
-        centre = self.outline()[0]
-        upper = np.asarray(x > centre)
-        near = self.average(_tail, np.where((x < low) | (x >= high) | np.isinf(x), centre, x), upper)
-        near = np.where((x < low) | (x >= high) | np.isinf(x), 0 * near, np.clip(near, 0, 1))
+        upper, outside = np.asarray(x > self.outline()[0]), (x < low) | (x >= high) | np.isinf(x)
+        near = np.clip(self.average(_tail, np.where(outside, np.nan, x), upper), 0, 1)
+        near = np.where(outside, 0 * self.outline()[0], near)
         return np.where(upper, 1 - near, near), np.where(upper, near, 1 - near)
 
     def logpdf(self, x: Array) -> Array:
         low, high = self.support()
         outside = (x < low) | (x > high) | np.isinf(x)
-        density = self.average(_density, np.where(outside, self.outline()[0], x), np.asarray(True))
+        density = self.average(_density, np.where(outside, np.nan, x), np.asarray(True))
         return np.where(outside, -np.inf, np.log(density))
+
+    def inner_quantile(self, tail: Array, upper: Mask) -> Array:
+        """The true score is nearly a line in the guessed one, so a few secant steps find most quantiles."""
+        wanted = np.where(upper, -1, 1) * special.ndtri(tail) + 0 * self.outline()[0]
+        z, last_z, last_miss = wanted, None, floats(0)
+        found, lost = np.full(wanted.shape, np.nan), np.isnan(wanted)
+        for _ in range(SECANT_STEPS):
+            miss = normal_score(*self.tails(np.where(lost, np.nan, self.guess(z)))) - wanted
+            slope = 1 if last_z is None else (miss - last_miss) / (z - last_z)
+            z, last_z, last_miss = z - miss / slope, z, miss
+            found = np.where(np.abs(miss) < (1e-14 if np.isscalar(slope) else 1e-8), self.guess(z), found)
+            if np.all(lost := ~np.isnan(found) | ~np.isfinite(z)):
+                break
+        if np.any(rest := ~np.isfinite(found) & ~np.isnan(wanted)):
+            sides = np.broadcast_to(upper, rest.shape)[rest]
+            found[rest] = Law.inner_quantile(self.entries(rest), picked(tail, rest), sides)
+        return found
 
     @cached_property
     def first_is_narrower(self) -> Mask:
         return np.asarray(self.spread(self.first) < self.spread(self.second))
 
-    # The quantiles are the costly step, and they stay the same while a search tries one x after another.
     @cached_property
-    def _first_nodes(self) -> Array:
-        return self.first.at_score(leading(SCORES, self.first.shape))
-
-    @cached_property
-    def _second_nodes(self) -> Array:
-        return self.second.at_score(leading(SCORES, self.second.shape))
+    def _nodes(self) -> dict[tuple[bool, int], Array]:
+        """The parts' quantiles at the scores. They are the costly step, and stay put while a search moves x."""
+        return {}
 
     def average(self, given: Given, x: Array, upper: Mask, over_first: Mask | None = None) -> Array:
         """The average of a figure over one part: the narrower, since over the wider the figure would be a step."""
@@ -132,33 +154,61 @@ class Contrast(Law):
             chosen = np.broadcast_to(narrower == of_first, shape)
             if not chosen.any():
                 continue
-            value, unsure = self._by_even_scores(given, x, upper, of_first, shape)
+            value, unsure = self._by_even_scores(COARSE, given, x, upper, of_first)
+            if np.mean(chosen & unsure) > 0.1 and unsure.size * FINE.size < MOST_TERMS:
+                value, unsure = self._by_even_scores(FINE, given, x, upper, of_first)
             found[chosen] = value[chosen]
             if np.any(unsure := chosen & unsure):
                 sides = np.broadcast_to(upper, shape)[unsure]
-                found[unsure] = self.entries(unsure)._adaptively(given, picked(x, unsure), sides, of_first)
+                found[unsure] = self.entries(unsure).adaptively(given, picked(x, unsure), sides, of_first)
         return found
 
-    def _by_even_scores(self, given: Given, x: Array, upper: Mask, of_first: bool, shape: Shape) -> tuple[Array, Mask]:
+    def _by_even_scores(self, scores: Array, given: Given, x: Array, upper: Mask, of_first: bool) -> tuple[Array, Mask]:
         """The trapezoid rule in normal scores, which is exact to rounding for a smooth figure; and where it is not."""
-        nodes = self._first_nodes if of_first else self._second_nodes
+        part, key = self.first if of_first else self.second, (of_first, len(scores))
+        if key not in self._nodes:
+            self._nodes[key] = part.at_score(leading(scores, part.shape))
+        nodes, shape = self._nodes[key], np.broadcast_shapes(self.shape, shape_of(x, upper))
+        weights = leading(special.softmax(-(scores**2) / 2), shape)
         nodes = nodes.reshape(len(nodes), *(1,) * (len(shape) + 1 - nodes.ndim), *nodes.shape[1:])
-        terms = np.broadcast_to(leading(WEIGHTS, shape) * given(self, x, upper, nodes, of_first), (len(nodes), *shape))
+        terms = np.broadcast_to(weights * given(self, x, upper, nodes, of_first), (len(nodes), *shape))
         total = floats(terms.sum(axis=0))
         doubt = np.abs(2 * terms[::2].sum(axis=0) - total) + 1e3 * (terms[0] + terms[-1])
         unit = self.outline()[1] if given is _density else 1
         sure = (doubt <= HALVING_ERROR * total) & (total * unit > SMALLEST_SURE) & np.isfinite(total)
         return total, np.asarray((~sure | self.discrete) & ~np.isnan(self.outline()[0] + x))
 
-    def _adaptively(self, given: Given, x: Array, upper: Mask, of_first: bool) -> Array:
+    def adaptively(self, given: Given, x: Array, upper: Mask, of_first: bool) -> Array:
         """Far out in a heavy tail there is a second lump, where the other part is at its centre: split there."""
         part, other = (self.first, self.second) if of_first else (self.second, self.first)
+        if given is _density and not (part.discrete or other.discrete):
+            return self._density_by_halves(x)
         split = self.partner(x, other.outline()[0], not of_first)[0]
 
         def figure(value: Array) -> Array:
             return given(self, x, upper, value, of_first)
 
         return part.expect(figure, at_most=split) + part.expect(figure, above=split)
+
+    def _density_by_halves(self, x: Array) -> Array:
+        """Cut the line of pairs that give x at its middle, and average each half over the part that is typical there.
+
+        That part's lump, or its pole, then lies in the weights, where it does no harm.
+        """
+        a, b = self.first.outline()[0], self.second.outline()[0]
+        (least_a, most_a), (least_b, most_b) = (map(floats, part.support()) for part in (self.first, self.second))
+        start = np.fmax(least_b, self.partner(x, least_a, True)[0])
+        stop = np.fmin(most_b, self.partner(x, most_a, True)[0])
+        b_if_a_typical = self.partner(x, a, True)[0]
+        cut_b = np.clip((np.clip(b, start, stop) + np.clip(b_if_a_typical, start, stop)) / 2, start, stop)
+        cut_a, b_is_low = self.partner(x, cut_b, False)[0], b <= b_if_a_typical
+
+        def half(of_first: bool, cut: Array, lower: Mask) -> Array:
+            part, far = self.first if of_first else self.second, np.where(lower, -FARTHEST, FARTHEST)
+            density = partial(_density, self, x, lower, of_first=of_first)
+            return part.expect(density, np.minimum(cut, far), np.maximum(cut, far))
+
+        return half(False, cut_b, b_is_low) + half(True, cut_a, ~b_is_low)
 
 
 def _tail(law: Contrast, x: Array, upper: Mask, value: Array, of_first: bool) -> Array:
@@ -232,6 +282,10 @@ class Ratio(Contrast):
         centre = self.first.outline()[0] / self.second.outline()[0]
         return centre, centre * np.hypot(self.spread(self.first), self.spread(self.second))
 
+    def guess(self, z: Array) -> Array:
+        centre, width = self.outline()
+        return floats(centre * np.exp(z * width / centre))
+
     def has_moment(self, order: float) -> Mask:
         return self.first.has_moment(order) & np.isfinite(self.second.tilted(order)[0])
 
@@ -274,6 +328,9 @@ class CountDifference(Counting, Difference):
 
     def support(self) -> tuple[Real, Real]:
         return Difference.support(self)
+
+    def inner_quantile(self, tail: Array, upper: Mask) -> Array:
+        return super().inner_quantile(tail, upper) + 0.0  # not −0
 
     @cached_property
     def _window(self) -> tuple[Array, int]:
