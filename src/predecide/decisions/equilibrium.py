@@ -1,14 +1,14 @@
 """The priors, and the threshold, at which two actions tie."""
 
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from predecide.core import checks
 from predecide.core.arrays import Array, Mask, floats, shape_of, with_fields
 from predecide.core.errors import InputError, listed
-from predecide.core.ranged import Ranged, ranged
+from predecide.core.ranged import Ranged, fixed, ranged
 from predecide.core.ranges import Figure, Plausible, Range, ends
 from predecide.decisions.losses import Loss, lean
 from predecide.distributions.distribution import Distribution
@@ -19,6 +19,9 @@ from predecide.models.priors import BetaPrior, GammaPrior, Prior
 from predecide.numerics.box import figures_over
 from predecide.numerics.roots import solve_rising
 
+Whole: TypeAlias = Callable[[Model[Any]], Model[Any]]
+
+ARMS = ("first", "second")
 SOLVABLE = ("mean", "a", "b", "shape", "rate", "threshold")
 PLACEHOLDER = 0.5  # a value that every setting of every prior allows
 PRIOR_WEIGHT = checks.Rule("above 0, or the prior mean has no effect", lambda n: n > 0)
@@ -39,28 +42,42 @@ def equilibrium(
         raise InputError(
             'Only "threshold" can be solved for here: the others need a quantity that a fit\'s prior shifts up or down.'
         )
-    unknown = {} if solve_for == "threshold" else {solve_for: PLACEHOLDER}
-    models = _with_prior(fit, dict(at) | unknown).variants()
+    settings = dict(at) | ({} if solve_for == "threshold" else {solve_for: PLACEHOLDER})
+    owner, wholes = _prior_owner(fit, settings.pop("arm", None))
+    models = _with_prior(owner, settings).variants().join(wholes)
 
-    def law_under(model: Model[Any]) -> Law:
-        return question(fit.posterior_under(model))
+    def law_under(model: Model[Any], whole: Whole) -> Law:
+        return question(fit.posterior_under(whole(model)))
 
     if solve_for == "threshold":
-        return _tying_threshold(models.map(law_under), loss, usable)
+        return _tying_threshold(models.map(lambda pair: law_under(*pair)), loss, usable)
 
-    def tie(stake: tuple[Any, Loss]) -> list[Array]:
-        model, settled_loss = stake
-        span = model.prior_span(solve_for, fit.seen)
-        return [
-            _tying_setting(
-                lambda x: law_under(with_fields(model, prior=with_fields(model.prior, **{solve_for: x}))),
-                span,
-                threshold,
-                settled_loss,
-            )
-        ]
+    def tie(stake: tuple[tuple[Any, Whole], Loss]) -> list[Array]:
+        (model, whole), settled_loss = stake
+        span = model.prior_span(solve_for, owner.seen)
+        if span.turns and owner is not fit:
+            raise InputError("With the sds unknown, two prior means of one arm can give a tie. Use pooled=True.")
+
+        def law_at(x: Array) -> Law:
+            return law_under(with_fields(model, prior=with_fields(model.prior, **{solve_for: x})), whole)
+
+        return [_tying_setting(law_at, span, threshold, settled_loss)]
 
     return figures_over(models.join(ranged(loss)), tie, usable)[0]
+
+
+def _prior_owner(fit: Fit, arm: Any) -> tuple[Fit, Ranged[Whole]]:
+    """The fit whose prior is varied, which for a contrast is one of its arms; and how its model makes up the whole."""
+    if arm is None:
+        return fit, fixed(lambda model: model)
+    arms: dict[str, Fit] = dict(zip(ARMS, getattr(fit, "arms", ()), strict=False))
+    if not arms or getattr(fit, "pooled", False):
+        raise InputError("arm= picks one of the two priors of a difference or ratio that is not pooled. Leave it out.")
+    owner = arms.pop(checks.one_of("arm", arm, ARMS))
+    other, rest = arms.popitem()
+    return owner, rest.model.variants().map(
+        lambda kept: lambda model: with_fields(fit.model, **{arm: model, other: kept})
+    )
 
 
 def _tying_threshold(laws: Ranged[Law], loss: Loss, usable: Mask | bool) -> Figure:

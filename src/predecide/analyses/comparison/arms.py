@@ -1,11 +1,16 @@
 """What every comparison asks of the fits that it compares."""
 
 from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
 
 from predecide.core import checks
-from predecide.core.arrays import Array
+from predecide.core.arrays import Array, floats
 from predecide.core.errors import InputError, listed
-from predecide.data.summaries import Moments
+from predecide.core.groups import Groups
+from predecide.data.sample import Sample
+from predecide.data.summaries import Moments, Pooling
 from predecide.distributions.law import Law
 from predecide.distributions.transformed import Divided
 from predecide.models.fit import Fit
@@ -21,6 +26,26 @@ def require_one_family(fits: Sequence[Fit]) -> None:
     families = dict.fromkeys(fit.model_name for fit in fits)
     if len(families) > 1:
         raise InputError(f"Only fits of one family can be compared, but these are mixed: {listed(families)}.")
+
+
+def tests_and_arms(groups: Groups) -> tuple[Groups, list[Any], list[Any]]:
+    """From keys whose last part is the arm: the tests, and each key's test and arm. A lone column is one test, None."""
+    if len(groups.columns) == 1:
+        return Groups(("test",), [None]), [None] * len(groups), groups.keys
+    tests = [key[0] if len(key) == 2 else key[:-1] for key in groups.keys]
+    return Groups(groups.columns[:-1], list(dict.fromkeys(tests))), tests, [key[-1] for key in groups.keys]
+
+
+def one_arm(fit: Fit, label: Any) -> Fit:
+    """From a fit by test and arm, the fit of one arm by test. In a test that lacks it, the arm has no data."""
+    assert fit.grouping is not None
+    if len(fit.grouping.columns) == 1:
+        return fit[label]
+    tests, test_keys, arms = tests_and_arms(fit.grouping)
+    places = np.flatnonzero([arm == label for arm in arms])
+    into = Pooling(len(places), codes := tests.places(test_keys)[places], len(tests))
+    missing = floats(np.bincount(codes, fit.sample.missing[places], len(tests)))
+    return fit.model.fitted(Sample(fit.sample.summary.take(places).pooled(into), tests, missing))
 
 
 def poolable(fit: Fit) -> tuple[Normal, Moments]:
@@ -42,6 +67,15 @@ def long_run_name(posterior: Posterior) -> str | None:
     if "mean" in known:
         return "mean"
     return "rate" if "rate" in known and posterior.predictive().whole else None
+
+
+def long_run_or_refusal(family: str, posterior: Posterior) -> str:
+    if name := long_run_name(posterior):
+        return name
+    raise InputError(
+        f"{family} has no long-run mean to compare. Compare the next values with m=1 (--next 1), or name a "
+        f"parameter with about= (--about): {listed(posterior.parameters())}."
+    )
 
 
 def mean_of_next(m: Array, posterior: Posterior) -> Law:

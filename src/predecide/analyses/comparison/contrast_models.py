@@ -4,16 +4,17 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import partial
 from operator import methodcaller
-from typing import Any, ClassVar, NoReturn, Self
+from typing import Any, NoReturn, Self
 
 import numpy as np
 
-from predecide.core.arrays import Array, Mask, floats, with_fields
+from predecide.core.arrays import Array, Mask, Pair, floats, with_fields
 from predecide.core.errors import InputError
 from predecide.core.ranged import Ranged
 from predecide.data.rows import Rows
 from predecide.data.summaries import Moments, Pooling, Summary
 from predecide.distributions.contrast import difference_of, ratio_of
+from predecide.distributions.demands import Demand, is_next_value
 from predecide.distributions.law import Law
 from predecide.models.model import Model
 from predecide.models.normal import Normal
@@ -30,6 +31,21 @@ def refuse_population() -> NoReturn:
         "A contrast is not a population of values, so it has no counts, fractions or ranks. Ask each of its two fits, "
         "or use predict(), predict_mean(m), predict_total(m) or posterior(name)."
     )
+
+
+class NoPopulation(Posterior):
+    """Refuses every question about a population of values, even those for which a family has its own shortcut."""
+
+    def fraction(self, above: Array | None, below: Array | None) -> Law:
+        refuse_population()
+
+    def percentile(self, demand: Demand) -> Law:
+        refuse_population()
+
+    def interval(self, demand: Demand, level: Array, side: str) -> Pair:
+        if not is_next_value(demand):
+            refuse_population()
+        return super().interval(demand, level, side)
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,7 +66,7 @@ class Paired(Summary):
 
 
 @dataclass(frozen=True, eq=False)
-class ArmsPosterior(Posterior):
+class ArmsPosterior(NoPopulation):
     first: Posterior
     second: Posterior
     is_ratio: bool
@@ -75,9 +91,6 @@ class ArmsPosterior(Posterior):
     def parameters(self) -> Mapping[str, Callable[[], Law]]:
         return {name: partial(self.contrast, methodcaller("parameter", name)) for name in self.first.parameters()}
 
-    def fraction(self, above: Array | None, below: Array | None) -> Law:
-        refuse_population()
-
 
 @dataclass(frozen=True)
 class TwoArms(Model[Paired]):
@@ -86,8 +99,14 @@ class TwoArms(Model[Paired]):
     first: Model[Any]
     second: Model[Any]
     is_ratio: bool = False
+    prior: None = None  # on the contrast itself
 
-    prior: ClassVar[None] = None  # on the contrast itself
+    def __post_init__(self) -> None:
+        if self.prior is not None:
+            raise InputError(
+                'Each arm has its own prior: say which to vary, with arm="first" or arm="second". '
+                "Only a difference with pooled=True has a prior of its own."
+            )
 
     def variants(self) -> Ranged[Model[Paired]]:
         # A setting that shifts one arm shifts the contrast too, up for the first and down for the second.
@@ -126,12 +145,9 @@ class PooledMoments(Moments):
 
 
 @dataclass(frozen=True, eq=False)
-class PooledPosterior(NormalPosterior):
+class PooledPosterior(NoPopulation, NormalPosterior):
     def total(self, m: Array) -> Law:
         return self.around(m * self.mean, 2 * m + m * m / self.n)
-
-    def fraction(self, above: Array | None, below: Array | None) -> Law:
-        refuse_population()
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """The difference and the ratio of two fits, which act like fits themselves."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from functools import partial
 from operator import methodcaller
 from typing import Any
@@ -8,7 +9,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from predecide.analyses.comparison.arms import checked_fit, long_run_name, mean_of_next, poolable, require_one_family
+from predecide.analyses.comparison.arms import (
+    checked_fit,
+    long_run_name,
+    long_run_or_refusal,
+    mean_of_next,
+    one_arm,
+    poolable,
+    require_one_family,
+)
 from predecide.analyses.comparison.contrast_models import Paired, PooledMoments, PooledNormal, TwoArms, refuse_new_data
 from predecide.core import checks
 from predecide.core.arrays import Array, Mask, quietly, unwrapped
@@ -23,6 +32,8 @@ from predecide.models.fit import Fit
 from predecide.models.model import Model
 from predecide.models.posterior import Posterior
 from predecide.models.priors import Prior
+from predecide.present import words
+from predecide.present.charts import Chart, Mark
 from predecide.present.report import Derived, Report
 
 COMMON_TO_BOTH = ("the sd", "the variance")
@@ -38,7 +49,7 @@ class Contrast(Fit):
     """
 
     def __init__(self, model: Model[Any], summary: Summary, arms: tuple[Fit, Fit]) -> None:
-        self.arms = arms
+        self.arms, self.labels = arms, ("first", "second")
         self.pooled = isinstance(model, PooledNormal)
         self.is_ratio = isinstance(model, TwoArms) and model.is_ratio
         groups = _shared_groups(*arms)
@@ -65,8 +76,8 @@ class Contrast(Fit):
         return Derived(self.arms).warnings
 
     def facts(self) -> Mapping[str, str]:
-        first, second = (arm.facts()["Data"] for arm in self.arms)
-        return {"First": first, "Second": second, "Model": self.model.describe()}
+        data = (f"{label}: {arm.facts()['Data']}" for label, arm in zip(self.labels, self.arms, strict=True))
+        return {"Data": " | ".join(data), "Model": self.model.describe()}
 
     def __getitem__(self, key: Any) -> Fit:
         first, second = (arm[key] if arm.grouping or not self.grouping else arm for arm in self.arms)
@@ -109,6 +120,9 @@ class Contrast(Fit):
 
     def report(self) -> Report:
         return self.headline().report()
+
+    def chart(self) -> Chart:
+        return self.headline().chart(Mark("no difference", x=float(self.is_ratio)))
 
 
 @quietly
@@ -155,6 +169,22 @@ def ratio(a: Fit, b: Fit) -> Contrast:
     if any(getattr(arm.model, "sd", None) is not None for arm in contrast.arms) and contrast.model_name == "Normal":
         raise InputError("With a known sd there is no ratio to learn: Normal means can be 0 or less. Use difference.")
     return contrast
+
+
+def gain(
+    fit: Fit, ahead: Any, behind: Any, *, pooled: bool = False, about: str | None = None, m: float | None = None
+) -> Distribution:
+    """By how much one arm of a fit by arm, or by test and arm, exceeds another: in the long run, or over the next m."""
+    contrast = difference(one_arm(fit, ahead), one_arm(fit, behind), pooled=pooled)
+    contrast.labels = words.label(ahead), words.label(behind)
+    if m is None:
+        found = contrast.posterior(about or long_run_or_refusal(fit.model_name, fit.posteriors.middle()))
+    else:
+        found = contrast.predict() if m == 1 else contrast.predict_mean(m)
+    if not found.subject.name.startswith("the difference"):
+        raise InputError(f"Pooled arms have the same {about}, so it cannot tell them apart.")
+    name = f"{found.subject.name} ({' less '.join(contrast.labels)})"
+    return Distribution(found.laws, replace(found.subject, name=name))
 
 
 def _independent(a: Fit, b: Fit, *, is_ratio: bool) -> Contrast:

@@ -1,0 +1,217 @@
+"""Which of several groups is the largest, which the smallest, and in what order they come."""
+
+import itertools
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from operator import methodcaller
+from typing import Any
+
+import numpy as np
+
+from predecide.analyses.comparison.arms import long_run_or_refusal
+from predecide.analyses.comparison.candidates import Candidates, figures_by_row, highest
+from predecide.core import checks
+from predecide.core.arrays import Array, Index, floats, quietly
+from predecide.core.errors import InputError, listed
+from predecide.core.ranged import Ranged, fixed
+from predecide.core.ranges import Figure, Range
+from predecide.decisions.stakes import IMPASSE
+from predecide.distributions.continuous import InverseGamma, Normal, StudentT
+from predecide.distributions.law import Law
+from predecide.distributions.lineup import Lineup
+from predecide.distributions.ranking import Orders, chance_largest
+from predecide.models.fit import Fit
+from predecide.models.posterior import Posterior
+from predecide.present import words
+from predecide.present.charts import Chart, Ranked
+from predecide.present.export import NOT_EXPORTED, as_columns
+from predecide.present.report import Cells, Report, Table, entry
+from predecide.present.result import Result
+
+MOST_ORDERED = 7
+HORIZON = checks.Rule("1 or more, or math.inf for the long run", lambda m: m >= 1)
+
+
+@dataclass(frozen=True, eq=False)
+class Contest:
+    """A lineup. If its groups share an unknown sd, it has a row for each value of that, and `weights` for the rows."""
+
+    lineup: Lineup
+    weights: Array | None = None
+
+    def averaged(self, figures: Array) -> Array:
+        return figures if self.weights is None else np.minimum(figures @ self.weights[:, None], 1)
+
+    def largest(self) -> Array:
+        return self.averaged(chance_largest(self.lineup))
+
+    def smallest(self) -> Array:
+        return self.averaged(chance_largest(self.lineup.mirror()))
+
+    def rising(self, places: Index) -> Array:
+        return self.averaged(Orders(self.lineup.only(places)).rising()[None])
+
+    def every_order(self) -> Array:
+        return self.averaged(Orders(self.lineup).every())
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Comparison(Result):
+    """How the groups rank. Tied counts share the win equally.
+
+    Attributes:
+        groups: The sorted keys of the groups that were compared.
+        quantity: What was compared, in words.
+        probability_largest: Each group's chance of being the largest. They sum to 1.
+        probability_smallest: Likewise.
+        largest: The group most likely to be the largest; "impasse" if that changes within the ranges of a prior.
+        smallest: Likewise.
+        best: Whichever of those two `better` asks for, if it was given.
+    """
+
+    groups: list[Any] = field(metadata=NOT_EXPORTED)
+    quantity: str
+    probability_largest: Figure
+    probability_smallest: Figure
+    largest: Any
+    smallest: Any
+    better: str | None
+    best: Any
+    contests: Ranged[Contest] = field(metadata=NOT_EXPORTED)
+    is_future: bool = field(metadata=NOT_EXPORTED)
+
+    @property
+    def skipped(self) -> Mapping[Any, str]:
+        """Why each group that was left out has no answer, by key."""
+        return self.basis.skipped
+
+    @quietly
+    def probability_order(self, keys: Sequence[Any]) -> Figure:
+        """The chance that these groups come in this rising order: the first is below the second, and so on."""
+        if isinstance(keys, str | Mapping | set) or not np.iterable(keys) or len(keys := list(keys)) < 2:
+            raise InputError("probability_order needs a list of two or more groups, from the smallest to the largest.")
+        assert self.basis.grouping is not None
+        places = np.array([self.basis.grouping.place(key) for key in keys])
+        if len(set(places)) < len(places):
+            raise InputError(f"A group can have only one place in an order, but this repeats one: {listed(keys)}.")
+        return _single(figures_by_row(self.contests, methodcaller("rising", places)), 0)
+
+    @quietly
+    def orderings(self) -> dict[tuple[Any, ...], Figure]:
+        """The chance of every order of all the groups, each from the smallest to the largest."""
+        most = 4 if self.contests.axes else MOST_ORDERED
+        if len(self.groups) > most:
+            raise InputError(
+                f"orderings lists the orders of at most {most} groups{' under ranges' * bool(self.contests.axes)}, "
+                f"and there are {len(self.groups):,}. Ask probability_order for the ones that matter."
+            )
+        chances = figures_by_row(self.contests, Contest.every_order)
+        return {order: _single(chances, row) for row, order in enumerate(itertools.permutations(self.groups))}
+
+    def columns(self) -> dict[str, Any]:
+        chances = {name: figure for name, figure in self.figures().items() if name.startswith("probability")}
+        return as_columns(chances, self.basis.grouping)
+
+    def _verdict(self, end: str, key: Any, chances: Figure) -> str:
+        if self.contests.axes and key == IMPASSE:
+            return f"Impasse: which group is most likely the {end} depends on the prior, within your ranges."
+        chance = words.percent(entry(chances, self.groups.index(key)))
+        return f'Most likely the {end}: "{words.label(key)}", with a chance of {chance}.'
+
+    def report(self) -> Report:
+        ends = [
+            self._verdict("largest", self.largest, self.probability_largest),
+            self._verdict("smallest", self.smallest, self.probability_smallest),
+        ]
+        way = f", and {self.better} is better" if self.better else ""
+        answer = [*ends[:: -1 if self.better == "lower" else 1], f"This compares {self.quantity} of each group{way}."]
+        columns = {
+            "chance largest": Cells(self.probability_largest, words.percent),
+            "chance smallest": Cells(self.probability_smallest, words.percent),
+        }
+        notes = ["Future values vary, so a group can lead far more surely in the long run."] * self.is_future
+        notes += ["Tied groups share the win equally."] * self.contests.middle().lineup.whole
+        return Report(answer, [Table(columns, self.basis.grouping)], notes, basis=self.basis)
+
+    def chart(self) -> Chart:
+        end = "smallest" if self.better == "lower" else "largest"
+        title, chances = f"Which group is {end} in {self.quantity}", getattr(self, f"probability_{end}")
+        return Ranked(title, f"chance of being the {end}", self.groups, chances, x_scale="percent")
+
+
+@quietly
+def compare(
+    fit: Fit | Mapping[Any, Fit],
+    m: float = 1,
+    pooled: bool = False,
+    *,
+    about: str | None = None,
+    better: str | None = None,
+) -> Comparison:
+    """Find each group's chance of being the largest and the smallest, and the chance of any order.
+
+    Args:
+        fit: A fit with `by=` groups, or a dict of name: fit.
+        m: How many future values of each group are averaged; `math.inf` compares the long-run means or rates.
+        pooled: Whether Normal groups share one unknown variance.
+        about: A parameter to compare in place of future values, such as "sd" or "median".
+        better: "higher" or "lower", to have the result name the `best` group.
+
+    Examples:
+        >>> fit = pre.Normal().from_summary(n=[8, 10, 13], mean=[12.5, 13.3, 14.4], sd=[0.5, 1.0, 0.9])
+        >>> pre.compare(fit).probability_largest.round(3)
+        array([0.025, 0.224, 0.751])
+    """
+    checks.one_of("better", better, ("higher", "lower", None))
+    size, candidates = HORIZON.one("m", m), Candidates.of(fit, pooled=pooled)
+    if about is not None and (size not in (1, math.inf) or (pooled and about != "mean")):
+        raise InputError('about names a parameter, so it takes no m; and with pooled=True only "mean" can differ.')
+    quantity, question = _question(candidates, size, about)
+    lineups = candidates.lineups(question)
+    contests = fixed(_given_the_sd(lineups.middle())) if pooled else lineups.map(Contest)
+    top, bottom = (highest(contests, end, candidates.keys) for end in (Contest.largest, Contest.smallest))
+    return Comparison(
+        groups=list(candidates.keys.keys),
+        quantity=quantity,
+        probability_largest=top.scores,
+        probability_smallest=bottom.scores,
+        largest=top.winner,
+        smallest=bottom.winner,
+        better=better,
+        best=None if better is None else (top if better == "higher" else bottom).winner,
+        contests=contests,
+        is_future=about is None and size < math.inf,
+        basis=candidates,
+    )
+
+
+def _question(candidates: Candidates, m: float, about: str | None) -> tuple[str, Callable[[Posterior], Law]]:
+    """What is compared, in words and as a law."""
+    first = candidates.fits[0]
+    model = getattr(first, "arms", [first])[0].model
+    if about is None and m == 1:
+        return f"the next {model.value_noun}", methodcaller("predictive")
+    if about is None and m < math.inf:
+        # Totals rank as means do, and counts stay whole.
+        total = methodcaller("total", model.total_size("m", m))
+        return f"the mean of {model.describe_next(words.stated(m))}", total
+    name = about or long_run_or_refusal(first.model_name, candidates.posteriors.middle()[0])
+    return f"the long-run {name}".replace("_", " "), methodcaller("parameter", name)
+
+
+def _given_the_sd(lineup: Lineup) -> Contest:
+    """Values that share an unknown sd are not independent, but given the sd they are: average over its logarithm."""
+    (law,) = lineup.laws
+    assert isinstance(law, StudentT)
+    variance = InverseGamma(law.df / 2, law.df / 2)
+    step = min(0.3, 0.6 * math.sqrt(2 / float(law.df)))
+    values = np.exp(np.arange(math.log(variance.ppf(1e-13)), math.log(variance.isf(1e-13)) + step, step))
+    weights = values * np.exp(variance.logpdf(values))
+    given = Normal(law.loc - law.loc.max(), law.scale * np.sqrt(values)[:, None])
+    return Contest(Lineup((given,)), floats(weights / weights.sum()))
+
+
+def _single(figures: Figure, row: int) -> Figure:
+    found = entry(figures, row)
+    return Range(float(found.low), float(found.high)) if isinstance(found, Range) else float(found)
