@@ -152,13 +152,14 @@ def _summary(name: str, place: int, column: Column) -> ColumnSummary:
 
 def _command(file: File, summaries: Sequence[ColumnSummary], rows: int, sheet: str | None) -> str | None:
     """A prediction for the last column that suits one, since measurements usually follow their labels."""
-    usable = [each for each in summaries if each.kind in MODELS and each.distinct > 1 and not each.non_detects]
+    usable = [each for each in summaries if each.kind in MODELS and each.distinct > 1]
     usable = [each for each in usable if not NO_MEASUREMENT.search(each.name)]
     if not usable:
         return None
-    column = min(reversed(usable), key=lambda each: list(MODELS).index(each.kind))
+    column = min(reversed(usable), key=lambda each: (not each.non_detects, list(MODELS).index(each.kind)))
+    model = "lognormal" if column.non_detects else MODELS[column.kind]
     groups = [each for each in summaries if each.kind == "text" and 1 < each.distinct <= min(MOST_GROUPS, rows / 3)]
-    line = ["predecide", "predict", os.fspath(file.path), column.name, "--model", MODELS[column.kind]]
+    line = ["predecide", "predict", os.fspath(file.path), column.name, "--model", model]
     line += ["--by", groups[0].name] if groups else []
     options = {part.name: getattr(file, part.name) for part in fields(file)[1:]} | {
         "sheet": sheet,
