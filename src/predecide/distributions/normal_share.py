@@ -11,7 +11,8 @@ import numpy as np
 from scipy import special
 
 from predecide.core.arrays import Array, Pair, Shape, floats, patched, shape_of
-from predecide.distributions.shares import LAST_LOGIT, RuledShare
+from predecide.distributions.ruled_share import RuledShare
+from predecide.distributions.shares import LAST_LOGIT
 from predecide.numerics.ladder import climbed, log_gamma_rule, normal_rule
 from predecide.numerics.quadrature import integrate, peak_edges
 from predecide.numerics.roots import Function, newton

@@ -80,7 +80,7 @@ class Coverage:
         failed, met = self.chances(*self.limits_at(score, side))
         return normal_score(met, failed)
 
-    def score_for(self, target: Array, rising: Function, *, within: float = 1e-9) -> Array:
+    def score_for(self, target: Array, rising: Function, *, within: float = 1e-7) -> Array:
         """Where a function such as `score_at` reaches the target."""
         centre, width = self.demand.score_outline()
         step = np.hypot(width, 0.25)

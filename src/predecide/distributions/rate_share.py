@@ -13,7 +13,8 @@ from predecide.core.arrays import Array, Pair, Shape, floats
 from predecide.distributions.atoms import Known
 from predecide.distributions.continuous import Gamma
 from predecide.distributions.law import Law
-from predecide.distributions.shares import LAST_LOGIT, RuledShare
+from predecide.distributions.ruled_share import RuledShare
+from predecide.distributions.shares import LAST_LOGIT
 from predecide.numerics.ladder import normal_rule
 from predecide.numerics.roots import secant
 from predecide.numerics.special import log_rising, mass_between

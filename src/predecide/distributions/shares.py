@@ -10,20 +10,20 @@ import math
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import ClassVar, TypeVar
 
 import numpy as np
 from scipy import special
 
-from predecide.core.arrays import Array, Mask, Pair, Real, Shape, floats, leading, shape_of
+from predecide.core.arrays import Array, Mask, Pair, Real, Shape, arrays_in, floats, leading, shape_of
 from predecide.distributions.atoms import Known
 from predecide.distributions.continuous import Beta
 from predecide.distributions.demands import Content, Demand, Plan
 from predecide.distributions.discrete import BetaBinomial, Binomial, Counting, binomial_draws
 from predecide.distributions.law import LAST_SCORE, Cut, Law
 from predecide.distributions.listed import Listed
-from predecide.numerics.ladder import climbed, normal_rule
+from predecide.numerics.ladder import agreed, normal_rule
 from predecide.numerics.pieces import Curve
 from predecide.numerics.quadrature import integrate, peak_edges
 from predecide.numerics.roots import Function, secant
@@ -34,7 +34,6 @@ T = TypeVar("T")
 LAST_LOGIT = 680.0  # a chance nearer to 0 or 1 than this underflows
 FAINT_SCORE = 31.0  # tails beyond this, of 1e-210, need no digits
 FEW = 32  # entries for which a search is quicker on a table
-PARAMETER_ORDERS = (16, 24, 40, 64, 128, 256)
 BAR_ORDERS = (10, 14, 24, 40, 80)
 MOST_RULED_TRIALS = 1e6
 MOST_LISTED = 3_000  # masses, of all entries together, that are worth listing for a search
@@ -157,6 +156,24 @@ class Share(Law):
 
     def over_bar(self, plan: Plan, met: Mask) -> Array:
         """`plan_chance`, as the average of a tail of τ at the plan's bar."""
+        skipped = np.isnan(self.average)
+        if np.all(self.is_smooth_for(plan) | skipped):
+            found = agreed(partial(self.bar_rule, plan, met), BAR_ORDERS, skipped)
+            if found is not None:
+                return found
+        return self.bar_integral(plan, met)
+
+    def is_smooth_for(self, plan: Plan) -> Mask:
+        """Whether τ is wide enough for its tails to be smooth between the nodes of a rule over the bar."""
+        return self.logit_outline()[1] > 0.4 * plan.logit_outline()[1]
+
+    def bar_rule(self, plan: Plan, met: Mask, order: int) -> Array:
+        shape = np.broadcast_shapes(self.shape, shape_of(met, *arrays_in(plan)))
+        nodes, weights = (leading(column, shape) for column in normal_rule(order))
+        below, above = self.logit_tails(np.clip(plan.logit_at_score(nodes), -LAST_LOGIT, LAST_LOGIT))
+        return floats((weights * np.where(met, above, below)).sum(axis=0))
+
+    def bar_integral(self, plan: Plan, met: Mask) -> Array:
         return self.tail_integral(plan.logit_density, peak_edges(*plan.logit_outline()), met)
 
     def partial_moments(self, order: int, cut: Cut) -> Pair:
@@ -192,6 +209,9 @@ class TabulatedShare(Share):
     def logit_outline(self) -> Pair:
         return self.rough
 
+    def over_bar(self, plan: Plan, met: Mask) -> Array:
+        return self.bar_integral(plan, met)
+
     def _score(self, w: Array) -> Array:
         score = self.scores(w)
         return np.where(np.abs(score) > LAST_SCORE - 1e-6, score * np.inf, score)
@@ -200,38 +220,6 @@ class TabulatedShare(Share):
         score = self._score(w)
         small = special.ndtr(-np.abs(score))
         return np.where(score < 0, small, 1 - small), np.where(score < 0, 1 - small, small)
-
-
-class RuledShare(Share):
-    """A share that has Gauss rules over its parameters. Its arrays must have one value for each entry.
-
-    An average is taken over the narrower of τ and what it meets, so that the other is smooth between the nodes.
-    """
-
-    @abstractmethod
-    def rule(self, order: int) -> tuple[Array, Array, Array]:
-        """τ, 1 − τ and a weight, at nodes along a new first axis. The law's arrays are rows."""
-
-    def averaged(
-        self, value: Callable[[T, Array, Array], Array], of: T, width: Array, by_parts: Callable[[Share, T], Array]
-    ) -> Array:
-        def estimate(subject: tuple[RuledShare, T], order: int, _: Array) -> Array:
-            hit, miss, weights = subject[0].rule(order)
-            return floats((weights * value(subject[1], hit, miss)).sum(axis=0))
-
-        suits = self.logit_outline()[1] < 4 * width
-        return climbed((self, of), estimate, PARAMETER_ORDERS, suits=suits, otherwise=lambda left: by_parts(*left))
-
-    def over_bar(self, plan: Plan, met: Mask) -> Array:
-        def estimate(subject: tuple[RuledShare, Plan, Mask], order: int, _: Array) -> Array:
-            (share, plan, met), (nodes, weights) = subject, normal_rule(order)
-            below, above = share.logit_tails(np.clip(plan.logit_at_score(nodes), -LAST_LOGIT, LAST_LOGIT))
-            return floats((weights * np.where(met, above, below)).sum(axis=0))
-
-        suits = self.logit_outline()[1] > 0.7 * plan.logit_outline()[1]
-        return climbed(
-            (self, plan, met), estimate, BAR_ORDERS, suits=suits, otherwise=lambda left: Share.over_bar(*left)
-        )
 
 
 def _logit(x: Array) -> Array:

@@ -42,6 +42,21 @@ def log_gamma_rule(shape: Array, order: int) -> Pair:
     return y, weights / weights.sum(axis=0)
 
 
+def agreed(estimate: Callable[[int], Array], orders: Sequence[int], skipped: Mask) -> Array | None:
+    """The first estimates that all agree with those before them, if any do. Entries that are `skipped` do not count."""
+    last = floats(np.nan)
+    for order in orders:
+        found = estimate(order)
+        if np.all(_agree(found, last) | skipped):
+            return found
+        last = found
+    return None
+
+
+def _agree(found: Array, last: Array) -> Mask:
+    return np.abs(found - last) < AGREEMENT * np.abs(last)
+
+
 def climbed(
     subject: T,
     estimate: Callable[[T, int, Array], Array],
@@ -68,7 +83,7 @@ def climbed(
                 break
             last = found[places]
             found[places] = estimate(at(places), order, last)
-            settled[places] = np.abs(found[places] - last) < AGREEMENT * np.abs(last)
+            settled[places] = _agree(found[places], last)
             places = places[~settled[places] & (np.abs(found[places]) > 0)]
 
     def fall_back(places: Index) -> None:

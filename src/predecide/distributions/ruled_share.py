@@ -1,0 +1,44 @@
+"""Fractions with so few parameters that a small rule over them is the quickest way to most answers."""
+
+from abc import abstractmethod
+from collections.abc import Callable
+from typing import TypeVar
+
+from predecide.core.arrays import Array, Mask, floats
+from predecide.distributions.demands import Plan
+from predecide.distributions.shares import BAR_ORDERS, Share
+from predecide.numerics.ladder import climbed
+
+T = TypeVar("T")
+
+PARAMETER_ORDERS = (16, 24, 40, 64, 128, 256)
+
+
+class RuledShare(Share):
+    """A share that has Gauss rules over its parameters. Its arrays must have one value for each entry.
+
+    An average is taken over the narrower of τ and what it meets, so that the other is smooth between the nodes.
+    """
+
+    @abstractmethod
+    def rule(self, order: int) -> tuple[Array, Array, Array]:
+        """τ, 1 − τ and a weight, at nodes along a new first axis. The law's arrays are rows."""
+
+    def averaged(
+        self, value: Callable[[T, Array, Array], Array], of: T, width: Array, by_parts: Callable[[Share, T], Array]
+    ) -> Array:
+        def estimate(subject: tuple[RuledShare, T], order: int, _: Array) -> Array:
+            hit, miss, weights = subject[0].rule(order)
+            return floats((weights * value(subject[1], hit, miss)).sum(axis=0))
+
+        suits = self.logit_outline()[1] < 4 * width
+        return climbed((self, of), estimate, PARAMETER_ORDERS, suits=suits, otherwise=lambda left: by_parts(*left))
+
+    def over_bar(self, plan: Plan, met: Mask) -> Array:
+        return climbed(
+            (self, plan, met),
+            lambda subject, order, _: Share.bar_rule(*subject, order),
+            BAR_ORDERS,
+            suits=self.is_smooth_for(plan),
+            otherwise=lambda subject: Share.bar_integral(*subject),
+        )
