@@ -92,3 +92,12 @@ def test_groups_give_what_each_gives_alone():
     together = fit.predict_count(10, above=0, below=3).sf(5)
     assert np.isnan(together[0])
     assert together[1:] == close([fit[key].predict_count(10, above=0, below=3).sf(5) for key in (1, 2)], 1e-7)
+
+
+@pytest.mark.parametrize("limits", [{"above": -1.6}, {"above": -1.6, "below": 2}, {"above": 1, "below": 2}])
+def test_a_table_of_many_answers_agrees_with_each_alone(limits):
+    fit, some = pre.Normal().from_summary(n=30, mean=0, sd=1), [0, 150, 500, 900, 1000]
+    masses = fit.predict_count(1000, **limits).pmf(np.arange(1001))
+    assert masses.sum() == close(1, 1e-9)
+    assert masses[some] == close([fit.predict_count(1000, **limits).pmf(k) for k in some], 1e-7)
+    assert masses[501:].sum() == close(fit.predict_count(1000, **limits).sf(500), 1e-7)

@@ -19,12 +19,14 @@ from predecide.distributions.atoms import Known
 from predecide.distributions.demands import Content, Demand
 from predecide.distributions.discrete import Counting
 from predecide.distributions.law import LAST_SCORE, Law
-from predecide.distributions.shares import FEW, log_density_by_scores, meets
+from predecide.distributions.listed import Listed
+from predecide.distributions.shares import FEW, MOST_LISTED, log_density_by_scores, meets
 from predecide.numerics.pieces import Curve
 from predecide.numerics.roots import Function, secant
 from predecide.numerics.special import LOG_ROOT_TWO_PI, mass_between, normal_score
 
 BISECTIONS = 48
+NEGLIGIBLE = 1e-30  # a predictive tail, even to the greatest of 2⁵³ values
 TABLE_SCORES = (-8.0, -3.0, 0.0, 3.0, 8.0)
 SAME_LEVEL = 1e-10  # lets a chance that rounds just below a level reach it
 
@@ -165,6 +167,21 @@ class WholePercentile(_Limit, Counting):
 
     def log_mass(self, k: Array) -> Array:
         return np.log(self.inside(k - 1, k + 1)[0])
+
+    @cached_property
+    def _repeatable(self) -> Counting:
+        """The form of this law for work that asks for the same masses again and again: a list, if that is short."""
+        most = np.max(np.nan_to_num(self.coverage.predictive.isf(NEGLIGIBLE)))
+        if most * math.prod(self.shape) > MOST_LISTED or np.any(self.support()[0] != 0):
+            return self
+        below, above = self.tails(leading(np.arange(-1, most + 2), self.shape))
+        return Listed(mass_between((below[:-1], above[:-1]), (below[1:], above[1:])), floats(most + 1))
+
+    def shortest_interval(self, level: Array) -> Pair:
+        return Counting.shortest_interval(self._repeatable, level)
+
+    def expect(self, function: Function, above: Array | None = None, at_most: Array | None = None) -> Array:
+        return Counting.expect(self._repeatable, function, above, at_most)
 
 
 @dataclass(frozen=True, eq=False)

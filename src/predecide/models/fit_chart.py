@@ -10,11 +10,13 @@ from predecide.core.arrays import Array, Pair, floats
 from predecide.core.ranges import Figure, Range, ends
 from predecide.data.sample import Sample
 from predecide.distributions.distribution import Distribution
+from predecide.distributions.gaps import Gaps
 from predecide.present import words
-from predecide.present.charts import Bars, Chart, Layer, Mark, Plane, Points, Ranked
+from predecide.present.charts import Bars, Chart, Layer, Line, Mark, Plane, Points, Ranked
 
 MOST_DOTS = 25
 MOST_BINS = 40
+MOST_KNOTS = 2_000
 
 
 def fit_chart(
@@ -23,17 +25,21 @@ def fit_chart(
     """The chart of `ahead` with these limits, which `label` names, in place of its own interval."""
     chart = ahead.chart(*marks)
     if isinstance(chart, Ranked):
-        low, high = (chart.value if np.isinf(ends(limit)[0]).any() else limit for limit in limits)
+        low, high = (limit if np.isfinite(ends(limit)[0]).any() else chart.value for limit in limits)
         return replace(
             chart, title=f"{words.sentence(ahead.subject.name)}: the median and the {label}", low=low, high=high
         )
     finite = [float(end) for end in (ends(limits[0])[0], ends(limits[1])[1]) if np.isfinite(end)]
+    interval = [Mark(label, x=Range(*finite) if len(finite) == 2 else finite[0])] if finite else []
+    if isinstance(law := ahead.laws.middle(), Gaps):  # its density is all spikes, and its cdf is the data
+        shown = np.flatnonzero(np.isfinite(law.knots))[:: 1 + len(law.knots) // MOST_KNOTS]
+        layers = [Line(law.knots[shown], law.below[shown], "predicted"), *interval, *marks]
+        return Plane(chart.title, chart.x_label, "chance of this or less", layers, y_scale="percent")
     values, counts = _plain_values(sample)
     reach = [*finite, *(float(end) for mark in marks if mark.x is not None for end in ends(mark.x))]
     curve = ahead.curve("predicted", reach=[*reach, *([values.min(), values.max()] if values.size else [])])
     data = [_data_layer(values, counts, whole=chart.x_scale == "whole")] if values.size else []
-    interval = [Mark(label, x=Range(*finite) if len(finite) == 2 else finite[0])] if finite else []
-    return Plane(chart.title, chart.x_label, chart.y_label, [*data, curve, *interval, *marks], chart.x_scale)
+    return replace(chart, layers=[*data, curve, *interval, *marks])
 
 
 def _plain_values(sample: Sample[Any]) -> Pair:
