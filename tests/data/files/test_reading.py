@@ -147,6 +147,18 @@ def test_na_is_a_blank_among_numbers_and_a_label_beside_them(saved):
     assert saved("code\nNA\n1\n").columns(["code"])["code"].labels().keys == ["1", "NA"]
 
 
+@pytest.mark.parametrize("names", [["size"], ["size", "site", "note"]])
+@pytest.mark.parametrize("row", ["B,1,5,", "B,1,5,x", "B,1", "B,1,x\rB,2", 'B,1,"x\nB,2,x\nB,3,"y', 'B,1,"x'])
+def test_a_late_broken_row_whichever_columns_are_read(row, names, saved):
+    with pytest.raises(pre.InputError, match=r"Row 60[23] has"):
+        saved("site,size,note\n" + "A,1.5,x\n" * 600 + row + "\nA,2,x\n").columns(names)
+
+
+@pytest.mark.parametrize("form", ["clean", "CRLF", "mixed line ends", "quotes", "inch marks", "blank rows", "a footer"])
+def test_the_same_numbers_when_every_column_is_read(form, saved):
+    assert saved(SAME[form]).columns(["site", "size"])["size"].numbers().tolist() == SIZES
+
+
 def test_a_sum_or_a_label_alone_is_no_total(saved):
     assert numbers(saved("site,size\nA,1\nB,2\nC,3\n")) == [1, 2, 3]
     assert numbers(saved("firm,size\nShell,1\nBP,2\nTotal,4\n")) == [1, 2, 4]

@@ -1,6 +1,6 @@
 """Whether polars can be trusted with a text file.
 
-It pads a short row, ignores surplus fields and lets a stray quote swallow rows, all without a word.
+Asked for some columns, it pads a short row, ignores surplus fields and lets a stray quote swallow rows, all silently.
 So it gets only files whose bytes show none of these; the rest are read row by row.
 """
 
@@ -21,8 +21,8 @@ def regular_rows(path: Path, above: int, separator: str, width: int) -> int:
     """The number of rows after `above` lines, if each has `width` well-formed fields and none is blank. Else 0."""
     size = 0
     with path.open("rb") as stream:
-        if any(b"\r" in stream.readline(BLOCK).removesuffix(b"\r\n") for _ in range(above)):
-            return 0
+        for _ in range(above):
+            stream.readline()
         blocks = _whole_rows(stream)
         while batch := list(islice(blocks, 16)):
             counts = in_threads(lambda block: _count(block, ord(separator), width), batch)

@@ -113,7 +113,7 @@ class Table:
         if not (notation.decimal == "," or notation.is_continental or self.file.qualifier):
             places = set(map(self.header.place, names)) - set(map(self.header.place, self._helpers))
             if plain := {place: blank for place in places if (blank := self._plain_blank(place)) is not None}:
-                with suppress(pl.exceptions.ComputeError):
+                with suppress(pl.exceptions.PolarsError, InputError):  # the full reading will name the cause
                     return self.query(names, plain).collect(engine="streaming")
         return self._collect(self.query(names))
 

@@ -66,7 +66,7 @@ class Text:
 class TextSheet(Sheet):
     text: Text
     separator: str
-    _regular: dict[int, tuple[int, int]] = field(default_factory=dict)
+    _sizes: dict[int, int] = field(default_factory=dict)  # what `regular_rows` found, by the lines above
 
     def _split(self, lines: Iterator[str], *, strict: bool = False) -> Iterator[Row]:
         return csv.reader(lines, delimiter=self.separator, skipinitialspace=True, strict=strict)
@@ -94,10 +94,8 @@ class TextSheet(Sheet):
         return {"Encoding": self.text.encoding, "Separator": SEPARATORS.get(self.separator, f'"{self.separator}"')}
 
     def scan(self, extent: Extent, places: Sequence[int], plain: Mapping[int, str] | None = None) -> pl.LazyFrame:
-        if extent.start not in self._regular:
-            self._regular[extent.start] = self._measure(extent)
-        above, size = self._regular[extent.start]
-        if not size:
+        above, width = self._lines_above(extent.start), len(extent.header)
+        if above is None:
             return super().scan(extent, places)
         blanks = {str(place): blank for place, blank in (plain or {}).items()}
         cells = pl.scan_csv(
@@ -105,21 +103,32 @@ class TextSheet(Sheet):
             has_header=False,
             separator=self.separator,
             skip_lines=above,
-            schema={key: pl.Float64 if key in blanks else pl.String for key in map(str, range(len(extent.header)))},
+            schema={key: pl.Float64 if key in blanks else pl.String for key in map(str, range(width))},
             null_values={key: blank for key, blank in blanks.items() if blank} or None,
             glob=False,
-        )
+        ).with_row_index(ROW, extent.start + 1)
+        if plain and len(places) == width:
+            # Reading every column, polars fails on long rows and stray quotes, and short rows end in nulls.
+            frame = cells.collect(engine="streaming")
+            cells = frame.lazy()
+            if not frame[:, -1].has_nulls() and extent.stop is None:
+                return cells
+        if above not in self._sizes:
+            self._sizes[above] = regular_rows(self.text.path, above, self.separator, width)
+        if not (size := self._sizes[above]):
+            return super().scan(extent, places)
         size = min(size, max(0, extent.stop - extent.start)) if extent.stop else size
-        return cells.head(size).with_row_index(ROW, extent.start + 1).select(ROW, *map(str, places))
+        return cells.head(size).select(ROW, *map(str, places))
 
-    def _measure(self, extent: Extent) -> tuple[int, int]:
-        """The lines above the data, and the rows of data if polars is to scan them."""
+    def _lines_above(self, start: int) -> int | None:
+        """The lines in the first `start` rows, or None if the file is better read row by row."""
         if self.text.path.stat().st_size < SMALL or self.separator not in SEPARATORS:
-            return 0, 0
-        if any(row and CREDIT.match(row[0]) for row in self.tail()):
-            return 0, 0
-        above = extent.start + sum("".join(row).count("\n") for row in islice(self.rows(extent.start), extent.start))
-        return above, regular_rows(self.text.path, above, self.separator, len(extent.header))
+            return None
+        above = start + sum("".join(row).count("\n") for row in islice(self.rows(start), start))
+        with self.text.path.open("rb") as stream:
+            has_lone_cr = any(b"\r" in stream.readline(SAMPLE).removesuffix(b"\r\n") for _ in range(above))
+        has_credit = any(row and CREDIT.match(row[0]) for row in self.tail())
+        return None if has_lone_cr or has_credit else above
 
 
 def text_sheets(path: Path, encoding: str | None, sep: str | None) -> list[Sheet]:
