@@ -10,7 +10,7 @@ from predecide.distributions.divergences import hellinger, kullback_leibler
 from tests.support.compare import close
 
 
-@pytest.mark.parametrize(("shift", "sd"), [(0, 1), (1e-4, 1), (1, 2), (30, 1), (0, 1e-6), (3, 1e6)])
+@pytest.mark.parametrize(("shift", "sd"), [(0, 1), (1e-4, 1), (1, 2), (30, 1), (0, 1e-6), (0.7, 1e-4), (3, 1e6)])
 def test_normal_laws(shift, sd):
     law, other = Normal(floats(shift), floats(sd)), Normal(floats(0), floats(1))
     log_overlap = np.log(2 * sd / (1 + sd**2)) / 2 - shift**2 / (4 + 4 * sd**2)

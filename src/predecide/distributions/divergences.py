@@ -13,6 +13,8 @@ from predecide.core.arrays import Array, floats
 from predecide.distributions.law import Law
 from predecide.numerics.special import exp_remainder
 
+NEGLIGIBLE = 1e-30
+
 
 def kullback_leibler(law: Law, other: Law) -> Array:
     """E log(law/other) under `law`. It is inf if `law` has mass where `other` has none."""
@@ -42,6 +44,14 @@ def _over_both(law: Law, other: Law, share: Callable[[Array], Array]) -> Array:
 
     def integrand(x: Array) -> Array:
         mine, theirs = law.logpdf(x), other.logpdf(x)
-        return share(np.where(mine == theirs, 0, mine - theirs))
+        log_ratio = np.where(mine == theirs, 0, mine - theirs)
+        if not law.discrete and (vanishes := log_ratio == np.inf).any():
+            # So far out, a density of 0 is only underflow.
+            log_ratio = np.where(vanishes & (np.minimum(*law.tails(x)) < NEGLIGIBLE), 0, log_ratio)
+        return share(log_ratio)
 
-    return law.expect(integrand) + other.expect(integrand)
+    if law.discrete:
+        return law.expect(integrand) + other.expect(integrand)
+    # A cut at the centre of a narrow law keeps the quadrature over a wide one from stepping past it.
+    cuts = (law, other.outline()[0]), (other, law.outline()[0])
+    return floats(sum(each.expect(integrand, at_most=cut) + each.expect(integrand, above=cut) for each, cut in cuts))
