@@ -1,8 +1,9 @@
 """What a conjugate prior expected of the data, before it saw them (Geisser 4.1 and 4.5).
 
-Each function takes a model at one point of its box, and a summary. Where the prior is improper the answer is nan.
+A model here is at one point of its box. Where the prior is improper the answer is nan.
 """
 
+from collections.abc import Mapping
 from functools import reduce
 from typing import Any, TypeVar
 
@@ -10,10 +11,11 @@ import numpy as np
 
 from predecide.core.arrays import Array, Mask, Pair, floats, map_arrays
 from predecide.data.summaries import Events, Moments
+from predecide.distributions.atoms import Known
 from predecide.distributions.continuous import Gamma
 from predecide.distributions.law import Law
 from predecide.models.binomial import Binomial
-from predecide.models.exponential import Exponential
+from predecide.models.exponential import Exponential, ExponentialPosterior
 from predecide.models.model import Model
 from predecide.models.normal_posterior import NormalPosterior
 from predecide.models.posterior import Posterior
@@ -32,11 +34,15 @@ def before_data(model: Model[Any], seen: Conjugate) -> Posterior:
     return model.posterior(_nothing(seen))
 
 
+def posterior_problems(model: Model[Any], seen: Conjugate) -> Mapping[str, Mask]:
+    """Why a posterior is improper."""
+    is_jeffreys = isinstance(model, Binomial) and model.prior is None  # proper, though no fit may rest on it alone
+    return {} if is_jeffreys else model.problems(seen)
+
+
 def is_proper(model: Model[Any], seen: Conjugate) -> Mask:
     """Whether the prior is a distribution, so that it predicts data."""
-    if isinstance(model, Binomial) and model.prior is None:  # proper, though no fit may rest on it alone
-        return np.asarray(True)
-    return ~reduce(np.logical_or, model.problems(_nothing(seen)).values(), np.asarray(False))
+    return ~reduce(np.logical_or, posterior_problems(model, _nothing(seen)).values(), np.asarray(False))
 
 
 def log_evidence(model: Model[Any], seen: Conjugate) -> Array:
@@ -44,14 +50,19 @@ def log_evidence(model: Model[Any], seen: Conjugate) -> Array:
 
     How a total splits among rows does not depend on the prior, so either serves to weigh priors against each other.
     """
+    return np.where(is_proper(model, seen), log_predictive(before_data(model, seen), seen), np.nan)
+
+
+def log_predictive(known: Posterior, seen: Conjugate) -> Array:
+    """The same for further data, given what is `known` already."""
     if isinstance(seen, Moments):
-        found = _normal_evidence(normal_prior(model, seen), seen)
-    elif isinstance(model, Exponential):
-        found = _exponential_evidence(model, seen)
+        assert isinstance(known, NormalPosterior)
+        found = _normal_evidence(known, seen)
+    elif isinstance(known, ExponentialPosterior):
+        found = _exponential_evidence(known.rate, seen)
     else:
-        law, total = expected_total(model, seen)
-        found = law.logpdf(total)
-    return np.where(is_proper(model, seen), np.where(seen.n == 0, 0, found), np.nan)
+        found = known.total(seen.exposure).logpdf(seen.events)
+    return np.where(seen.n == 0, 0, found)
 
 
 def expected_total(model: Model[Any], seen: Conjugate) -> tuple[Law, Array]:
@@ -97,8 +108,8 @@ def _normal_evidence(prior: NormalPosterior, seen: Moments) -> Array:
     return floats(log_rising(df / 2, n / 2) - n / 2 * np.log(df / 2) - (df + n) / 2 * np.log1p(distance / df) - volume)
 
 
-def _exponential_evidence(model: Exponential, seen: Events) -> Array:
-    rate, failures, time = model.rate(_nothing(seen)), seen.events, seen.exposure
+def _exponential_evidence(rate: Gamma | Known, seen: Events) -> Array:
+    failures, time = seen.events, seen.exposure
     if not isinstance(rate, Gamma):
         return floats(failures * np.log(rate.value) - rate.value * time)
     survival = -rate.alpha * np.log1p(time / rate.rate)

@@ -1,0 +1,125 @@
+"""How far each row lies from what the others predict, family by family (Geisser 4.6)."""
+
+from functools import singledispatch
+from typing import NamedTuple
+
+import numpy as np
+from scipy import special
+
+from predecide.analyses.checking.left_out.base import LeftOut
+from predecide.analyses.checking.left_out.conjugate import CountsLeftOut, NormalLeftOut, TimesLeftOut
+from predecide.analyses.checking.left_out.linear import LinearLeftOut
+from predecide.core.arrays import Array, Real, floats, patched
+from predecide.data.summaries import Events
+from predecide.distributions.continuous import Normal, StudentT
+from predecide.models.evidence import before_data, is_proper, log_predictive, normal_prior
+from predecide.models.exponential import ExponentialPosterior
+from predecide.numerics.quadrature import integrate
+from predecide.numerics.special import beta_below, log_beta_kernel
+
+UNDERFLOWS = 1e-290
+
+
+class Discordancy(NamedTuple):
+    title: str  # what the statistic is
+    statistic: Array
+    log_p: Array
+    oddness: Array  # the greatest marks the row to test
+
+
+@singledispatch
+def discordancy(rows: LeftOut) -> Discordancy:
+    raise NotImplementedError
+
+
+@discordancy.register
+def _of_regression(rows: LinearLeftOut) -> Discordancy:
+    error, _, gain, _ = rows.deleted
+    df = rows.df - rows.k
+    if rows.k == 1:
+        return _by_t(np.copysign(np.sqrt(df * gain), error[:, 0]), df)
+    log_p = _log_f_tail(beta_below(df / 2, rows.k / 2, 1 / (1 + gain), 1 / (1 + 1 / gain)), gain, rows.k, df)
+    return Discordancy("F", gain * df / rows.k, log_p, gain)
+
+
+@discordancy.register
+def _of_normal(rows: NormalLeftOut) -> Discordancy:
+    known = rows.known
+    score = (rows.scaled - known.mean) / (known.scale * np.sqrt(1 + 1 / known.n))
+    if known.df is None:
+        return Discordancy("z", score, np.log(2) + special.log_ndtr(-np.abs(score)), np.abs(score))
+    return _by_t(score, known.df)
+
+
+@discordancy.register
+def _of_times(rows: TimesLeftOut) -> Discordancy:
+    return Discordancy("value", rows.values, log_outlasting(rows.known, rows.values), rows.values)
+
+
+@discordancy.register
+def _of_counts(rows: CountsLeftOut) -> Discordancy:
+    law = rows.known.total(rows.sizes)
+    p = np.minimum(1, 2 * np.minimum(law.cdf(rows.values), law.tails_before(rows.values)[1]))
+    # A tail that underflows is little more than its first term.
+    log_p = np.where(rows.sizes == 0, 0, np.where(p < UNDERFLOWS, np.log(2) + rows.log_density, np.log(p)))
+    return Discordancy("value", rows.values, log_p, -log_p)
+
+
+def log_outlasting(known: ExponentialPosterior, time: Array) -> Array:
+    """The log chance that the next unit lasts this long."""
+    return log_predictive(known, Events(floats(0), time, floats(1)))
+
+
+def _by_t(t: Array, df: Array) -> Discordancy:
+    p = 2 * StudentT(df, floats(0), floats(1)).cdf(-np.abs(t))
+    return Discordancy("t", t, _log_f_tail(p, t * t / df, 1, df), np.abs(t))
+
+
+def _log_f_tail(p: Array, gain: Array, k: Real, df: Array) -> Array:
+    """The log of p, the upper tail of F = gain·df/k. Where p underflows, the start of its continued fraction."""
+
+    def far(gain: Array, a: Array, b: Array) -> Array:
+        x, y = 1 / (1 + gain), 1 / (1 + 1 / gain)
+        second = (b - 1) * x / ((a + 1) * (a + 2))
+        third = (a + 1) * (a + b + 1) * x / ((a + 2) * (a + 3))
+        fraction = 1 - (a + b) * x / (a + 1) / (1 + second / (1 - third))
+        return np.where(gain == np.inf, -np.inf, log_beta_kernel(a, b, x, y) - np.log(a * fraction))
+
+    return patched(np.log(p), p < UNDERFLOWS, far, gain, df / 2, k / 2)
+
+
+def has_unconditional_test(rows: LeftOut) -> bool:
+    if not isinstance(rows, NormalLeftOut | TimesLeftOut):
+        return False
+    return bool(np.all(is_proper(rows.model, rows.whole))) and np.array_equal(*rows.ends)
+
+
+def unconditional_p(rows: NormalLeftOut | TimesLeftOut) -> Array:
+    """For each group, the prior's chance that its most extreme value is at least as extreme as the one seen."""
+    cases, n = rows.cases, rows.whole.n
+
+    def any_of_them(chance: Array) -> Array:
+        return floats(-np.expm1(n * np.log1p(-np.minimum(chance, 1))))
+
+    def greatest(values: Array) -> Array:
+        return values[cases.greatest(values, np.ones(len(cases), dtype=bool))]
+
+    if isinstance(rows, TimesLeftOut):
+        longest, rate = greatest(rows.values), before_data(rows.model, rows.whole).parameter("rate")
+        return np.minimum(rate.expect(lambda rate: any_of_them(np.exp(-rate * longest))), 1)
+
+    prior = normal_prior(rows.model, rows.whole)
+    farthest, standard = greatest(np.abs(rows.values - prior.mean)), Normal(floats(0), floats(1))
+
+    def given(variance: Array) -> Array:
+        reach = farthest / np.sqrt(variance)
+
+        def at_score(z: Array) -> Array:
+            shift = z / np.sqrt(prior.n)
+            return floats(
+                any_of_them(standard.sf(reach - shift) + standard.sf(reach + shift)) * np.exp(standard.logpdf(z))
+            )
+
+        return 2 * integrate(at_score, [0, 4, 8, 16, 38], reach.shape, tolerance=1e-9)
+
+    return np.minimum(given(prior.scale**2) if prior.df is None else prior.variance().expect(given), 1)

@@ -1,0 +1,64 @@
+"""Leaving rows out of a fit, written once for all the checks."""
+
+from typing import Any
+
+from predecide.analyses.checking.cases import Cases
+from predecide.analyses.checking.left_out.base import LeftOut
+from predecide.analyses.checking.left_out.conjugate import CountsLeftOut, NormalLeftOut, TimesLeftOut
+from predecide.analyses.checking.left_out.gridded import GriddedLeftOut
+from predecide.analyses.checking.left_out.linear import LinearLeftOut
+from predecide.core import checks
+from predecide.core.errors import InputError
+from predecide.data.distinct import Distinct
+from predecide.models.binomial import Binomial
+from predecide.models.censored import GridModel
+from predecide.models.exponential import Exponential
+from predecide.models.fit import Fit
+from predecide.models.linear.multivariate_normal import MultivariateNormalFit
+from predecide.models.linear.multivariate_regression import MultivariateRegressionFit
+from predecide.models.linear.regression import RegressionFit
+from predecide.models.linear.vector_fit import VectorFit
+from predecide.models.lognormal import LogNormal
+from predecide.models.normal import Normal
+from predecide.models.poisson import Poisson
+
+CLOSED_FORMS = (
+    "Poisson, Binomial, Exponential with exact or running times, uncensored Normal and LogNormal, Regression, "
+    "MultivariateNormal and MultivariateRegression"
+)
+LINEAR = (RegressionFit, MultivariateNormalFit, MultivariateRegressionFit)
+CONJUGATE: dict[type, type[LeftOut]] = {
+    Normal: NormalLeftOut,
+    LogNormal: NormalLeftOut,
+    Exponential: TimesLeftOut,
+    Poisson: CountsLeftOut,
+    Binomial: CountsLeftOut,
+}
+
+
+def checked_fit(fit: object) -> Fit | VectorFit:
+    return (
+        fit
+        if isinstance(fit, VectorFit)
+        else checks.instance("fit", fit, Fit, "a fit, such as pre.Normal().fit(values)")
+    )
+
+
+def has_closed_form(fit: Any) -> bool:
+    """Whether each row's law given the others is known exactly, as `outliers` and `influence` need."""
+    if isinstance(fit, LINEAR):
+        return True
+    return type(fit.model) in CONJUGATE and not isinstance(fit.seen, Distinct)
+
+
+def left_out(fit: Any, asker: str, *, on_a_grid: bool = False) -> LeftOut:
+    """Each row of a fit against the others. `on_a_grid` admits the families that have no closed form."""
+    if isinstance(fit, LINEAR):
+        return LinearLeftOut(fit, Cases.of(fit.sample, asker))
+    model = fit.model.variants().single(asker) if isinstance(checked_fit(fit), Fit) else None
+    if has_closed_form(fit):
+        return CONJUGATE[type(model)](fit, Cases.of(fit.sample, asker))
+    if on_a_grid and isinstance(model, GridModel):
+        return GriddedLeftOut(fit, Cases.of(fit.sample, asker))
+    offered = CLOSED_FORMS + "; and Weibull, Gamma, StudentT and censored fits" * on_a_grid
+    raise InputError(f"{asker} cannot leave rows out of this {fit.model_name} fit. It takes {offered}.")

@@ -1,0 +1,111 @@
+"""All the checks at once, as `predecide check` prints them."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+from predecide.analyses.checking.influence import Influence, influence
+from predecide.analyses.checking.left_out import has_closed_form
+from predecide.analyses.checking.outliers import Outliers, outliers
+from predecide.analyses.checking.selection import Selection, select
+from predecide.core.errors import InputError
+from predecide.present.charts import Chart
+from predecide.present.export import NOT_EXPORTED
+from predecide.present.report import Basis, Report
+from predecide.present.result import Result
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Overview(Result):
+    """The comparison of some fits, and the checks of the rows under one of them.
+
+    Attributes:
+        checked: The name of that one: the best that `outliers` takes.
+        omitted: What could not be done, with the reason.
+    """
+
+    checked: str | None
+    omitted: dict[str, str]
+    selection: Selection | None = field(metadata=NOT_EXPORTED)
+    outliers: Outliers | None = field(metadata=NOT_EXPORTED)
+    influence: Influence | None = field(metadata=NOT_EXPORTED)
+
+    def _parts(self) -> list[Result]:
+        return [part for part in (self.selection, self.outliers, self.influence) if part is not None]
+
+    def to_dict(self) -> dict[str, Any]:
+        parts = {"selection": self.selection, "outliers": self.outliers, "influence": self.influence}
+        return super().to_dict() | {name: None if part is None else part.to_dict() for name, part in parts.items()}
+
+    def columns(self) -> dict[str, Any]:
+        """A row for each row tested, or if there are none, for each model."""
+        if self.outliers is None:
+            return self._parts()[0].columns()
+        pull = {} if self.influence is None else {"influence": self.influence.divergence[self.outliers.tested]}
+        return self.outliers.columns() | pull
+
+    def report(self) -> Report:
+        reports = [part.report() for part in self._parts()]
+        answer = [sentence for report in reports for sentence in report.answer]
+        if self.selection is not None and self.checked is not None:
+            best = "" if self.checked == self.selection.best else ", the best model for which that can be done exactly"
+            answer.insert(len(reports[0].answer), f'The rows were checked under "{self.checked}"{best}.')
+        facts = {heading: text for report in reports for heading, text in report.facts.items()}
+        if self.omitted:
+            facts["Left out"] = " | ".join(f"{name}: {why}" for name, why in self.omitted.items())
+        return Report(
+            answer,
+            [table for report in reports for table in report.tables],
+            [note for report in reports for note in report.notes],
+            facts,
+            self.basis if self.selection is None else _Cautions(self.basis),
+        )
+
+    def chart(self) -> Chart:
+        return self._parts()[0].chart()
+
+    def charts(self) -> list[Chart]:
+        return [part.chart() for part in self._parts()]
+
+
+@dataclass(frozen=True, eq=False)
+class _Cautions(Basis):
+    """A basis without its facts, which the comparison has stated."""
+
+    basis: Basis
+
+    @property
+    def skipped(self) -> Mapping[Any, str]:
+        return self.basis.skipped
+
+    @property
+    def warnings(self) -> Mapping[str, str]:
+        return self.basis.warnings
+
+
+def overview(fits: Mapping[str, Any], *, criterion: str, measure: str, omitted: Mapping[str, str]) -> Overview:
+    """Compare the fits, if there are several, and look for odd and influential rows under the best that allows it."""
+    selection = select(fits, criterion=criterion) if len(fits) > 1 else None
+    reasons = dict(omitted)
+    ranked = list(fits) if selection is None else selection.ranked()
+    checked = next((name for name in ranked if has_closed_form(fits[name])), ranked[0])
+
+    def attempt(name: str, check: Callable[[], T]) -> T | None:
+        try:
+            return check()
+        except InputError as error:
+            if selection is None and name == "outliers":
+                raise
+            reasons[name] = str(error)
+            return None
+
+    odd = attempt("outliers", lambda: outliers(fits[checked]))
+    if odd is None:
+        return Overview(None, reasons, selection, None, None)
+    grouped = odd.basis.grouping is not None
+    if grouped:
+        reasons["influence"] = "it is measured in one group at a time."
+    pull = None if grouped else attempt("influence", lambda: influence(fits[checked], measure=measure))
+    return Overview(checked, reasons, selection, odd, pull, basis=odd.basis)

@@ -1,0 +1,60 @@
+"""Scoring each row from those before it (Geisser 4.3).
+
+The scores of neighbouring rows telescope, so only the places where scoring starts or stops need a posterior.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from predecide.analyses.checking.cases import Picks
+from predecide.analyses.checking.left_out.base import LeftOut, Stretches
+from predecide.core.arrays import Array, Index, Mask, floats
+from predecide.data.summaries import merged
+from predecide.numerics.ragged import Runs
+from predecide.numerics.roots import first_whole
+
+
+def prequential_scores(candidates: Sequence[LeftOut]) -> list[float]:
+    """Each candidate's sum over the rows that all of them can predict from earlier rows."""
+    copies = candidates[0].cases.copies
+    # A row's first copy may make a posterior proper for the rest, so it is a step of its own.
+    steps = Runs(np.where(copies > 1, 2, 1))
+    index, weights = steps.owner, np.where(steps.rank == 0, 1, copies[steps.owner] - 1)
+    scored = np.logical_and.reduce([_ready(each, index, weights) for each in candidates])
+    if not scored.any():
+        return [np.nan] * len(candidates)
+    return [float(each.stretch_scores(_stretches(each, index, weights, scored)).sum()) for each in candidates]
+
+
+def _ready(candidate: LeftOut, index: Index, weights: Array) -> Mask:
+    """The steps before which the posterior of their group is proper."""
+    codes, size = candidate.cases.codes[index], len(candidate.cases.runs)
+    runs, earlier = Runs(np.bincount(codes, minlength=size)), np.empty(len(index))
+    earlier[np.argsort(codes, kind="stable")] = runs.rank
+    steps = Picks(index, weights, codes, size)
+
+    def proper_after(opening: Array) -> Mask:
+        return ~np.broadcast_to(candidate.improper(candidate.summary(steps.where(earlier < opening[codes]))), size)
+
+    needed = first_whole(proper_after, np.full(size, float(candidate.parameters)), 0, floats(runs.lengths))
+    return np.asarray(earlier >= needed[codes])
+
+
+def _stretches(candidate: LeftOut, index: Index, weights: Array, scored: Mask) -> Stretches:
+    order = np.argsort(candidate.cases.codes[index], kind="stable")
+    codes, scored = candidate.cases.codes[index[order]], scored[order]
+    opens = np.append(True, codes[1:] != codes[:-1])
+    starts = opens | np.append(True, scored[1:] != scored[:-1])
+    rows = Picks(index[order], weights[order], np.cumsum(starts) - 1, int(starts.sum()))
+    return Stretches(rows, scored[starts], opens[starts], _running(candidate.summary(rows), codes[starts]))
+
+
+def _running(summaries: Any, codes: Index) -> Any:
+    """Each summary merged with those before it in its group, by doubling the reach."""
+    places, reach = np.arange(len(codes)), 1
+    while len(later := reach + np.flatnonzero(codes[reach:] == codes[:-reach])):
+        summaries = merged([summaries, summaries.take(later - reach)], [places, later], len(codes))
+        reach *= 2
+    return summaries

@@ -1,0 +1,320 @@
+"""Which model predicts best? (Geisser 4.1 to 4.4)"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, TypeAlias
+
+import numpy as np
+from scipy import special
+
+from predecide.analyses.checking.cases import Cases
+from predecide.analyses.checking.left_out import left_out
+from predecide.analyses.checking.left_out.base import LeftOut, any_of
+from predecide.analyses.checking.prequential import prequential_scores
+from predecide.analyses.checking.wording import skipped_rows
+from predecide.core import checks
+from predecide.core.arrays import Array, Mask, floats, quietly
+from predecide.core.errors import InputError, listed, unknown_name
+from predecide.core.groups import Groups
+from predecide.core.ranged import ranged
+from predecide.decisions.losses import Loss, Quadratic
+from predecide.distributions.distribution import Distribution
+from predecide.distributions.given import Mixture
+from predecide.models.fit import Fit
+from predecide.models.linear.regression import RegressionFit
+from predecide.present import words
+from predecide.present.charts import Chart, Ranked
+from predecide.present.export import NOT_EXPORTED
+from predecide.present.report import Cells, Report, Table
+from predecide.present.result import Result
+
+ByName: TypeAlias = dict[Any, float | None]
+
+CLEAR_LEAD = 2  # standard errors
+
+
+@dataclass(frozen=True)
+class Criterion:
+    title: str
+    to_score: float  # the factor that puts it on the scale of a log density, where more is better
+    needs: str
+
+
+A_MAXIMUM = "a likelihood that has a maximum in every group"
+CRITERIA = {
+    "loo": Criterion("leave-one-out log score", 1, "a row that every candidate can predict from the others"),
+    "loo_plugin": Criterion("plug-in leave-one-out log score", 1, "closed-form estimates without each row"),
+    "prequential": Criterion("prequential log score", 1, "a row that every candidate can predict from earlier ones"),
+    "evidence": Criterion("log marginal likelihood", 1, "a conjugate fit with a proper prior"),
+    "aic": Criterion("AIC", -0.5, A_MAXIMUM),
+    "bic": Criterion("BIC", -0.5, A_MAXIMUM),
+    "discrepancy": Criterion("mean leave-one-out loss", -1, "one uncensored response and other rows in each group"),
+}
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Selection(Result):
+    """Candidates compared on the same data. Each figure is a dict by name, with None where it does not exist.
+
+    Attributes:
+        best: The name with the largest weight, or the least discrepancy.
+        weight: The prior times the exponential of the criterion's score, normalised. Under "evidence" these are the
+            posterior probabilities of the models.
+        loo: The sum of each row's log density from the others.
+        loo_se: The standard error of its difference from the best `loo`.
+        loo_plugin: The same sum, under the others' maximum-likelihood estimates.
+        prequential: The sum of each row's log density from earlier rows.
+        evidence: The log marginal likelihood, under a proper prior.
+        discrepancy: The mean loss when the others' mean, rate or least-squares line forecasts each row.
+        skipped: The positions of rows that some candidate cannot predict from the others, with the reason. They are
+            left out of every candidate's `loo`, `loo_plugin` and `discrepancy`.
+    """
+
+    best: Any
+    criterion: str
+    weight: ByName
+    loo: ByName
+    loo_se: ByName
+    loo_plugin: ByName
+    prequential: ByName
+    evidence: ByName
+    discrepancy: ByName
+    aic: ByName
+    bic: ByName
+    log_likelihood: ByName
+    parameters: dict[Any, int]
+    skipped: dict[int, str]
+    fits: Mapping[Any, Any] = field(metadata=NOT_EXPORTED)
+    cases: Cases = field(metadata=NOT_EXPORTED)
+
+    @quietly
+    def bayes_factor(self, a: Any, b: Any) -> float:
+        """How many times more probable the data are under candidate `a` than under `b`."""
+        for name in (a, b):
+            if name not in list(self.fits):
+                raise unknown_name("candidate", name, self.fits)
+        first, second = _required("evidence", {a: self.evidence[a], b: self.evidence[b]})[[0, -1]]
+        return float(np.exp(first - second))
+
+    def predict(self, new: Any = None, *, group: Any = None) -> Distribution:
+        """The next value, averaged over the candidates by `weight`.
+
+        Args:
+            new: The predictors, for the candidates that are regressions.
+            group: The group, for the candidates fitted with `by=`.
+        """
+        if self.criterion == "discrepancy":
+            raise InputError('The discrepancy gives no weights to average by. Select with criterion="loo".')
+        fits = list(self.fits.values())
+        if not all(isinstance(fit, Fit) for fit in fits):
+            raise InputError("Predictions of several responses cannot be averaged. Ask the best fit itself.")
+        if new is not None and not any(isinstance(fit, RegressionFit) for fit in fits):
+            raise InputError("new has no effect: no candidate is a regression.")
+        if group is not None and not any(fit.grouping for fit in fits):
+            raise InputError("group has no effect: no candidate was fitted with by=.")
+        own = [fit[group] if fit.grouping and group is not None else fit for fit in fits]
+        parts = [fit.predict(new) if isinstance(fit, RegressionFit) else fit.predict() for fit in own]
+        return Mixture(parts, _array(self.weight))
+
+    def ranked(self) -> list[Any]:
+        """The names, from the best down."""
+        scores = CRITERIA[self.criterion].to_score * _array(getattr(self, self.criterion))
+        names = list(self.fits)
+        return [names[place] for place in np.lexsort((-scores, -np.nan_to_num(_array(self.weight))))]
+
+    def columns(self) -> dict[str, Any]:
+        figures = {name: by_name for name, by_name in self.figures().items() if isinstance(by_name, dict)}
+        del figures["skipped"]
+        about = {"model": list(map(words.label, self.fits)), "best": [name == self.best for name in self.fits]}
+        return about | {name: np.array(list(map(_or_nan, by_name.values()))) for name, by_name in figures.items()}
+
+    def report(self) -> Report:
+        criterion, names = CRITERIA[self.criterion], list(self.fits)
+        values = _array(getattr(self, self.criterion))
+        order = [names.index(name) for name in self.ranked()]
+        columns = (
+            {} if self.criterion == "discrepancy" else {"weight": Cells(_array(self.weight)[order], words.percent)}
+        )
+        columns[criterion.title] = Cells(values[order], context=[np.inf if self.criterion == "discrepancy" else 1])
+        if self.criterion == "loo":
+            columns["behind by"] = Cells((values.max() - values)[order])
+            columns["standard error"] = Cells(_array(self.loo_se)[order])
+        columns["parameters"] = Cells([self.parameters[names[place]] for place in order])
+        better = "higher" if criterion.to_score > 0 else "lower"
+        answer = f'"{words.label(self.best)}" is the best of the {len(names)} models, by the {criterion.title}'
+        facts = {"Data": next(iter(self.fits.values())).facts()["Data"]}
+        facts["Best"] = _described(self.fits[self.best])
+        return Report(
+            [f"{answer} ({better} is better).", *self._rivals()],
+            [Table(columns, Groups(("model",), [names[place] for place in order]))],
+            ["This ranks the models. It does not show that any of them fits well."],
+            facts | skipped_rows(self.cases, self.skipped),
+        )
+
+    def _rivals(self) -> list[str]:
+        loo, se = _array(self.loo), _array(self.loo_se)
+        if self.criterion != "loo" or np.isnan(se).any():
+            return []
+        near = ~(loo.max() - loo > CLEAR_LEAD * se)
+        rivals = [
+            f'"{words.label(name)}"'
+            for name, is_near in zip(self.fits, near, strict=True)
+            if is_near and name != self.best
+        ]
+        if rivals:
+            return [f"Whatever the weights, chance alone could explain its lead over {listed(rivals)}."]
+        return ["Its lead over each of the others is more than two standard errors."]
+
+    def chart(self) -> Chart:
+        criterion, names = CRITERIA[self.criterion], list(map(words.label, self.fits))
+        values, title = _array(getattr(self, self.criterion)), f"The best model is {words.label(self.best)}"
+        if self.criterion != "loo":
+            return Ranked(
+                title, f"{criterion.title} ({'higher' if criterion.to_score > 0 else 'lower'} is better)", names, values
+            )
+        gap, reach = values - values.max(), CLEAR_LEAD * _array(self.loo_se)
+        return Ranked(title, "log score less the best, with two standard errors", names, gap, gap - reach, gap + reach)
+
+
+@quietly
+def select(
+    fits: Mapping[Any, Any],
+    *,
+    criterion: str = "loo",
+    prior: Mapping[Any, float] | None = None,
+    loss: Loss | None = None,
+) -> Selection:
+    """Compare models of the same values by how well they predict them.
+
+    Args:
+        fits: Two or more fits by name. They may differ in family, prior, `by=` or formula.
+        criterion: "loo", "loo_plugin", "prequential", "evidence", "aic", "bic" or "discrepancy".
+        prior: A weight for every candidate, on any scale. By default they are equal.
+        loss: What a forecast's error costs in the discrepancy. By default its square.
+
+    Examples:
+        >>> hours = [12, 30, 7, 150, 21, 3, 44, 9, 61, 2]
+        >>> found = pre.select({"normal": pre.Normal().fit(hours), "exponential": pre.Exponential().fit(hours)})
+        >>> found.best, round(found.loo["exponential"], 2)
+        ('exponential', -46.88)
+    """
+    checks.one_of("criterion", criterion, CRITERIA)
+    candidates = _comparable(fits)
+    log_prior = _log_prior(prior, list(fits), criterion)
+    loss = Quadratic() if loss is None else checks.instance("loss", loss, Loss, "a loss")  # type: ignore[type-abstract]
+    problems = {
+        f'under "{words.label(name)}", {why}': found
+        for name, each in zip(fits, candidates, strict=True)
+        for why, found in each.problems.items()
+    }
+    figures = _figures(candidates, ~any_of(problems), ranged(loss).single("select"))
+    by_name: dict[str, Any] = {figure: _named(fits, values) for figure, values in figures.items()}
+    score = CRITERIA[criterion].to_score * _required(criterion, by_name[criterion]) + log_prior
+    if not np.isfinite(score.max()):
+        raise InputError(f"No candidate has a finite {CRITERIA[criterion].title}. Choose another criterion.")
+    weight = _named(fits, np.nan * score if criterion == "discrepancy" else special.softmax(score))
+    cases = candidates[0].cases
+    return Selection(
+        best=list(fits)[int(score.argmax())],
+        criterion=criterion,
+        weight=weight,
+        **by_name,
+        parameters=dict(zip(fits, map(_parameters, candidates), strict=True)),
+        skipped=cases.reasons_by_position(problems),
+        fits=dict(fits),
+        cases=cases,
+    )
+
+
+def _comparable(fits: Mapping[Any, Any]) -> list[LeftOut]:
+    if not isinstance(fits, Mapping) or len(fits) < 2:
+        raise InputError('select needs two or more fits by name, as in {"same": one_fit, "separate": another}.')
+    candidates = [left_out(fit, "select", on_a_grid=True) for fit in fits.values()]
+    first, *later = fits
+    for name, each in zip(later, candidates[1:], strict=True):
+        pair = f'"{words.label(first)}" and "{words.label(name)}"'
+        if each.discrete != candidates[0].discrete:
+            raise InputError(
+                f"Of {pair}, one gives probabilities of counts and the other densities, which cannot be compared. "
+                "Give only models of counts, or only models of measurements."
+            )
+        mine, theirs = ((*one.ends, one.cases.copies) for one in (candidates[0], each))
+        if not all(map(np.array_equal, mine, theirs)):
+            sizes = f"{len(candidates[0].cases):,} and {len(each.cases):,} rows"
+            raise InputError(
+                f"{pair} were fitted to different data ({sizes}). Fit every candidate to the same values, in the same "
+                "order and on the same scale, and first drop the rows that have a blank in any column used."
+            )
+    return candidates
+
+
+def _log_prior(prior: Mapping[Any, float] | None, names: list[Any], criterion: str) -> Array:
+    if prior is None:
+        return np.zeros(len(names))
+    if criterion == "discrepancy":
+        raise InputError("prior has no effect on the discrepancy, which gives no weights. Leave it out.")
+    if not isinstance(prior, Mapping) or set(prior) != set(names):
+        raise InputError(f"prior must give a weight for each candidate and no other: {listed(names)}.")
+    weights = floats([checks.non_negative.one(f'The prior of "{name}"', prior[name]) for name in names])
+    if not weights.any():
+        raise InputError("prior must give some candidate a weight above 0.")
+    return np.log(weights)
+
+
+def _parameters(candidate: LeftOut) -> int:
+    return candidate.parameters * int(np.count_nonzero(candidate.cases.runs.lengths))
+
+
+def _figures(candidates: list[LeftOut], kept: Mask, loss: Loss) -> dict[str, Array]:
+    every = candidates[0].cases.copies
+    copies = every[kept]
+    n = copies.sum()
+
+    def total(by_row: Array) -> Array:
+        return floats(np.sum(by_row * copies, axis=-1) + (0 if n else np.nan))
+
+    def costs(each: LeftOut) -> Array:
+        forecasts = each.forecasts()[kept]
+        return forecasts * np.nan if np.isnan(forecasts).any() else loss.cost(forecasts, each.values[kept])
+
+    rows = floats([each.log_density[kept] for each in candidates])
+    gaps = rows - rows[total(rows).argmax()]
+    log_likelihood = floats([each.log_likelihood() for each in candidates])
+    parameters = floats(list(map(_parameters, candidates)))
+    return {
+        "loo": total(rows),
+        "loo_se": np.sqrt(n / (n - 1) * total((gaps - total(gaps)[:, None] / n) ** 2)),
+        "loo_plugin": total(floats([each.plugin_log_density()[kept] for each in candidates])),
+        "prequential": floats(prequential_scores(candidates)),
+        "evidence": floats([each.log_evidence() for each in candidates]),
+        "discrepancy": total(floats(list(map(costs, candidates)))) / n,
+        "aic": 2 * (parameters - log_likelihood),
+        "bic": parameters * np.log(every.sum()) - 2 * log_likelihood,
+        "log_likelihood": log_likelihood,
+    }
+
+
+def _named(names: Mapping[Any, Any], values: Array) -> ByName:
+    return {name: None if np.isnan(value) else float(value) for name, value in zip(names, values, strict=True)}
+
+
+def _or_nan(value: float | None) -> float:
+    return np.nan if value is None else value
+
+
+def _array(by_name: ByName) -> Array:
+    return floats(list(map(_or_nan, by_name.values())))
+
+
+def _required(figure: str, by_name: ByName) -> Array:
+    if lacking := [f'"{words.label(name)}"' for name, value in by_name.items() if value is None]:
+        criterion = CRITERIA[figure]
+        raise InputError(
+            f"There is no {criterion.title} for {listed(lacking)}: it needs {criterion.needs}. "
+            "Change the candidates, or compare them by another criterion."
+        )
+    return _array(by_name)
+
+
+def _described(fit: Any) -> str:
+    return str(fit.facts()["Model"]) + (f"; apart for each {listed(fit.grouping.columns)}" if fit.grouping else "")

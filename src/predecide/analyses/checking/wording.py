@@ -1,0 +1,30 @@
+"""What the reports of the checks share."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from predecide.analyses.checking.cases import Cases
+from predecide.core.arrays import Array, Index
+from predecide.core.groups import Groups
+
+SURPRISING = 0.05  # the p-value below which a report speaks up
+MOST_SHOWN = 5
+
+
+def leading_rows(values: Array) -> Index:
+    """The places of the few greatest values, from the greatest down."""
+    return np.argsort(-values, kind="stable")[:MOST_SHOWN]
+
+
+def row_keys(cases: Cases, index: Index) -> Groups:
+    return Groups((cases.number_noun,), cases.numbers[index].tolist())
+
+
+def skipped_rows(cases: Cases, skipped: Mapping[int, str]) -> dict[str, str]:
+    """The first few rows that were set aside, as a fact of a report."""
+    if not skipped:
+        return {}
+    shown = list(skipped)[:MOST_SHOWN]
+    named = (f"{cases.name(int(np.searchsorted(cases.positions, row)))} ({skipped[row]})" for row in shown)
+    return {"Set aside": "; ".join(named) + f"; and {len(skipped) - len(shown):,} more" * (len(skipped) > len(shown))}

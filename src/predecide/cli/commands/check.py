@@ -1,0 +1,110 @@
+"""`predecide check`."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import click
+
+import predecide as pre
+from predecide.cli.fitting import COLUMNS, STATISTICS, column_options, file_options, model_and_columns
+from predecide.cli.options import PLAUSIBLE, refuse_unused
+from predecide.cli.output import output_options, show
+from predecide.cli.reading import data_from, reading_options
+from predecide.core.errors import InputError, listed, unknown_name
+
+MEASURED = ("normal", "lognormal", "exponential", "weibull", "gamma")
+OFFERED = (*MEASURED, "student-t", "poisson", "binomial")
+CRITERIA = ("loo", "loo_plugin", "prequential", "evidence", "aic", "bic", "discrepancy")
+PRIOR = ("prior_mean", "prior_n")
+
+
+@click.command("check")
+@click.option(
+    "--models",
+    "--model",
+    multiple=True,
+    metavar="A,B,...",
+    help=f"The families to compare: {listed(OFFERED)}. By default those of the first five that can be fitted, "
+    "or poisson with --exposure, or binomial with --trials.",
+)
+@click.option("--formula", multiple=True, help='A regression, such as "y ~ x", in place of COLUMN. Repeatable.')
+@click.option("--criterion", type=click.Choice(CRITERIA), help="What ranks the models.  [default: loo]")
+@click.option("--measure", type=click.Choice(["kl", "hellinger", "kl_normal"]), default="kl", help="Of influence.")
+@file_options
+@column_options
+@click.option("--prior-mean", type=PLAUSIBLE, help="What earlier data averaged.")
+@click.option("--prior-n", type=PLAUSIBLE, help="How many observations those data are worth.")
+@reading_options
+@output_options
+def command(models: Sequence[str], formula: Sequence[str], criterion: str | None, measure: str, **options: Any) -> None:
+    """Which model? Any odd rows?
+
+    Compares the models, then looks for an outlier and for the most influential row. With --by, each model competes
+    twice: fitted to all rows together, and to each group apart.
+
+    \b
+    Examples:
+      predecide check examples/repairs.csv hours --models normal,lognormal,exponential
+      predecide check examples/glue.csv --formula "strength ~ hours" --formula "strength ~ log(hours)"
+    """
+    from predecide.analyses.checking.overview import overview
+
+    if options["file"] is None:
+        raise InputError("The checks need the rows themselves: give FILE COLUMN, or FILE with --formula.")
+    omitted: dict[str, str] = {}
+    if formula:
+        refuse_unused({"models": models} | {name: options[name] for name in (*COLUMNS, *PRIOR)}, "with --formula")
+        fits = _regressions(formula, options)
+    else:
+        fits = _families(_names(models, options), options, None if models else omitted)
+    if len(fits) == 1:
+        refuse_unused({"criterion": criterion}, "with one model")
+    found = overview(fits, criterion=criterion or "loo", measure=measure, omitted=omitted)
+    show(found, options, fits[found.checked or next(iter(fits))])
+
+
+def _names(models: Sequence[str], options: Mapping[str, Any]) -> Sequence[str]:
+    if not models:
+        counted = options["trials"] or options["success"]
+        return ["binomial"] if counted else ["poisson"] if options["exposure"] else MEASURED
+    names = [name.strip().lower() for given in models for name in given.split(",")]
+    for name in names:
+        if name not in OFFERED:
+            raise unknown_name("model", name, OFFERED)
+    return names
+
+
+def _groupings(name: str, options: Mapping[str, Any]) -> dict[str, Any]:
+    """The candidates that one model gives: each one's name and its `by`."""
+    return {name: None} | ({f"{name} by {listed(options['by'])}": options["by"]} if options["by"] else {})
+
+
+def _regressions(formulas: Sequence[str], options: Mapping[str, Any]) -> dict[str, Any]:
+    if options["column"] is not None:
+        raise InputError("Give COLUMN or --formula, not both: the formula names the response.")
+    from predecide.data.formulas import Formula
+
+    data = data_from(options)
+    fits: dict[str, Any] = {}
+    for formula in formulas:
+        family = pre.MultivariateRegression if len(Formula.parse(formula).responses) > 1 else pre.Regression
+        fits |= {name: family(formula).fit(data, by=by) for name, by in _groupings(formula, options).items()}
+    return fits
+
+
+def _families(names: Sequence[str], options: Mapping[str, Any], omitted: dict[str, str] | None) -> dict[str, Any]:
+    """The fits by name. A family that cannot be fitted is an error, unless there is a list of those `omitted`."""
+    data, fits, errors = data_from(options), {}, []
+    for family in names:
+        try:
+            model, arguments = model_and_columns({**dict.fromkeys(STATISTICS), **options, "model": family})
+            for name, by in _groupings(family, options).items():
+                fits[name] = model.fit(**arguments | {"data": data, "by": by})
+        except InputError as error:
+            if omitted is None:
+                raise
+            omitted[family] = str(error)
+            errors.append(error)
+    if not fits:
+        raise errors[0]
+    return fits
