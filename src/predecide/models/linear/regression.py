@@ -1,15 +1,16 @@
 """One response that depends linearly on other columns."""
 
+from abc import abstractmethod
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, dataclass, field
 from functools import cached_property, partial
 from operator import methodcaller
-from typing import Any, NoReturn
+from typing import Any, NoReturn, cast
 
 import numpy as np
 
 from predecide.core.arrays import Array, Mask, floats, quietly, unwrapped, with_fields
-from predecide.core.errors import InputError, listed
+from predecide.core.errors import InputError, listed, unknown_name
 from predecide.core.groups import Groups
 from predecide.core.ranged import Ranged, fixed
 from predecide.data.design import Design
@@ -21,8 +22,10 @@ from predecide.distributions.continuous import StudentT
 from predecide.distributions.distribution import Distribution, Subject
 from predecide.distributions.law import Law
 from predecide.distributions.multivariate_t import MultivariateT
+from predecide.distributions.transformed import Root
 from predecide.models.fit import Fit
 from predecide.models.linear.at_rows import AtRows, Line
+from predecide.models.linear.bounded import Bounded, Doubt, checked_bounds, ends_in_words
 from predecide.models.linear.joint import joint_t
 from predecide.models.linear.least_squares import LeastSquares
 from predecide.models.linear.observations import FittedRows, observe, observe_more, problems_of, solved
@@ -33,7 +36,7 @@ from predecide.models.posterior import Posterior
 from predecide.numerics.triangular import column_lengths
 from predecide.present import words
 from predecide.present.charts import Chart
-from predecide.present.report import Cells, Report, Table
+from predecide.present.report import Basis, Cells, Derived, Report, Table
 
 
 def _needs_rows() -> NoReturn:
@@ -45,13 +48,16 @@ class RegressionPosterior(Posterior):
     solution: LeastSquares
     names: list[str]
 
-    def coefficient(self, place: int) -> StudentT:
+    def coefficient(self, place: int) -> Law:
         solution = self.solution
         spread = column_lengths(solution.whitened(np.eye(solution.width)[place])[..., None])[..., 0]
         return StudentT(solution.df, solution.coefficients[..., place, 0], solution.scale * spread)
 
+    def variance(self) -> Law:
+        return NormalPosterior(floats(0), self.solution.n, self.solution.scale, self.solution.df).variance()
+
     def parameters(self) -> Mapping[str, Callable[[], Law]]:
-        spread = NormalPosterior(floats(0), self.solution.n, self.solution.scale, self.solution.df).parameters()
+        spread: dict[str, Callable[[], Law]] = {"sd": lambda: Root(self.variance()), "variance": self.variance}
         known: dict[str, Callable[[], Law]] = {
             name: partial(self.coefficient, place) for place, name in enumerate(self.names)
         }
@@ -67,6 +73,17 @@ class RegressionPosterior(Posterior):
         _needs_rows()
 
 
+@dataclass(frozen=True, eq=False)
+class BoundedPosterior(RegressionPosterior):
+    bounded: Bounded
+
+    def coefficient(self, place: int) -> Law:
+        return self.bounded.coefficient(place)
+
+    def variance(self) -> Law:
+        return self.bounded.variance()
+
+
 @dataclass(frozen=True)
 class Regression(Model[Scatter]):
     """A normal response whose mean is linear in the terms of a formula, under the prior 1/σ².
@@ -74,6 +91,11 @@ class Regression(Model[Scatter]):
     Every interval is also the exact frequentist one. Text, boolean and categorical columns become indicators against
     their first sorted level. A formula may use `+`, `-`, `:`, `*`, `/`, `C()`, `poly()`, and arithmetic inside `I()`,
     `log()`, `sqrt()` and the like. It is never executed.
+
+    Args:
+        formula: Such as "y ~ x + g".
+        bounds: For one or two coefficients, the (low, high) that each is known to lie in; None leaves an end open.
+            Such a fit has no `by=`, `at` or `predict_joint`, and its intervals are Bayesian only.
 
     Examples:
         >>> table = {"dose": [1, 2, 3, 4, 5, 6], "effect": [2.9, 5.2, 6.8, 9.1, 11.2, 12.8]}
@@ -83,11 +105,15 @@ class Regression(Model[Scatter]):
     """
 
     formula: str
+    _: KW_ONLY
+    bounds: Mapping[str, tuple[float | None, float | None]] | None = field(default=None, hash=False)
     learnt: Design | None = field(default=None, init=False, repr=False, compare=False)
 
     def __post_init__(self) -> None:
         if len(Formula.parse(self.formula).responses) > 1:
             raise InputError("Regression takes one response. For several, use MultivariateRegression.")
+        if self.bounds is not None:
+            object.__setattr__(self, "bounds", checked_bounds(self.bounds))
 
     @quietly
     def fit(self, data: Any, *, by: Any = None) -> "RegressionFit":  # type: ignore[override]
@@ -102,7 +128,14 @@ class Regression(Model[Scatter]):
         return with_fields(self, learnt=design).fitted(sample)
 
     def fitted(self, sample: Sample[Scatter]) -> "RegressionFit":
-        return RegressionFit(self, sample)
+        if not self.bounds:
+            return RegressionFit(self, sample)
+        if sample.groups is not None:
+            raise InputError("A regression with bounds takes no by=. Fit each group by itself.")
+        for name in self.bounds.keys() - set(self.design.names):
+            raise unknown_name("coefficient", name, self.design.names)
+        # It has the same methods, but must not pass for a least-squares fit with the checks.
+        return cast(RegressionFit, BoundedFit(self, sample))
 
     @property
     def design(self) -> Design:
@@ -119,16 +152,23 @@ class Regression(Model[Scatter]):
         return problems_of(self.design, seen)
 
     def posterior(self, seen: Scatter) -> Posterior:
-        return RegressionPosterior(solved(self.design, seen), self.design.names)
+        solution, names = solved(self.design, seen), self.design.names
+        if not self.bounds:
+            return RegressionPosterior(solution, names)
+        places = {names.index(name): ends for name, ends in checked_bounds(self.bounds).items()}
+        return BoundedPosterior(solution, names, Bounded(solution, places))
 
     def describe(self) -> str:
-        return f"Regression {self.formula.strip()}; default prior, worth no data"
+        bounds = checked_bounds(self.bounds or {})
+        known = " and ".join(f"of {name} {ends_in_words(*ends)}" for name, ends in bounds.items())
+        prior = f"flat prior, with the coefficient {known}" if known else "default prior, worth no data"
+        return f"Regression {self.formula.strip()}; {prior}"
 
     def describe_data(self, seen: Scatter) -> str:
         return words.counted(seen.n.sum(), "row")
 
 
-class RegressionFit(Fit):
+class LinearFit(Fit):
     """A fitted regression. `posterior` takes the name of a coefficient, "sd" or "variance"."""
 
     model: Regression
@@ -151,15 +191,59 @@ class RegressionFit(Fit):
     def rows(self) -> FittedRows:
         return FittedRows.of(self.design, self.sample, self.solution)
 
-    @property
-    def coefficients(self) -> dict[str, Any]:
-        """The least-squares coefficients by name, such as "Intercept", "x", "g[b]" and "x:g[b]"."""
-        return dict(zip(self.design.names, map(unwrapped, self.solution.coefficients[..., 0].T), strict=True))
-
     def posterior(self, name: str) -> Distribution:
         """The distribution of a coefficient, or of the "sd" or "variance" of values about the line."""
         said = f"the coefficient {name}" if name in self.design.names else f"the {name} about the line"
         return self.ask(said, methodcaller("parameter", name))
+
+    @abstractmethod
+    def predict(self, new: Any = None) -> Distribution:
+        """The distribution of the response at each row of `new`."""
+
+    @abstractmethod
+    def outcome(self, fitted: Array, whitened: Array) -> Law:
+        """Without groups: the law of the response at rows with these least-squares values, in the whitened basis."""
+
+    @property
+    @abstractmethod
+    def doubt(self) -> Doubt:
+        """Without groups: the mean and variance of that law, in a form that is linear in the row."""
+
+    def _typical_sd(self) -> float:
+        return float(self.solution.scale)
+
+    @quietly
+    def update(self, data: Any, *, by: Any = None) -> "RegressionFit":  # type: ignore[override]
+        """A new fit that also knows these rows, which may bring new categories and groups."""
+        by = self.grouping.columns if by is None and self.grouping else by
+        return self.model.with_design(*observe_more(self.design, self.sample, data, by))
+
+    def __getitem__(self, key: Any) -> "RegressionFit":
+        return self.model.fitted(self.sample.group(key))
+
+    def report(self) -> Report:
+        laws = {name: self.posterior(name) for name in self.design.names}
+        if self.grouping:
+            cells = {name: Cells(law.median(), context=[law.width()]) for name, law in laws.items()}
+            table = Table(cells | {"sd about the line": Cells(self.solution.scale)}, self.grouping)
+            return Report([f"The coefficients that predict {self.response} in each group."], [table], basis=self)
+        estimate, low, high, width = np.array([(law.median(), *law.interval(), law.width()) for law in laws.values()]).T
+        figures = {"coefficient": estimate, "low": low, "high": high}
+        cells = {name: Cells(values, context=[width]) for name, values in figures.items()}
+        answer = (
+            f"Values of {self.response} scatter about the fitted line with an sd of about "
+            f"{words.number(self._typical_sd())}. Its coefficients, with 95% intervals:"
+        )
+        return Report([answer], [Table(cells, Groups(("term",), list(laws)))], basis=self)
+
+
+class RegressionFit(LinearFit):
+    """A regression fitted under the flat prior, which is least squares."""
+
+    @property
+    def coefficients(self) -> dict[str, Any]:
+        """The least-squares coefficients by name, such as "Intercept", "x", "g[b]" and "x:g[b]"."""
+        return dict(zip(self.design.names, map(unwrapped, self.solution.coefficients[..., 0].T), strict=True))
 
     @quietly
     def at(self, new: Any = None) -> Fit:
@@ -196,29 +280,73 @@ class RegressionFit(Fit):
         subject = Subject(f"the values of {self.response} at the new rows", self)
         return joint_t(solution.fitted(matrix)[:, 0], solution.whitened(matrix), solution.scale, solution.df, subject)
 
-    @quietly
-    def update(self, data: Any, *, by: Any = None) -> "RegressionFit":  # type: ignore[override]
-        """A new fit that also knows these rows, which may bring new categories and groups."""
-        by = self.grouping.columns if by is None and self.grouping else by
-        return self.model.with_design(*observe_more(self.design, self.sample, data, by))
+    def outcome(self, fitted: Array, whitened: Array) -> Law:
+        solution = self.solution
+        return StudentT(solution.df, fitted, solution.scale * np.sqrt(1 + np.sum(whitened**2, axis=-1)))
 
-    def __getitem__(self, key: Any) -> "RegressionFit":
-        return self.model.fitted(self.sample.group(key))
-
-    def report(self) -> Report:
-        laws = {name: self.posterior(name) for name in self.design.names}
-        if self.grouping:
-            cells = {name: Cells(law.median(), context=[law.width()]) for name, law in laws.items()}
-            table = Table(cells | {"sd about the line": Cells(self.solution.scale)}, self.grouping)
-            return Report([f"The coefficients that predict {self.response} in each group."], [table], basis=self)
-        estimate, low, high, width = np.array([(law.median(), *law.interval(), law.width()) for law in laws.values()]).T
-        figures = {"coefficient": estimate, "low": low, "high": high}
-        cells = {name: Cells(values, context=[width]) for name, values in figures.items()}
-        answer = (
-            f"Values of {self.response} scatter about the fitted line with an sd of about "
-            f"{words.number(float(self.solution.scale))}. Its coefficients, with 95% intervals:"
-        )
-        return Report([answer], [Table(cells, Groups(("term",), list(laws)))], basis=self)
+    @property
+    def doubt(self) -> Doubt:
+        width = self.solution.width
+        noise = float(self.outcome(floats(0), np.zeros(width)).var())
+        return Doubt(np.zeros(width), np.diag(np.full(width, np.sqrt(noise))), noise)
 
     def chart(self) -> Chart:
         return regression_chart(self)
+
+
+@dataclass(frozen=True, eq=False)
+class _NewRows(Basis):
+    count: int
+
+    @property
+    def grouping(self) -> Groups:
+        return Groups(("row",), list(range(self.count)))
+
+
+class BoundedFit(LinearFit):
+    """A regression fitted with `bounds`."""
+
+    @property
+    def model_name(self) -> str:
+        return "bounded Regression"
+
+    @cached_property
+    def bounded(self) -> Bounded:
+        return cast(BoundedPosterior, self.posteriors.middle()).bounded
+
+    @property
+    @quietly
+    def coefficients(self) -> dict[str, Any]:
+        """The posterior means of the coefficients, by name."""
+        shifts = self.solution.whitened(np.eye(self.solution.width)) @ self.doubt.shift
+        return dict(zip(self.design.names, (self.solution.coefficients[:, 0] + shifts).tolist(), strict=True))
+
+    @property
+    def doubt(self) -> Doubt:
+        return self.bounded.doubt
+
+    def outcome(self, fitted: Array, whitened: Array) -> Law:
+        return self.bounded.law(fitted, whitened)
+
+    @quietly
+    def predict(self, new: Any = None) -> Distribution:
+        """The distribution of the response at each row of `new`. A dict of single values gives floats."""
+        matrix, single, _ = self.design.read_new(new)
+        rows = matrix[0] if single else matrix
+        law = self.outcome(floats(self.solution.fitted(rows)[..., 0]), self.solution.whitened(rows))
+        if not np.isfinite(law.outline()).all():
+            raise InputError("The new rows lie too far out for the bounded coefficients. Check their units.")
+        basis = self if single else Derived([_NewRows(len(matrix)), self])
+        return Distribution(fixed(law), Subject(f"the next value of {self.response}", basis))
+
+    def at(self, new: Any = None) -> NoReturn:
+        raise InputError("A regression with bounds predicts single values only. Ask predict(new), or drop the bounds.")
+
+    def predict_joint(self, new: Any) -> NoReturn:
+        self.at(new)
+
+    def _typical_sd(self) -> float:
+        return float(Root(self.bounded.variance()).ppf(0.5))
+
+    def chart(self) -> Chart:
+        return self.posterior(self.design.names[next(iter(self.bounded.bounds))]).chart()
