@@ -1,0 +1,1 @@
+"""What setting hits the target (Geisser 7)."""

@@ -1,0 +1,139 @@
+"""`predecide control`."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, TypeVar
+
+import click
+
+import predecide as pre
+from predecide.cli.fitting import COLUMNS, STATISTICS, fit_from
+from predecide.cli.options import given, option_group, refuse_unused
+from predecide.cli.output import output_options, show
+from predecide.cli.reading import data_from, reading_options
+from predecide.cli.stakes import loss_from
+from predecide.core import checks
+from predecide.core.errors import InputError
+
+T = TypeVar("T")
+
+FOR_COUNTS = ("exposure", "events", "prior_mean", "prior_n")
+RANGE = "NAME=LOW..HIGH"
+
+aim_options = option_group(
+    click.option("--target", type=float, help="The outcome to come closest to."),
+    click.option("--too-high", type=float, help="The cost of an outcome above the target.  [default: 1]"),
+    click.option("--too-low", type=float, help="The cost of an outcome below it.  [default: 1]"),
+    click.option(
+        "--loss",
+        type=click.Choice(["linear", "quadratic"]),
+        help="How a cost grows with the miss.  [default: quadratic]",
+    ),
+    click.option("--at-least", type=float, help="In place of a target: the low end of a window to land in."),
+    click.option("--at-most", type=float, help="Its high end. Either end may be left out."),
+)
+freedom_options = option_group(
+    click.option("--given", multiple=True, metavar="NAME=VALUE", help="A predictor that is not yours to set."),
+    click.option("--limit", multiple=True, metavar=RANGE, help="The range of a setting. Either end may be left out."),
+    click.option("--choices", multiple=True, metavar="NAME=A,B", help="The few values that a setting may take."),
+    click.option("--cost", multiple=True, metavar="NAME=PRICE", help="The price of a unit of a setting."),
+    click.option("--budget", type=float, help="The most that the settings may cost together."),
+)
+data_options = option_group(
+    click.argument("file", required=False),
+    click.argument("column", required=False),
+    click.option("--formula", help='A regression, such as "output ~ heat + minutes". Its predictors are the settings.'),
+    click.option("--bound", multiple=True, metavar=RANGE, help="The range that a coefficient is known to lie in."),
+    click.option("--exposure", metavar="COL|X", help="For counts: a column of exposures, or without a file the total."),
+    click.option("--events", type=float, help="For counts without a file: events in --exposure."),
+    click.option("--prior-mean", type=float, help="For counts: the rate in earlier data."),
+    click.option("--prior-n", type=float, help="How much exposure those data are worth."),
+)
+
+
+@click.command("control")
+@data_options
+@aim_options
+@freedom_options
+@reading_options
+@output_options
+def command(**options: Any) -> None:
+    """What setting hits the target?
+
+    With --formula the settings are its predictors. Otherwise the data are counts, and the setting is the exposure.
+    Options that take a NAME are repeatable.
+
+    \b
+    Examples:
+      predecide control examples/kiln.csv --formula "strength ~ heat + minutes" --target 80 --limit heat=150..190
+      predecide control --events 23 --exposure 7.5 --at-least 10 --at-most 15
+    """
+    fit, window = _fit(options), (options["at_least"], options["at_most"])
+    if (options["target"] is None) == (window == (None, None)):
+        raise InputError("Give either --target, or a window with --at-least, --at-most or both.")
+    result = pre.control(
+        fit,
+        options["target"],
+        loss=_loss(options),
+        window=None if options["target"] is not None else window,
+        given=_named("--given", options["given"], _value),
+        limits=_named("--limit", options["limit"], _ends),
+        choices=_named("--choices", options["choices"], lambda text: list(map(_value, text.split(",")))),
+        cost=_named("--cost", options["cost"], float),
+        budget=options["budget"],
+    )
+    show(result, options, fit)
+
+
+def _fit(options: Mapping[str, Any]) -> "pre.Fit":
+    if options["formula"] is None:
+        refuse_unused({"bound": options["bound"]}, "without --formula")
+        if not given({name: options[name] for name in ("column", "events")}):
+            raise InputError("Give FILE with --formula; or for counts FILE COLUMN, or --events and --exposure.")
+        return fit_from(dict.fromkeys((*COLUMNS, *STATISTICS, "by")) | dict(options) | {"model": "poisson"})
+    refuse_unused({name: options[name] for name in FOR_COUNTS}, "with --formula")
+    if options["file"] is None or options["column"] is not None:
+        raise InputError("With --formula, give a FILE and no COLUMN: the formula names the columns.")
+    return pre.Regression(options["formula"], bounds=_named("--bound", options["bound"], _ends)).fit(data_from(options))
+
+
+def _loss(options: Mapping[str, Any]) -> "pre.losses.Loss | None":
+    if options["target"] is None:
+        refuse_unused({name: options[name] for name in ("loss", "too_high", "too_low")}, "without --target")
+        return None
+    over, under = (
+        1 if price is None else checks.positive.one(flag, price)
+        for flag, price in (("--too-high", options["too_high"]), ("--too-low", options["too_low"]))
+    )
+    return loss_from(options["loss"] or "quadratic", over, under)
+
+
+def _named(flag: str, entries: Sequence[str], read: Callable[[str], T]) -> dict[str, T]:
+    found: dict[str, T] = {}
+    for entry in entries:
+        name, equals, text = (part.strip() for part in entry.partition("="))
+        if name in found:
+            raise InputError(f'{flag} names "{name}" twice.')
+        try:
+            if not (name and equals and text):
+                raise ValueError
+            found[name] = read(text)
+        except ValueError:
+            example = {"--limit": "150..190", "--bound": "0..1", "--choices": "1,2,5"}.get(flag, "2.5")
+            raise InputError(f'Cannot read {flag} "{entry}". Write it like name={example}.') from None
+    return found
+
+
+def _ends(text: str) -> tuple[float | None, float | None]:
+    if "..." in text:
+        raise ValueError
+    low, high = (float(end) if end.strip() else None for end in text.split(".."))
+    return low, high
+
+
+def _value(text: str) -> float | str:
+    """A number if it is spelt as plainly as one, so that a label such as 007 stays text."""
+    text = text.strip()
+    try:
+        return text if text[:1] == "0" and text[1:2].isdigit() else float(text)
+    except ValueError:
+        return text
