@@ -56,11 +56,14 @@ summary_options = option_group(
     click.option("--successes", type=float, help="Without a file: successes in --trials."),
     click.option("--events", type=float, help="Without a file: events in --exposure."),
 )
-model_options = option_group(
-    click.option("--model", type=click.Choice(list(MODELS), case_sensitive=False), help="Needed with a file."),
+setting_options = option_group(
     click.option("--shape", type=PLAUSIBLE, help="The shape of a Weibull or gamma model, if it is known."),
     click.option("--prior-mean", type=PLAUSIBLE, help="What earlier data averaged."),
     click.option("--prior-n", type=PLAUSIBLE, help="How many observations those data are worth."),
+)
+model_options = option_group(
+    click.option("--model", type=click.Choice(list(MODELS), case_sensitive=False), help="Needed with a file."),
+    setting_options,
 )
 fit_options = option_group(file_options, column_options, summary_options, model_options, reading_options)
 
@@ -106,6 +109,13 @@ def model_and_columns(options: Mapping[str, Any]) -> tuple[Any, dict[str, Any]]:
 
 
 def _from_summary(options: Mapping[str, Any]) -> "pre.Fit":
+    model, statistics = model_and_summary(options)
+    fit: pre.Fit = model.from_summary(**statistics)
+    return fit
+
+
+def model_and_summary(options: Mapping[str, Any]) -> tuple[Any, dict[str, float]]:
+    """The model that the options describe, and the arguments of its `from_summary`."""
     refuse_reading_options(options)
     refuse_unused({name: options[name] for name in ("by", *COLUMNS) if name not in STATISTICS}, "without a file")
     statistics = given({name: options[name] for name in STATISTICS})
@@ -120,8 +130,7 @@ def _from_summary(options: Mapping[str, Any]) -> "pre.Fit":
     wanted = [each.name for each in parameters if each.kind is each.POSITIONAL_OR_KEYWORD]
     if statistics.keys() != set(wanted):
         raise InputError(f"A summary for the {name} model is {' '.join(map(flag_name, wanted))}, and nothing else.")
-    fit: pre.Fit = model.from_summary(**{key: _as_number(key, value) for key, value in statistics.items()})
-    return fit
+    return model, {key: _as_number(key, value) for key, value in statistics.items()}
 
 
 def _as_number(name: str, value: str | float) -> float:

@@ -7,7 +7,7 @@ from typing import Self, TypeVar
 
 import numpy as np
 
-from predecide.core.arrays import Array, Index, Mask, Real, floats
+from predecide.core.arrays import Array, Index, Mask, Pair, Real, floats
 from predecide.data.summaries import Events, LogMoments, Moments, Pooling, Summary
 
 M = TypeVar("M", bound=Moments)
@@ -106,6 +106,18 @@ class Distinct(Summary):
     def smallest(self, values: Array) -> Array:
         return -self.largest(-values)
 
+    def centre_and_scatter(self) -> Pair:
+        """A rough centre and sd of each group, which the rows with two ends decide if there are enough."""
+        bounded = np.isfinite(self.low) & np.isfinite(self.high)
+        only_end = np.where(self.high < np.inf, self.high, self.low)
+        points = np.nan_to_num(np.where(bounded, self.low / 2 + self.high / 2, only_end), neginf=0)
+        weights = floats(bounded | (self.spread(self.total(bounded)) == 0))
+        centre = np.nan_to_num(self.total(weights * points) / self.total(weights))
+        gaps = np.abs(points - self.spread(centre))
+        unit = self.largest(weights * gaps)  # keeps the squares finite
+        scatter = unit * np.sqrt(self.total((weights * gaps / self.spread(unit)) ** 2) / self.total(weights))
+        return centre, np.where(scatter > 1e-15 * np.abs(centre), scatter, np.maximum(self.largest(gaps), 0))
+
     def spread(self, by_group: Array) -> Array:
         """For each row, its group's value."""
         return np.broadcast_to(by_group, self.n.shape).reshape(-1)[self.owner]
@@ -139,6 +151,15 @@ def as_distinct(summary: Summary) -> Distinct:
     kept = counts > 0
     owner = np.flatnonzero(kept) // 2
     return Distinct(low[kept], high[kept], counts[kept], owner, floats(counts.sum(axis=-1)))
+
+
+def censoring_of(summary: Summary) -> dict[str, Array]:
+    """How many values of each kind each group has. Of fixed summaries, only that of lifetimes has censored ones."""
+    if isinstance(summary, Distinct):
+        return summary.censoring()
+    n = summary.size()
+    exact = summary.events if isinstance(summary, Events) else n
+    return {"exact": exact, "running": n - exact, "below": 0 * n, "within": 0 * n}
 
 
 def exact_moments(rows: Distinct, kind: type[M]) -> M:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy import special
@@ -31,9 +32,9 @@ def by_entry(function: Callable[..., Array], entries: Array, *arguments: Array) 
 
 
 class Cloud:
-    """For each entry, a run of weighted laws. It is no dataclass, so that a law can hold it as one opaque thing."""
+    """For each entry, a run of weighted parts, such as laws. It is no dataclass, so a law holds it as one thing."""
 
-    def __init__(self, runs: Runs, weights: Array, parts: Law) -> None:
+    def __init__(self, runs: Runs, weights: Array, parts: Any) -> None:
         self.runs, self.weights, self.parts = runs, weights, parts
 
     def average(self, figure: Callable[..., Array], entries: Array, *arguments: Array, shape: Shape = ()) -> Array:

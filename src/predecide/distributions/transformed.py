@@ -9,6 +9,7 @@ import numpy as np
 
 from predecide.core.arrays import Array, Mask, Pair, Real, Shape, floats, shape_of
 from predecide.distributions.law import Cut, Law, Tilt, Tilted
+from predecide.numerics.quadrature import integrate
 from predecide.numerics.roots import Function
 
 
@@ -190,6 +191,10 @@ class Exp(Transformed):
     def has_moment(self, order: float) -> Mask:
         return np.asarray((self.lowest_order < order) & (order < self.highest_order))
 
+    def logpdf(self, x: Array) -> Array:
+        starts_flat = (x == 0) & (self.lowest_order == -1)  # as an exponential density does
+        return super().logpdf(np.where(starts_flat, 1e-100 * self.outline()[0], x))
+
     def solve(self, rising: Function) -> Array:
         return np.exp(self.base.solve(lambda x: rising(np.exp(np.minimum(x, 700)))))
 
@@ -211,8 +216,16 @@ class Exp(Transformed):
         return self._if_finite(2, variance)
 
     def side_moment(self, order: int, at: Array, *, upper: bool) -> Array:
-        moment = partial(Law.side_moment, self, order, at, upper=upper)
-        return self._if_finite(order, moment) + 0 * at if upper else moment()
+        if upper:
+            return self._if_finite(order, partial(Law.side_moment, self, order, at, upper=True)) + 0 * at
+        top, (centre, width) = np.log(np.maximum(at, 1e-300)), self.base.outline()
+
+        def by_parts(depth: Array) -> Array:
+            """It needs only tails, which are far cheaper than quantiles."""
+            return floats(order * (-np.expm1(-depth)) ** (order - 1) * np.exp(-depth) * self.base.cdf(top - depth))
+
+        edges: list[Real] = [0, 4, 40, *(np.clip(top - centre + steps * width, 0, 40) for steps in (-50, -7, 0, 7, 50))]
+        return floats(np.maximum(at, 0) ** order * integrate(by_parts, edges, self.shape, tolerance=1e-9))
 
     def tilted(self, power: float) -> Tilt:
         factor = self._if_finite(-power, lambda: self.expect(lambda x: x**-power))

@@ -54,14 +54,15 @@ class BoundedFit(Fit):
         sides = {side: few & (seen.exposure > 0) for side, few in self._sides_to_print(seen).items()}
         said = [self._bound_in_words(side, few) for side, few in sides.items() if few.any()]
         bound = f"the classical 95% confidence bound on the rate, from the data alone: {'; '.join(said)}"
+        bound += " (see confidence_bound)" * bool(self.shape)
         return {**super().facts(), "Bound": bound} if said else super().facts()
 
     def _bound_in_words(self, side: str, few: Mask) -> str:
         seen = self.sample.summary.take(np.flatnonzero(few)) if self.shape else self.sample.summary
         bounds = self._bound(seen, floats(0.95), upper=side == "upper")
         text = f"at {'most' if side == 'upper' else 'least'} {_spanned(bounds)}"
-        groups = words.counted(few.sum(), "group")
-        return f"{text} in the {groups} with few events (see confidence_bound)" if self.shape else text
+        groups = f"{words.counted(few.sum(), 'group')} with few {'events' if side == 'upper' else 'non-events'}"
+        return f"{text} in {groups}" if self.shape else text
 
 
 def _spanned(bounds: Array) -> str:

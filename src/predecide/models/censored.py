@@ -3,7 +3,8 @@
 from abc import abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
+from operator import methodcaller
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, cast
 
 import numpy as np
@@ -14,20 +15,20 @@ from predecide.core.arrays import Array, Mask, floats, quietly
 from predecide.core.errors import InputError
 from predecide.core.ranged import Ranged
 from predecide.data.censoring import CENSORING_ROLES, distinct_rows
-from predecide.data.distinct import Distinct, as_distinct
+from predecide.data.distinct import Distinct, as_distinct, censoring_of
 from predecide.data.rows import Role, Rows, is_single, read_rows
 from predecide.data.sample import Sample
 from predecide.distributions.distribution import Distribution, Subject
 from predecide.distributions.law import Law
 from predecide.models.fit import Fit, _said, _whole_if_possible
-from predecide.models.gridded.failures import failures
-from predecide.models.gridded.likelihood import Likelihood
-from predecide.models.gridded.posterior import GridPosterior
 from predecide.models.model import REPEATS, Model
 from predecide.models.posterior import Posterior
-from predecide.models.probability_plot import probability_plot
 from predecide.present import words
 from predecide.present.charts import Chart
+
+if TYPE_CHECKING:  # the grid is loaded only when it is needed, so that a closed form answers sooner
+    from predecide.models.gridded.likelihood import Likelihood
+    from predecide.models.gridded.posterior import GridPosterior
 
 MOST_LIMITS = 100  # different detection limits that get a message of their own
 
@@ -48,11 +49,17 @@ class GridModel(Model[Any]):
     """A family whose posterior is laid on a grid, unless a subclass has a closed form for the data at hand."""
 
     @abstractmethod
-    def likelihood(self, seen: Any) -> Likelihood:
+    def likelihood(self, seen: Any) -> "Likelihood":
         """Times the prior."""
 
-    def posterior(self, seen: Any) -> Posterior:
+    @quietly
+    def gridded(self, seen: Any) -> "GridPosterior":
+        from predecide.models.gridded.posterior import GridPosterior
+
         return GridPosterior(self.likelihood(seen))
+
+    def posterior(self, seen: Any) -> Posterior:
+        return self.gridded(seen)
 
     @quietly
     def likeliest(self, seen: Any) -> Likeliest:
@@ -83,7 +90,7 @@ class CensoredModel(GridModel):
         return entries
 
     def describe_data(self, seen: Any) -> str:
-        counts = {kind: count.sum() for kind, count in as_distinct(seen).censoring().items()}
+        counts = {kind: count.sum() for kind, count in censoring_of(seen).items()}
         lifetimes = self.of_lifetimes or counts["running"] > 0
         names = {
             "exact": "failed" if lifetimes else "detected" if counts["below"] else "exact",
@@ -136,17 +143,17 @@ class CensoredFit(Fit):
     @property
     def censoring(self) -> dict[str, Any]:
         """How many units are "exact", still "running", "below" a limit, and "within" two limits."""
-        return {kind: _whole_if_possible(count) for kind, count in as_distinct(self.sample.summary).censoring().items()}
+        return {kind: _whole_if_possible(count) for kind, count in censoring_of(self.sample.summary).items()}
 
     @cached_property
     @quietly
-    def _gridded(self) -> Ranged[GridPosterior]:
-        if isinstance(self.posteriors.middle(), GridPosterior):
+    def _gridded(self) -> Ranged["GridPosterior"]:
+        if isinstance(self.seen, Distinct):
             return cast("Ranged[GridPosterior]", self.posteriors)
-        return self.model.variants().map(lambda model: GridPosterior(cast("GridModel", model).likelihood(self.seen)))
+        return self.model.variants().map(methodcaller("gridded", self.seen))
 
     @quietly
-    def _ask_grid(self, name: str, question: Callable[[GridPosterior], Law]) -> Distribution:
+    def _ask_grid(self, name: str, question: Callable[["GridPosterior"], Law]) -> Distribution:
         return Distribution(self._gridded.unordered().map(question), Subject(name, self))
 
     def predict(self, *, age: ArrayLike = 0) -> Distribution:
@@ -165,7 +172,7 @@ class CensoredFit(Fit):
         return self._remaining(f"the life left at age {_said(ages, 'as given')}", ages)
 
     def _remaining(self, name: str, age: Array) -> Distribution:
-        return self._ask_grid(name, lambda posterior: posterior.remaining(age))
+        return self._ask_grid(name, methodcaller("remaining", age))
 
     @quietly
     def predict_failures(
@@ -193,16 +200,18 @@ class CensoredFit(Fit):
         )
 
     def _failures(self, name: str, units: Distinct, within: Array) -> Distribution:
-        return self._ask_grid(name, lambda posterior: failures(posterior, units, within))
+        from predecide.models.gridded.failures import failures
+
+        return self._ask_grid(name, partial(failures, ages=units, within=within))
 
     def _running_units(self, counts: ArrayLike | None) -> Distinct:
         if counts is not None:
             raise InputError("counts needs ages: it says how many units have each of them.")
-        rows = as_distinct(self.sample.summary)
-        if not rows.kinds["running"].any():
+        rows, n = as_distinct(self.sample.summary), floats(self.censoring["running"])
+        if not n.any():
             raise InputError("No unit in these data is still running. Give ages, one for each unit in service.")
         running = rows.where(rows.kinds["running"])
-        return Distinct(running.low, running.low, running.count, running.owner, running.n)
+        return Distinct(running.low, running.low, running.count, running.owner, n)
 
     def predict_count(
         self, m: ArrayLike, *, above: ArrayLike | None = None, below: ArrayLike | None = None
@@ -219,10 +228,12 @@ class CensoredFit(Fit):
     @quietly
     def chart(self) -> Chart:
         """For lifetimes and censored values, the data and the fit on probability paper. Otherwise the next value."""
+        from predecide.models.probability_plot import probability_plot
+
         on_paper = self.model.of_lifetimes or isinstance(self.seen, Distinct)
         if on_paper and not self.shape and self.sample.batches:
             return probability_plot(self)
-        return self.predict().chart()
+        return super().chart()
 
 
 def _units_aged(ages: Any, counts: Any) -> Distinct:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from operator import methodcaller
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
@@ -23,14 +23,14 @@ from predecide.distributions.transformed import Divided
 from predecide.models.bounds import RateFit
 from predecide.models.censored import CensoredFit, CensoredModel, Likeliest, censored_roles, undetected
 from predecide.models.fit import Fit
-from predecide.models.gridded.likelihood import Likelihood, Parameters
-from predecide.models.gridded.posterior import GridPosterior
 from predecide.models.model import Span, repeated
 from predecide.models.posterior import Posterior
 from predecide.models.priors import GammaPrior
 from predecide.models.rates import RateModel
-from predecide.models.weibull import WeibullLikelihood
 from predecide.present import words
+
+if TYPE_CHECKING:
+    from predecide.models.gridded.likelihood import Likelihood
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,14 +60,6 @@ class ExponentialPosterior(Posterior):
         onset = None if below is None else failure_by(below)
         offset = None if above is None or np.all(above <= 0) else failure_by(above)
         return rate_share(self.predictive().inside(above, below)[0], self.rate, onset, offset)
-
-
-class ExponentialLikelihood(WeibullLikelihood):
-    def parameters(self, posterior: GridPosterior) -> Parameters:
-        return {
-            "rate": lambda: posterior.exp(posterior.location(sign=-1), -self.orders()[1], np.inf),
-            "mean": lambda: self.scale_law(posterior),
-        }
 
 
 class ExponentialFit(CensoredFit, RateFit):
@@ -130,7 +122,9 @@ class Exponential(RateModel, CensoredModel):
         no_time = np.asarray(self.prior_totals()[1] == 0)
         return {reason: mask & no_time for reason, mask in undetected(seen).items()} | dict(found)
 
-    def likelihood(self, seen: Events | Distinct) -> Likelihood:
+    def likelihood(self, seen: Events | Distinct) -> "Likelihood":
+        from predecide.models.weibull import ExponentialLikelihood
+
         rows = as_distinct(seen)
         known, (events, exposure) = _at_least(rows.where(~_inexact(rows))), self.prior_totals()
         inexact = rows.where(_inexact(rows))

@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from predecide.core.arrays import Array, Index, Real, floats
+from predecide.core.arrays import Array, Index, Real, floats, quietly
 from predecide.data.distinct import Distinct
 from predecide.distributions.continuous import BetaPrime
 from predecide.distributions.law import Law
@@ -107,6 +107,7 @@ class Gamma(ShapeModel):
     def likelihood(self, seen: Distinct) -> Likelihood:
         return GammaLikelihood(seen, self.known_shape)
 
+    @quietly
     def posterior(self, seen: Distinct) -> Posterior:
         shape, kinds = self.known_shape, seen.kinds
         if shape is None or not np.all(kinds["exact"] | (kinds["running"] & np.all(shape == 1))):

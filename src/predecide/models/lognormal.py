@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -17,11 +17,11 @@ from predecide.distributions.law import Law
 from predecide.distributions.transformed import Exp
 from predecide.models.censored import CensoredModel, Likeliest, unplaced, unspread
 from predecide.models.fit import Fit
-from predecide.models.gridded.likelihood import Likelihood
-from predecide.models.gridded.posterior import fraction_on_logs
 from predecide.models.normal import Normal
-from predecide.models.normal_likelihood import LogNormalLikelihood
 from predecide.models.posterior import Posterior
+
+if TYPE_CHECKING:
+    from predecide.models.gridded.likelihood import Likelihood
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +38,8 @@ class LogNormalPosterior(Posterior):
         return {"log_mean": mean, "log_sd": sd, "median": lambda: Exp(mean(), floats(0), floats(0))}
 
     def fraction(self, above: Array | None, below: Array | None) -> Law:
+        from predecide.models.gridded.posterior import fraction_on_logs
+
         return fraction_on_logs(self.logs.fraction, 1 + 0 * self.logs.predictive().outline()[0], above, below)
 
     def interval(self, demand: Demand, level: Array, side: str) -> Pair:
@@ -79,7 +81,9 @@ class LogNormal(CensoredModel):
             "the spread needs two different values; give more data": seen.scatter == 0,
         }
 
-    def likelihood(self, seen: LogMoments | Distinct) -> Likelihood:
+    def likelihood(self, seen: LogMoments | Distinct) -> "Likelihood":
+        from predecide.models.normal_likelihood import LogNormalLikelihood
+
         exact = exact_moments(seen, LogMoments) if isinstance(seen, Distinct) else seen
         return LogNormalLikelihood(as_distinct(seen), None, (exact.mean, exact.n, exact.scatter, exact.n - 1))
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass, replace
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
@@ -18,14 +18,15 @@ from predecide.data.sample import Sample
 from predecide.data.summaries import Moments
 from predecide.models.censored import CensoredModel, Likeliest, censored_roles, unplaced, unspread
 from predecide.models.fit import Fit
-from predecide.models.gridded.likelihood import Likelihood, centre_and_scatter
 from predecide.models.model import Model, Span, checked_prior
-from predecide.models.normal_likelihood import NormalLikelihood
 from predecide.models.normal_posterior import NormalPosterior
 from predecide.models.posterior import Posterior
 from predecide.models.priors import Prior
 from predecide.numerics.special import LOG_ROOT_TWO_PI
 from predecide.present import words
+
+if TYPE_CHECKING:
+    from predecide.models.gridded.likelihood import Likelihood
 
 TOO_LARGE = "the values are too large to square; use larger units"
 
@@ -131,7 +132,9 @@ class Normal(CensoredModel):
             spread[agreeing] = spread[agreeing] & (scatter == 0) & ~pulled_out
         return found | spread | {TOO_LARGE: ~np.isfinite(scatter)}
 
-    def likelihood(self, seen: Moments | Distinct) -> Likelihood:
+    def likelihood(self, seen: Moments | Distinct) -> "Likelihood":
+        from predecide.models.normal_likelihood import NormalLikelihood
+
         sd = None if self.sd is None else settled(self.sd)
         return NormalLikelihood(as_distinct(seen), sd, self._updated(_exact(seen)))
 
@@ -152,7 +155,7 @@ class Normal(CensoredModel):
     def prior_span(self, setting: str, seen: Any) -> Span:
         assert self.prior is not None
         if isinstance(seen, Distinct):
-            centre, scatter = centre_and_scatter(seen)
+            centre, scatter = seen.centre_and_scatter()
             seen = Moments(seen.n, centre, seen.n * scatter**2)
         leverage = 1 / seen.n + 1 / settled(self.prior.n)
         if self.sd is not None:

@@ -31,7 +31,9 @@ class StudentLikelihood(Likelihood):
         self.df, self.slack = floats(df), self.each(_slack(seen, df))
         self.deciles = _quantiles(seen, np.arange(1, 10) / 10)
         middle_spread = self.each(self.deciles[6] - self.deciles[2])
-        self.origin = self.each(self.deciles[4])
+        # At small scales the mass gathers in a spike at the commonest value, and nodes are densest at the origin.
+        commonest = seen.largest(np.where(seen.count == seen.spread(seen.largest(seen.count)), seen.low, -np.inf))
+        self.origin = np.where(self.slack < 3, self.each(commonest), self.each(self.deciles[4]))
         self.scatter = np.where(middle_spread > 0, middle_spread, self.scatter)
 
     def law(self, spread: Array, location: Array) -> Law:

@@ -88,6 +88,14 @@ class WeibullLikelihood(RateLikelihood):
         return laws if self.log_spread is None else laws | {"mean": partial(self.scale_law, posterior, mean=True)}
 
 
+class ExponentialLikelihood(WeibullLikelihood):
+    def parameters(self, posterior: GridPosterior) -> Parameters:
+        return {
+            "rate": lambda: posterior.exp(posterior.location(sign=-1), -self.orders()[1], np.inf),
+            "mean": lambda: self.scale_law(posterior),
+        }
+
+
 def _log_mean_factor(spread: Array) -> Array:
     return special.gammaln(1 + np.exp(spread))
 
@@ -142,3 +150,17 @@ class Weibull(ShapeModel):
 
     def likelihood(self, seen: Distinct) -> Likelihood:
         return WeibullLikelihood(seen, self.known_shape)
+
+
+@dataclass(frozen=True)
+class Weibayes(Weibull):
+    """A known shape, under the prior whose bounds are the classical ones. It answers a test with no failures."""
+
+    def problems(self, seen: Distinct) -> Mapping[str, Mask]:
+        return {"there are no values": seen.n == 0}
+
+    def likelihood(self, seen: Distinct) -> Likelihood:
+        return WeibullLikelihood(seen, self.known_shape, (floats(1), floats(0)))
+
+    def describe(self) -> str:
+        return f"Weibull with assumed shape {words.stated(self.shape or 1)}; the prior that gives the classical bounds"

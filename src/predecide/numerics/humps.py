@@ -26,6 +26,7 @@ SIZES = np.round(32 * 1.25 ** np.arange(26)).astype(np.intp) + 1
 SCOUTS = 17
 MOST_ROUNDS = 60
 ROUGHNESS = 5e-5  # the mean eighth difference of the log density that is allowed: a thousand times the error
+WIDEST_STEP = 0.9  # in sd
 BLOCK = 2**16
 
 
@@ -189,7 +190,8 @@ def tabulate(
         last = np.clip(last + 1, first + NEIGHBOURS - 1, size - 1)
         steps[which] = (high[which] - low[which]) / (size - 1)
         low[which], high[which] = (points[np.arange(len(which)), end] for end in (first, last))
-        excess = np.maximum(_roughness(values) / (ROUGHNESS + 1e-13 * np.abs(top)), (20 / (last - first)) ** NEIGHBOURS)
+        crowding = WIDEST_STEP * (last - first) / np.sqrt(8 * drop)  # under 1, even a normal density is too coarse
+        excess = np.maximum(_roughness(values) / (ROUGHNESS + 1e-13 * np.abs(top)), crowding**-NEIGHBOURS)
         wanted[which] = np.fmin((last - first) * np.minimum(1.1 * excess ** (1 / NEIGHBOURS), 3), most[which])
         done = ~(excess > 1) | (size >= most[which])
         lengths[which[done]] = (last - first + 1)[done]

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from predecide.core.arrays import Array, Index, Pair, Real, floats
+from predecide.core.arrays import Array, Index, Pair, Real, floats, quietly
 from predecide.core.errors import InputError
 from predecide.data.distinct import Distinct
 from predecide.distributions.averaged import by_entry
@@ -102,6 +102,7 @@ class Fleet:
         return mean, variance
 
 
+@quietly
 def failures(posterior: GridPosterior, ages: Distinct, within: Array) -> Law:
     """`ages` has exact rows, for each group or for all."""
     family = posterior.family

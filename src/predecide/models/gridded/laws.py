@@ -2,20 +2,26 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import TypeVar
 
 import numpy as np
 from scipy import special
 
-from predecide.core.arrays import Array, Index, Pair, floats
+from predecide.core.arrays import Array, Index, Pair, arrays_in, floats, map_arrays
 from predecide.distributions.averaged import Averaged, Cloud, Tabled, by_entry
 from predecide.distributions.continuous import Normal
 from predecide.distributions.law import Law
-from predecide.distributions.on_logs import LogGamma, LogLomax
+from predecide.distributions.on_logs import LogExponential, LogGamma, LogLomax
 from predecide.distributions.shares import LAST_LOGIT, Share, log_density_by_scores
 from predecide.models.gridded.likelihood import Likelihood
 from predecide.models.gridded.regions import either_side, gap_at, holding, logit_inside
 from predecide.models.gridded.slices import Slices, probed
 from predecide.numerics.special import normal_score
+
+T = TypeVar("T")
+
+SMOOTH = 0.25  # the least width, in the logit of a fraction, that the nodes of a grid may resolve
+MOST_NODES = 3e7
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,6 +89,25 @@ class GridShare(Share):
         centre, width = by_entry(outline, self.places, *self._limits)
         return centre, width + 1e-9
 
+    def averaged(
+        self, value: Callable[[T, Array, Array], Array], of: T, width: Array, by_parts: Callable[[Share, T], Array]
+    ) -> Array:
+        """Tails between two limits are costly, so a smooth value is summed on ever finer grids until two agree."""
+        if self.low is None or self.high is None or np.any(width < SMOOTH):
+            return by_parts(self, of)
+
+        def at_nodes(part: Pair, low: Array, high: Array, *flat: Array) -> Array:
+            logit, arrays = self._logit_at(*part, low, high), iter(flat)
+            subject = map_arrays(of, lambda like: next(arrays).astype(like.dtype))
+            return value(subject, special.expit(logit), special.expit(-logit))
+
+        found, nodes = floats(np.inf), len(self.slices.grid.inner.log_weights)
+        for factor in (factor for factor in (1, 2, 4) if nodes * factor**2 < MOST_NODES):
+            rough, found = found, self.slices.mesh(factor).average(at_nodes, self.places, *self._limits, *arrays_in(of))
+            if not np.any(np.abs(found - rough) > 1e-6 * np.abs(found) + 1e-15):
+                return found
+        return by_parts(self, of)
+
     def logit_tails(self, w: Array) -> Pair:
         family, side = self.slices.family, 1 if self.low is None else -1
 
@@ -101,9 +126,11 @@ class GridShare(Share):
 def log_survival(family: Likelihood, part: Law, origin: Array, age: Array, later: Array) -> Array:
     """The log chance that a unit of this age lasts so much longer, under each of a cloud's laws."""
     start, stop = (family.scaled(time) - origin for time in (age, age + later))
-    if isinstance(part, LogLomax):  # the rate is averaged out, but without learning from the unit's survival
+    if isinstance(part, LogExponential | LogLomax):
         step = np.where(age > 0, np.log1p(later / age), np.inf) / part.scale
-        return floats(part.b * special.log_expit((part.loc - stop) / part.scale - np.log(-np.expm1(-step))))
+        log_hazard = (stop - part.loc) / part.scale + np.log(-np.expm1(-step))
+        # Where the rate is averaged out, that must not learn from the unit's survival a second time.
+        return floats(part.b * special.log_expit(-log_hazard) if isinstance(part, LogLomax) else -np.exp(log_hazard))
     before, after = (_log_above(part, time) for time in (start, stop))
     return np.where(after == -np.inf, np.where(later > 0, after, 0), np.minimum(after - before, 0))
 

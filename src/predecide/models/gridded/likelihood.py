@@ -60,7 +60,7 @@ class Likelihood(Surface):
         self.rows = replace(seen, low=self.scaled(seen.low), high=self.scaled(seen.high))
         self.counts = {kind: self.each(count) for kind, count in seen.censoring().items()}
         self.bounded = self.counts["exact"] + self.counts["within"]
-        self.origin, self.scatter = map(self.each, centre_and_scatter(self.rows))
+        self.origin, self.scatter = map(self.each, self.rows.centre_and_scatter())
 
     def each(self, values: Real) -> Array:
         """A figure of the groups or a setting, for each density."""
@@ -140,7 +140,7 @@ class Likelihood(Surface):
         if self.log_spread is not None:
             np.minimum.at(least, self.group, self.stretch(self.log_spread))
             return least.reshape(self.rows.n.shape)
-        return np.where(exact.n >= 5, centre_and_scatter(exact)[1], 0)
+        return np.where(exact.n >= 5, exact.centre_and_scatter()[1], 0)
 
     def _row_terms(self, name: str, spread: Array, low: Array, high: Array) -> Array:
         if name == "exact":
@@ -216,17 +216,3 @@ class Likelihood(Surface):
         """The likeliest location on each slice, and the log likelihood of the scaled values there."""
         inner, height = summit(self.log_likelihood(which, outer), *self.inner_guess(which, outer))
         return self.location(outer, inner), height
-
-
-def centre_and_scatter(rows: Distinct) -> Pair:
-    """A rough centre and sd of each group, which the rows with two ends decide if there are enough."""
-    bounded = np.isfinite(rows.low) & np.isfinite(rows.high)
-    points = np.nan_to_num(
-        np.where(bounded, rows.low / 2 + rows.high / 2, np.where(rows.high < np.inf, rows.high, rows.low)), neginf=0
-    )
-    weights = floats(bounded | (rows.spread(rows.total(bounded)) == 0))
-    centre = np.nan_to_num(rows.total(weights * points) / rows.total(weights))
-    gaps = np.abs(points - rows.spread(centre))
-    unit = rows.largest(weights * gaps)
-    scatter = unit * np.sqrt(rows.total((weights * gaps / rows.spread(unit)) ** 2) / rows.total(weights))
-    return centre, np.where(scatter > 1e-15 * np.abs(centre), scatter, np.maximum(rows.largest(gaps), 0))

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from predecide.core.arrays import Array, Real, floats
+from predecide.core.arrays import Array, Real, floats, quietly
 from predecide.core.errors import InputError
 from predecide.distributions.atoms import Known
 from predecide.distributions.averaged import Averaged, Cloud
@@ -18,7 +18,7 @@ from predecide.models.gridded.likelihood import Likelihood, Parameters
 from predecide.models.gridded.rates import RateLikelihood
 from predecide.models.gridded.slices import ConjugateSlices, Slices, TabulatedSlices, probed
 from predecide.models.posterior import Posterior
-from predecide.numerics.grid import Grid
+from predecide.numerics.humps import Humps
 
 LOG_OF_DOUBLES = (-745.0, 710.0)
 
@@ -46,13 +46,17 @@ class GridPosterior(Posterior):
         self.origin = family.shaped(family.origin)
 
     @cached_property
+    def outer(self) -> Humps:
+        return self.family.outer_table()
+
+    @cached_property
     def tabulated(self) -> TabulatedSlices:
-        return TabulatedSlices(self.family, Grid.of(self.family))
+        return TabulatedSlices(self.family, self.outer)
 
     @cached_property
     def slices(self) -> Slices:
         if isinstance(self.family, RateLikelihood) and self.family.is_conjugate:
-            return ConjugateSlices(self.family, self.family.outer_table())
+            return ConjugateSlices(self.family, self.outer)
         return self.tabulated
 
     def _tabled(self, centre: Array, width: Array, highest_order: Real = np.inf) -> tuple[Array, Array, Array, Array]:
@@ -71,9 +75,20 @@ class GridPosterior(Posterior):
         order = np.inf if self.family.on_logs else self.family.orders()[1]
         return Averaged(*self._tabled(centre, np.hypot(width[0], doubt), order), self.slices.values)
 
+    @quietly
     def predictive(self) -> Law:
         scaled = Shifted(self._scaled_value, self.origin)
         return self.exp(scaled, *self.family.orders()) if self.family.on_logs else scaled
+
+    def total(self, m: Array) -> Law:
+        raise InputError(
+            "With this model and these data, a mean or a total of future values has no distribution here. It needs "
+            "Normal or Gamma(shape=...) with no censored row, or Exponential with no non-detect or interval."
+        )
+
+    @quietly
+    def parameter(self, name: str) -> Law:
+        return super().parameter(name)
 
     def parameters(self) -> Parameters:
         return self.family.parameters(self)
@@ -91,11 +106,12 @@ class GridPosterior(Posterior):
         """The law of the log spread, times `sign`. `name` is the argument that would make it known."""
         if self.family.log_spread is not None:
             raise InputError(f"The {name} was given as known, so it has no posterior. Leave {name}= out of the model.")
-        outer = self.slices.outer
+        outer = self.outer
         mean, sd = outer.mean_and_sd
         cloud = Cloud(outer.runs, outer.weights, Normal(sign * outer.nodes, floats(0)))
         return SpreadLaw(*self._tabled(sign * mean, abs(sign) * sd), cloud, self.slices, sign)
 
+    @quietly
     def fraction(self, above: Array | None, below: Array | None) -> Law:
         if self.family.on_logs:
             return fraction_on_logs(self._scaled_fraction, 1 + 0 * self.origin, above, below)
@@ -105,6 +121,7 @@ class GridPosterior(Posterior):
         low, high = (None if limit is None else limit - self.origin for limit in (above, below))
         return GridShare(self._scaled_value.inside(low, high)[0], self.family.entries, low, high, self.slices)
 
+    @quietly
     def remaining(self, age: Array) -> Law:
         """The life left in a unit of this age, whose survival so far is among the data already."""
         cloud = self.slices.values if isinstance(self.slices.values.parts, LogLomax) else self.tabulated.values

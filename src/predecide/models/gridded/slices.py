@@ -25,6 +25,20 @@ NEGLIGIBLE = 1e-19  # the weight of a node that no answer needs
 class Slices(ABC):
     def __init__(self, family: Likelihood, outer: Humps) -> None:
         self.family, self.outer = family, outer
+        self._meshes: dict[int, Cloud] = {}
+
+    @cached_property
+    def grid(self) -> Grid:
+        return Grid(self.outer, self.family.tabulated(self.outer.runs.owner, self.outer.nodes))
+
+    def mesh(self, factor: int) -> Cloud:
+        """Of the spread and the location themselves, on a grid this many times finer in both."""
+        if factor not in self._meshes:
+            grid = self.grid if factor == 1 else Grid.of(self.family, self.outer.step / factor)
+            inner = grid.inner.finer(np.full(len(grid.inner.runs), factor))
+            nodes = Nodes.of(self.family, Grid(grid.outer, inner), NEGLIGIBLE)
+            self._meshes[factor] = Cloud(nodes.runs, nodes.weights, (nodes.spread, nodes.location))
+        return self._meshes[factor]
 
     @abstractmethod
     def score(self, place: Stencil, spread: Array, location: Array) -> Array:
@@ -60,10 +74,6 @@ def probed(values: Array) -> Pair:
 
 
 class TabulatedSlices(Slices):
-    def __init__(self, family: Likelihood, grid: Grid) -> None:
-        super().__init__(family, grid.outer)
-        self.grid = grid
-
     @cached_property
     def _standard(self) -> Pair:
         """Each slice's mean in its own sd, and the log of that sd. Both are smooth from slice to slice."""

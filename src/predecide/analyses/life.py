@@ -1,0 +1,207 @@
+"""When units will fail, as one result that can be printed or saved."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from predecide.core import checks
+from predecide.core.arrays import quietly
+from predecide.core.errors import InputError
+from predecide.core.ranges import Figure, Range, ends
+from predecide.data.distinct import as_distinct
+from predecide.data.sample import Sample
+from predecide.models.censored import CensoredFit, CensoredModel
+from predecide.models.exponential import Exponential
+from predecide.models.priors import Prior
+from predecide.models.weibull import Weibayes, Weibull
+from predecide.present import words
+from predecide.present.charts import Chart, Line, Plane, Ranked
+from predecide.present.export import NOT_EXPORTED
+from predecide.present.report import Cells, Report, Table
+from predecide.present.result import Result
+
+PERCENT = checks.Rule("a percentage above 0 and below 100", lambda x: (x > 0) & (x < 100))
+CLASSICAL = Prior.gamma(1, 0)  # under it, each upper limit on a rate is the classical bound
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Life(Result):
+    """How long units last. A figure is None if it was not asked for, or if it is an estimate and nothing has failed.
+
+    Attributes:
+        level: The probability of each bound and interval.
+        percent_failed: Which B life this is: 10 for B10.
+        b_life: The age by which that share of units fail: its median.
+        b_life_low: Its lower bound.
+        median: The median life of a new unit.
+        shape: The median of a Weibull shape that was not given, between `shape_low` and `shape_high`.
+        probability: That a new unit fails by the age `at`.
+        share_high: The upper bound on the share of all units that do.
+        failures: The mean number of running units that fail in the next `within`.
+        failures_low: With `failures_high`, its interval; with no failures so far, an upper bound alone.
+    """
+
+    level: float
+    percent_failed: float
+    b_life_low: Figure
+    censoring: dict[str, Any]
+    fit: CensoredFit = field(metadata=NOT_EXPORTED)
+    b_life: Figure | None = None
+    median: Figure | None = None
+    shape: Figure | None = None
+    shape_low: Figure | None = None
+    shape_high: Figure | None = None
+    at: float | None = None
+    probability: Figure | None = None
+    share_high: Figure | None = None
+    within: float | None = None
+    failures: Figure | None = None
+    failures_low: Figure | None = None
+    failures_high: Figure | None = None
+
+    def figures(self) -> dict[str, Any]:
+        return {name: value for name, value in super().figures().items() if value is not None}
+
+    @property
+    def _b_name(self) -> str:
+        return f"B{words.stated(self.percent_failed)} life"
+
+    def report(self) -> Report:
+        notes = [] if self.b_life is not None else [_nothing_failed(self.fit)]
+        if not self.fit.shape:
+            return Report([*self._fleet(), *self._by_age(), *self._life(), *self._wear()], notes=notes, basis=self.fit)
+        level, at, within = (words.stated_percent(self.level), *(words.stated(x or 0) for x in (self.at, self.within)))
+        columns = {
+            self._b_name: Cells(self.b_life),
+            f"{self._b_name} at least": Cells(self.b_life_low),
+            "median life": Cells(self.median),
+            "shape": Cells(self.shape),
+            f"fail by {at}": Cells(self.probability, words.percent),
+            f"fail by {at}, at most": Cells(self.share_high, words.percent),
+            f"failures in the next {within}": Cells(self.failures),
+            "low": Cells(self.failures_low),
+            "high": Cells(self.failures_high),
+        }
+        table = Table({name: cells for name, cells in columns.items() if cells.values is not None}, self.fit.grouping)
+        answer = f"{self._b_name} is the age by which {words.stated(self.percent_failed)}% of a group's units fail."
+        return Report([f"{answer} Each bound holds with {level} probability."], [table], notes, basis=self.fit)
+
+    @property
+    def _sure(self) -> str:
+        return f"with {words.stated_percent(self.level)} probability"
+
+    def _fleet(self) -> list[str]:
+        if self.within is None or self.failures_high is None:
+            return []
+        start = f"Of the {words.counted(self.censoring['running'], 'unit')} still running,"
+        period, high = f"in the next {words.stated(self.within)}", words.number(ends(self.failures_high)[1])
+        if self.failures is None or self.failures_low is None:
+            return [f"{start} at most {high} will fail {period}, {self._sure}."]
+        low = words.number(ends(self.failures_low)[0])
+        return [
+            f"{start} about {words.number(self.failures)} will fail {period}: between {low} and {high}, {self._sure}."
+        ]
+
+    def _by_age(self) -> list[str]:
+        if self.at is None or self.share_high is None:
+            return []
+        age, bound = words.stated(self.at), f"{self._sure}, at most {words.percent(self.share_high)} of units"
+        if self.probability is None:
+            return [words.sentence(f"{bound} fail by age {age}.")]
+        return [f"A new unit fails by age {age} with chance {words.percent(self.probability)}; {bound} do."]
+
+    def _life(self) -> list[str]:
+        name = f"{self._b_name}, the age by which {words.stated(self.percent_failed)}% of units fail,"
+        bound = f"at least {words.number(self.b_life_low)} {self._sure}"
+        if self.b_life is None or self.median is None:
+            return [f"{name} is {bound}."]
+        return [
+            f"{name} is about {words.number(self.b_life)}, and {bound}.",
+            f"The median life of a new unit is {words.number(self.median)}.",
+        ]
+
+    def _wear(self) -> list[str]:
+        if self.shape is None or self.shape_low is None or self.shape_high is None:
+            return []
+        low, high = ends(self.shape_low)[0], ends(self.shape_high)[1]
+        meaning = "units wear out" if low > 1 else "young units fail most" if high < 1 else "wear is not established"
+        interval = f"between {words.number(low)} and {words.number(high)} {self._sure}"
+        return [f"The shape is about {words.number(self.shape)}, {interval}: {meaning}."]
+
+    @quietly
+    def chart(self) -> Chart:
+        level = words.stated_percent(self.level)
+        if self.fit.grouping and self.b_life is not None:
+            low, high = self.fit.posterior_quantile(self.percent_failed / 100).interval(self.level)
+            title = f"{self._b_name}: the median and a {level} interval"
+            return Ranked(title, self._b_name, self.fit.grouping.keys, self.b_life, low, high)
+        if self.fit.grouping:
+            title = f"{self._b_name}: what each group reaches with {level} probability"
+            return Ranked(title, f"{self._b_name}, at least", self.fit.grouping.keys, self.b_life_low)
+        if self.b_life is not None:
+            return self.fit.chart()
+        ages = np.linspace(0.02, 1, 50) * max(2 * float(ends(self.b_life_low)[1]), self.at or 0)
+        bound = Line(ages, Range(0 * ages, ends(self.fit.predict_fraction(below=ages).ppf(self.level))[1]))
+        return Plane(
+            f"With no failures: what is possible at {level}", "age", "share failed", [bound], y_scale="percent"
+        )
+
+
+def _nothing_failed(fit: CensoredFit) -> str:
+    shape = getattr(fit.model, "shape", 1)
+    assumed = "a constant failure rate" if shape == 1 else f"a Weibull shape of {words.stated(shape)}"
+    return (
+        f"Nothing has failed, so the data give bounds and no estimates. They assume {assumed}, which they cannot check."
+    )
+
+
+def has_failures(sample: Sample[Any]) -> bool:
+    return not as_distinct(sample.summary).kinds["running"].all()
+
+
+def for_no_failures(model: CensoredModel) -> CensoredModel:
+    """The model that bounds what `model` cannot estimate when nothing has failed: a constant rate, or a given shape."""
+    if isinstance(model, Weibull):
+        return Weibayes(shape=model.shape or 1)
+    return Exponential(CLASSICAL) if isinstance(model, Exponential) and model.prior is None else model
+
+
+@quietly
+def life(
+    fit: CensoredFit, level: float = 0.95, *, b_life: float = 10, at: float | None = None, within: float | None = None
+) -> Life:
+    """Gather the usual answers about lifetimes. This is what `predecide life` prints.
+
+    Args:
+        fit: Of `Weibull`, `LogNormal`, `Gamma`, `Exponential` or `Normal`.
+        level: The probability of each bound and interval.
+        b_life: The percentage of units failed at the age that is wanted: 10 for B10.
+        at: Also give the chance that a new unit fails by this age.
+        within: Also give the failures among the running units in a further period of this length.
+
+    Examples:
+        >>> round(life(pre.Weibull().fit([410, 620, 700, 790, 880, 950])).b_life_low)
+        242
+    """
+    if not isinstance(fit, CensoredFit):
+        raise InputError("life needs a fit of Weibull, LogNormal, Gamma, Exponential or Normal.")
+    level, percent = checks.probability.one("level", level), PERCENT.one("b_life", b_life)
+    bounds_only = not has_failures(fit.sample) and getattr(fit.model, "prior", CLASSICAL) == CLASSICAL
+    age = fit.posterior_quantile(percent / 100)
+    found: dict[str, Any] = {} if bounds_only else {"b_life": age.median(), "median": fit.predict().median()}
+    if isinstance(fit.model, Weibull) and fit.model.shape is None:
+        shape = fit.posterior("shape")
+        found |= dict(zip(("shape", "shape_low", "shape_high"), (shape.median(), *shape.interval(level)), strict=True))
+    if at is not None:
+        at = checks.positive.one("at", at)
+        found |= {"at": at, "share_high": fit.predict_fraction(below=at).ppf(level)}
+        found |= {} if bounds_only else {"probability": fit.predict().cdf(at)}
+    if within is not None:
+        found["within"] = checks.positive.one("within", within)
+        coming = fit.predict_failures(within)
+        if bounds_only:
+            found["failures_high"] = coming.ppf(level)
+        else:
+            found["failures"], (found["failures_low"], found["failures_high"]) = coming.mean(), coming.interval(level)
+    return Life(level, percent, age.isf(level), fit.censoring, fit, **found, basis=fit)

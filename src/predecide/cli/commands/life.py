@@ -1,0 +1,74 @@
+"""`predecide life`."""
+
+from typing import Any
+
+import click
+import numpy as np
+
+from predecide.cli.fitting import (
+    COLUMNS,
+    STATISTICS,
+    censoring_options,
+    file_options,
+    model_and_columns,
+    model_and_summary,
+    setting_options,
+)
+from predecide.cli.output import output_options, show
+from predecide.cli.reading import reading_options
+from predecide.core.arrays import quietly
+from predecide.core.errors import InputError
+
+FAMILIES = ("weibull", "lognormal", "gamma", "exponential", "normal")
+
+
+@click.command("life")
+@click.option("--b-life", type=float, default=10, show_default=True, help="Give the age by which this percentage fail.")
+@click.option("--at", type=float, metavar="T", help="Also give the chance that a new unit fails by this age.")
+@click.option("--within", type=float, metavar="T", help="Also give the failures among running units in the next T.")
+@click.option("--level", type=float, default=0.95, show_default=True, help="The probability of each bound.")
+@file_options
+@censoring_options
+@click.option("--events", type=float, help="Without a file: the failures in --exposure, at a constant rate.")
+@click.option("--exposure", metavar="X", help="Without a file: the total time that the units ran.")
+@click.option("--model", type=click.Choice(FAMILIES, case_sensitive=False), help="By default, weibull with a file.")
+@setting_options
+@reading_options
+@output_options
+def command(b_life: float, at: float | None, within: float | None, level: float, **options: Any) -> None:
+    """When will they fail?
+
+    COLUMN has each unit's age at failure, or its age now if it is still running. If nothing has failed, the answer is
+    a bound, which assumes --shape or else a constant failure rate.
+
+    \b
+    Examples:
+      predecide life examples/pump_seals.csv hours --failed failed --at 2000 --within 1000
+      predecide life --events 0 --exposure 12000 --at 500
+    """
+    from predecide.analyses.life import life
+
+    options = dict.fromkeys((*COLUMNS, *STATISTICS)) | options
+    fit = _from_totals(options) if options["file"] is None else _from_units(options)
+    if within is not None and not np.any(fit.censoring["running"]):
+        raise InputError("--within needs units that are still running: give a file, with --failed or --running.")
+    show(life(fit, level, b_life=b_life, at=at, within=within), options, fit)
+
+
+@quietly
+def _from_units(options: dict[str, Any]) -> Any:
+    from predecide.analyses.life import for_no_failures, has_failures
+
+    model, arguments = model_and_columns(options | {"model": options["model"] or "weibull"})
+    sample = model.observe(arguments.pop("values"), arguments.pop("data"), arguments.pop("by"), arguments)
+    return (model if has_failures(sample) else for_no_failures(model)).fitted(sample)
+
+
+def _from_totals(options: dict[str, Any]) -> Any:
+    from predecide.analyses.life import for_no_failures
+
+    if options["events"] is None or options["exposure"] is None:
+        raise InputError("Give FILE COLUMN, or the totals of a test: --events and --exposure.")
+    model, totals = model_and_summary(options | {"model": options["model"] or "exponential"})
+    able: Any = model if options["events"] else for_no_failures(model)
+    return able.from_summary(**totals)

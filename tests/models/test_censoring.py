@@ -1,0 +1,205 @@
+import math
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from scipy import special, stats
+
+import predecide as pre
+
+
+def close(expected, rel=1e-6):
+    return pytest.approx(expected, rel=rel, abs=0)
+
+
+MODELS = [pre.Normal(), pre.LogNormal(), pre.Weibull(), pre.Gamma(), pre.Exponential()]
+VALUES = np.array([4.1, 5.3, 6.0, 4.8, 6.5, 3.5])
+MARKS = {"censored": np.array([0, 0, 0, 0, 1, 0]), "below_limit": np.array([0, 0, 0, 0, 0, 1])}
+
+
+def test_five_failures_among_a_hundred_survivors():
+    times, failed = [1, 2, 3, 4, 5, 6], [True] * 5 + [False]
+    short = pre.Weibull().fit(times, failed=failed, counts=[1, 1, 1, 1, 1, 100])
+    long = pre.Weibull().fit(times + [6] * 99, censored=[False] * 5 + [True] * 100)
+    for fit in (short, long):
+        assert fit.n == 105
+        assert fit.censoring == {"exact": 5, "running": 100, "below": 0, "within": 0}
+        assert fit.predict().sf([6, 12]) == close([0.95269537, 0.90476116])
+        assert fit.predict().median() == close(101.70515)
+
+
+def test_inspections_that_span_three_powers_of_ten():
+    life = pre.Weibull().fit([1, 10, 100], upper=[10, 100, 1000]).predict()
+    assert life.sf([10, 1000]) == close([0.6719424, 0.1227973])
+    assert life.median() == close(40.792261)
+
+
+def test_heavily_tied_lifetimes():
+    options = {"failed": [1, 1, 1, 1, 0], "counts": [1, 9, 5, 10, 75]}
+    fit = pre.Weibull().fit([2, 8, 9, 20, 20], **options)
+    assert [fit.predict().sf(20), fit.predict().median()] == close([0.75443255, 33.606403])
+
+
+@pytest.mark.parametrize(
+    ("model", "median", "above_8"),
+    [
+        ("Normal", 5.0736553, 0.057455215),
+        ("LogNormal", 4.9775406, 0.093109868),
+        ("Weibull", 5.0991984, 0.055836344),
+        ("Gamma", 4.9891596, 0.076052899),
+    ],
+)
+def test_every_kind_of_row_at_once(model, median, above_8):
+    low = [4.1, 5.3, 6.0, 4.8, 6.5, math.nan, 4, 5]
+    high = [4.1, 5.3, 6.0, 4.8, math.inf, 3.5, 5, 7]
+    packed = stats.CensoredData(uncensored=low[:4], right=[6.5], left=[3.5], interval=[[4, 5], [5, 7]])
+    for fit in (getattr(pre, model)().fit(low, upper=high), getattr(pre, model)().fit(packed)):
+        assert fit.censoring == {"exact": 4, "running": 1, "below": 1, "within": 2}
+        assert [fit.predict().median(), fit.predict().sf(8)] == close([median, above_8])
+
+
+def test_exponential_with_every_kind_of_row():
+    fit = pre.Exponential().fit([4.1, 5.3, 6.0, 4.8, 6.5, 0, 4, 5], upper=[4.1, 5.3, 6.0, 4.8, None, 3.5, 5, 7])
+    assert [fit.posterior("rate").mean(), fit.predict().sf(8)] == close([0.18108886, 0.26821992])
+
+
+def test_non_detects_written_as_text():
+    fit = pre.LogNormal().fit(["0.4", "<0.25", "0.7", "ND<0.3", " 0.55", None])
+    assert (fit.n, fit.missing, fit.censoring["below"]) == (5, 1, 2)
+    assert [fit.predict().median(), fit.predict().sf(1)] == close([0.31499391, 0.13668311])
+    with pytest.raises(pre.InputError, match="ND"):  # it has no limit, and it is not a blank
+        pre.LogNormal().fit(["0.4", "<0.25", "0.7", "ND"])
+
+
+def test_non_detects_in_real_files(real_data):
+    table = pd.read_csv(real_data / "rain_ammonium.csv")
+    from_text = pre.LogNormal().fit("NH4.Orig.mg.per.L", data=table)
+    from_flags = pre.LogNormal().fit("NH4.mg.per.L", below_limit="Censored", data=table)
+    for fit in (from_text, from_flags):
+        assert (fit.censoring["exact"], fit.censoring["below"]) == (56, 46)
+        assert fit.prediction_interval() == close([0.00066639143, 0.11292418])
+        assert fit.prediction_interval(side="upper")[1] == close(0.074259115)
+    assert from_text.posterior_quantile(0.9).cdf(0.06) == close(0.92100783)
+    wells = pl.read_csv(real_data / "groundwater_wells.csv", infer_schema_length=0)
+    nitrate = pre.Normal().fit("Result", data=wells.filter(pl.col("Constituent") == "Nitrate"))
+    assert (nitrate.censoring["exact"], nitrate.censoring["below"]) == (125, 11)
+
+
+def test_groups_with_no_non_detects_or_nothing_else():
+    plain = pre.Normal().fit(list(range(1, 8)), below_limit=[False] * 7)
+    assert plain.prediction_interval() == close(stats.t.interval(0.95, 6, 4, 2.160246899 * math.sqrt(8 / 7)), 1e-8)
+    table = pl.DataFrame(
+        {
+            "substance": ["all"] * 3 + ["none"] * 3 + ["some"] * 5,
+            "result": ["1", "2", "4", "<1", "<1", "<2", "0.4", "<0.25", "0.7", "<0.3", "0.55"],
+        }
+    )
+    fit = pre.LogNormal().fit("result", data=table, by="substance")
+    assert list(fit.skipped) == ["none"]
+    assert fit.predict().median()[[0, 2]] == close([2, 0.31499391])
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"censored": [0, 0, 0, 1], "failed": [1, 1, 1, 0]},
+        {"failed": [1, 1, 2, 0]},
+        {"censored": [0, 0, 0, 1], "below_limit": [0, 0, 0, 1]},
+        {"upper": [3, 4, 1, 9]},
+        {"upper": [9, 9, 9, 9]},  # one time could explain every row
+        {"counts": [1, 1, 0.5, 2]},
+        {"failed": [1, 0, 0, 0]},
+    ],
+)
+def test_bad_censoring(options):
+    with pytest.raises(pre.InputError):
+        pre.Weibull().fit([2, 3, 5, 8], **options)
+
+
+@pytest.mark.parametrize("model", MODELS)
+def test_censored_rows_may_come_in_an_update(model):
+    later = {name: marks[4:] for name, marks in MARKS.items()}
+    updated, whole = model.fit(VALUES[:4]).update(VALUES[4:], **later), model.fit(VALUES, **MARKS)
+    assert updated.censoring == whole.censoring
+    assert updated.predict().sf(6) == close(whole.predict().sf(6), 1e-10)
+
+
+@pytest.mark.parametrize("model", MODELS)
+def test_units_do_not_matter(model):
+    chances = [model.fit(VALUES * unit, **MARKS).predict().sf(6 * unit) for unit in (1e-100, 1, 1e100)]
+    assert chances == close([chances[1]] * 3, 1e-10)
+
+
+@pytest.mark.parametrize("n", [3, 12, 500])
+@pytest.mark.parametrize("model", [pre.Normal(), pre.Normal(sd=1.5), pre.Normal(pre.Prior(mean=9, n=4))])
+def test_a_row_that_says_nothing_leaves_the_closed_forms(n, model):
+    values = np.random.default_rng(n).normal(10, 1, n)
+
+    def answers(fit):
+        return [
+            *fit.prediction_interval(0.999),
+            *fit.posterior("mean").interval(0.99),
+            fit.tolerance_interval(0.99, side="upper")[1],
+            fit.predict_fraction(above=8.5, below=13).cdf(0.9),
+            fit.predict_count(6, above=8.5, below=13).cdf(4),
+        ]
+
+    assert answers(model.fit([*values, -1e25], censored=[0] * n + [1])) == close(answers(model.fit(values)))
+
+
+@pytest.mark.parametrize("model", [pre.Weibull(), pre.Gamma()])
+def test_slices_on_nodes_agree_with_those_in_closed_form(model):
+    def answers(fit):
+        return [*fit.prediction_interval(), fit.posterior("shape").mean(), fit.posterior_quantile(0.1).cdf(3)]
+
+    assert answers(model.fit([*VALUES, 1e300], below_limit=[0] * 6 + [1])) == close(answers(model.fit(VALUES)))
+
+
+def test_three_failures_in_a_billion():
+    log_sd, lead = np.linspace(-3, 16, 1500)[:, None], np.linspace(2, 9, 900)  # lead = (mean − 4)/sd
+    sd = np.exp(log_sd)
+    log_density = sum(stats.norm.logpdf((x - 4) / sd - lead) for x in (1, 2, 3)) - 2 * log_sd
+    weights = special.softmax(log_density + 1e9 * special.log_ndtr(lead))
+    fit = pre.Normal().fit([1, 2, 3, 4], failed=[1, 1, 1, 0], counts=[1, 1, 1, 1e9])
+    assert fit.predict().cdf(100) == close(np.sum(weights * special.ndtr(96 / sd - lead)))
+
+
+def test_thousands_of_different_limits():
+    rng = np.random.default_rng(2)
+    values, limits = rng.normal(size=3000), rng.uniform(-2, 0, 3000)
+    below, mean = values < limits, np.linspace(-0.25, 0.25, 201)[:, None]
+    log_density = np.where(below, special.log_ndtr(limits - mean), -((values - mean) ** 2) / 2).sum(axis=1)
+    fit = pre.Normal(sd=1).fit(np.maximum(values, limits), below_limit=below)
+    assert fit.predict().sf(2) == close(special.softmax(log_density) @ special.ndtr(mean[:, 0] - 2), 1e-8)
+
+
+def test_a_prior_answers_when_nothing_is_detected():
+    mean = np.linspace(-15, 10, 2001)
+    weights = special.softmax(-((mean - 1) ** 2) / 2 + special.log_ndtr(1 - mean) + special.log_ndtr(2 - mean))
+    assert pre.Normal(pre.Prior(mean=1, n=1), sd=1).fit(["<1", "<2"]).posterior("mean").mean() == close(weights @ mean)
+    with pytest.raises(pre.InputError, match="largest limit is 2"):
+        pre.Normal().fit(["<1", "<2"])
+
+
+def test_a_row_with_both_ends_blank_is_left_out():
+    fit = pre.Weibull().fit([None, 1, 2, 4, None], upper=[None, 1, 2, 5, 3])
+    assert (fit.missing, fit.censoring) == (1, {"exact": 2, "running": 0, "below": 1, "within": 1})
+
+
+def test_the_censoring_is_always_printed():
+    assert "3 failed, 0 still running" in str(pre.Weibull().fit([1, 2, 4]))
+    assert "2 detected, 1 below a limit" in str(pre.LogNormal().fit(["<1", 2, 4]).posterior("median"))
+
+
+@pytest.mark.parametrize(
+    ("values", "options", "x", "shares"),
+    [
+        ([1, 2, 3, 4], {"censored": [0, 1, 0, 0]}, [1, 3, 4], [1 / 8, 7 / 16, 13 / 16]),
+        (["<2", 1, 3, 4], {}, [1, 3, 4], [1 / 4, 5 / 8, 7 / 8]),
+        ([0, 1, 2, 3], {"upper": [1, 2, 3, None]}, [1, 2, 3], [1 / 4, 1 / 2, 3 / 4]),
+    ],
+)
+def test_the_probability_plot_places_the_data_with_no_model(values, options, x, shares):
+    points = pre.Weibull().fit(values, **options).chart().layers[-1]
+    assert (points.x, points.y) == (close(x), close(shares))
