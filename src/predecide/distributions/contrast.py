@@ -21,6 +21,7 @@ from predecide.distributions.continuous import BetaPrime, Gamma, InverseGamma, N
 from predecide.distributions.discrete import Counting
 from predecide.distributions.law import FARTHEST, Cut, Law, Tilt
 from predecide.distributions.transformed import Root
+from predecide.numerics.roots import Function
 from predecide.numerics.special import normal_score
 
 # A figure at x given one part's value: (the contrast, x, which side, that value, whether that part is the first).
@@ -56,6 +57,11 @@ def ratio_of(first: Law, second: Law) -> Law:
     if isinstance(first, Known) and isinstance(second, Known):
         return Known(first.value / second.value)
     return Ratio(first, second)
+
+
+def beyond_reach(law: Law) -> Pair:
+    """The mass too far below, and too far above, to do arithmetic with."""
+    return law.cdf(-FARTHEST), law.sf(FARTHEST)
 
 
 def entries_of(law: Law, where: Mask) -> Law:
@@ -136,6 +142,22 @@ class Contrast(Law):
             found[rest] = Law.inner_quantile(self.entries(rest), picked(tail, rest), sides)
         return found
 
+    def expect(self, function: Function, above: Array | None = None, at_most: Array | None = None) -> Array:
+        """Over one part within the other: the contrast's own quantiles cost too much to serve as nodes."""
+
+        # Next to a bound of B nothing can diverge, and the inner integrals would be all rounding.
+        least, most = (
+            np.where(np.isfinite(end + self.combined(floats(1), floats(end))), self.second.at_score(score), end)
+            for end, score in zip(self.second.support(), (-8, 8), strict=True)
+        )
+
+        def given_second(value: Array) -> Array:
+            b = np.clip(value, least, most)
+            low, high = (None if limit is None else self.partner(limit, b, False)[0] for limit in (above, at_most))
+            return self.first.expect(lambda a: function(self.combined(a, b)), low, high)
+
+        return self.second.expect(given_second)
+
     @cached_property
     def first_is_narrower(self) -> Mask:
         return np.asarray(self.spread(self.first) < self.spread(self.second))
@@ -188,7 +210,13 @@ class Contrast(Law):
         def figure(value: Array) -> Array:
             return given(self, x, upper, value, of_first)
 
-        return part.expect(figure, at_most=split) + part.expect(figure, above=split)
+        if given is not _tail:
+            return part.expect(figure, at_most=split) + part.expect(figure, above=split)
+        # A chance cannot diverge, so mass beyond the reach of the integral is simply added.
+        low, high = floats(-FARTHEST), floats(FARTHEST)
+        split, beyond = np.clip(split, low, high), beyond_reach(part)
+        ends = sum(np.where(mass > 0, mass * figure(end), 0) for mass, end in zip(beyond, (low, high), strict=True))
+        return floats(part.expect(figure, low, split) + part.expect(figure, split, high) + ends)
 
     def _density_by_halves(self, x: Array) -> Array:
         """Cut the line of pairs that give x at its middle, and average each half over the part that is typical there.

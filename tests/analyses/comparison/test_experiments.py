@@ -173,3 +173,10 @@ BAD = {
 def test_bad_input(message):
     with pytest.raises(pre.InputError, match=message):
         BAD[message]()
+
+
+def test_censored_normal_arms_agree_with_compare():
+    values, arms = np.random.default_rng(1).normal(5, 1, 24), np.repeat(list("ABC"), 8)
+    fit = pre.Normal().fit(np.minimum(values, 5.6), censored=values > 5.6, by=arms)
+    result = pre.experiments(fit, control="A", better="higher")
+    assert result.probability_best == close(pre.compare(fit, math.inf).probability_largest)

@@ -160,3 +160,18 @@ def test_allocation_skips_a_group_without_a_variance_and_names_an_impasse():
     assert list(pre.allocate(fit, target=1000).skipped) == [0]
     result = pre.allocate({"A": fit[1], "B": fit[2]}, target=1000, loss=losses.Linear(under=pre.between(0.5, 9)))
     assert (result.choice, result.safest) == ("impasse", "B")
+
+
+def test_mass_beyond_every_double_is_counted_or_refused():
+    wide, narrow = np.array([-9.0, 11]), np.array([0.2, 0.5, 0.9, 1.4])
+    found = pre.ratio(pre.LogNormal().fit(np.exp(wide)), pre.LogNormal().fit(np.exp(narrow))).predict().sf(2)
+    logs = (stats.t(len(x) - 1, x.mean(), x.std(ddof=1) * (1 + 1 / len(x)) ** 0.5) for x in (wide - np.log(2), narrow))
+    assert found == close(chance_larger(*logs), rel=1e-7)
+    with pytest.raises(pre.InputError, match="low= and high="):
+        pre.difference(pre.DistributionFree().fit(wide), pre.DistributionFree().fit(narrow)).predict()
+
+
+def test_any_loss_works_on_a_contrast():
+    gap = pre.difference(normal(9, 1, 1), normal(6, 0, 2)).posterior("mean")
+    custom = pre.decide(gap, 0.5, losses.Custom(lambda estimate, truth: np.abs(estimate - truth)))
+    assert custom.expected_loss == close(pre.decide(gap, 0.5, losses.Linear()).expected_loss)

@@ -13,13 +13,15 @@ from predecide.core.errors import InputError
 from predecide.core.ranged import Ranged
 from predecide.data.rows import Rows
 from predecide.data.summaries import Moments, Pooling, Summary
-from predecide.distributions.contrast import difference_of, ratio_of
+from predecide.distributions.contrast import beyond_reach, difference_of, ratio_of
 from predecide.distributions.demands import Demand, is_next_value
 from predecide.distributions.law import Law
 from predecide.models.model import Model
 from predecide.models.normal import Normal
 from predecide.models.normal_posterior import NormalPosterior
 from predecide.models.posterior import Posterior
+
+UNPLACED = 1e-7  # the most chance that both arms may have of being infinite together
 
 
 def refuse_new_data() -> NoReturn:
@@ -73,6 +75,11 @@ class ArmsPosterior(NoPopulation):
 
     def contrast(self, question: Callable[[Posterior], Law]) -> Law:
         laws = question(self.first), question(self.second)
+        if any(np.any(a * b > UNPLACED) for a, b in zip(*map(beyond_reach, laws), strict=True)):
+            raise InputError(
+                "Both quantities may lie beyond any limit, and then their contrast is unknown. Use more data, or give "
+                "DistributionFree its bounds with low= and high=."
+            )
         if not self.is_ratio:
             return difference_of(*laws)
         if any(np.any(floats(law.support()[0]) < 0) or (law.discrete and np.any(law.cdf(0) > 0)) for law in laws):

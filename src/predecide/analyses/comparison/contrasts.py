@@ -147,6 +147,8 @@ def difference(a: Fit, b: Fit, *, pooled: bool = False, prior: Prior | None = No
         if prior is not None:
             raise InputError("A prior on the difference needs pooled=True. Otherwise give each fit its own prior.")
         return _independent(a, b, is_ratio=False)
+    if prior is not None:
+        checks.instance("prior", prior, Prior, "a prior on the difference, such as pre.Prior(mean=0, n=2)")
     arms = _checked_arms(a, b)
     (model_a, seen_a), (model_b, seen_b) = map(poolable, arms)
     sd_a, sd_b = (None if model.sd is None else ends(model.sd) for model in (model_a, model_b))

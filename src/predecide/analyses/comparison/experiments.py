@@ -1,6 +1,6 @@
 """A/B and A/B/n tests, one or thousands at once."""
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -13,7 +13,7 @@ from predecide.analyses.comparison.contrasts import Contrast
 from predecide.analyses.comparison.layout import Layout
 from predecide.analyses.comparison.lifts import lift_quantiles, shrunk
 from predecide.core import checks
-from predecide.core.arrays import Array, Index, arrays_in, floats, leading, map_arrays, quietly
+from predecide.core.arrays import Array, Index, floats, leading, map_arrays, quietly
 from predecide.core.errors import InputError
 from predecide.decisions.stakes import SKIPPED
 from predecide.distributions.law import Law
@@ -256,7 +256,7 @@ def experiments(
     level, law = checks.probability.one("level", level), _long_run(checked_fit("fit", fit))
     if split is not None:
         checks.instance("split", split, Mapping, 'a dict of shares, such as {"A": 0.9, "B": 0.1}')  # type: ignore[type-abstract]
-    if np.ndim(control):
+    if not isinstance(control, Hashable):
         raise InputError(f"control must be the label of one arm, but it is {control!r}.")
     assert fit.grouping is not None
     layout = Layout(fit, fit.grouping, control, np.isfinite(law.mean()), split)
@@ -295,8 +295,6 @@ def _long_run(fit: Fit) -> Law:
     law = fit.posterior(METRICS[fit.model_name]).laws.single("experiments")
     if law.discrete:
         raise InputError("The prior is certain, so the arms cannot differ. Give it a finite n.")
-    if any(array.shape not in ((), fit.shape) for array in arrays_in(law)):
-        raise InputError("experiments takes no censored values. Use compare.")
     return law
 
 
