@@ -158,7 +158,8 @@ class Poisson(CountingPearson):
         return below, above
 
     def log_mass(self, k: Array) -> Array:
-        return floats(log_gamma_kernel(k + 1, self.expected) - np.log(self.expected))
+        inner = log_gamma_kernel(k + 1, self.expected) - np.log(self.expected)
+        return np.where(self.expected == 0, special.xlogy(k, 0), inner)
 
     def mean(self) -> Array:
         return self.expected

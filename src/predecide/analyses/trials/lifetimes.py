@@ -80,13 +80,13 @@ def two_arms(treated: Lifetimes, control: Lifetimes, claim: Claim) -> Outlook:
     )
     ratio = claim.standard.quantile(ratio_of(*(Gamma(count, floats(1)) for count in failures)))
 
-    def given(short_ahead: Real) -> Array:
-        return longer.tails_ahead(ratio * (short_time + short_ahead) - long_time)[1]
+    def needed(short_ahead: Real) -> Array:
+        return ratio * (short_time + short_ahead) - long_time
 
     # Up to `sure`, the time that the longer-lived arm already has is enough.
     sure, ahead = long_time / ratio - short_time, shorter.time_ahead()
-    beyond = np.where(longer.future == 0, 0, ahead.expect(given, above=sure))
-    chance = np.where(shorter.future == 0, given(0.0), ahead.cdf(sure) + beyond)
+    beyond = (longer.future > 0) * ahead.expect(lambda time: longer.time_ahead().sf(needed(time)), above=sure)
+    chance = np.where(shorter.future == 0, longer.tails_ahead(needed(0.0))[1], ahead.cdf(sure) + beyond)
     return Outlook(np.where(np.isnan(ratio), 0, chance))
 
 
