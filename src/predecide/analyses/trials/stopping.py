@@ -24,6 +24,7 @@ from predecide.models.normal_posterior import NormalPosterior
 from predecide.numerics.roots import first_whole
 
 MOST_INDUCTION = 30_000  # trials; the work grows with their square
+BEYOND_DOUBT = 1e-30
 SIDES = np.array([[False], [True]])  # the low boundary and the high one, worked out together
 
 
@@ -87,14 +88,22 @@ def optimal_rule(prior: CountPosterior, looks: Array, threshold: float, loss: Lo
     for look in tracked(range(len(looks))[::-1], "Working backwards"):
         size, before = int(looks[look]), int(looks[look - 1]) if look else 0
         posterior = Counts.unopened(prior, size).after(totals[: size + 1]).rate
-        above, below = loss.sides(Cut(posterior, floats(threshold)))
-        stopping, is_above = np.minimum(above, below), lean(above, below) > TIE / 2
+        stopping, is_above = _verdicts(Cut(posterior, floats(threshold)), loss)
         stops = stopping <= going_on * (1 + TIE)
         low[look], high[look] = _run(stops & ~is_above) - 1, size + 1 - _run((stops & is_above)[::-1])
         going_on = np.minimum(stopping, going_on)
         for n in range(size - 1, before - 1, -1):
             going_on = cost + going_on[:-1] + (a + totals[: n + 1]) / (a + b + n) * np.diff(going_on)
     return _attainable(low, high, looks), float(going_on[0])
+
+
+def _verdicts(cut: Cut, loss: Loss) -> tuple[Array, Mask]:
+    """What stopping costs, and whether it finds for "above". Most totals leave no doubt, and so cost nothing."""
+    cost, is_above = np.zeros(cut.law.shape), cut.tails[1] > cut.tails[0]
+    if np.any(doubtful := np.minimum(*cut.tails) > BEYOND_DOUBT):
+        above, below = loss.sides(Cut(cut.law.entries(doubtful), cut.at))
+        cost[doubtful], is_above[doubtful] = np.minimum(above, below), lean(above, below) > TIE / 2
+    return cost, is_above
 
 
 def _run(holds: Mask) -> int:
