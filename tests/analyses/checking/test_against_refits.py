@@ -148,6 +148,12 @@ def test_two_tails_that_both_underflow():
     assert found.p_conditional == close(float(tails[1] / tails[0]), 1e-6)
 
 
+@pytest.mark.parametrize("n", [1003, 30_000])
+def test_tails_in_a_large_sample(n):
+    found = pre.outliers(pre.Normal().fit(np.random.default_rng(0).standard_t(4, n)))
+    assert found.p_each == close(2 * stats.t(n - 2).sf(np.abs(found.statistic)), 1e-11)
+
+
 def test_unconditional_test_with_an_unknown_sd():
     rng, draws = np.random.default_rng(0), 400_000
     sd = 2 * np.sqrt(3 / rng.chisquare(3, draws))

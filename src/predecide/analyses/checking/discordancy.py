@@ -18,6 +18,7 @@ from predecide.numerics.quadrature import integrate
 from predecide.numerics.special import beta_below, log_beta_kernel
 
 UNDERFLOWS = 1e-290
+MANY_DF, SLIGHT_GAIN = 1000, 0.01  # within these, Hill's series is right to rounding
 
 
 class Discordancy(NamedTuple):
@@ -71,8 +72,19 @@ def log_outlasting(known: ExponentialPosterior, time: Array) -> Array:
 
 
 def _by_t(t: Array, df: Array) -> Discordancy:
-    p = 2 * StudentT(df, floats(0), floats(1)).cdf(-np.abs(t))
-    return Discordancy("t", t, _log_f_tail(p, t * t / df, 1, df), np.abs(t))
+    def exactly(size: Array, df: Array) -> Array:
+        return StudentT(df, floats(0), floats(1)).cdf(-size)
+
+    size, gain = np.abs(t), t * t / df
+    tail = patched(special.ndtr(-_normal_score(gain, df)), (df < MANY_DF) | (gain > SLIGHT_GAIN), exactly, size, df)
+    return Discordancy("t", t, _log_f_tail(2 * tail, gain, 1, df), size)
+
+
+def _normal_score(gain: Array, df: Array) -> Array:
+    """The z that has the tail of t = √(gain·df), by Hill's series. It is far quicker than the t tail itself."""
+    square, divisor = (df - 0.5) * np.log1p(gain), 48 * (df - 0.5) ** 2
+    second = (((0.4 * square + 3.3) * square + 24) * square + 85.5) / divisor
+    return floats(np.sqrt(square) * (1 + (square + 3 - second) / divisor))
 
 
 def _log_f_tail(p: Array, gain: Array, k: Real, df: Array) -> Array:
@@ -117,9 +129,9 @@ def unconditional_p(rows: NormalLeftOut | TimesLeftOut) -> Array:
         def at_score(z: Array) -> Array:
             shift = z / np.sqrt(prior.n)
             return floats(
-                any_of_them(standard.sf(reach - shift) + standard.sf(reach + shift)) * np.exp(standard.logpdf(z))
+                any_of_them(special.ndtr(shift - reach) + special.ndtr(-shift - reach)) * np.exp(standard.logpdf(z))
             )
 
-        return 2 * integrate(at_score, [0, 4, 8, 16, 38], reach.shape, tolerance=1e-9)
+        return 2 * integrate(at_score, [0, 4, 8, 16, 38], reach.shape, tolerance=1e-8)
 
     return np.minimum(given(prior.scale**2) if prior.df is None else prior.variance().expect(given), 1)

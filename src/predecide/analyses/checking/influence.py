@@ -89,6 +89,8 @@ class Influence(Result):
         columns = {MEASURES[self.measure]: Cells(self.divergence[shown])}
         if np.isinf(top := self.divergence[shown[0]]):
             answer.append("The model cannot be fitted without it.")
+        elif self.measure == "hellinger" and top == 1:
+            answer.append("Without it the prediction is wholly different, or cannot be made.")
         else:
             answer.append(
                 f"Leaving it out matters as much as shifting a normal prediction by {self._as_shift(top)} sd."

@@ -38,7 +38,9 @@ def _ready(candidate: LeftOut, index: Index, weights: Array) -> Mask:
     def proper_after(opening: Array) -> Mask:
         return ~np.broadcast_to(candidate.improper(candidate.summary(steps.where(earlier < opening[codes]))), size)
 
-    needed = first_whole(proper_after, np.full(size, float(candidate.parameters)), 0, floats(runs.lengths))
+    needed = first_whole(
+        proper_after, np.zeros(size), candidate.fewest, floats(np.maximum(runs.lengths, candidate.fewest))
+    )
     return np.asarray(earlier >= needed[codes])
 
 
@@ -48,7 +50,15 @@ def _stretches(candidate: LeftOut, index: Index, weights: Array, scored: Mask) -
     opens = np.append(True, codes[1:] != codes[:-1])
     starts = opens | np.append(True, scored[1:] != scored[:-1])
     rows = Picks(index[order], weights[order], np.cumsum(starts) - 1, int(starts.sum()))
-    return Stretches(rows, scored[starts], opens[starts], _running(candidate.summary(rows), codes[starts]))
+    return Stretches(rows, scored[starts], opens[starts], _so_far(candidate, rows, codes[starts]))
+
+
+def _so_far(candidate: LeftOut, stretches: Picks, codes: Index) -> Any:
+    """The summary of a group up to the end of each stretch. For the last, which has most rows, the fit has it."""
+    goes_on = np.append(codes[1:] == codes[:-1], False)
+    earlier = [_running(candidate.summary(stretches.only(goes_on)), codes[goes_on])] if goes_on.any() else []
+    places = np.where(goes_on, len(candidate.cases.runs) + np.cumsum(goes_on) - 1, codes)
+    return candidate.whole.stacked([candidate.whole, *earlier]).take(places)
 
 
 def _running(summaries: Any, codes: Index) -> Any:

@@ -36,6 +36,7 @@ class LeftOut(ABC):
 
     discrete = False
     width = 1  # numbers in a row
+    fewest = 0  # rows, without which no posterior is proper
 
     def __init__(self, fit: Any, cases: Cases) -> None:
         self.fit, self.cases = fit, cases
@@ -77,6 +78,12 @@ class LeftOut(ABC):
 
     def log_evidence(self) -> float:
         return np.nan
+
+    @cached_property
+    def whole(self) -> Any:
+        """The summary of each group."""
+        summary = self.fit.sample.summary
+        return summary.stacked([summary])
 
     @cached_property
     def ends(self) -> Pair:

@@ -28,7 +28,6 @@ class ConjugateLeftOut(LeftOut):
         super().__init__(fit, cases)
         self.model: Any = fit.model
         self.singles = Picks.singly(np.arange(len(cases)))
-        self.whole: Any = map_arrays(fit.sample.summary, np.atleast_1d)
 
     @abstractmethod
     def entries(self, picks: Picks) -> Any:

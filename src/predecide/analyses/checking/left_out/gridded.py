@@ -66,7 +66,7 @@ class GriddedLeftOut(LeftOut):
             found[usable[block]] = self._harmonic(index[usable[block]], nodes)
         doubtful = np.zeros(len(index), dtype=bool)
         doubtful[usable] = ~np.isfinite(found[usable])
-        whole = self._log_marginal(self.summary(self.cases.everything))
+        whole = self._log_marginal(self.whole)
         for places, rest in self.rests(Picks.singly(index), doubtful):
             found[places] = whole[codes[index[places]]] - self._log_marginal(self.summary(rest))
         return floats(found[alike])
@@ -100,7 +100,7 @@ class GriddedLeftOut(LeftOut):
 
     def log_likelihood(self) -> float:
         model = with_fields(self.model, prior=None)  # a likelihood has none
-        seen = self.summary(self.cases.everything)
+        seen = self.whole
         present = seen.n > 0
         if np.any(any_of(model.problems(seen)) & present):
             return np.nan

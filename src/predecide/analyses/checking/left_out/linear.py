@@ -44,7 +44,7 @@ class LinearLeftOut(LeftOut):
         self.design = fit.design
         self.solution: LeastSquares = fit.solution
         self.terms, self.k = self.solution.width, self.solution.level.shape[-1]
-        self.width = self.terms + self.k
+        self.width = self.fewest = self.terms + self.k
         if cases.groups is None:  # the fit keeps these, for all the checks to share
             self.matrix, self.responses = fit.rows.matrix, fit.rows.responses
             self.residuals, self.leverages = fit.rows.residuals, fit.rows.leverages
