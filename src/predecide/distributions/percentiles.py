@@ -7,7 +7,7 @@ which the score of the answer is nearly a straight line whatever the model and i
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import ClassVar
 
@@ -16,7 +16,7 @@ from scipy import special
 
 from predecide.core.arrays import Array, Mask, Pair, Real, Shape, arrays_in, floats, leading, shape_of
 from predecide.distributions.atoms import Known
-from predecide.distributions.demands import Content, Demand
+from predecide.distributions.demands import Content, Demand, Plan
 from predecide.distributions.discrete import Counting
 from predecide.distributions.law import LAST_SCORE, Law
 from predecide.distributions.listed import Listed
@@ -26,6 +26,7 @@ from predecide.numerics.roots import Function, secant
 from predecide.numerics.special import LOG_ROOT_TWO_PI, mass_between, normal_score
 
 BISECTIONS = 48
+TABLE_SLACK = 1e-7  # between two rules for a chance in a table; the larger is better by far
 NEGLIGIBLE = 1e-30  # a predictive tail, even to the greatest of 2⁵³ values
 TABLE_SCORES = (-8.0, -3.0, 0.0, 3.0, 8.0)
 SAME_LEVEL = 1e-10  # lets a chance that rounds just below a level reach it
@@ -213,13 +214,17 @@ class Percentile(_Limit):
     def tabulated(self) -> "Percentile":
         """The same law, read from a table that spends its digits where the mass is."""
 
+        demand, rough = self.coverage.demand, self
+        if isinstance(demand, Plan):
+            rough = replace(self, coverage=replace(self.coverage, demand=replace(demand, slack=TABLE_SLACK)))
+
         def score(outer: Array) -> Array:
-            return floats(np.clip(self.score_at(outer), -LAST_SCORE, LAST_SCORE))
+            return floats(np.clip(rough.score_at(outer), -LAST_SCORE, LAST_SCORE))
 
         def allowed(z: Array) -> Array:
             return floats(1e-8 * np.exp(z * z / 5))
 
-        edges = self.coverage.score_for(leading(TABLE_SCORES, self.shape), self.score_at, within=0.1)
+        edges = self.coverage.score_for(leading(TABLE_SCORES, self.shape), rough.score_at, within=0.1)
         return TabulatedPercentile(
             self.coverage, Curve.of(score, list(edges), self.shape, allowed), edges[0], edges[-1]
         )

@@ -39,6 +39,6 @@ class RuledShare(Share):
             (self, plan, met),
             lambda subject, order, _: Share.bar_rule(*subject, order),
             BAR_ORDERS,
-            suits=self.is_smooth_for(plan),
+            suits=self.width_against(plan) > 0.4,
             otherwise=lambda subject: Share.bar_integral(*subject),
         )

@@ -35,6 +35,7 @@ LAST_LOGIT = 680.0  # a chance nearer to 0 or 1 than this underflows
 FAINT_SCORE = 31.0  # tails beyond this, of 1e-210, need no digits
 FEW = 32  # entries for which a search is quicker on a table
 BAR_ORDERS = (10, 14, 24, 40, 80)
+FINE_ORDERS = (80, 160, 320, 640)
 MOST_RULED_TRIALS = 1e6
 MOST_LISTED = 3_000  # masses, of all entries together, that are worth listing for a search
 
@@ -157,15 +158,16 @@ class Share(Law):
     def over_bar(self, plan: Plan, met: Mask) -> Array:
         """`plan_chance`, as the average of a tail of τ at the plan's bar."""
         skipped = np.isnan(self.average)
-        if np.all(self.is_smooth_for(plan) | skipped):
-            found = agreed(partial(self.bar_rule, plan, met), BAR_ORDERS, skipped)
+        if np.all((self.width_against(plan) > 0.12) | skipped):
+            orders = FINE_ORDERS if plan.slack else (*BAR_ORDERS, *FINE_ORDERS[1:])
+            found = agreed(partial(self.bar_rule, plan, met), orders, skipped, plan.slack)
             if found is not None:
                 return found
         return self.bar_integral(plan, met)
 
-    def is_smooth_for(self, plan: Plan) -> Mask:
-        """Whether τ is wide enough for its tails to be smooth between the nodes of a rule over the bar."""
-        return self.logit_outline()[1] > 0.4 * plan.logit_outline()[1]
+    def width_against(self, plan: Plan) -> Array:
+        """The width of τ over the bar's. The larger it is, the smoother τ's tails are between the nodes of a rule."""
+        return self.logit_outline()[1] / plan.logit_outline()[1]
 
     def bar_rule(self, plan: Plan, met: Mask, order: int) -> Array:
         shape = np.broadcast_shapes(self.shape, shape_of(met, *arrays_in(plan)))

@@ -42,12 +42,12 @@ def log_gamma_rule(shape: Array, order: int) -> Pair:
     return y, weights / weights.sum(axis=0)
 
 
-def agreed(estimate: Callable[[int], Array], orders: Sequence[int], skipped: Mask) -> Array | None:
-    """The first estimates that all agree with those before them, if any do. Entries that are `skipped` do not count."""
+def agreed(estimate: Callable[[int], Array], orders: Sequence[int], skipped: Mask, slack: float) -> Array | None:
+    """The first estimates that all agree with those before them, or come within `slack`, bar those `skipped`."""
     last = floats(np.nan)
     for order in orders:
         found = estimate(order)
-        if np.all(_agree(found, last) | skipped):
+        if np.all(_agree(found, last) | (np.abs(found - last) < slack) | skipped):
             return found
         last = found
     return None
