@@ -33,7 +33,7 @@ def fit_chart(
     interval = [Mark(label, x=Range(*finite) if len(finite) == 2 else finite[0])] if finite else []
     if isinstance(law := ahead.laws.middle(), Gaps):  # its density is all spikes, and its cdf is the data
         shown = np.flatnonzero(np.isfinite(law.knots))[:: 1 + len(law.knots) // MOST_KNOTS]
-        layers = [Line(law.knots[shown], law.below[shown], "predicted"), *interval, *marks]
+        layers: list[Layer] = [Line(law.knots[shown], law.below[shown], "predicted"), *interval, *marks]
         return Plane(chart.title, chart.x_label, "chance of this or less", layers, y_scale="percent")
     values, counts = _plain_values(sample)
     reach = [*finite, *(float(end) for mark in marks if mark.x is not None for end in ends(mark.x))]

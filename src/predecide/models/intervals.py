@@ -3,26 +3,20 @@
 import numpy as np
 
 from predecide.core import checks
-from predecide.core.arrays import Array, Shape, floats
+from predecide.core.arrays import Shape, floats
 from predecide.core.errors import InputError
 from predecide.distributions.demands import Plan
 
 SIDES = ("both", "upper", "lower")
 
 
-def checked_together(shape: Shape, **arguments: tuple[object, checks.Rule]) -> list[Array]:
-    """Arguments that must pair off with the groups and with each other."""
-    found = []
-    for name, (value, rule) in arguments.items():
-        found.append(checks.fitting(name, rule(name, value), shape))
-        shape = np.broadcast_shapes(shape, found[-1].shape)
-    return found
-
-
 def checked_plan(shape: Shape, m: object, k: object, occasions: object = 1, *, k_name: str = "k") -> Plan:
     """At least `k`, by default all, of the next `m`."""
-    given = {"m": m, k_name: m if k is None else k, "occasions": occasions}
-    plan = Plan(*checked_together(shape, **{name: (value, checks.positive_count) for name, value in given.items()}))
+    found = []
+    for name, value in (("m", m), (k_name, m if k is None else k), ("occasions", occasions)):
+        found.append(checks.fitting(name, checks.positive_count(name, value), shape))
+        shape = np.broadcast_shapes(shape, found[-1].shape)
+    plan = Plan(found[0], found[1], found[2])
     if np.any(impossible := plan.k > plan.m):
         size, needed = (floats(np.broadcast_to(each, impossible.shape))[impossible][0] for each in (plan.m, plan.k))
         raise InputError(f"{k_name} must be at most m, but it is {needed:.0f} and there are only {size:.0f} values.")
