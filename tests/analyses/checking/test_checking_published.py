@@ -9,64 +9,17 @@ import pytest
 
 import predecide as pre
 from predecide import losses
+from tests.support.biometry import FEMALES, MALES, NEW_FEMALES, NEW_MALES
 
 # Correct ledger entries between errors (Geisser and Eddy 1979; Table 4.1).
 CLERK_1 = [
-    734,
-    121,
-    404,
-    646,
-    1072,
-    148,
-    312,
-    773,
-    43,
-    1102,
-    111,
-    641,
-    754,
-    598,
-    86,
-    2138,
-    150,
-    1047,
-    907,
-    165,
-    166,
-    6,
-    94,
-    1023,
-    903,
-    355,
-]
+    734, 121, 404, 646, 1072, 148, 312, 773, 43, 1102, 111, 641, 754, 598, 86, 2138, 150, 1047, 907, 165, 166, 6,
+    94, 1023, 903, 355,
+]  # fmt: skip
 CLERK_3 = [
-    726,
-    883,
-    142,
-    196,
-    14,
-    1905,
-    456,
-    2565,
-    610,
-    1263,
-    347,
-    881,
-    1214,
-    248,
-    195,
-    548,
-    234,
-    1096,
-    530,
-    338,
-    356,
-    217,
-    195,
-    77,
-    392,
-    3114,
-]
+    726, 883, 142, 196, 14, 1905, 456, 2565, 610, 1263, 347, 881, 1214, 248, 195, 548, 234, 1096, 530, 338, 356,
+    217, 195, 77, 392, 3114,
+]  # fmt: skip
 CLERKS = pd.DataFrame({"entries": CLERK_1 + CLERK_3, "clerk": ["one"] * 26 + ["three"] * 26})
 # Crushing strength of cement cubes (Barnett and Lewis 1978).
 CEMENT = [790, 750, 910, 650, 990, 630, 1290, 820, 860, 710]
@@ -74,109 +27,6 @@ CEMENT = [790, 750, 910, 650, 990, 630, 1290, 820, 860, 710]
 AGE = [15, 26, 10, 9, 15, 20, 18, 11, 8, 20, 7, 9, 10, 11, 11, 10, 12, 42, 17, 11, 10]
 SCORE = [95, 71, 83, 91, 102, 87, 93, 100, 104, 94, 113, 96, 83, 84, 102, 100, 105, 57, 121, 86, 100]
 GESELL = pd.DataFrame({"age": AGE, "score": SCORE})
-# Basilar length and zygomatic width of kangaroo skulls (Andrews and Herzberg 1985; Tables 9.1 and 9.2).
-MALES = [
-    1439,
-    824,
-    1413,
-    823,
-    1490,
-    897,
-    1612,
-    921,
-    1388,
-    805,
-    1840,
-    984,
-    1294,
-    780,
-    1740,
-    977,
-    1768,
-    968,
-    1604,
-    880,
-    1312,
-    782,
-    1378,
-    778,
-    1315,
-    801,
-    1090,
-    673,
-    1377,
-    812,
-    1296,
-    759,
-    1470,
-    856,
-    1575,
-    905,
-    1717,
-    960,
-    1587,
-    910,
-    1630,
-    902,
-    1552,
-    852,
-    1595,
-    904,
-    1846,
-    1013,
-    1702,
-    947,
-]
-FEMALES = [
-    1464,
-    848,
-    1262,
-    760,
-    1112,
-    702,
-    1414,
-    853,
-    1427,
-    823,
-    1423,
-    839,
-    1462,
-    873,
-    1440,
-    832,
-    1570,
-    894,
-    1558,
-    908,
-    1373,
-    828,
-    1415,
-    859,
-    1374,
-    833,
-    1382,
-    803,
-    1575,
-    903,
-    1559,
-    920,
-    1546,
-    914,
-    1512,
-    885,
-    1400,
-    878,
-    1491,
-    875,
-    1530,
-    910,
-    1607,
-    911,
-    1589,
-    911,
-    1548,
-    907,
-]
 # 100 items on test for 500 hours (Gnedenko, Belyayev and Solovyev 1969).
 HOURS = [31, 49, 90, 135, 161, 249, 323, 353, 383, 436, 477] + [500] * 89
 STILL_RUNNING = [False] * 11 + [True] * 89
@@ -432,12 +282,15 @@ def test_gesell_outlier():
 @pytest.mark.parametrize(
     ("skulls", "expected"),
     [
-        (MALES, [4.2087248795, -13.758640197, 0.54772877807, 0.70833500463]),  # conditional p printed as 0.36
-        (FEMALES, [7.7519576137, -15.572620309, 0.23857711536, 0.072268599859]),  # and as 0.11
+        (
+            MALES + NEW_MALES,
+            [4.2087248795, -13.758640197, 0.54772877807, 0.70833500463],
+        ),  # conditional p printed as 0.36
+        (FEMALES + NEW_FEMALES, [7.7519576137, -15.572620309, 0.23857711536, 0.072268599859]),  # and as 0.11
     ],
 )
 def test_kangaroo_skulls(skulls, expected):
-    result = pre.outliers(pre.MultivariateNormal().fit(np.reshape(skulls, (-1, 2))))
+    result = pre.outliers(pre.MultivariateNormal().fit(skulls))
     assert result.most_extreme == 2
     close([result.statistic[2], result.log_cpo[2], result.p_conditional, result.p_value], expected)
 

@@ -28,6 +28,7 @@ from predecide.present.report import Cells, Derived, Report, Table
 from predecide.present.result import Result
 
 LEAST_DRAWN = 1e-30
+LOOSE = 0.5
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -81,7 +82,7 @@ class Outliers(Result):
         facts = skipped_rows(cases, self.skipped)
         if cases.groups:
             return Report([self._verdict_on_groups()], [self._table_of_groups()], facts=facts, basis=self.basis)
-        oddest, chance = int(self.oddest[0]), words.percent(self.p_value)
+        oddest, chance = int(self.oddest[0]), _bound(self.p_value)
         row = f"the value {self._value(oddest)} at {cases.name(oddest)}"
         if self.p_value < SURPRISING:
             answer = f"{words.sentence(row)} is an outlier: the chance that clean data have one so odd is {chance}."
@@ -108,7 +109,7 @@ class Outliers(Result):
         cases = self.source.cases
         numbers = np.where(self.oddest >= 0, cases.numbers[self.oddest].astype(str), "-")
         values = Cells(self.oddest, lambda index: self._value(index) if index >= 0 else "-")
-        chances = Cells(self.p_value, words.percent)
+        chances = Cells(self.p_value, _bound)
         columns = {f"oddest {cases.number_noun}": Cells(numbers.tolist()), "value": values}
         return Table(columns | {"chance of one so odd": chances}, cases.groups)
 
@@ -169,6 +170,11 @@ def outliers(fit: Any) -> Outliers:
         oddest=oddest,
         basis=Derived([fit], untested),
     )
+
+
+def _bound(p_value: float) -> str:
+    """A p-value is an upper bound on a chance: close if it is small, and loose near 1."""
+    return "high" if p_value > LOOSE else words.percent(p_value)
 
 
 def _problems(source: LeftOut) -> dict[str, Mask]:
