@@ -1,0 +1,65 @@
+"""`predecide plan`."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import click
+
+import predecide as pre
+from predecide.cli.options import given, refuse_unused
+from predecide.cli.output import output_options, show
+from predecide.cli.trials import planned_model, planned_model_options, verdict_cost_options, verdict_loss
+
+LAYOUT = ("arms", "ratio", "dropout")
+FOR_A_TEST = ("effect", "baseline", "sd", "alpha", "power", "sides")
+FOR_A_DECISION = ("threshold", "fixed_cost", "impasse_cost", "risk")
+
+
+@click.command("plan")
+@click.option("--arms", type=click.IntRange(1, 2), required=True, help="1, or 2 for a treated arm and a control.")
+@click.option("--ratio", type=float, help="The treated size over the control size.  [default: 1]")
+@click.option("--dropout", type=float, help="The share of recruits who will give no data.  [default: 0]")
+@click.option("--effect", type=float, help="For a test: the truth less the null value, or treated less control.")
+@click.option("--baseline", type=float, help="For a test of counts: the control rate, or the null rate.")
+@click.option("--sd", type=float, help="For a t test: a guess at the sd. --known-sd gives a z test.")
+@click.option("--alpha", type=float, help="For a test: its level.  [default: 0.05]")
+@click.option("--power", type=float, help="For a test: the chance wanted of detecting the effect.  [default: 0.8]")
+@click.option("--sides", type=click.IntRange(1, 2), help="For a test: one-sided or two.  [default: 1]")
+@click.option("--threshold", type=float, help="For a decision: the line between the two verdicts.  [default: 0]")
+@verdict_cost_options
+@click.option("--fixed-cost", type=float, help="For a decision: what running the study at all costs.")
+@click.option("--impasse-cost", type=float, help="For a decision: what ending with no verdict costs.")
+@click.option("--risk", type=click.Choice(["average", "worst"]), help="Over the results.  [default: average]")
+@click.option("--size", type=float, multiple=True, help="For a decision: price just this size. Repeatable.")
+@planned_model_options
+@output_options
+def command(**options: Any) -> None:
+    """How large a study?
+
+    With --effect, the least size at which a test has the power wanted. With a prior and costs, the size at which
+    sampling and a wrong decision cost least together. With two arms the prior is on treated less control.
+
+    \b
+    Examples:
+      predecide plan --model binomial --arms 2 --baseline 0.3 --effect 0.15 --alpha 0.025
+      predecide plan --model normal --known-sd 10 --prior-mean 1 --prior-n 4 --arms 1 --loss linear \\
+          --cost 2 --cost-if-wrong above=1000 --cost-if-wrong below=1000
+    """
+    if options["effect"] is not None:
+        for_costs = (*FOR_A_DECISION, "cost", "cost_if_wrong", "loss", "size", "prior_mean", "prior_n")
+        refuse_unused(_chosen(options, for_costs), "with --effect, which sizes a test")
+        model = planned_model(options, needs_sd=options["sd"] is None)
+        show(pre.sample_size_for_test(model, **_chosen(options, (*LAYOUT, *FOR_A_TEST))), options)
+        return
+    if (loss := verdict_loss(options)) is None:
+        raise pre.InputError("Give --effect to size a test, or --cost and --cost-if-wrong to size a decision.")
+    model = planned_model(options)
+    refuse_unused(_chosen(options, FOR_A_TEST), "without --effect")
+    if options["prior_mean"] is None:
+        raise pre.InputError("Sizing a decision needs a prior: give --prior-mean and --prior-n.")
+    settings = _chosen(options, (*LAYOUT, *FOR_A_DECISION, "cost"))
+    show(pre.sample_size(model, loss=loss, sizes=options["size"] or None, **settings), options)
+
+
+def _chosen(options: Mapping[str, Any], names: Sequence[str]) -> dict[str, Any]:
+    return given({name: options[name] for name in names})
