@@ -7,6 +7,7 @@ import numpy as np
 
 from predecide.core.arrays import Array, Mask, Pair, Real, floats, shape_of
 from predecide.distributions.averaged import Tabled
+from predecide.distributions.law import Law
 from predecide.numerics.quadrature import integrate
 from predecide.numerics.roots import Function
 
@@ -16,7 +17,14 @@ TAIL_EDGES = (0.0, 1.0, 3.0, 8.0, 80.0)
 
 
 def around(
-    integrand: Function, centre: Array, width: Array, low: Real, high: Real, edges: Sequence[Real] = EDGES
+    integrand: Function,
+    centre: Array,
+    width: Array,
+    low: Real,
+    high: Real,
+    edges: Sequence[Real] = EDGES,
+    *,
+    tolerance: float = 1e-10,
 ) -> Array:
     """The integral from `low` to `high` of a hump near `centre`, whose tails may fall only as a power."""
     start, stop = np.arcsinh((low - centre) / width), np.arcsinh((high - centre) / width)
@@ -25,7 +33,7 @@ def around(
         return floats(integrand(np.clip(centre + width * np.sinh(far), low, high)) * width * np.cosh(far))
 
     clipped = [np.clip(edge, start, np.maximum(start, stop)) for edge in edges]
-    return integrate(stretched, clipped, shape_of(*clipped, stretched(clipped[0])))
+    return integrate(stretched, clipped, shape_of(*clipped, stretched(clipped[0])), tolerance=tolerance)
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,13 +60,19 @@ class ByDensity(Tabled):
         return floats(np.clip(super().inner_quantile(tail, upper), *self.support()))
 
     def expect(self, function: Function, above: Array | None = None, at_most: Array | None = None) -> Array:
-        def weighted(x: Array) -> Array:
-            density = self._density(x)
-            return np.where(density > 0, density * function(x), 0)
+        return expectation(self, function, above, at_most)
 
-        low, high = self.support()
-        low, high = (
-            (low if above is None else np.maximum(low, above)),
-            (high if at_most is None else np.minimum(high, at_most)),
-        )
-        return around(weighted, self.centre, self.width, low, high)
+
+def expectation(
+    law: Law, function: Function, above: Array | None, at_most: Array | None, *, tolerance: float = 1e-10
+) -> Array:
+    """`Law.expect` from the density of a law with one hump. It does not notice an integral that diverges."""
+
+    def weighted(x: Array) -> Array:
+        density = np.exp(law.logpdf(x))
+        return np.where(density > 0, density * function(x), 0)
+
+    low, high = law.support()
+    low = low if above is None else np.maximum(low, above)
+    high = high if at_most is None else np.minimum(high, at_most)
+    return around(weighted, *law.outline(), low, high, tolerance=tolerance)

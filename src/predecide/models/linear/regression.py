@@ -13,6 +13,7 @@ from predecide.core.arrays import Array, Mask, floats, quietly, unwrapped, with_
 from predecide.core.errors import InputError, listed, unknown_name
 from predecide.core.groups import Groups
 from predecide.core.ranged import Ranged, fixed
+from predecide.core.spans import OPEN
 from predecide.data.design import Design
 from predecide.data.formulas import Formula
 from predecide.data.rows import Rows
@@ -160,7 +161,7 @@ class Regression(Model[Scatter]):
 
     def describe(self) -> str:
         bounds = checked_bounds(self.bounds or {})
-        known = " and ".join(f"of {name} {ends_in_words(*ends)}" for name, ends in bounds.items())
+        known = " and ".join(f"of {name} {ends_in_words(*ends)}" for name, ends in bounds.items() if ends != OPEN)
         prior = f"flat prior, with the coefficient {known}" if known else "default prior, worth no data"
         return f"Regression {self.formula.strip()}; {prior}"
 
@@ -208,6 +209,15 @@ class LinearFit(Fit):
     @abstractmethod
     def doubt(self) -> Doubt:
         """Without groups: the mean and variance of that law, in a form that is linear in the row."""
+
+    @quietly
+    def predict_one(self, new: Any) -> Distribution:
+        """As `predict` for exactly one row, with floats for answers even if the row comes as a table."""
+        matrix = self.design.read_new(new).matrix
+        if self.grouping or len(matrix) != 1:
+            raise InputError(f"This needs one row to predict and no groups, but {len(matrix):,} rows were given.")
+        law = self.outcome(floats(self.solution.at(matrix)[0][0, 0]), self.solution.whitened(matrix[0]))
+        return Distribution(fixed(law), Subject(f"the next value of {self.response}", self))
 
     def _typical_sd(self) -> float:
         return float(self.solution.scale)
@@ -318,6 +328,8 @@ class BoundedFit(LinearFit):
     @quietly
     def coefficients(self) -> dict[str, Any]:
         """The posterior means of the coefficients, by name."""
+        if self.bounded.box.highest_order <= 1:
+            raise InputError("With so few rows the coefficients have no mean. Ask posterior(name).median() instead.")
         shifts = self.solution.whitened(np.eye(self.solution.width)) @ self.doubt.shift
         return dict(zip(self.design.names, (self.solution.coefficients[:, 0] + shifts).tolist(), strict=True))
 

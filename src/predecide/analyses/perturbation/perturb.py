@@ -1,0 +1,259 @@
+"""`perturb`, and its result."""
+
+import dataclasses
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from predecide.analyses.checking.cases import Cases
+from predecide.analyses.perturbation import lifetimes, linear, measures, prior, tails
+from predecide.analyses.perturbation.change import Change, predictive_of
+from predecide.core import checks
+from predecide.core.arrays import Array, quietly
+from predecide.core.errors import InputError
+from predecide.core.progress import tracked
+from predecide.core.ranged import fixed, ranged
+from predecide.core.ranges import Range
+from predecide.decisions.losses import Constant, Loss
+from predecide.decisions.stakes import checked_loss
+from predecide.distributions.distribution import Distribution, Subject
+from predecide.distributions.given import as_distribution
+from predecide.models.fit import Fit
+from predecide.models.linear.regression import LinearFit
+from predecide.models.priors import Prior
+from predecide.present import words
+from predecide.present.charts import Bars, Chart, Layer, Line, Mark, Plane
+from predecide.present.export import NOT_EXPORTED, as_columns
+from predecide.present.report import Cells, Report, Table
+from predecide.present.result import Result
+
+KINDS: tuple[type[Change], ...] = (
+    *(tails.Student, tails.Power, tails.Contamination, linear.Weight, linear.Covariate),
+    *(lifetimes.WeibullShape, lifetimes.GammaShape, lifetimes.Origin, prior.RivalPrior),
+)
+CHANGES = {kind.name: kind for kind in KINDS}
+MOST_VALUES = 1000
+MOST_CURVES = 5
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Perturbation(Result):
+    """How the next value, and what one would do about it, changes under rival models. Arrays follow `values`.
+
+    Attributes:
+        kl: The Kullback-Leibler divergence, averaged under the rival.
+        hellinger: The Hellinger distance, from 0 to 1.
+        total_variation: The most by which the probability of any event changes.
+        coverage: The rival's probability of the standard shortest interval.
+        overlap: The length common to the two shortest intervals, over that of the longer.
+        curvature: The Fisher information at the standard model, so that `kl` is about half of it times the square of
+            the change. For "student" the change is in 1/df, and for "covariate" in the error's variance.
+        estimates: With a loss alone, the best estimate under each rival.
+        probability_above: With a threshold, the chance of a value above it.
+        actions: With a threshold, the best action under each rival.
+        stable: Whether each of those is the standard action.
+        extra_loss: What the standard choice is expected to cost beyond the best one, if the rival is right.
+        standard_choice: The standard estimate or action.
+        standard: The fit's own predictive.
+        predictive: The rival predictives.
+    """
+
+    values: Any
+    kl: Array
+    hellinger: Array
+    total_variation: Array
+    coverage: Array
+    overlap: Array
+    curvature: float | None
+    level: float
+    threshold: float | None
+    standard: Distribution = field(metadata=NOT_EXPORTED)
+    predictive: list[Distribution] = field(metadata=NOT_EXPORTED)
+    index: str = field(metadata=NOT_EXPORTED)
+    estimates: Array | None = None
+    probability_above: Array | None = None
+    actions: Any = None
+    stable: bool | None = None
+    extra_loss: Array | None = None
+    standard_choice: float | str | None = None
+
+    def _labels(self) -> list[str]:
+        return [words.stated(value) if isinstance(value, float) else words.label(value) for value in self.values]
+
+    def columns(self) -> dict[str, Any]:
+        values = self.values if isinstance(self.values, np.ndarray) else self._labels()
+        return as_columns(self.figures() | {"values": values}, None)
+
+    def report(self) -> Report:
+        labels, name, worst = self._labels(), self.standard.subject.name, int(np.argmax(self.total_variation))
+        interval = f"{words.stated_percent(self.level)} interval"
+        answer = [
+            *self._verdict(),
+            f"No probability about {name} moves by more than {words.number(100 * self.total_variation[worst])} "
+            f"percentage points, reached at {self.index} = {labels[worst]}.",
+        ]
+        columns = {
+            self.index: Cells(labels),
+            "largest shift in a chance": Cells(self.total_variation, _share),
+            f"standard {interval} holds": Cells(self.coverage, words.percent),
+        }
+        if self.actions is not None:
+            columns |= {
+                "chance above": Cells(self.probability_above, words.percent),
+                "action": Cells(self.actions, str),
+            }
+        if self.estimates is not None:
+            columns["estimate"] = Cells(self.estimates, context=[self.standard.width()])
+        notes = []
+        if self.extra_loss is not None:
+            columns["extra cost"] = Cells(self.extra_loss)
+            notes.append("The extra cost is that of keeping the standard choice if the rival model is right.")
+        shortest = words.number(Range(*np.array(self.standard.hdi(self.level))), float(self.standard.width()))
+        facts = {"Standard": f"The shortest {interval} for {name} is {shortest}"}
+        return Report(answer, [Table(columns)], notes, facts, self.basis)
+
+    def _verdict(self) -> list[str]:
+        choice, width = self.standard_choice, float(self.standard.width())
+        if self.threshold is not None:
+            action = f'The action "{choice}", against {words.stated(self.threshold)},'
+            changed = (
+                f"changes under {np.sum(self.actions != choice)} of {words.counted(len(self.values), 'rival model')}"
+            )
+            return [f"{action} {'holds under every rival model tried' if self.stable else changed}."]
+        if self.estimates is None or not isinstance(choice, float):
+            return []
+        span = words.number(Range(self.estimates.min(), self.estimates.max()), width)
+        return [f"The best estimate is {words.number(choice, width)}; under the rival models it is {span}."]
+
+    def chart(self) -> Chart:
+        name, whole = self.standard.subject.name, self.standard.laws.middle().whole
+        layers: list[Layer] = [dataclasses.replace(self.standard.curve("standard"), muted=True)]
+        for place in np.sort(np.argsort(-self.total_variation)[:MOST_CURVES]):
+            curve = self.predictive[place].curve(f"{self.index} = {self._labels()[place]}")
+            layers.append(Line(curve.x, curve.y, curve.label, steps=True) if isinstance(curve, Bars) else curve)
+        if self.threshold is not None:
+            layers.append(Mark("threshold", x=self.threshold))
+        height = "probability" if whole else "probability density"
+        return Plane(
+            f"{words.sentence(name)} under rival models", name, height, layers, x_scale="whole" if whole else "linear"
+        )
+
+
+def _share(share: float) -> str:
+    return words.percent(share) if share else "0"
+
+
+@quietly
+def perturb(
+    fit: Fit,
+    change: str | Callable[[Any], Any],
+    values: Iterable[Any],
+    *,
+    level: float = 0.95,
+    loss: Loss | None = None,
+    threshold: float | None = None,
+    row: int | None = None,
+    at: Any = None,
+    other: Prior | None = None,
+    scale: float | None = None,
+    column: str | None = None,
+) -> Perturbation:
+    """Find how far the next value, and a decision about it, move if the model or the prior is somewhat wrong.
+
+    Args:
+        fit: The standard model, fitted to rows and without groups.
+        change: For `Normal()`, "student", "power", "contamination" or "weight"; for a regression, "weight" or
+            "covariate"; for `Exponential()`, "weibull", "gamma" or "origin"; for a proper prior, "prior". Or a function
+            from a value to a fit or a distribution.
+        values: How far to go: degrees of freedom, a share of wild values, a shape and so on.
+        level: The probability of the shortest intervals that are compared.
+        loss: Alone, it adds the best estimates. With `threshold`, it prices the two actions.
+        threshold: Adds the best action; by default both errors cost 1.
+        row: For "weight", the position of the row, counted from 0 with the blanks.
+        at: For a regression, the one row to predict.
+        other: For "prior", the rival prior.
+        scale: For "contamination", the sd of a wild value over that of the others; by default 3.
+        column: For "covariate", the predictor that was recorded with error.
+
+    Examples:
+        >>> fit = pre.Exponential().fit([734, 121, 404, 646, 1072, 148, 312, 773])
+        >>> pre.perturb(fit, "weibull", [0.8, 1.5], threshold=1000).stable
+        True
+    """
+    level = checks.probability.one("level", level)
+    loss = None if loss is None else ranged(checked_loss(loss)).single("perturb")
+    threshold = None if threshold is None else checks.finite.one("threshold", threshold)
+    standard = predictive_of(checks.instance("fit", fit, Fit, "the fit of a model for one response"), at)
+    standard.laws.single("perturb")
+    Cases.of(fit.sample, "perturb")
+    if at is not None and not isinstance(fit, LinearFit):
+        raise InputError("at has no effect, since this fit has no predictors. Leave it out.")
+    values = list(values) if isinstance(values, Iterable) and not isinstance(values, str) else []
+    if not 0 < len(values) <= MOST_VALUES:
+        raise InputError(f"values must be a list of 1 to {MOST_VALUES:,} values to try, such as [2, 4].")
+
+    options = {"row": row, "other": other, "scale": scale, "column": column}
+    if callable(change):
+        _refuse_unused(options, "a function")
+        rivals = [_supplied(change(value), standard, at) for value in tracked(values, "Fitting the rivals")]
+        tried, curvature, index = _as_given(values), None, "value"
+    else:
+        family = _family(CHANGES[checks.one_of("change", change, CHANGES)], fit, standard, options, at)
+        tried = np.array([family.rule.one(f"The {family.index}", value) for value in values])
+        rivals = [_member(family, value, standard) for value in tracked(tried.tolist(), "Fitting the rivals")]
+        curvature, index = family.curvature(), family.index
+
+    figures: dict[str, Any] = measures.distances(standard, rivals, level)
+    if threshold is not None:
+        figures |= measures.decisions(standard, rivals, threshold, loss or Constant())
+    elif loss is not None:
+        figures |= measures.estimates(standard, rivals, loss)
+    return Perturbation(
+        values=tried,
+        curvature=curvature,
+        level=level,
+        threshold=threshold,
+        standard=standard,
+        predictive=rivals,
+        index=index,
+        basis=fit,
+        **figures,
+    )
+
+
+def _family(kind: type[Change], fit: Fit, standard: Distribution, options: Mapping[str, Any], at: Any) -> Change:
+    fields = {each.name: each for each in dataclasses.fields(kind)}
+    _refuse_unused({name: value for name, value in options.items() if name not in fields}, f'"{kind.name}"')
+    for name in (name for name in options if name in fields and options[name] is None):
+        if fields[name].default is dataclasses.MISSING:
+            raise InputError(f'The change "{kind.name}" needs {name}=. See help(perturb).')
+    given = {name: value for name, value in {**options, "at": at}.items() if name in fields and value is not None}
+    return kind(fit, standard.laws.middle(), **given)
+
+
+def _refuse_unused(options: Mapping[str, Any], change: str) -> None:
+    for name in (name for name, value in options.items() if value is not None):
+        raise InputError(f"{name} has no effect when the change is {change}. Leave it out.")
+
+
+def _member(family: Change, value: float, standard: Distribution) -> Distribution:
+    if value == family.origin:
+        return standard
+    name = f"{standard.subject.name} with {family.index} = {words.stated(value)}"
+    return Distribution(fixed(family.law(value)), Subject(name, family.fit))
+
+
+def _supplied(rival: Any, standard: Distribution, at: Any) -> Distribution:
+    found = predictive_of(rival, at) if isinstance(rival, Fit) else as_distribution(rival, "What change returns")
+    if found.laws.single("perturb").shape:
+        raise InputError("change must return one distribution for each value, with no groups.")
+    if found.laws.middle().discrete != standard.laws.middle().discrete:
+        raise InputError("change must return counts for a fit of counts, and a density for a fit of measurements.")
+    return found
+
+
+def _as_given(values: list[Any]) -> Any:
+    return np.array(values, dtype=float) if all(isinstance(value, Real) for value in values) else values

@@ -1,0 +1,193 @@
+"""Rivals to the normal with other tails. Each keeps the prior 1/σ."""
+
+from abc import abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import ClassVar, cast
+
+import numpy as np
+from scipy import special
+
+from predecide.analyses.perturbation.change import Change
+from predecide.core import checks
+from predecide.core.arrays import Array, Mask, Real, floats
+from predecide.data.distinct import Distinct
+from predecide.data.sample import Sample
+from predecide.data.summaries import Moments, Pooling
+from predecide.distributions import continuous
+from predecide.distributions.averaged import Averaged, Cloud
+from predecide.distributions.law import Law
+from predecide.distributions.mixed import Mixed
+from predecide.distributions.one_hump import OneHump
+from predecide.distributions.power_t import PowerT
+from predecide.distributions.transformed import Shifted
+from predecide.models.gridded.condensing import condensed
+from predecide.models.gridded.likelihood import Likelihood, Parameters
+from predecide.models.gridded.posterior import GridPosterior
+from predecide.models.normal import Normal
+from predecide.models.student_t import StudentT
+from predecide.numerics.ragged import Runs
+from predecide.numerics.roots import root_between
+from predecide.numerics.threads import blocks
+
+BATCH = 2**18
+MOST_KINKS = 150  # with more values than this near the centre, their kinks are too slight to need a panel each
+PANEL = 0.25  # in asinh of the distance from the mode
+GAUSS_NODES = 8
+
+
+@dataclass(frozen=True, eq=False)
+class OtherTails(Change):
+    suits: ClassVar[str] = "a Normal() fit with no prior, known sd or censoring"
+
+    def is_suited(self) -> bool:
+        return self.fit.model == Normal() and isinstance(self.fit.seen, Moments)
+
+    @cached_property
+    def seen(self) -> Distinct:
+        """The values less their mean, so that an offset costs no digits."""
+        gaps = self.cases.column("values", 0) - self.fit.seen.mean
+        return Distinct.of(gaps, gaps, self.cases.column("counts", 1)).pooled(Pooling(len(gaps), None, 1))
+
+    @abstractmethod
+    def centred_law(self, value: float) -> Shifted: ...
+
+    def law(self, value: float) -> Law:
+        centred = self.centred_law(value)
+        return OneHump(centred.base, centred.shift + self.fit.seen.mean)
+
+    def over_residuals(self, term: Callable[[Array], Array], z: Array) -> Array:
+        """With z added to the data: the sum of a function of each squared residual's share of their total."""
+        moments = self.fit.seen
+        seen, n = condensed(self.seen, np.sqrt(moments.scatter / moments.n)), moments.n
+        farthest = 1e12 * np.sqrt(moments.scatter)
+        gap = np.clip(z - moments.mean, -farthest, farthest).reshape(-1, 1)
+        shift, scatter = gap / (n + 1), moments.scatter + gap**2 * n / (n + 1)
+        sums = [
+            term((seen.low - shift[block]) ** 2 / scatter[block]) @ seen.count
+            for block in blocks(z.size, 1 + BATCH // len(seen.low))
+        ]
+        return floats(np.concatenate(sums) + term((gap - shift) ** 2 / scatter)[:, 0]).reshape(z.shape)
+
+
+@dataclass(frozen=True, eq=False)
+class Student(OtherTails):
+    name: ClassVar[str] = "student"
+    index: ClassVar[str] = "degrees of freedom"
+    origin: ClassVar[float] = np.inf
+    rule: ClassVar[checks.Rule] = checks.Rule("positive", lambda x: x > 0)
+
+    def centred_law(self, value: float) -> Shifted:
+        return cast(Shifted, StudentT(value).fitted(Sample(self.seen, None, floats(0))).predict().laws.middle())
+
+    def score(self, z: Array) -> Array:
+        """In 1/df. A value's own score is (u⁴ − 2u² − 1)/4, and only the fourth power moves with z."""
+        n = self.fit.seen.n
+        return floats(n * (n + 2) / 4 * self.over_residuals(np.square, z))
+
+
+class ContaminatedLikelihood(Likelihood):
+    on_logs = False
+    bend = 2.0
+
+    def __init__(self, seen: Distinct, share: float, scale: float) -> None:
+        super().__init__(seen, None)
+        self.shares, self.scale = (floats(1 - share), floats(share)), scale
+
+    def law(self, spread: Array, location: Array) -> Law:
+        return Mixed(tuple(continuous.Normal(location, np.exp(spread) * k) for k in (1, self.scale)), self.shares)
+
+    def stretch(self, spread: Array) -> Array:
+        return floats(np.exp(spread) * min(self.scale, 1))
+
+    def detail(self) -> Array:
+        return super().detail() * min(self.scale, 1 / self.scale)
+
+    def log_tail(self, spread: Array, gap: Array, upper: Mask) -> Array:
+        return np.log(self.law(spread, floats(0)).cdf(np.where(upper, -gap, gap)))
+
+    def orders(self) -> tuple[Real, Real]:
+        return 0, self.bounded - 1
+
+    def parameters(self, posterior: GridPosterior) -> Parameters:
+        return {"location": lambda: posterior.location(highest_order=self.bounded - 1)}
+
+
+@dataclass(frozen=True, eq=False)
+class Contamination(OtherTails):
+    scale: float = 3
+
+    name: ClassVar[str] = "contamination"
+    index: ClassVar[str] = "share of wild values"
+    origin: ClassVar[float] = 0
+    reach: ClassVar[int] = 37
+    rule: ClassVar[checks.Rule] = checks.Rule("at least 0 and below 1", lambda x: (x >= 0) & (x < 1))
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        allowed = checks.Rule("from 0.01 to 100", lambda x: (x >= 0.01) & (x <= 100))
+        object.__setattr__(self, "scale", allowed.one("scale", self.scale))
+
+    def centred_law(self, value: float) -> Shifted:
+        return cast(Shifted, GridPosterior(ContaminatedLikelihood(self.seen, value, self.scale)).predictive())
+
+    def score(self, z: Array) -> Array:
+        """The posterior mean of each value's ratio of wild to ordinary density, which is closed."""
+        n, growth = self.fit.seen.n, 1 - self.scale**-2
+        room = 1 - growth / (n + 1)
+        ratios = self.over_residuals(lambda share: np.expm1(-n / 2 * np.log1p(-growth * share / room)), z)
+        return floats(ratios / (self.scale * np.sqrt(room)))
+
+
+@dataclass(frozen=True, eq=False)
+class Power(OtherTails):
+    """Given the centre, the scale integrates out, which leaves a mixture over the centre alone."""
+
+    name: ClassVar[str] = "power"
+    index: ClassVar[str] = "kurtosis index"
+    origin: ClassVar[float] = 0
+    rule: ClassVar[checks.Rule] = checks.Rule("above -1 and at most 1", lambda x: (x > -1) & (x <= 1))
+
+    def _log_norm(self, centres: Array, power: float) -> Array:
+        """The log of (Σ|x − centre|^power)^(1/power)."""
+        seen = self.seen
+        totals = [
+            special.logsumexp(power * np.log(np.abs(seen.low - centres[block, None])), b=seen.count, axis=-1)
+            for block in blocks(len(centres), 1 + BATCH // len(seen.low))
+        ]
+        return floats(np.concatenate(totals) / power)
+
+    def _mode(self, power: float) -> float:
+        seen = self.seen
+
+        def slope(centre: Array) -> Array:
+            gaps = centre - seen.low
+            return floats(seen.count @ (np.sign(gaps) * (np.abs(gaps) / np.abs(gaps).max()) ** (power - 1)))
+
+        ends = floats(seen.low[0]), floats(seen.low[-1])
+        return float(root_between(slope, *ends, tolerance=1e-12 * float(ends[1] - ends[0])))
+
+    def _nodes(self, mode: float, spread: float) -> tuple[Array, Array]:
+        """Gauss panels that widen away from the mode, split at the values, where the posterior has kinks."""
+        values, n = self.seen.low, float(self.seen.n)
+        width, body = spread / n, np.arcsinh(20 * n)
+        steps = np.append(np.arange(0, body, PANEL), body + np.arange(0, 40 / max(n - 3, 1), 4 * PANEL))
+        kinks = np.arcsinh((values[np.argsort(np.abs(values - mode))[:MOST_KINKS]] - mode) / width)
+        edges = np.unique(np.concatenate([-steps, steps, kinks]))
+        nodes, weights = np.polynomial.legendre.leggauss(GAUSS_NODES)
+        half = np.diff(edges)[:, None] / 2
+        far = edges[:-1, None] + half * (1 + nodes)
+        return (mode + width * np.sinh(far)).ravel(), np.log(half * weights * np.cosh(far)).ravel()
+
+    def centred_law(self, value: float) -> Shifted:
+        power, n = 2 / (1 + value), self.seen.n
+        mode = self._mode(power)
+        spread = float(np.exp(self._log_norm(floats([mode]), power)[0]) * n ** (-1 / power))
+        centres, log_lengths = self._nodes(mode, spread)
+        log_norms = self._log_norm(centres, power)
+        weights = special.softmax(log_lengths - n * log_norms)
+        kept = weights > 1e-40
+        parts = PowerT(n, floats(power), centres[kept], np.exp(log_norms[kept]))
+        cloud = Cloud(Runs(np.array([kept.sum()])), weights[kept], parts)
+        return Shifted(Averaged(floats(0), floats(mode), floats(spread), n - 1, cloud), floats(0))
