@@ -203,3 +203,10 @@ def test_the_censoring_is_always_printed():
 def test_the_probability_plot_places_the_data_with_no_model(values, options, x, shares):
     points = pre.Weibull().fit(values, **options).chart().layers[-1]
     assert (points.x, points.y) == (close(x), close(shares))
+
+
+@pytest.mark.parametrize("model", [pre.Normal(), pre.Weibull()])
+def test_many_points_at_once_agree_with_one_at_a_time(model):
+    ahead, x = model.fit(VALUES, **MARKS).predict(), np.geomspace(0.01, 1000, 100)
+    assert ahead.sf(x)[::9] == close([ahead.sf(point) for point in x[::9]], 1e-8)
+    assert list(ahead.cdf([-np.inf, np.inf] * 50)[:2]) == [0, 1]

@@ -10,11 +10,14 @@ from scipy import special
 
 from predecide.core.arrays import Array, Index, Mask, Pair, Shape, floats, leading, map_arrays, picked, shape_of
 from predecide.distributions.law import LAST_SCORE, Cut, Law
+from predecide.numerics.pieces import Curve
 from predecide.numerics.ragged import Runs
 from predecide.numerics.roots import secant
 from predecide.numerics.special import normal_score
 
 DRAWN_SCORES = np.linspace(-6.5, 6.5, 131)  # many draws are interpolated between the quantiles at these
+MANY_POINTS, MANY_PARTS = 32, 1000  # from which one law's tails are read from a curve
+CURVE_EDGES = (-200, -40, -8, -3, -1, 0, 1, 3, 8, 40, 200)
 
 
 def by_entry(function: Callable[..., Array], entries: Array, *arguments: Array) -> Array:
@@ -36,6 +39,7 @@ class Cloud:
 
     def __init__(self, runs: Runs, weights: Array, parts: Any) -> None:
         self.runs, self.weights, self.parts = runs, weights, parts
+        self.scores: Curve | None = None  # of the mixture, kept here since a law's copies share their cloud
 
     def average(self, figure: Callable[..., Array], entries: Array, *arguments: Array, shape: Shape = ()) -> Array:
         """The mean of figure(part, *arguments). If it gives several figures, `shape` says how many."""
@@ -100,6 +104,26 @@ class Averaged(Tabled):
     cloud: Cloud
 
     def tails(self, x: Array) -> Pair:
+        asked = math.prod(shape_of(x, self.places))
+        if asked < MANY_POINTS or len(self.cloud.weights) < MANY_PARTS or len(self.cloud.runs) > 1:
+            return self._summed_tails(x)
+        score = self._score_curve()(np.arcsinh((x - self.centre) / self.width))
+        score = np.where(np.abs(score) > LAST_SCORE - 1e-6, score * np.inf, score)
+        return special.ndtr(score), special.ndtr(-score)
+
+    def _score_curve(self) -> Curve:
+        """The normal score of the cloud's only entry, on the scale that draws in the tails."""
+        if self.cloud.scores is None:
+            only = map_arrays(self, lambda values: floats(np.fmax.reduce(values, axis=None)))
+
+            def score(far: Array) -> Array:
+                tails = only._summed_tails(only.centre + only.width * np.sinh(far))
+                return np.clip(normal_score(*tails), -LAST_SCORE, LAST_SCORE)
+
+            self.cloud.scores = Curve.of(score, CURVE_EDGES, (), lambda z: 2e-10 * np.exp(z * z / 5))
+        return self.cloud.scores
+
+    def _summed_tails(self, x: Array) -> Pair:
         below, above = self.cloud.pair(lambda part, x: part.tails(x), self.places, x)
         return below / (below + above), above / (below + above)
 
