@@ -1,8 +1,9 @@
 """A law that spreads its mass evenly over the gaps between given points."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 
@@ -34,6 +35,10 @@ class Gaps(Law):
     @cached_property
     def discrete(self) -> bool:
         return bool(np.any((np.diff(self.knots) == 0) & (np.diff(self.below) > 0)))
+
+    def entries(self, where: Mask) -> Self:
+        first, last = (np.broadcast_to(end, np.shape(where))[where] for end in (self.first, self.last))
+        return replace(self, first=first, last=last)
 
     def support(self) -> tuple[Real, Real]:
         return self.knots[self.first], self.knots[self.last]

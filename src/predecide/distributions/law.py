@@ -181,7 +181,10 @@ class Law(ABC):
         Integrating over normal scores flattens poles and heavy tails alike.
         """
         lowest, highest = self.support()
-        inner = np.nextafter(lowest, np.inf), np.nextafter(highest, -np.inf)
+        # Rounding must not carry a quantile onto a pole, or across a limit at which the function may jump.
+        least = np.nextafter(lowest if above is None else np.clip(above, lowest, highest), np.inf)
+        most = np.minimum(np.nextafter(highest, -np.inf), np.inf if at_most is None else at_most)
+        inner = least, np.maximum(most, np.nextafter(lowest, np.inf))
         start, stop = (
             np.clip(normal_score(*self.tails(floats(far if limit is None else limit))), -LAST_SCORE, LAST_SCORE)
             for limit, far in ((above, -FARTHEST), (at_most, FARTHEST))

@@ -28,7 +28,7 @@ class Mixed(Law):
     def _weighted(self, values: Iterable[Array]) -> Array:
         return floats(sum(weight * value for weight, value in zip(self.weights, values, strict=True)))
 
-    def _weighted_pairs(self, pair: Callable[[Law], Pair]) -> Pair:
+    def weighted_pairs(self, pair: Callable[[Law], Pair]) -> Pair:
         below, above = zip(*map(pair, self.parts), strict=True)
         return self._weighted(below), self._weighted(above)
 
@@ -49,18 +49,18 @@ class Mixed(Law):
         return reduce(np.minimum, lows), reduce(np.maximum, highs)
 
     def outline(self) -> Pair:
-        centre, width = self._weighted_pairs(lambda part: part.outline())
+        centre, width = self.weighted_pairs(lambda part: part.outline())
         return centre, width + self._weighted(np.abs(part.outline()[0] - centre) for part in self.parts)
 
     def has_moment(self, order: float) -> Mask:
         return reduce(np.logical_and, (part.has_moment(order) for part in self.parts))
 
     def tails(self, x: Array) -> Pair:
-        below, above = self._weighted_pairs(lambda part: part.tails(x))
+        below, above = self.weighted_pairs(lambda part: part.tails(x))
         return np.minimum(below, 1), np.minimum(above, 1)
 
     def tails_before(self, x: Array) -> Pair:
-        return self._weighted_pairs(lambda part: part.tails_before(x))
+        return self.weighted_pairs(lambda part: part.tails_before(x))
 
     def logpdf(self, x: Array) -> Array:
         terms = (np.log(weight) + part.logpdf(x) for weight, part in zip(self.weights, self.parts, strict=True))
@@ -94,7 +94,7 @@ class Mixed(Law):
         )
 
     def partial_moments(self, order: int, cut: Cut) -> Pair:
-        return self._weighted_pairs(lambda part: Cut(part, cut.at).moments(order))
+        return self.weighted_pairs(lambda part: Cut(part, cut.at).moments(order))
 
     def expect(self, function: Function, above: Array | None = None, at_most: Array | None = None) -> Array:
         return self._weighted(part.expect(function, above, at_most) for part in self.parts)

@@ -23,6 +23,7 @@ from predecide.distributions.demands import Content, Demand, Plan
 from predecide.distributions.discrete import BetaBinomial, Binomial, Counting, binomial_draws
 from predecide.distributions.law import LAST_SCORE, Cut, Law
 from predecide.distributions.listed import Listed
+from predecide.distributions.mixed import Mixed
 from predecide.numerics.ladder import agreed, normal_rule
 from predecide.numerics.pieces import Curve
 from predecide.numerics.quadrature import integrate, peak_edges
@@ -249,6 +250,8 @@ class BetaShare(Share):
 
 def meets(fraction: Law, demand: Demand) -> Pair:
     """The chances that a fraction with this law fails the demand, and that it meets it."""
+    if isinstance(fraction, Mixed):
+        return fraction.weighted_pairs(lambda part: meets(part, demand))
     if isinstance(demand, Content):
         return fraction.tails_before(demand.share)
     assert isinstance(demand, Plan)

@@ -113,7 +113,7 @@ def _zoomed(evaluate: Evaluate, values: Array, grid: Array, sides: Shape, free: 
         """At shares (axis, trial, start, *shape), the signed figure that each start follows."""
         found = evaluate(shares.reshape(len(grid), -1, *shape)).reshape(len(values), *shares.shape[1:])
         own = np.take_along_axis(found, owner[None, None] % len(values), 0)[0]
-        return np.where(owner < len(values), own, -own)
+        return floats(np.where(owner < len(values), own, -own))
 
     # Most extremes are corners. A figure that climbs on every way in from one hides no dip beside it.
     ways_in = np.eye(len(grid))[:, free].reshape(len(grid), -1, *(1,) * best.ndim) * np.sign(0.5 - centre)[:, None]
