@@ -20,9 +20,10 @@ from predecide.distributions.law import Law
 from predecide.distributions.shares import successes
 from predecide.models.bounds import BinomialFit
 from predecide.models.fit import Fit
+from predecide.models.interval_prior import beta_prior
 from predecide.models.model import REPEATS, Model, Span, checked_prior, repeated
 from predecide.models.posterior import Posterior
-from predecide.models.priors import BetaPrior, Prior, prior_size
+from predecide.models.priors import BetaPrior, IntervalPrior, Prior, prior_size
 from predecide.present import words
 
 
@@ -75,6 +76,9 @@ class Binomial(Model[Events]):
             mean = checks.probability if prior.is_certain else checks.share
             prior.require("Binomial", mean=mean, n=prior_size, **BetaPrior.rules)
 
+    def own_prior(self, interval: IntervalPrior) -> Prior:
+        return beta_prior(interval)
+
     def from_summary(self, successes: Any, trials: Any, *, data: Any = None, by: Any = None) -> Fit:
         """Fit to totals. Arrays give a group for each entry. With `data` these are column names."""
         count = Role(checks.count)
@@ -119,7 +123,8 @@ class Binomial(Model[Events]):
         if prior is None:
             return "Binomial; default prior Beta(1/2, 1/2), worth half a success and half a failure"
         if isinstance(prior, BetaPrior):
-            return f"Binomial; prior worth {_successes(prior['a'])} and {words.counted(prior['b'], 'failure')}"
+            failures = words.counted(prior.shown("b"), "failure")
+            return f"Binomial; prior worth {_successes(prior.shown('a'))} and {failures}"
         worth = "certain of" if prior.is_certain else f"worth {words.counted(prior['n'], 'trial')} at"
         return f"Binomial; prior {worth} a rate of {words.stated(prior['mean'])}"
 

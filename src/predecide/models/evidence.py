@@ -5,11 +5,11 @@ A model here is at one point of its box. Where the prior is improper the answer 
 
 from collections.abc import Mapping
 from functools import reduce
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import numpy as np
 
-from predecide.core.arrays import Array, Mask, Pair, floats, map_arrays
+from predecide.core.arrays import Array, Mask, Pair, floats, map_arrays, with_fields
 from predecide.data.summaries import Events, Moments
 from predecide.distributions.atoms import Known
 from predecide.distributions.continuous import Gamma
@@ -26,6 +26,8 @@ S = TypeVar("S", bound=Conjugate)
 
 
 def _nothing(seen: S) -> S:
+    if isinstance(seen, Moments):  # an estimate's summary also has its standard error, which must stay
+        return cast(S, with_fields(seen, n=floats(0), mean=floats(0), scatter=floats(0)))
     return map_arrays(seen, lambda _: floats(0))
 
 

@@ -91,6 +91,7 @@ class Exponential(RateModel, CensoredModel):
     of_lifetimes: ClassVar[bool] = True
     value_noun: ClassVar[str] = "time"
     default_shape: ClassVar[float] = 0.0
+    mean_is_time: ClassVar[bool] = True
     no_events: ClassVar[str] = (
         "no failures were seen, so a prior is needed; Prior.gamma(1, 0) gives the classical upper bound on the rate"
     )

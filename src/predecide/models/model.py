@@ -4,7 +4,7 @@ import reprlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
+from typing import Any, ClassVar, Generic, NamedTuple, Self, TypeVar, cast
 
 import numpy as np
 
@@ -19,7 +19,7 @@ from predecide.data.sample import Sample
 from predecide.data.summaries import Summary
 from predecide.models.fit import Fit
 from predecide.models.posterior import Posterior
-from predecide.models.priors import Prior
+from predecide.models.priors import IntervalPrior, MixturePrior, Prior
 
 S = TypeVar("S", bound=Summary)
 
@@ -47,8 +47,22 @@ class Model(ABC, Generic[S]):
     total_size: ClassVar[checks.Rule] = checks.positive_count  # what m may be in a total of the next m
     value_noun: ClassVar[str] = "value"
 
+    def __new__(cls, *arguments: Any, **settings: Any) -> Self:
+        """Under a mixture of priors a family is no longer conjugate, so it becomes a model of another class."""
+        prior = arguments[0] if arguments else settings.pop("prior", None)
+        if not isinstance(prior, MixturePrior) or "prior" not in cls.__dataclass_fields__:
+            return super().__new__(cls)
+        from predecide.models.prior_mixture import UnderMixture
+
+        parts = tuple(cls(part, *arguments[1:], **settings) for part in prior.parts)
+        return cast(Self, UnderMixture(parts, prior.weights))
+
     def __post_init__(self) -> None:
         """Check the settings."""
+
+    def own_prior(self, interval: IntervalPrior) -> Prior:
+        """The prior of this family's kind that has this interval."""
+        raise InputError(f"{type(self).__name__} takes no prior from an interval. Use Prior(mean=, n=).")
 
     @abstractmethod
     def summarise(self, rows: Rows) -> S:
@@ -121,6 +135,9 @@ class Model(ABC, Generic[S]):
 
 
 def checked_prior(model: Model[Any], prior: object) -> Prior | None:
+    """The model's prior. One given as an interval is first replaced by the model's own kind."""
+    if isinstance(prior, IntervalPrior):
+        object.__setattr__(model, "prior", prior := model.own_prior(prior))
     if prior is None or isinstance(prior, Prior):
         return prior
     name = type(model).__name__

@@ -18,10 +18,11 @@ from predecide.data.sample import Sample
 from predecide.data.summaries import Moments
 from predecide.models.censored import CensoredModel, Likeliest, censored_roles, unplaced, unspread
 from predecide.models.fit import Fit
+from predecide.models.interval_prior import normal_settings
 from predecide.models.model import Model, Span, checked_prior
 from predecide.models.normal_posterior import NormalPosterior
 from predecide.models.posterior import Posterior
-from predecide.models.priors import Prior
+from predecide.models.priors import IntervalPrior, Prior
 from predecide.numerics.special import LOG_ROOT_TWO_PI
 from predecide.present import words
 
@@ -56,11 +57,37 @@ class Normal(CensoredModel):
     roles: ClassVar[Mapping[str, Role]] = censored_roles(checks.finite)
 
     def __post_init__(self) -> None:
-        if prior := checked_prior(self, self.prior):
-            allowed = Prior.rules if self.sd is None else {name: Prior.rules[name] for name in ("mean", "n")}
-            prior.require("Normal" if self.sd is None else "Normal with a known sd", **allowed)
         if self.sd is not None:
             object.__setattr__(self, "sd", checks.positive.plausible("sd", self.sd))
+        if (prior := checked_prior(self, self.prior)) and not isinstance(prior, IntervalPrior):
+            allowed = Prior.rules if self.sd is None else {name: Prior.rules[name] for name in ("mean", "n")}
+            prior.require("Normal" if self.sd is None else "Normal with a known sd", **allowed)
+
+    def own_prior(self, interval: IntervalPrior) -> Prior:
+        if not isinstance(self.sd, float):
+            return interval  # `from_estimate` may yet supply the sd
+        return Prior(**{name: float(value) for name, value in normal_settings(interval, floats(self.sd)).items()})
+
+    def require_usable_prior(self) -> None:
+        if isinstance(self.prior, IntervalPrior):
+            raise InputError(
+                "An interval for the mean says how many values the prior is worth only if the sd is one known number. "
+                "Give that as sd=, or use Prior(mean=, n=)."
+            )
+
+    def from_estimate(self, estimate: Any, se: Any, df: Any = None, *, data: Any = None, by: Any = None) -> Fit:
+        """Fit to an estimate with its standard error, which is exact unless `df` gives its degrees of freedom.
+
+        The estimate counts as one observation: `predict()` is a repeat of the study, and a prior's `n` counts studies.
+        Arrays give a group for each entry. With `data` these are column names.
+
+        Examples:
+            >>> round(pre.Normal().from_estimate(1.8, 0.6).posterior("mean").probability(above=0), 4)
+            0.9987
+        """
+        from predecide.models.estimates import Estimated
+
+        return Estimated(self.prior, sd=self.sd, se_is_exact=df is None).fit_estimates(estimate, se, df, data, by)
 
     def from_summary(self, n: Any, mean: Any, sd: Any = None, *, data: Any = None, by: Any = None) -> Fit:
         """Fit to the number of values, their mean and their sd (divisor n − 1; not needed if the model knows it).
@@ -86,6 +113,7 @@ class Normal(CensoredModel):
         return Moments(rows.get("counts", 1), rows["values"], floats(0))
 
     def fitted(self, sample: Sample[Any]) -> Fit:
+        self.require_usable_prior()
         if isinstance(sample.summary, Distinct) and sample.summary.kinds["exact"].all():
             sample = replace(sample, summary=_exact(sample.summary))
         return super().fitted(sample)
@@ -165,8 +193,12 @@ class Normal(CensoredModel):
 
     def describe(self) -> str:
         parts, prior = [], self.prior
-        if prior and prior.mean is not None and prior.n is not None:
-            worth = "certain of a mean of" if prior.is_certain else f"worth {words.counted(prior.n, 'value')} averaging"
+        if isinstance(prior, IntervalPrior):
+            limits = f"{words.stated(prior.low)} and {words.stated(prior.high)}"
+            parts.append(f"with {words.stated_percent(prior.level)} probability between {limits}")
+        elif prior and prior.mean is not None and prior.n is not None:
+            size = words.counted(prior.shown("n"), "value")
+            worth = "certain of a mean of" if prior.is_certain else f"worth {size} averaging"
             parts.append(f"{worth} {words.stated(prior.mean)}")
         if prior and prior.data_sd is not None and prior.data_df is not None:
             parts.append(

@@ -1,13 +1,15 @@
 """What was known before the data."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field, fields
 from typing import ClassVar
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from predecide.core import checks
 from predecide.core.errors import InputError, listed
-from predecide.core.ranged import GEOMETRIC, MONOTONE
+from predecide.core.ranged import GEOMETRIC, MONOTONE, ranged
 from predecide.core.ranges import Plausible, Range, ends
 
 prior_size = checks.Rule("0 or more", lambda x: x >= 0)
@@ -64,6 +66,11 @@ class Prior:
     def __getitem__(self, name: str) -> Plausible:
         return self.settings()[name]
 
+    def shown(self, name: str) -> Plausible:
+        """A setting for print, where one that was worked out from an interval needs few of its digits."""
+        low, high = (float(f"{end:.5g}") for end in ends(self[name]))
+        return Range(low, high)
+
     def require(self, model: str, **rules: checks.Rule) -> None:
         """Refuse a setting that the model has no use for, or that breaks the model's own rule."""
         for name, value in self.settings().items():
@@ -92,6 +99,35 @@ class Prior:
         """The gamma prior for a `Poisson` or `Exponential` rate. Zeros are allowed if the posterior is proper."""
         return GammaPrior(shape=shape, rate=rate)
 
+    @staticmethod
+    def from_interval(low: float, high: float, level: float = 0.95) -> "Prior":
+        """The prior with this probability between two values, and equal tails. A printed fit says what it is worth.
+
+        The interval is for the rate (`Binomial`, `Poisson`) or the mean (`Exponential`; `Normal` with a known sd).
+
+        Examples:
+            >>> pre.Poisson(pre.Prior.from_interval(2, 8)).prior
+            Prior.gamma(shape=8.47..., rate=1.88...)
+        """
+        return IntervalPrior(low=low, high=high, level=level)
+
+    @staticmethod
+    def mixture(priors: Iterable["Prior"], weights: ArrayLike) -> "Prior":
+        """One of several proper priors, with these probabilities. A vague part lets the data overrule a firm one.
+
+        Examples:
+            >>> prior = pre.Prior.mixture([pre.Prior.beta(10, 40), pre.Prior.beta(1, 1)], [0.8, 0.2])
+            >>> pre.Binomial(prior).from_summary(successes=14, trials=20).mixture_weights.round(3)
+            array([0.005, 0.995])
+        """
+        parts = tuple(priors) if isinstance(priors, Iterable) and not isinstance(priors, Prior) else ()
+        shares = checks.weights("weights", checks.positive("weights", weights))
+        if len(parts) != len(shares) or not all(isinstance(part, Prior) for part in parts):
+            raise InputError("Prior.mixture needs a list of priors, and a weight for each.")
+        if any(isinstance(part, MixturePrior) or ranged(part).axes for part in parts):
+            raise InputError("The parts of a mixture must be single priors, with no between(...) and no mixture.")
+        return MixturePrior(parts=parts, weights=tuple(shares.tolist()))
+
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class BetaPrior(Prior):
@@ -111,3 +147,34 @@ class GammaPrior(Prior):
     spelling: ClassVar[str] = "Prior.gamma"
     pairs: ClassVar[tuple[tuple[str, str], ...]] = (("shape", "rate"),)
     rules: ClassVar[dict[str, checks.Rule]] = dict.fromkeys(pairs[0], checks.non_negative)
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class IntervalPrior(Prior):
+    """A model turns this into a prior of its own kind."""
+
+    low: float
+    high: float
+    level: float
+
+    spelling: ClassVar[str] = "Prior.from_interval"
+
+    def __post_init__(self) -> None:
+        for name, rule in (("low", checks.finite), ("high", checks.finite), ("level", checks.probability)):
+            object.__setattr__(self, name, rule.one(name, getattr(self, name)))
+        if self.low >= self.high:
+            raise InputError(f"low must be less than high, but they are {self.low:g} and {self.high:g}.")
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class MixturePrior(Prior):
+    """A model given this becomes one model for each part."""
+
+    parts: tuple[Prior, ...]
+    weights: tuple[float, ...]
+
+    def __post_init__(self) -> None:
+        """`Prior.mixture` has checked the parts."""
+
+    def __repr__(self) -> str:
+        return f"Prior.mixture({list(self.parts)}, {list(self.weights)})"

@@ -15,8 +15,9 @@ from predecide.data.summaries import Events
 from predecide.distributions.atoms import Known
 from predecide.distributions.continuous import Gamma
 from predecide.models.fit import Fit
+from predecide.models.interval_prior import gamma_prior
 from predecide.models.model import Model, Span, checked_prior
-from predecide.models.priors import GammaPrior, Prior, prior_size
+from predecide.models.priors import GammaPrior, IntervalPrior, Prior, prior_size
 from predecide.present import words
 
 
@@ -26,11 +27,15 @@ class RateModel(Model[Any]):
 
     default_shape: ClassVar[float]
     no_events: ClassVar[str]
+    mean_is_time: ClassVar[bool] = False  # whether a prior's mean is 1 / rate
 
     def __post_init__(self) -> None:
         if prior := checked_prior(self, self.prior):
             mean = checks.positive if prior.is_certain else checks.non_negative
             prior.require(type(self).__name__, mean=mean, n=prior_size, **GammaPrior.rules)
+
+    def own_prior(self, interval: IntervalPrior) -> Prior:
+        return gamma_prior(interval, of_times=self.mean_is_time)
 
     @abstractmethod
     def earlier_data(self, mean: Array, n: Array) -> Pair:
@@ -79,12 +84,13 @@ class RateModel(Model[Any]):
 
     def prior_span(self, setting: str, seen: Events) -> Span:
         events, exposure = seen.events + 1, np.where(seen.exposure > 0, seen.exposure, 1)
-        mean = events / exposure if self.default_shape else exposure / events
+        mean = exposure / events if self.mean_is_time else events / exposure
         typical = {"shape": events, "rate": exposure, "mean": mean}[setting]
         return Span(typical, typical, 0, np.inf)
 
     def describe_gamma_prior(self, prior: GammaPrior) -> str:
-        return f"prior worth {words.counted(prior['shape'], 'event')} in an exposure of {words.stated(prior['rate'])}"
+        events = words.counted(prior.shown("shape"), "event")
+        return f"prior worth {events} in an exposure of {words.stated(prior.shown('rate'))}"
 
 
 def require_exposure(rows: Rows, role: str) -> None:
