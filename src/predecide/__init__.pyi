@@ -40,6 +40,8 @@ from .analyses.empirical_prior import EstimatedPrior as EstimatedPrior
 from .analyses.empirical_prior import estimate_prior as estimate_prior
 from .analyses.forecast import Forecast as Forecast
 from .analyses.forecast import forecast as forecast
+from .analyses.life import Life as Life
+from .analyses.life import life as life
 from .analyses.perturbation.perturb import Perturbation as Perturbation
 from .analyses.perturbation.perturb import perturb as perturb
 from .analyses.trials.boundaries import Boundaries as Boundaries

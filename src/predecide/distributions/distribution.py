@@ -52,6 +52,7 @@ class Distribution(Reportable):
         self.subject = subject or Subject()
 
     @cached_property
+    @quietly
     def shape(self) -> Shape:
         """() for one quantity, else the number of groups."""
         return self.laws.middle().shape
