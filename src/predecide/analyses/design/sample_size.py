@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from predecide.analyses.design.layout import Layout, rounded_up
-from predecide.analyses.design.search import Costs, cheapest, near_best
+from predecide.analyses.design.search import Costs, cheapest, cheapest_of, near_best
 from predecide.analyses.design.verdicts import CountDecider, Decider, NormalDecider, Verdicts, chances
 from predecide.analyses.trials.planned import Planned
 from predecide.core import checks
@@ -85,7 +85,7 @@ class SampleSize(Result):
 
     @cached_property
     def _span(self) -> tuple[float, float]:
-        return near_best(self.costs, self.n, self.candidates)
+        return near_best(self.costs.rough, self.n, self.candidates)
 
     def report(self) -> Report:
         decider, limit = self.costs.decider, words.stated(self.costs.decider.threshold)
@@ -212,7 +212,7 @@ def sample_size(
         worst=checks.one_of("risk", risk, ("average", "worst")) == "worst",
     )
     candidates = None if sizes is None else _checked_sizes(sizes)
-    n = floats([cheapest(costs) if candidates is None else costs.best(candidates)])
+    n = floats([cheapest(costs) if candidates is None else cheapest_of(costs, candidates)])
     turns = decider.turns(floats(n[0]))
     return SampleSize(
         **decider.layout.figures(n[0], rounded_up(n[0] * decider.layout.ratio)),

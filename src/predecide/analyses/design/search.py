@@ -1,7 +1,7 @@
 """The size at which sampling, wrong decisions and impasses cost least together."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
 import numpy as np
@@ -41,10 +41,17 @@ class Costs:
     fixed_cost: float
     impasse_cost: float
     worst: bool
+    is_rough: bool = False
+
+    @cached_property
+    def rough(self) -> "Costs":
+        """A quick lower bound. Only counts need one: their loss has ridges over the ranges, which are slow to climb."""
+        is_slow = self.decider.dearest.axes and not self.decider.plan.is_normal
+        return replace(self, is_rough=True) if is_slow else self
 
     @cached_property
     def loss(self) -> Remembered:
-        return Remembered(partial(self.decider.expected_loss, worst=self.worst))
+        return Remembered(partial(self.decider.expected_loss, worst=self.worst, rough=self.is_rough))
 
     @cached_property
     def impasse(self) -> Remembered:
@@ -71,8 +78,22 @@ class Costs:
 
 
 def cheapest(costs: Costs) -> float:
-    sizes = _closed_in(costs, _bounding_grid(costs), _lowest_dips)
-    return costs.best(sizes if costs.decider.plan.is_normal else _every_tooth(costs, costs.best(sizes)))
+    rough = costs.rough
+    centre = rough.best(_closed_in(rough, _bounding_grid(rough), _lowest_dips))
+    if costs.decider.plan.is_normal:
+        return centre
+    centre = rough.best(_every_tooth(rough, centre))
+    return cheapest_of(costs, _every_tooth(rough, centre, costs.total(floats([centre]))[0]))
+
+
+def cheapest_of(costs: Costs, sizes: Array) -> float:
+    """Price in full only the sizes that the lower bound does not rule out."""
+    floors, least = costs.rough.total(sizes), np.inf
+    for place in np.argsort(floors, kind="stable"):
+        if floors[place] > least:
+            break
+        least = min(least, costs.total(sizes[place : place + 1])[0])
+    return costs.best(np.intersect1d(sizes, costs.tried()))
 
 
 def near_best(costs: Costs, n: float, sizes: Array | None) -> tuple[float, float]:
@@ -93,7 +114,7 @@ def near_best(costs: Costs, n: float, sizes: Array | None) -> tuple[float, float
 def _bounding_grid(costs: Costs) -> Array:
     """A geometric grid, as far as a size whose sampling alone costs more than the best."""
     sizes = np.unique(np.round(np.geomspace(1, checks.LARGEST_WHOLE, 107)))
-    for stop in range(12, len(sizes) + 12, 12):
+    for stop in range(8, len(sizes) + 8, 8):
         if costs.sampling(sizes[:stop])[-1] >= costs.total(sizes[:stop]).min():
             return floats(sizes[:stop])
     raise InputError("cost is so small beside the loss that no study is large enough. Check the units of both.")
@@ -116,13 +137,16 @@ def _closed_in(costs: Costs, sizes: Array, gaps_of: Callable[[Array], list[int]]
         sizes = more
 
 
-def _every_tooth(costs: Costs, centre: float) -> Array:
-    """Price or rule out every size near the centre. More data never raise the Bayes risk, which rules out most."""
+def _every_tooth(costs: Costs, centre: float, limit: float = -np.inf) -> Array:
+    """Price every size near the centre that could be the best, or cost under `limit`.
+
+    More data never raise the Bayes risk, which rules out most of them.
+    """
     first, batch = max(1, centre - MOST_TRIED // 2), 8
     open_ = floats(first + np.arange(MOST_TRIED))
     while True:
         tried = costs.tried()
-        least, open_ = costs.total(tried).min(), np.setdiff1d(open_, tried)
+        least, open_ = max(costs.total(tried).min(), limit), np.setdiff1d(open_, tried)
         risks = np.append(costs.loss(tried) * (not costs.worst), 0)
         floor = costs.sampling(open_) + risks[np.searchsorted(tried, open_)]
         open_, floor = open_[floor <= least], floor[floor <= least]

@@ -5,15 +5,17 @@ Each method takes an array of sizes, and gives the worst over the plausible prio
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
-from functools import cached_property
-from typing import Any
+from functools import cached_property, partial
+from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import special
 
 from predecide.analyses.design.layout import Layout
 from predecide.analyses.trials.counts import Counts
 from predecide.analyses.trials.operating import chances_by_truth
 from predecide.analyses.trials.planned import Planned
+from predecide.analyses.trials.scan import grid_extremes
 from predecide.core.arrays import Array, Mask, Pair, Real, floats, shape_of
 from predecide.core.ranged import Ranged, ranged
 from predecide.decisions.losses import Constant, Loss, Power, lean
@@ -23,7 +25,7 @@ from predecide.distributions.law import Cut, Law
 from predecide.models.normal_posterior import NormalPosterior
 from predecide.numerics.box import extremes
 from predecide.numerics.quadrature import integrate
-from predecide.numerics.roots import first_whole, solve_rising
+from predecide.numerics.roots import Function, first_whole, solve_rising
 from predecide.numerics.special import mass_between
 from predecide.present import words
 from predecide.present.charts import Chart, Mark
@@ -31,7 +33,23 @@ from predecide.present.export import NOT_EXPORTED
 from predecide.present.report import Cells, Report, Table
 from predecide.present.result import Result
 
+ROUGH_POINTS = 81
 REACH = 11.0  # normal scores, beyond which neither a prior nor a chance of error counts
+
+
+class Scale(NamedTuple):
+    """A scale on which a density has no pole: from a value to its place, back, and the slope of the way back."""
+
+    place: Function
+    value: Function
+    slope: Function
+
+
+SCALES: dict[tuple[Real, Real], Scale] = {  # by the support
+    (-np.inf, np.inf): Scale(floats, floats, np.ones_like),
+    (0, np.inf): Scale(np.log, np.exp, floats),
+    (0, 1): Scale(special.logit, special.expit, lambda rate: rate * (1 - rate)),
+}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -110,9 +128,11 @@ class Decider(ABC):
         """The verdict is "below" up to the first, and "above" past the second."""
         return extremes(self.stakes, lambda stake: [self.turn(*stake, n)])[0]
 
-    def expected_loss(self, n: Array, *, worst: bool) -> Array:
+    def expected_loss(self, n: Array, *, worst: bool, rough: bool = False) -> Array:
+        """`rough` looks only at a grid of priors, which is quick and never gives more than the truth."""
         figure = self.worst_loss if worst else self.average_loss
-        return extremes(self.dearest, lambda stake: [figure(*stake, n)])[0][1]
+        search = partial(grid_extremes, shape=n.shape, points=ROUGH_POINTS) if rough else extremes
+        return search(self.dearest, lambda stake: [figure(*stake, n)])[0][1]
 
     def probability_impasse(self, n: Array) -> Array:
         if not self.stakes.axes:
@@ -123,31 +143,27 @@ class Decider(ABC):
     def loss_without_data(self, prior: Any, loss: Loss) -> Pair:
         return loss.sides(Cut(self.belief(prior), floats(self.threshold)))
 
-    def risk(self, belief: Law, flip: Law, loss: Loss, threshold: float) -> Array:
-        """The loss averaged over the truth. The chance of "above" at a true value is the cdf of `flip` there."""
-        at, (lowest, highest) = floats(threshold), belief.support()
-        (least, most), (flip_least, flip_most) = (
-            [law.at_score(side * REACH) for side in (-1, 1)] for law in (belief, flip)
-        )
-        shape = shape_of(least, flip_least, loss.cost(at, floats(most)))
 
-        def side(start: Array, stop: Array, *, upper: bool) -> Array:
-            inner = (
-                (np.nextafter(at, np.inf), np.nextafter(highest, at))
-                if upper
-                else (np.nextafter(lowest, at), np.nextafter(at, -np.inf))
-            )
+def bayes_risk(belief: Law, flip: Law, loss: Loss, threshold: float) -> Array:
+    """The loss averaged over the truth. The chance of "above" at a true value is the cdf of `flip` there."""
+    at, (lowest, highest) = floats(threshold), belief.support()
+    least, most, flip_least, flip_most = (law.at_score(side * REACH) for law in (belief, flip) for side in (-1, 1))
+    shape, scale = shape_of(least, flip_least, loss.cost(at, floats(most))), SCALES[lowest, highest]
 
-            def integrand(truth: Array) -> Array:
-                truth = np.clip(truth, *inner)
-                weight = np.exp(np.log(flip.tails(truth)[upper]) + belief.logpdf(truth))
-                return np.where(weight > 0, loss.cost(at, truth) * weight, 0)
+    def side(start: Array, stop: Array, within: tuple[Real, Real], *, upper: bool) -> Array:
+        inner = np.nextafter(within[0], np.inf), np.nextafter(within[1], -np.inf)
 
-            width = np.maximum(stop - start, 0)
-            return integrate(integrand, [start, start + width / 2, start + width], shape, tolerance=1e-9)
+        def integrand(place: Array) -> Array:
+            truth = np.clip(scale.value(place), *inner)
+            weight = np.exp(np.log(flip.tails(truth)[upper] * scale.slope(truth)) + belief.logpdf(truth))
+            return np.where(weight > 0, loss.cost(at, truth) * weight, 0)
 
-        wrongly_above = side(np.maximum(least, flip_least), np.minimum(most, at), upper=False)
-        return wrongly_above + side(np.maximum(least, at), np.minimum(most, flip_most), upper=True)
+        first, last = (scale.place(np.clip(end, *inner)) for end in (start, np.maximum(start, stop)))
+        near, far = (first, last) if upper else (last, first)
+        return integrate(integrand, [near + share * (far - near) for share in (0, 0.1, 0.4, 1)], shape, tolerance=1e-9)
+
+    wrongly_above = side(np.maximum(least, flip_least), most, (lowest, at), upper=False)
+    return wrongly_above + side(least, np.minimum(most, flip_most), (at, highest), upper=True)
 
 
 def chances(result: Law, turns: Pair) -> tuple[Array, Array, Array]:
@@ -194,7 +210,7 @@ class NormalDecider(Decider):
 
     def average_loss(self, prior: NormalPosterior, loss: Loss, n: Array) -> Array:
         belief = prior.around(prior.mean - self.threshold + self.origin, 1 / prior.n)
-        return self.risk(belief, self.result_if(self.origin + self.gap(prior, loss, n), n), loss, self.origin)
+        return bayes_risk(belief, self.result_if(self.origin + self.gap(prior, loss, n), n), loss, self.origin)
 
     def worst_loss(self, prior: NormalPosterior, loss: Loss, n: Array) -> Array:
         return floats(np.minimum(*loss.sides(Cut(self.tied(prior, loss, n), floats(self.origin)))))
@@ -242,7 +258,7 @@ class CountDecider(Decider):
         inner = np.clip(first, 1, np.maximum(study.final_most, 1))
         flip = Beta(inner, size - inner + 1) if self.plan.is_binomial else Gamma(inner, size)
         always_above, always_below = self.loss_without_data(prior, loss)
-        swayed = self.risk(self.belief(prior), flip, loss, self.threshold)
+        swayed = bayes_risk(self.belief(prior), flip, loss, self.threshold)
         return np.where(first == 0, always_above, np.where(first > study.final_most, always_below, swayed))
 
     def worst_loss(self, prior: Any, loss: Loss, n: Array) -> Array:

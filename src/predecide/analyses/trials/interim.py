@@ -107,8 +107,19 @@ class Interim(Result):
             return [f"That takes a final mean, of all the values, of {limit} {self._critical_text(self.critical)}."]
         noun, seen = "events" if isinstance(study, PoissonStudy) else "successes", study.fit.seen
         size = words.counted(seen.exposure + self.future, *study.units())
-        total = words.number(self.critical).replace(" to -", " or more").replace("- to ", "up to ")
-        return [f"That takes {limit} {total} {noun} in {size} in all; there are {words.stated(seen.events)} so far."]
+        attainable = [end for end in ends(self.critical) if not np.isnan(end)]
+        needed = f"That takes {limit} {words.number(Range(attainable[0], attainable[-1]))} {noun} in {size} in all"
+        caveat = " under the most favourable prior, and under some no result will do" * (len(attainable) == 1)
+        return [f"{needed}{caveat}; the count so far is {words.stated(seen.events)}.", *self._settled(study)]
+
+    def _settled(self, study: CountStudy) -> list[str]:
+        """Whether the outcome no longer depends on what is to come."""
+        if not isinstance(self.critical, int) or not self.future:
+            return []
+        least = float(study.fit.seen.events)
+        most = math.inf if isinstance(study, PoissonStudy) else least + self.future
+        outcomes = {study.claim.sign * (total - self.critical) >= 0 for total in (least, most)}
+        return [f"Whatever comes, it will {'succeed' if True in outcomes else 'fail'}."] * (len(outcomes) == 1)
 
     def _critical_text(self, critical: Figure) -> str:
         assert isinstance(self.study, FitStudy)

@@ -5,13 +5,14 @@ With k failures in all, the final analysis turns at one total time. A unit that 
 
 import math
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import partial
 
 import numpy as np
 from numpy.polynomial import legendre
 from scipy import special
 
 from predecide.analyses.trials.claim import Claim
+from predecide.analyses.trials.gauss import NODES, gauss_rule
 from predecide.analyses.trials.outlook import STUDIES, Outlook, one_by_one, share_of
 from predecide.core.arrays import Array, Pair, Real, floats
 from predecide.data.summaries import Events
@@ -22,7 +23,6 @@ from predecide.distributions.law import Law
 from predecide.models.exponential import ExponentialPosterior
 from predecide.numerics.special import log_rising
 
-NODES = 16
 MOST_EXACT_WORK = 4 * 10**6  # units squared times panels; past this a follow-up limit is simulated
 NEVER_BINDS = 1e-12
 
@@ -118,7 +118,7 @@ def _either_side(turns: Array, rate: Gamma, panels: int) -> tuple[float, float]:
 
     The density of a sum of r uniforms comes from that of r − 1, in logs. Its alternating sum would lose every digit.
     """
-    nodes, weights, antiderivative = _gauss()
+    nodes, weights, antiderivative = gauss_rule()
     units, within_cell = len(turns) - 1, ((np.arange(panels)[:, None] + nodes) / panels).ravel()
     no_failure = math.exp(-rate.alpha * math.log1p(units / rate.rate))
     short, enough = (no_failure, 0.0) if turns[0] > 0 else (0.0, no_failure)
@@ -140,14 +140,6 @@ def _either_side(turns: Array, rate: Gamma, panels: int) -> tuple[float, float]:
             part = np.clip(legendre.legval(2 * (turn - cut) - 1, antiderivative @ density[cut]), 0, masses[cut])
         short, enough = short + masses[:cut].sum() + part, enough + masses[cut:].sum() - part
     return short, enough
-
-
-@cache
-def _gauss() -> tuple[Array, Array, Array]:
-    """Nodes and weights on [0, 1], and what turns values there into the Legendre series of their running integral."""
-    nodes, weights = legendre.leggauss(NODES)
-    series = np.linalg.inv(legendre.legvander(nodes, NODES - 1))
-    return (nodes + 1) / 2, weights / 2, floats(legendre.legint(series, lbnd=-1) / 2)
 
 
 def _simulated_failures(units: int, belief: Gamma, rng: np.random.Generator) -> Pair:

@@ -16,7 +16,7 @@ from predecide.numerics.threads import blocks
 
 MARK_STUDIES = 2**16  # each needs matrices of its own; the standard error stays under 0.002
 BATCH = 2**20  # numbers held at once
-POINTS = (16, 128, 1024)  # for a simulated study's final probability, each tried only where the last left doubt
+POINTS = (8, 64)  # for a simulated study's final probability, each tried only where the last left doubt
 POINTS_TODAY = 2**16
 
 
@@ -151,7 +151,7 @@ def _all_pass(scores: Array, correlation: Array, df: float | None, standard: Sta
     for points in POINTS:
         doubt = 1 - _orthant(scores[unsure], correlation[unsure], df, points)
         passes[unsure] = standard.allows(doubt)
-        unsure = unsure[np.abs(doubt - standard.doubt) < 4 / points * min(standard.doubt, standard.level)]
+        unsure = unsure[np.abs(doubt - standard.doubt) < 2 / points * min(standard.doubt, standard.level)]
     return passes
 
 
@@ -160,12 +160,13 @@ def _orthant(scores: Array, correlation: Array, df: float | None, points: int) -
     from scipy.stats import qmc
 
     size = scores.shape[1]
-    uniforms = qmc.Sobol(size, rng=0).random(points)
+    uniforms = qmc.Sobol(size, rng=0).random(points).T
+    shifts = np.random.default_rng(0).random((len(scores), size, 1))  # so that the studies' errors cancel
     order = np.argsort(scores, axis=1)  # the tightest limit first leaves least to chance
     scores, rows = np.take_along_axis(scores, order, axis=1), np.arange(len(order))[:, None, None]
     roots = floats(np.linalg.cholesky(correlation[rows, order[..., None], order[:, None]]))
     chances = [
-        _conditioned(scores[block], roots[block], df, uniforms)
+        _conditioned(scores[block], roots[block], df, (uniforms + shifts[block]) % 1)
         for block in blocks(len(scores), max(1, BATCH // (points * size)))
     ]
     return np.concatenate(chances)
@@ -174,7 +175,7 @@ def _orthant(scores: Array, correlation: Array, df: float | None, points: int) -
 def _conditioned(scores: Array, roots: Array, df: float | None, uniforms: Array) -> Array:
     """Given those before it, each uncorrelated part is again a t variable, with one more degree of freedom."""
     size = scores.shape[1]
-    parts, chance = np.zeros((len(scores), size, len(uniforms))), floats(1)
+    parts, chance = np.zeros(uniforms.shape), floats(1)
     for k in range(size):
         before = parts[:, :k]
         scale = 1.0 if df is None else np.sqrt((df + (before**2).sum(axis=1)) / (df + k))

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from functools import cache
 
 import numpy as np
-from numpy.polynomial import legendre
 
 from predecide.analyses.trials.counts import CountPosterior, Counts
+from predecide.analyses.trials.gauss import NODES, gauss_rule
 from predecide.core.arrays import Array, Pair, Real, floats
 from predecide.core.errors import InputError
 from predecide.core.progress import tracked
@@ -26,7 +26,6 @@ BATCH = 2**20
 SHORT_STEP = 64  # a longer step is added by Fourier transform
 REACH = 8.5  # sds, beyond which a normal density is left out
 PANEL = 5.0  # sds of one step, for NODES Gauss nodes
-NODES = 16
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -152,7 +151,7 @@ def normal_exits(sd: float, looks: Array, rule: Pair, truths: Array) -> Array:
 
 
 def _carry_sums(looks: Array, steps: Array, widths: Array, limits: Array) -> Array:
-    unit_nodes, unit_weights = _gauss()
+    unit_nodes, unit_weights, _ = gauss_rule()
     exits, sums, masses = np.zeros((2, len(looks))), np.zeros(1), np.ones(1)
     for look, (low, high) in enumerate(limits.T):
         ahead = Normal(sums, steps[look])
@@ -176,9 +175,3 @@ def _density(points: Array, sums: Array, masses: Array, step: float) -> Array:
         near = np.minimum(first[part], len(sums) - band)[:, None] + np.arange(band)
         parts.append((masses[near] * np.exp(Normal(sums[near], floats(step)).logpdf(points[part, None]))).sum(axis=1))
     return np.concatenate(parts)
-
-
-@cache
-def _gauss() -> Pair:
-    nodes, weights = legendre.leggauss(NODES)
-    return (nodes + 1) / 2, weights / 2

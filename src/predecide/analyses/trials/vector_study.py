@@ -147,11 +147,8 @@ def _by_column(name: str, value: Any, columns: list[Any], absent: float) -> Arra
 
 
 def _covariance_root(fit: "MultivariateNormalFit", cov: object) -> Array:
-    matrix = fit.sample_cov if cov is None else checks.finite("cov", cov)
-    if matrix.shape == fit.sample_cov.shape:
-        sds = np.sqrt(np.diag(matrix))
-        correlation = matrix / sds / sds[:, None]
-        if np.all(np.abs(correlation - correlation.T) < 1e-9) and np.linalg.eigvalsh(correlation)[0] > 1e-15:
-            return floats(np.linalg.cholesky(correlation) * sds[:, None])
-    size = len(fit.columns)
-    raise InputError(f"cov must be a {size}×{size} covariance matrix: symmetric and positive definite.")
+    if cov is not None:
+        from predecide.models.linear.multivariate_normal import MultivariateNormal
+
+        fit = MultivariateNormal().from_summary(fit.n, fit.sample_mean, checks.finite("cov", cov))
+    return floats(np.linalg.cholesky(fit.sample_cov))
