@@ -95,6 +95,12 @@ def test_a_range_of_prior_sizes_finds_the_highest_tooth():
     )
 
 
+def test_a_settled_study_says_so():
+    for successes, outcome in ((30, "succeed"), (1, "fail")):
+        assert f"it will {outcome}" in str(pre.interim(binomial(successes, 32), future=5, above=0.3, probability=0.9))
+    assert "Whatever" not in str(pre.interim(binomial(12, 32), future=5, above=0.3, probability=0.9))
+
+
 def test_a_certain_prior_gives_conditional_power():
     result = pre.interim(binomial(9, 25, pre.Prior(mean=0.45, n=np.inf)), future=35, above=0.3, alpha=0.025)
     assert result.probability_of_success == close(stats.binom.sf(16, 35, 0.45))

@@ -5,7 +5,7 @@ Each method takes an array of sizes, and gives the worst over the plausible prio
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -131,8 +131,13 @@ class Decider(ABC):
     def expected_loss(self, n: Array, *, worst: bool, rough: bool = False) -> Array:
         """`rough` looks only at a grid of priors, which is quick and never gives more than the truth."""
         figure = self.worst_loss if worst else self.average_loss
-        search = partial(grid_extremes, shape=n.shape, points=ROUGH_POINTS) if rough else extremes
-        return search(self.dearest, lambda stake: [figure(*stake, n)])[0][1]
+
+        def figures(stake: tuple[Any, Loss]) -> list[Array]:
+            return [figure(*stake, n)]
+
+        if rough:
+            return grid_extremes(self.dearest, figures, n.shape, ROUGH_POINTS)[0][1]
+        return extremes(self.dearest, figures)[0][1]
 
     def probability_impasse(self, n: Array) -> Array:
         if not self.stakes.axes:
