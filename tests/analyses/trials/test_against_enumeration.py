@@ -101,6 +101,16 @@ def test_a_settled_study_says_so():
     assert "Whatever" not in str(pre.interim(binomial(12, 32), future=5, above=0.3, probability=0.9))
 
 
+def test_an_estimate_counts_as_one_study():
+    question = {"above": 0, "alpha": 0.025}
+    final_scores = stats.norm(1.2 * np.sqrt([2, 1.5]), np.sqrt([1, 0.5]))
+    found = chance(pre.Normal().from_estimate(1.2, 1), future=[1, 0.5], **question)
+    assert found == close(final_scores.sf(stats.norm.isf(0.025)))
+    vague = pre.Normal(pre.Prior(mean=0, n=1e-9)).from_estimate(1.2, 1, df=10**6)
+    result = pre.interim(vague, future=1, **question)
+    assert result.probability_of_success == pytest.approx(found[0], abs=4 * result.std_error)
+
+
 def test_a_certain_prior_gives_conditional_power():
     result = pre.interim(binomial(9, 25, pre.Prior(mean=0.45, n=np.inf)), future=35, above=0.3, alpha=0.025)
     assert result.probability_of_success == close(stats.binom.sf(16, 35, 0.45))

@@ -162,7 +162,7 @@ class Interim(Result):
         marks = [Mark(f"planned: {words.percent(self.probability_of_success)}", x=self.future)]
         if not 0 < self.future < math.inf:
             planned, marks = [floats(getattr(self.basis, "n", 1) or 1)] * len(planned), []
-        whole = not isinstance(self.study, PoissonStudy)
+        whole = self.study.size_rule() is checks.count
         sizes_by_arm = tuple((np.round if whole else floats)(leading(CHART_SHARES, ()) * size) for size in planned)
         return (
             sizes_by_arm[0],
@@ -276,7 +276,7 @@ def _lifetime_study(fit: Fit, claim: Claim, seed: int, at_risk: Array, follow_up
 
 
 def _sizes(study: Study, future: ArrayLike, future_control: ArrayLike | None) -> tuple[Array, ...]:
-    finite, shape = (study.size_rule, study.fit.shape) if isinstance(study, FitStudy) else (checks.count, ())
+    finite, shape = study.size_rule(), study.fit.shape if isinstance(study, FitStudy) else ()
     if isinstance(study, ExponentialStudy):
         shape = np.broadcast_shapes(shape, study.at_risk.shape)
     rule = checks.Rule(f"{finite.demand}, or else inf", lambda x: finite.holds(x) | (x == np.inf))

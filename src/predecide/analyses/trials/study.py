@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from predecide.analyses.comparison.contrast_models import ArmsPosterior, Paired
+from predecide.analyses.comparison.contrast_models import ArmsPosterior, Paired, PooledMoments
 from predecide.analyses.comparison.contrasts import Contrast
 from predecide.analyses.trials import counts, lifetimes, normal, two_counts
 from predecide.analyses.trials.claim import Claim
@@ -21,6 +21,7 @@ from predecide.core.ranges import Figure
 from predecide.data.summaries import Events, Moments
 from predecide.distributions.atoms import Known
 from predecide.distributions.distribution import Distribution
+from predecide.models import estimates
 from predecide.models.binomial import BinomialPosterior
 from predecide.models.exponential import ExponentialPosterior
 from predecide.models.fit import Fit
@@ -68,6 +69,9 @@ class Study(ABC):
     def units(self) -> tuple[str, str]:
         return self.unit
 
+    def size_rule(self) -> checks.Rule:
+        return checks.count
+
     def conditions(self) -> list[str]:
         """What else the answer assumes."""
         return []
@@ -82,7 +86,6 @@ class FitStudy(Study):
     seed: int
 
     default_quantity: ClassVar[str | None]
-    size_rule: ClassVar[checks.Rule] = checks.count
 
     @classmethod
     @abstractmethod
@@ -191,7 +194,9 @@ class BinomialStudy(CountStudy):
 
 class PoissonStudy(CountStudy):
     unit = ("unit of exposure", "units of exposure")
-    size_rule = checks.non_negative
+
+    def size_rule(self) -> checks.Rule:
+        return checks.non_negative
 
     @classmethod
     def claimable(cls, fit: Fit, side: str, *, tested: bool) -> Mapping[str, checks.Rule]:
@@ -212,6 +217,21 @@ class NormalStudy(FitStudy):
         if isinstance(posterior, NormalPosterior) and posterior.df is not None:
             offered |= {"sd": checks.positive, "variance": checks.positive}
         return offered if isinstance(fit, Contrast) else offered | {"next": checks.finite}
+
+    def arms_of(self, posterior: Posterior) -> list[tuple[Any, Any]]:
+        return [(belief, _as_moments(seen)) for belief, seen in super().arms_of(posterior)]
+
+    @property
+    def is_of_estimates(self) -> bool:
+        arms = self.fit.arms if isinstance(self.fit, Contrast) else [self.fit]
+        return all(isinstance(arm.seen, estimates.Study) for arm in arms)
+
+    def units(self) -> tuple[str, str]:
+        return ("study like the first", "studies like the first") if self.is_of_estimates else self.unit
+
+    def size_rule(self) -> checks.Rule:
+        """Half a study is half as much information."""
+        return checks.non_negative if self.is_of_estimates and self.sd_is_known else checks.count
 
     @cached_property
     def sd_is_known(self) -> bool:
@@ -302,6 +322,13 @@ class ExponentialStudy(FitStudy):
         if self.follow_up is not None:
             said.append(f"Each unit is watched until it fails, or for {words.stated(self.follow_up)} more.")
         return said
+
+
+def _as_moments(seen: Moments) -> Moments:
+    """A test uses an estimate's standard error as it would the scatter of a sample."""
+    if isinstance(seen, estimates.Study):
+        return PooledMoments(seen.n, seen.mean, seen.df * seen.se**2, df=seen.df)
+    return seen
 
 
 def _refuse_known_rates(arms: list[counts.Counts] | list[lifetimes.Lifetimes]) -> None:
