@@ -14,6 +14,7 @@ from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 from matplotlib.text import Text
+from matplotlib.transforms import ScaledTranslation
 
 from predecide.core.arrays import Array, Pair, floats, quietly
 from predecide.core.ranges import Range, ends
@@ -22,6 +23,7 @@ from predecide.present.charts import Bars, Chart, Line, Mark, Plane, Points, Ran
 
 COLOURS = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9"]  # Okabe and Ito's, for colour blindness
 GRAY, INK = "#8c8c8c", "#222222"
+NEUTRAL_KINDS = {"impasse", "unclear", "other"}  # in gray, so that the colours go to the clear cases
 SIZE = (7.2, 4.5)
 MOST_LABELS = 40
 MOST_POINTS = 1500  # in one layer, so that a report stays small
@@ -48,9 +50,18 @@ def draw(chart: Chart, ax: Axes | None = None) -> Axes:
             text.set_parse_math(False)
         ax.spines[["top", "right"]].set_visible(False)
         if entries := [(artist, _wrapped(label, 42)) for artist, label in entries if label and artist is not None]:
-            handles, labels = zip(*entries, strict=True)
-            ax.legend(handles, labels, loc="upper center", bbox_to_anchor=(0.5, -0.16), ncols=2, frameon=False)
+            _legend(ax, entries)
     return ax
+
+
+def _legend(ax: Axes, entries: list[tuple[Any, str]]) -> None:
+    """A fixed distance under the axes, which clears their label however short they are."""
+    handles, labels = zip(*entries, strict=True)
+    inches = 0.45 + 0.17 * ax.get_xlabel().count("\n")
+    under = ax.transAxes + ScaledTranslation(0, -inches, ax.figure.dpi_scale_trans)
+    columns = len(labels) if sum(len(label) + 8 for label in labels) <= 80 else 2
+    place: dict[str, Any] = {"loc": "upper center", "bbox_to_anchor": (0.5, 0), "bbox_transform": under}
+    ax.legend(handles, labels, ncols=columns, frameon=False, **place)
 
 
 def as_image(chart: Chart, kind: str) -> bytes:
@@ -116,7 +127,7 @@ def _plane(ax: Axes, chart: Plane) -> list[tuple[Any, str]]:
     entries = []
     for layer in chart.layers:
         if isinstance(layer, Mark):
-            artist = _mark(ax, layer, dashes)
+            artist = _mark(ax, layer, dashes, whole=chart.x_scale == "whole")
         else:
             colour = GRAY if layer.muted else next(colours)
             if isinstance(layer, Points):
@@ -165,7 +176,7 @@ def _cell(values: Array, scale: Scale, cells: int) -> Array:
     return floats(np.round((spaced - spaced.min()) / (np.ptp(spaced) or 1) * cells))
 
 
-def _mark(ax: Axes, mark: Mark, dashes: Iterator[str]) -> Any:
+def _mark(ax: Axes, mark: Mark, dashes: Iterator[str], *, whole: bool = False) -> Any:
     if mark.x is not None and mark.y is not None:
         (left, right), (bottom, top) = (map(float, _span(figure)) for figure in (mark.x, mark.y))
         if left == right or bottom == top:
@@ -181,6 +192,8 @@ def _mark(ax: Axes, mark: Mark, dashes: Iterator[str]) -> Any:
         return None
     if low == high:
         return (ax.axvline if upright else ax.axhline)(low, color=INK, linewidth=1.1, linestyle=next(dashes))
+    if upright and whole:  # the bars at both ends belong to the strip
+        low, high = low - 0.5, high + 0.5
     strip = ax.axvspan if upright else ax.axhspan
     colour = COLOURS[4] if any(patch.get_zorder() == 0 for patch in ax.patches) else GRAY
     return strip(low, high, facecolor=mpl.colors.to_rgba(colour, 0.18), edgecolor=colour, linewidth=0.8, zorder=0)
@@ -198,14 +211,22 @@ def _ranked(ax: Axes, chart: Ranked) -> list[tuple[Any, str]]:
     kinds = np.full(len(shown), "") if chart.kinds is None else np.asarray(chart.kinds)[shown]
 
     entries: list[tuple[Any, str]] = []
-    for kind, colour in zip(np.unique(kinds), cycle(COLOURS)):
+    colours = cycle(COLOURS)
+    for kind in np.unique(kinds):
+        colour = GRAY if kind in NEUTRAL_KINDS else next(colours)
         some, at = shown[kinds == kind], rows[kinds == kind]
         ax.hlines(at, low[some], high[some], color=colour, alpha=0.7 if few else 0.3, linewidth=1.5 if few else 0.8)
         entries.append((ax.plot(middle[some], at, "o", color=colour, markersize=5 if few else 1.5)[0], str(kind)))
     if few:
         ax.set_yticks(rows, [words.printable(words.label(chart.labels[i]))[:32] for i in shown])
+        ax.grid(axis="y", color="#ececec")
+        ax.set_axisbelow(True)
     else:
         ax.set_ylabel("rank, from the highest")
     ax.set_ylim(len(order) + 0.6, 0.4)
     dashes = _dashes()
-    return entries + [(_mark(ax, mark, dashes), mark.label) for mark in chart.marks]
+    entries += [(_mark(ax, mark, dashes), mark.label) for mark in chart.marks]
+    if chart.x_scale == "percent" and chart.low is None:  # with no interval to judge by, 96% would look far from 99%
+        ax.update_datalim([(0, 1)], updatey=False)
+        ax.autoscale_view(scaley=False)
+    return entries
