@@ -1,0 +1,77 @@
+site_name: predecide
+site_description: From data to a decision
+use_directory_urls: false  # so that site/index.html opens without a server
+
+theme:
+  font: false  # no fonts from the network
+  features: [content.code.copy, navigation.footer, navigation.sections]
+
+markdown_extensions:
+  - admonition
+  - tables
+  - toc: {permalink: true}
+  - pymdownx.highlight
+  - pymdownx.superfences
+
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          paths: [src]
+          options:
+            filters: ["!^_", "!^(report|chart|charts|panel|figures|columns|facts)$"]
+            heading_level: 2
+            members_order: source
+            merge_init_into_class: true
+            separate_signature: true
+            show_bases: true
+            show_root_full_path: false
+            show_root_heading: true
+            show_source: false
+
+nav:
+  - Start:
+      - Contents: index.md
+      - Ten minutes to a report: start.md
+      - Read your file: files.md
+      - Pictures, reports and saved results: results.md
+      - Coming from R: from-r.md
+  - What comes next?:
+      - The next observations: predict.md
+      - Limits that will hold: intervals.md
+      - A response from predictors: regression.md
+      - Failures: reliability.md
+      - Results with non-detects: monitoring.md
+      - Several measurements together: several-measurements.md
+      - When no usual family fits: other-shapes.md
+      - Borrowing from similar groups: estimate-prior.md
+      - Without a prior: without-a-prior.md
+  - What should I do?:
+      - The action that costs least: decide.md
+      - The better group or treatment: compare.md
+      - The winner of each A/B test: experiments.md
+      - The setting that hits a target: control.md
+      - The districts that get the money: small-areas.md
+      - The size of a study, and when to stop: trials.md
+  - What does this reading mean?:
+      - A test result: screening.md
+      - Where to cut a marker: cutoffs.md
+      - The class of a unit: classification.md
+      - The true value behind a reading: calibration.md
+  - Can I rely on it?:
+      - Choosing a model: choosing-a-model.md
+      - Odd rows: odd-rows.md
+      - Changing an assumption: perturb.md
+  - Reference:
+      - The command line: command-line.md
+      - Python:
+          - Models and priors: api/models.md
+          - Fits and distributions: api/fits.md
+          - Decisions and comparisons: api/decisions.md
+          - Tests, classes and studies: api/diagnosis.md
+          - Checks, files and results: api/checks.md
+      - From the books to the calls: books.md
+      - Where we differ from the books: differences.md
+      - Speed: speed.md
+      - Architecture: architecture.md
