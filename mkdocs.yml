@@ -20,12 +20,17 @@ plugins:
         python:
           paths: [src]
           options:
-            filters: ["!^_", "!^(report|chart|charts|panel|figures|columns|facts)$"]
+            filters:  # private names, and methods that only the library itself calls
+              - "!^_"
+              - "!^(report|chart|charts|panel|figures|columns|facts|cells|by_area|ranked|table|names|refuse)$"
+              - "!^(ask|posterior_under|doubt|outcome|predict_one|with_design|shapes|log_peak)$"
+              - "!^(checked|summary|level_in_words|width|curve|is_certain|settings|shown|require)$"
             heading_level: 2
+            inherited_members: [fit, from_summary]
             members_order: source
             merge_init_into_class: true
             separate_signature: true
-            show_bases: true
+            show_bases: false
             show_root_full_path: false
             show_root_heading: true
             show_source: false
