@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint test-install benchmarks
+.PHONY: demo test test-engines lint test-install benchmarks
 
 demo: $(VENV)/.run
 	$(BIN)/predecide predict examples/fills.csv grams --model normal --by line --below 498
@@ -12,6 +12,10 @@ demo: $(VENV)/.run
 
 test: $(VENV)/.test
 	$(BIN)/pytest -n auto
+
+# Dask, DuckDB and Spark, all on this machine. Spark needs Java 17 or later.
+test-engines: $(VENV)/.test-engines
+	$(BIN)/pytest tests/engines
 
 lint: $(VENV)/.lint
 	$(BIN)/ruff check .

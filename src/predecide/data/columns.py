@@ -19,14 +19,15 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False)
 class Origin:
-    """Where a column came from, for messages. `lines` has a file's own row numbers."""
+    """Where a column came from, for messages. `lines` has a file's own row numbers; an engine's rows have none."""
 
     title: str
     lines: NDArray[np.integer] | None = None
+    is_numbered: bool = True
 
     def at(self, row: int) -> str:
         place = f"{row + 1} (index {row})" if self.lines is None else str(self.lines[row])
-        return f"{self.title}, row {place}"
+        return f"{self.title}, row {place}" if self.is_numbered else self.title
 
     def fault(self, broken: Mask, complaint: str, advice: str = "") -> InputError:
         """The error for the first broken row, which `complaint` describes."""
@@ -109,6 +110,8 @@ class ArrayColumn(Column):
 
 def as_column(title: str, values: Any) -> Column:
     """A list, an array or a series of any library as a column."""
+    if isinstance(values, Column):
+        return values
     if isinstance(values, str | bytes | Mapping | Set) or not isinstance(values, Iterable):
         hint = " A column name needs data=." if isinstance(values, str) else ""
         raise InputError(f"{title} must be a list, an array or a series, but it is {reprlib.repr(values)}.{hint}")

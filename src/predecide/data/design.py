@@ -18,13 +18,14 @@ from predecide.data.expressions import Factor
 from predecide.data.formulas import Formula, Term, columns_used
 from predecide.data.labels import Coded, crossed
 from predecide.data.levels import checked_labels, known_codes, places_among
-from predecide.data.rows import Role, Rows, _common_length, _group_names, _read, _without_blanks
+from predecide.data.rows import Role, Rows, common_length, group_names, read_column, with_groups, without_blanks
 from predecide.data.tables import column_names, columns_of
 
 INTERCEPT = "Intercept"
 NUMBER = Role(checks.finite, takes_flags=True)
 MOST_COLUMNS = 2_000
 MOST_CELLS = 10**9
+NOTHING_COMPLETE = "There is nothing to fit: no row has a value in every column that is used."
 
 Piece = tuple[Factor, int]  # a factor, and which of its levels or degrees
 
@@ -58,18 +59,24 @@ class Design:
     polynomials: Mapping[Factor, dict[str, Any]] = field(default_factory=dict)
 
     @classmethod
+    def outline(cls, formula: Formula, table: Mapping[str, Column]) -> "Design":
+        """A design that knows which factors are categorical, but none of their levels yet."""
+        labelled = [each for each in formula.factors if each.is_labelled(table[each.columns[0]].is_numeric)]
+        return cls(formula, {factor: [] for factor in labelled})
+
+    @classmethod
     def learn(cls, formula: Formula, data: Any, by: Any = None) -> tuple["Design", Rows, Array]:
         """The design for these data, their complete rows, and how many were left out of each group."""
         table, by_names = _table(formula, data, by)
+        outline = cls.outline(formula, table)
         labels = {
             factor: column.labels() if factor.kind == "labels" else checked_labels(column)
-            for factor in formula.factors
+            for factor in outline.levels
             for column in [table[factor.columns[0]]]
-            if factor.kind == "labels" or (factor.kind == "column" and not column.is_numeric())
         }
-        design, rows, missing = cls(formula, {factor: [] for factor in labels})._observe(table, labels, by_names)
+        design, rows, missing = outline._observe(table, labels, by_names)
         if not rows.size:
-            raise InputError("There is nothing to fit: no row has a value in every column that is used.")
+            raise InputError(NOTHING_COMPLETE)
         curved = [factor for factor in formula.factors if factor.kind == "poly"]
         return replace(design, polynomials={each: _recurrence(each, rows) for each in curved}), rows, missing
 
@@ -78,15 +85,19 @@ class Design:
         table, by_names = _table(self.formula, data, by)
         return self._observe(table, {factor: table[factor.columns[0]].labels() for factor in self.levels}, by_names)
 
+    def check(self, table: Mapping[str, Column]) -> None:
+        """Raise for a value, or a numeric factor, that is not finite."""
+        rows = self.read_more(table)[1]
+        for factor in [*self.formula.factors, *self.formula.responses]:
+            self._values(factor, rows)
+
     def _observe(
         self, table: Mapping[str, Column], labels: Mapping[Factor, Coded], by: Sequence[str]
     ) -> tuple["Design", Rows, Array]:
         codes = {codes_of(factor.columns[0]): _with_blanks(coded) for factor, coded in labels.items()}
         rows = self._rows(table, self.formula.responses, codes)
-        if by:
-            group_codes, keys = crossed([table[name].labels() for name in by])
-            rows = replace(rows, groups=Groups(tuple(by), keys), codes=group_codes)
-        rows, missing = _without_blanks(rows, dict.fromkeys(rows.columns, NUMBER))
+        rows = with_groups(rows, by, [table[name] for name in by])
+        rows, missing = without_blanks(rows, dict.fromkeys(rows.columns, NUMBER))
         levels = {factor: self._widened(factor, coded.keys, rows) for factor, coded in labels.items()}
         design = self if levels == self.levels else replace(self, levels=levels)
         return design, design.recoded(rows, {factor: coded.keys for factor, coded in labels.items()}), missing
@@ -108,8 +119,8 @@ class Design:
 
     def _rows(self, table: Mapping[str, Column], responses: Sequence[Factor], codes: Mapping[str, Array]) -> Rows:
         numeric = columns_used([*responses, *(each for each in self.formula.factors if each not in self.levels)])
-        size = _common_length(list(table.values()))
-        numbers = {name: _read(table[name], NUMBER) for name in numeric}
+        size = common_length(list(table.values()))
+        numbers = {name: read_column(table[name], NUMBER) for name in numeric}
         if not size:
             raise InputError("The data have no rows.")
         return Rows({**numbers, **codes}, size, {name: column.origin for name, column in table.items()})
@@ -180,10 +191,14 @@ class Design:
     def response_names(self) -> list[str]:
         return [factor.name for factor in self.formula.responses]
 
+    def columns(self, *, responses: bool) -> list[tuple[Piece, ...]]:
+        """The `products`; then, if asked, each response."""
+        return [*self.products, *(((factor, 0),) for factor in self.formula.responses if responses)]
+
     def matrix(self, rows: Rows, *, responses: bool = False) -> Array:
         """A row for each of `rows` and a column for each of `names`; then, if asked, one for each response."""
         wanted = self.formula.responses if responses else ()
-        products = [*self.products, *(((factor, 0),) for factor in wanted)]
+        products = self.columns(responses=responses)
         if len(products) * rows.size > MOST_CELLS:
             raise InputError(f"{rows.size:,} rows by {len(products):,} terms is too much at once. Work in batches.")
         values = {factor: self._values(factor, rows) for factor in [*self.formula.factors, *wanted]}
@@ -208,7 +223,7 @@ class Design:
 def _table(formula: Formula, data: Any, by: Any) -> tuple[dict[str, Column], list[str]]:
     if data is None:
         raise InputError("data must be a data frame, a dict of columns or a path, but it is None.")
-    by_names = _group_names(by, data)
+    by_names = group_names(by, data)
     return columns_of(data, [*columns_used(formula.responses), *formula.predictors, *by_names]), by_names
 
 

@@ -2,9 +2,9 @@
 
 import ast
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Literal, TypeAlias
+from typing import Literal, TypeAlias, cast
 
 import numpy as np
 
@@ -43,6 +43,10 @@ class Factor:
     def columns(self) -> list[str]:
         return _columns_in(self.calculation)
 
+    def is_labelled(self, is_numeric: Callable[[], bool]) -> bool:
+        """Whether it stands for categories. `is_numeric` tells of its column."""
+        return self.kind == "labels" or (self.kind == "column" and not is_numeric())
+
     def values(self, columns: Mapping[str, Array]) -> Array:
         return _worked_out(self.calculation, columns)
 
@@ -55,8 +59,8 @@ def _columns_in(calculation: Calculation) -> list[str]:
 
 def _worked_out(calculation: Calculation, columns: Mapping[str, Array]) -> Array:
     if isinstance(calculation, tuple):
-        return floats(calculation[0](*(_worked_out(part, columns) for part in calculation[1:])))
-    return floats(columns[calculation] if isinstance(calculation, str) else calculation)
+        return cast(Array, calculation[0](*(_worked_out(part, columns) for part in calculation[1:])))
+    return columns[calculation] if isinstance(calculation, str) else floats(calculation)
 
 
 def read_factor(text: str) -> Factor:

@@ -9,6 +9,7 @@ import narwhals as nw
 
 from predecide.core.arrays import Array, Mask, floats
 from predecide.core.errors import InputError, unknown_name
+from predecide.data import limits
 from predecide.data.columns import ArrayColumn, Column, Origin
 from predecide.data.labels import Coded, code_numbers, code_objects, in_order
 
@@ -109,13 +110,33 @@ def as_frame(data: Any) -> nw.DataFrame[Any] | nw.LazyFrame[Any]:
     return frame
 
 
-def frame_columns(data: Any, names: Sequence[str]) -> dict[str, Column]:
-    """The named columns of a data frame."""
-    frame = as_frame(data)
+def require_columns(frame: nw.DataFrame[Any] | nw.LazyFrame[Any], names: Sequence[str]) -> None:
     known = frame.collect_schema().names()
     for name in names:
         if name not in known:
             raise unknown_name("column", name, known)
+
+
+def first_rows(query: nw.LazyFrame[Any], most: int) -> nw.DataFrame[Any]:
+    """Run a query. This is the only way by which rows leave an engine, so their number always has a bound."""
+    options: dict[str, Any] = {}
+    if query.implementation.is_polars():
+        import polars as pl
+
+        # Sharing a scan between the two sides of a join would hold all of it in memory.
+        options = {"engine": "streaming", "optimizations": pl.QueryOptFlags(comm_subplan_elim=False)}
+    return query.head(most).collect(**options)
+
+
+def frame_columns(data: Any, names: Sequence[str]) -> dict[str, Column]:
+    """The named columns of a data frame. A lazy one must be small."""
+    frame = as_frame(data)
+    require_columns(frame, names)
     if isinstance(frame, nw.LazyFrame):
-        frame = frame.select(names).collect()
+        frame = first_rows(frame.select(names), limits.MOST_OF_ENGINE + 1)
+        if len(frame) > limits.MOST_OF_ENGINE:
+            raise InputError(
+                f"This needs every row in memory, and the lazy frame has more than {limits.MOST_OF_ENGINE:,}. "
+                f"Collect it yourself, take a sample, or fit a model that needs only a summary: {limits.SUMMARISED}."
+            )
     return {name: SeriesColumn(Origin(f'Column "{name}"'), frame.get_column(name)) for name in names}

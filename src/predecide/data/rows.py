@@ -13,6 +13,7 @@ from predecide.core.errors import InputError, listed
 from predecide.core.groups import Groups
 from predecide.data.columns import Column, Origin, as_column
 from predecide.data.labels import crossed
+from predecide.data.summaries import Pooling
 from predecide.data.tables import columns_of
 
 WRITTEN_BELOW = "written_below"  # the column that marks values which came as text such as "<0.5"
@@ -51,6 +52,11 @@ class Rows:
         """Each row's place in the input, counted from 0 with the blanks."""
         return np.arange(self.size) if self.kept is None else np.flatnonzero(self.kept)
 
+    @property
+    def pooling(self) -> Pooling:
+        """Sends each row to its group."""
+        return Pooling(self.size, self.codes, 1 if self.groups is None else len(self.groups))
+
     def where(self, wanted: Mask) -> "Rows":
         kept = wanted
         if self.kept is not None:
@@ -76,7 +82,7 @@ def read_rows(
     sources: Mapping[str, Any], roles: Mapping[str, Role], data: Any = None, by: Any = None
 ) -> tuple[Rows, Array]:
     """Read and check the columns. Returns the complete rows, and how many were left out of each group."""
-    by_names = _group_names(by, data)
+    by_names = group_names(by, data)
     named = [source for source in sources.values() if isinstance(source, str)]
     if data is not None and not named:
         raise InputError(f"With data=, name a column for {next(iter(sources))}.")
@@ -87,7 +93,7 @@ def read_rows(
         if not is_single(source)
     }
     keys = [table[name] for name in by_names] if by_names else [] if by is None else [as_column("by", by)]
-    size = _common_length([*columns.values(), *keys])
+    size = common_length([*columns.values(), *keys])
 
     values: dict[str, Array] = {}
     for role, source in sources.items():
@@ -96,19 +102,23 @@ def read_rows(
         elif roles[role].takes_limits:
             values |= _read_limits(role, columns[role], roles[role])
         else:
-            values[role] = _read(columns[role], roles[role])
+            values[role] = read_column(columns[role], roles[role])
     rows = Rows(values, size, {role: column.origin for role, column in columns.items()})
-    if keys:
-        codes, labels = crossed([key.labels() for key in keys])
-        rows = replace(rows, groups=Groups(tuple(by_names) or ("group",), labels), codes=codes)
-    return _without_blanks(rows, roles)
+    return without_blanks(with_groups(rows, by_names or ["group"], keys), roles)
+
+
+def with_groups(rows: Rows, names: Sequence[str], keys: Sequence[Column]) -> Rows:
+    if not keys:
+        return rows
+    codes, labels = crossed([key.labels() for key in keys])
+    return replace(rows, groups=Groups(tuple(names), labels), codes=codes)
 
 
 def is_single(source: Any) -> bool:
     return isinstance(source, Number | np.generic) or (isinstance(source, np.ndarray) and source.ndim == 0)
 
 
-def _group_names(by: Any, data: Any) -> list[str]:
+def group_names(by: Any, data: Any) -> list[str]:
     """The columns that `by` names. Without a table, `by` is the labels themselves."""
     if data is None or by is None:
         return []
@@ -118,7 +128,7 @@ def _group_names(by: Any, data: Any) -> list[str]:
     return names
 
 
-def _common_length(columns: Sequence[Column]) -> int:
+def common_length(columns: Sequence[Column]) -> int:
     lengths = {len(column) for column in columns}
     if len(lengths) > 1:
         found = listed(f"{column.origin.title} has {len(column)}" for column in columns)
@@ -126,7 +136,7 @@ def _common_length(columns: Sequence[Column]) -> int:
     return lengths.pop() if lengths else 1
 
 
-def _read(column: Column, role: Role) -> Array:
+def read_column(column: Column, role: Role) -> Array:
     return _checked(column, role, column.flags() if role.takes_flags else column.numbers())
 
 
@@ -142,7 +152,7 @@ def _checked(column: Column, role: Role, values: Array) -> Array:
     return values
 
 
-def _without_blanks(rows: Rows, roles: Mapping[str, Role]) -> tuple[Rows, Array]:
+def without_blanks(rows: Rows, roles: Mapping[str, Role]) -> tuple[Rows, Array]:
     blanks = {role: np.isnan(values) for role, values in rows.columns.items() if np.isnan(np.sum(values))}
     dropped = _any_of(
         blank & ~np.isfinite(rows.get(roles[role].unless or role, np.nan))

@@ -11,7 +11,7 @@ from predecide.core.errors import InputError, listed
 from predecide.core.groups import Groups
 from predecide.data.distinct import Distinct, as_distinct
 from predecide.data.rows import Rows
-from predecide.data.summaries import Pooling, Summary, merged
+from predecide.data.summaries import Summary, merged
 
 S = TypeVar("S", bound=Summary)
 
@@ -27,8 +27,7 @@ class Sample(Generic[S]):
     @classmethod
     def of(cls, entries: S, rows: Rows, missing: Array) -> "Sample[S]":
         """Pool a summary of each row into the rows' groups."""
-        into = Pooling(rows.size, rows.codes, len(rows.groups) if rows.groups else 1)
-        return cls(entries.pooled(into), rows.groups, missing, (rows,))
+        return cls(entries.pooled(rows.pooling), rows.groups, missing, (rows,))
 
     def without_rows(self) -> "Sample[S]":
         return replace(self, batches=())

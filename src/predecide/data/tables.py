@@ -1,12 +1,49 @@
 """Whatever users pass as `data=`: a file, a dict or a data frame."""
 
 import os
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING, Any
 
 from predecide.core.errors import unknown_name
 from predecide.data.columns import Column, as_column
 from predecide.data.files import File
+
+if TYPE_CHECKING:
+    import narwhals as nw
+
+
+@dataclass(frozen=True)
+class Parts:
+    """A large file, so many rows at a time. Each loop over it reads it afresh."""
+
+    read: Callable[[], Iterator[dict[str, Column]]]
+
+    def __iter__(self) -> Iterator[dict[str, Column]]:
+        return self.read()
+
+
+def parts_of(data: Any, names: Sequence[str], *, labels: Sequence[str]) -> Parts | list[Any]:
+    """Tables that together have all the rows: just one, unless it is a large file. `labels` are not read as numbers."""
+    data = File(data) if isinstance(data, str | os.PathLike) else data
+    if not isinstance(data, File):
+        return [data]
+    names = list(dict.fromkeys(names))
+    table = data.table(names)
+    return Parts(partial(table.parts, names, labels)) if table.is_large else [table.columns(names)]
+
+
+def lazy_frame(data: Any) -> "nw.LazyFrame[Any] | None":
+    """The data, if an engine holds them."""
+    if data is None or isinstance(data, str | os.PathLike | File | Mapping):
+        return None
+    import narwhals as nw
+
+    from predecide.data.frames import as_frame
+
+    frame = as_frame(data)
+    return frame if isinstance(frame, nw.LazyFrame) else None
 
 
 def columns_of(data: Any, names: Sequence[str]) -> dict[str, Column]:

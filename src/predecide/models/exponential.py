@@ -103,7 +103,7 @@ class Exponential(RateModel, CensoredModel):
         return Events(events, exposure, events)
 
     def summarise(self, rows: Rows) -> Events | Distinct:
-        failed = floats(~still_running(rows))
+        failed = np.where(~still_running(rows), 1.0, 0.0)
         if is_marked(rows, besides=RUNNING_ROLES):
             entries = distinct_rows(rows, floor=0)
             if _inexact(entries).any():

@@ -14,6 +14,7 @@ from predecide.core.errors import InputError, listed
 from predecide.core.groups import Groups
 from predecide.core.ranged import Ranged, ranged
 from predecide.data.censoring import with_censoring
+from predecide.data.observing import observed
 from predecide.data.rows import Role, Rows, is_single, read_rows
 from predecide.data.sample import Sample
 from predecide.data.summaries import Summary
@@ -66,7 +67,7 @@ class Model(ABC, Generic[S]):
 
     @abstractmethod
     def summarise(self, rows: Rows) -> S:
-        """A summary of each row by itself."""
+        """A summary of each row by itself. If it takes only arithmetic and `rows.refuse`, an engine can work it out."""
 
     @abstractmethod
     def problems(self, seen: S) -> Mapping[str, Mask]:
@@ -105,7 +106,7 @@ class Model(ABC, Generic[S]):
 
         Args:
             values: A list, an array or a series; or with `data`, a column's name.
-            data: A data frame, a dict of columns, or the path of a file.
+            data: A data frame, a dict of columns, or the path of a file. A lazy frame is summarised by its engine.
             by: The column, or list of columns, that splits the rows into groups. Without `data`, the labels.
             **columns: What else the model takes, such as `trials`, `exposure` or `censored`, and `counts` for rows
                 that stand for several. Each is given as `values` is, or as one number for every row.
@@ -120,8 +121,7 @@ class Model(ABC, Generic[S]):
             raise InputError(f"{type(self).__name__} takes no {role}=. It takes: {listed(list(self.roles)[1:])}.")
         if is_single(values):
             raise InputError(f"values must be a list, an array or a column name. For one value, write [{values}].")
-        rows, missing = read_rows(sources, roles, data, by)
-        return Sample.of(self.summarise(rows), rows, missing)
+        return observed(self.summarise, sources, roles, data, by)
 
     @quietly
     def _from_summary(self, summarise: Callable[[Rows], S], data: Any, by: Any, **sources: tuple[Any, Role]) -> Fit:

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 class File:
     """A CSV, TSV, xlsx or Parquet file, to pass as `data=`. The path "-" is standard input.
 
+    A folder, or a pattern such as "logs/*.parquet", stands for the Parquet files in it. Large files are streamed.
     Most files need no option, and their path alone will do. A column may be named by its position, as "@3".
     Messages spell the options as the command line does: --decimal is `decimal=`.
 

@@ -2,20 +2,29 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import polars as pl
 
+from predecide.data import limits
 from predecide.data.files.sheets import ROW, Extent, Row, Sheet
 
 
 @dataclass(eq=False)
 class ParquetSheet(Sheet):
-    path: Path
+    """One file, or several with the same columns. Folders named like "year=2024" may give columns too."""
+
+    paths: Sequence[Path]
+    has_partitions: bool = False
     is_typed = True
 
     def _frame(self) -> pl.LazyFrame:
-        return pl.scan_parquet(self.path, glob=False)
+        return pl.scan_parquet(list(self.paths), glob=False, hive_partitioning=self.has_partitions)
+
+    @cached_property
+    def is_large(self) -> bool:
+        return bool(self._frame().select(pl.len()).collect().item() > limits.LARGE_ROWS)
 
     def rows(self, trusted: int) -> Iterator[Row]:
         """Only the names, since nothing else has to be found."""
@@ -25,7 +34,7 @@ class ParquetSheet(Sheet):
         return []
 
     def facts(self) -> Mapping[str, str]:
-        return {"Format": "Parquet"}
+        return {"Format": "Parquet" if len(self.paths) == 1 else f"Parquet, in {len(self.paths):,} files"}
 
     def scan(self, extent: Extent, places: Sequence[int], plain: Mapping[int, str] | None = None) -> pl.LazyFrame:
         return self._frame().select(pl.nth(place).alias(str(place)) for place in places).with_row_index(ROW, 1)

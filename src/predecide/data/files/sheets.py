@@ -65,6 +65,11 @@ class Sheet(ABC):
     def facts(self) -> Mapping[str, str]:
         """How it is read, for `inspect`."""
 
+    @property
+    def is_large(self) -> bool:
+        """Whether it is read in parts."""
+        return False
+
     @cached_property
     def head(self) -> list[Row]:
         return [[cell.strip() for cell in row] for row in islice(self.rows(HEAD), HEAD)]
@@ -75,15 +80,17 @@ class Sheet(ABC):
         `plain` has columns that may come as floats if that is quicker, each with its word for a blank.
         Any other text in them then makes the query fail.
         """
+        return pl.concat(self.row_by_row(extent, places)).lazy()
+
+    def row_by_row(self, extent: Extent, places: Sequence[int]) -> Iterator[pl.DataFrame]:
         first = [row for row in self.head[extent.start : extent.stop] if any(row)] or [[""]]
         body = _Body(extent, mode(map(len, first)), CREDIT.match(first[0][0]) is not None)
         rows = body.of(islice(enumerate(self.rows(extent.start), 1), extent.start, extent.stop))
         schema = {ROW: pl.UInt32} | dict.fromkeys(map(str, places), pl.String)
-        parts = [pl.DataFrame(schema=schema)]
+        yield pl.DataFrame(schema=schema)
         while batch := list(islice(rows, 2**12)):
             columns = ([cell_at(row, place) or None for _, row in batch] for place in places)
-            parts.append(pl.DataFrame([[number for number, _ in batch], *columns], schema, orient="col"))
-        return pl.concat(parts).lazy()
+            yield pl.DataFrame([[number for number, _ in batch], *columns], schema, orient="col")
 
 
 @dataclass

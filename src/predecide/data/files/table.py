@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from predecide.core.arrays import Array, Mask, floats, quietly
 from predecide.core.errors import InputError, listed
+from predecide.data import limits
 from predecide.data.cells import BLANKS, ONLY_COMMA, Notation, TextColumn
 from predecide.data.columns import ArrayColumn, Column, Origin
 from predecide.data.files import totals
@@ -34,6 +35,7 @@ class Table:
         self.file = file
         self._conditions = conditions(file.where)
         self._helpers = [each.column for each in self._conditions] + ([file.qualifier] if file.qualifier else [])
+        self._free_of_totals: set[str] = set()
         first, last = row_range(file.rows)
         with self._reading():
             self.header = find_header(sheets_of(file), [*names, *self._helpers], file.header)
@@ -55,6 +57,11 @@ class Table:
     def _collect(self, query: pl.LazyFrame) -> pl.DataFrame:
         with self._reading():
             return query.collect(engine="streaming")
+
+    @property
+    def is_large(self) -> bool:
+        with self._reading():
+            return self.header.sheet.is_large
 
     def _key(self, name: str) -> str:
         return str(self.header.place(name))
@@ -98,24 +105,64 @@ class Table:
         return pl.all_horizontal(tests)
 
     def columns(self, names: Sequence[str]) -> dict[str, Column]:
+        """All the rows at once."""
         frame = self._cells(names)
+        if len(frame) > limits.MOST_OF_FILE:
+            raise InputError(
+                f"This needs every row in memory, and the file has more than {limits.MOST_OF_FILE:,}. Take fewer with "
+                f"--where, or choose a --model that needs only a summary: {limits.SUMMARISED}."
+            )
+        self._require_rows(frame)
+        self._check_success(frame)
+        return self._columns(names, frame)
+
+    def parts(self, names: Sequence[str], labels: Sequence[str]) -> Iterator[dict[str, Column]]:
+        """The rows, a part at a time. Only `labels` may be asked for their labels, unless they are not numeric."""
+        outcomes = pl.DataFrame()  # enough of the rows to show whether --success is mistyped
+        for frame in self._batches(names, labels):
+            outcomes = pl.concat([outcomes, self._outcomes(frame)])
+            yield self._columns(names, frame)
+        self._require_rows(outcomes)
+        self._check_success(outcomes)
+
+    def _outcomes(self, frame: pl.DataFrame) -> pl.DataFrame:
+        if self.notation.success is None:
+            return frame.select(ROW).head(1)
+        firsts = frame.filter(pl.nth(1).is_first_distinct()).head(100)
+        successes = frame.filter(pl.any_horizontal(self.notation.is_success(pl.exclude(ROW)))).head(1)
+        return pl.concat([firsts, successes]).cast(pl.String)
+
+    def _require_rows(self, frame: pl.DataFrame) -> None:
         if frame.is_empty():
             raise InputError("No row meets --where." if self._conditions else "The file has no rows of data.")
-        if self.notation.success is not None:
-            with self._reading():
-                self._check_success(frame.drop(ROW), self.notation.success)
+
+    def _columns(self, names: Sequence[str], frame: pl.DataFrame) -> dict[str, Column]:
         lines = frame[ROW].to_numpy()
         return {name: self._column(name, lines, frame[str(place)]) for place, name in enumerate(names)}
 
     def _cells(self, names: Sequence[str]) -> pl.DataFrame:
+        if plain := self._plain(names):
+            with suppress(pl.exceptions.PolarsError, InputError):  # the full reading will name the cause
+                return self.query(names, plain).head(limits.MOST_OF_FILE + 1).collect(engine="streaming")
+        return self._collect(self.query(names).head(limits.MOST_OF_FILE + 1))
+
+    def _batches(self, names: Sequence[str], labels: Sequence[str]) -> Iterator[pl.DataFrame]:
+        done = 0
+        if self.notation.success is None and (plain := self._plain(names, labels)):
+            with suppress(pl.exceptions.PolarsError):  # the rest of the file is then read as text
+                for frame in _streamed(self.query(names, plain)):
+                    done = frame[ROW][-1]
+                    yield frame
+                return
+        with self._reading():
+            yield from _streamed(self.query(names).filter(pl.col(ROW) > done) if done else self.query(names))
+
+    def _plain(self, names: Sequence[str], labels: Sequence[str] = ()) -> dict[int, str]:
         """Columns that begin with plain numbers are converted as the file streams by, if they go on that way."""
-        notation = self.notation
-        if not (notation.decimal == "," or notation.is_continental or self.file.qualifier):
-            places = set(map(self.header.place, names)) - set(map(self.header.place, self._helpers))
-            if plain := {place: blank for place in places if (blank := self._plain_blank(place)) is not None}:
-                with suppress(pl.exceptions.PolarsError, InputError):  # the full reading will name the cause
-                    return self.query(names, plain).collect(engine="streaming")
-        return self._collect(self.query(names))
+        if self.notation.decimal == "," or self.notation.is_continental or self.file.qualifier:
+            return {}
+        places = set(map(self.header.place, names)) - set(map(self.header.place, [*self._helpers, *labels]))
+        return {place: blank for place in places if (blank := self._plain_blank(place)) is not None}
 
     def _plain_blank(self, place: int) -> str | None:
         """How a column writes a blank, if it begins with nothing else but plain numbers."""
@@ -135,11 +182,13 @@ class Table:
     def text(self, name: str) -> pl.Series:
         return self._collect(self.query([name]).drop(ROW)).to_series()
 
-    def _check_success(self, frame: pl.DataFrame, success: str) -> None:
+    def _check_success(self, frame: pl.DataFrame) -> None:
         """A mistyped outcome would count every row as a failure. Only a column of one other outcome may lack it."""
-        if any(pl.select(self.notation.is_success(pl.lit(column)).any()).item() for column in frame):
-            return
-        outcomes = frame.to_series().cast(pl.String).str.strip_chars().drop_nulls().unique().sort().to_list()
+        success, frame = self.notation.success, frame.drop(ROW)
+        with self._reading():
+            if success is None or any(pl.select(self.notation.is_success(pl.lit(each)).any()).item() for each in frame):
+                return
+            outcomes = frame.to_series().cast(pl.String).str.strip_chars().drop_nulls().unique().sort().to_list()
         if len(outcomes) > 1 or difflib.get_close_matches(success.lower(), [each.lower() for each in outcomes]):
             raise InputError(f'--success: no row has "{success}". The values are: {listed(outcomes)}.')
 
@@ -159,18 +208,33 @@ class Table:
 
     @quietly
     def refuse_totals(self, name: str, decimal: Callable[[], str]) -> None:
-        if self._suspects is None:
+        if self._suspects is None or name in self._free_of_totals:
             return
         rows, is_bare = self._suspects
         number = self.notation.number(pl.col(self._key(name)).str.strip_chars(), decimal()).alias("number")
-        frame = self._collect(rows.select(ROW, number, "labelled", "wanted"))
-        found = totals.summing(floats(frame["number"].to_numpy()), frame["labelled"].to_numpy(), is_bare)
+        rows = rows.select(ROW, number, "labelled", "wanted", count=1)
+        frame = self._condensed(rows) if self.is_large else self._collect(rows)
+        self._free_of_totals.add(name)
+        if frame.is_empty():
+            return
+        values, labelled, counts = (frame[each].to_numpy() for each in ("number", "labelled", "count"))
+        found = totals.summing(floats(values), counts, labelled, is_bare)
         if (found := found & frame["wanted"].to_numpy()).any():
             raise Origin(f'Column "{name}"', frame[ROW].to_numpy()).fault(
                 found,
                 "it is a total, average or count of other rows",
                 "Leave it out with --where COL!=LABEL, or say where the data end with --rows ..LAST.",
             )
+
+    def _condensed(self, rows: pl.LazyFrame) -> pl.DataFrame:
+        """The rows with each run of unlabelled ones added up, or none if the labelled are so many as to be a group."""
+        parts = [self._collect(rows.clear())]
+        with self._reading():
+            for frame in _streamed(rows):
+                parts.append(totals.condensed(frame))
+                if sum(map(len, parts)) > limits.PART:
+                    return parts[0]
+        return pl.concat(parts)
 
     def facts(self) -> Mapping[str, str]:
         """How the file is read."""
@@ -180,6 +244,10 @@ class Table:
             **header.sheet.facts(),
             **({} if header.sheet.is_typed else {"Header": rows if header.number else "none"}),
         }
+
+
+def _streamed(query: pl.LazyFrame) -> Iterator[pl.DataFrame]:
+    return (frame for frame in query.collect_batches(chunk_size=limits.PART, engine="streaming") if len(frame))
 
 
 @dataclass(frozen=True, eq=False)

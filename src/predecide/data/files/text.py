@@ -16,6 +16,7 @@ import chardet
 import polars as pl
 
 from predecide.core.errors import InputError
+from predecide.data import limits
 from predecide.data.files.regular import regular_rows
 from predecide.data.files.sheets import CREDIT, ROW, Extent, Row, Sheet
 
@@ -67,6 +68,11 @@ class TextSheet(Sheet):
     text: Text
     separator: str
     _sizes: dict[int, int] = field(default_factory=dict)  # what `regular_rows` found, by the lines above
+    _tidied: dict[tuple[int, ...], Scratch] = field(default_factory=dict)  # by the columns that they hold
+
+    @property
+    def is_large(self) -> bool:
+        return self.text.path.stat().st_size > limits.LARGE_BYTES
 
     def _split(self, lines: Iterator[str], *, strict: bool = False) -> Iterator[Row]:
         return csv.reader(lines, delimiter=self.separator, skipinitialspace=True, strict=strict)
@@ -96,7 +102,7 @@ class TextSheet(Sheet):
     def scan(self, extent: Extent, places: Sequence[int], plain: Mapping[int, str] | None = None) -> pl.LazyFrame:
         above, width = self._lines_above(extent.start), len(extent.header)
         if above is None:
-            return super().scan(extent, places)
+            return self._irregular(extent, places)
         blanks = {str(place): blank for place, blank in (plain or {}).items()}
         cells = pl.scan_csv(
             self.text.path,
@@ -107,7 +113,7 @@ class TextSheet(Sheet):
             null_values={key: blank for key, blank in blanks.items() if blank} or None,
             glob=False,
         ).with_row_index(ROW, extent.start + 1)
-        if plain and len(places) == width:
+        if plain and len(places) == width and not self.is_large:
             # Reading every column, polars fails on long rows and stray quotes, and short rows end in nulls.
             frame = cells.collect(engine="streaming")
             cells = frame.lazy()
@@ -116,9 +122,22 @@ class TextSheet(Sheet):
         if above not in self._sizes:
             self._sizes[above] = regular_rows(self.text.path, above, self.separator, width)
         if not (size := self._sizes[above]):
-            return super().scan(extent, places)
+            return self._irregular(extent, places)
         size = min(size, max(0, extent.stop - extent.start)) if extent.stop else size
         return cells.head(size).select(ROW, *map(str, places))
+
+    def _irregular(self, extent: Extent, places: Sequence[int]) -> pl.LazyFrame:
+        """What a large file gives row by row goes to a regular one, so as not to fill the memory."""
+        if not self.is_large:
+            return super().scan(extent, places)
+        if tuple(places) not in self._tidied:
+            copy = Scratch()
+            with copy.path.open("wb") as stream:
+                for place, part in enumerate(self.row_by_row(extent, places)):
+                    part.write_csv(stream, include_header=not place)
+            self._tidied[tuple(places)] = copy
+        path = self._tidied[tuple(places)].path
+        return pl.scan_csv(path, infer_schema=False, schema_overrides={ROW: pl.UInt32}, glob=False)
 
     def _lines_above(self, start: int) -> int | None:
         """The lines in the first `start` rows, or None if the file is better read row by row."""

@@ -9,34 +9,29 @@ import numpy as np
 from predecide.core.arrays import Array, Index, Mask, Pair
 from predecide.core.errors import InputError
 from predecide.data.design import Design
+from predecide.data.design_samples import design_sample, summarised
 from predecide.data.formulas import Formula
-from predecide.data.rows import Rows
 from predecide.data.sample import Sample
 from predecide.data.scatter import Scatter
 from predecide.models.linear.least_squares import LeastSquares, rank_problems
 
 
 def observe(formula: Formula, data: Any, by: Any = None) -> tuple[Design, Sample[Scatter]]:
-    design, rows, missing = Design.learn(formula, data, by)
-    return design, _summarised(design, rows, missing)
+    return design_sample(formula, data, by)
 
 
 def observe_more(design: Design, sample: Sample[Scatter], data: Any, by: Any = None) -> tuple[Design, Sample[Scatter]]:
     """Add data. If they bring a new category, the earlier rows are summarised afresh under the wider design."""
-    wider, rows, missing = design.read_more(data, by)
+    wider, later = design_sample(design, data, by)
     if wider is not design:
         if not sample.batches:
             raise InputError(
                 "These data bring a new category, and the fit has not kept its rows. Fit all data at once."
             )
         earlier = [wider.recoded(batch, design.levels) for batch in sample.rows_by_batch]
-        redone = reduce(Sample.plus, (_summarised(wider, batch, sample.missing) for batch in earlier))
+        redone = reduce(Sample.plus, (summarised(wider, batch, sample.missing) for batch in earlier))
         sample = replace(redone, missing=sample.missing)
-    return wider, sample.plus(_summarised(wider, rows, missing))
-
-
-def _summarised(design: Design, rows: Rows, missing: Array) -> Sample[Scatter]:
-    return Sample.of(Scatter.of_rows(design.matrix(rows, responses=True)), rows, missing)
+    return wider, sample.plus(later)
 
 
 def problems_of(design: Design, seen: Scatter) -> dict[str, Mask]:

@@ -1,0 +1,40 @@
+"""From the arguments of `fit` to a sample. One `summarise` runs on arrays, on parts of a file or in an engine."""
+
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
+
+from predecide.data import limits
+from predecide.data.distinct import Distinct
+from predecide.data.rows import Role, Rows, group_names, is_single, read_rows
+from predecide.data.sample import Sample
+from predecide.data.summaries import S
+from predecide.data.tables import lazy_frame, parts_of
+
+
+def observed(
+    summarise: Callable[[Rows], S], sources: Mapping[str, Any], roles: Mapping[str, Role], data: Any, by: Any
+) -> Sample[S]:
+    def in_memory(table: Any) -> Sample[S]:
+        rows, missing = read_rows(sources, roles, table, by)
+        return Sample.of(summarise(rows), rows, missing)
+
+    columns = [source for source in sources.values() if not is_single(source)]
+    if data is None or not all(isinstance(source, str) for source in columns):  # an array pairs off with every row
+        return in_memory(data)
+    by_names = group_names(by, data)
+    if (frame := lazy_frame(data)) is not None:
+        from predecide.data.in_engine import sample_in_engine
+
+        return sample_in_engine(summarise, sources, roles, frame, by_names)
+    return added_up(map(in_memory, parts_of(data, [*columns, *by_names], labels=by_names)))
+
+
+def added_up(parts: Iterable[Sample[S]]) -> Sample[S]:
+    """The sample of all the parts of a table. Only if there is just one does it keep its rows."""
+    parts = iter(parts)
+    whole = next(parts)
+    for part in parts:
+        whole = whole.without_rows().plus(part)
+        if isinstance(whole.summary, Distinct):
+            limits.check_distinct(len(whole.summary.low))
+    return whole
