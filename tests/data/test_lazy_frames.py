@@ -4,6 +4,7 @@ import pytest
 from engine_suite import *  # noqa: F403
 
 import predecide as pre
+from predecide.data import limits
 
 
 @pytest.fixture
@@ -44,3 +45,14 @@ def test_a_regression_is_updated_from_an_engine():
     fit = pre.Regression("y ~ x + g").fit(table[:5]).update(table[5:].lazy())
     matrix = np.column_stack([np.ones(7), table["x"], table["g"] == "b", table["g"] == "c"])
     assert list(fit.coefficients.values()) == pytest.approx(np.linalg.lstsq(matrix, table["y"])[0], rel=1e-12)
+
+
+def test_work_that_needs_the_rows_reads_a_few_and_refuses_many(monkeypatch):
+    table = pl.DataFrame({"k": [0, 1, 0, 5, 7, 4, 2, 3, 2], "g": list("aaabbbccc")})
+    found, expected = (
+        pre.estimate_prior(pre.Poisson(), "k", data=data, by="g", method="reuse") for data in (table.lazy(), table)
+    )
+    assert (found.mean, found.n) == (expected.mean, expected.n)
+    monkeypatch.setattr(limits, "MOST_OF_ENGINE", 8)
+    with pytest.raises(pre.InputError, match="needs every row in memory"):
+        pre.estimate_prior(pre.Poisson(), "k", data=table.lazy(), by="g", method="reuse")

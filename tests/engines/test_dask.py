@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 from distributed import Client, LocalCluster
 from engine_suite import *  # noqa: F403
+from engine_suite import FITS, TABLE, assert_same_sample
 
 import predecide as pre
 
@@ -26,7 +27,13 @@ def client():
 
 @pytest.fixture
 def lazy(client):
-    return lambda table: dd.from_pandas(table, npartitions=12)  # above 10, Dask groups by a shuffle
+    return lambda table: dd.from_pandas(table, npartitions=3)
+
+
+def test_two_keys_and_so_many_partitions_that_dask_groups_by_a_shuffle(client):
+    model, column, options = FITS["normal, two keys, repeats"]
+    found = model.fit(column, data=dd.from_pandas(TABLE, npartitions=12), **options)
+    assert_same_sample(found, model.fit(column, data=TABLE, **options))
 
 
 def test_a_worker_that_dies_during_a_fit_changes_nothing(client, tmp_path):

@@ -80,6 +80,8 @@ class Deferred(NDArrayOperatorsMixin):
 
 
 def _operand(value: Any) -> nw.Expr | float | bool:
+    if isinstance(value, np.ndarray) and value.ndim:
+        raise NeedsRows
     value = value.item() if isinstance(value, np.ndarray | np.generic) else value
     return value.query if isinstance(value, Deferred) else value if isinstance(value, bool) else float(value)
 

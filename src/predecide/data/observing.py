@@ -1,6 +1,8 @@
 """From the arguments of `fit` to a sample. One `summarise` runs on arrays, on parts of a file or in an engine."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from predecide.data import limits
@@ -9,6 +11,28 @@ from predecide.data.rows import Role, Rows, group_names, is_single, read_rows
 from predecide.data.sample import Sample
 from predecide.data.summaries import S
 from predecide.data.tables import lazy_frame, parts_of
+
+
+class Unkept(tuple[Rows, ...]):
+    """The batches of data that were streamed or stayed in an engine: there are none.
+
+    Work that cannot do without the rows, and so takes them unchecked, has them read if they are few enough.
+    If they are not, it is refused in words that name the way out.
+    """
+
+    read: Callable[[], Rows]
+
+    @classmethod
+    def of(cls, read: Callable[[], Rows]) -> "Unkept":
+        batches = cls()
+        batches.read = read
+        return batches
+
+    def __getitem__(self, place: Any) -> Any:
+        return (self.read(),)[place]
+
+    def __iter__(self) -> Iterator[Rows]:
+        yield self.read()
 
 
 def observed(
@@ -25,8 +49,14 @@ def observed(
     if (frame := lazy_frame(data)) is not None:
         from predecide.data.in_engine import sample_in_engine
 
-        return sample_in_engine(summarise, sources, roles, frame, by_names)
-    return added_up(map(in_memory, parts_of(data, [*columns, *by_names], labels=by_names)))
+        sample = sample_in_engine(summarise, sources, roles, frame, by_names)
+    else:
+        sample = added_up(map(in_memory, parts_of(data, [*columns, *by_names], labels=by_names)))
+    return sample if sample.batches else replace(sample, batches=Unkept.of(partial(_rows, sources, roles, data, by)))
+
+
+def _rows(sources: Mapping[str, Any], roles: Mapping[str, Role], data: Any, by: Any) -> Rows:
+    return read_rows(sources, roles, data, by)[0]
 
 
 def added_up(parts: Iterable[Sample[S]]) -> Sample[S]:

@@ -56,7 +56,7 @@ class Sample(Generic[S]):
     @cached_property
     def rows_by_batch(self) -> tuple[Rows, ...]:
         """The rows, with codes into this sample's groups. Picking out one group's rows waits until they are wanted."""
-        return tuple(self._own(rows) for rows in self.batches)
+        return tuple(self._own(rows) for rows in self.batches) if self.batches else ()
 
     def _own(self, rows: Rows) -> Rows:
         if rows.groups is None or rows.codes is None:

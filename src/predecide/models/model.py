@@ -111,7 +111,8 @@ class Model(ABC, Generic[S]):
             **columns: What else the model takes, such as `trials`, `exposure` or `censored`, and `counts` for rows
                 that stand for several. Each is given as `values` is, or as one number for every row.
         """
-        return self.fitted(self.observe(values, data, by, columns))
+        sample = self.observe(values, data, by, columns)
+        return self.fitted(sample if sample.batches else sample.without_rows())  # lets go of a file or an engine
 
     def observe(self, values: Any, data: Any, by: Any, columns: Mapping[str, Any]) -> Sample[S]:
         """Read, check and summarise the arguments of `fit` or `update`."""

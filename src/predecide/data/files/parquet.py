@@ -22,9 +22,13 @@ class ParquetSheet(Sheet):
     def _frame(self) -> pl.LazyFrame:
         return pl.scan_parquet(list(self.paths), glob=False, hive_partitioning=self.has_partitions)
 
-    @cached_property
+    @property
     def is_large(self) -> bool:
-        return bool(self._frame().select(pl.len()).collect().item() > limits.LARGE_ROWS)
+        return self.rough_length > limits.LARGE_ROWS
+
+    @cached_property
+    def rough_length(self) -> int:
+        return int(self._frame().select(pl.len()).collect().item())
 
     def rows(self, trusted: int) -> Iterator[Row]:
         """Only the names, since nothing else has to be found."""

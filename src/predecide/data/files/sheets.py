@@ -70,6 +70,11 @@ class Sheet(ABC):
         """Whether it is read in parts."""
         return False
 
+    @property
+    def rough_length(self) -> int:
+        """About how many rows a large sheet has."""
+        return 0
+
     @cached_property
     def head(self) -> list[Row]:
         return [[cell.strip() for cell in row] for row in islice(self.rows(HEAD), HEAD)]

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from predecide.core.arrays import Array, Mask, floats, quietly
 from predecide.core.errors import InputError, listed
+from predecide.core.progress import tracked
 from predecide.data import limits
 from predecide.data.cells import BLANKS, ONLY_COMMA, Notation, TextColumn
 from predecide.data.columns import ArrayColumn, Column, Origin
@@ -106,12 +107,12 @@ class Table:
 
     def columns(self, names: Sequence[str]) -> dict[str, Column]:
         """All the rows at once."""
-        frame = self._cells(names)
-        if len(frame) > limits.MOST_OF_FILE:
+        if self.is_large and self._collect(self.query(names).select(pl.len())).item() > limits.MOST_OF_FILE:
             raise InputError(
                 f"This needs every row in memory, and the file has more than {limits.MOST_OF_FILE:,}. Take fewer with "
                 f"--where, or choose a --model that needs only a summary: {limits.SUMMARISED}."
             )
+        frame = self._cells(names)
         self._require_rows(frame)
         self._check_success(frame)
         return self._columns(names, frame)
@@ -119,7 +120,9 @@ class Table:
     def parts(self, names: Sequence[str], labels: Sequence[str]) -> Iterator[dict[str, Column]]:
         """The rows, a part at a time. Only `labels` may be asked for their labels, unless they are not numeric."""
         outcomes = pl.DataFrame()  # enough of the rows to show whether --success is mistyped
+        progress = iter(tracked(range(self.header.sheet.rough_length // limits.PART), "Reading"))
         for frame in self._batches(names, labels):
+            next(progress, None)
             outcomes = pl.concat([outcomes, self._outcomes(frame)])
             yield self._columns(names, frame)
         self._require_rows(outcomes)
@@ -143,8 +146,8 @@ class Table:
     def _cells(self, names: Sequence[str]) -> pl.DataFrame:
         if plain := self._plain(names):
             with suppress(pl.exceptions.PolarsError, InputError):  # the full reading will name the cause
-                return self.query(names, plain).head(limits.MOST_OF_FILE + 1).collect(engine="streaming")
-        return self._collect(self.query(names).head(limits.MOST_OF_FILE + 1))
+                return self.query(names, plain).collect(engine="streaming")
+        return self._collect(self.query(names))
 
     def _batches(self, names: Sequence[str], labels: Sequence[str]) -> Iterator[pl.DataFrame]:
         done = 0
@@ -274,7 +277,7 @@ class FileColumn(Column):
         return len(self.cells)
 
     def _without_totals(self, values: Array) -> Array:
-        self.table.refuse_totals(self.name, lambda: self._text.decimal() if self._values is self._text else ".")
+        self.table.refuse_totals(self.name, lambda: self._text.decimal() if self.cells.dtype == pl.String else ".")
         return values
 
     def numbers(self) -> Array:

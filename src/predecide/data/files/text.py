@@ -74,6 +74,10 @@ class TextSheet(Sheet):
     def is_large(self) -> bool:
         return self.text.path.stat().st_size > limits.LARGE_BYTES
 
+    @property
+    def rough_length(self) -> int:
+        return self.text.path.stat().st_size * len(self.head) // sum(len(",".join(row)) + 1 for row in self.head)
+
     def _split(self, lines: Iterator[str], *, strict: bool = False) -> Iterator[Row]:
         return csv.reader(lines, delimiter=self.separator, skipinitialspace=True, strict=strict)
 
