@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from predecide.analyses.arguments import refuse_groups
 from predecide.core import checks
 from predecide.core.arrays import Array, floats, quietly, unwrapped
 from predecide.core.errors import InputError, unknown_name
@@ -78,7 +79,8 @@ class Standards(Basis):
         if reading.size > MOST_DESIGNED:
             raise InputError(f"With a prior, give at most {MOST_DESIGNED:,} readings at a time.")
         law = reweighted(self.prior.laws.single("calibrate"), Likelihood(reading, self))
-        if np.any(lost := law.runs_off() if isinstance(law, SmoothlyReweighted) else ~np.isfinite(law.total)):
+        lost = law.runs_off() if isinstance(law, SmoothlyReweighted) else ~np.isfinite(law.total)
+        if np.any(lost := lost | np.isinf((reading / self.forward.scale) ** 2)):
             raise InputError(
                 f"The prior all but rules out a reading of {reading[lost][0]:g}. Check it, or widen the prior."
             )
@@ -248,6 +250,5 @@ def _two_of(fit: MultivariateNormalFit, *columns: Any) -> Scatter:
 
 def _checked_prior(prior: Any) -> Distribution:
     given = as_distribution(prior.predict() if isinstance(prior, Fit) else prior, "prior")
-    if given.laws.single("calibrate").shape:
-        raise InputError("prior must be one distribution, with no groups. Take one group with fit[key].")
+    refuse_groups("prior", given.laws.single("calibrate").shape)
     return given

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from predecide.analyses.arguments import checked_fit, fit_in_words
 from predecide.core import checks
 from predecide.core.arrays import Array, Mask, Pair, Real, floats, quietly, shape_of
 from predecide.core.errors import InputError, listed
@@ -218,13 +219,13 @@ def classical_predictive(fit: Fit, method: str, m: ArrayLike = 1) -> Distributio
         >>> [round(pre.classical_predictive(fit, method).sf(3), 3) for method in ("plugin", "mlpd", "hinkley")]
         [0.067, 0.098, 0.131]
     """
-    model = checks.instance("fit", fit, Fit, "a fit, such as pre.Normal().fit(values)").model
+    model = checked_fit(fit).model
     checks.one_of("method", method, METHODS)
     seen = fit.sample.summary
     if (recipe := RECIPES.get((type(model), type(seen)))) is None:
         raise InputError(
             "classical_predictive takes a Binomial or Poisson fit, a Normal fit to exact values, or an Exponential fit "
-            f"with at most right censoring. For this {fit.model_name} fit, use fit.predict()."
+            f"with at most right censoring. For {fit_in_words(fit)}, use fit.predict()."
         )
     size = checks.fitting("m", model.total_size("m", m), fit.shape)
     problems, laws = recipe(model, seen, method, size)

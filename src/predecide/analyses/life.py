@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from predecide.analyses.arguments import checked_fit, fit_in_words
 from predecide.core import checks
 from predecide.core.arrays import quietly
 from predecide.core.errors import InputError
@@ -185,7 +186,8 @@ def life(
         242
     """
     if not isinstance(fit, CensoredFit):
-        raise InputError("life needs a fit of Weibull, LogNormal, Gamma, Exponential or Normal.")
+        kind = fit_in_words(checked_fit(fit))
+        raise InputError(f"life needs a fit of Weibull, LogNormal, Gamma, Exponential or Normal, not {kind}.")
     level, percent = checks.probability.one("level", level), PERCENT.one("b_life", b_life)
     bounds_only = not has_failures(fit.sample) and getattr(fit.model, "prior", CLASSICAL) == CLASSICAL
     age = fit.posterior_quantile(percent / 100)

@@ -2,7 +2,8 @@
 
 import copy
 import dataclasses
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import reduce
 from typing import Any, ParamSpec, TypeAlias, TypeVar
 
 import numpy as np
@@ -41,6 +42,11 @@ def shape_of(*values: ArrayLike) -> Shape:
 def leading(values: ArrayLike, shape: Shape) -> Array:
     """`values` along a new first axis, ready to broadcast against `shape`."""
     return floats(values).reshape(-1, *(1,) * len(shape))
+
+
+def any_of(masks: Iterable[Mask]) -> Mask:
+    """Where any of the masks holds, once they are broadcast."""
+    return np.asarray(reduce(np.logical_or, masks, np.asarray(False)))
 
 
 def picked(values: Real, where: Mask) -> Array:

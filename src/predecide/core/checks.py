@@ -72,6 +72,8 @@ def numbers(name: str, value: Any) -> Array:
         array = np.asarray(value)
         if value is not None and array.dtype.kind in "biufO":
             return floats(array)
+    except OverflowError:
+        raise InputError(f"{name} is too large to work with: numbers end near 1e308.") from None
     except (TypeError, ValueError):
         pass
     raise InputError(f"{name} must be a number or an array of numbers, but it is {reprlib.repr(value)}.")

@@ -1,6 +1,9 @@
 """The one exception that bad input raises, and wording that its messages share."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
+from typing import TypeVar
+
+T = TypeVar("T")
 
 MOST_LISTED = 20
 
@@ -11,9 +14,17 @@ class InputError(ValueError):
 
 def listed(names: Iterable[object]) -> str:
     """Names joined by commas, cut short if there are many."""
-    texts = [str(name) for name in names]
-    rest = len(texts) - MOST_LISTED
-    return ", ".join(texts[:MOST_LISTED]) + (f" and {rest} more" if rest > 0 else "")
+    return first_few(list(names), str, ", ", MOST_LISTED)
+
+
+def first_few(items: Sequence[T], say: Callable[[T], str], separator: str, most: int) -> str:
+    """The first `most` in words, and how many more there are."""
+    return separator.join(map(say, items[:most])) + f" and {len(items) - most:,} more" * (len(items) > most)
+
+
+def row_name(index: int) -> str:
+    """A row of data that came from no file, as people count it and as Python does."""
+    return f"row {index + 1} (index {index})"
 
 
 def unknown_name(kind: str, name: object, known: Iterable[object]) -> InputError:

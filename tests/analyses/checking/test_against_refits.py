@@ -283,3 +283,34 @@ def test_fits_that_no_check_takes(check):
 def test_bad_sets(sets):
     with pytest.raises(pre.InputError):
         pre.influence(pre.Normal().fit(VALUES), sets=sets)
+
+
+def test_binomial_fits_with_the_default_prior_are_selected_among():
+    outcomes, arms = [0, 1, 0, 0, 1, 1, 0, 1], list("aaaabbbb")
+    found = pre.select({"same": pre.Binomial().fit(outcomes), "apart": pre.Binomial().fit(outcomes, by=arms)})
+    assert found.loo["same"] == close(8 * math.log(3.5 / 8))
+    assert found.loo["apart"] == close(6 * math.log(2.5 / 4) + 2 * math.log(0.5 / 4))
+    assert "same" in str(found)
+
+
+def test_criticize_weights_the_parts_of_a_mixture():
+    prior = pre.Prior.mixture([pre.Prior.beta(6, 14), pre.Prior.beta(1, 1)], [0.8, 0.2])
+    successes, parts = np.array([25, 8]), [stats.betabinom(30, 6, 14), stats.betabinom(30, 1, 1)]
+    found = pre.criticize(pre.Binomial(prior).from_summary(successes=successes, trials=30))
+    above = np.dot([0.8, 0.2], [part.sf(successes - 1) for part in parts])
+    below = np.dot([0.8, 0.2], [part.cdf(successes) for part in parts])
+    assert (found.p_above, found.p_below) == (close(above), close(below))
+    assert found.p_value == close(2 * np.minimum(above, below))
+
+
+def test_criticize_under_a_mixture_notices_a_wide_spread():
+    prior = pre.Prior.mixture([pre.Prior(mean=0, n=4), pre.Prior(mean=0, n=0.1)], [0.5, 0.5])
+    found = pre.criticize(pre.Normal(prior, sd=1).from_summary(n=10, mean=0, sd=2))
+    assert found.p_spread == close(stats.chi2.sf(36, 9))
+    assert "conflict" in str(found)
+
+
+def test_an_estimate_has_no_spread_to_criticize():
+    found = pre.criticize(pre.Normal(pre.Prior.from_interval(5, 15)).from_estimate(16, 2))
+    assert found.p_above == close(stats.norm.sf(6 / math.hypot(2, 5 / stats.norm.isf(0.025))))
+    assert found.p_spread is None and "spread" not in str(found)

@@ -5,6 +5,7 @@ import json
 import pytest
 from click.testing import CliRunner
 from compare import close
+from matplotlib.figure import Figure
 from scipy import stats
 
 import predecide as pre
@@ -44,7 +45,7 @@ def test_every_format(name):
     assert "nan" not in str(result)
     assert json.loads(json.dumps(result.to_dict(), allow_nan=False))
     assert len(result.to_frame())
-    assert result.plot().get_xlabel()
+    assert result.plot(Figure().subplots()).get_xlabel()
 
 
 def run(line):

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from predecide.core.arrays import Array, Index, Mask, floats
-from predecide.core.errors import InputError
+from predecide.core.errors import InputError, row_name
 from predecide.core.groups import Groups
 from predecide.data.rows import Rows
 from predecide.data.sample import Sample
@@ -159,10 +159,10 @@ class Cases:
 
     @property
     def number_noun(self) -> str:
-        return "position" if self.lines is None else "file row"
+        return "index" if self.lines is None else "file row"
 
     def name(self, index: int) -> str:
-        return f"{self.number_noun} {self.numbers[index]}"
+        return row_name(self.positions[index]) if self.lines is None else f"file row {self.lines[index]}"
 
     def labels(self, index: Index) -> dict[str, Any]:
         """The columns that say which rows these are."""

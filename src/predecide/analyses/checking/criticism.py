@@ -1,12 +1,13 @@
 """Could these data have come from this model and prior? (Geisser 4.5)"""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from predecide.analyses.checking.left_out import checked_fit
+from predecide.analyses.arguments import checked_fit, fit_in_words
 from predecide.analyses.checking.wording import SURPRISING
 from predecide.core import checks
 from predecide.core.arrays import Array, floats, quietly
@@ -17,16 +18,19 @@ from predecide.data.summaries import Events, Moments
 from predecide.distributions.continuous import BetaPrime, Gamma
 from predecide.distributions.law import Law
 from predecide.models.binomial import Binomial
+from predecide.models.estimates import Study
 from predecide.models.evidence import distance_from, expected_total, is_proper, normal_prior, total_tails
 from predecide.models.exponential import Exponential
 from predecide.models.fit import Fit
 from predecide.models.model import Model
 from predecide.models.normal import Normal
 from predecide.models.poisson import Poisson
+from predecide.models.prior_mixture import UnderMixture
 from predecide.numerics.box import corners, figures_over
 from predecide.numerics.roots import first_whole
 from predecide.present import words
 from predecide.present.charts import Chart, Mark, Ranked
+from predecide.present.export import NOT_EXPORTED
 from predecide.present.report import Cells, Report, Table
 from predecide.present.result import Result
 
@@ -44,19 +48,21 @@ class Criticism(Result):
     """How surprising the data are, by what the model and its prior expected before seeing them.
 
     Attributes:
-        p_value: Box's check: the chance of data no more probable than those seen.
+        p_value: Box's check: the chance of data no more probable than those seen. Under a mixture of priors, whose
+            predictive may have several humps, it is the two-sided test of the total, joined to that of the spread.
         p_above: The chance of a total at least the one seen.
         p_below: The chance of a total at most the one seen.
-        p_spread: For `Normal`, the chance of a sum of squares at least the one seen. Otherwise None.
+        p_spread: For `Normal` values, the chance of a sum of squares at least the one seen. Otherwise None.
     """
 
     p_value: Figure
     p_above: Figure
     p_below: Figure
     p_spread: Figure | None
+    meanings: Mapping[str, str] = field(metadata=NOT_EXPORTED)
 
     def _chances(self) -> dict[str, Any]:
-        return {meaning: p for name, meaning in MEANINGS.items() if (p := getattr(self, name)) is not None}
+        return {meaning: p for name, meaning in self.meanings.items() if (p := getattr(self, name)) is not None}
 
     def _least(self, end: int) -> Array:
         """Box's check or the two-sided one of the total, whichever is less, at one end of the ranges."""
@@ -86,7 +92,12 @@ class Criticism(Result):
         title, marks = "How well the prior expected the data", [Mark("surprising", x=SURPRISING)]
         if groups := self.basis.grouping:
             return Ranked(
-                title, f"chance of {MEANINGS['p_value']}", groups.keys, self.p_value, marks=marks, x_scale="percent"
+                title,
+                f"chance of {self.meanings['p_value']}",
+                groups.keys,
+                self.p_value,
+                marks=marks,
+                x_scale="percent",
             )
         low, high = np.array([ends(p) for p in self._chances().values()]).T
         return Ranked(
@@ -98,29 +109,47 @@ class Criticism(Result):
 def criticize(fit: Fit) -> Criticism:
     """Check the data against what a model with a proper prior expected of them.
 
-    It takes uncensored `Normal`, `Exponential`, `Poisson` and `Binomial` fits, with groups and ranges.
+    It takes uncensored `Normal`, `Exponential`, `Poisson` and `Binomial` fits, with groups, ranges or a mixture of
+    priors.
 
     Examples:
         >>> fit = pre.Poisson(pre.Prior(mean=8, n=4)).from_summary(events=66, exposure=13.5)
         >>> round(pre.criticize(fit).p_value, 4)
         0.0457
     """
-    if not isinstance(getattr(fit, "model", None), Normal | Exponential | Poisson | Binomial):
-        kind = checked_fit(fit).model_name
-        raise InputError(f"criticize needs a proper prior, and {kind} takes none. Try outliers or select.")
-    seen, variants = fit.seen, fit.model.variants().unordered()
-    if not isinstance(seen, Moments | Events) or (isinstance(fit.model, Exponential) and np.any(seen.n > seen.events)):  # type: ignore[union-attr]
+    model = checked_fit(fit).model
+    family = model.parts[0] if isinstance(model, UnderMixture) else model
+    if not isinstance(family, Normal | Exponential | Poisson | Binomial):
+        raise InputError(
+            "criticize needs a Normal, Exponential, Poisson or Binomial fit with a proper prior, not "
+            f"{fit_in_words(fit)}. Try outliers or select."
+        )
+    seen, variants = fit.seen, model.variants().unordered()
+    if not isinstance(seen, Moments | Events) or (isinstance(family, Exponential) and np.any(seen.n > seen.events)):  # type: ignore[union-attr]
         raise InputError(
             "criticize takes no censored values: what to expect of them depends on why they were censored."
         )
-    if not np.all(is_proper(variants.at(corners(variants.axes, fit.shape)), seen)):
-        spread = ", data_sd=..., data_df=..." * (isinstance(fit.model, Normal) and fit.model.sd is None)
-        raise InputError(
-            "criticize needs a proper prior, since only that expects anything of the data. "
-            f"Give the model Prior(mean=..., n=...{spread}), worth more than no data."
-        )
-    p_value, p_above, p_below, *spread_or_not = figures_over(variants, partial(_chances, seen), fit.usable)
-    return Criticism(p_value, p_above, p_below, next(iter(spread_or_not), None), basis=fit)
+    if isinstance(model, UnderMixture):
+        chances = partial(_chances_under_mixture, seen)
+    else:
+        _require_proper(variants.at(corners(variants.axes, fit.shape)), seen)
+        chances = partial(_chances, seen)
+    p_value, p_above, p_below, *spread_or_not = figures_over(variants, chances, fit.usable)
+    meanings = MEANINGS | ({"p_value": "data at least this extreme"} if family is not model else {})
+    if isinstance(seen, Study):
+        meanings = {name: meaning.replace("a total", "an estimate") for name, meaning in meanings.items()}
+    return Criticism(p_value, p_above, p_below, next(iter(spread_or_not), None), meanings, basis=fit)
+
+
+def _require_proper(model: Model[Any], seen: Moments | Events) -> None:
+    if np.all(is_proper(model, seen)):
+        return
+    spread = ", data_sd=..., data_df=..." * (isinstance(model, Normal) and model.sd is None)
+    example = "Prior.from_interval(low, high)" if isinstance(seen, Study) else f"Prior(mean=..., n=...{spread})"
+    raise InputError(
+        "criticize needs a proper prior, since only that expects anything of the data. "
+        f"Give the model {example}, worth more than no data."
+    )
 
 
 def _chances(seen: Moments | Events, model: Model[Any]) -> list[Array]:
@@ -128,10 +157,19 @@ def _chances(seen: Moments | Events, model: Model[Any]) -> list[Array]:
     if isinstance(seen, Moments):
         prior = normal_prior(model, seen)
         spread = _squares_above(seen.scatter / prior.scale**2, seen.n - 1, prior.df)
-        return [_squares_above(distance_from(prior, seen), seen.n, prior.df), above, below, spread]
+        box = _squares_above(distance_from(prior, seen), seen.n, prior.df)
+        return [box, above, below] if isinstance(seen, Study) else [box, above, below, spread]
     if isinstance(model, Exponential):
         return [above, above, below]
     return [np.where(seen.n == 0, 1, _no_more_probable(*expected_total(model, seen))), above, below]
+
+
+def _chances_under_mixture(seen: Moments | Events, model: Any) -> list[Array]:
+    """Each tail is that of the parts, weighted as before the data. Box's check is no such average."""
+    by_part = floats([np.broadcast_arrays(*_chances(seen, part)) for part in model.parts])
+    _, above, below, *spread = np.minimum(np.tensordot(model.weights, by_part, 1), 1)
+    tests = [2 * np.minimum(above, below), *spread]
+    return [np.minimum(1, len(tests) * np.min(tests, axis=0)), above, below, *spread]
 
 
 def _squares_above(squares: Array, terms: Array, df: Array | None) -> Array:

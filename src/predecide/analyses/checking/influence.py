@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from predecide.analyses.arguments import refuse_groups, refuse_unused
 from predecide.analyses.checking.cases import Cases, Picks
 from predecide.analyses.checking.left_out import left_out
 from predecide.analyses.checking.left_out.base import LeftOut
@@ -83,8 +84,8 @@ class Influence(Result):
         if self.sets is None:
             keys, leader = row_keys(self.cases, shown), words.sentence(self.cases.name(int(shown[0])))
         else:
-            keys = Groups(("positions",), [listed(self.sets[place]) for place in shown])
-            leader = f"The set at positions {keys.keys[0]}"
+            keys = Groups(("indices",), [listed(self.sets[place]) for place in shown])
+            leader = f"The set at indices {keys.keys[0]}"
         answer = [f"{leader} has the most influence on {self.target}."]
         columns = {MEASURES[self.measure]: Cells(self.divergence[shown])}
         if np.isinf(top := self.divergence[shown[0]]):
@@ -140,8 +141,7 @@ def influence(
     checks.one_of("measure", measure, MEASURES)
     source = left_out(fit, "influence")
     cases = source.cases
-    if cases.groups:
-        raise InputError("influence needs a fit without groups. Take one group with fit[key].")
+    refuse_groups("fit", cases.groups)
     if not len(cases):
         raise InputError("influence needs rows to leave out, but this fit rests on its prior alone.")
     pull, target = _pull(source, at)
@@ -164,8 +164,7 @@ def _pull(source: LeftOut, at: Any) -> tuple[Pull, str]:
         pull = RegressionPull(source, at)
         where = "the rows of the data" if at is None else words.counted(pull.joint, "new row")
         return pull, f"the prediction of {source.design.response_names[0]} at {where}"
-    if at is not None:
-        raise InputError(f"at is for a regression. {source.fit.model_name} predicts the next value, so leave it out.")
+    refuse_unused({"at": at}, "unless the fit is a regression")
     target = f"the prediction of the next {source.fit.model.value_noun}"
     assert isinstance(source, NormalLeftOut | EventsLeftOut)
     return NormalPull(source) if isinstance(source, NormalLeftOut) else EventsPull(source), target

@@ -14,11 +14,11 @@ from predecide.analyses.checking.discordancy import (
     unconditional_p,
 )
 from predecide.analyses.checking.left_out import left_out
-from predecide.analyses.checking.left_out.base import LeftOut, any_of
+from predecide.analyses.checking.left_out.base import LeftOut
 from predecide.analyses.checking.left_out.conjugate import OTHERS_EQUAL, TimesLeftOut
 from predecide.analyses.checking.left_out.linear import OTHERS_FIT_EXACTLY, LinearLeftOut
 from predecide.analyses.checking.wording import SURPRISING, leading_rows, row_keys, skipped_rows
-from predecide.core.arrays import Array, Index, Mask, floats, quietly, unwrapped
+from predecide.core.arrays import Array, Index, Mask, any_of, floats, quietly, unwrapped
 from predecide.core.errors import InputError
 from predecide.core.ranges import Range
 from predecide.present import words
@@ -144,7 +144,7 @@ def outliers(fit: Any) -> Outliers:
     """
     source = left_out(fit, "outliers")
     cases, problems = source.cases, _problems(source)
-    is_tested = ~any_of(problems)
+    is_tested = ~any_of(problems.values())
     skipped = cases.reasons_by_position(problems)
     if not is_tested.any():
         reason = next(iter(skipped.values()), "there are no rows")

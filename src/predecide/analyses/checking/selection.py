@@ -7,13 +7,14 @@ from typing import Any, TypeAlias
 import numpy as np
 from scipy import special
 
+from predecide.analyses.arguments import refuse_unused
 from predecide.analyses.checking.cases import Cases
 from predecide.analyses.checking.left_out import left_out
-from predecide.analyses.checking.left_out.base import LeftOut, any_of
+from predecide.analyses.checking.left_out.base import LeftOut
 from predecide.analyses.checking.prequential import prequential_scores
 from predecide.analyses.checking.wording import skipped_rows
 from predecide.core import checks
-from predecide.core.arrays import Array, Mask, floats, quietly
+from predecide.core.arrays import Array, Mask, any_of, floats, quietly
 from predecide.core.errors import InputError, listed, unknown_name
 from predecide.core.groups import Groups
 from predecide.core.ranged import ranged
@@ -108,10 +109,10 @@ class Selection(Result):
         fits = list(self.fits.values())
         if not all(isinstance(fit, Fit) for fit in fits):
             raise InputError("Predictions of several responses cannot be averaged. Ask the best fit itself.")
-        if new is not None and not any(isinstance(fit, RegressionFit) for fit in fits):
-            raise InputError("new has no effect: no candidate is a regression.")
-        if group is not None and not any(fit.grouping for fit in fits):
-            raise InputError("group has no effect: no candidate was fitted with by=.")
+        if not any(isinstance(fit, RegressionFit) for fit in fits):
+            refuse_unused({"new": new}, "unless a candidate is a regression")
+        if not any(fit.grouping for fit in fits):
+            refuse_unused({"group": group}, "unless a candidate was fitted with by=")
         own = [fit[group] if fit.grouping and group is not None else fit for fit in fits]
         parts = [fit.predict(new) if isinstance(fit, RegressionFit) else fit.predict() for fit in own]
         return Mixture(parts, _array(self.weight))
@@ -207,7 +208,8 @@ def select(
         for name, each in zip(fits, candidates, strict=True)
         for why, found in each.problems.items()
     }
-    figures = _figures(candidates, ~any_of(problems), ranged(loss).single("select"))
+    kept = np.broadcast_to(~any_of(problems.values()), len(candidates[0].cases))
+    figures = _figures(candidates, kept, ranged(loss).single("select"))
     by_name: dict[str, Any] = {figure: _named(fits, values) for figure, values in figures.items()}
     score = CRITERIA[criterion].to_score * _required(criterion, by_name[criterion]) + log_prior
     if not np.isfinite(score.max()):
@@ -252,7 +254,7 @@ def _log_prior(prior: Mapping[Any, float] | None, names: list[Any], criterion: s
     if prior is None:
         return np.zeros(len(names))
     if criterion == "discrepancy":
-        raise InputError("prior has no effect on the discrepancy, which gives no weights. Leave it out.")
+        refuse_unused({"prior": prior}, "on the discrepancy, which gives no weights")
     if not isinstance(prior, Mapping) or set(prior) != set(names):
         raise InputError(f"prior must give a weight for each candidate and no other: {listed(names)}.")
     weights = floats([checks.non_negative.one(f'The prior of "{name}"', prior[name]) for name in names])

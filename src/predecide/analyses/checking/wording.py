@@ -6,6 +6,7 @@ import numpy as np
 
 from predecide.analyses.checking.cases import Cases
 from predecide.core.arrays import Array, Index
+from predecide.core.errors import first_few
 from predecide.core.groups import Groups
 
 SURPRISING = 0.05  # the p-value below which a report speaks up
@@ -23,8 +24,8 @@ def row_keys(cases: Cases, index: Index) -> Groups:
 
 def skipped_rows(cases: Cases, skipped: Mapping[int, str]) -> dict[str, str]:
     """The first few rows that were set aside, as a fact of a report."""
-    if not skipped:
-        return {}
-    shown = list(skipped)[:MOST_SHOWN]
-    named = (f"{cases.name(int(np.searchsorted(cases.positions, row)))} ({skipped[row]})" for row in shown)
-    return {"Set aside": "; ".join(named) + f"; and {len(skipped) - len(shown):,} more" * (len(skipped) > len(shown))}
+
+    def say(row: int) -> str:
+        return f"{cases.name(int(np.searchsorted(cases.positions, row)))}: {skipped[row]}"
+
+    return {"Set aside": first_few(list(skipped), say, "; ", MOST_SHOWN)} if skipped else {}

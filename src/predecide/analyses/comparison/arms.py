@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from predecide.core import checks
+from predecide.analyses.arguments import fit_in_words
 from predecide.core.arrays import Array, floats
 from predecide.core.errors import InputError, listed
 from predecide.core.groups import Groups
@@ -16,10 +16,6 @@ from predecide.distributions.transformed import Divided
 from predecide.models.fit import Fit
 from predecide.models.normal import Normal
 from predecide.models.posterior import Posterior
-
-
-def checked_fit(name: str, fit: object) -> Fit:
-    return checks.instance(name, fit, Fit, "a fit, such as pre.Normal().fit(values)")
 
 
 def require_one_family(fits: Sequence[Fit]) -> None:
@@ -53,8 +49,8 @@ def poolable(fit: Fit) -> tuple[Normal, Moments]:
     model, seen = fit.model, fit.seen
     if type(model) is not Normal or not isinstance(seen, Moments) or getattr(model, "is_estimate", False):
         raise InputError(
-            f"pooled=True means one common variance, which needs Normal fits to plain values or their summaries; this "
-            f"{fit.model_name} fit is not one. Leave pooled out."
+            "pooled=True means one common variance, which needs Normal fits to plain values or their summaries; "
+            f"{fit_in_words(fit)} is not one. Leave pooled out."
         )
     if model.prior is not None:
         raise InputError("pooled=True needs fits without priors of their own. Leave out those priors, or pooled.")

@@ -7,10 +7,11 @@ from typing import Any, NamedTuple, Self, TypeVar
 
 import numpy as np
 
-from predecide.analyses.comparison.arms import checked_fit, poolable, require_one_family
+from predecide.analyses.arguments import checked_fit
+from predecide.analyses.comparison.arms import poolable, require_one_family
 from predecide.core import checks
 from predecide.core.arrays import Array, Index, Mask, floats
-from predecide.core.errors import InputError, listed
+from predecide.core.errors import InputError, first_few, listed
 from predecide.core.groups import Groups, sorted_keys
 from predecide.core.ranged import Point, Ranged, fixed, together
 from predecide.core.ranges import Figure, Range
@@ -45,14 +46,14 @@ class Candidates(Basis):
 
     @classmethod
     def of(cls, fit: object, *, pooled: bool) -> "Candidates":
-        found = cls._of_dict(fit) if isinstance(fit, Mapping) else cls._of_groups(checked_fit("fit", fit))
+        found = cls._of_dict(fit) if isinstance(fit, Mapping) else cls._of_groups(checked_fit(fit))
         found._require_two()
         return found._pooled() if checks.one_of("pooled", pooled, (True, False)) else found
 
     @classmethod
     def _of_dict(cls, named: Mapping[Any, Any]) -> Self:
         keys = sorted_keys(named)
-        fits = [checked_fit(f"The entry {key!r}", named[key]) for key in keys]
+        fits = [checked_fit(named[key], f"The entry {key!r}") for key in keys]
         require_one_family(fits)
         for key in (key for key, fit in zip(keys, fits, strict=True) if fit.grouping):
             raise InputError(f"The entry {key!r} has groups of its own. Give one fit with by=, or fits without it.")
@@ -115,11 +116,12 @@ class Candidates(Basis):
     def facts(self) -> Mapping[str, str]:
         facts = dict(Derived(self.fits).facts())
         if len(self.fits) > 1:
-            some = list(zip(self.keys.keys, self.fits, strict=True))[:MOST_DESCRIBED]
-            more = [f"and {len(self.fits) - len(some):,} more"] * (len(self.fits) > len(some))
-            facts["Data"] = " | ".join([f"{words.label(key)}: {fit.facts()['Data']}" for key, fit in some] + more)
+            facts["Data"] = first_few(range(len(self.fits)), self._data_of, " | ", MOST_DESCRIBED)
         facts["Model"] += "; one variance for all groups" * self.pooled
         return facts
+
+    def _data_of(self, place: int) -> str:
+        return f"{words.label(self.keys.keys[place])}: {self.fits[place].facts()['Data']}"
 
 
 def _lineup(question: Callable[[Posterior], Law], chosen: Index, posteriors: Sequence[Posterior]) -> Lineup:

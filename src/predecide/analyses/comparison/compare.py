@@ -165,6 +165,8 @@ def compare(
     """
     checks.one_of("better", better, ("higher", "lower", None))
     size, candidates = HORIZON.one("m", m), Candidates.of(fit, pooled=pooled)
+    if about is not None:
+        checks.instance("about", about, str, 'the name of a parameter, such as "sd"')
     if about is not None and (size not in (1, math.inf) or (pooled and about != "mean")):
         raise InputError('about names a parameter, so it takes no m; and with pooled=True only "mean" can differ.')
     quantity, question = _question(candidates, size, about)

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from predecide.analyses.arguments import checked_fit
 from predecide.analyses.comparison.arms import (
-    checked_fit,
     long_run_name,
     long_run_or_refusal,
     mean_of_next,
@@ -195,7 +195,7 @@ def _independent(a: Fit, b: Fit, *, is_ratio: bool) -> Contrast:
 
 
 def _checked_arms(a: object, b: object) -> tuple[Fit, Fit]:
-    arms = checked_fit("a", a), checked_fit("b", b)
+    arms = checked_fit(a, "a"), checked_fit(b, "b")
     if any(isinstance(arm, Contrast) for arm in arms):
         raise InputError("a and b must be fits to data, not differences or ratios themselves.")
     require_one_family(arms)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from predecide.analyses.comparison.arms import checked_fit
+from predecide.analyses.arguments import checked_fit, fit_in_words
 from predecide.analyses.comparison.contrasts import Contrast
 from predecide.analyses.comparison.layout import Layout
 from predecide.analyses.comparison.lifts import lift_quantiles, shrunk
@@ -253,7 +253,7 @@ def experiments(
         (['new'], array([0.908, 0.092]))
     """
     checks.one_of("better", better, ("higher", "lower"))
-    level, law = checks.probability.one("level", level), _long_run(checked_fit("fit", fit))
+    level, law = checks.probability.one("level", level), _long_run(checked_fit(fit))
     if split is not None:
         checks.instance("split", split, Mapping, 'a dict of shares, such as {"A": 0.9, "B": 0.1}')  # type: ignore[type-abstract]
     if not isinstance(control, Hashable):
@@ -289,7 +289,7 @@ def experiments(
 def _long_run(fit: Fit) -> Law:
     """The law of every arm's long-run rate or mean."""
     if fit.model_name not in METRICS or isinstance(fit, Contrast):
-        raise InputError(f"experiments takes a Binomial, Poisson or Normal fit. For {fit.model_name}, use compare.")
+        raise InputError(f"experiments takes a Binomial, Poisson or Normal fit. For {fit_in_words(fit)}, use compare.")
     if fit.grouping is None:
         raise InputError("experiments needs a fit with groups: by=[test, arm], or by=arm for one test.")
     law = fit.posterior(METRICS[fit.model_name]).laws.single("experiments")

@@ -11,7 +11,7 @@ from scipy import special
 from predecide.analyses.comparison.arms import tests_and_arms
 from predecide.core import checks
 from predecide.core.arrays import Array, Index, Mask, floats
-from predecide.core.errors import InputError, listed
+from predecide.core.errors import InputError, first_few, listed
 from predecide.core.groups import Groups
 from predecide.models.fit import Fit
 from predecide.present import words
@@ -152,9 +152,7 @@ class Layout(Basis):
         return found
 
     def _among(self, tests: Mask) -> str:
-        keys = self.tests.where(tests)
-        more = f" and {len(keys) - 5:,} more" * (len(keys) > 5)
-        return f" in {'; '.join(map(words.label, keys[:5]))}{more}" * (len(self.groups.columns) > 1)
+        return f" in {first_few(self.tests.where(tests), words.label, '; ', 5)}" * (len(self.groups.columns) > 1)
 
     def facts(self) -> Mapping[str, str]:
         return self.fit.facts()

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from predecide.analyses.arguments import checked_fit, refuse_groups
 from predecide.analyses.control.aims import Aim, Target, checked_aim, infinite_loss
 from predecide.analyses.control.exposure import EXPOSURE, best_exposure, count_at
 from predecide.analyses.control.freedom import Freedom, checked_freedom
 from predecide.analyses.control.surface import best_setting
-from predecide.core import checks
 from predecide.core.arrays import quietly
 from predecide.core.errors import InputError, listed
 from predecide.core.ranged import fixed
@@ -136,8 +136,7 @@ def control(
         3.52
     """
     aim = checked_aim(target, loss, window)
-    if checks.instance("fit", fit, Fit, "a Poisson or Regression fit").grouping:
-        raise InputError("control needs a fit without groups. Take one group with fit[key].")
+    refuse_groups("fit", checked_fit(fit).grouping)
     arguments = {"given": given, "limits": limits, "choices": choices, "cost": cost}
     if isinstance(fit, LinearFit):
         levels = {factor.columns[0]: keys for factor, keys in fit.design.levels.items()}

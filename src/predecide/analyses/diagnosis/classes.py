@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from predecide.analyses.diagnosis.inputs import described, refuse_groups
+from predecide.analyses.arguments import refuse_groups
+from predecide.analyses.diagnosis.inputs import described
 from predecide.core import checks
 from predecide.core.arrays import Array, Pair, floats
 from predecide.core.errors import InputError
@@ -44,7 +45,7 @@ def marker_from(name: str, value: object) -> Marker:
     else:
         law, source = (given, "") if (given := from_scipy(value)) else _observed(name, value)
         laws, basis = fixed(law), Subject().basis
-    refuse_groups(name, laws.middle())
+    refuse_groups(name, laws.middle().shape)
     subject = Subject(f"the marker in the {name} class", basis)
     return Marker(Distribution(laws, subject), source or "a distribution, taken as known")
 

@@ -5,8 +5,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from predecide.analyses.simulation import share_error
 from predecide.core import checks
-from predecide.core.arrays import Array, Mask, floats
+from predecide.core.arrays import Array, Mask, Real, floats
 from predecide.core.ranges import ends
 from predecide.decisions.estimate import Estimate
 from predecide.decisions.losses import Custom
@@ -37,7 +38,7 @@ class Chances(Result):
     def of(cls, ppv: Mask, npv: Mask, claims: tuple[str, str], basis: Basis) -> "Chances":
         """From whether each claim held in each draw."""
         shares = [float(held.mean()) for held in (ppv, npv, ppv & npv)]
-        error = max(np.sqrt(share * (1 - share) / ppv.size) for share in shares)
+        error = share_error(floats(shares), ppv.size).max()
         return cls(shares[0], shares[1], shares[2], float(error), claims, basis=basis)
 
     def _by_claim(self) -> dict[str, float]:
@@ -81,14 +82,14 @@ def stock(need: Distribution, **given: float) -> Stock:
     over, under, law = cost + waste, benefit + shortage - cost, need.laws.middle()
     value = law.quantile(floats(under / (over + under)), floats(over / (over + under))) if under > 0 else floats(0)
 
-    def loss(needed: Array, spare: Array, short: Array) -> Array:
-        return (cost - benefit) * needed + over * spare + under * short
+    def loss(held: Real, spare: Array, short: Array) -> Array:
+        return cost * held - benefit * (held - spare) + waste * spare + shortage * short
 
     return Stock(
         value=float(value),
-        expected_loss=float(loss(law.mean(), *Cut(law, value).moments(1))),
+        expected_loss=float(loss(value, *Cut(law, value).moments(1))),
         distribution=need,
-        loss=Custom(lambda held, needed: loss(needed, np.maximum(held - needed, 0), np.maximum(needed - held, 0))),
+        loss=Custom(lambda held, needed: loss(held, np.maximum(held - needed, 0), np.maximum(needed - held, 0))),
         prices=prices,
         basis=need.subject.basis,
     )

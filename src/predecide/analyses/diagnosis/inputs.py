@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from predecide.analyses.arguments import fit_in_words, refuse_groups
 from predecide.core import checks
 from predecide.core.arrays import floats
 from predecide.core.errors import InputError
@@ -57,7 +58,7 @@ def rate_from(name: str, value: object, rule: checks.Rule = checks.share) -> Rat
         return Rate(fit.posterior("rate").laws, fit.model.describe().removeprefix("Binomial; "))
     if isinstance(value, Fit):
         if not isinstance(value.model, Binomial):
-            raise InputError(f"{name} must be a Binomial fit, but it is a {value.model_name} fit.")
+            raise InputError(f"{name} must be a Binomial fit under one prior, not {fit_in_words(value)}.")
         return Rate(value.posterior("rate").laws, described(value).replace("Binomial; ", ""), value)
     if not isinstance(value, Range) and not is_single(value):
         raise InputError(
@@ -72,18 +73,13 @@ def rate_from(name: str, value: object, rule: checks.Rule = checks.share) -> Rat
 
 def one_prevalence(value: object) -> Rate:
     rate = rate_from("prevalence", value, checks.probability)
-    refuse_groups("prevalence", rate.laws.middle())
+    refuse_groups("prevalence", rate.laws.middle().shape)
     return rate
 
 
 def prevalence_prior(value: object) -> object:
     """What is believed before an unverified sample."""
     return Prior.beta(0.5, 0.5) if value is None else value
-
-
-def refuse_groups(name: str, law: Law) -> None:
-    if law.shape:
-        raise InputError(f"{name} has groups, but only one can be taken here. Pass one at a time, as fit[key].")
 
 
 def exact_percent(figure: Plausible) -> str:

@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
+from predecide.analyses.arguments import refuse_groups
 from predecide.analyses.diagnosis.counts import cases_among_positives
 from predecide.analyses.diagnosis.follow_ups import Chances, Stock, stock
 from predecide.analyses.diagnosis.inputs import (
@@ -17,11 +18,11 @@ from predecide.analyses.diagnosis.inputs import (
     noted,
     prevalence_prior,
     rate_from,
-    refuse_groups,
 )
 from predecide.analyses.diagnosis.one_test import OneTest, figures_of
 from predecide.analyses.diagnosis.population import Population, Rates, Split, both_means
 from predecide.analyses.diagnosis.unverified import Unverified
+from predecide.analyses.simulation import seed_from
 from predecide.core import checks
 from predecide.core.arrays import Array, floats, quietly
 from predecide.core.errors import InputError, unknown_name
@@ -65,7 +66,7 @@ class Evidence:
         asker = "A distribution from screening" if self.sample is None else "screening with positives="
         laws = self.box.single(asker)
         for name, law in zip(self.rates, laws, strict=True):
-            refuse_groups(name, law)
+            refuse_groups(name, law.shape)
         sensitivity, specificity, prevalence = map(Split.of, laws)
         positives, screened = self.sample or (0, 0)
         prior = Population(prevalence, sensitivity, specificity.flipped())
@@ -265,7 +266,7 @@ def screening(
     sample = None if screened is None else checked_sample(positives, screened)
     given = {"sensitivity": sensitivity, "specificity": specificity, "prevalence": prevalence_prior(prevalence)}
     rates = {name: rate_from(name, value) for name, value in given.items()}
-    evidence = Evidence(rates, sample, checked_draws(draws), int(checks.generator(rng).integers(2**63)))
+    evidence = Evidence(rates, sample, checked_draws(draws), seed_from(rng))
     basis, box = _basis(evidence), evidence.box
     _refuse_one_sided(box, basis)
     if sample:

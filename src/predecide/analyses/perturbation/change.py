@@ -8,6 +8,7 @@ from typing import Any, ClassVar
 import numpy as np
 from scipy import special
 
+from predecide.analyses.arguments import refuse_groups
 from predecide.analyses.checking.cases import Cases
 from predecide.core import checks
 from predecide.core.arrays import Array
@@ -23,8 +24,7 @@ NODES_IN_A_SCORE = 20
 
 def predictive_of(fit: Fit, at: Any) -> Distribution:
     """The next value; for a regression, at the one row `at`."""
-    if fit.grouping:
-        raise InputError("perturb needs a fit without groups. Take one group with fit[key].")
+    refuse_groups("fit", fit.grouping)
     if not isinstance(fit, LinearFit):
         return fit.predict()
     if at is None and fit.design.formula.predictors:

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from predecide.analyses.arguments import checked_fit, refuse_unused
 from predecide.analyses.checking.cases import Cases
 from predecide.analyses.perturbation import lifetimes, linear, measures, prior, tails
 from predecide.analyses.perturbation.change import Change, predictive_of
@@ -186,18 +187,18 @@ def perturb(
     level = checks.probability.one("level", level)
     loss = None if loss is None else ranged(checked_loss(loss)).single("perturb")
     threshold = None if threshold is None else checks.finite.one("threshold", threshold)
-    standard = predictive_of(checks.instance("fit", fit, Fit, "the fit of a model for one response"), at)
+    standard = predictive_of(checked_fit(fit), at)
     standard.laws.single("perturb")
     Cases.of(fit.sample, "perturb")
-    if at is not None and not isinstance(fit, LinearFit):
-        raise InputError("at has no effect, since this fit has no predictors. Leave it out.")
+    if not isinstance(fit, LinearFit):
+        refuse_unused({"at": at}, "unless the fit is a regression")
     values = list(values) if isinstance(values, Iterable) and not isinstance(values, str) else []
     if not 0 < len(values) <= MOST_VALUES:
         raise InputError(f"values must be a list of 1 to {MOST_VALUES:,} values to try, such as [2, 4].")
 
     options = {"row": row, "other": other, "scale": scale, "column": column}
     if callable(change):
-        _refuse_unused(options, "a function")
+        refuse_unused(options, "when the change is a function")
         rivals = [_supplied(change(value), standard, at) for value in tracked(values, "Fitting the rivals")]
         tried, curvature, index = _as_given(values), None, "value"
     else:
@@ -226,17 +227,13 @@ def perturb(
 
 def _family(kind: type[Change], fit: Fit, standard: Distribution, options: Mapping[str, Any], at: Any) -> Change:
     fields = {each.name: each for each in dataclasses.fields(kind)}
-    _refuse_unused({name: value for name, value in options.items() if name not in fields}, f'"{kind.name}"')
+    unused = {name: value for name, value in options.items() if name not in fields}
+    refuse_unused(unused, f'when the change is "{kind.name}"')
     for name in (name for name in options if name in fields and options[name] is None):
         if fields[name].default is dataclasses.MISSING:
             raise InputError(f'The change "{kind.name}" needs {name}=. See help(perturb).')
     given = {name: value for name, value in {**options, "at": at}.items() if name in fields and value is not None}
     return kind(fit, standard.laws.middle(), **given)
-
-
-def _refuse_unused(options: Mapping[str, Any], change: str) -> None:
-    for name in (name for name, value in options.items() if value is not None):
-        raise InputError(f"{name} has no effect when the change is {change}. Leave it out.")
 
 
 def _member(family: Change, value: float, standard: Distribution) -> Distribution:

@@ -5,11 +5,12 @@ from typing import Any
 
 from predecide.analyses.reuse.blend import Blend, Reused, Shrunk, left_out
 from predecide.core.arrays import quietly
-from predecide.core.errors import InputError
+from predecide.core.errors import InputError, row_name
 from predecide.core.groups import Groups
 from predecide.data.design import INTERCEPT
 from predecide.data.formulas import Formula
 from predecide.models.linear.regression import Regression, RegressionFit
+from predecide.present import words
 from predecide.present.export import NOT_EXPORTED
 from predecide.present.report import Cells, Report, Table
 
@@ -62,9 +63,9 @@ def flatten(formula: str, data: Any) -> Flattened:
     fit = Regression(formula).fit(data)
     rows = fit.rows
     if (alone := rows.leverages > 1 - ALONE).any():
-        place = int(rows.positions[alone][0])
+        row = words.sentence(row_name(rows.positions[alone][0]))
         raise InputError(
-            f"Row {place + 1} (index {place}) alone settles a coefficient, so the others cannot predict it. "
+            f"{row} alone settles a coefficient, so the others cannot predict it. "
             "Remove the row, or merge its category with another."
         )
     values = rows.responses[:, 0]

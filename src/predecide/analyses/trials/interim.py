@@ -1,14 +1,15 @@
 """The chance, given the data so far, that a study will be able to make its claim."""
 
 import math
-from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from predecide.analyses.arguments import refuse_unused
 from predecide.analyses.comparison.contrasts import Contrast
+from predecide.analyses.simulation import seed_from
 from predecide.analyses.trials.claim import Claim, Standard, direction
 from predecide.analyses.trials.study import CountStudy, ExponentialStudy, FitStudy, PoissonStudy, Study, kind_of
 from predecide.analyses.trials.vector_study import vector_study
@@ -214,18 +215,20 @@ def interim(
         (0.5656, 28)
     """
     claimed, standard = direction(above, below), Standard.of(probability, alpha)
-    seed = int(checks.generator(rng).integers(2**63))
+    seed = seed_from(rng)
     running = checks.count("at_risk", at_risk)
     lifetime_options = {"at_risk": running if running.any() else None, "follow_up": follow_up}
+    if quantity is not None:
+        checks.instance("quantity", quantity, str, 'a name, such as "mean"')
     study: Study
     if getattr(fit, "model_name", None) == "MultivariateNormal" and hasattr(fit, "sample_cov"):
-        _refuse(lifetime_options, "one arm of Exponential")
+        refuse_unused(lifetime_options, "except for one arm of Exponential")
         study = vector_study(fit, quantity, claimed, standard, target=target, cov=cov, seed=seed)
     else:
         kind = kind_of(fit)
-        _refuse({"target": target, "cov": cov}, "MultivariateNormal")
+        refuse_unused({"target": target, "cov": cov}, "except for MultivariateNormal")
         if kind is not ExponentialStudy or isinstance(fit, Contrast):
-            _refuse(lifetime_options, "one arm of Exponential")
+            refuse_unused(lifetime_options, "except for one arm of Exponential")
         claim = _claim(kind, fit, quantity, claimed, standard)
         is_lifetimes = kind is ExponentialStudy
         study = _lifetime_study(fit, claim, seed, running, follow_up) if is_lifetimes else kind(fit, claim, seed)
@@ -243,12 +246,6 @@ def interim(
         standard=standard,
         basis=fit,
     )
-
-
-def _refuse(options: Mapping[str, object], owner: str) -> None:
-    for name, value in options.items():
-        if value is not None:
-            raise InputError(f"{name} is offered only for {owner}. Leave it out.")
 
 
 def _claim(
@@ -284,7 +281,7 @@ def _sizes(study: Study, future: ArrayLike, future_control: ArrayLike | None) ->
     if not treated.size:
         raise InputError("future is empty. Give the number of observations still to come.")
     if not (isinstance(study, FitStudy) and study.has_two_arms):
-        _refuse({"future_control": future_control}, "two arms: pre.difference(treated, control)")
+        refuse_unused({"future_control": future_control}, "without two arms: pre.difference(treated, control)")
         return (treated,)
     control = treated if future_control is None else rule("future_control", future_control)
     checks.fitting("future_control", control, np.broadcast_shapes(shape, treated.shape))

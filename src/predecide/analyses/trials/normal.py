@@ -115,7 +115,7 @@ def _scatter(known: NormalPosterior) -> Array:
 
 
 def _turning_scatter(df: Array, claim: Claim) -> Array:
-    variance = claim.value ** (2 if claim.quantity == "sd" else 1)
+    variance = floats(claim.value) ** (2 if claim.quantity == "sd" else 1)
     return variance * claim.standard.quantile(Gamma(np.where(df > 0, df / 2, np.nan), floats(0.5)), upper=claim.upward)
 
 

@@ -7,6 +7,7 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
+from predecide.analyses.simulation import share_error
 from predecide.core.arrays import Array, Mask, Real, Shape, arrays_in, floats, map_arrays, shape_of
 from predecide.core.errors import InputError
 from predecide.core.progress import tracked
@@ -28,7 +29,7 @@ class Outlook(NamedTuple):
 def share_of(wins: Mask) -> Outlook:
     """The outlook from simulated studies."""
     chance = floats(wins.mean())
-    return Outlook(chance, np.sqrt(chance * (1 - chance) / wins.size))
+    return Outlook(chance, share_error(chance, wins.size))
 
 
 def answerable(record: object) -> Mask:

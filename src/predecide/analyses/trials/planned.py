@@ -16,6 +16,7 @@ from predecide.models.model import Model
 from predecide.models.normal import Normal
 from predecide.models.normal_posterior import NormalPosterior
 from predecide.models.poisson import Poisson, PoissonPosterior
+from predecide.models.prior_mixture import UnderMixture
 from predecide.numerics.box import corners
 from predecide.present.report import Basis
 
@@ -28,6 +29,8 @@ class Planned(Basis):
 
     @classmethod
     def of(cls, model: Any, asker: str) -> "Planned":
+        if isinstance(model, UnderMixture):
+            raise InputError(f"{asker} takes no mixture of priors. Give one: Prior(mean=, n=), beta or gamma.")
         if type(model) not in (Binomial, Poisson, Normal):
             raise InputError(
                 f"{asker} takes a model that is not fitted yet: pre.Binomial(...), pre.Poisson(...) or "

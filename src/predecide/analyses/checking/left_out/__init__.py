@@ -2,18 +2,17 @@
 
 from typing import Any
 
+from predecide.analyses.arguments import checked_fit, fit_in_words
 from predecide.analyses.checking.cases import Cases
 from predecide.analyses.checking.left_out.base import LeftOut
 from predecide.analyses.checking.left_out.conjugate import CountsLeftOut, NormalLeftOut, TimesLeftOut
 from predecide.analyses.checking.left_out.gridded import GriddedLeftOut
 from predecide.analyses.checking.left_out.linear import LinearLeftOut
-from predecide.core import checks
 from predecide.core.errors import InputError
 from predecide.data.distinct import Distinct
 from predecide.models.binomial import Binomial
 from predecide.models.censored import GridModel
 from predecide.models.exponential import Exponential
-from predecide.models.fit import Fit
 from predecide.models.linear.multivariate_normal import MultivariateNormalFit
 from predecide.models.linear.multivariate_regression import MultivariateRegressionFit
 from predecide.models.linear.regression import RegressionFit
@@ -36,14 +35,6 @@ CONJUGATE: dict[type, type[LeftOut]] = {
 }
 
 
-def checked_fit(fit: object) -> Fit | VectorFit:
-    return (
-        fit
-        if isinstance(fit, VectorFit)
-        else checks.instance("fit", fit, Fit, "a fit, such as pre.Normal().fit(values)")
-    )
-
-
 def has_closed_form(fit: Any) -> bool:
     """Whether each row's law given the others is known exactly, as `outliers` and `influence` need."""
     if isinstance(fit, LINEAR):
@@ -55,10 +46,10 @@ def left_out(fit: Any, asker: str, *, on_a_grid: bool = False) -> LeftOut:
     """Each row of a fit against the others. `on_a_grid` admits the families that have no closed form."""
     if isinstance(fit, LINEAR):
         return LinearLeftOut(fit, Cases.of(fit.sample, asker))
-    model = fit.model.variants().single(asker) if isinstance(checked_fit(fit), Fit) else None
+    model = None if isinstance(fit, VectorFit) else checked_fit(fit).model.variants().single(asker)
     if has_closed_form(fit):
         return CONJUGATE[type(model)](fit, Cases.of(fit.sample, asker))
     if on_a_grid and isinstance(model, GridModel):
         return GriddedLeftOut(fit, Cases.of(fit.sample, asker))
     offered = CLOSED_FORMS + "; and Weibull, Gamma, StudentT and censored fits" * on_a_grid
-    raise InputError(f"{asker} cannot leave rows out of this {fit.model_name} fit. It takes {offered}.")
+    raise InputError(f"{asker} cannot leave rows out of {fit_in_words(fit)}. It takes {offered}.")

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
-from functools import cached_property, reduce
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,10 +22,6 @@ class Stretches(NamedTuple):
     scored: Mask
     opens: Mask  # whether it is the first of its group
     so_far: Any  # the summary of its group up to its end
-
-
-def any_of(problems: Mapping[str, Mask]) -> Mask:
-    return np.asarray(reduce(np.logical_or, problems.values(), np.asarray(False)))
 
 
 class LeftOut(ABC):

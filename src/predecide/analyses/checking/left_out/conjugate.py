@@ -9,8 +9,8 @@ import numpy as np
 from scipy import special
 
 from predecide.analyses.checking.cases import Cases, Picks
-from predecide.analyses.checking.left_out.base import FRAGILE, LeftOut, Stretches, any_of
-from predecide.core.arrays import Array, Index, Mask, floats, map_arrays
+from predecide.analyses.checking.left_out.base import FRAGILE, LeftOut, Stretches
+from predecide.core.arrays import Array, Index, Mask, any_of, floats, map_arrays
 from predecide.core.ranged import settled
 from predecide.data.summaries import Events, Moments
 from predecide.distributions import continuous, discrete
@@ -49,7 +49,7 @@ class ConjugateLeftOut(LeftOut):
         return self.entries(picks).pooled(picks.pooling)
 
     def improper(self, seen: Any) -> Mask:
-        return any_of(posterior_problems(self.model, seen))
+        return any_of(posterior_problems(self.model, seen).values())
 
     @cached_property
     def others(self) -> Any:

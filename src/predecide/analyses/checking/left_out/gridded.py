@@ -10,8 +10,8 @@ from functools import cached_property
 import numpy as np
 
 from predecide.analyses.checking.cases import Cases, Picks
-from predecide.analyses.checking.left_out.base import LeftOut, Stretches, any_of, gains
-from predecide.core.arrays import Array, Index, Mask, floats, patched, with_fields
+from predecide.analyses.checking.left_out.base import LeftOut, Stretches, gains
+from predecide.core.arrays import Array, Index, Mask, any_of, floats, patched, with_fields
 from predecide.core.progress import tracked
 from predecide.data.distinct import Distinct
 from predecide.models.censored import GridModel
@@ -41,7 +41,7 @@ class GriddedLeftOut(LeftOut):
         return Distinct.of(self.low[picks.rows], self.high[picks.rows], picks.copies).pooled(picks.pooling)
 
     def improper(self, seen: Distinct) -> Mask:
-        return np.asarray(any_of(self.model.problems(seen)) | (seen.n == 0))
+        return np.asarray(any_of(self.model.problems(seen).values()) | (seen.n == 0))
 
     def _log_marginal(self, seen: Distinct) -> Array:
         """Up to the constant of the prior."""
@@ -102,7 +102,7 @@ class GriddedLeftOut(LeftOut):
         model = with_fields(self.model, prior=None)  # a likelihood has none
         seen = self.whole
         present = seen.n > 0
-        if np.any(any_of(model.problems(seen)) & present):
+        if np.any(any_of(model.problems(seen).values()) & present):
             return np.nan
         return float(np.sum(model.likeliest(seen.blanked(present)).log_likelihood, where=present))
 

@@ -8,8 +8,8 @@ import numpy as np
 from scipy import special
 
 from predecide.analyses.checking.cases import Cases, Picks
-from predecide.analyses.checking.left_out.base import FRAGILE, LeftOut, Stretches, any_of, gains
-from predecide.core.arrays import Array, Index, Mask, Pair, floats
+from predecide.analyses.checking.left_out.base import FRAGILE, LeftOut, Stretches, gains
+from predecide.core.arrays import Array, Index, Mask, Pair, any_of, floats
 from predecide.data.scatter import Scatter
 from predecide.models.linear.least_squares import LeastSquares, rank_problems
 from predecide.models.linear.observations import problems_of, solved
@@ -71,11 +71,11 @@ class LinearLeftOut(LeftOut):
         return Scatter.of_rows(np.hstack([self.matrix[picks.rows], self.responses[picks.rows]])).pooled(picks.pooling)
 
     def improper(self, seen: Scatter) -> Mask:
-        return any_of(problems_of(self.design, seen))
+        return any_of(problems_of(self.design, seen).values())
 
     def refitted(self, rest: Picks) -> Refit:
         seen = self.summary(rest)
-        lost = any_of(rank_problems(seen, self.design.names, intercept=self.design.formula.intercept))
+        lost = any_of(rank_problems(seen, self.design.names, intercept=self.design.formula.intercept).values())
         return Refit(solved(self.design, seen.blanked(~lost)), self.improper(seen) & ~lost)
 
     @cached_property
