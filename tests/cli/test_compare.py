@@ -4,10 +4,8 @@ import json
 import shlex
 
 import pytest
-from click.testing import CliRunner
+from careless_commands import invoke
 from compare import close
-
-from predecide.cli.main import main
 
 ROWS = "test,arm,x,n\nx,A,120,1000\nx,B,140,1000\ny,A,30,400\ny,B,22,380\nz,B,5,50\n"
 MANY = "--by test --control A"
@@ -18,7 +16,7 @@ COSTS = "--cost-if-wrong B=4 --cost-if-wrong A=1"
 def compare(tmp_path):
     (path := tmp_path / "tests.csv").write_text(ROWS)
     start = ["compare", str(path), *shlex.split("x --model binomial --trials n --arm arm")]
-    return lambda line: CliRunner().invoke(main, start + shlex.split(line), catch_exceptions=False)
+    return lambda line: invoke(start + shlex.split(line))
 
 
 def test_many_tests(compare):
@@ -54,3 +52,18 @@ def test_costs_decide_each_test(compare, better, actions):
 def test_refusals(compare, line, message):
     done = compare(line)
     assert done.exit_code == 2 and message in done.stderr
+
+
+@pytest.mark.parametrize("more", ["", "--cost-if-wrong treated=4 --cost-if-wrong control=1", "--next 10"])
+def test_two_summaries_answer_as_a_file_of_them_does(tmp_path, more):
+    (path := tmp_path / "arms.csv").write_text("arm,x,n\ntreated,18,40\ncontrol,11,42\n")
+    control = "" if "--next" in more else "--control control"
+    end = f"--better higher {more} --format json".split()
+    from_file = invoke(["compare", str(path), *f"x --model binomial --trials n --arm arm {control}".split(), *end])
+    summaries = "compare --successes 18 --trials 40 --control-successes 11 --control-trials 42"
+    assert json.loads(invoke(summaries.split() + end).stdout) == json.loads(from_file.stdout)
+
+
+def test_one_summary_is_not_enough():
+    done = invoke(shlex.split("compare --successes 18 --trials 40 --better higher"))
+    assert done.exit_code == 2 and "--control-successes" in done.stderr

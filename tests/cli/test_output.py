@@ -2,9 +2,12 @@
 
 import csv
 import io
+import os
+from pathlib import Path
 
 import pytest
-from run_command import refusal, run
+from careless_commands import invoke
+from run_command import capped, refusal, run
 
 PREDICT = "predict {} size --model normal --by site"
 
@@ -41,3 +44,47 @@ def test_the_input_is_never_overwritten(odd_labels):
 def test_a_bad_target_is_refused(odd_labels, tmp_path):
     assert ".png" in refusal(PREDICT + " --plot {}", odd_labels, tmp_path / "a.bmp")
     assert "folder" in refusal(PREDICT + " --report {}", odd_labels, tmp_path / "absent" / "a.html")
+
+
+SUMMARY = "predict --n 30 --mean 5 --sd 1"
+
+
+@pytest.mark.parametrize("option, name", [("--plot", "a.png"), ("--report", "a.html")])
+def test_a_full_disk_leaves_the_old_file_whole(tmp_path, option, name):
+    (tmp_path / name).write_text("old")
+    assert "Cannot save" in refusal(f"{SUMMARY} {option} {{}}", tmp_path / name, preexec_fn=capped(RLIMIT_FSIZE=1000))
+    assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {name: "old"}
+
+
+@pytest.mark.parametrize("option, name", [("--plot", "a.png"), ("--report", "a.html")])
+def test_an_interrupt_while_saving_leaves_nothing(tmp_path, monkeypatch, option, name):
+    def write_half(path, content):
+        with path.open("wb") as stream:
+            stream.write(content[:100])
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(Path, "write_bytes", write_half)
+    done = invoke([*SUMMARY.split(), option, str(tmp_path / name)])
+    assert (done.exit_code, done.stderr.strip(), list(tmp_path.iterdir())) == (1, "Aborted!", [])
+
+
+@pytest.mark.parametrize("form", ["text", "json", "csv"])
+def test_a_closed_pipe_ends_quietly(form):
+    reader, writer = os.pipe()
+    os.close(reader)
+    with open(writer, "w") as pipe:
+        done = run(f"{SUMMARY} --format {form}", stdout=pipe)
+    assert (done.returncode, done.stderr) == (1, "")
+
+
+@pytest.mark.parametrize("line", [SUMMARY, f"{SUMMARY} --format csv", "--version"])
+def test_a_full_standard_output_is_one_message(tmp_path, line):
+    with (tmp_path / "out").open("w") as out:
+        message = refusal(line, stdout=out, preexec_fn=capped(RLIMIT_FSIZE=5))
+    assert message == "Error: Cannot finish: File too large.\n"
+
+
+def test_a_label_that_the_terminal_cannot_show_is_spelled_out(tmp_path):
+    (path := tmp_path / "sizes.csv").write_text("site,size\n" + "東,1\n東,2\n東,4\n", encoding="utf-8")
+    done = run(PREDICT + " --encoding utf-8", path, env=os.environ | {"PYTHONIOENCODING": "cp1252"})
+    assert done.returncode == 0 and "\\u6771" in done.stdout

@@ -1,7 +1,9 @@
 """The `predecide` command. Each subcommand is the `command` of the module of its name, loaded only when it is run."""
 
 import gc
+import os
 import pkgutil
+import sys
 from importlib import import_module
 from typing import Any
 
@@ -36,13 +38,24 @@ class Commands(click.Group):
             from predecide.present.words import printable
 
             raise BadInput(printable(str(error))) from None
+        except MemoryError:
+            raise BadInput("There is not enough memory for this. Take fewer rows or groups at a time.") from None
 
 
 def run() -> None:
     """The entry point. Most of a short run is imports, and collecting garbage among them is a tenth of it."""
     gc.set_threshold(1_000_000)
+    if sys.stdout:
+        # Unbuffered, Python drops the rest of a short write in silence. And a terminal may lack a label's script.
+        sys.stdout = open(  # noqa: SIM115
+            sys.stdout.fileno(), "w", encoding=sys.stdout.encoding, errors="backslashreplace", closefd=False
+        )
     try:
         main()
+    except OSError as error:  # such as a full disk; click itself ends quietly on a closed pipe
+        BadInput(f"Cannot finish: {error.strerror or error}.").show()
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # else Python would try to write the rest on its way out
+        sys.exit(BadInput.exit_code)
     finally:
         gc.freeze()
 

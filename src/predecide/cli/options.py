@@ -1,6 +1,6 @@
 """Kinds of option that several commands take."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, TypeVar
 
 import click
@@ -8,6 +8,7 @@ import click
 from predecide.core.errors import InputError
 from predecide.core.ranges import Range, between
 
+T = TypeVar("T")
 F = TypeVar("F", bound=Callable[..., Any])
 Decorator = Callable[[Any], Any]
 
@@ -38,6 +39,41 @@ def refuse_unused(options: Mapping[str, Any], why: str) -> None:
         raise InputError(f"{flag_name(name)} has no effect {why}.")
 
 
+def chosen(options: Mapping[str, Any], names: Iterable[str]) -> dict[str, Any]:
+    """Those of the named options that the user set."""
+    return given({name: options.get(name) for name in names})
+
+
+def refuse_options(options: Mapping[str, Any], names: Iterable[str], why: str) -> None:
+    refuse_unused(chosen(options, names), why)
+
+
+def named_values(
+    flag: str, entries: Iterable[str], form: str, read: Callable[[str], T], *, text_values: bool = False
+) -> dict[str, T]:
+    """The entries of a repeatable NAME=VALUE option. A name may hold an = itself, unless the values may."""
+    found: dict[str, T] = {}
+    for entry in entries:
+        name, equals, text = map(str.strip, entry.partition("=") if text_values else entry.rpartition("="))
+        if name in found:
+            raise InputError(f'{flag} names "{name}" twice.')
+        try:
+            if not (name and equals and text):
+                raise ValueError
+            found[name] = read(text)
+        except ValueError:
+            raise InputError(f'Cannot read {flag} "{entry}". Write it like {form}.') from None
+    return found
+
+
+def range_ends(text: str) -> tuple[float | None, float | None]:
+    """LOW..HIGH, with None for an end that is left out. Other text raises ValueError."""
+    if "..." in text:  # 1...5 could be 1 to 0.5
+        raise ValueError
+    low, high = (float(end) if end.strip() else None for end in text.split(".."))
+    return low, high
+
+
 class PlausibleNumber(click.ParamType[float | Range, Any]):
     """A number, or a range written LOW..HIGH."""
 
@@ -46,11 +82,13 @@ class PlausibleNumber(click.ParamType[float | Range, Any]):
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> float | Range:
         if not isinstance(value, str):
             return value  # type: ignore[no-any-return]
-        low, dots, high = value.partition("..")
         try:
-            if "..." in value:
+            if ".." not in value:
+                return float(value)
+            low, high = range_ends(value)
+            if low is None or high is None:
                 raise ValueError
-            return between(float(low), float(high)) if dots else float(value)
+            return between(low, high)
         except InputError as error:
             self.fail(str(error), param, ctx)
         except ValueError:

@@ -3,7 +3,6 @@
 import json
 import os
 import shlex
-import sys
 import tempfile
 from collections.abc import Mapping
 from pathlib import Path
@@ -65,7 +64,7 @@ def _print_csv(result: "pre.Result") -> None:
     from predecide.present.report import cautions
     from predecide.present.words import printable
 
-    sys.stdout.buffer.write(as_csv(result.columns()).encode())
+    click.echo(as_csv(result.columns()).encode(), nl=False)
     for heading, text in cautions(result.basis):  # a table has no room for these
         click.echo(printable(f"{heading}: {text}"), err=True)
 

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 import predecide as pre
-from predecide.cli.options import refuse_unused
+from predecide.cli.options import named_values, refuse_options
 from predecide.cli.output import output_options, show
 from predecide.cli.reading import data_from, reading_options
 from predecide.core import checks
@@ -60,7 +60,7 @@ def command(label: str | None, formula: str | None, reading: Sequence[str], **op
     known = Labelled.read(Formula.parse(formula) if label is None else other_numeric_columns(data, label), data)
     classifier = known.teach(_classifier(sorted(set(known.labels.tolist())), options))
     if not reading and not options["new"]:
-        refuse_unused({"method": options["method"]}, "without --new")
+        refuse_options(options, ["method"], "without --new")
         return show(classifier.error_rates(), options)
     new = _numbers("--reading", reading, "column", known.design.formula.predictors) or data_from(options, "new")
     return show(getattr(classifier, METHODS[options["method"] or "alone"])(known.new_rows(new)), options)
@@ -79,15 +79,10 @@ def _classifier(classes: list[str], options: dict[str, Any]) -> "pre.PredictiveC
 
 def _numbers(flag: str, pairs: Sequence[str], kind: str, names: Sequence[str]) -> dict[str, float]:
     """NAME=NUMBER for each of `names`, in their order, or for none."""
-    found = {}
-    for pair in pairs:
-        name, _, number = pair.rpartition("=")
-        try:
-            found[name] = float(number)
-        except ValueError:
-            raise InputError(f'{flag} takes NAME=NUMBER, but it is "{pair}".') from None
+    found = named_values(flag, pairs, "NAME=NUMBER", float)
+    for name in found:
         if name not in names:
             raise unknown_name(kind, name, names)
-    if pairs and not len(pairs) == len(found) == len(names):
+    if pairs and len(found) < len(names):
         raise InputError(f"Give {flag} once for each of: {listed(names)}.")
     return {name: found[name] for name in names if pairs}

@@ -1,20 +1,18 @@
 """`predecide control`."""
 
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any, TypeVar
+from collections.abc import Mapping
+from typing import Any
 
 import click
 
 import predecide as pre
 from predecide.cli.fitting import COLUMNS, STATISTICS, fit_from
-from predecide.cli.options import given, option_group, refuse_unused
+from predecide.cli.options import chosen, named_values, option_group, range_ends, refuse_options
 from predecide.cli.output import output_options, show
 from predecide.cli.reading import data_from, reading_options
 from predecide.cli.stakes import loss_from
 from predecide.core import checks
 from predecide.core.errors import InputError
-
-T = TypeVar("T")
 
 FOR_COUNTS = ("exposure", "events", "prior_mean", "prior_n")
 RANGE = "NAME=LOW..HIGH"
@@ -75,10 +73,10 @@ def command(**options: Any) -> None:
         options["target"],
         loss=_loss(options),
         window=None if options["target"] is not None else window,
-        given=_named("--given", options["given"], _value),
-        limits=_named("--limit", options["limit"], _ends),
-        choices=_named("--choices", options["choices"], lambda text: list(map(_value, text.split(",")))),
-        cost=_named("--cost", options["cost"], float),
+        given=named_values("--given", options["given"], "name=2.5", _value, text_values=True),
+        limits=named_values("--limit", options["limit"], "name=150..190", range_ends),
+        choices=named_values("--choices", options["choices"], "name=1,2,5", _values, text_values=True),
+        cost=named_values("--cost", options["cost"], "name=2.5", float),
         budget=options["budget"],
     )
     show(result, options, fit)
@@ -86,19 +84,20 @@ def command(**options: Any) -> None:
 
 def _fit(options: Mapping[str, Any]) -> "pre.Fit":
     if options["formula"] is None:
-        refuse_unused({"bound": options["bound"]}, "without --formula")
-        if not given({name: options[name] for name in ("column", "events")}):
+        refuse_options(options, ["bound"], "without --formula")
+        if not chosen(options, ("column", "events")):
             raise InputError("Give FILE with --formula; or for counts FILE COLUMN, or --events and --exposure.")
         return fit_from(dict.fromkeys((*COLUMNS, *STATISTICS, "by")) | dict(options) | {"model": "poisson"})
-    refuse_unused({name: options[name] for name in FOR_COUNTS}, "with --formula")
+    refuse_options(options, FOR_COUNTS, "with --formula")
     if options["file"] is None or options["column"] is not None:
         raise InputError("With --formula, give a FILE and no COLUMN: the formula names the columns.")
-    return pre.Regression(options["formula"], bounds=_named("--bound", options["bound"], _ends)).fit(data_from(options))
+    bounds = named_values("--bound", options["bound"], "name=0..1", range_ends)
+    return pre.Regression(options["formula"], bounds=bounds).fit(data_from(options))
 
 
 def _loss(options: Mapping[str, Any]) -> "pre.losses.Loss | None":
     if options["target"] is None:
-        refuse_unused({name: options[name] for name in ("loss", "too_high", "too_low")}, "without --target")
+        refuse_options(options, ("loss", "too_high", "too_low"), "without --target")
         return None
     over, under = (
         1 if price is None else checks.positive.one(flag, price)
@@ -107,27 +106,8 @@ def _loss(options: Mapping[str, Any]) -> "pre.losses.Loss | None":
     return loss_from(options["loss"] or "quadratic", over, under)
 
 
-def _named(flag: str, entries: Sequence[str], read: Callable[[str], T]) -> dict[str, T]:
-    found: dict[str, T] = {}
-    for entry in entries:
-        name, equals, text = (part.strip() for part in entry.partition("="))
-        if name in found:
-            raise InputError(f'{flag} names "{name}" twice.')
-        try:
-            if not (name and equals and text):
-                raise ValueError
-            found[name] = read(text)
-        except ValueError:
-            example = {"--limit": "150..190", "--bound": "0..1", "--choices": "1,2,5"}.get(flag, "2.5")
-            raise InputError(f'Cannot read {flag} "{entry}". Write it like name={example}.') from None
-    return found
-
-
-def _ends(text: str) -> tuple[float | None, float | None]:
-    if "..." in text:
-        raise ValueError
-    low, high = (float(end) if end.strip() else None for end in text.split(".."))
-    return low, high
+def _values(text: str) -> list[float | str]:
+    return list(map(_value, text.split(",")))
 
 
 def _value(text: str) -> float | str:

@@ -7,19 +7,12 @@ from typing import Any
 import click
 
 import predecide as pre
-from predecide.cli.fitting import STATISTICS, fit_options, model_and_columns, model_and_summary
-from predecide.cli.options import flag_name, given, option_group, refuse_unused
+from predecide.cli.arms import control_summary_options, options_by_arm, refuse_control_summary, two_arms
+from predecide.cli.fitting import fit_options, model_and_columns, model_and_summary
+from predecide.cli.options import given, refuse_options
 from predecide.cli.output import output_options, show
 from predecide.cli.trials import CLAIM, claim_options, known_sd_option, with_known_sd
-from predecide.core.errors import InputError, listed, unknown_name
-from predecide.present import words
-
-control_summary_options = option_group(
-    *(
-        click.option(flag_name(f"control_{name}"), type=float, help=f"Without a file: the control arm's --{name}.")
-        for name in STATISTICS
-    )
-)
+from predecide.core.errors import InputError
 
 
 @click.command("interim")
@@ -61,28 +54,22 @@ def command(future: Sequence[float], **options: Any) -> None:
 
 
 def _fit(options: Mapping[str, Any]) -> "pre.Fit":
-    control = {name: options[f"control_{name}"] for name in STATISTICS}
+    from predecide.analyses.comparison.arms import one_arm
+
     if options["file"] is None:
-        refuse_unused({name: options[name] for name in ("arm", "control")}, "without a file")
-        summaries = [options, {**options, **control}] if given(control) else [options]
-        wanted = given({name: options[name] for name in STATISTICS}).keys()
-        if given(control) and given(control).keys() != wanted:
-            raise InputError(
-                f"The control arm needs {listed(flag_name(f'control_{name}') for name in wanted)}, no more."
-            )
-        described = [model_and_summary(_sd_filled_in(summary)) for summary in summaries]
+        described = [model_and_summary(_sd_filled_in(summary)) for summary in options_by_arm(options)]
         arms = [_model(model, options).from_summary(**statistics) for model, statistics in described]
         model = described[0][0]
     else:
-        refuse_unused({f"control_{name}": value for name, value in control.items()}, "with a file; use --arm")
+        refuse_control_summary(options)
         if (options["arm"] is None) != (options["control"] is None):
             raise InputError("Two arms need both --arm, the column, and --control, the control arm's label in it.")
         by = (*options["by"], options["arm"]) if options["arm"] else options["by"]
         model, columns = model_and_columns({**options, "by": by})
         whole = _model(model, options).fit(**columns)
-        arms = _two_arms(whole, options["control"]) if options["arm"] else [whole]
+        arms = [one_arm(whole, label) for label in two_arms(whole, options["control"])] if options["arm"] else [whole]
     if len(arms) == 1:
-        refuse_unused({"pooled": options["pooled"]}, "with one arm")
+        refuse_options(options, ["pooled"], "with one arm")
         only: pre.Fit = arms[0]
         return only
     prior = getattr(model, "prior", None) if options["pooled"] else None
@@ -99,16 +86,3 @@ def _sd_filled_in(summary: Mapping[str, Any]) -> Mapping[str, Any]:
 def _model(model: Any, options: Mapping[str, Any]) -> Any:
     is_pooled = options["pooled"] and isinstance(model, pre.Normal)
     return with_known_sd(dataclasses.replace(model, prior=None) if is_pooled else model, options["known_sd"])
-
-
-def _two_arms(fit: "pre.Fit", control: str) -> list["pre.Fit"]:
-    """The treated arm, then the control."""
-    from predecide.analyses.comparison.arms import one_arm, tests_and_arms
-
-    assert fit.grouping is not None
-    labels = {words.label(label): label for label in tests_and_arms(fit.grouping)[2] if label is not None}
-    if control not in labels:
-        raise unknown_name("arm", control, labels)
-    if len(labels) != 2:
-        raise InputError(f"--arm needs two arms, but there are: {listed(labels)}. Pick two with --where.")
-    return [one_arm(fit, labels[name]) for name in sorted(labels, key=control.__eq__)]

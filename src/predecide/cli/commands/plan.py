@@ -1,12 +1,11 @@
 """`predecide plan`."""
 
-from collections.abc import Mapping, Sequence
 from typing import Any
 
 import click
 
 import predecide as pre
-from predecide.cli.options import given, refuse_unused
+from predecide.cli.options import chosen, refuse_options
 from predecide.cli.output import output_options, show
 from predecide.cli.trials import planned_model, planned_model_options, verdict_cost_options, verdict_loss
 
@@ -47,19 +46,15 @@ def command(**options: Any) -> None:
     """
     if options["effect"] is not None:
         for_costs = (*FOR_A_DECISION, "cost", "cost_if_wrong", "loss", "size", "prior_mean", "prior_n")
-        refuse_unused(_chosen(options, for_costs), "with --effect, which sizes a test")
+        refuse_options(options, for_costs, "with --effect, which sizes a test")
         model = planned_model(options, needs_sd=options["sd"] is None)
-        show(pre.sample_size_for_test(model, **_chosen(options, (*LAYOUT, *FOR_A_TEST))), options)
+        show(pre.sample_size_for_test(model, **chosen(options, (*LAYOUT, *FOR_A_TEST))), options)
         return
     if (loss := verdict_loss(options)) is None:
         raise pre.InputError("Give --effect to size a test, or --cost and --cost-if-wrong to size a decision.")
     model = planned_model(options)
-    refuse_unused(_chosen(options, FOR_A_TEST), "without --effect")
+    refuse_options(options, FOR_A_TEST, "without --effect")
     if options["prior_mean"] is None:
         raise pre.InputError("Sizing a decision needs a prior: give --prior-mean and --prior-n.")
-    settings = _chosen(options, (*LAYOUT, *FOR_A_DECISION, "cost"))
+    settings = chosen(options, (*LAYOUT, *FOR_A_DECISION, "cost"))
     show(pre.sample_size(model, loss=loss, sizes=options["size"] or None, **settings), options)
-
-
-def _chosen(options: Mapping[str, Any], names: Sequence[str]) -> dict[str, Any]:
-    return given({name: options[name] for name in names})

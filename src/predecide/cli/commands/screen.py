@@ -7,7 +7,7 @@ import click
 
 import predecide as pre
 from predecide.cli.diagnosis import RATE, error_cost_options, error_costs
-from predecide.cli.options import PLAUSIBLE, flag_name, given, refuse_unused
+from predecide.cli.options import PLAUSIBLE, chosen, flag_name, refuse_options
 from predecide.cli.output import output_options, show
 from predecide.core.errors import InputError
 
@@ -50,7 +50,7 @@ def command(**options: Any) -> None:
 
 def _one_test(options: Mapping[str, Any]) -> "pre.Result":
     unused = (*TWO_TESTS, "false_positive_cost", "false_negative_cost")
-    refuse_unused({name: options[name] for name in unused}, "without --cases and --controls")
+    refuse_options(options, unused, "without --cases and --controls")
     if any(options[name] is None for name in ONE_TEST):
         raise InputError("Give --sensitivity and --specificity for one test, or --cases and --controls for two.")
     sample = {name: values[0] for name, values in _samples(options, 1).items()}
@@ -58,17 +58,17 @@ def _one_test(options: Mapping[str, Any]) -> "pre.Result":
 
 
 def _two_tests(options: Mapping[str, Any]) -> "pre.Result":
-    refuse_unused({name: options[name] for name in ONE_TEST}, "with --cases and --controls")
+    refuse_options(options, ONE_TEST, "with --cases and --controls")
     if not (options["cases"] and options["controls"]):
         raise InputError("Two tests need both --cases and --controls.")
-    settings = given({name: options[name] for name in ("cases", "controls", "prevalence", *TWO_TESTS)})
+    settings = chosen(options, ("cases", "controls", "prevalence", *TWO_TESTS))
     for name in settings.keys() & {"cases", "controls", "screened_with_both"}:
         settings[name] = [settings[name][:2], settings[name][2:]]
     return pre.two_tests(**settings, **_samples(options, 2), loss=pre.losses.Constant(**error_costs(options)))
 
 
 def _samples(options: Mapping[str, Any], tests: int) -> dict[str, Any]:
-    samples = given({name: options[name] for name in ("positives", "screened")})
+    samples = chosen(options, ("positives", "screened"))
     for name, values in samples.items():
         if len(values) != tests:
             raise InputError(f"Give {flag_name(name)} {'once' if tests == 1 else 'twice: once for each test'}.")

@@ -1,0 +1,23 @@
+"""With one word of an example wrong, a command answers or exits with 2. It never prints a traceback or nan."""
+
+import random
+import re
+from pathlib import Path
+
+import pytest
+from careless_commands import invoke, slips_of
+
+from predecide.cli.main import COMMANDS
+
+TRIED = 40  # for each command, of the several hundred
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_one_bad_word(command, monkeypatch):
+    monkeypatch.chdir(Path(__file__).parents[2])
+    for words in random.Random(command).sample(list(slips_of(command)), TRIED):
+        done = invoke(words)
+        if done.exit_code == 2:
+            assert "Error: " in done.stderr and not done.stdout, words
+        else:
+            assert done.exit_code in (0, 3) and not re.search(r"\bnan\b", done.stdout), words
