@@ -26,7 +26,7 @@ def races() -> Iterator[Race]:
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "x.csv")
         np.savetxt(path, np.random.default_rng(12).normal(0.8, 0.01, 30), fmt="%.4f", header="x", comments="")
-        command = [Path(sys.executable).with_name("predecide"), "predict", path, "x", "--model", "normal"]
+        command = [Path(sys.executable).with_name("predecide"), "predict", path, "x"]
 
         def ours() -> list[float]:
             found = json.loads(subprocess.check_output([*command, "--format", "json"]))

@@ -61,13 +61,20 @@ class Forecast(Result):
             columns |= {f"chance that {event}": Cells(chance, words.percent) for event, chance in chances.items()}
             each = "row" if self.fit.grouping and self.fit.grouping.columns == ("row",) else "group"
             answer = f"For each {each}, with {self._claim('low', 'high')}."
-            return Report([answer], [Table(columns, self.basis.grouping)], basis=self.basis)
+            return Report([answer], [Table(columns, self.basis.grouping)], self._notes(), basis=self.basis)
         median, low, high = (
             words.number(x, float(width)) for x in (self.median, ends(self.low)[0], ends(self.high)[1])
         )
         lines = [f"The chance that {event} is {words.percent(chance)}." for event, chance in reversed(chances.items())]
         middle = f"The median of {name}" if self.held else "Its median"
-        return Report([*lines, f"With {self._claim(low, high)}. {middle} is {median}."], basis=self.basis)
+        answer = [*lines, f"With {self._claim(low, high)}. {middle} is {median}."]
+        return Report(answer, notes=self._notes(), basis=self.basis)
+
+    def _notes(self) -> list[str]:
+        """One unit of exposure may be far less than any row had."""
+        if not any("exposure" in rows.columns for rows in self.fit.sample.batches):
+            return []
+        return ["That is for an exposure of 1. For an exposure of M, use predict_total(M), or estimate with --next M."]
 
     def _claim(self, low: str, high: str) -> str:
         limits = {"both": f"between {low} and {high}", "upper": f"at most {high}", "lower": f"at least {low}"}

@@ -11,10 +11,11 @@ from typing import NamedTuple, Self
 import numpy as np
 from scipy import special
 
-from predecide.core.arrays import Array, Pair, floats, patched
+from predecide.core.arrays import Array, Pair, floats
 from predecide.core.errors import InputError
 from predecide.data.summaries import Events, Moments
 from predecide.distributions import discrete
+from predecide.numerics.digamma import rising_shortfall
 from predecide.numerics.peaks import highest_peak, nodes_from_zero
 from predecide.numerics.roots import newton
 from predecide.numerics.special import deviance
@@ -188,7 +189,7 @@ class GammaMarginal(OnTotals):
             return floats(self.repeats @ ((events - expected) ** 2 - events) / 2)
         shape = 1 / spread
         drift = (expected - events) * expected / (shape + expected) - deviance(shape, shape + expected)
-        return floats(shape * (self.repeats @ (_shortfall(shape, events) + drift)))
+        return floats(shape * (self.repeats @ (rising_shortfall(shape, events) + drift)))
 
 
 class BetaMarginal(OnTotals):
@@ -212,7 +213,7 @@ class BetaMarginal(OnTotals):
     def centre(self, spread: Array) -> Array:
         def surplus(rate: Array) -> Pair:
             sides = list(zip((rate / spread, (1 - rate) / spread), self._tallies[:2], strict=True))
-            hits, misses = (times @ (y - _shortfall(a, y)) / a for a, (y, times) in sides)
+            hits, misses = (times @ (y - rising_shortfall(a, y)) / a for a, (y, times) in sides)
             bend = sum(times @ (special.zeta(2, a) - special.zeta(2, a + y)) for a, (y, times) in sides)
             return floats(misses - hits), floats(bend / spread)
 
@@ -223,22 +224,10 @@ class BetaMarginal(OnTotals):
     def slope(self, spread: Array) -> Array:
         mean = self.centre(spread)
         hits, misses, trials = (
-            times @ (_shortfall(share / spread, y) / spread if spread else y * (y - 1) / (2 * share))
+            times @ (rising_shortfall(share / spread, y) / spread if spread else y * (y - 1) / (2 * share))
             for share, (y, times) in zip((mean, 1 - mean, floats(1)), self._tallies, strict=True)
         )
         return floats(hits + misses - trials)
-
-
-def _shortfall(shape: Array, count: Array) -> Array:
-    """Σ i / (shape + i) over i below `count`. As a difference of digammas it is all rounding at large shapes."""
-    return deviance(shape, shape + count) - shape * (_digamma_error(shape + count) - _digamma_error(shape))
-
-
-def _digamma_error(x: Array) -> Array:
-    """ψ(x) − log x."""
-    square = 1 / (x * x)
-    series = -0.5 / x - square * (1 / 12 - square * (1 / 120 - square * (1 / 252 - square / 240)))
-    return patched(series, x < 30, lambda x: special.digamma(x) - np.log(x), x)
 
 
 def by_moments(n: Array, means: Array, within: float, growth: float) -> Found:

@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, Literal
 
 import click
 
@@ -11,10 +11,14 @@ from predecide.cli.options import PLAUSIBLE, flag_name, given, option_group, ref
 from predecide.cli.reading import data_from, reading_options, refuse_reading_options
 from predecide.core.errors import InputError, listed
 
+AUTO = "auto"
 MODELS = {
+    AUTO: "Auto",
     "normal": "Normal",
     "binomial": "Binomial",
     "poisson": "Poisson",
+    "negative-binomial": "NegativeBinomial",
+    "beta-binomial": "BetaBinomial",
     "exponential": "Exponential",
     "lognormal": "LogNormal",
     "weibull": "Weibull",
@@ -25,8 +29,10 @@ MODELS = {
     "normal-mixture": "NormalMixture",
 }
 SUMMARIES = {"normal": ("n", "mean", "sd"), "binomial": ("successes", "trials"), "poisson": ("events", "exposure")}
+WITHOUT_A_MEAN = ("LogNormal", "Gamma", "Weibull")
 COLUMNS = ("trials", "exposure", "censored", "failed", "below_limit", "upper", "counts")
 STATISTICS = tuple(name for names in SUMMARIES.values() for name in names)
+ESTIMATE = ("estimate", "se", "df")
 
 file_options = option_group(
     click.argument("file", required=False),
@@ -55,6 +61,9 @@ summary_options = option_group(
     click.option("--sd", type=float, help="Without a file: their standard deviation."),
     click.option("--successes", type=float, help="Without a file: successes in --trials."),
     click.option("--events", type=float, help="Without a file: events in --exposure."),
+    click.option("--estimate", type=float, help="Without a file: an estimate, with its standard error --se."),
+    click.option("--se", type=float, help="The standard error of --estimate."),
+    click.option("--df", type=float, help="The degrees of freedom of --se, unless it is exact."),
 )
 setting_options = option_group(
     click.option("--shape", type=PLAUSIBLE, help="The shape of a Weibull or gamma model, if it is known."),
@@ -62,15 +71,24 @@ setting_options = option_group(
     click.option("--prior-n", type=PLAUSIBLE, help="How many observations those data are worth."),
 )
 model_options = option_group(
-    click.option("--model", type=click.Choice(list(MODELS), case_sensitive=False), help="Needed with a file."),
+    click.option(
+        "--model", type=click.Choice(list(MODELS), case_sensitive=False), help="With a file, by default auto."
+    ),
     setting_options,
 )
 fit_options = option_group(file_options, column_options, summary_options, model_options, reading_options)
 
 
-def fit_from(options: Mapping[str, Any]) -> "pre.Fit":
-    """The fit that the options of `fit_options` describe."""
-    return _from_summary(options) if options["file"] is None else _from_file(options)
+def fit_from(options: Mapping[str, Any], *, needs: Literal["mean", "total"] | None = "mean") -> "pre.Fit":
+    """The fit that the options of `fit_options` describe. An automatic choice has what the question needs."""
+    if options["file"] is None:
+        return _from_estimate(options) if _estimate(options) else _from_summary(options)
+    fit = _from_file({**options, "model": options["model"] or AUTO})
+    if needs and fit.choice and fit.model_name in WITHOUT_A_MEAN:
+        from predecide.models.choosing.stand_in import with_a_mean
+
+        return with_a_mean(fit, of_totals=needs == "total")
+    return fit
 
 
 def model_from(name: str, options: Mapping[str, Any]) -> Any:
@@ -81,7 +99,8 @@ def model_from(name: str, options: Mapping[str, Any]) -> Any:
     family = getattr(pre, MODELS[name])
     takes = inspect.signature(family).parameters
     settings = {"prior": ("prior_mean", mean), "shape": ("shape", options.get("shape"))}
-    refuse_unused(dict(option for setting, option in settings.items() if setting not in takes), f"with --model {name}")
+    why = "unless --model names a family that takes it" if name == AUTO else f"with --model {name}"
+    refuse_unused(dict(option for setting, option in settings.items() if setting not in takes), why)
     return family(
         **given({"prior": None if mean is None else pre.Prior(mean=mean, n=n), "shape": options.get("shape")})
     )
@@ -98,14 +117,43 @@ def model_and_columns(options: Mapping[str, Any]) -> tuple[Any, dict[str, Any]]:
     if options["column"] is None:
         raise InputError("Name the column after the file: FILE COLUMN.")
     if options["model"] is None:
-        raise InputError(f"Say which --model suits the data: {listed(MODELS)}.")
-    refuse_unused({name: options[name] for name in STATISTICS if name not in COLUMNS}, "with a file")
+        raise InputError(f"Say which --model suits the data: {listed(list(MODELS)[1:])}.")
+    refuse_unused(
+        {name: options[name] for name in STATISTICS if name not in COLUMNS} | _estimate(options), "with a file"
+    )
     model = model_from(options["model"], options)
     refuse_unused(
         {name: options[name] for name in COLUMNS if name not in model.roles}, f"with --model {options['model']}"
     )
+    if options["model"] == AUTO:
+        _refuse_mixed_kinds(options)
+    elif not model.roles["values"].takes_flags:
+        refuse_unused({"success": options.get("success")}, f"with --model {options['model']}, which takes no yes or no")
     columns = given({name: options[name] for name in COLUMNS})
     return model, {"values": options["column"], "data": data_from(options), "by": options["by"] or None, **columns}
+
+
+def _refuse_mixed_kinds(options: Mapping[str, Any]) -> None:
+    """Successes, events and measurements each have columns of their own."""
+    marks = [name for name in COLUMNS if name != "counts"]
+    for kind, allowed in (("success", "trials"), ("trials", "trials"), ("exposure", "exposure")):
+        if options.get(kind) is not None:
+            refuse_unused({name: options[name] for name in marks if name != allowed}, f"with {flag_name(kind)}")
+
+
+def _estimate(options: Mapping[str, Any]) -> dict[str, Any]:
+    return given({name: options.get(name) for name in ESTIMATE})
+
+
+def _from_estimate(options: Mapping[str, Any]) -> "pre.Fit":
+    refuse_reading_options(options)
+    if options["estimate"] is None or options["se"] is None:
+        raise InputError("An estimate needs both --estimate and --se, its standard error.")
+    family = None if options["model"] in (AUTO, "normal") else options["model"]
+    unused = {name: options[name] for name in ("by", *COLUMNS, *STATISTICS)} | {"model": family}
+    refuse_unused(unused, "with --estimate, which is taken as normal")
+    fit: pre.Fit = model_from("normal", options).from_estimate(**_estimate(options))
+    return fit
 
 
 def _from_summary(options: Mapping[str, Any]) -> "pre.Fit":
@@ -118,8 +166,10 @@ def model_and_summary(options: Mapping[str, Any]) -> tuple[Any, dict[str, float]
     """The model that the options describe, and the arguments of its `from_summary`."""
     refuse_reading_options(options)
     refuse_unused({name: options[name] for name in ("by", *COLUMNS) if name not in STATISTICS}, "without a file")
+    refuse_unused(_estimate(options), "with this command")
     statistics = given({name: options[name] for name in STATISTICS})
-    name = options["model"] or next((name for name, wanted in SUMMARIES.items() if statistics.keys() & wanted), None)
+    implied = next((name for name, wanted in SUMMARIES.items() if statistics.keys() & wanted), None)
+    name = implied if options["model"] in (None, AUTO) else options["model"]
     if name is None:
         forms = "; ".join(" ".join(map(flag_name, wanted)) for wanted in SUMMARIES.values())
         raise InputError(f"Give FILE COLUMN, or one of these summaries: {forms}.")

@@ -8,12 +8,17 @@ import click
 import numpy as np
 
 import predecide as pre
+from predecide.cli.fitting import fit_from
 from predecide.cli.options import PLAUSIBLE, option_group, refuse_unused
 from predecide.cli.output import show
 from predecide.core import checks
+from predecide.core.errors import listed
 
 LOSSES = ["constant", "linear", "quadratic", "multiplicative"]
 VERDICT_MATCHED = 3
+WAYS_OUT = dict.fromkeys(("sd", "variance"), "--model normal, whose answer is too sure if the values are skewed") | {
+    "rate": "--model poisson for counts, or --model exponential for times"
+}
 
 quantity_options = option_group(
     click.option(
@@ -42,11 +47,29 @@ cost_options = option_group(
 )
 
 
-def quantity_from(fit: "pre.Fit", about: str, m: float | None) -> "pre.Distribution":
+def quantity_from(options: Mapping[str, Any], about: str, m: float | None) -> "tuple[pre.Fit, pre.Distribution]":
+    """The fit, and the distribution of what the question is about."""
     if about != "next":
         refuse_unused({"next": m}, f"with --about {about}")
-        return fit.posterior(about)
-    return fit.predict() if m is None else fit.predict_total(m)
+        fit = fit_from(options, needs="mean" if about == "mean" else None)
+        return fit, fit.posterior(_parameter_of_pick(fit, about) if fit.choice else about)
+    grows = options["loss"] not in (None, "constant")
+    fit = fit_from(options, needs="total" if m is not None else "mean" if grows else None)
+    return fit, fit.predict() if m is None else fit.predict_total(m)
+
+
+def _parameter_of_pick(fit: "pre.Fit", about: str) -> str:
+    """The user did not name the family, so need not know what it calls its mean, or which family has the rest."""
+    known = fit.posteriors.middle().parameters()
+    if about in known:
+        return about
+    if about == "mean":
+        return "rate"
+    way_out = f" For the {about}, give {WAYS_OUT[about]}." if about in WAYS_OUT else ""
+    raise pre.InputError(
+        f"These data call for {fit.model_name}, which has no {about}. With it, --about takes: "
+        f"{listed(dict.fromkeys(['next', 'mean', *known]))}.{way_out}"
+    )
 
 
 def loss_from(name: str, over: Any, under: Any) -> "pre.losses.Loss":

@@ -23,7 +23,7 @@ from predecide.present.result import Result
 DATE = re.compile(r"(\d{4}([-/.])\d\d?\2\d\d?|\d\d?([-/.])\d\d?\3\d\d(\d\d)?)([ T].*)?")
 CODE = re.compile(r"0\d+")
 NO_MEASUREMENT = re.compile(r"(?i:\b(id|date|year)\b|_(id|date)$)|[a-z](ID|Id|Date)$")
-MODELS = {"numbers": "normal", "yes/no": "binomial", "whole numbers": "normal"}  # the likeliest to be asked about first
+OUTCOMES = ("numbers", "yes/no", "whole numbers")  # the likeliest to be asked about first
 MOST_GROUPS = 30
 
 
@@ -152,14 +152,13 @@ def _summary(name: str, place: int, column: Column) -> ColumnSummary:
 
 def _command(file: File, summaries: Sequence[ColumnSummary], rows: int, sheet: str | None) -> str | None:
     """A prediction for the last column that suits one, since measurements usually follow their labels."""
-    usable = [each for each in summaries if each.kind in MODELS and each.distinct > 1]
+    usable = [each for each in summaries if each.kind in OUTCOMES and each.distinct > 1]
     usable = [each for each in usable if not NO_MEASUREMENT.search(each.name)]
     if not usable:
         return None
-    column = min(reversed(usable), key=lambda each: (not each.non_detects, list(MODELS).index(each.kind)))
-    model = "lognormal" if column.non_detects else MODELS[column.kind]
+    column = min(reversed(usable), key=lambda each: (not each.non_detects, OUTCOMES.index(each.kind)))
     groups = [each for each in summaries if each.kind == "text" and 1 < each.distinct <= min(MOST_GROUPS, rows / 3)]
-    line = ["predecide", "predict", os.fspath(file.path), column.name, "--model", model]
+    line = ["predecide", "predict", os.fspath(file.path), column.name]
     line += ["--by", groups[0].name] if groups else []
     options = {part.name: getattr(file, part.name) for part in fields(file)[1:]} | {
         "sheet": sheet,

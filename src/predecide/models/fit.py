@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property, partial, reduce
 from operator import methodcaller
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -33,6 +33,13 @@ if TYPE_CHECKING:
     from predecide.models.model import Model
 
 
+class Choice(NamedTuple):
+    """How a fit's family was picked, and how to get the fit of the second choice."""
+
+    reason: str
+    second: "Callable[[], Fit] | None"
+
+
 class Fit(Basis, Reportable):
     """A model fitted to data. Ask it for the distribution of a future observation or of a parameter.
 
@@ -44,6 +51,8 @@ class Fit(Basis, Reportable):
         >>> round(fit.predict_count(1000, above=0.79).probability(at_least=900), 3)
         0.91
     """
+
+    choice: Choice | None = None
 
     @quietly
     def __init__(self, model: "Model[Any]", sample: Sample[Any]) -> None:
@@ -70,6 +79,30 @@ class Fit(Basis, Reportable):
     @property
     def model_name(self) -> str:
         return type(self.model).__name__
+
+    @cached_property
+    @quietly
+    def runner_up(self) -> "Fit | None":
+        """After `Auto`, the fit of its second choice, if there is one that can be fitted. Otherwise None."""
+        try:
+            return self.choice.second() if self.choice and self.choice.second else None
+        except InputError:
+            return None
+
+    @cached_property
+    @quietly
+    def warnings(self) -> Mapping[str, str]:
+        """Signs that the model does not suit the data: "dispersion", "skew", "impossible", "order" and "prior".
+
+        Each has a sentence that says what to do, and is printed with every result.
+
+        Examples:
+            >>> list(pre.Poisson().fit([0, 7, 2, 15, 1, 4, 0, 9, 3, 22]).warnings)
+            ['dispersion']
+        """
+        from predecide.models.choosing.signs import warnings_of
+
+        return warnings_of(self)
 
     @property
     def n(self) -> Any:
@@ -265,7 +298,7 @@ class Fit(Basis, Reportable):
             data += f", in {words.counted(len(self.grouping), 'group')}"
         if blanks := self.sample.missing.sum():
             data += f"; {words.counted(blanks, 'blank')} left out"
-        return {"Data": data, "Model": self.model.describe()}
+        return {"Data": data, "Model": self.model.describe()} | ({"Chosen": self.choice.reason} if self.choice else {})
 
     def report(self) -> Report:
         return self.predict().report()

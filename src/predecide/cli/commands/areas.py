@@ -6,11 +6,10 @@ from typing import Any
 import click
 
 import predecide as pre
-from predecide.cli.commands.decide import _costs
 from predecide.cli.options import given, option_group, refuse_unused
 from predecide.cli.output import output_options, show
 from predecide.cli.reading import data_from, reading_options
-from predecide.cli.stakes import loss_from
+from predecide.cli.stakes import costs_from, loss_from
 
 DECIDING = ("if_above", "if_below", "loss", "rule")
 AWARDING = ("unit_cost", "budget", "cut")
@@ -110,5 +109,5 @@ def _questions(options: Mapping[str, Any]) -> dict[str, Any]:
         refuse_unused(some(*DECIDING), "without --cost-if-wrong")
         return some("threshold", *AWARDING)
     names = {side: options[f"if_{side}"] or side for side in ("above", "below")}
-    loss = loss_from(options["loss"] or "constant", *_costs(options["cost_if_wrong"], list(names.values())))
+    loss = loss_from(options["loss"] or "constant", *costs_from(options["cost_if_wrong"], list(names.values())))
     return some("threshold", "rule", *AWARDING) | {"loss": loss, "names": names}

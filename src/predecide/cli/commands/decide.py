@@ -4,11 +4,9 @@ from typing import Any
 
 import click
 
-from predecide.cli.fitting import fit_from, fit_options
+from predecide.cli.fitting import fit_options
 from predecide.cli.output import output_options
-from predecide.cli.stakes import Stakes, cost_options, costs_from, quantity_from, quantity_options
-
-_costs = costs_from  # the areas command imports it by this name
+from predecide.cli.stakes import Stakes, cost_options, quantity_from, quantity_options
 
 
 @click.command("decide")
@@ -28,5 +26,5 @@ def command(about: str, m: float | None, threshold: float, if_above: str, if_bel
           --if-above stop --if-below continue --cost-if-wrong stop=1 --cost-if-wrong continue=20..50
     """
     stakes = Stakes.of(options, if_above, if_below)
-    fit = fit_from(options)
-    stakes.settle(quantity_from(fit, about, m), threshold, options, fit)
+    fit, quantity = quantity_from(options, about, m)
+    stakes.settle(quantity, threshold, options, fit)

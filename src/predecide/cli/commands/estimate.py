@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 import predecide as pre
-from predecide.cli.fitting import fit_from, fit_options
+from predecide.cli.fitting import fit_options
 from predecide.cli.options import PLAUSIBLE
 from predecide.cli.output import output_options, show
 from predecide.cli.stakes import LOSSES, loss_from, quantity_from, quantity_options
@@ -33,5 +33,5 @@ def command(about: str, m: float | None, too_high: Any, too_low: Any, loss: str,
       predecide estimate --events 172 --exposure 20 --about next --next 3 --too-high 1 --too-low 9
     """
     costs = checks.positive.plausible("--too-high", too_high), checks.positive.plausible("--too-low", too_low)
-    fit = fit_from(options)
-    show(pre.estimate(quantity_from(fit, about, m), loss_from(loss, *costs)), options, fit)
+    fit, quantity = quantity_from(options | {"loss": loss}, about, m)
+    show(pre.estimate(quantity, loss_from(loss, *costs)), options, fit)

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 import predecide as pre
-from predecide.cli.fitting import COLUMNS, STATISTICS, fit_from, fit_options
+from predecide.cli.fitting import COLUMNS, ESTIMATE, STATISTICS, fit_from, fit_options
 from predecide.cli.options import refuse_unused
 from predecide.cli.output import output_options, show
 from predecide.cli.reading import data_from
@@ -31,6 +31,7 @@ def command(level: float, side: str, formula: str | None, **options: Any) -> Non
 
     \b
     Examples:
+      predecide predict examples/repairs.csv hours
       predecide predict --n 30 --mean 0.8056 --sd 0.00928 --above 0.79 --next 1000 --at-least 900
       predecide predict --n 30 --mean 0.8056 --sd 0.00928 --content 0.99 --side lower
       predecide predict --n 8 --mean 4.2 --sd 0.6 --next 3 --at-least 1 --occasions 10 --side upper
@@ -48,7 +49,7 @@ def command(level: float, side: str, formula: str | None, **options: Any) -> Non
 
     if formula is None:
         refuse_unused({"new": options["new"]}, "without --formula")
-        fit = ahead = fit_from(options)
+        fit = ahead = fit_from(options, needs=None)
     else:
         fit, ahead = _regression(formula, options)
     show(pre.forecast(ahead, level, side=side, **asked), options, fit)
@@ -60,7 +61,7 @@ def _regression(formula: str, options: Mapping[str, Any]) -> "tuple[pre.Fit, pre
         raise InputError("--formula needs two files: FILE with the data, and --new FILE with the rows to predict for.")
     if options["column"] is not None:
         raise InputError(f'The formula names the columns, so leave out "{options["column"]}".')
-    about_models = ("model", "prior_mean", "prior_n", *COLUMNS, *STATISTICS)
+    about_models = ("model", "prior_mean", "prior_n", *COLUMNS, *STATISTICS, *ESTIMATE)
     refuse_unused({name: options[name] or None for name in about_models}, "with --formula")
     fit = pre.Regression(formula).fit(data_from(options), by=options["by"] or None)
     return fit, fit.at(data_from(options, "new"))

@@ -93,11 +93,12 @@ class GridShare(Share):
         self, value: Callable[[T, Array, Array], Array], of: T, width: Array, by_parts: Callable[[Share, T], Array]
     ) -> Array:
         """Tails between two limits are costly, so a smooth value is summed on ever finer grids until two agree."""
-        if self.low is None or self.high is None or np.any(width < SMOOTH):
+        if len(self._limits) < 2 or np.any(width < SMOOTH):
             return by_parts(self, of)
 
-        def at_nodes(part: Pair, low: Array, high: Array, *flat: Array) -> Array:
-            logit, arrays = self._logit_at(*part, low, high), iter(flat)
+        def at_nodes(part: Pair, *flat: Array) -> Array:
+            limits = len(self._limits)
+            logit, arrays = self._logit_at(*part, *flat[:limits]), iter(flat[limits:])
             subject = map_arrays(of, lambda like: next(arrays).astype(like.dtype))
             return value(subject, special.expit(logit), special.expit(-logit))
 

@@ -4,7 +4,7 @@ On each slice that chance is read from the location's own tails: an indicator su
 Across slices it can change faster than the posterior does, and then slices are interpolated between the nodes.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TypeAlias
 
 import numpy as np
@@ -17,7 +17,7 @@ from predecide.models.gridded.likelihood import Likelihood
 from predecide.models.gridded.slices import Slices, tails_at
 from predecide.numerics.quadrature import integrate
 from predecide.numerics.ragged import Runs, Stencil
-from predecide.numerics.roots import secant
+from predecide.numerics.roots import Function, secant
 from predecide.numerics.special import mass_between
 from predecide.numerics.threads import blocks
 
@@ -108,19 +108,37 @@ def gap_at(family: Likelihood, spread: Array, logit: Array) -> Array:
 
 def holding(slices: Slices, which: Index, low: Array, high: Array, logit: Array) -> Array:
     """A row for each question: the chances that a range holds less of the population than this, and more."""
-    family, outer, length = slices.family, slices.outer, high - low
+    family, length = slices.family, high - low
 
-    def chances(asked: Index, place: Stencil, spread: Array) -> Array:
-        gaps = _gaps_that_hold(family, spread, length[asked], logit[asked])
-        first, last = (tails_at(slices.score(place, spread, low[asked] - gap)).T for gap in gaps)
-        return np.column_stack([np.minimum(first[0] + last[1], 1), mass_between(tuple(first), tuple(last))])
+    def ends(asked: Index, spread: Array) -> Array:
+        return floats(low[asked] - _gaps_that_hold(family, spread, length[asked], logit[asked]))
 
     if family.log_spread is not None:
-        return chances(np.arange(len(which)), Stencil(which), outer.nodes[which])
+        spread = slices.outer.nodes[which]
+        return _out_and_in(slices, Stencil(which), spread, ends(np.arange(len(which)), spread))
+    guides: list[Curve] = [
+        lambda asked, spread: low[asked] - gap_at(family, spread, -logit[asked]),
+        lambda asked, spread: high[asked] - gap_at(family, spread, logit[asked]),
+    ]
+    return between_curves(slices, which, ends, lambda spread: _best_logit(family, spread, length), logit, guides)
+
+
+def _out_and_in(slices: Slices, place: Stencil, spread: Array, ends: Array) -> Array:
+    first, last = (tails_at(slices.score(place, spread, end)).T for end in ends)
+    return np.column_stack([np.minimum(first[0] + last[1], 1), mass_between(tuple(first), tuple(last))])
+
+
+def between_curves(
+    slices: Slices, which: Index, ends: Curve, best: Function, logit: Array, guides: Sequence[Curve]
+) -> Array:
+    """The chances that the location lies outside and inside two `ends`, between which a range holds this `logit`.
+
+    The ends meet where `best`, the most that it can hold at a spread, has fallen so far. `guides` run near them.
+    """
+    outer = slices.outer
 
     def too_wide(position: Array) -> Array:
-        spread = outer.low[which] + outer.step[which] * position
-        return floats(np.arcsinh(logit) - np.arcsinh(_best_logit(family, spread, length)))
+        return floats(np.arcsinh(logit) - np.arcsinh(best(outer.low[which] + outer.step[which] * position)))
 
     # The range holds enough only below some spread, near which the chance grows like a square root.
     cells = floats(outer.runs.lengths[which] - 1)
@@ -128,12 +146,9 @@ def holding(slices: Slices, which: Index, low: Array, high: Array, logit: Array)
 
     def integrand(asked: Index, root: Array) -> Array:
         place, spread, weight = _between_nodes(slices, which[asked], np.maximum(widest[asked] - root**2, 0))
-        return floats((2 * root * weight)[:, None] * chances(asked, place, spread))
+        return floats((2 * root * weight)[:, None] * _out_and_in(slices, place, spread, ends(asked, spread)))
 
-    sharpness = np.maximum(
-        _at_nodes(slices, which, lambda asked, spread: low[asked] - gap_at(family, spread, -logit[asked]))[1],
-        _at_nodes(slices, which, lambda asked, spread: high[asked] - gap_at(family, spread, logit[asked]))[1],
-    )
+    sharpness = np.max([_at_nodes(slices, which, guide)[1] for guide in guides], axis=0)
     start = np.sqrt(np.maximum(widest - cells, 0))
     tails = _integral(integrand, start, np.sqrt(widest), np.minimum(widest, cells), sharpness)
     tails[:, 0] += special.ndtr(-outer.score(which, outer.low[which] + outer.step[which] * widest))

@@ -1,0 +1,227 @@
+"""The posterior of counts whose rows each have a rate of their own, drawn around a common one.
+
+The location is the log or logit of the common rate. The prior is on the root of the dispersion, between 0 and a
+ceiling, and its mass may touch either end. So the outer parameter is the logit of that root's share of the ceiling,
+with nodes that draw apart on both sides of a first guess.
+"""
+
+from abc import abstractmethod
+from dataclasses import dataclass
+from functools import cached_property
+from typing import ClassVar
+
+import numpy as np
+from scipy import special
+
+from predecide.core.arrays import Array, Index, Mask, Pair, Real, floats, quietly
+from predecide.core.errors import InputError
+from predecide.data.counted import Counted
+from predecide.data.distinct import Distinct
+from predecide.data.summaries import Pooling
+from predecide.distributions.averaged import Cloud
+from predecide.distributions.averaged_counts import AveragedCounts
+from predecide.distributions.law import Law
+from predecide.distributions.transformed import Transformed
+from predecide.models.gridded.likelihood import Likelihood, Parameters
+from predecide.models.gridded.posterior import GridPosterior
+from predecide.models.gridded.slices import Nodes
+from predecide.numerics.grid import Grid
+from predecide.numerics.humps import Extent, LogDensity
+from predecide.numerics.ragged import Runs
+
+BEND = 3.0
+FAINTEST = 1e-9  # the least dispersion, as a share of the least that the data could show
+LIGHTEST = 1e-17  # the weight of a node that no answer needs
+MOST_NODES = 1e6  # of one group
+
+
+def _unbent(spread: Array) -> Array:
+    return floats(BEND * np.sinh(spread / BEND))
+
+
+class DispersedLikelihood(Likelihood):
+    """One density for each group. A subclass sets `origin`, and calls `centre_on` with its dispersion's range."""
+
+    on_logs = False
+    bend = BEND
+
+    def __init__(self, seen: Counted) -> None:
+        super().__init__(seen, None)
+        self.seen = seen
+        self.n, self.events, self.exposure = (
+            self.each(total) for total in (seen.n, seen.total(seen.events), seen.total(seen.exposure))
+        )
+
+    def centre_on(self, guess: Array, ceiling: Real, finest: Array) -> None:
+        """`finest` is about the least dispersion that the data can tell from none."""
+        self.ceiling, self.floor = ceiling + 0 * guess, FAINTEST * finest
+        self.centre = special.logit(np.sqrt(np.clip(np.fmax(guess, finest) / ceiling, 0, 0.25)))
+
+    def excess(self, variance: Array) -> Array:
+        """For each density, Pearson's statistic over its degrees of freedom, less 1. `variance` is of unit exposure."""
+        seen = self.seen
+        gaps = seen.events - seen.exposure * seen.spread(self.shaped(self.events / self.exposure))
+        return floats(self.each(seen.total(gaps**2 / seen.exposure)) / (variance * (self.n - 1)) - 1)
+
+    def root_logit(self, which: Index, spread: Array) -> Array:
+        return floats(self.centre[which] + _unbent(spread))
+
+    def dispersion(self, which: Index, spread: Array) -> Array:
+        return floats(self.ceiling[which] * special.expit(self.root_logit(which, spread)) ** 2 + self.floor[which])
+
+    @abstractmethod
+    def along(self, which: Index, spread: Array) -> LogDensity:
+        """The log likelihood and prior on these slices, as a density in the location and the dispersion's root."""
+
+    @abstractmethod
+    def doubt(self, which: Index, spread: Array) -> Array:
+        """About the sd of the location on these slices."""
+
+    @abstractmethod
+    def next_total(self, which: Index, spread: Array, location: Array, m: Array) -> Law:
+        """Of the total of m, given the parameters."""
+
+    def law(self, spread: Array, location: Array) -> Law:
+        raise TypeError("Counts are no location family: their law depends on the group. Use next_total.")
+
+    def log_tail(self, spread: Array, gap: Array, upper: Mask) -> Array:
+        return np.log(np.where(upper, *self.law(spread, floats(0)).tails(gap)[::-1]))
+
+    def stretch(self, spread: Array) -> Array:
+        return floats(1)
+
+    def slices(self, which: Index, outer: Array) -> LogDensity:
+        along, logit = self.along(which, outer), self.root_logit(which, outer)
+        slope = special.log_expit(logit) + special.log_expit(-logit) + np.log(np.cosh(outer / BEND))
+
+        def density(chosen: Index, inner: Array) -> Array:
+            found = along(chosen, _unbent(inner)) + slope[chosen, None] + np.log(np.cosh(inner / BEND))
+            return np.where(found < np.inf, found, -np.inf)
+
+        return density
+
+    def outer_guess(self) -> Pair:
+        reach = np.minimum(60 / np.sqrt(self.n), 11)
+        return -reach, reach
+
+    def inner_guess(self, which: Index, outer: Array) -> Pair:
+        reach = self.coordinate(outer, 12 * self.doubt(which, outer))
+        return -reach, reach
+
+    def outer_step(self, extent: Extent) -> Array:
+        return floats(0.3)
+
+
+@dataclass(frozen=True, eq=False)
+class Tally:
+    """The distinct values of one figure of the rows in each group, and the weight of each."""
+
+    runs: Runs
+    values: Array
+    weights: Array
+
+    @staticmethod
+    def merged(seen: Counted, values: Array, weights: Real = 1.0) -> Distinct:
+        groups = np.arange(seen.n.size)
+        return Distinct(values, values, seen.count * weights, seen.owner, seen.n).pooled(
+            Pooling(len(groups), groups, len(groups))
+        )
+
+    @classmethod
+    def of(cls, rows: Distinct) -> "Tally":
+        return cls(Runs(rows.lengths), rows.low, rows.count)
+
+
+@dataclass(frozen=True, eq=False)
+class Dispersion(Transformed):
+    """The dispersion, from the outer parameter."""
+
+    centre: Array
+    ceiling: Array
+    average: Array
+    variance: Array
+
+    def forward(self, x: Array) -> Array:
+        return floats(self.ceiling * special.expit(self.centre + _unbent(x)) ** 2)
+
+    def inverse(self, y: Array) -> Array:
+        logit = special.logit(np.sqrt(np.clip(y / self.ceiling, 0, 1)))
+        return floats(np.clip(BEND * np.arcsinh((logit - self.centre) / BEND), -1e6, 1e6))
+
+    def slope(self, x: Array) -> Array:
+        return floats(2 * self.forward(x) * special.expit(-self.centre - _unbent(x)) * np.cosh(x / BEND))
+
+    def mean(self) -> Array:
+        return self.average
+
+    def var(self) -> Array:
+        return self.variance
+
+
+class DispersedPosterior(GridPosterior):
+    family: DispersedLikelihood
+    highest_order: ClassVar[float] = np.inf  # of the moments of a count
+
+    @abstractmethod
+    def rate(self) -> Law: ...
+
+    def parameters(self) -> Parameters:
+        return {"rate": self.rate, "dispersion": self.dispersion}
+
+    def dispersion(self) -> Law:
+        family, outer = self.family, self.outer
+        values = family.dispersion(outer.runs.owner, outer.nodes)
+        mean = outer.runs.totals(outer.weights * values)
+        variance = outer.runs.totals(outer.weights * (values - mean[outer.runs.owner]) ** 2)
+        return Dispersion(
+            self.log_spread("dispersion"), *map(family.shaped, (family.centre, family.ceiling, mean, variance))
+        )
+
+    @cached_property
+    def _next(self) -> Law:
+        return self.total(floats(1))
+
+    def predictive(self) -> Law:
+        return self._next
+
+    @quietly
+    def total(self, m: Array) -> Law:
+        """Every pair of a group and a size gets its own run of nodes."""
+        entries, sizes = np.broadcast_arrays(self.family.entries, m)
+        live = ~np.isnan(entries)
+        which, sizes = entries[live].astype(np.intp), sizes[live]
+        largest = np.zeros(len(self.family.n))
+        np.maximum.at(largest, which, sizes)
+        nodes = self._nodes_for(largest)
+        runs = Runs(nodes.runs.lengths[which])
+        node, asked = nodes.runs.starts[which][runs.owner] + runs.rank, runs.owner
+        parts = self.family.next_total(which[asked], nodes.spread[node], nodes.location[node], sizes[asked])
+        weights = nodes.weights[node]
+        mean = runs.totals(weights * parts.mean())
+        sd = np.sqrt(runs.totals(weights * (parts.var() + (parts.mean() - mean[asked]) ** 2)))
+        placed = np.full((3, *live.shape), np.nan)
+        placed[:, live] = np.arange(len(which)), mean, sd
+        places, centre, width = map(floats, placed)
+        cloud = Cloud(runs, weights, parts)
+        return AveragedCounts(places, centre, width, floats(self.highest_order), cloud, self.most(m))
+
+    def most(self, m: Array) -> Array:
+        """The greatest that a total of m can be."""
+        return floats(np.inf)
+
+    def _nodes_for(self, m: Array) -> Nodes:
+        """So close along each slice that the mean of a total moves by less than its sd from one to the next."""
+        family, grid = self.family, self.tabulated.grid
+        which, spread, (mean, sd) = grid.outer.runs.owner, grid.outer.nodes, grid.inner.mean_and_sd
+        moves = []
+        for at in (mean - 2 * sd, mean + 2 * sd):
+            here, there = (family.next_total(which, spread, _unbent(at + ahead), m[which]) for ahead in (0, sd / 100))
+            moves.append((there.mean() - here.mean()) / np.sqrt(here.var()) * grid.inner.step * 100 / sd)
+        factors = np.where(grid.outer.weights > 1e-12, np.fmax(np.ceil(np.fmax(*moves)), 1), 1)
+        if np.max(grid.outer.runs.totals(factors * grid.inner.runs.lengths)) > MOST_NODES:
+            raise InputError(
+                "That total is so much larger than the data that it is all but m times the rate. "
+                'Ask about posterior("rate") instead.'
+            )
+        inner = grid.inner if np.all(factors == 1) else grid.inner.finer(factors.astype(np.intp))
+        return Nodes.of(family, Grid(grid.outer, inner), LIGHTEST)
