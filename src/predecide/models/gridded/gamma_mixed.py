@@ -1,5 +1,6 @@
 """The grid of `NegativeBinomial`: Poisson counts whose rates are gamma, with variance φ times the squared mean."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,10 +13,11 @@ from predecide.distributions.atoms import Known
 from predecide.distributions.averaged import by_entry
 from predecide.distributions.continuous import BetaPrime
 from predecide.distributions.law import Law
+from predecide.distributions.shares import Share
 from predecide.distributions.transformed import Exp
 from predecide.models.gridded.condensing import condensed
 from predecide.models.gridded.dispersed import DispersedLikelihood, DispersedPosterior, Tally
-from predecide.models.gridded.laws import GridShare
+from predecide.models.gridded.laws import GridShare, T
 from predecide.models.gridded.likelihood import Parameters
 from predecide.models.gridded.posterior import GridPosterior
 from predecide.models.gridded.regions import Curve, between_curves, either_side
@@ -139,6 +141,20 @@ class CountShare(GridShare):
         law = self.family.next_total(which.astype(np.intp), spread, location, floats(1))
         hit, miss = law.inside(None if self.low is None else low, None if self.high is None else high + 1)
         return floats(np.log(hit) - np.log(miss))
+
+    @property
+    def searchable(self) -> Share:
+        """A table of its tails costs far more than the sums over the grid that a search needs."""
+        return self
+
+    def serving(self, questions: Array, *, least: int = 3) -> Share:
+        return self
+
+    def averaged(
+        self, value: Callable[[T, Array, Array], Array], of: T, width: Array, by_parts: Callable[[Share, T], Array]
+    ) -> Array:
+        """However narrow the value, the grid is tried first."""
+        return super().averaged(value, of, floats(1), by_parts)
 
     def logit_tails(self, w: Array) -> Pair:
         chances = self._one_sided if self.low is None or self.high is None else self._two_sided
