@@ -42,7 +42,7 @@ def damaged(content, rng):
 
 def test_a_range_is_read_as_written_or_refused():
     ranges = 0
-    for text in garbage(NUMBER_PIECES, 20_000, 5, seed=0):
+    for text in garbage(NUMBER_PIECES, 40_000, 5, seed=0):
         with contextlib.suppress(click.BadParameter):
             if isinstance(found := PLAUSIBLE.convert(text, None, None), pre.Range):
                 assert [found.low, found.high] == [float(end) for end in text.split("..")], text
