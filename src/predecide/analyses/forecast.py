@@ -67,8 +67,8 @@ class Forecast(Result):
         )
         lines = [f"The chance that {event} is {words.percent(chance)}." for event, chance in reversed(chances.items())]
         middle = f"The median of {name}" if self.held else "Its median"
-        answer = [*lines, f"With {self._claim(low, high)}. {middle} is {median}."]
-        return Report(answer, notes=self._notes(), basis=self.basis)
+        lines.append(f"With {self._claim(low, high)}. {middle} is {median}.")
+        return Report(lines, notes=self._notes(), basis=self.basis)
 
     def _notes(self) -> list[str]:
         """One unit of exposure may be far less than any row had."""
