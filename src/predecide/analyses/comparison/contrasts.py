@@ -77,7 +77,8 @@ class Contrast(Fit):
 
     def facts(self) -> Mapping[str, str]:
         data = (f"{label}: {arm.facts()['Data']}" for label, arm in zip(self.labels, self.arms, strict=True))
-        return {"Data": " | ".join(data), "Model": self.model.describe()}
+        chosen = {"Chosen": self.choice.reason} if self.choice else {}
+        return {"Data": " | ".join(data), "Model": self.model.describe(), **chosen}
 
     def __getitem__(self, key: Any) -> Fit:
         first, second = (arm[key] if arm.grouping or not self.grouping else arm for arm in self.arms)
@@ -178,7 +179,7 @@ def gain(
 ) -> Distribution:
     """By how much one arm of a fit by arm, or by test and arm, exceeds another: in the long run, or over the next m."""
     contrast = difference(one_arm(fit, ahead), one_arm(fit, behind), pooled=pooled)
-    contrast.labels = words.label(ahead), words.label(behind)
+    contrast.labels, contrast.choice = (words.label(ahead), words.label(behind)), fit.choice
     if m is None:
         found = contrast.posterior(about or long_run_or_refusal(fit.model_name, fit.posteriors.middle()))
     else:

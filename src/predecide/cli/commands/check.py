@@ -1,12 +1,13 @@
 """`predecide check`."""
 
+import contextlib
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import click
 
 import predecide as pre
-from predecide.cli.fitting import COLUMNS, STATISTICS, column_options, file_options, model_and_columns
+from predecide.cli.fitting import AUTO, COLUMNS, STATISTICS, column_options, file_options, fit_from, model_and_columns
 from predecide.cli.options import PLAUSIBLE, refuse_unused
 from predecide.cli.output import output_options, show
 from predecide.cli.reading import data_from, reading_options
@@ -25,7 +26,7 @@ PRIOR = ("prior_mean", "prior_n")
     multiple=True,
     metavar="A,B,...",
     help=f"The families to compare: {listed(OFFERED)}. By default those of the first five that can be fitted, "
-    "or poisson with --exposure, or binomial with --trials.",
+    "or for counts, poisson or binomial.",
 )
 @click.option("--formula", multiple=True, help='A regression, such as "y ~ x", in place of COLUMN. Repeatable.')
 @click.option("--criterion", type=click.Choice(CRITERIA), help="What ranks the models.  [default: loo]")
@@ -55,18 +56,28 @@ def command(models: Sequence[str], formula: Sequence[str], criterion: str | None
     if formula:
         refuse_unused({"models": models} | {name: options[name] for name in (*COLUMNS, *PRIOR)}, "with --formula")
         fits = _regressions(formula, options)
+    elif models in ((), (AUTO,)):
+        fits = _families(_default_names(options), options, omitted)
     else:
-        fits = _families(_names(models, options), options, None if models else omitted)
+        fits = _families(_names(models), options, None)
     if len(fits) == 1:
         refuse_unused({"criterion": criterion}, "with one model")
     found = overview(fits, criterion=criterion or "loo", measure=measure, omitted=omitted)
     show(found, options, fits[found.checked or next(iter(fits))])
 
 
-def _names(models: Sequence[str], options: Mapping[str, Any]) -> Sequence[str]:
-    if not models:
-        counted = options["trials"] or options["success"]
-        return ["binomial"] if counted else ["poisson"] if options["exposure"] else MEASURED
+def _default_names(options: Mapping[str, Any]) -> Sequence[str]:
+    """The family of counts that the options or the values show, or else those of measurements."""
+    if options["trials"] or options["success"] or options["exposure"]:
+        return ["poisson" if options["exposure"] else "binomial"]
+    plain = {**dict.fromkeys(STATISTICS), **options, **dict.fromkeys(PRIOR), "model": AUTO}
+    with contextlib.suppress(InputError):  # each family will say what it cannot fit
+        if (pick := fit_from(plain, needs=None).model_name.lower()) in ("binomial", "poisson"):
+            return [pick]
+    return MEASURED
+
+
+def _names(models: Sequence[str]) -> Sequence[str]:
     names = [name.strip().lower() for given in models for name in given.split(",")]
     for name in names:
         if name not in OFFERED:

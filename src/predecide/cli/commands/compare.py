@@ -11,6 +11,7 @@ from predecide.cli.arms import arm_named, control_summary_options, options_by_ar
 from predecide.cli.fitting import fit_from, fit_options, model_and_summary
 from predecide.cli.options import chosen, named_values, refuse_options
 from predecide.cli.output import output_options, show
+from predecide.cli.plain_fit import PLAIN, is_automatic, not_plain, plain_fit
 from predecide.cli.stakes import Stakes, cost_options
 from predecide.core.errors import InputError
 from predecide.present import words
@@ -80,7 +81,18 @@ def _from_file(options: Mapping[str, Any]) -> "pre.Fit":
         raise InputError("Name the column that says which arm a row is in, with --arm.")
     if options["control"] is None and (options["by"] or options["cost_if_wrong"]):
         raise InputError("With --by or --cost-if-wrong, name the arm that is in use now with --control.")
-    return fit_from({**options, "by": (*options["by"], options["arm"])})
+    by_arm, m = {**options, "by": (*options["by"], options["arm"])}, options["next"]
+    wants_lifts = options["control"] is not None and not options["cost_if_wrong"]
+    if wants_lifts or options["pooled"]:
+        fit = plain_fit(by_arm)
+        if is_automatic(options) and fit.model_name not in PLAIN:
+            refusal = not_plain(fit, "lift" if wants_lifts else "common variance")
+            raise InputError(f"{refusal}{' To rank the arms, leave out --control and --by.' * wants_lifts}")
+        return fit
+    if m not in (None, 1):
+        return fit_from(by_arm, needs="total")
+    needs_mean = (m is None and options["about"] in (None, "mean")) or options["loss"] not in (None, "constant")
+    return fit_from(by_arm, needs="mean" if needs_mean else None)
 
 
 def _from_summaries(options: Mapping[str, Any]) -> "pre.Fit":

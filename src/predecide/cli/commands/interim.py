@@ -8,9 +8,10 @@ import click
 
 import predecide as pre
 from predecide.cli.arms import control_summary_options, options_by_arm, refuse_control_summary, two_arms
-from predecide.cli.fitting import fit_options, model_and_columns, model_and_summary
+from predecide.cli.fitting import fit_from, fit_options, model_and_columns, model_and_summary
 from predecide.cli.options import given, refuse_options
 from predecide.cli.output import output_options, show
+from predecide.cli.plain_fit import PLAIN, is_automatic, not_plain, plain_fit
 from predecide.cli.trials import CLAIM, claim_options, known_sd_option, with_known_sd
 from predecide.core.errors import InputError
 
@@ -59,23 +60,34 @@ def _fit(options: Mapping[str, Any]) -> "pre.Fit":
     if options["file"] is None:
         described = [model_and_summary(_sd_filled_in(summary)) for summary in options_by_arm(options)]
         arms = [_model(model, options).from_summary(**statistics) for model, statistics in described]
-        model = described[0][0]
+        model, choice = described[0][0], None
     else:
         refuse_control_summary(options)
         if (options["arm"] is None) != (options["control"] is None):
             raise InputError("Two arms need both --arm, the column, and --control, the control arm's label in it.")
         by = (*options["by"], options["arm"]) if options["arm"] else options["by"]
-        model, columns = model_and_columns({**options, "by": by})
-        whole = _model(model, options).fit(**columns)
+        model, whole = _from_file({**options, "by": by})
         arms = [one_arm(whole, label) for label in two_arms(whole, options["control"])] if options["arm"] else [whole]
+        choice = whole.choice
     if len(arms) == 1:
         refuse_options(options, ["pooled"], "with one arm")
         only: pre.Fit = arms[0]
         return only
     prior = getattr(model, "prior", None) if options["pooled"] else None
     contrast = pre.difference(arms[0], arms[1], pooled=bool(options["pooled"]), prior=prior)
-    contrast.labels = "treated", "control"
+    contrast.labels, contrast.choice = ("treated", "control"), choice
     return contrast
+
+
+def _from_file(options: Mapping[str, Any]) -> "tuple[Any, pre.Fit]":
+    """The model as the user described it, and the fit."""
+    if is_automatic(options) and options["known_sd"] is None:
+        fit = plain_fit(options) if options["about"] in (None, "mean") else fit_from(options, needs=None)
+        if fit.model_name not in PLAIN:
+            raise not_plain(fit, "interim analysis")
+        return fit.model, fit
+    model, columns = model_and_columns({**options, "model": "normal"} if is_automatic(options) else options)
+    return model, _model(model, options).fit(**columns)
 
 
 def _sd_filled_in(summary: Mapping[str, Any]) -> Mapping[str, Any]:
