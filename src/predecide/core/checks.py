@@ -1,9 +1,10 @@
 """Argument checks. Each names the argument, shows the value at fault and says what is allowed."""
 
 import reprlib
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from itertools import islice
+from typing import Any, TypeVar, cast
 
 import numpy as np
 
@@ -74,6 +75,8 @@ def numbers(name: str, value: Any) -> Array:
             return floats(array)
     except OverflowError:
         raise InputError(f"{name} is too large to work with: numbers end near 1e308.") from None
+    except MemoryError:
+        raise InputError(f"{name} has too many entries to hold in memory. Give fewer at a time.") from None
     except (TypeError, ValueError):
         pass
     raise InputError(f"{name} must be a number or an array of numbers, but it is {reprlib.repr(value)}.")
@@ -85,6 +88,17 @@ def weights(name: str, value: object) -> Array:
     if array.ndim != 1 or abs(array.sum() - 1) > SUM_SLACK:
         raise InputError(f"{name} must be a list that sums to 1, but the sum is {array.sum():.10g}.")
     return floats(array / array.sum())
+
+
+def few(name: str, values: object, most: int, example: str) -> list[Any]:
+    """A list of things to try, each of which takes work. One without end is refused before it fills the memory."""
+    is_list = (
+        isinstance(values, Iterable) and not isinstance(values, str | Mapping) and getattr(values, "ndim", None) != 0
+    )
+    found = list(islice(cast(Iterable[Any], values), most + 1)) if is_list else []
+    if not 0 < len(found) <= most:
+        raise InputError(f"{name} must be a list of 1 to {most:,} {example}, but it is {reprlib.repr(values)}.")
+    return found
 
 
 def one_of(name: str, value: T, allowed: Collection[T]) -> T:

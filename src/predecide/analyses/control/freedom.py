@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -123,11 +123,10 @@ def _by_name(kind: str, values: Any, predictors: Sequence[str]) -> dict[str, Any
 
 
 def _allowed(name: str, values: Any, has_categories: bool, ends: Ends) -> list[Any]:
-    if isinstance(values, str) or not isinstance(values, Iterable):
-        raise InputError(f'The choices of "{name}" must be a list.')
+    values = checks.few(f'The choices of "{name}"', values, MOST_COMBINATIONS, "values")
     listing = [value.item() if isinstance(value, np.generic) else value for value in values]
     if not has_categories:
         listing = [each for each in listing if ends[0] <= checks.finite.one(f'A choice of "{name}"', each) <= ends[1]]
     if not listing:
-        raise InputError(f'"{name}" has no choice{" within its limits" * (ends != OPEN)}. Give at least one.')
+        raise InputError(f'"{name}" has no choice within its limits. Give at least one.')
     return listing

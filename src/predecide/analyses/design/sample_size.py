@@ -245,10 +245,7 @@ def _decider(plan: Planned, layout: Layout, threshold: object, loss: Loss) -> De
 
 
 def _checked_sizes(sizes: Any) -> Array:
-    too_many = isinstance(sizes, range) and bool(sizes[MOST_SIZES:])
-    listed = list(sizes) if isinstance(sizes, Iterable) and not too_many else []
-    if not 0 < len(listed) <= MOST_SIZES:
-        raise InputError(f"sizes must list 1 to {MOST_SIZES:,} candidates, such as [40]. Leave it out to try them all.")
+    listed = checks.few("sizes", sizes, MOST_SIZES, "candidates, such as [40]")
     return np.unique(checks.positive_count("sizes", listed))
 
 

@@ -192,9 +192,7 @@ def perturb(
     Cases.of(fit.sample, "perturb")
     if not isinstance(fit, LinearFit):
         refuse_unused({"at": at}, "unless the fit is a regression")
-    values = list(values) if isinstance(values, Iterable) and not isinstance(values, str) else []
-    if not 0 < len(values) <= MOST_VALUES:
-        raise InputError(f"values must be a list of 1 to {MOST_VALUES:,} values to try, such as [2, 4].")
+    values = checks.few("values", values, MOST_VALUES, "values to try, such as [2, 4]")
 
     options = {"row": row, "other": other, "scale": scale, "column": column}
     if callable(change):

@@ -3,7 +3,7 @@
 import itertools
 import math
 import reprlib
-from collections.abc import Callable, Iterable, Mapping, Set
+from collections.abc import Callable, Iterable, Set
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeAlias
 
@@ -25,6 +25,7 @@ from predecide.present.result import Result
 
 Predictor: TypeAlias = Callable[[Any, Array, Any, Any], Any]
 
+MOST_SETTINGS = 100_000
 MOST_SUBSETS = 10_000
 MOST_COPIED = 10**11  # values handed to the predictor, in all calls together
 MOST_HELD = 10**8  # values left out, in all subsets together
@@ -160,12 +161,9 @@ def _settings(candidates: Any, bounds: Any) -> list[Any]:
     if (candidates is None) == (bounds is None):
         raise InputError("Give exactly one of candidates, a list of settings, and bounds, a pair (low, high).")
     if bounds is None:
-        is_list = isinstance(candidates, Iterable) and not isinstance(candidates, str | Mapping | Set)
-        if not is_list or not (settings := list(candidates)):
-            raise InputError(
-                f"candidates must be a list of one or more settings, but it is {reprlib.repr(candidates)}."
-            )
-        return settings
+        if isinstance(candidates, Set):
+            raise InputError("candidates must be a list, since the first wins a tie, but it is a set.")
+        return checks.few("candidates", candidates, MOST_SETTINGS, "settings")
     ends = checks.finite("bounds", bounds)
     if ends.shape != (2,) or ends[0] >= ends[1]:
         raise InputError(f"bounds must be a pair (low, high) with low below high, but it is {reprlib.repr(bounds)}.")
