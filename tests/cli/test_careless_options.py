@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 import pytest
-from careless_commands import invoke, slips_of
+from careless_commands import invoke, slips_of, words_of
 
 from predecide.cli.main import COMMANDS
 
@@ -21,3 +21,15 @@ def test_one_bad_word(command, monkeypatch):
             assert "Error: " in done.stderr and not done.stdout, words
         else:
             assert done.exit_code in (0, 3) and not re.search(r"\bnan\b", done.stdout), words
+
+
+def test_a_future_size_may_have_an_exponent():
+    start = words_of("predict --n 30 --mean 5 --sd 1 --above 0 --next")
+    assert invoke([*start, "1e3"]).stdout == invoke([*start, "1000"]).stdout != ""
+    assert "whole number" in invoke([*start, "2.5"]).stderr
+
+
+@pytest.mark.parametrize("option", ["--shape 2", "--prior-mean 0"])
+def test_a_regression_refuses_the_settings_of_other_models(option):
+    done = invoke(words_of(f"predict a.csv --formula y~x --new b.csv {option}"))
+    assert "has no effect with --formula" in done.stderr

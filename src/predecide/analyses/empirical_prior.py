@@ -6,6 +6,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from predecide.analyses import prior_spread
+from predecide.analyses.arguments import refuse_unused
 from predecide.analyses.prior_spread import Found
 from predecide.core import checks
 from predecide.core.arrays import Array, floats, map_arrays, quietly
@@ -162,8 +163,8 @@ def _check_request(model: Conjugate, method: str, guess: object) -> None:
     if model.prior is not None:
         raise InputError(f"model has a prior, which the estimate would replace. Pass pre.{type(model).__name__}().")
     ranged(model).single("estimate_prior")
-    if checks.one_of("method", method, METHODS) != "reuse" and guess is not None:
-        raise InputError(f'guess has no effect with method="{method}". Use method="reuse".')
+    if checks.one_of("method", method, METHODS) != "reuse":
+        refuse_unused({"guess": guess}, 'without method="reuse"')
 
 
 def _sizes_and_means(model: object, seen: Any) -> tuple[Array, Array]:

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from predecide.analyses.arguments import checked_fit
 from predecide.core import checks
 from predecide.core.arrays import floats, quietly
 from predecide.core.errors import InputError
@@ -122,7 +123,7 @@ def forecast(
         >>> round(pre.forecast(fit, content=0.99, side="lower").low, 4)
         0.7772
     """
-    ahead = checks.instance("fit", fit, Fit, "a fit, such as pre.Normal().fit(values)").predict()
+    ahead = checked_fit(fit).predict()
     level = checks.probability.one("level", level)
     content = None if content is None else checks.probability.one("content", content)
     limits = {

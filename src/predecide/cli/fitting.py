@@ -7,7 +7,7 @@ from typing import Any, Literal
 import click
 
 import predecide as pre
-from predecide.cli.options import PLAUSIBLE, flag_name, given, option_group, refuse_unused
+from predecide.cli.options import PLAUSIBLE, chosen, flag_name, given, option_group, refuse_options, refuse_unused
 from predecide.cli.reading import data_from, reading_options, refuse_reading_options
 from predecide.core.errors import InputError, listed
 
@@ -32,6 +32,7 @@ SUMMARIES = {"normal": ("n", "mean", "sd"), "binomial": ("successes", "trials"),
 WITHOUT_A_MEAN = ("LogNormal", "Gamma", "Weibull")
 COLUMNS = ("trials", "exposure", "censored", "failed", "below_limit", "upper", "counts")
 STATISTICS = tuple(name for names in SUMMARIES.values() for name in names)
+PRIOR = ("prior_mean", "prior_n")
 ESTIMATE = ("estimate", "se", "df")
 
 file_options = option_group(
@@ -65,10 +66,13 @@ summary_options = option_group(
     click.option("--se", type=float, help="The standard error of --estimate."),
     click.option("--df", type=float, help="The degrees of freedom of --se, unless it is exact."),
 )
-setting_options = option_group(
-    click.option("--shape", type=PLAUSIBLE, help="The shape of a Weibull or gamma model, if it is known."),
+prior_options = option_group(
     click.option("--prior-mean", type=PLAUSIBLE, help="What earlier data averaged."),
     click.option("--prior-n", type=PLAUSIBLE, help="How many observations those data are worth."),
+)
+setting_options = option_group(
+    click.option("--shape", type=PLAUSIBLE, help="The shape of a Weibull or gamma model, if it is known."),
+    prior_options,
 )
 model_options = option_group(
     click.option(
@@ -82,7 +86,7 @@ fit_options = option_group(file_options, column_options, summary_options, model_
 def fit_from(options: Mapping[str, Any], *, needs: Literal["mean", "total"] | None = "mean") -> "pre.Fit":
     """The fit that the options of `fit_options` describe. An automatic choice has what the question needs."""
     if options["file"] is None:
-        return _from_estimate(options) if _estimate(options) else _from_summary(options)
+        return _from_estimate(options) if chosen(options, ESTIMATE) else _from_summary(options)
     fit = _from_file({**options, "model": options["model"] or AUTO})
     if needs and fit.choice and fit.model_name in WITHOUT_A_MEAN:
         from predecide.models.choosing.stand_in import with_a_mean
@@ -118,19 +122,15 @@ def model_and_columns(options: Mapping[str, Any]) -> tuple[Any, dict[str, Any]]:
         raise InputError("Name the column after the file: FILE COLUMN.")
     if options["model"] is None:
         raise InputError(f"Say which --model suits the data: {listed(list(MODELS)[1:])}.")
-    refuse_unused(
-        {name: options[name] for name in STATISTICS if name not in COLUMNS} | _estimate(options), "with a file"
-    )
+    refuse_options(options, [name for name in (*STATISTICS, *ESTIMATE) if name not in COLUMNS], "with a file")
     model = model_from(options["model"], options)
-    refuse_unused(
-        {name: options[name] for name in COLUMNS if name not in model.roles}, f"with --model {options['model']}"
-    )
+    refuse_options(options, [name for name in COLUMNS if name not in model.roles], f"with --model {options['model']}")
     if options["model"] == AUTO:
         _refuse_mixed_kinds(options)
     elif not model.roles["values"].takes_flags:
-        refuse_unused({"success": options.get("success")}, f"with --model {options['model']}, which takes no yes or no")
-    columns = given({name: options[name] for name in COLUMNS})
-    return model, {"values": options["column"], "data": data_from(options), "by": options["by"] or None, **columns}
+        refuse_options(options, ["success"], f"with --model {options['model']}, which takes no yes or no")
+    columns = chosen(options, COLUMNS)
+    return model, {"values": options["column"], "data": data_from(options), "by": options.get("by") or None, **columns}
 
 
 def _refuse_mixed_kinds(options: Mapping[str, Any]) -> None:
@@ -138,11 +138,7 @@ def _refuse_mixed_kinds(options: Mapping[str, Any]) -> None:
     marks = [name for name in COLUMNS if name != "counts"]
     for kind, allowed in (("success", "trials"), ("trials", "trials"), ("exposure", "exposure")):
         if options.get(kind) is not None:
-            refuse_unused({name: options[name] for name in marks if name != allowed}, f"with {flag_name(kind)}")
-
-
-def _estimate(options: Mapping[str, Any]) -> dict[str, Any]:
-    return given({name: options.get(name) for name in ESTIMATE})
+            refuse_options(options, [name for name in marks if name != allowed], f"with {flag_name(kind)}")
 
 
 def _from_estimate(options: Mapping[str, Any]) -> "pre.Fit":
@@ -150,9 +146,9 @@ def _from_estimate(options: Mapping[str, Any]) -> "pre.Fit":
     if options["estimate"] is None or options["se"] is None:
         raise InputError("An estimate needs both --estimate and --se, its standard error.")
     family = None if options["model"] in (AUTO, "normal") else options["model"]
-    unused = {name: options[name] for name in ("by", *COLUMNS, *STATISTICS)} | {"model": family}
+    unused = chosen(options, ("by", *COLUMNS, *STATISTICS)) | {"model": family}
     refuse_unused(unused, "with --estimate, which is taken as normal")
-    fit: pre.Fit = model_from("normal", options).from_estimate(**_estimate(options))
+    fit: pre.Fit = model_from("normal", options).from_estimate(**chosen(options, ESTIMATE))
     return fit
 
 
@@ -165,9 +161,9 @@ def _from_summary(options: Mapping[str, Any]) -> "pre.Fit":
 def model_and_summary(options: Mapping[str, Any]) -> tuple[Any, dict[str, float]]:
     """The model that the options describe, and the arguments of its `from_summary`."""
     refuse_reading_options(options)
-    refuse_unused({name: options[name] for name in ("by", *COLUMNS) if name not in STATISTICS}, "without a file")
-    refuse_unused(_estimate(options), "with this command")
-    statistics = given({name: options[name] for name in STATISTICS})
+    refuse_options(options, [name for name in ("by", *COLUMNS) if name not in STATISTICS], "without a file")
+    refuse_options(options, ESTIMATE, "with this command")
+    statistics = chosen(options, STATISTICS)
     implied = next((name for name, wanted in SUMMARIES.items() if statistics.keys() & wanted), None)
     name = implied if options["model"] in (None, AUTO) else options["model"]
     if name is None:

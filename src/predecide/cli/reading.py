@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 import predecide as pre
-from predecide.cli.options import given, option_group, refuse_unused
+from predecide.cli.options import chosen, option_group, refuse_options
 
 OPTIONS: dict[str, dict[str, Any]] = {
     "where": {
@@ -35,11 +35,9 @@ def data_from(options: Mapping[str, Any], argument: str = "file") -> "pre.File":
     A second file, such as that of --new, has rows and a layout of its own, so it shares only how numbers are written.
     """
     is_second = argument != "file" and options.get("file") is not None
-    return pre.File(
-        options[argument], **given({name: options.get(name) for name in (FOR_ANY_FILE if is_second else OPTIONS)})
-    )
+    return pre.File(options[argument], **chosen(options, FOR_ANY_FILE if is_second else OPTIONS))
 
 
 def refuse_reading_options(options: Mapping[str, Any]) -> None:
     """Without a file they would have no effect."""
-    refuse_unused({name: options.get(name) for name in OPTIONS}, "without a file")
+    refuse_options(options, OPTIONS, "without a file")

@@ -9,7 +9,7 @@ import numpy as np
 
 import predecide as pre
 from predecide.cli.fitting import fit_from
-from predecide.cli.options import PLAUSIBLE, option_group, refuse_unused
+from predecide.cli.options import PLAUSIBLE, Decorator, option_group, refuse_unused
 from predecide.cli.output import show
 from predecide.core import checks
 from predecide.core.errors import listed
@@ -19,6 +19,14 @@ VERDICT_MATCHED = 3
 WAYS_OUT = dict.fromkeys(("sd", "variance"), "--model normal, whose answer is too sure if the values are skewed") | {
     "rate": "--model poisson for counts, or --model exponential for times"
 }
+
+
+def loss_option(error: str, shapes: Sequence[str] = LOSSES) -> Decorator:
+    """--loss. The first of `shapes` is the default, which the command applies, so that it can refuse an unused one."""
+    return click.option(
+        "--loss", type=click.Choice(shapes), help=f"How a cost grows with {error}.  [default: {shapes[0]}]"
+    )
+
 
 quantity_options = option_group(
     click.option(
@@ -36,11 +44,7 @@ cost_options = option_group(
         metavar="NAME=COST",
         help="Once for each action. A cost may be a range: 20..50.",
     ),
-    click.option(
-        "--loss",
-        type=click.Choice(LOSSES),
-        help=f"How a cost grows with the distance from the line.  [default: {LOSSES[0]}]",
-    ),
+    loss_option("the distance from the line"),
     click.option(
         "--fail-on", multiple=True, metavar="ACTION", help="Exit with 3 if this is a verdict. May be impasse."
     ),

@@ -7,9 +7,9 @@ from typing import Any
 import click
 
 import predecide as pre
-from predecide.cli.fitting import model_from
-from predecide.cli.options import PLAUSIBLE, option_group, refuse_unused
-from predecide.cli.stakes import LOSSES, costs_from, loss_from
+from predecide.cli.fitting import model_from, prior_options
+from predecide.cli.options import option_group, refuse_unused
+from predecide.cli.stakes import LOSSES, costs_from, loss_from, loss_option
 
 CLAIM = ("above", "below", "probability", "alpha")
 
@@ -23,17 +23,14 @@ known_sd_option = click.option("--known-sd", type=float, help="For the normal mo
 planned_model_options = option_group(
     click.option("--model", required=True, type=click.Choice(["binomial", "poisson", "normal"], case_sensitive=False)),
     known_sd_option,
-    click.option("--prior-mean", type=PLAUSIBLE, help="What earlier data averaged."),
-    click.option("--prior-n", type=PLAUSIBLE, help="How many observations those data are worth."),
+    prior_options,
 )
 verdict_cost_options = option_group(
     click.option("--cost", type=float, help="What each unit in the study costs."),
     click.option(
         "--cost-if-wrong", multiple=True, metavar="above|below=COST", help="What each verdict costs if it is wrong."
     ),
-    click.option(
-        "--loss", type=click.Choice(LOSSES), help=f"How that cost grows with the error.  [default: {LOSSES[0]}]"
-    ),
+    loss_option("the error"),
 )
 
 

@@ -6,10 +6,10 @@ from typing import Any
 import click
 
 import predecide as pre
-from predecide.cli.options import given, option_group, refuse_unused
+from predecide.cli.options import chosen, option_group, refuse_options
 from predecide.cli.output import output_options, show
 from predecide.cli.reading import data_from, reading_options
-from predecide.cli.stakes import costs_from, loss_from
+from predecide.cli.stakes import costs_from, loss_from, loss_option
 
 DECIDING = ("if_above", "if_below", "loss", "rule")
 AWARDING = ("unit_cost", "budget", "cut")
@@ -35,11 +35,7 @@ acting_options = option_group(
     click.option("--cost-if-wrong", multiple=True, metavar="NAME=COST", help="Once for each action, to get decisions."),
     click.option("--if-above", metavar="NAME", help="The right action for an area above the threshold."),
     click.option("--if-below", metavar="NAME", help="The right action for any other."),
-    click.option(
-        "--loss",
-        type=click.Choice(["constant", "linear", "quadratic"]),
-        help="How a cost grows with the distance from the threshold.  [default: constant]",
-    ),
+    loss_option("the distance from the threshold", ["constant", "linear", "quadratic"]),
     click.option(
         "--rule",
         type=click.Choice(["posterior", "policy"]),
@@ -95,19 +91,15 @@ def _names(entries: tuple[str, ...]) -> list[str]:
 
 def _questions(options: Mapping[str, Any]) -> dict[str, Any]:
     """The arguments of `SmallAreas.sheet`; none if only the estimates are wanted."""
-
-    def some(*names: str) -> dict[str, Any]:
-        return given({name: options[name] for name in names})
-
     if options["threshold"] is None:
-        refuse_unused(some("cost_if_wrong", *DECIDING, *AWARDING), "without --threshold")
+        refuse_options(options, ["cost_if_wrong", *DECIDING, *AWARDING], "without --threshold")
     if options["budget"] is None:
-        refuse_unused(some("cut"), "without --budget")
-    if options["method"] != "composite" and not some(*AWARDING):
-        refuse_unused(some("population"), "without --budget, --unit-cost or --method composite")
+        refuse_options(options, ["cut"], "without --budget")
+    if options["method"] != "composite" and not chosen(options, AWARDING):
+        refuse_options(options, ["population"], "without --budget, --unit-cost or --method composite")
     if not options["cost_if_wrong"]:
-        refuse_unused(some(*DECIDING), "without --cost-if-wrong")
-        return some("threshold", *AWARDING)
+        refuse_options(options, DECIDING, "without --cost-if-wrong")
+        return chosen(options, ["threshold", *AWARDING])
     names = {side: options[f"if_{side}"] or side for side in ("above", "below")}
     loss = loss_from(options["loss"] or "constant", *costs_from(options["cost_if_wrong"], list(names.values())))
-    return some("threshold", "rule", *AWARDING) | {"loss": loss, "names": names}
+    return chosen(options, ["threshold", "rule", *AWARDING]) | {"loss": loss, "names": names}

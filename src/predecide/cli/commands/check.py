@@ -7,8 +7,17 @@ from typing import Any
 import click
 
 import predecide as pre
-from predecide.cli.fitting import AUTO, COLUMNS, STATISTICS, column_options, file_options, fit_from, model_and_columns
-from predecide.cli.options import PLAUSIBLE, refuse_unused
+from predecide.cli.fitting import (
+    AUTO,
+    COLUMNS,
+    PRIOR,
+    column_options,
+    file_options,
+    fit_from,
+    model_and_columns,
+    prior_options,
+)
+from predecide.cli.options import chosen, refuse_unused
 from predecide.cli.output import output_options, show
 from predecide.cli.reading import data_from, reading_options
 from predecide.core.errors import InputError, listed, unknown_name
@@ -16,7 +25,6 @@ from predecide.core.errors import InputError, listed, unknown_name
 MEASURED = ("normal", "lognormal", "exponential", "weibull", "gamma")
 OFFERED = (*MEASURED, "student-t", "poisson", "binomial")
 CRITERIA = ("loo", "loo_plugin", "prequential", "evidence", "aic", "bic", "discrepancy")
-PRIOR = ("prior_mean", "prior_n")
 
 
 @click.command("check")
@@ -33,8 +41,7 @@ PRIOR = ("prior_mean", "prior_n")
 @click.option("--measure", type=click.Choice(["kl", "hellinger", "kl_normal"]), default="kl", help="Of influence.")
 @file_options
 @column_options
-@click.option("--prior-mean", type=PLAUSIBLE, help="What earlier data averaged.")
-@click.option("--prior-n", type=PLAUSIBLE, help="How many observations those data are worth.")
+@prior_options
 @reading_options
 @output_options
 def command(models: Sequence[str], formula: Sequence[str], criterion: str | None, measure: str, **options: Any) -> None:
@@ -54,7 +61,7 @@ def command(models: Sequence[str], formula: Sequence[str], criterion: str | None
         raise InputError("The checks need the rows themselves: give FILE COLUMN, or FILE with --formula.")
     omitted: dict[str, str] = {}
     if formula:
-        refuse_unused({"models": models} | {name: options[name] for name in (*COLUMNS, *PRIOR)}, "with --formula")
+        refuse_unused({"models": models} | chosen(options, (*COLUMNS, *PRIOR)), "with --formula")
         fits = _regressions(formula, options)
     elif models in ((), (AUTO,)):
         fits = _families(_default_names(options), options, omitted)
@@ -70,7 +77,7 @@ def _default_names(options: Mapping[str, Any]) -> Sequence[str]:
     """The family of counts that the options or the values show, or else those of measurements."""
     if options["trials"] or options["success"] or options["exposure"]:
         return ["poisson" if options["exposure"] else "binomial"]
-    plain = {**dict.fromkeys(STATISTICS), **options, **dict.fromkeys(PRIOR), "model": AUTO}
+    plain = {**options, **dict.fromkeys(PRIOR), "model": AUTO}
     with contextlib.suppress(InputError):  # each family will say what it cannot fit
         if (pick := fit_from(plain, needs=None).model_name.lower()) in ("binomial", "poisson"):
             return [pick]
@@ -108,7 +115,7 @@ def _families(names: Sequence[str], options: Mapping[str, Any], omitted: dict[st
     data, fits, errors = data_from(options), {}, []
     for family in names:
         try:
-            model, arguments = model_and_columns({**dict.fromkeys(STATISTICS), **options, "model": family})
+            model, arguments = model_and_columns({**options, "model": family})
             for name, by in _groupings(family, options).items():
                 fits[name] = model.fit(**arguments | {"data": data, "by": by})
         except InputError as error:

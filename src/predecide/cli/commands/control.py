@@ -6,11 +6,11 @@ from typing import Any
 import click
 
 import predecide as pre
-from predecide.cli.fitting import COLUMNS, STATISTICS, fit_from
+from predecide.cli.fitting import fit_from
 from predecide.cli.options import chosen, named_values, option_group, range_ends, refuse_options
 from predecide.cli.output import output_options, show
 from predecide.cli.reading import data_from, reading_options
-from predecide.cli.stakes import loss_from
+from predecide.cli.stakes import loss_from, loss_option
 from predecide.core import checks
 from predecide.core.errors import InputError
 
@@ -21,11 +21,7 @@ aim_options = option_group(
     click.option("--target", type=float, help="The outcome to come closest to."),
     click.option("--too-high", type=float, help="The cost of an outcome above the target.  [default: 1]"),
     click.option("--too-low", type=float, help="The cost of an outcome below it.  [default: 1]"),
-    click.option(
-        "--loss",
-        type=click.Choice(["linear", "quadratic"]),
-        help="How a cost grows with the miss.  [default: quadratic]",
-    ),
+    loss_option("the miss", ["quadratic", "linear"]),
     click.option("--at-least", type=float, help="In place of a target: the low end of a window to land in."),
     click.option("--at-most", type=float, help="Its high end. Either end may be left out."),
 )
@@ -87,7 +83,7 @@ def _fit(options: Mapping[str, Any]) -> "pre.Fit":
         refuse_options(options, ["bound"], "without --formula")
         if not chosen(options, ("column", "events")):
             raise InputError("Give FILE with --formula; or for counts FILE COLUMN, or --events and --exposure.")
-        return fit_from(dict.fromkeys((*COLUMNS, *STATISTICS, "by")) | dict(options) | {"model": "poisson"})
+        return fit_from({**options, "model": "poisson"})
     refuse_options(options, FOR_COUNTS, "with --formula")
     if options["file"] is None or options["column"] is not None:
         raise InputError("With --formula, give a FILE and no COLUMN: the formula names the columns.")

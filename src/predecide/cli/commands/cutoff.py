@@ -13,7 +13,7 @@ from predecide.cli.fitting import MODELS
 from predecide.cli.options import refuse_unused
 from predecide.cli.output import output_options, show
 from predecide.cli.reading import data_from, reading_options
-from predecide.cli.stakes import LOSSES, loss_from
+from predecide.cli.stakes import LOSSES, loss_from, loss_option
 from predecide.core import checks
 from predecide.core.errors import InputError, listed
 from predecide.present import words
@@ -33,13 +33,7 @@ RAW = "raw"
     help="The share of positives where the cut-off will be used, which is seldom their share in the file.",
 )
 @error_cost_options
-@click.option(
-    "--loss",
-    type=click.Choice(LOSSES),
-    default="constant",
-    show_default=True,
-    help="How a cost grows with the distance from the cut-off.",
-)
+@loss_option("the distance from the cut-off")
 @click.option("--direction", type=click.Choice(["above", "below"]), help="The positive side.  [default: above]")
 @click.option("--two-sided", is_flag=True, help="Positives lie on both sides: find a lower and an upper limit.")
 @click.option(
@@ -51,7 +45,7 @@ RAW = "raw"
 )
 @reading_options
 @output_options
-def command(prevalence: Any, loss: str, direction: str | None, two_sided: bool, **options: Any) -> None:
+def command(prevalence: Any, loss: str | None, direction: str | None, two_sided: bool, **options: Any) -> None:
     """Where should a marker be cut?
 
     \b
@@ -59,7 +53,7 @@ def command(prevalence: Any, loss: str, direction: str | None, two_sided: bool, 
       predecide cutoff examples/markers.csv level --class status --positive ill --prevalence 0.1 \\
           --false-positive-cost 1 --false-negative-cost 5
     """
-    stakes: dict[str, Any] = {"prevalence": prevalence, "loss": loss_from(loss, **error_costs(options))}
+    stakes: dict[str, Any] = {"prevalence": prevalence, "loss": loss_from(loss or LOSSES[0], **error_costs(options))}
     classes, left_out = _classes(options)
     result: pre.Result
     if two_sided:

@@ -8,7 +8,7 @@ import predecide as pre
 from predecide.cli.fitting import fit_options
 from predecide.cli.options import PLAUSIBLE
 from predecide.cli.output import output_options, show
-from predecide.cli.stakes import LOSSES, loss_from, quantity_from, quantity_options
+from predecide.cli.stakes import LOSSES, loss_from, loss_option, quantity_from, quantity_options
 from predecide.core import checks
 
 
@@ -16,22 +16,17 @@ from predecide.core import checks
 @quantity_options
 @click.option("--too-high", type=PLAUSIBLE, default=1.0, show_default=True, help="The cost of an estimate too high.")
 @click.option("--too-low", type=PLAUSIBLE, default=1.0, show_default=True, help="The cost of an estimate too low.")
-@click.option(
-    "--loss",
-    type=click.Choice([name for name in LOSSES if name != "constant"]),
-    default="linear",
-    show_default=True,
-    help="How a cost grows with the size of the error.",
-)
+@loss_option("the size of the error", LOSSES[1:])
 @fit_options
 @output_options
-def command(about: str, m: float | None, too_high: Any, too_low: Any, loss: str, **options: Any) -> None:
+def command(about: str, m: float | None, too_high: Any, too_low: Any, **options: Any) -> None:
     """Which number costs least to use?
 
     \b
     Example:
       predecide estimate --events 172 --exposure 20 --about next --next 3 --too-high 1 --too-low 9
     """
+    loss = options["loss"] or "linear"
     costs = checks.positive.plausible("--too-high", too_high), checks.positive.plausible("--too-low", too_low)
     fit, quantity = quantity_from(options | {"loss": loss}, about, m)
     show(pre.estimate(quantity, loss_from(loss, *costs)), options, fit)

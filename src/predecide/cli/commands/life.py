@@ -6,8 +6,6 @@ import click
 import numpy as np
 
 from predecide.cli.fitting import (
-    COLUMNS,
-    STATISTICS,
     censoring_options,
     file_options,
     model_and_columns,
@@ -48,7 +46,6 @@ def command(b_life: float, at: float | None, within: float | None, level: float,
     """
     from predecide.analyses.life import life
 
-    options = dict.fromkeys((*COLUMNS, *STATISTICS)) | options
     fit = _from_totals(options) if options["file"] is None else _from_units(options)
     if within is not None and not np.any(fit.censoring["running"]):
         raise InputError("--within needs units that are still running: give a file, with --failed or --running.")

@@ -6,8 +6,8 @@ from typing import Any
 import click
 
 import predecide as pre
-from predecide.cli.fitting import COLUMNS, ESTIMATE, STATISTICS, fit_from, fit_options
-from predecide.cli.options import refuse_unused
+from predecide.cli.fitting import COLUMNS, ESTIMATE, PRIOR, STATISTICS, fit_from, fit_options
+from predecide.cli.options import refuse_options, refuse_unused
 from predecide.cli.output import output_options, show
 from predecide.cli.reading import data_from
 from predecide.core.errors import InputError
@@ -18,8 +18,8 @@ from predecide.core.errors import InputError
 @click.option("--side", type=click.Choice(["both", "upper", "lower"]), default="both", help="Both limits, or one.")
 @click.option("--above", type=float, help="Also give the chance of a value strictly above this.")
 @click.option("--below", type=float, help="Also give the chance of a value strictly below this.")
-@click.option("--next", "m", type=int, metavar="M", help="Limits for the next M; with a range, their chance of it.")
-@click.option("--at-least", "k", type=int, metavar="K", help="Ask for at least K of those M, not all.")
+@click.option("--next", "m", type=float, metavar="M", help="Limits for the next M; with a range, their chance of it.")
+@click.option("--at-least", "k", type=float, metavar="K", help="Ask for at least K of those M, not all.")
 @click.option("--occasions", type=int, metavar="R", help="Limits that hold on every one of R occasions.")
 @click.option("--content", type=float, metavar="P", help="Limits for this share of the population, such as 0.99.")
 @click.option("--formula", help='Predict by a regression, such as "y ~ x", in place of COLUMN.')
@@ -48,7 +48,7 @@ def command(level: float, side: str, formula: str | None, **options: Any) -> Non
         refuse_unused(unused, "with --content, which is about all future values")
 
     if formula is None:
-        refuse_unused({"new": options["new"]}, "without --formula")
+        refuse_options(options, ["new"], "without --formula")
         fit = ahead = fit_from(options, needs=None)
     else:
         fit, ahead = _regression(formula, options)
@@ -61,7 +61,7 @@ def _regression(formula: str, options: Mapping[str, Any]) -> "tuple[pre.Fit, pre
         raise InputError("--formula needs two files: FILE with the data, and --new FILE with the rows to predict for.")
     if options["column"] is not None:
         raise InputError(f'The formula names the columns, so leave out "{options["column"]}".')
-    about_models = ("model", "prior_mean", "prior_n", *COLUMNS, *STATISTICS, *ESTIMATE)
-    refuse_unused({name: options[name] or None for name in about_models}, "with --formula")
+    about_models = ("model", "shape", *PRIOR, *COLUMNS, *STATISTICS, *ESTIMATE)
+    refuse_options(options, about_models, "with --formula")
     fit = pre.Regression(formula).fit(data_from(options), by=options["by"] or None)
     return fit, fit.at(data_from(options, "new"))
