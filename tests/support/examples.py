@@ -16,8 +16,12 @@ def normal(mean=0.0, sd=1.0):
     return pre.Normal(sd=sd).fit([mean]).posterior("mean")
 
 
+def binomial(successes, trials, prior=None):
+    return pre.Binomial(prior).from_summary(successes=successes, trials=trials)
+
+
 def two_in_125(prior=None):
-    return pre.Binomial(prior).from_summary(successes=2, trials=125)
+    return binomial(2, 125, prior)
 
 
 def plausible_faults():

@@ -6,30 +6,22 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+from published import CEMENT, CLERK_1, HOURS, STILL_RUNNING
 
 import predecide as pre
 from predecide import losses
 from tests.support.biometry import FEMALES, MALES, NEW_FEMALES, NEW_MALES
 
-# Correct ledger entries between errors (Geisser and Eddy 1979; Table 4.1).
-CLERK_1 = [
-    734, 121, 404, 646, 1072, 148, 312, 773, 43, 1102, 111, 641, 754, 598, 86, 2138, 150, 1047, 907, 165, 166, 6,
-    94, 1023, 903, 355,
-]  # fmt: skip
+# A second clerk from the table of CLERK_1.
 CLERK_3 = [
     726, 883, 142, 196, 14, 1905, 456, 2565, 610, 1263, 347, 881, 1214, 248, 195, 548, 234, 1096, 530, 338, 356,
     217, 195, 77, 392, 3114,
 ]  # fmt: skip
 CLERKS = pd.DataFrame({"entries": CLERK_1 + CLERK_3, "clerk": ["one"] * 26 + ["three"] * 26})
-# Crushing strength of cement cubes (Barnett and Lewis 1978).
-CEMENT = [790, 750, 910, 650, 990, 630, 1290, 820, 860, 710]
 # Age at first word and Gesell score (Mickey, Dunn and Clark 1967). Case 19 is position 18.
 AGE = [15, 26, 10, 9, 15, 20, 18, 11, 8, 20, 7, 9, 10, 11, 11, 10, 12, 42, 17, 11, 10]
 SCORE = [95, 71, 83, 91, 102, 87, 93, 100, 104, 94, 113, 96, 83, 84, 102, 100, 105, 57, 121, 86, 100]
 GESELL = pd.DataFrame({"age": AGE, "score": SCORE})
-# 100 items on test for 500 hours (Gnedenko, Belyayev and Solovyev 1969).
-HOURS = [31, 49, 90, 135, 161, 249, 323, 353, 383, 436, 477] + [500] * 89
-STILL_RUNNING = [False] * 11 + [True] * 89
 # Made-up counts.
 FAULTS = pd.DataFrame(
     {"faults": [3, 7, 2, 9, 4, 14, 6, 21], "km": [1, 2, 1, 2.5, 1, 2, 1, 3], "line": list("aaaabbbb")}

@@ -9,15 +9,12 @@ from compare import close, ends
 from scipy import integrate, optimize, special, stats
 
 import predecide as pre
+from examples import binomial
 from predecide import losses
 
 
 def normal(n, mean, sd):
     return pre.Normal().from_summary(n=n, mean=mean, sd=sd)
-
-
-def binomial(successes, trials, prior=None):
-    return pre.Binomial(prior).from_summary(successes=successes, trials=trials)
 
 
 def chance_larger(first, second):

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from compare import close
+from published import CEMENT
 from scipy import special, stats
 
 import predecide as pre
@@ -76,7 +77,7 @@ def test_a_function_may_return_fits_of_other_families():
 
 
 def test_the_tails_of_a_log_t_do_not_overflow_the_divergence():
-    times = np.array([790, 750, 910, 650, 990, 630, 1290, 820, 860, 710])
+    times = np.array(CEMENT)
     in_hours, in_years = (
         pre.perturb(pre.Exponential().fit(each), pre.LogNormal().fit, [each]).kl[0] for each in (times, times / 8760)
     )

@@ -3,18 +3,12 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from published import CEMENT, CLERK_1, HOURS, STILL_RUNNING
 from scipy import stats
 
 import predecide as pre
 from predecide import losses
 
-# Correct ledger entries between errors (Geisser and Eddy 1979; Table 4.1).
-CLERK_1 = [
-    734, 121, 404, 646, 1072, 148, 312, 773, 43, 1102, 111, 641, 754, 598,
-    86, 2138, 150, 1047, 907, 165, 166, 6, 94, 1023, 903, 355,
-]  # fmt: skip
-# Crushing strength of cement cubes (Barnett and Lewis 1978).
-CEMENT = [790, 750, 910, 650, 990, 630, 1290, 820, 860, 710]
 # Egg weights in grams (Table 6.2).
 EGGS = [
     51.52, 49.73, 60.6, 50.12, 58.51, 59.25, 55.87, 58.74, 53, 54, 57.88, 59.83, 53.37, 65.07,
@@ -22,9 +16,6 @@ EGGS = [
     62.2, 60.58, 55.66, 54.9, 60.04, 56.23, 52.18, 55.06, 52.74, 59.59, 53.45, 54.57, 56.28, 46.06,
     59.2, 55.61, 53.04, 56.65, 57.89, 52.54, 58.28, 49.06,
 ]  # fmt: skip
-# 100 items on test for 500 hours (Gnedenko, Belyayev and Solovyev 1969).
-HOURS = [31, 49, 90, 135, 161, 249, 323, 353, 383, 436, 477] + [500] * 89
-STILL_RUNNING = [False] * 11 + [True] * 89
 
 
 def close(actual, expected, rel=1e-8):

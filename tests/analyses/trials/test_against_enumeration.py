@@ -8,6 +8,7 @@ from compare import close, ends
 from scipy import integrate, stats
 
 import predecide as pre
+from examples import binomial
 
 UNIFORM = pre.Prior.beta(1, 1)
 STUDIES = 200_000
@@ -15,10 +16,6 @@ STUDIES = 200_000
 
 def chance(fit, **question):
     return pre.interim(fit, **question).probability_of_success
-
-
-def binomial(successes, trials, prior=None):
-    return pre.Binomial(prior).from_summary(successes=successes, trials=trials)
 
 
 def assert_near_simulation(result, wins):

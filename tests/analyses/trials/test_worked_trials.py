@@ -12,6 +12,7 @@ import pytest
 from pytest import approx
 
 import predecide as pre
+from examples import binomial
 from predecide import losses
 
 UNIFORM = pre.Prior.beta(1, 1)
@@ -41,10 +42,6 @@ PAIRS = [
 
 def chance(fit, **question):
     return pre.interim(fit, **question).probability_of_success
-
-
-def binomial(successes, trials, prior=None):
-    return pre.Binomial(prior).from_summary(successes=successes, trials=trials)
 
 
 def poisson(events, exposure, prior=None):
