@@ -3,9 +3,11 @@
 import numpy as np
 import polars as pl
 import pytest
+from click.testing import CliRunner
 from engine_suite import FITS, TABLE, assert_same_sample
 
 import predecide as pre
+from predecide.cli.main import main
 from predecide.data import limits
 
 FRAME = pl.from_pandas(TABLE)
@@ -133,3 +135,16 @@ def test_a_data_set_that_is_not_all_alike_is_refused(tmp_path):
     FRAME.write_csv(tmp_path / "c.csv")
     with pytest.raises(pre.InputError, match=r'c\.csv" is not one'):
         pre.Normal().fit("y", data=tmp_path)
+
+
+def test_the_default_model_reads_a_large_file_only_up_to_the_limit(folder, large, monkeypatch):
+    arguments = ["predict", str(folder / "t.parquet"), "time (h)", "--by", "lot"]
+    whole = CliRunner().invoke(main, arguments)
+    large()
+    assert "LogNormal" in whole.output
+    assert CliRunner().invoke(main, arguments).output == whole.output
+    monkeypatch.setattr(limits, "MOST_OF_FILE", 1_000)
+    refused = CliRunner().invoke(main, arguments)
+    assert refused.exit_code == 2
+    assert "choose a --model" in refused.output
+    assert CliRunner().invoke(main, [*arguments, "--model", "lognormal"]).exit_code == 0
