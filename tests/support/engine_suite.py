@@ -56,7 +56,7 @@ FITS = {
 
 
 def assert_same_sample(found, expected, rtol=1e-9):
-    assert found.groups == expected.groups
+    assert (found.groups, found.sample.roles) == (expected.groups, expected.sample.roles)
     np.testing.assert_array_equal(found.missing, expected.missing)
     for name, values in vars(expected.sample.summary).items():
         if isinstance(values, np.ndarray):

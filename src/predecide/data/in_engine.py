@@ -81,7 +81,7 @@ def _from_totals(
         tally = engine.tally(by, used=used, broken=broken, summed=[entries.events, entries.exposure, entries.n])
         summary = type(entries)(*tally.sums)
     engine.refuse(tally, broken, lambda row: summarise(read_rows(sources, roles, row)[0]))
-    groups = _grouped(len(tally.rows), tally.keys, by)
+    groups = replace(_grouped(len(tally.rows), tally.keys, by), columns=columns)
     return Sample.of(summary, groups, by_group(tally.rows - tally.used, tally.keys, by)).without_rows()
 
 

@@ -1,7 +1,7 @@
 """From the arguments of `fit` to a sample. One `summarise` runs on arrays, on parts of a file or in an engine."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import replace
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -13,26 +13,22 @@ from predecide.data.summaries import S
 from predecide.data.tables import lazy_frame, parts_of
 
 
-class Unkept(tuple[Rows, ...]):
-    """The batches of data that were streamed or stayed in an engine: there are none.
+@dataclass(eq=False)
+class Unread(Sequence[Rows]):
+    """The batches of data that were streamed or stayed in an engine. There are none until some work insists on them.
 
-    Work that cannot do without the rows, and so takes them unchecked, has them read if they are few enough.
-    If they are not, it is refused in words that name the way out.
+    Then the rows are read, if they are few enough. If not, the work is refused in words that name the way out.
     """
 
     read: Callable[[], Rows]
+    batches: tuple[Rows, ...] = ()
 
-    @classmethod
-    def of(cls, read: Callable[[], Rows]) -> "Unkept":
-        batches = cls()
-        batches.read = read
-        return batches
+    def __len__(self) -> int:
+        return len(self.batches)
 
     def __getitem__(self, place: Any) -> Any:
-        return (self.read(),)[place]
-
-    def __iter__(self) -> Iterator[Rows]:
-        yield self.read()
+        self.batches = self.batches or (self.read(),)
+        return self.batches[place]
 
 
 def observed(
@@ -52,7 +48,7 @@ def observed(
         sample = sample_in_engine(summarise, sources, roles, frame, by_names)
     else:
         sample = added_up(map(in_memory, parts_of(data, [*columns, *by_names], labels=by_names)))
-    return sample if sample.batches else replace(sample, batches=Unkept.of(partial(_rows, sources, roles, data, by)))
+    return sample if sample.batches else replace(sample, batches=Unread(partial(_rows, sources, roles, data, by)))
 
 
 def _rows(sources: Mapping[str, Any], roles: Mapping[str, Role], data: Any, by: Any) -> Rows:
