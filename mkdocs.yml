@@ -46,6 +46,7 @@ nav:
       - The next observations: predict.md
       - Limits that will hold: intervals.md
       - A response from predictors: regression.md
+      - Counts that vary too much: overdispersed-counts.md
       - Failures: reliability.md
       - Results with non-detects: monitoring.md
       - Several measurements together: several-measurements.md
@@ -65,6 +66,7 @@ nav:
       - The class of a unit: classification.md
       - The true value behind a reading: calibration.md
   - Can I rely on it?:
+      - The automatic model, and warnings: auto.md
       - Choosing a model: choosing-a-model.md
       - Odd rows: odd-rows.md
       - Changing an assumption: perturb.md
@@ -78,5 +80,6 @@ nav:
           - Checks, files and results: api/checks.md
       - From the books to the calls: books.md
       - Where we differ from the books: differences.md
+      - Limits: limits.md
       - Speed: speed.md
       - Architecture: architecture.md
