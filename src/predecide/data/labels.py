@@ -12,6 +12,7 @@ from predecide.core.groups import Groups, sorted_keys
 from predecide.numerics.threads import blocks, in_threads
 
 BLOCK = 2**18
+FEW = 2**11  # so few values all show in a small sample
 
 
 class Coded(NamedTuple):
@@ -48,8 +49,9 @@ def code_bits(bits: NDArray[np.uint64], mixer: int = 0x9E3779B97F4A7C15) -> tupl
 
     The values of a sample go in a hash table. Rows that it does not settle are coded afresh.
     """
-    sample = np.sort(bits[:: len(bits) // BLOCK // 2 | 1])
-    known = sample[np.append(True, sample[1:] != sample[:-1])[: len(sample)]]
+    known = _distinct(bits[:: len(bits) // FEW // 8 | 1])
+    if len(known) > FEW:
+        known = _distinct(bits[:: len(bits) // BLOCK // 2 | 1])
     if len(bits) <= BLOCK or 8 * len(known) > len(bits):
         codes = np.unique(bits, return_inverse=True)[1]
         return codes, a_row_of_each(codes, int(codes.max(initial=-1)) + 1)
@@ -70,6 +72,11 @@ def code_bits(bits: NDArray[np.uint64], mixer: int = 0x9E3779B97F4A7C15) -> tupl
     later_codes, later_rows = code_bits(bits[unsettled], mixer * mixer % 2**64)
     codes[unsettled] = len(known) + later_codes
     return codes, a_row_of_each(codes, len(known) + len(later_rows))
+
+
+def _distinct(bits: NDArray[np.uint64]) -> NDArray[np.uint64]:
+    ordered = np.sort(bits)
+    return ordered.compress(np.append(True, ordered[1:] != ordered[:-1])[: len(ordered)])
 
 
 def code_objects(values: list[Any]) -> Coded:

@@ -1,5 +1,7 @@
 """Large files, and data sets of several files. The limits are lowered, so that small files stand for large ones."""
 
+import itertools
+
 import numpy as np
 import polars as pl
 import pytest
@@ -65,17 +67,19 @@ def test_a_bad_cell_is_named_by_its_row_in_the_file(tmp_path, large):
         pre.Normal().fit("x", data=written(tmp_path / "t.csv", {15_000: "a,oops"}))
     with pytest.raises(pre.InputError, match='Column "x", row 15000: -1 is not allowed'):
         pre.LogNormal().fit("x", data=written(tmp_path / "t.csv", {15_000: "a,-1"}))
-    with pytest.raises(pre.InputError, match="Row 15000 has 3 fields"):
-        pre.Normal().fit("x", data=written(tmp_path / "t.csv", {15_000: "a,1,5"}))
+    for by, (line, fields) in itertools.product([None, "g"], {"a,1,5": 3, "1": 1}.items()):
+        with pytest.raises(pre.InputError, match=f"Row 15000 has {fields} field"):
+            pre.Normal().fit("x", data=written(tmp_path / "t.csv", {15_000: line}), by=by)
 
 
-@pytest.mark.parametrize(("line", "missing"), [("a,n/a", 1), ("", 0)], ids=["a word for a blank", "an empty line"])
-def test_no_row_is_lost_or_doubled_when_the_quick_reading_ends(tmp_path, large, line, missing):
+@pytest.mark.parametrize(("line", "missing"), [("a,n/a", 1), ("a,", 1), ("", 0)])
+@pytest.mark.parametrize("by", [None, "g"], ids=["one column", "every column"])
+def test_no_row_is_lost_or_doubled_when_the_quick_reading_ends(tmp_path, large, line, missing, by):
     large()
-    fit = pre.Normal().fit("x", data=written(tmp_path / "t.csv", {15_000: line}))
+    fit = pre.Normal().fit("x", data=written(tmp_path / "t.csv", {15_000: line}), by=by)
     expected = np.delete(np.arange(20_000) % 7 + 0.25, 14_998)
-    assert (fit.n, fit.missing) == (19_999, missing)
-    assert fit.posterior("mean").median() == pytest.approx(expected.mean(), rel=1e-12)
+    assert (np.sum(fit.n), np.sum(fit.missing)) == (19_999, missing)
+    assert np.sum(fit.n * fit.posterior("mean").median()) == pytest.approx(expected.sum(), rel=1e-12)
 
 
 def test_a_total_is_noticed(tmp_path, large):

@@ -44,6 +44,7 @@ class Extent:
     start: int
     stop: int | None
     header: Row
+    is_watched: bool = False  # whether the reader itself looks out for short rows
 
 
 class Sheet(ABC):

@@ -4,7 +4,7 @@ import difflib
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -77,15 +77,17 @@ class Table:
         success = None if self.file.success is None else str(self.file.success).strip()
         return Notation(self.file.decimal, as_texts(self.file.missing), success, is_continental)
 
-    def query(self, names: Sequence[str], plain: Mapping[int, str] | None = None) -> pl.LazyFrame:
+    def query(
+        self, names: Sequence[str], plain: Mapping[int, str] | None = None, *, is_watched: bool = False
+    ) -> pl.LazyFrame:
         """The rows that are wanted: their numbers in column "row", and the cells of `names` in "0", "1" and so on.
 
         The cells are text, except in Parquet; `notation.number` is the expression that converts them.
-        For `plain`, see `Sheet.scan`.
+        For `plain`, see `Sheet.scan`; for `is_watched`, `Extent`.
         """
         places = sorted({self.header.place(name) for name in [*names, *self._helpers]})
         with self._reading():
-            rows = self.header.sheet.scan(self.extent, places, plain)
+            rows = self.header.sheet.scan(replace(self.extent, is_watched=is_watched), places, plain)
         cells = [pl.col(self._key(name)) for name in names]
         if self.file.qualifier and cells:
             is_below = pl.col(self._key(self.file.qualifier)).cast(pl.String).str.strip_chars() == "<"
@@ -150,15 +152,32 @@ class Table:
         return self._collect(self.query(names))
 
     def _batches(self, names: Sequence[str], labels: Sequence[str]) -> Iterator[pl.DataFrame]:
+        """Each quick way of reading is kept up until it fails. The next takes over at that row."""
         done = 0
-        if self.notation.success is None and (plain := self._plain(names, labels)):
-            with suppress(pl.exceptions.PolarsError):  # the rest of the file is then read as text
-                for frame in _streamed(self.query(names, plain)):
-                    done = frame[ROW][-1]
+        plain = self._plain(names, labels) if self.notation.success is None else {}
+
+        def rest(query: pl.LazyFrame) -> Iterator[pl.DataFrame]:
+            nonlocal done
+            for frame in _streamed(query.filter(pl.col(ROW) > done) if done else query):
+                yield frame
+                done = frame[ROW][-1]
+
+        places, width = list(map(self.header.place, names)), len(self.extent.header)
+        if plain and len(set(places)) == width and not (self._conditions or self.extent.stop):
+            # Reading every column, polars fails on long rows and stray quotes, and short rows end in nulls.
+            with suppress(pl.exceptions.PolarsError):
+                for frame in rest(self.query(names, plain, is_watched=True)):
+                    if frame[str(places.index(width - 1))].has_nulls():
+                        break
                     yield frame
+                else:
+                    return
+        if plain:
+            with suppress(pl.exceptions.PolarsError):
+                yield from rest(self.query(names, plain))
                 return
         with self._reading():
-            yield from _streamed(self.query(names).filter(pl.col(ROW) > done) if done else self.query(names))
+            yield from rest(self.query(names))
 
     def _plain(self, names: Sequence[str], labels: Sequence[str] = ()) -> dict[int, str]:
         """Columns that begin with plain numbers are converted as the file streams by, if they go on that way."""

@@ -117,6 +117,8 @@ class TextSheet(Sheet):
             null_values={key: blank for key, blank in blanks.items() if blank} or None,
             glob=False,
         ).with_row_index(ROW, extent.start + 1)
+        if extent.is_watched:
+            return cells
         if plain and len(places) == width and not self.is_large:
             # Reading every column, polars fails on long rows and stray quotes, and short rows end in nulls.
             frame = cells.collect(engine="streaming")
