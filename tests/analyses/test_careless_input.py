@@ -62,3 +62,8 @@ def test_a_limit_on_the_sd_whose_square_overflows_is_met():
 
 def test_holding_no_stock_costs_nothing_however_dear_it_is():
     assert pre.screening(0.9, 0.95, 0.1).prepare(10, cost=1e300, benefit=3).expected_loss == 0
+
+
+@pytest.mark.parametrize("age, bound", [(1e-12, "at most 0.0001% of units"), (1e12, "at most 100% of units")])
+def test_an_extreme_bound_on_failures_reads_as_one(age, bound):
+    assert bound in str(pre.life(fit("running"), at=age))

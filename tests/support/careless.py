@@ -90,7 +90,7 @@ FITS = {
     "lognormal": lambda: pre.LogNormal().fit(X, by=ARMS),
     "weibull": lambda: pre.Weibull().fit(X),
     "automatic": lambda: pre.Auto().fit(VALUES),
-    "overdispersed": lambda: pre.NegativeBinomial().fit([0, 7, 2, 15, 1, 4, 0, 22], by=ARMS),
+    "overdispersed": lambda: pre.NegativeBinomial().fit([0, 7, 2, 15, 1, 4, 3, 12] * 5),
     "beta-binomial": lambda: pre.BetaBinomial().fit(COUNTS, trials=10),
     "shifted": lambda: pre.ShiftedExponential().fit(VALUES),
     "free": lambda: pre.DistributionFree().fit(VALUES),

@@ -165,8 +165,8 @@ class PowerPlan(Result):
             claim, truth = f"{side} the value tested", f"{words.stated(abs(test.effect))} {side} it"
         answer = [
             layout.advice(self.plan, self.n, self.n_treated),
-            f"The study then has a {words.percent(self.power)} chance of showing that {layout.subject(self.plan)} is "
-            f"{claim}, if it is really {truth}.",
+            f"The study then has a chance of {words.percent(self.power)} of showing that "
+            f"{layout.subject(self.plan)} is {claim}, if it is really {truth}.",
         ]
         saw_tooth = ["Power does not rise steadily for counts: a slightly larger study may have less."]
         facts = {"Test": f"{'one' if self.sides == 1 else 'two'}-sided {test.name} at the {level} level"}
