@@ -8,7 +8,7 @@ from pathlib import Path
 
 import openpyxl
 import pytest
-from run_command import capped, refusal
+from run_command import capped, refusal, run
 
 CAPS = capped(RLIMIT_CPU=8, RLIMIT_DATA=2 * 2**30)
 MISSING = pytest.mark.xfail(strict=True, reason="the reader does not check this limit yet")
@@ -129,3 +129,11 @@ def test_a_workbook_that_unzips_to_too_much(tmp_path):
         with large.open(sheet, "w") as stream:
             stream.writelines([head, *[b"<row><c><v>1</v></c></row>" * 40_000] * 250, mark, tail])
     assert "250 MB" in refusal_of(tmp_path / "a.xlsx")
+
+
+@pytest.mark.xfail(strict=True, reason="the sum runs until each tail is negligible, not until their product is")
+def test_counts_with_long_tails_are_ranked_in_seconds(tmp_path):
+    rows = [f"{arm},{count}" for arm, count in zip("aaaabbbb", [0, 7, 2, 15, 1, 4, 0, 22], strict=True)]
+    (path := tmp_path / "a.csv").write_text("\n".join(["arm,x", *rows]))
+    done = run("compare {} x --arm arm --better higher --next 1", path, preexec_fn=capped(RLIMIT_CPU=20))
+    assert 'largest: "b", with a chance of 51.7%' in done.stdout
