@@ -2,7 +2,9 @@
 
 import numpy as np
 import pytest
+from scipy import stats
 
+import predecide as pre
 from predecide.core.arrays import floats, quietly
 from predecide.distributions import discrete
 from predecide.distributions.continuous import Beta, Gamma, Normal
@@ -30,3 +32,13 @@ def test_different_supports():
     assert quietly(kullback_leibler)(uniform, exponential) == close(0.5, 1e-7)
     assert quietly(kullback_leibler)(exponential, uniform) == np.inf
     assert quietly(hellinger)(exponential, uniform) == close(np.sqrt(2 * np.exp(-0.5) - 1), 1e-7)
+
+
+@quietly
+def test_a_log_t_is_a_finite_distance_from_a_lomax():
+    cement = [790, 750, 910, 650, 990, 630, 1290, 820, 860, 710]
+    logs = np.log(cement)
+    log_t, lomax = stats.t(9, logs.mean(), logs.std(ddof=1) * 1.1**0.5), stats.lomax(10, scale=sum(cement))
+    expected = log_t.expect(lambda y: log_t.logpdf(y) - y - lomax.logpdf(np.exp(y)), lb=-50, ub=60, points=[6, 7])
+    laws = (model.fit(cement).predict().laws.middle() for model in (pre.LogNormal(), pre.Exponential()))
+    assert kullback_leibler(*laws) == pytest.approx(expected, rel=1e-8)

@@ -101,3 +101,19 @@ def test_a_table_of_many_answers_agrees_with_each_alone(limits):
     assert masses.sum() == close(1, 1e-9)
     assert masses[some] == close([fit.predict_count(1000, **limits).pmf(k) for k in some], 1e-7)
     assert masses[501:].sum() == close(fit.predict_count(1000, **limits).sf(500), 1e-7)
+
+
+def test_a_custom_loss_on_a_short_count_may_look_below_zero():
+    count = pre.Normal().from_summary(n=10, mean=0, sd=1).predict_count(20, above=0.5)
+    squared = losses.Custom(lambda guess, truth: (guess - truth) ** 2)
+    assert pre.estimate(count, squared).value == pytest.approx(20 * stats.t.sf(0.5 / 1.1**0.5, 9), rel=1e-6)
+
+
+def test_quantiles_of_a_count_reach_their_extremes_inside_the_ranges():
+    prior = pre.Prior(mean=pre.between(0.2, 0.5), n=pre.between(1, 300))
+    low, high = pre.Binomial(prior).from_summary(successes=9, trials=30).predict_total(500).interval(0.9)
+    mean, n = np.array([[0.2], [0.5]]), np.geomspace(1, 300, 200)
+    below = stats.betabinom.pmf(np.arange(501)[:, None, None], 500, 9 + mean * n, 21 + (1 - mean) * n).cumsum(axis=0)
+    for found, share in ((low, 0.05), (high, 0.95)):
+        quantiles = (below < share).sum(axis=0)
+        assert (found.low, found.high) == (quantiles.min(), quantiles.max())

@@ -216,7 +216,7 @@ def decide(
     usable, any_range, prior_range = basis.usable, bool(box.axes), bool(distribution.laws.axes)
     regrets = [np.where(usable, np.maximum(most, 0), np.nan) for most in (excess[1], -excess[0])]
     return Decision(
-        action=named(actions, np.select([leaning[0] > TIE / 2, leaning[1] < -TIE / 2], [0, 1], 2), usable),
+        action=named(actions, np.where(leaning[0] > TIE / 2, 0, np.where(leaning[1] < -TIE / 2, 1, 2)), usable),
         threshold=unwrapped(at),
         probability_above=as_figure(chance, usable, is_range=prior_range),
         expected_loss={

@@ -25,14 +25,17 @@ def checked_loss(loss: object) -> Loss:
 
 def stakes(distribution: Distribution, loss: Loss) -> Ranged[tuple[Law, Loss]]:
     """The law and the loss together, over the box of both."""
-    law = distribution.laws.middle()
-    if loss.needs_positive and np.any((floats(law.support()[0]) < 0) | (law.discrete & (law.cdf(0) > 0))):
+    if loss.needs_positive and _can_be_nothing(distribution.laws.middle()):
         raise InputError(
             f"A relative or Multiplicative loss needs a positive quantity, but {distribution.subject.name} can be 0 or "
             "less. Use a loss on the plain error, such as Linear or Quadratic without relative=True."
         )
     box = distribution.laws.join(ranged(loss))
     return box if isinstance(loss, TwoSided) else box.unordered()  # nothing is known of a user's function
+
+
+def _can_be_nothing(law: Law) -> bool:
+    return bool(np.any((floats(law.support()[0]) < 0) | (law.discrete & (law.cdf(0) > 0))))
 
 
 def finite_basis(distribution: Distribution, finite: Mask, loss_name: str) -> Basis:

@@ -3,19 +3,20 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from scipy import special
 
-from predecide.core.arrays import Array, Index, Mask, Pair, Shape, floats, leading, map_arrays, picked, shape_of
-from predecide.distributions.law import LAST_SCORE, Cut, Law
+from predecide.core.arrays import Array, Index, Mask, Pair, Shape, floats, map_arrays, picked, shape_of
+from predecide.distributions.law import LAST_SCORE, Cut, Law, score_table
 from predecide.numerics.pieces import Curve
 from predecide.numerics.ragged import Runs
 from predecide.numerics.roots import secant
 from predecide.numerics.special import normal_score
 
-DRAWN_SCORES = np.linspace(-6.5, 6.5, 131)  # many draws are interpolated between the quantiles at these
+MANY_DRAWS = 150  # for each entry, past which a table of quantiles is quicker
 MANY_POINTS, MANY_PARTS = 32, 1000  # from which one law's tails are read from a curve
 CURVE_EDGES = (-200, -40, -8, -3, -1, 0, 1, 3, 8, 40, 200)
 
@@ -86,15 +87,17 @@ class Tabled(Law):
     def inner_quantile(self, tail: Array, upper: Mask) -> Array:
         return floats(self.centre + self.width * np.sinh(self._straightened(tail, upper)))
 
+    @cached_property
+    def _nodes(self) -> Curve:
+        return score_table(lambda z: self._straightened(special.ndtr(-np.abs(z)), z > 0), self.shape)
+
+    def node(self, z: Array) -> Array:
+        return floats(self.centre + self.width * np.sinh(self._nodes(z)))
+
     def draws(self, rng: np.random.Generator, shape: Shape) -> Array:
-        size = math.prod(self.shape)
-        if math.prod(shape) <= len(DRAWN_SCORES) * size:
+        if math.prod(shape) <= MANY_DRAWS * math.prod(self.shape):
             return super().draws(rng, shape)
-        scores = leading(DRAWN_SCORES, self.shape)
-        table = self._straightened(special.ndtr(-np.abs(scores)), scores > 0).reshape(len(scores), size)
-        position = np.interp(rng.standard_normal(shape), DRAWN_SCORES, np.arange(len(scores)))
-        place = Runs(np.full(size, len(scores))).stencil(np.arange(size).reshape(self.shape), position)
-        return floats(self.centre + self.width * np.sinh(place.of(table.T.reshape(-1))))
+        return self.node(rng.standard_normal(shape))
 
 
 @dataclass(frozen=True, eq=False)

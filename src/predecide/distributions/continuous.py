@@ -9,6 +9,7 @@ from scipy import special
 from predecide.core.arrays import Array, Mask, Pair, Real, Shape, floats, patched, per_distinct, picked, with_fields
 from predecide.distributions.law import Cut, Law, Tilt
 from predecide.distributions.pearson import Pearson
+from predecide.distributions.unrolled import Unrolled, log_beta_hump, log_gamma_hump
 from predecide.numerics.special import (
     LOG_ROOT_TWO_PI,
     beta_tails,
@@ -21,7 +22,7 @@ from predecide.numerics.special import (
 from predecide.numerics.threads import elementwise
 
 
-class Checked(Pearson):
+class Checked(Unrolled):
     """A family whose quantiles come from SciPy, which now and then returns a wrong one without a word."""
 
     @abstractmethod
@@ -146,6 +147,17 @@ class StudentT(Checked, Symmetric):
 
         return floats(self.loc + self.scale * np.where(upper, 1, -1) * per_distinct(standard, self.df, tail))
 
+    def unrolled(self, x: Array) -> Array:
+        return floats(np.arcsinh((x - self.loc) / (self.scale * np.sqrt(self.df))))
+
+    def rolled(self, u: Array) -> Pair:
+        z = np.sinh(u)
+        log_density = self._log_peak() + np.log(self.df) / 2 - self.df / 2 * np.log1p(z * z)
+        return self.loc + self.scale * np.sqrt(self.df) * z, log_density
+
+    def least_shape(self) -> Array:
+        return self.df
+
     def draws(self, rng: np.random.Generator, shape: Shape) -> Array:
         return self.loc + self.scale * rng.standard_t(self.df, shape)
 
@@ -186,6 +198,15 @@ class Beta(Checked):
 
     def proposed_quantile(self, tail: Array, upper: Mask) -> Array:
         return _by_side(special.betaincinv, special.betainccinv, upper, self.a, self.b, tail)
+
+    def unrolled(self, x: Array) -> Array:
+        return floats(np.log(x / (1 - x) * self.b / self.a))
+
+    def rolled(self, u: Array) -> Pair:
+        return 1 / (1 + self.b / self.a * np.exp(-u)), log_beta_hump(self.a, self.b, u)
+
+    def least_shape(self) -> Array:
+        return np.minimum(self.a, self.b)
 
     def draws(self, rng: np.random.Generator, shape: Shape) -> Array:
         return rng.beta(self.a, self.b, shape)
@@ -231,6 +252,15 @@ class Gamma(Checked):
 
         return per_distinct(standard, self.alpha, tail, floats(upper)) / self.rate
 
+    def unrolled(self, x: Array) -> Array:
+        return floats(np.log(x / self.mean()))
+
+    def rolled(self, u: Array) -> Pair:
+        return self.mean() * np.exp(u), log_gamma_hump(self.alpha, u)
+
+    def least_shape(self) -> Array:
+        return self.alpha
+
     def draws(self, rng: np.random.Generator, shape: Shape) -> Array:
         return rng.standard_gamma(self.alpha, shape) / self.rate
 
@@ -253,7 +283,7 @@ class Gamma(Checked):
 
 
 @dataclass(frozen=True, eq=False)
-class InverseGamma(Pearson):
+class InverseGamma(Unrolled):
     alpha: Array
     scale: Array
 
@@ -270,6 +300,15 @@ class InverseGamma(Pearson):
 
     def inner_quantile(self, tail: Array, upper: Mask) -> Array:
         return 1 / Gamma(self.alpha, self.scale).inner_quantile(tail, ~upper)
+
+    def unrolled(self, x: Array) -> Array:
+        return floats(np.log(x * self.alpha / self.scale))
+
+    def rolled(self, u: Array) -> Pair:
+        return self.scale / self.alpha * np.exp(u), log_gamma_hump(self.alpha, -u)
+
+    def least_shape(self) -> Array:
+        return self.alpha
 
     def draws(self, rng: np.random.Generator, shape: Shape) -> Array:
         return self.scale / rng.standard_gamma(self.alpha, shape)
@@ -294,7 +333,7 @@ class InverseGamma(Pearson):
 
 
 @dataclass(frozen=True, eq=False)
-class BetaPrime(Pearson):
+class BetaPrime(Unrolled):
     """`scale` times the odds of a Beta(a, b) variable: the F distribution, and with a = 1 the Lomax."""
 
     a: Array
@@ -324,6 +363,15 @@ class BetaPrime(Pearson):
             return share / rest
 
         return self.scale * per_distinct(odds, self.a, self.b, tail, floats(upper))
+
+    def unrolled(self, x: Array) -> Array:
+        return floats(np.log(x / self.outline()[0]))
+
+    def rolled(self, u: Array) -> Pair:
+        return self.outline()[0] * np.exp(u), log_beta_hump(self.a, self.b, u)
+
+    def least_shape(self) -> Array:
+        return np.minimum(self.a, self.b)
 
     def draws(self, rng: np.random.Generator, shape: Shape) -> Array:
         return self.scale * rng.standard_gamma(self.a, shape) / rng.standard_gamma(self.b, shape)

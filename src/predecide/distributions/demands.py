@@ -52,7 +52,7 @@ class Plan(Demand):
     m: Array
     k: Array
     occasions: Array
-    slack: float = 0.0  # an error in its chances that the asker can bear, however small they are
+    slack: float = 0.0  # an error in its chances that the asker can bear; in a small one, relatively more
 
     @property
     def once(self) -> bool:

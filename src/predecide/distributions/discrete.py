@@ -3,6 +3,7 @@
 import math
 from abc import abstractmethod
 from dataclasses import dataclass
+from functools import cached_property
 from typing import ClassVar
 
 import numpy as np
@@ -10,6 +11,7 @@ from scipy import special
 
 from predecide.core.arrays import Array, Mask, Pair, Real, Shape, floats, patched, shape_of
 from predecide.core.errors import InputError
+from predecide.distributions.continuous import Beta
 from predecide.distributions.law import Law
 from predecide.distributions.pearson import Pearson
 from predecide.numerics.quadrature import peak_edges, sum_smooth, sum_terms
@@ -59,9 +61,16 @@ class Counting(Law):
         return np.where((k == x) | np.isnan(k), self.log_mass(k), -np.inf)
 
     def inner_quantile(self, tail: Array, upper: Mask) -> Array:
+        return first_whole(self.reaches(tail, upper), self.rough_quantile(tail, upper), *self.support())
+
+    def rough_quantile(self, tail: Array, upper: Mask) -> Array:
+        """Where the search starts. A law whose tails are costly should do better than this."""
         centre, width = self.outline()
-        guess = centre + width * np.where(upper, -1, 1) * special.ndtri(tail)
-        return first_whole(self.reaches(tail, upper), guess, *self.support())
+        return floats(centre + width * np.where(upper, -1, 1) * special.ndtri(tail))
+
+    @cached_property
+    def _bulk(self) -> Pair:
+        return self.ppf(1e-6), self.isf(1e-6)
 
     def expect(self, function: Function, above: Array | None = None, at_most: Array | None = None) -> Array:
         lowest, highest = map(floats, self.support())
@@ -73,7 +82,7 @@ class Counting(Law):
             self._check_size(last - first, shape)
             return sum_terms(lambda k: self._term(function, k), first, last, shape)
 
-        first, last = np.clip(self.ppf(1e-6), lowest, highest), np.clip(self.isf(1e-6), lowest, highest)
+        first, last = (np.clip(end, lowest, highest) for end in self._bulk)
         total = np.where(lowest > highest, 0, summed(first, last))
         # A function that grows fast draws on values far beyond the mass, so go on outward until nothing is added.
         for edge, end, way in ((first, lowest, -1), (last, highest, 1)):
@@ -219,6 +228,11 @@ class BetaBinomial(CountingPearson):
         )
         return patched(quick, m + a + b > 1000, _beta_binomial_log_mass, m, a, b, k)
 
+    def rough_quantile(self, tail: Array, upper: Mask) -> Array:
+        if np.all(self.trials < 50):
+            return super().rough_quantile(tail, upper)
+        return rough_successes(self.trials, Beta(self.a, self.b), tail, upper)
+
     def draws(self, rng: np.random.Generator, shape: Shape) -> Array:
         return binomial_draws(rng, self.trials, rng.beta(self.a, self.b, shape))
 
@@ -228,6 +242,13 @@ class BetaBinomial(CountingPearson):
     def kernel(self, x: Array) -> tuple[Real, Real, Real]:
         size = self.a + self.b
         return (self.trials - x) * (self.a + x) / size, (self.trials - self.a - 2 * x) / size, -1 / size
+
+
+def rough_successes(trials: Array, chance: Law, tail: Array, upper: Mask) -> Array:
+    """Nearly a quantile of the successes. In the arcsine of the root, the trials add the same noise at any chance."""
+    middle, outer = (np.arcsin(np.sqrt(chance.inner_quantile(p, upper))) for p in (floats(0.5), tail))
+    step = np.hypot(outer - middle, special.ndtri(tail) / np.sqrt(4 * trials + 2))
+    return floats(trials * np.sin(np.clip(middle + np.where(upper, step, -step), 0, np.pi / 2)) ** 2)
 
 
 def binomial_draws(rng: np.random.Generator, trials: Array, chance: Array) -> Array:

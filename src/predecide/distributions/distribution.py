@@ -91,15 +91,31 @@ class Distribution(Reportable):
 
     def ppf(self, p: ArrayLike) -> Figure:
         """The least value whose `cdf` reaches p."""
-        return self._at(Law.ppf, self.checked("p", p, checks.share))
+        share = self.checked("p", p, checks.share)
+        return self._quantile(share, 1 - share)
 
     def isf(self, p: ArrayLike) -> Figure:
         """The least value whose `sf` is at most p."""
-        return self._at(Law.isf, self.checked("p", p, checks.share))
+        share = self.checked("p", p, checks.share)
+        return self._quantile(1 - share, share)
 
     def quantiles(self, ps: ArrayLike) -> Figure:
         """Every quantile in `ps` for every group, a row for each p."""
-        return self._at(Law.ppf, leading(checks.share("ps", ps), self.shape))
+        shares = leading(checks.share("ps", ps), self.shape)
+        return self._quantile(shares, 1 - shares)
+
+    @cached_property
+    @quietly
+    def _is_staircase(self) -> bool:
+        """Whether quantiles move over the ranges in whole steps, which would give a search no slope to follow."""
+        return bool(self.laws.axes) and self.laws.middle().whole
+
+    def _quantile(self, below: Array, above: Array) -> Figure:
+        below, above = floats(below), floats(above)
+        if not self._is_staircase or below.size == 0:
+            return self._at(lambda law, _: law.quantile(below, above), below)
+        sloped = self._at(lambda law, _: law.sloped_quantile(below, above), below)
+        return Range(*(unwrapped(np.ceil(end) + 0.0) for end in ends(sloped)))
 
     def median(self) -> Figure:
         """The middle value."""
@@ -120,6 +136,8 @@ class Distribution(Reportable):
     def interval(self, level: ArrayLike = 0.95) -> tuple[Figure, Figure]:
         """The interval that leaves equal probability on each side."""
         wanted = self.checked("level", level, checks.probability)
+        if self._is_staircase:
+            return self.ppf((1 - wanted) / 2), self.isf((1 - wanted) / 2)
         low, high = self.figures(lambda law: law.interval(wanted))
         return low, high
 

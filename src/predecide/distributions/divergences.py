@@ -10,7 +10,7 @@ import numpy as np
 from scipy import special
 
 from predecide.core.arrays import Array, floats
-from predecide.distributions.law import Law
+from predecide.distributions.law import FARTHEST, Law
 from predecide.numerics.special import exp_remainder
 
 NEGLIGIBLE = 1e-30
@@ -41,8 +41,12 @@ def hellinger(law: Law, other: Law) -> Array:
 
 def _over_both(law: Law, other: Law, share: Callable[[Array], Array]) -> Array:
     """The integral of a function of log(law/other) against law + other."""
+    positive = not law.discrete and all(np.all(each.support()[0] == 0) for each in (law, other))
+    typical = other.outline()[0]
 
     def integrand(x: Array) -> Array:
+        if positive:  # the quantiles of a log-t reach values at which other densities give out
+            x = np.clip(x, typical / FARTHEST, typical * FARTHEST)
         mine, theirs = law.logpdf(x), other.logpdf(x)
         log_ratio = np.where(mine == theirs, 0, mine - theirs)
         if not law.discrete and (vanishes := log_ratio == np.inf).any():

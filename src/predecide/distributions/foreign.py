@@ -12,6 +12,7 @@ from predecide.core.errors import InputError
 from predecide.distributions.atoms import Empirical
 from predecide.distributions.discrete import Counting
 from predecide.distributions.law import Law
+from predecide.numerics.quadrature import integrate, peak_edges
 
 
 def from_scipy(candidate: Any) -> Law | None:
@@ -85,6 +86,18 @@ class ScipyLaw(Law):
         if np.isfinite(found).all():
             return floats(found)
         return np.where(np.isfinite(found), found, super().inner_quantile(tail, upper))
+
+    def side_moment(self, order: int, at: Array, *, upper: bool) -> Array:
+        """Towards a finite end it goes by parts, since SciPy's far quantiles are slow and often fail."""
+        end = floats(self.support()[upper])
+        if self.whole or not np.isfinite(end).all():
+            return super().side_moment(order, at, upper=upper)
+        way, tail = (1, self.methods.sf) if upper else (-1, self.methods.source.cdf)
+        centre, width = self.outline()
+        marks = [way * (mark - at) for mark in (*peak_edges(centre, width), self.support()[not upper])]
+        reach = np.maximum(way * (end - at), 0)
+        edges: list[Real] = [0, reach, *(np.clip(mark, 0, reach) for mark in marks)]
+        return integrate(lambda gap: floats(order * gap ** (order - 1) * tail(at + way * gap)), edges, self.shape)
 
     def mean(self) -> Array:
         return self._moments[0]

@@ -8,7 +8,7 @@ recovered from the other. A closed form is an override. Users meet laws through 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import ClassVar, Self, TypeAlias
 
 import numpy as np
@@ -27,6 +27,7 @@ from predecide.core.arrays import (
     picked,
     shape_of,
 )
+from predecide.numerics.pieces import Curve
 from predecide.numerics.quadrature import integrate
 from predecide.numerics.roots import Function, first_float, least_node, root_between, solve_rising
 from predecide.numerics.special import LOG_ROOT_TWO_PI, exp_remainder, mass_between, normal_score
@@ -125,6 +126,13 @@ class Law(ABC):
         score = np.where(upper, -1, 1) * special.ndtri(tail)
         return floats(np.clip(self.solve(lambda x: normal_score(*self.tails(x)) - score), *self.support()))
 
+    def sloped_quantile(self, below: Array, above: Array) -> Array:
+        """For whole numbers: the quantile less the unneeded share of its mass. Rounded up, it is the quantile again."""
+        k = self.quantile(below, above)
+        before, at = self.tails(k - 1), self.tails(k)
+        spare = np.where(above < below, above - at[1], at[0] - below) / mass_between(before, at)
+        return np.where(spare > 0, np.clip(k - spare, np.nextafter(k - 1, np.inf), k), k)
+
     def reaches(self, tail: Array, upper: Mask) -> Callable[[Array], Mask]:
         """The test of whether x is at or past that quantile."""
 
@@ -176,31 +184,37 @@ class Law(ABC):
         return limits(best)
 
     def expect(self, function: Function, above: Array | None = None, at_most: Array | None = None) -> Array:
-        """E[function(X); above < X ≤ at_most], or ±inf where that diverges. The function may have kinks and jumps.
-
-        Integrating over normal scores flattens poles and heavy tails alike.
-        """
+        """E[function(X); above < X ≤ at_most], or ±inf where that diverges. The function may have kinks and jumps."""
         lowest, highest = self.support()
         # Rounding must not carry a quantile onto a pole, or across a limit at which the function may jump.
         least = np.nextafter(lowest if above is None else np.clip(above, lowest, highest), np.inf)
         most = np.minimum(np.nextafter(highest, -np.inf), np.inf if at_most is None else at_most)
         inner = least, np.maximum(most, np.nextafter(lowest, np.inf))
-        start, stop = (
-            np.clip(normal_score(*self.tails(floats(far if limit is None else limit))), -LAST_SCORE, LAST_SCORE)
-            for limit, far in ((above, -FARTHEST), (at_most, FARTHEST))
-        )
+        limits = floats(-FARTHEST if above is None else above), floats(FARTHEST if at_most is None else at_most)
+        start, stop = (np.clip(normal_score(*self.tails(limit)), -LAST_SCORE, LAST_SCORE) for limit in limits)
         stop = np.maximum(start, stop)
 
-        def integrand(z: Array) -> Array:
-            return floats(function(np.clip(self.at_score(z), *inner)) * np.exp(-z * z / 2 - LOG_ROOT_TWO_PI))
+        def inside(x: Array) -> Array:
+            return function(np.clip(x, *inner))
 
-        at_ends = integrand(start), integrand(stop)
-        total = integrate(integrand, [np.clip(edge, start, stop) for edge in SCORE_EDGES], shape_of(*at_ends))
+        at_ends = self._at_node(inside, start), self._at_node(inside, stop)
+        total = self.integral(inside, limits, (start, stop), shape_of(*at_ends))
         for limit, at_end, other_end in ((above, at_ends[0], -stop), (at_most, at_ends[1], start)):
             if limit is None:
                 diverges = (np.abs(at_end) >= 1e-6 * np.abs(total) + 1e-200) | np.isinf(at_end)
                 total = np.where(diverges & (other_end < 30) & (stop > start), np.copysign(np.inf, at_end), total)
         return total
+
+    def integral(self, function: Function, limits: Pair, scores: Pair, shape: Shape) -> Array:
+        """`expect` between two limits, over their normal scores, which flatten poles and heavy tails alike."""
+        return integrate(partial(self._at_node, function), [np.clip(edge, *scores) for edge in SCORE_EDGES], shape)
+
+    def node(self, z: Array) -> Array:
+        """`at_score` for integrals, which ask again and again. Costly quantiles come from a `score_table`."""
+        return self.at_score(z)
+
+    def _at_node(self, function: Function, z: Array) -> Array:
+        return floats(function(self.node(z)) * np.exp(-z * z / 2 - LOG_ROOT_TWO_PI))
 
     def partial_moments(self, order: int, cut: "Cut") -> Pair:
         """E[(t − X)₊ᵏ] and E[(X − t)₊ᵏ] at the cut t, for an order k of 1 or 2."""
@@ -216,10 +230,15 @@ class Law(ABC):
 
     def mean(self) -> Array:
         centre = self.outline()[0]
+        if not self.has_moment(1).any():
+            low, high = (np.where(np.isinf(end), end, 0) for end in self.support())
+            return floats(low + high + 0 * centre)
         short, excess = Cut(self, centre).moments(1)
         return centre + (excess - short)
 
     def var(self) -> Array:
+        if not self.has_moment(2).any():
+            return np.inf + 0 * self.outline()[0]
         mean = self.mean()
         below, above = Cut(self, np.where(np.isfinite(mean), mean, self.outline()[0])).moments(2)
         return below + above
@@ -233,6 +252,11 @@ class Law(ABC):
         """log E[exp(a·(X − mean))], which may be inf."""
         mean = self.mean()
         return np.where(np.isfinite(mean), np.log1p(self.expect(lambda x: exp_remainder(a * (x - mean)))), np.inf)
+
+
+def score_table(function: Function, shape: Shape) -> Curve:
+    """A smooth function of the normal score, with most digits where the mass is."""
+    return Curve.of(function, SCORE_EDGES, shape, lambda z: 1e-9 * np.exp(z * z / 8), by_place=True)
 
 
 @dataclass(frozen=True, eq=False)

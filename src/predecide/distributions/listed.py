@@ -29,8 +29,9 @@ class Listed(Counting):
         return mean, np.sqrt((self.masses * (values - mean) ** 2).sum(axis=0))
 
     def _row(self, table: Array, k: Array) -> Array:
+        """A sum over no values may ask about one outside the list, and discards the answer."""
         entries = np.arange(table[0].size).reshape(self.shape)
-        return floats(table.take(np.nan_to_num(k).astype(np.intp) * entries.size + entries) + 0 * k)
+        return floats(table.take(np.nan_to_num(k).astype(np.intp) * entries.size + entries, mode="clip") + 0 * k)
 
     @cached_property
     def _sums(self) -> Pair:

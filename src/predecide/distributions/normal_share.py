@@ -6,6 +6,7 @@ interval. That leaves one integral, over R.
 """
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from scipy import special
@@ -23,6 +24,7 @@ from predecide.numerics.special import (
     log_gamma_kernel,
     normal_score,
 )
+from predecide.numerics.threads import elementwise
 
 ERROR_ORDERS = (16, 32, 80, 200, 500)
 
@@ -89,6 +91,13 @@ def _beyond(root_n: Array, df: Array, lead: Array, z: Array) -> Array:
     """The chance that the limit lies more than z true sds above the true mean."""
     if np.isinf(df).all():
         return floats(special.ndtr(root_n * (lead - z)))
+    # SciPy's noncentral t is quick and sound in the body of a modest one, but not elsewhere.
+    modest = (df < 2000) & (root_n * np.maximum(np.abs(lead), np.abs(z)) < 60)
+    found = patched(np.nan, modest, partial(elementwise, special.nctdtr), df, root_n * z, root_n * lead)
+    return patched(found, ~(found > 1e-4) | ~modest, _beyond_by_integral, root_n, df, lead, z)
+
+
+def _beyond_by_integral(root_n: Array, df: Array, lead: Array, z: Array) -> Array:
     density = _ratio_density(df)
     found = integrate(
         lambda y: density(y) * special.ndtr(root_n * (lead * np.exp(y / 2) - z)),

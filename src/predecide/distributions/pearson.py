@@ -47,8 +47,8 @@ class Pearson(Law):
         flux = np.where(np.isfinite(log_density), self.kernel(edge)[0] * np.exp(log_density), 0)
         gap, (kernel, slope, bend) = at - self.mean(), self.kernel(at)
         # The terms' own error grows with the exponent of the density, and with the rounding of `at` in its scale.
-        steepness = np.nan_to_num(np.abs(gap * at / kernel), posinf=0)
-        noise = ROUNDING * (20 + steepness)
+        steepness, exists = np.abs(gap * at / kernel), self.has_moment(order)
+        noise = ROUNDING * (20 + np.where(steepness < np.inf, steepness, 0))
 
         sides = []
         for upper, tail, sign in ((False, tails[0], 1), (True, tails[1], -1)):
@@ -58,11 +58,11 @@ class Pearson(Law):
                 moment = (kernel * tail + sign * (gap - slope) * moment - step) / (1 - bend)
                 size = (np.abs(kernel) * tail + np.abs(gap - slope) * size) / (1 - bend)
             bounded = np.isfinite(highest if upper else lowest)
-            empty = (at >= highest if upper else at <= lowest) | ((tail == 0) & self.has_moment(order))
-            cancelled = (moment * WANTED < size * noise) & self.has_moment(order)
-            redo = (cancelled | (bounded & ~self.has_moment(order))) & ~empty & ~np.isnan(tail)
-            moment = np.where(empty, 0, np.where(self.has_moment(order), moment, np.inf))
-            if np.any(redo):
+            empty = (at >= highest if upper else at <= lowest) | ((tail == 0) & exists)
+            cancelled = (moment * WANTED < size * noise) & exists
+            redo = (cancelled | (bounded & ~exists)) & ~empty & ~np.isnan(tail)
+            moment = np.where(empty, 0, np.where(exists, moment, np.inf))
+            if redo.any():
                 moment[redo] = self.entries(redo).far_moment(order, picked(at, redo), picked(tail, redo), upper=upper)
             sides.append(moment)
         return sides[0], sides[1]

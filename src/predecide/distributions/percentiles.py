@@ -18,7 +18,7 @@ from predecide.core.arrays import Array, Mask, Pair, Real, Shape, arrays_in, flo
 from predecide.distributions.atoms import Known
 from predecide.distributions.demands import Content, Demand, Plan
 from predecide.distributions.discrete import Counting
-from predecide.distributions.law import LAST_SCORE, Law
+from predecide.distributions.law import LAST_SCORE, Law, score_table
 from predecide.distributions.listed import Listed
 from predecide.distributions.shares import FEW, MOST_LISTED, log_density_by_scores, meets
 from predecide.numerics.pieces import Curve
@@ -263,6 +263,13 @@ class TabulatedPercentile(Percentile):
         inner, step = np.clip(score, self.start, self.stop), (self.stop - self.start) / 100
         found, behind = self.scores(inner), self.scores(np.where(score < inner, inner + step, inner - step))
         return floats(found + np.abs(found - behind) / step * (score - inner))
+
+    @cached_property
+    def _nodes(self) -> Curve:
+        return score_table(lambda z: self.coverage.score_for(z, self.score_at, within=1e-9), self.shape)
+
+    def node(self, z: Array) -> Array:
+        return self.coverage.predictive.node(self._nodes(z))
 
     def tails(self, x: Array) -> Pair:
         score = self.score_at(normal_score(*self.coverage.predictive.tails(x)))

@@ -4,9 +4,8 @@ from abc import abstractmethod
 from collections.abc import Callable
 from typing import TypeVar
 
-from predecide.core.arrays import Array, Mask, floats
-from predecide.distributions.demands import Plan
-from predecide.distributions.shares import BAR_ORDERS, Share
+from predecide.core.arrays import Array, floats
+from predecide.distributions.shares import Share
 from predecide.numerics.ladder import climbed
 
 T = TypeVar("T")
@@ -15,7 +14,7 @@ PARAMETER_ORDERS = (16, 24, 40, 64, 128, 256)
 
 
 class RuledShare(Share):
-    """A share that has Gauss rules over its parameters. Its arrays must have one value for each entry.
+    """A share that has Gauss rules over its parameters.
 
     An average is taken over the narrower of τ and what it meets, so that the other is smooth between the nodes.
     """
@@ -33,12 +32,3 @@ class RuledShare(Share):
 
         suits = self.logit_outline()[1] < 4 * width
         return climbed((self, of), estimate, PARAMETER_ORDERS, suits=suits, otherwise=lambda left: by_parts(*left))
-
-    def over_bar(self, plan: Plan, met: Mask) -> Array:
-        return climbed(
-            (self, plan, met),
-            lambda subject, order, _: Share.bar_rule(*subject, order),
-            BAR_ORDERS,
-            suits=self.width_against(plan) > 0.4,
-            otherwise=lambda subject: Share.bar_integral(*subject),
-        )

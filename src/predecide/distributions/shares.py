@@ -11,7 +11,7 @@ from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import ClassVar, TypeVar
+from typing import ClassVar, TypeAlias, TypeVar
 
 import numpy as np
 from scipy import special
@@ -20,17 +20,18 @@ from predecide.core.arrays import Array, Mask, Pair, Real, Shape, arrays_in, flo
 from predecide.distributions.atoms import Known
 from predecide.distributions.continuous import Beta
 from predecide.distributions.demands import Content, Demand, Plan
-from predecide.distributions.discrete import BetaBinomial, Binomial, Counting, binomial_draws
+from predecide.distributions.discrete import BetaBinomial, Binomial, Counting, binomial_draws, rough_successes
 from predecide.distributions.law import LAST_SCORE, Cut, Law
 from predecide.distributions.listed import Listed
 from predecide.distributions.mixed import Mixed
-from predecide.numerics.ladder import agreed, normal_rule
+from predecide.numerics.ladder import climbed, normal_rule
 from predecide.numerics.pieces import Curve
 from predecide.numerics.quadrature import integrate, peak_edges
 from predecide.numerics.roots import Function, secant
 from predecide.numerics.special import LOG_ROOT_TWO_PI, beta_tails, normal_score
 
 T = TypeVar("T")
+Asked: TypeAlias = tuple["Share", Plan, Mask]
 
 LAST_LOGIT = 680.0  # a chance nearer to 0 or 1 than this underflows
 FAINT_SCORE = 31.0  # tails beyond this, of 1e-210, need no digits
@@ -43,7 +44,10 @@ MOST_LISTED = 3_000  # masses, of all entries together, that are worth listing f
 
 @dataclass(frozen=True, eq=False)
 class Share(Law):
-    """The posterior of a fraction. Its mean, `average`, is the predictive chance of the range."""
+    """The posterior of a fraction. Its mean, `average`, is the predictive chance of the range.
+
+    Its arrays must have one value for each entry.
+    """
 
     average: Array
 
@@ -158,13 +162,22 @@ class Share(Law):
 
     def over_bar(self, plan: Plan, met: Mask) -> Array:
         """`plan_chance`, as the average of a tail of τ at the plan's bar."""
-        skipped = np.isnan(self.average)
-        if np.all((self.width_against(plan) > 0.12) | skipped):
-            orders = FINE_ORDERS if plan.slack else (*BAR_ORDERS, *FINE_ORDERS[1:])
-            found = agreed(partial(self.bar_rule, plan, met), orders, skipped, plan.slack)
-            if found is not None:
-                return found
-        return self.bar_integral(plan, met)
+
+        def by_rules(
+            orders: Sequence[int], narrowest: float, otherwise: Callable[[Asked], Array], asked: Asked
+        ) -> Array:
+            suits = asked[0].width_against(asked[1]) > narrowest
+            return climbed(
+                asked,
+                lambda some, order, _: Share.bar_rule(*some, order),
+                orders,
+                suits=suits,
+                otherwise=otherwise,
+                slack=plan.slack,
+            )
+
+        finely = partial(by_rules, FINE_ORDERS, 0.12, lambda left: Share.bar_integral(*left))
+        return by_rules(BAR_ORDERS, 0.4, finely, (self, plan, met))
 
     def width_against(self, plan: Plan) -> Array:
         """The width of τ over the bar's. The larger it is, the smoother τ's tails are between the nodes of a rule."""
@@ -339,8 +352,8 @@ class MixedBinomial(Counting):
 
         return self.chance.tail_integral(slope, peak_edges(*self._peak(k)), upper)
 
-    def inner_quantile(self, tail: Array, upper: Mask) -> Array:
-        return Counting.inner_quantile(MixedBinomial(self.trials, self.chance.searchable), tail, upper)
+    def rough_quantile(self, tail: Array, upper: Mask) -> Array:
+        return rough_successes(self.trials, self.chance, tail, upper)
 
     @cached_property
     def _repeatable(self) -> Counting:

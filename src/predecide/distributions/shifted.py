@@ -12,8 +12,9 @@ from predecide.core.arrays import Array, Mask, Pair, Real, Shape, floats, shape_
 from predecide.distributions.continuous import BetaPrime, Gamma
 from predecide.distributions.law import Cut, Law
 from predecide.distributions.shares import LAST_LOGIT, Share
+from predecide.distributions.unrolled import log_gamma_hump
 from predecide.numerics.quadrature import integrate, peak_edges
-from predecide.numerics.special import both_tails, log_gamma_kernel
+from predecide.numerics.special import both_tails
 
 
 @dataclass(frozen=True, eq=False)
@@ -134,7 +135,7 @@ def _passes(n: Array, alpha: Array, start: Array, stop: Array, w: Array, upper: 
         last = np.maximum(most - log_hit - rate * start, first)
         inside = -np.exp(-n * first) * np.expm1(n * (first - last))
         outside = np.exp(-n * last) - np.expm1(-n * first)
-        return floats(np.exp(log_gamma_kernel(alpha, alpha * rate)) * np.where(upper > 0, inside, outside))
+        return floats(np.exp(log_gamma_hump(alpha, y)) * np.where(upper > 0, inside, outside))
 
     width = np.sqrt(1 / alpha + 1 / alpha**2)
     kinks = [np.log(gap / limit) for gap, limit in ((-log_miss, stop), (-log_hit, start), (-log_miss, length))]

@@ -60,6 +60,9 @@ class Transformed(Law):
     def inner_quantile(self, tail: Array, upper: Mask) -> Array:
         return self.forward(self.base.inner_quantile(tail, upper))
 
+    def node(self, z: Array) -> Array:
+        return self.forward(self.base.node(z))
+
     def draws(self, rng: np.random.Generator, shape: Shape) -> Array:
         return self.forward(self.base.draws(rng, shape))
 

@@ -72,8 +72,8 @@ def figures_over(
 
 
 def as_figure(pair: Pair, usable: Mask | bool, *, is_range: bool) -> Figure:
-    low, high = (unwrapped(np.where(usable, end, np.nan)) for end in (pair if is_range else pair[:1] * 2))
-    return Range(low, high) if is_range else low
+    low = unwrapped(np.where(usable, pair[0], np.nan))
+    return Range(low, unwrapped(np.where(usable, pair[1], np.nan))) if is_range else low
 
 
 def corners(axes: Sequence[Axis], shape: Shape) -> list[Array]:
@@ -142,5 +142,6 @@ def _zoomed(evaluate: Evaluate, values: Array, grid: Array, sides: Shape, free: 
         np.put_along_axis(best, chosen, least, 0)
         np.put_along_axis(reach, chosen, np.where(on_rim, window, window * min(0.5, 2 / (nodes - 1))), 0)
         going = np.take_along_axis(searching, chosen, 0) & (window > np.where(rough, SETTLED, FINE_ENOUGH))
+        going &= found.max(axis=0) != least  # a plateau shows no way down
         np.put_along_axis(searching, chosen, going, 0)
     return floats(np.minimum.reduceat(best, np.searchsorted(owners, np.arange(len(signed))), axis=0))

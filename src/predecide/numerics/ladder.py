@@ -42,21 +42,6 @@ def log_gamma_rule(shape: Array, order: int) -> Pair:
     return y, weights / weights.sum(axis=0)
 
 
-def agreed(estimate: Callable[[int], Array], orders: Sequence[int], skipped: Mask, slack: float) -> Array | None:
-    """The first estimates that all agree with those before them, or come within `slack`, bar those `skipped`."""
-    last = floats(np.nan)
-    for order in orders:
-        found = estimate(order)
-        if np.all(_agree(found, last) | (np.abs(found - last) < slack) | skipped):
-            return found
-        last = found
-    return None
-
-
-def _agree(found: Array, last: Array) -> Mask:
-    return np.abs(found - last) < AGREEMENT * np.abs(last)
-
-
 def climbed(
     subject: T,
     estimate: Callable[[T, int, Array], Array],
@@ -64,11 +49,13 @@ def climbed(
     *,
     suits: Mask | bool,
     otherwise: Callable[[T], Array],
+    slack: float = 0.0,
 ) -> Array:
     """Where a rule `suits`, the first estimate that agrees with the one before it; if there is none, `otherwise`.
 
     `subject` is nested dataclasses and tuples of arrays that broadcast. Both functions get some of its entries, as
     rows, and `estimate` also an order and the last estimates (at first nan). An estimate of 0 is never believed.
+    Estimates of a chance may differ by a further `slack`, which shrinks more slowly than the chance does.
     """
     shape = shape_of(suits, *arrays_in(subject))
     rows = map_arrays(subject, lambda array: (array if array.size == 1 else np.broadcast_to(array, shape)).ravel())
@@ -83,7 +70,8 @@ def climbed(
                 break
             last = found[places]
             found[places] = estimate(at(places), order, last)
-            settled[places] = _agree(found[places], last)
+            allowed = AGREEMENT * np.abs(last) + slack * np.abs(last) ** 0.7
+            settled[places] = np.abs(found[places] - last) < allowed
             places = places[~settled[places] & (np.abs(found[places]) > 0)]
 
     def fall_back(places: Index) -> None:

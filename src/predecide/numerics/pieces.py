@@ -1,7 +1,7 @@
 """A costly monotone function for each of many entries, replaced by Chebyshev pieces."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
 
@@ -35,13 +35,17 @@ class Curve:
     shape: Shape
 
     @classmethod
-    def of(cls, function: Function, edges: Sequence[Real], shape: Shape, allowed: Callable[[Array], Array]) -> "Curve":
+    def of(
+        cls, function: Function, edges: Sequence[Real], shape: Shape, allowed: Function, *, by_place: bool = False
+    ) -> "Curve":
         """Follow a finite function between `edges`, to within the error `allowed` at each of its values.
+
+        With `by_place`, that error is a function of the points instead.
 
         The function gets points with one new first axis. Pieces shrink towards a kink or a jump.
         """
         ends = np.sort([np.broadcast_to(edge, shape).reshape(-1) for edge in edges], axis=0)
-        pieces = _fitted(function, ends[:-1], ends[1:], shape, allowed)
+        pieces = _fitted(function, ends[:-1], ends[1:], shape, allowed, by_place)
         for round_ in range(MOST_ROUNDS):
             rough = pieces[ERROR] > pieces[ALLOWED] * EASING**round_
             if not rough.any():
@@ -52,7 +56,7 @@ class Curve:
             chosen = np.argsort(urgency, axis=0, kind="stable")[None, :cuts]
             start, stop = np.take_along_axis(pieces[:FIRST], chosen, axis=1)
             ends = np.linspace(start, stop, PARTS + 1)
-            parts = _fitted(function, np.concatenate(ends[:-1]), np.concatenate(ends[1:]), shape, allowed)
+            parts = _fitted(function, np.concatenate(ends[:-1]), np.concatenate(ends[1:]), shape, allowed, by_place)
             np.put_along_axis(pieces, chosen, parts[:, :cuts], axis=1)
             pieces = np.concatenate([pieces, parts[:, cuts:]], axis=1)
         order = np.lexsort((pieces[STOP], pieces[START]), axis=0)
@@ -85,12 +89,13 @@ class Curve:
         return floats(np.clip(found, np.minimum(first, last), np.maximum(first, last)))
 
 
-def _fitted(function: Function, start: Array, stop: Array, shape: Shape, allowed: Callable[[Array], Array]) -> Array:
+def _fitted(function: Function, start: Array, stop: Array, shape: Shape, allowed: Function, by_place: bool) -> Array:
     nodes, transform = _rule()
     points = (start + (stop - start) * leading(nodes, start.shape)).reshape(-1, *shape)
     batches = blocks(len(points), max(1, BATCH // max(1, math.prod(shape))))
     values = np.concatenate([function(points[batch]) for batch in batches]).reshape(NODES, *start.shape)
     terms = np.tensordot(transform, values, axes=1)
-    passed = np.linspace(values[0], values[-1], NODES)  # a cliff between two nodes passes through these
+    # A cliff between two nodes passes through all the values between them.
+    passed = np.linspace(start, stop, NODES) if by_place else np.linspace(values[0], values[-1], NODES)
     error, tolerance = np.abs(terms[-2:]).max(axis=0), allowed(passed).min(axis=0)
     return np.concatenate([[start, stop, values[0], values[-1], error, tolerance], terms])

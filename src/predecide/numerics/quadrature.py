@@ -47,7 +47,9 @@ def integrate(
     stacked = np.sort(np.stack(np.broadcast_arrays(*edges)), axis=0)
     shape = np.broadcast_shapes(shape, stacked.shape[1:])
     stacked = stacked.reshape(len(stacked), *(1,) * (len(shape) + 1 - stacked.ndim), *stacked.shape[1:])
-    panels = _panels(integrand, stacked[:-1], stacked[1:], shape)
+    needed = (stacked[:-1] != stacked[1:]).any(axis=tuple(range(1, stacked.ndim)))
+    needed[0] |= not needed.any()
+    panels = _panels(integrand, stacked[:-1][needed], stacked[1:][needed], shape)
     for _ in range(MOST_ROUNDS):
         _, _, value, error = panels
         allowed = tolerance * np.abs(value).sum(axis=0) + 1e-305

@@ -13,6 +13,7 @@ from predecide.numerics.threads import elementwise
 LOG_ROOT_TWO_PI = 0.5 * math.log(2 * math.pi)
 
 _ATANH_SERIES = 2 / np.arange(23.0, 2, -2)
+_EXP_SERIES = 1 / np.array([5040.0, 720, 120, 24, 6, 2])
 _STIRLING_SERIES = np.array([-691 / 360360, 1 / 1188, -1 / 1680, 1 / 1260, -1 / 360, 1 / 12])
 
 
@@ -36,10 +37,14 @@ def deviance(x: Real, mean: Real) -> Array:
 def stirling_error(a: Real) -> Array:
     """log Γ(a + 1) less Stirling's approximation of it."""
     inverse = 1 / floats(a)
-    series = inverse * _horner(_STIRLING_SERIES, inverse * inverse)
-    return patched(
-        series, inverse > 1 / 15, lambda a: special.gammaln(a + 1) - (a + 0.5) * np.log(a) + a - LOG_ROOT_TWO_PI, a
-    )
+    small = inverse > 1 / 15
+    if small.all():
+        return _stirling_difference(a)
+    return patched(inverse * _horner(_STIRLING_SERIES, inverse * inverse), small, _stirling_difference, a)
+
+
+def _stirling_difference(a: Real) -> Array:
+    return floats(special.gammaln(a + 1) - (a + 0.5) * np.log(a) + a - LOG_ROOT_TWO_PI)
 
 
 def log_gamma_kernel(a: Real, x: Real) -> Array:
@@ -102,8 +107,7 @@ def gamma_tails(a: Real, x: Real) -> Pair:
 def exp_remainder(x: Real) -> Array:
     """eˣ − 1 − x, without the cancellation near 0."""
     x = floats(x)
-    series = x * x / 2 * (1 + x / 3 * (1 + x / 4 * (1 + x / 5 * (1 + x / 6 * (1 + x / 7)))))
-    return np.where(np.abs(x) < 0.01, series, np.expm1(x) - x)
+    return np.where(np.abs(x) < 0.01, x * x * _horner(_EXP_SERIES, x), np.expm1(x) - x)
 
 
 def mass_between(low: Pair, high: Pair) -> Array:

@@ -1,6 +1,5 @@
 """How much a rival predictive differs from the standard one, and what acting on the standard would then cost."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -13,7 +12,7 @@ from predecide.decisions.losses import Linear, Loss
 from predecide.distributions.averaged import Averaged
 from predecide.distributions.distribution import Distribution
 from predecide.distributions.divergences import hellinger, kullback_leibler
-from predecide.distributions.law import FARTHEST, Law
+from predecide.distributions.law import Law
 from predecide.distributions.one_hump import OneHump
 from predecide.distributions.transformed import Shifted
 from predecide.numerics.quadrature import integrate
@@ -30,29 +29,12 @@ def distances(standard: Distribution, rivals: list[Distribution], level: float) 
             law = OneHump(law.base, law.shift).sketched()
         variation = min(max(_surplus(law, own), _surplus(own, law)), 1)
         overlap = _overlap(interval, np.array(law.shortest_interval(floats(level))), whole=own.whole)
-        return [kullback_leibler(*_in_range(law, own)), hellinger(law, own), variation, coverage, overlap]
+        return [kullback_leibler(law, own), hellinger(law, own), variation, coverage, overlap]
 
     names = ("kl", "hellinger", "total_variation", "coverage", "overlap")
     return dict(
         zip(names, floats([figures(rival) for rival in tracked(rivals, "Comparing the rivals")]).T, strict=True)
     )
-
-
-@dataclass(frozen=True, eq=False)
-class _Interior(Shifted):
-    """A positive law whose density is not asked for where doubles give out, which a log-t's quantiles reach."""
-
-    typical: Array
-
-    def logpdf(self, x: Array) -> Array:
-        return self.base.logpdf(np.clip(x, self.typical / FARTHEST, self.typical * FARTHEST))
-
-
-def _in_range(law: Law, other: Law) -> tuple[Law, Law]:
-    if law.discrete or any(each.support() != (0, np.inf) for each in (law, other)):
-        return law, other
-    typical = other.outline()[0]
-    return _Interior(law, floats(0), typical), _Interior(other, floats(0), typical)
 
 
 def _surplus(law: Law, other: Law) -> float:
