@@ -4,6 +4,7 @@ import time
 import tracemalloc
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,14 +13,23 @@ Job = Callable[[], Any]
 
 
 @dataclass(frozen=True)
+class Subset:
+    """A peer too slow for the whole job. It times itself on every `step`-th answer, and that time is scaled up."""
+
+    step: int
+    timed: Callable[[], tuple[float, Any]]
+
+
+@dataclass(frozen=True)
 class Race:
     """Each job returns its answer as numbers. `recorded` has the seconds of peers that cannot be installed."""
 
     name: str
-    goal: float
+    goal: float | None
     ours: Job
     peers: Mapping[str, Job] = field(default_factory=dict)
     recorded: Mapping[str, float] = field(default_factory=dict)
+    subsets: Mapping[str, Subset] = field(default_factory=dict)
     rtol: float = 1e-8
     atol: float = 0.0
     repeats: int = 5
@@ -48,11 +58,16 @@ def run(race: Race) -> str:
     """A row of the table."""
     ours, answer = timed(race.ours, race.repeats)
     peers = {f"{name} (recorded)": seconds for name, seconds in race.recorded.items()}
+    agree = partial(np.testing.assert_allclose, rtol=race.rtol, atol=race.atol)
     for name, job in race.peers.items():
         peers[name], theirs = timed(job, race.repeats)
-        np.testing.assert_allclose(answer, theirs, rtol=race.rtol, atol=race.atol, err_msg=f"{race.name}: {name}")
+        agree(answer, theirs, err_msg=f"{race.name}: {name}")
+    for name, subset in race.subsets.items():
+        seconds, theirs = subset.timed()
+        peers[f"{name} (scaled up from {len(theirs)})"] = seconds * np.size(answer) / len(theirs)
+        agree(np.ravel(answer)[:: subset.step], theirs, err_msg=f"{race.name}: {name}")
     fastest = min(peers, key=peers.__getitem__)
     return (
-        f"| {race.name} | {ours:.3g} | {fastest} | {peers[fastest]:.3g} | {peers[fastest] / ours:,.1f} "
-        f"| {race.goal:g} | {peak_megabytes(race.ours):,.0f} |"
+        f"| {race.name} | {ours:.3g} | {fastest} | {peers[fastest]:.3g} | {peers[fastest] / ours:,.2f} "
+        f"| {race.goal or 'none'} | {peak_megabytes(race.ours):,.0f} |"
     )

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import partial
+from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
@@ -33,6 +34,13 @@ def with_polars(table: pl.DataFrame, engine: Any) -> Any:
     return by_hand(query.collect(engine=engine))
 
 
+def with_duckdb(table: Any) -> Any:
+    import duckdb
+
+    query = "select count(y) as count, avg(y) as mean, stddev_samp(y) as std from rows group by g order by g"
+    return by_hand(duckdb.from_arrow(table).query("rows", query).pl())
+
+
 def races() -> Iterator[Race]:
     rng = np.random.default_rng(1)
     keys = rng.integers(0, 100_000, 10**7)
@@ -42,5 +50,7 @@ def races() -> Iterator[Race]:
         pandas = polars.to_pandas()
         peers = {f"polars {engine}": partial(with_polars, polars, engine) for engine in ("streaming", "in-memory")}
         peers["pandas"] = partial(with_pandas, pandas)
+        if find_spec("duckdb"):
+            peers["DuckDB"] = partial(with_duckdb, polars.to_arrow())
         for library, table in (("pandas", pandas), ("polars", polars)):
             yield Race(f"intervals, 10⁷ rows in 10⁵ groups, {kind} keys, {library}", goal, partial(ours, table), peers)
