@@ -1,0 +1,1 @@
+"""Do the stated probabilities come true? Simulations that use only the public interface."""
