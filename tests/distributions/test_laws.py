@@ -5,6 +5,7 @@ import math
 import numpy as np
 import pytest
 from compare import close
+from model_cases import MODELS
 from scipy import stats
 
 import predecide as pre
@@ -26,6 +27,15 @@ def poisson(events=12, exposure=4, prior=None):
 
 def exponential(events=6, prior=None):
     return pre.Exponential(prior).from_summary(events=events, exposure=30)
+
+
+def fitted(name):
+    return MODELS[name].fit(MODELS[name].columns())
+
+
+def bounded():
+    table = {"x": np.arange(9.0), "y": [0.3, 0.5, 2.6, 2.4, 4.9, 4.6, 6.8, 6.5, 8.7]}
+    return pre.Regression("y ~ x", bounds={"x": (0, 1)}).fit(table)
 
 
 KNOWN = pre.Prior(mean=0.3, n=math.inf)
@@ -59,6 +69,25 @@ CASES = {
     "shifted exponential": lambda: pre.ShiftedExponential().from_summary(n=9, mean=3, minimum=1).predict(),
     "shift": lambda: pre.ShiftedExponential().from_summary(n=9, mean=3, minimum=1).posterior("shift"),
     "gaps": lambda: pre.DistributionFree(low=0, high=9).fit([1, 2, 2.5, 4, 7]).predict(),
+    "censored normal": lambda: fitted("normal, non-detects").predict(),
+    "censored mean": lambda: fitted("normal, non-detects").posterior("mean"),
+    "censored sd": lambda: fitted("normal, non-detects").posterior("sd"),
+    "weibull shape": lambda: fitted("weibull").posterior("shape"),
+    "weibull of known shape": lambda: fitted("weibull, known shape").predict(),
+    "remaining life": lambda: fitted("weibull, known shape").predict(age=3),
+    "failures in service": lambda: fitted("weibull").predict_failures(2),
+    "gamma shape": lambda: fitted("gamma").posterior("shape"),
+    "student scale": lambda: fitted("student").posterior("scale"),
+    "normal mixture": lambda: fitted("normal mixture").predict(),
+    "rate under two priors": lambda: fitted("poisson, two priors").posterior("rate"),
+    "count under two priors": lambda: fitted("binomial, two priors").predict_total(30),
+    "bounded slope": lambda: bounded().posterior("x"),
+    "bounded sd": lambda: bounded().posterior("sd"),
+    "bounded outcome": lambda: bounded().predict({"x": 12}),
+    "difference of means": lambda: pre.difference(normal(), normal(12)).posterior("mean"),
+    "difference of rates": lambda: pre.difference(binomial(), binomial(3, 40)).posterior("rate"),
+    "difference of counts": lambda: pre.difference(poisson(), poisson(5)).predict(),
+    "ratio of rates": lambda: pre.ratio(binomial(), binomial(12, 40)).posterior("rate"),
     "mixture": lambda: pre.Mixture([stats.norm(), normal().predict()], [0.7, 0.3]),
     "mixture of counts": lambda: pre.Mixture([stats.poisson(1), poisson().predict_total(4)], [0.5, 0.5]),
     "draws": lambda: pre.Draws(np.random.default_rng(1).gamma(3, size=500)),
@@ -70,7 +99,7 @@ CASES = {
 PS = np.array([1e-9, 0.013, 0.31, 0.5])
 
 
-@pytest.fixture(params=CASES)
+@pytest.fixture(params=CASES, scope="module")
 def case(request):
     return CASES[request.param]()
 
