@@ -6,13 +6,19 @@ import numpy as np
 from scipy import stats
 
 import predecide as pre
-from calibration.scoring import Row, uniformity
+from calibration.scoring import Row, chance_of_less, uniformity
 from calibration.worlds import MANY, Rng
 
 ONE_BY_ONE = 1_000
 X = np.array([0.0, 1, 2, 3, 5, 8, 9, 11])
 NEW_X, TIMES = 14.0, np.array([1.0, 2, 4])
 NOISE = stats.multivariate_normal(cov=[[1, 0.6, 0.3], [0.6, 2, 1], [0.3, 1, 3]])
+POPULATIONS = {
+    "Normal values": stats.norm(10, 2),
+    "Lognormal values": stats.lognorm(0.8),
+    "Poisson counts": stats.poisson(4),
+    "Negative binomial counts": stats.nbinom(2, 1 / 3),
+}
 Chances = tuple[float, ...]
 
 
@@ -22,6 +28,14 @@ def rows(rng: Rng, effort: float) -> Iterator[Row]:
     for name, (run, slack) in SINGLE_FITS.items():
         ahead, *parameters = np.transpose([run(rng) for _ in range(runs)])
         yield _row(name, ahead, *parameters, slack=slack)
+
+
+def automatic(rng: Rng, effort: float) -> Iterator[Row]:
+    """`Auto` picks one family for all groups, so each run is a fit of its own."""
+    for name, population in POPULATIONS.items():
+        samples = population.rvs((round(ONE_BY_ONE * effort / 2), 21), random_state=rng)
+        ahead = [chance_of_less(pre.Auto().fit(sample[1:]).predict(), sample[0], rng) for sample in samples]
+        yield _row(f"{name}; n = 20", np.array(ahead), slack=0.03)
 
 
 def _row(name: str, ahead: np.ndarray, *parameters: np.ndarray, slack: float = 0.0) -> Row:

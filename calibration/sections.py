@@ -14,6 +14,8 @@ SECTIONS: dict[str, Callable[[worlds.Rng, float], Iterable[Row]]] = {
     "Truth drawn from the prior": partial(one_column.rows, worlds.FROM_THE_PRIOR),
     "Default priors that are exact": partial(one_column.rows, worlds.EXACT_BY_DEFAULT),
     "Defaults that are approximate": partial(one_column.rows, worlds.APPROXIMATE),
+    "Overdispersed counts": partial(one_column.rows, worlds.OVERDISPERSED),
+    "Auto": other_models.automatic,
     "Other models": other_models.rows,
     "Outlier tests": rules.outlier_tests,
     "Stopping rules": rules.stopping_rules,

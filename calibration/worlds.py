@@ -208,3 +208,22 @@ APPROXIMATE = [
     World("NormalMixture", pre.NormalMixture(2), fixed(TWO_HUMPS()), 100, FEW, slack=0.05),
     World("DistributionFree", pre.DistributionFree(low=0), fixed(stats.lognorm(1)), 79, SOME, slack=0.01),
 ]
+OVERDISPERSED = [
+    World(
+        "NegativeBinomial",
+        pre.NegativeBinomial(),
+        fixed(stats.nbinom(2, 1 / 3), rate=4, dispersion=0.5),
+        20,
+        FEW,
+        slack=0.05,
+    ),
+    World(
+        "BetaBinomial",
+        pre.BetaBinomial(),
+        fixed(stats.betabinom(TRIALS, 3, 6), rate=1 / 3, dispersion=0.1),
+        20,
+        FEW,
+        of_trials,
+        0.05,
+    ),
+]

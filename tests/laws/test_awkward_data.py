@@ -33,6 +33,7 @@ COUNTS = {
 }
 
 
+@np.errstate(all="ignore")
 def samples(case):
     found = {}
     for label, values in (MEASUREMENTS if case.scales else COUNTS).items():

@@ -1,5 +1,6 @@
 """Units, the order of rows and the way that data are handed over must not change what a model says."""
 
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -96,3 +97,11 @@ def test_a_group_is_unmoved_by_its_neighbours(name):
     assert together["next value"][:, 0] == close(case.fit(parts[1]).predict().quantiles(PS), case.accuracy)
     assert together["next value"][:, 3] == close(fit["d"].predict().quantiles(PS), case.accuracy)
     assert np.isnan(together["next value"][:, 2]).all() == ("c" in fit.skipped)
+
+
+@pytest.mark.parametrize("name", ["normal", "weibull", "lognormal, non-detects", "normal mixture"])
+def test_auto_picks_the_same_family_in_any_units_and_order(name):
+    auto, columns = replace(MODELS[name], build=pre.Auto), MODELS[name].columns(200)
+    shuffled = rows_of(columns, np.random.default_rng(1).permutation(200))
+    picks = {auto.fit(shuffled, unit).model_name for unit in (1e-12, 1e12)}
+    assert picks == {auto.fit(columns).model_name}

@@ -99,6 +99,7 @@ GRID = 1e-6
 NORMAL = {"mean": LOCATION, "sd": SCALE, "variance": SQUARE}
 TIMES, LIFE, SKEWED = {"rate": RATE, "mean": SCALE}, {"shape": PURE, "scale": SCALE}, {"shape": PURE, "rate": RATE}
 LOGS, COUNTS = {"median": SCALE, "log_sd": PURE}, {"rate": PURE}
+DISPERSED = COUNTS | {"dispersion": PURE}
 MODELS = {
     "normal": Case(pre.Normal, measured, NORMAL, shifts=True),
     "normal, known sd": Case(lambda u, _: pre.Normal(sd=2 * u), measured, {"mean": LOCATION}, shifts=True),
@@ -127,6 +128,8 @@ MODELS = {
     "distribution-free, running": Case(pre.DistributionFree, running, shifts=True),
     "binomial": Case(pre.Binomial, tried, COUNTS, scales=False),
     "binomial, two priors": Case(lambda *_: _two_rates(pre.Binomial, 0.2, 0.5), tried, COUNTS, scales=False),
+    "beta-binomial": Case(pre.BetaBinomial, tried, DISPERSED, scales=False, accuracy=GRID),
+    "negative binomial": Case(pre.NegativeBinomial, exposed, DISPERSED, scales=False, accuracy=GRID),
     "poisson": Case(pre.Poisson, exposed, COUNTS, scales=False),
     "poisson, two priors": Case(lambda *_: _two_rates(pre.Poisson, 2, 5), exposed, COUNTS, scales=False),
 }
