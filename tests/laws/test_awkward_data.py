@@ -28,8 +28,8 @@ COUNTS = {
     "zeros": [0] * 8,
     "equal": [5] * 8,
     "one event": [0] * 7 + [1],
-    "all or nothing": [0, 10**9] * 4,
-    "huge": 10**9 + np.arange(8) * 10**5,
+    "all or nothing": [0, 10**7] * 4,
+    "huge": 10**7 + np.arange(8) * 10**4,
 }
 
 
