@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 import predecide as pre
-from calibration.scoring import Figure, Row, average, chance_of_less, uniformity
+from calibration.scoring import Figure, Row, chance_of_less, frequency, uniformity
 from calibration.worlds import FEW, TRIALS, Rng, World
 from predecide.core.arrays import Array
 
@@ -17,7 +17,7 @@ def rows(worlds: Iterable[World], rng: Rng, effort: float) -> Iterator[Row]:
     for world in worlds:
         runs = round(world.runs * effort)
         figures = _probabilities(world, rng, runs)
-        if not _has_trials(world):
+        if world.with_limits and not _has_trials(world):
             figures |= _limits(world, rng, runs)
         yield Row(f"{world.name}; n = {world.n}", runs, figures, world.slack)
 
@@ -38,7 +38,7 @@ def _probabilities(world: World, rng: Rng, runs: int) -> dict[str, Figure]:
     if parameters:
         found["parameters"] = uniformity(*(chances(fit.posterior(name), true) for name, true in parameters.items()))
     if world.runs > FEW and not _has_trials(world):
-        limit = np.median(future)
+        limit = np.nan_to_num(ahead.median())  # a default prior is exact only for a limit that moves with the data
         found["count"] = uniformity(chances(fit.predict_count(NEXT, above=limit), np.sum(future > limit, axis=0)))
     return found
 
@@ -58,4 +58,4 @@ def _limits(world: World, rng: Rng, runs: int) -> dict[str, Figure]:
     if not isinstance(world.model, pre.NormalMixture):
         side = "upper" if is_slow else "both"
         outcomes["tolerance"] = content(0.2, "tolerance_interval", CONTENT, LEVEL, side=side) >= CONTENT
-    return {name: average(each, LEVEL, may_be=may_be) for name, each in outcomes.items()}
+    return {name: frequency(each, LEVEL, may_be=may_be) for name, each in outcomes.items()}

@@ -65,7 +65,7 @@ def _difference(rng: Rng, runs: int) -> Row:
 
 
 def _bounded(rng: Rng) -> Chances:
-    """The slope comes from its flat prior. The sd comes from its own, over so wide a range that the ends do not tell."""
+    """The slope comes from its flat prior. So does the sd, over a range whose ends do not matter."""
     slope, sd = rng.uniform(), np.exp(rng.uniform(-3, 5))
     fit = pre.Regression("y ~ x", bounds={"x": (0, 1)}).fit({"x": X, "y": rng.normal(slope * X, sd)})
     return fit.predict({"x": NEW_X}).cdf(rng.normal(slope * NEW_X, sd)), fit.posterior("x").cdf(slope)

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import stats
 
 import predecide as pre
-from calibration.scoring import Row, average
+from calibration.scoring import Row, average, frequency
 from calibration.worlds import (
     APPROXIMATE,
     EXACT_BY_DEFAULT,
@@ -34,7 +34,7 @@ def outlier_tests(rng: Rng, effort: float) -> Iterator[Row]:
         for world in worlds:
             if isinstance(world.model, OUTLIER_MODELS) and world.record in (complete, of_trials):
                 found = pre.outliers(replace(world, n=OUTLIER_ROWS).simulate(rng, runs)[0])
-                alarms = average(found.p_value < ALARM, ALARM, may_be="lower")
+                alarms = frequency(found.p_value < ALARM, ALARM, may_be="lower")
                 yield Row(f"{world.name} ({basis})", runs, {"false alarms": alarms})
 
 
@@ -69,7 +69,7 @@ def stopping_rules(rng: Rng, effort: float) -> Iterator[Row]:
         for truth in design.claimed * np.array([1, 1 + 0.4 * sign]):
             stated, (succeeded, size) = design.operating(truth), _followed(design, sign, results(truth))
             figures = {
-                "success": average(succeeded, stated.probability_of_success).beside(
+                "success": frequency(succeeded, stated.probability_of_success).beside(
                     f"{stated.probability_of_success:.1%}"
                 ),
                 "size": average(size, stated.expected_n, style=".1f").beside(f"{stated.expected_n:.1f}"),

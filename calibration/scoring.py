@@ -53,17 +53,21 @@ def uniformity(*chances: ArrayLike) -> Figure:
     return Figure(f"{gap:.1%}", gap - stats.kstwo.isf(FALSE_ALARM, len(samples[0])))
 
 
-def average(outcomes: ArrayLike, stated: float, *, may_be: str | None = None, style: str = ".1%") -> Figure:
-    """The mean outcome, which should be `stated`, unless a bound lets it be "higher" or "lower"."""
-    values = np.asarray(outcomes)
-    runs, mean = len(values), values.mean()
-    if values.dtype == bool:
-        low, high = np.array(stats.binom.interval(1 - FALSE_ALARM, runs, stated)) / runs
-    else:
-        reach = stats.t.isf(FALSE_ALARM / 2, runs - 1) * stats.sem(values)
-        low, high = stated - reach, stated + reach
-    excess = {None: max(low - mean, mean - high), "higher": low - mean, "lower": mean - high}[may_be]
-    return Figure(format(mean, style), excess)
+def frequency(outcomes: Array, stated: float, *, may_be: str | None = None) -> Figure:
+    """How often an event happened. Outcomes may also be its chances, which vary less than the event does."""
+    low, high = np.array(stats.binom.interval(1 - FALSE_ALARM, len(outcomes), stated)) / len(outcomes)
+    return Figure(f"{outcomes.mean():.1%}", _excess(outcomes.mean(), low, high, may_be))
+
+
+def average(outcomes: Array, stated: float, *, style: str, may_be: str | None = None) -> Figure:
+    """The mean of many outcomes, which should be `stated`."""
+    reach = stats.norm.isf(FALSE_ALARM / 2) * stats.sem(outcomes)
+    return Figure(format(outcomes.mean(), style), _excess(outcomes.mean(), stated - reach, stated + reach, may_be))
+
+
+def _excess(found: float, low: float, high: float, may_be: str | None) -> float:
+    """A figure that is only a bound may be "higher" or "lower" than stated."""
+    return {None: max(low - found, found - high), "higher": low - found, "lower": found - high}[may_be]
 
 
 def chance_of_less(distribution: pre.Distribution, truth: ArrayLike, rng: np.random.Generator) -> Array:

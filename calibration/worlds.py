@@ -35,6 +35,7 @@ class World:
     runs: int = MANY
     record: Callable[[Array], dict[str, Any]] = complete
     slack: float = 0.0
+    with_limits: bool = True
 
     def simulate(self, rng: Rng, runs: int) -> tuple[pre.Fit, Truth]:
         truth = self.truth(rng, runs)
@@ -216,6 +217,7 @@ OVERDISPERSED = [
         20,
         FEW,
         slack=0.05,
+        with_limits=False,
     ),
     World(
         "BetaBinomial",

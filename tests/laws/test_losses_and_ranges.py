@@ -1,4 +1,4 @@
-"""Laws of every loss: it means what its formula says, in any units, and a verdict over ranges holds all through them."""
+"""Laws of every loss: it means what its formula says, in any units, and a verdict holds all through its ranges."""
 
 from itertools import cycle, product
 
