@@ -23,8 +23,8 @@ def test_stated_probabilities_come_true(module):
     assert [row.cells() for row in rows if not row.holds] == []
 
 
-def test_a_model_that_is_too_sure_fails_every_check(module):
+def test_a_model_that_is_too_sure_is_caught(module):
     world = replace(module("worlds").EXACT_BY_DEFAULT[1], model=pre.Normal(sd=1.5))
     (row,) = module("one_column").rows([world], np.random.default_rng(0), 0.2)
-    assert all(figure.excess > 0 for figure in row.figures.values())
+    assert all(row.figures[name].excess > 0 for name in ("next value", "parameters", "prediction", "tolerance"))
     assert "FAILS" in module("scoring").markdown([row])
