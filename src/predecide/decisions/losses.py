@@ -238,9 +238,10 @@ class Quadratic(Power):
 
         # The gradient bends one way only, so Newton's method cannot fail.
         start = np.where(law.has_moment(2), law.mean(), np.nan) + 0 * over * under
-        return (
-            start if np.all(over == under) else newton(gradient, start, -np.inf, np.inf, within=1e-9 * law.outline()[1])
-        )
+        if np.all(over == under):
+            return start
+        last_step = 1e-9 if law.discrete else 1e-6  # on a smooth gradient it leaves an error of its square
+        return newton(gradient, start, -np.inf, np.inf, within=last_step * law.outline()[1])
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -31,7 +31,7 @@ COARSE, FINE = (np.arange(-9 * steps, 9 * steps + 1) / steps for steps in (3, 16
 HALVING_ERROR = 1e-8  # allowed of the rule on every other score; the whole rule is then far better
 SMALLEST_SURE = 1e-9  # the mass beyond the last score cannot matter to a probability above this
 
-SECANT_STEPS = 10
+SECANT_STEPS = 20
 
 NEGLIGIBLE = 1e-30  # the tails of a count that a sum leaves out
 MOST_TERMS = 2 * 10**7
@@ -77,6 +77,7 @@ class Contrast(Law):
     second: Law
 
     interval_nodes: ClassVar[int] = 9
+    noisy: ClassVar[bool] = True
 
     @abstractmethod
     def combined(self, a: Array, b: Array) -> Array: ...
@@ -92,7 +93,12 @@ class Contrast(Law):
     def guess(self, z: Array) -> Array:
         """Roughly the quantile at the normal score z."""
         centre, width = self.outline()
-        return centre + width * z
+        low, high = self.support()
+        if np.any(np.isinf(high - low)):
+            return centre + width * z
+        behind, ahead = centre - low, high - centre
+        growth = np.expm1(np.minimum(z * width * (1 / behind + 1 / ahead), 600))  # a straight line in the logit
+        return floats(centre + behind * ahead * growth / (high - low + behind * growth))
 
     @property
     def discrete(self) -> bool:
@@ -134,7 +140,9 @@ class Contrast(Law):
             miss = normal_score(*self.tails(np.where(lost, np.nan, self.guess(z)))) - wanted
             slope = 1 if last_z is None else (miss - last_miss) / (z - last_z)
             z, last_z, last_miss = z - miss / slope, z, miss
-            found = np.where(np.abs(miss) < (1e-14 if np.isscalar(slope) else 1e-8), self.guess(z), found)
+            # Next to an end of the support the tails are rounded, but a step there hardly moves x.
+            still = (np.abs(miss) < 1e-5) & (np.abs(self.guess(z) - self.guess(last_z)) < 1e-12 * self.outline()[1])
+            found = np.where(still | (np.abs(miss) < (1e-14 if np.isscalar(slope) else 1e-8)), self.guess(z), found)
             if np.all(lost := ~np.isnan(found) | ~np.isfinite(z)):
                 break
         if np.any(rest := ~np.isfinite(found) & ~np.isnan(wanted)):

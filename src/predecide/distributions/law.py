@@ -37,6 +37,7 @@ Tilt: TypeAlias = tuple[Array, "Law"]
 LAST_SCORE = 37.5  # the normal tail beyond this underflows
 SCORE_EDGES = (-LAST_SCORE, -16.0, -8.0, -4.0, 0.0, 4.0, 8.0, 16.0, LAST_SCORE)
 FARTHEST = 1e150  # a value whose square is still finite
+STEP_INSIDE = 1e-4  # of the probability that an interval leaves out
 TIE_SLACK = 1e-13  # lets a cdf that rounds just below p reach it
 
 
@@ -44,6 +45,7 @@ class Law(ABC):
     """A distribution on the real line. Subclasses are frozen dataclasses whose numbers are all arrays."""
 
     interval_nodes: ClassVar[int] = 65  # starting points tried for the shortest interval; one hump needs few
+    noisy: ClassVar[bool] = False  # whether its density is an integral, and so good to only ten digits
 
     @abstractmethod
     def tails(self, x: Array) -> Pair:
@@ -177,7 +179,9 @@ class Law(ABC):
         steps = leading(np.linspace(0, 1, self.interval_nodes), shape)
         low, best, high = least_node(width, steps)
         if not self.discrete:
-            balanced = root_between(density_gap, low, high)
+            if self.noisy and np.all(best % 1 == 0) and np.all(width(np.abs(best - STEP_INSIDE)) > width(best)):
+                return limits(best)  # it widens on leaving the end of the support, where the density is all rounding
+            balanced = root_between(density_gap, low, high, tolerance=1e-11 if self.noisy else 1e-14)
             return limits(np.where(width(balanced) <= width(best) * (1 + 1e-9), balanced, best))
         for _ in range(4):
             low, best, high = least_node(width, low + (high - low) * steps)

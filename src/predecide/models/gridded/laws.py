@@ -7,9 +7,10 @@ from typing import TypeVar
 import numpy as np
 from scipy import special
 
-from predecide.core.arrays import Array, Index, Pair, arrays_in, floats, map_arrays
+from predecide.core.arrays import Array, Index, Mask, Pair, arrays_in, floats, map_arrays
 from predecide.distributions.averaged import Averaged, Cloud, Tabled, by_entry
 from predecide.distributions.continuous import Normal
+from predecide.distributions.demands import Plan
 from predecide.distributions.law import Law
 from predecide.distributions.on_logs import LogExponential, LogGamma, LogLomax
 from predecide.distributions.shares import LAST_LOGIT, Share, log_density_by_scores
@@ -92,9 +93,20 @@ class GridShare(Share):
     def averaged(
         self, value: Callable[[T, Array, Array], Array], of: T, width: Array, by_parts: Callable[[Share, T], Array]
     ) -> Array:
-        """Tails between two limits are costly, so a smooth value is summed on ever finer grids until two agree."""
-        if len(self._limits) < 2 or np.any(width < SMOOTH):
-            return by_parts(self, of)
+        """Tails between two limits are costly, so a smooth value is summed over the grid instead."""
+        found = None if len(self._limits) < 2 or np.any(width < SMOOTH) else self._on_meshes(value, of)
+        return by_parts(self, of) if found is None else found
+
+    def over_bar(self, plan: Plan, met: Mask) -> Array:
+        """A table reaches far into the tails, where the grid's own are slow and rough. Sums over it are neither."""
+        if plan.slack and np.all(plan.logit_outline()[1] > SMOOTH / 2):
+            found = self._on_meshes(lambda of, hit, miss: of[0].one_side(hit, miss, of[1]), (plan, met), plan.slack)
+            if found is not None:
+                return found
+        return super().over_bar(plan, met)
+
+    def _on_meshes(self, value: Callable[[T, Array, Array], Array], of: T, slack: float = 0) -> Array | None:
+        """The sum on ever finer grids, once two agree. With `slack`, a small one needs fewer digits."""
 
         def at_nodes(part: Pair, *flat: Array) -> Array:
             limits = len(self._limits)
@@ -105,9 +117,9 @@ class GridShare(Share):
         found, nodes = floats(np.inf), len(self.slices.grid.inner.log_weights)
         for factor in (factor for factor in (1, 2, 4) if nodes * factor**2 < MOST_NODES):
             rough, found = found, self.slices.mesh(factor).average(at_nodes, self.places, *self._limits, *arrays_in(of))
-            if not np.any(np.abs(found - rough) > 1e-6 * np.abs(found) + 1e-15):
+            if not np.any(np.abs(found - rough) > 1e-6 * np.abs(found) + 10 * slack * np.sqrt(np.abs(found)) + 1e-15):
                 return found
-        return by_parts(self, of)
+        return None
 
     def logit_tails(self, w: Array) -> Pair:
         family, side = self.slices.family, 1 if self.low is None else -1
