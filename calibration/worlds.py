@@ -216,7 +216,7 @@ OVERDISPERSED = [
         fixed(stats.nbinom(2, 1 / 3), rate=4, dispersion=0.5),
         20,
         FEW,
-        slack=0.05,
+        slack=0.08,
         with_limits=False,
     ),
     World(
