@@ -16,7 +16,7 @@ from predecide.core.ranged import Ranged
 from predecide.core.ranges import Figure, Range, ends
 from predecide.distributions.curves import curve
 from predecide.distributions.law import Cut, Law
-from predecide.numerics.box import figures_over
+from predecide.numerics.box import as_figure, extremes, figures_over
 from predecide.numerics.special import mass_between
 from predecide.present import words
 from predecide.present.charts import Bars, Chart, Line, Mark, Plane, Ranked
@@ -110,12 +110,13 @@ class Distribution(Reportable):
         """Whether quantiles move over the ranges in whole steps, which would give a search no slope to follow."""
         return bool(self.laws.axes) and self.laws.middle().whole
 
+    @quietly
     def _quantile(self, below: Array, above: Array) -> Figure:
         below, above = floats(below), floats(above)
         if not self._is_staircase or below.size == 0:
             return self._at(lambda law, _: law.quantile(below, above), below)
-        sloped = self._at(lambda law, _: law.sloped_quantile(below, above), below)
-        return Range(*(unwrapped(np.ceil(end) + 0.0) for end in ends(sloped)))
+        [sloped] = extremes(self.laws, lambda law: [law.sloped_quantile(below, above)], rounded_up=True)
+        return as_figure((np.ceil(sloped[0]) + 0.0, np.ceil(sloped[1]) + 0.0), self.subject.basis.usable, is_range=True)
 
     def median(self) -> Figure:
         """The middle value."""

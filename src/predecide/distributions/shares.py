@@ -39,7 +39,9 @@ FEW = 32  # entries for which a search is quicker on a table
 BAR_ORDERS = (10, 14, 24, 40, 80)
 FINE_ORDERS = (80, 160, 320, 640)
 MOST_RULED_TRIALS = 1e6
+NARROW_BAR = 0.2  # it is nearly normal, so that its own rule soon settles and is worth choosing more often
 MOST_LISTED = 3_000  # masses, of all entries together, that are worth listing for a search
+SHORT_LIST = 100  # trials up to which one sum needs most of the masses anyway
 
 
 @dataclass(frozen=True, eq=False)
@@ -153,6 +155,7 @@ class Share(Law):
     def plan_chance(self, plan: Plan, met: Mask) -> Array:
         """The chance that the plan is met where `met` holds, and elsewhere that it fails."""
         width = np.where(plan.m > MOST_RULED_TRIALS, 0, plan.logit_outline()[1])
+        width = np.where(width < NARROW_BAR, width / 3, width)
         return self.averaged(
             lambda asked, hit, miss: asked[0].one_side(hit, miss, asked[1]),
             (plan, met),
@@ -359,7 +362,7 @@ class MixedBinomial(Counting):
     def _repeatable(self) -> Counting:
         """The form of this law for work that asks for the same masses again and again."""
         most = int(np.nanmax(self.trials))
-        if most * math.prod(self.shape) > MOST_LISTED:
+        if most * math.prod(self.shape) > (self.most_terms if most <= SHORT_LIST else MOST_LISTED):
             return MixedBinomial(self.trials, self.chance.tabulated)
         return Listed(np.exp(self.logpdf(leading(np.arange(most + 1), self.shape))), self.trials)
 

@@ -25,11 +25,11 @@ FINE_ENOUGH = 1e-4  # of an axis; at a smooth extreme the figure is then right t
 SETTLED = 1e-8
 
 
-def extremes(subject: Ranged[T], figures: Callable[[T], Sequence[Array]]) -> list[Pair]:
+def extremes(subject: Ranged[T], figures: Callable[[T], Sequence[Array]], *, rounded_up: bool = False) -> list[Pair]:
     """The least and greatest value of each figure, for each entry. Monotone axes are tried only at their ends.
 
     A grid is laid on the other axes, and the cells around its local extremes are searched. A figure with one turning
-    point on each axis cannot escape, however narrow the dip.
+    point on each axis cannot escape, however narrow the dip. Figures that will be `rounded_up` need a shorter search.
     """
     at_middle = figures(subject.middle())
     if not subject.axes:
@@ -60,7 +60,7 @@ def extremes(subject: Ranged[T], figures: Callable[[T], Sequence[Array]]) -> lis
     values = evaluate(grid.reshape(*grid.shape, *(1,) * len(shape)))
     least = np.concatenate([values, -values]).min(axis=1)
     if free.any():
-        least = np.minimum(least, _zoomed(evaluate, values, grid, sides, free))
+        least = np.minimum(least, _zoomed(evaluate, values, grid, sides, free, rounded_up))
     return list(zip(least[: len(values)], -least[len(values) :], strict=True))
 
 
@@ -101,7 +101,7 @@ def _lowest_dips(values: Array, sides: Shape) -> Index:
     return np.argsort(np.where(is_dip, values, np.inf), axis=0, kind="stable")[:wanted]
 
 
-def _zoomed(evaluate: Evaluate, values: Array, grid: Array, sides: Shape, free: Mask) -> Array:
+def _zoomed(evaluate: Evaluate, values: Array, grid: Array, sides: Shape, free: Mask, rounded_up: bool) -> Array:
     """Close in on the dips of each figure and of its negative, all in the same calls."""
     signed, shape = np.concatenate([values, -values]), values.shape[2:]
     dips = [_lowest_dips(figure, sides) for figure in signed]
@@ -143,5 +143,7 @@ def _zoomed(evaluate: Evaluate, values: Array, grid: Array, sides: Shape, free: 
         np.put_along_axis(reach, chosen, np.where(on_rim, window, window * min(0.5, 2 / (nodes - 1))), 0)
         going = np.take_along_axis(searching, chosen, 0) & (window > np.where(rough, SETTLED, FINE_ENOUGH))
         going &= found.max(axis=0) != least  # a plateau shows no way down
+        if rounded_up:
+            going &= on_rim | (np.floor(least - 2 * (found.max(axis=0) - least)) != np.floor(least))
         np.put_along_axis(searching, chosen, going, 0)
     return floats(np.minimum.reduceat(best, np.searchsorted(owners, np.arange(len(signed))), axis=0))
