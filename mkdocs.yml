@@ -40,6 +40,7 @@ nav:
       - Contents: index.md
       - Ten minutes to a report: start.md
       - Read your file: files.md
+      - Large data: scale.md
       - Pictures, reports and saved results: results.md
       - Coming from R: from-r.md
   - What comes next?:
