@@ -11,7 +11,6 @@ import pytest
 from run_command import capped, refusal, run
 
 CAPS = capped(RLIMIT_CPU=8, RLIMIT_DATA=2 * 2**30)
-MISSING = pytest.mark.xfail(strict=True, reason="the reader does not check this limit yet")
 
 # Each call, and what its refusal must say.
 CALLS = {
@@ -87,7 +86,6 @@ def test_a_command_past_a_limit_is_refused():
     assert "20,000" in refusal(line, preexec_fn=CAPS)
 
 
-@MISSING
 @pytest.mark.parametrize("sign", "*:")
 def test_a_formula_that_multiplies_out_without_end(tmp_path, sign):
     (path := tmp_path / "a.csv").write_text("y\n1\n2\n")
@@ -107,18 +105,15 @@ def save_workbook(path, **cells):
     return path
 
 
-@MISSING
 def test_a_line_without_end(tmp_path):
     (path := tmp_path / "a.csv").write_text("1," * 30_000_000)
     assert "1,000,000 characters" in refusal_of(path)
 
 
-@MISSING
 def test_a_stray_cell_in_the_far_corner_of_a_sheet(tmp_path):
     assert "50,000,000 cells" in refusal_of(save_workbook(tmp_path / "a.xlsx", XFD1048576=1))
 
 
-@MISSING
 def test_a_workbook_that_unzips_to_too_much(tmp_path):
     with zipfile.ZipFile(save_workbook(tmp_path / "small.xlsx")) as small:
         parts = {name: small.read(name) for name in small.namelist()}

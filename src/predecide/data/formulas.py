@@ -1,9 +1,10 @@
 """Formulas such as "y ~ x + g + x:g". formulaic expands the terms, but never evaluates them."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import takewhile
 from typing import Any, TypeAlias
 
 from predecide.core import checks
@@ -13,7 +14,6 @@ from predecide.data.expressions import Factor, read_factor
 Term: TypeAlias = tuple[Factor, ...]  # a product; the intercept is the empty one
 
 EXAMPLE = '"y ~ x + g"'
-MOST_CROSSINGS = 10  # each * can double the number of terms
 MOST_EXPANDED = 10**5
 
 
@@ -85,14 +85,29 @@ def _check_operators(text: str) -> None:
     tokens = [token.token for token in tokenize(text)]
     if "." in tokens:
         raise InputError('In the formula, "." does not stand for the other columns. Name each of them.')
-    expanded = 1.0
     for before, token, after in zip(tokens, tokens[1:], tokens[2:], strict=False):
         if token == "**" and before != ")":
             raise InputError(f"In a formula, {before}^{after} means just {before}. Write I({before}^{after}).")
-        if token == "**" and after.isdigit():
-            expanded *= (tokens.count("+") + 1) ** min(int(after), 20)
-    if expanded > MOST_EXPANDED or tokens.count("*") > MOST_CROSSINGS + tokens.count("+"):
+    if _most_terms(iter(tokens)) > MOST_EXPANDED:
         raise InputError("The formula expands into too many terms. List the interactions that you need.")
+
+
+def _most_terms(tokens: Iterator[str]) -> int:
+    """A bound on the products that are formed, up to the closing bracket."""
+    total, run, operator = 0, 0, "+"  # `run` counts the terms since the last + or -
+    for token in takewhile(")".__ne__, tokens):
+        if set(token) <= set("+-~|*:/") or token == "in":
+            operator = token
+            continue
+        terms = _most_terms(tokens) if token == "(" else 1
+        if operator == "**":
+            run **= min(int(token), 20) if token.isdecimal() else 1
+        elif operator in (":", "*", "/", "in"):
+            run = run * terms + (run + terms) * (operator != ":")
+        else:
+            total, run = total + run, terms
+        run = min(run, MOST_EXPANDED + 1)
+    return total + run
 
 
 def _term(term: Any) -> Term:

@@ -22,6 +22,13 @@ from predecide.data.files.sheets import CREDIT, ROW, Extent, Row, Sheet
 
 SEPARATORS = {";": "semicolon", "\t": "tab", ",": "comma", "|": "bar"}
 SAMPLE = 2**22  # bytes from which the encoding is told
+LONGEST_LINE = 10**6  # characters
+# What spreadsheets and Windows save. Offered all that it knows, chardet takes short files for DOS or Baltic text.
+SAVED_AS = [
+    *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
+    *("cp1252", "cp1250", "cp1251", "cp1253", "cp1254", "cp1255", "cp1256", "cp874"),
+    *("cp932", "gb18030", "cp949", "big5"),
+]
 SMALL = 2**17  # bytes below which reading row by row is as quick as starting a scan
 
 
@@ -40,7 +47,10 @@ class Text:
 
     def __init__(self, path: Path, encoding: str | None) -> None:
         with path.open("rb") as stream:
-            found = encoding or chardet.detect(stream.read(SAMPLE + 1), max_bytes=SAMPLE)["encoding"]
+            found = (
+                encoding
+                or chardet.detect(stream.read(SAMPLE + 1), max_bytes=SAMPLE, include_encodings=SAVED_AS)["encoding"]
+            )
         if found is None:
             raise InputError("The file is not CSV, TSV, xlsx or Parquet. If it is text after all, give --encoding.")
         self.path = path
@@ -83,7 +93,8 @@ class TextSheet(Sheet):
 
     def rows(self, trusted: int) -> Iterator[Row]:
         done = 0
-        with self.text.open() as lines:
+        with self.text.open() as stream:
+            lines = _bounded_lines(stream)
             try:
                 for part in (islice(self._split(lines), trusted), self._split(lines, strict=True)):
                     for row in part:
@@ -154,6 +165,15 @@ class TextSheet(Sheet):
             has_lone_cr = any(b"\r" in stream.readline(SAMPLE).removesuffix(b"\r\n") for _ in range(above))
         has_credit = any(row and CREDIT.match(row[0]) for row in self.tail())
         return None if has_lone_cr or has_credit else above
+
+
+def _bounded_lines(stream: io.TextIOWrapper) -> Iterator[str]:
+    while line := stream.readline(LONGEST_LINE + 1):
+        if len(line) > LONGEST_LINE:
+            raise InputError(
+                f"A line has more than {LONGEST_LINE:,} characters. Save the data with a line for each row."
+            )
+        yield line
 
 
 def text_sheets(path: Path, encoding: str | None, sep: str | None) -> list[Sheet]:

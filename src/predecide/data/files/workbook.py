@@ -2,6 +2,7 @@
 
 import datetime
 import warnings
+import zipfile
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,6 +12,9 @@ import openpyxl
 
 from predecide.core.errors import InputError, unknown_name
 from predecide.data.files.sheets import HEAD, Row, Sheet
+
+MOST_UNZIPPED = 250 * 10**6  # bytes; openpyxl needs about ten times as much memory
+MOST_CELLS = 5 * 10**7  # from A1 to the last row and column in use
 
 
 @dataclass(eq=False)
@@ -41,6 +45,9 @@ def worksheets(path: Path, wanted: str | int | None, decimal: str | None) -> lis
 def _load(path: Path, *, results: bool) -> dict[str, Any]:
     with path.open("rb") as stream, warnings.catch_warnings(action="ignore"):  # of styles and extensions
         try:
+            unzipped = sum(part.file_size for part in zipfile.ZipFile(stream).infolist())
+            if unzipped > MOST_UNZIPPED:
+                raise ValueError(f"it unzips to {unzipped // 10**6:,} MB, and the limit is {MOST_UNZIPPED // 10**6} MB")
             book = openpyxl.load_workbook(stream, data_only=results, keep_links=False)
         except Exception as error:  # a damaged workbook raises whatever its zip, XML or style parser does
             raise InputError(f"The file is not a readable xlsx workbook ({error}). Save it as xlsx or CSV.") from None
@@ -67,6 +74,11 @@ def _rows(sheet: Any, results: Any, decimal: str) -> list[Row]:
         if isinstance(label := results.cell(merged.min_row, merged.min_col).value, str):
             texts |= dict.fromkeys(merged.left, label)
     height, width = (max(axis) for axis in zip((0, 0), *texts, strict=True))
+    if height * width > MOST_CELLS:
+        raise InputError(
+            f'Sheet "{sheet.title}" spans {height:,} rows by {width:,} columns, and the limit is {MOST_CELLS:,} cells. '
+            "Clear any stray cell far from the table, or save the sheet as CSV."
+        )
     return [[texts.get((row, column), "") for column in range(1, width + 1)] for row in range(1, height + 1)]
 
 
