@@ -98,7 +98,6 @@ def test_the_smallest_samples_are_answered_or_refused(name):
         assert_all_sound(MODELS[name], fit)
 
 
-@pytest.mark.xfail(strict=True, reason="the sum of squares underflows")
 def test_values_too_small_to_square_are_not_taken_as_equal():
     with suppress(pre.InputError):
         fit = pre.Normal().fit(1e-200 * np.arange(1, 9), below_limit=np.arange(8) % 4 == 3)

@@ -73,7 +73,7 @@ class Forecast(Result):
 
     def _notes(self) -> list[str]:
         """One unit of exposure may be far less than any row had."""
-        if not any("exposure" in rows.columns for rows in self.fit.sample.batches):
+        if "exposure" not in self.fit.sample.roles or self.fit.model.value_noun != "count":
             return []
         return ["That is for an exposure of 1. For an exposure of M, use predict_total(M), or estimate with --next M."]
 

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from predecide.core.arrays import Array, Mask, floats
-from predecide.core.errors import InputError
+from predecide.core.errors import InputError, row_name
 from predecide.data.labels import Coded, code_numbers, code_objects
 
 if TYPE_CHECKING:
@@ -26,8 +26,8 @@ class Origin:
     is_numbered: bool = True
 
     def at(self, row: int) -> str:
-        place = f"{row + 1} (index {row})" if self.lines is None else str(self.lines[row])
-        return f"{self.title}, row {place}" if self.is_numbered else self.title
+        place = row_name(row) if self.lines is None else f"row {self.lines[row]}"
+        return f"{self.title}, {place}" if self.is_numbered else self.title
 
     def fault(self, broken: Mask, complaint: str, advice: str = "") -> InputError:
         """The error for the first broken row, which `complaint` describes."""

@@ -1,13 +1,13 @@
 """Checked rows of numbers with their groups: what a model is given."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from numbers import Number
 from typing import Any, Literal
 
 import numpy as np
 
-from predecide.core.arrays import Array, Index, Mask, floats
+from predecide.core.arrays import Array, Index, Mask, any_of, floats
 from predecide.core.checks import Rule
 from predecide.core.errors import InputError, listed
 from predecide.core.groups import Groups
@@ -154,7 +154,7 @@ def _checked(column: Column, role: Role, values: Array) -> Array:
 
 def without_blanks(rows: Rows, roles: Mapping[str, Role]) -> tuple[Rows, Array]:
     blanks = {role: np.isnan(values) for role, values in rows.columns.items() if np.isnan(np.sum(values))}
-    dropped = _any_of(
+    dropped = any_of(
         blank & ~np.isfinite(rows.get(roles[role].unless or role, np.nan))
         for role, blank in blanks.items()
         if roles[role].blank == "drop"
@@ -168,10 +168,3 @@ def without_blanks(rows: Rows, roles: Mapping[str, Role]) -> tuple[Rows, Array]:
         dropped.sum() if rows.codes is None else np.bincount(rows.codes[dropped], minlength=len(rows.groups or ()))
     )
     return rows.where(~dropped), floats(missing)
-
-
-def _any_of(masks: Iterable[Mask]) -> Mask:
-    found = np.asarray(False)
-    for mask in masks:
-        found = found | mask
-    return found

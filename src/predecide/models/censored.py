@@ -20,7 +20,7 @@ from predecide.data.rows import Role, Rows, is_single, read_rows
 from predecide.data.sample import Sample
 from predecide.distributions.distribution import Distribution, Subject
 from predecide.distributions.law import Law
-from predecide.models.fit import Fit, _said, _whole_if_possible
+from predecide.models.fit import Fit, said, whole_if_possible
 from predecide.models.model import REPEATS, Model
 from predecide.models.posterior import Posterior
 from predecide.present import words
@@ -143,7 +143,7 @@ class CensoredFit(Fit):
     @property
     def censoring(self) -> dict[str, Any]:
         """How many units are "exact", still "running", "below" a limit, and "within" two limits."""
-        return {kind: _whole_if_possible(count) for kind, count in censoring_of(self.sample.summary).items()}
+        return {kind: whole_if_possible(count) for kind, count in censoring_of(self.sample.summary).items()}
 
     @cached_property
     @quietly
@@ -169,7 +169,7 @@ class CensoredFit(Fit):
         ages = self._checked("age", age, checks.non_negative)
         if ages.ndim == 0 and ages == 0:
             return super().predict()
-        return self._remaining(f"the life left at age {_said(ages, 'as given')}", ages)
+        return self._remaining(f"the life left at age {said(ages, 'as given')}", ages)
 
     def _remaining(self, name: str, age: Array) -> Distribution:
         return self._ask_grid(name, methodcaller("remaining", age))
@@ -196,7 +196,7 @@ class CensoredFit(Fit):
         units = self._running_units(counts) if ages is None else _units_aged(ages, counts)
         fleet = "each group's running units" if units.n.ndim else words.counted(float(units.n), "unit") + " in service"
         return self._failures(
-            f"the number of failures in the next {_said(period, 'period')} among {fleet}", units, period
+            f"the number of failures in the next {said(period, 'period')} among {fleet}", units, period
         )
 
     def _failures(self, name: str, units: Distinct, within: Array) -> Distribution:

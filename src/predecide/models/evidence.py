@@ -4,12 +4,11 @@ A model here is at one point of its box. Where the prior is improper the answer 
 """
 
 from collections.abc import Mapping
-from functools import reduce
 from typing import Any, TypeVar, cast
 
 import numpy as np
 
-from predecide.core.arrays import Array, Mask, Pair, floats, map_arrays, with_fields
+from predecide.core.arrays import Array, Mask, Pair, any_of, floats, map_arrays, with_fields
 from predecide.data.summaries import Events, Moments
 from predecide.distributions.atoms import Known
 from predecide.distributions.continuous import Gamma
@@ -44,7 +43,7 @@ def posterior_problems(model: Model[Any], seen: Conjugate) -> Mapping[str, Mask]
 
 def is_proper(model: Model[Any], seen: Conjugate) -> Mask:
     """Whether the prior is a distribution, so that it predicts data."""
-    return ~reduce(np.logical_or, posterior_problems(model, _nothing(seen)).values(), np.asarray(False))
+    return ~any_of(posterior_problems(model, _nothing(seen)).values())
 
 
 def log_evidence(model: Model[Any], seen: Conjugate) -> Array:

@@ -1,7 +1,7 @@
 """A model with its data: the one facade that every family shares."""
 
 from collections.abc import Callable, Iterator, Mapping
-from functools import cached_property, partial, reduce
+from functools import cached_property, partial
 from operator import methodcaller
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from predecide.core import checks
-from predecide.core.arrays import Array, Mask, arrays_in, floats, quietly, shape_of, unwrapped
+from predecide.core.arrays import Array, Mask, any_of, arrays_in, floats, quietly, shape_of, unwrapped
 from predecide.core.errors import InputError
 from predecide.core.groups import Groups
 from predecide.core.ranged import Ranged
@@ -107,12 +107,12 @@ class Fit(Basis, Reportable):
     @property
     def n(self) -> Any:
         """The number of values; for `Binomial` of trials, and for `Poisson` the exposure."""
-        return _whole_if_possible(self.sample.summary.size())
+        return whole_if_possible(self.sample.summary.size())
 
     @property
     def missing(self) -> Any:
         """The number of rows left out for a blank."""
-        return _whole_if_possible(self.sample.missing)
+        return whole_if_possible(self.sample.missing)
 
     @property
     def groups(self) -> list[Any] | None:
@@ -125,7 +125,7 @@ class Fit(Basis, Reportable):
 
     @cached_property
     def usable(self) -> Mask | bool:
-        return ~reduce(np.logical_or, self.problems.values(), np.zeros(self.shape, dtype=bool))
+        return ~any_of([*self.problems.values(), np.zeros(self.shape, dtype=bool)])
 
     @cached_property
     def skipped(self) -> Mapping[Any, str]:
@@ -175,19 +175,19 @@ class Fit(Basis, Reportable):
     def predict_total(self, m: ArrayLike) -> Distribution:
         """The distribution of the total of the next `m` observations; for `Poisson`, in an exposure of `m`."""
         size = self._checked("m", m, self.model.total_size)
-        return self.ask(f"the total of {self.model.describe_next(_said(size, 'm'))}", methodcaller("total", size))
+        return self.ask(f"the total of {self.model.describe_next(said(size, 'm'))}", methodcaller("total", size))
 
     def predict_mean(self, m: ArrayLike) -> Distribution:
         """The distribution of the mean of the next `m` observations."""
         size = self._checked("m", m, self.model.total_size)
-        return self.ask(f"the mean of {self.model.describe_next(_said(size, 'm'))}", partial(_mean_of, size))
+        return self.ask(f"the mean of {self.model.describe_next(said(size, 'm'))}", partial(mean_of_next, size))
 
     def predict_count(
         self, m: ArrayLike, *, above: ArrayLike | None = None, below: ArrayLike | None = None
     ) -> Distribution:
         """The distribution of how many of the next `m` observations fall strictly above, below or between limits."""
         size, limits = self._checked("m", m, checks.positive_count), self._limits(above, below)
-        name = f"the number {range_in_words(*limits)} among {self.model.describe_next(_said(size, 'm'))}"
+        name = f"the number {range_in_words(*limits)} among {self.model.describe_next(said(size, 'm'))}"
         return self.ask(name, methodcaller("count", size, *limits), ordered=above is None or below is None)
 
     def predict_fraction(self, *, above: ArrayLike | None = None, below: ArrayLike | None = None) -> Distribution:
@@ -204,7 +204,7 @@ class Fit(Basis, Reportable):
             2.6448
         """
         plan = checked_plan(self.shape, m, checks.positive_count("rank", rank), k_name="rank")
-        name = f"{rank_in_words(plan)} of {self.model.describe_next(_said(plan.m, 'm'))}"
+        name = f"{rank_in_words(plan)} of {self.model.describe_next(said(plan.m, 'm'))}"
         return self.ask(name, methodcaller("percentile", plan))
 
     def predict_joint(self, m: Any) -> "MultivariateT":
@@ -226,7 +226,7 @@ class Fit(Basis, Reportable):
             2.3546
         """
         share = self._checked("p", p, checks.probability)
-        name = f"the population's {_said(share, 'p')} quantile"
+        name = f"the population's {said(share, 'p')} quantile"
         return self.ask(name, methodcaller("percentile", Content(share)))
 
     def prediction_interval(
@@ -310,19 +310,19 @@ class Fit(Basis, Reportable):
         return fit_chart(ahead, self.sample, ahead.interval(), "95% interval")
 
 
-def _mean_of(m: Array, posterior: Posterior) -> Law:
+def mean_of_next(m: Array, posterior: Posterior) -> Law:
     return Divided(posterior.total(m), m)
 
 
-def _said(value: Array, fallback: str) -> str:
+def said(value: Array, fallback: str) -> str:
     return fallback if value.ndim else words.stated(value)
 
 
 def range_in_words(above: Array | None, below: Array | None) -> str:
     limits = {"above": above, "below": below}
-    return " and ".join(f"{word} {_said(limit, 'its limit')}" for word, limit in limits.items() if limit is not None)
+    return " and ".join(f"{word} {said(limit, 'its limit')}" for word, limit in limits.items() if limit is not None)
 
 
-def _whole_if_possible(values: Array) -> Any:
+def whole_if_possible(values: Array) -> Any:
     values = floats(values)
     return unwrapped(values.astype(np.int64) if np.all(checks.count.holds(values)) else values.copy())

@@ -65,7 +65,7 @@ class NegativeBinomial(DispersedModel):
         return Counted.from_rows(rows)
 
     def fitted(self, sample: Sample[Counted]) -> Fit:
-        return Fit(replace(self, _has_exposure=any("exposure" in rows.columns for rows in sample.batches)), sample)
+        return Fit(replace(self, _has_exposure="exposure" in sample.roles), sample)
 
     @quietly
     def posterior(self, seen: Counted) -> Posterior:

@@ -29,8 +29,6 @@ from predecide.present import words
 if TYPE_CHECKING:
     from predecide.models.gridded.likelihood import Likelihood
 
-TOO_LARGE = "the values are too large to square; use larger units"
-
 
 @dataclass(frozen=True)
 class Normal(CensoredModel):
@@ -144,7 +142,7 @@ class Normal(CensoredModel):
         if self.sd is None:
             found["one value says nothing about the spread; give two or more, a known sd or a prior"] = df <= 0
             found["all values are equal, so the spread is unknown; give a known sd or a prior"] = scatter == 0
-            found[TOO_LARGE] = ~np.isfinite(scatter)
+            found = _out_of_range(seen.mean, scatter) | found
         return found
 
     def _censored_problems(self, seen: Distinct) -> Mapping[str, Mask]:
@@ -158,7 +156,7 @@ class Normal(CensoredModel):
             pulled_out = (n > 0) & ((mean < seen.largest(seen.low)) | (mean > seen.smallest(seen.high)))
             spread[few] = df + seen.censoring()["within"] <= 0
             spread[agreeing] = spread[agreeing] & (scatter == 0) & ~pulled_out
-        return found | spread | {TOO_LARGE: ~np.isfinite(scatter)}
+        return _out_of_range(mean, scatter) | found | spread
 
     def likelihood(self, seen: Moments | Distinct) -> "Likelihood":
         from predecide.models.normal_likelihood import NormalLikelihood
@@ -215,6 +213,14 @@ class Normal(CensoredModel):
             return text
         sd = float(np.sqrt(seen.scatter / seen.residual_df()))
         return f"{text} with mean {words.number(seen.mean, sd)} and sd {words.number(sd)}"
+
+
+def _out_of_range(mean: Array, scatter: Array) -> dict[str, Mask]:
+    tiny = (np.abs(mean) < 1e-140) & (mean != 0) & (scatter < 1e-280)
+    return {
+        "the values are too large to square; use larger units": ~np.isfinite(scatter),
+        "the values are too small to square; use smaller units": tiny,
+    }
 
 
 def _exact(seen: Moments | Distinct) -> Moments:

@@ -6,13 +6,11 @@ from typing import Any
 import numpy as np
 
 from predecide.analyses.arguments import fit_in_words
-from predecide.core.arrays import Array, floats
+from predecide.core.arrays import floats
 from predecide.core.errors import InputError, listed
 from predecide.core.groups import Groups
 from predecide.data.sample import Sample
 from predecide.data.summaries import Moments, Pooling
-from predecide.distributions.law import Law
-from predecide.distributions.transformed import Divided
 from predecide.models.fit import Fit
 from predecide.models.normal import Normal
 from predecide.models.posterior import Posterior
@@ -72,7 +70,3 @@ def long_run_or_refusal(family: str, posterior: Posterior) -> str:
         f"{family} has no long-run mean to compare. Compare the next values with m=1 (--next 1), or name a "
         f"parameter with about= (--about): {listed(posterior.parameters())}."
     )
-
-
-def mean_of_next(m: Array, posterior: Posterior) -> Law:
-    return Divided(posterior.total(m), m)

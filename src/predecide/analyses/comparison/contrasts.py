@@ -13,7 +13,6 @@ from predecide.analyses.arguments import checked_fit
 from predecide.analyses.comparison.arms import (
     long_run_name,
     long_run_or_refusal,
-    mean_of_next,
     one_arm,
     poolable,
     require_one_family,
@@ -28,7 +27,7 @@ from predecide.data.sample import Sample
 from predecide.data.summaries import Summary
 from predecide.distributions.distribution import Distribution
 from predecide.distributions.law import Law
-from predecide.models.fit import Fit
+from predecide.models.fit import Fit, mean_of_next
 from predecide.models.model import Model
 from predecide.models.posterior import Posterior
 from predecide.models.priors import Prior

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from predecide.core.arrays import Array, Mask, floats
+from predecide.core.arrays import Array, Mask, any_of, floats
 from predecide.data.rows import Rows
 from predecide.data.summaries import Moments
 from predecide.data.thinning import pooling_of
@@ -51,7 +51,7 @@ class Entrant:
 
     @cached_property
     def usable(self) -> Mask:
-        return ~reduce(np.logical_or, self._model.problems(self.seen).values(), np.asarray(False))
+        return ~any_of(self._model.problems(self.seen).values())
 
     def score(self, voting: Mask) -> float:
         seen = self.seen.blanked(voting)
