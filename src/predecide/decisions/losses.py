@@ -320,6 +320,10 @@ class Custom(Loss):
     def cost(self, estimate: Array, truth: Array) -> Array:
         return checks.vectorised("The function of Custom(estimate, truth)", self.function, estimate, truth)
 
+    def expected(self, law: Law, estimate: Array) -> Array:
+        """A sum needs no cut at the kink, and without one all estimates share the same masses."""
+        return law.expect(lambda truth: self.cost(estimate, truth)) if law.whole else super().expected(law, estimate)
+
     def in_words(self, *, over: bool, gap: str) -> str:
         return "what your function says"
 

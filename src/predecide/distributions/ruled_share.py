@@ -1,8 +1,11 @@
 """Fractions with so few parameters that a small rule over them is the quickest way to most answers."""
 
+import math
 from abc import abstractmethod
 from collections.abc import Callable
 from typing import TypeVar
+
+import numpy as np
 
 from predecide.core.arrays import Array, floats
 from predecide.distributions.shares import Share
@@ -11,6 +14,7 @@ from predecide.numerics.ladder import climbed
 T = TypeVar("T")
 
 PARAMETER_ORDERS = (16, 24, 40, 64, 128, 256)
+MOST_RULED = 40  # averages for each entry
 
 
 class RuledShare(Share):
@@ -32,3 +36,8 @@ class RuledShare(Share):
 
         suits = self.logit_outline()[1] < 4 * width
         return climbed((self, of), estimate, PARAMETER_ORDERS, suits=suits, otherwise=lambda left: by_parts(*left))
+
+    def summing(self, questions: Array, width: Array) -> Share:
+        """A small rule for each of a few dozen averages costs less than a table."""
+        few = np.broadcast(questions, self.average).size <= MOST_RULED * math.prod(self.shape)
+        return self if few and not np.any(self.logit_outline()[1] > 4 * width) else self.serving(questions)

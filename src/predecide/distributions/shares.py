@@ -125,6 +125,10 @@ class Share(Law):
         many = math.prod(shape_of(questions, np.empty(self.shape, dtype=bool))) >= least * math.prod(self.shape)
         return self.tabulated if many or "tabulated" in vars(self) else self
 
+    def summing(self, questions: Array, width: Array) -> "Share":
+        """`serving`, for averages of values that change over this logit width."""
+        return self.serving(questions)
+
     def averaged(
         self, value: Callable[[T, Array, Array], Array], of: T, width: Array, by_parts: Callable[["Share", T], Array]
     ) -> Array:
@@ -336,7 +340,7 @@ class MixedBinomial(Counting):
         def mass(asked: Pair, hit: Array, miss: Array) -> Array:
             return np.exp(Binomial(asked[0], hit, miss).log_mass(asked[1]))
 
-        found = self.chance.serving(k).averaged(
+        found = self.chance.summing(k, self._peak(k)[1]).averaged(
             mass,
             (self.trials, k),
             self._peak(k)[1],
