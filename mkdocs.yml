@@ -71,6 +71,7 @@ nav:
       - Choosing a model: choosing-a-model.md
       - Odd rows: odd-rows.md
       - Changing an assumption: perturb.md
+      - Do the probabilities come true: trust.md
   - Reference:
       - The command line: command-line.md
       - Python:
