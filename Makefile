@@ -27,7 +27,7 @@ test-newest:
 	$(MAKE) test VENV=.venv-newest CONSTRAINTS=/dev/null
 
 docs: $(VENV)/.docs
-	$(BIN)/zensical build --strict
+	$(BIN)/zensical build --strict --clean
 
 lint: $(VENV)/.lint
 	$(BIN)/ruff check .

@@ -25,6 +25,11 @@ class Origin:
     lines: NDArray[np.integer] | None = None
     is_numbered: bool = True
 
+    @property
+    def column(self) -> str | None:
+        """The column's name, unless it came as a bare argument."""
+        return self.title.partition('"')[2].rpartition('"')[0] or None
+
     def at(self, row: int) -> str:
         place = row_name(row) if self.lines is None else f"row {self.lines[row]}"
         return f"{self.title}, {place}" if self.is_numbered else self.title

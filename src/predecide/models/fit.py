@@ -123,6 +123,11 @@ class Fit(Basis, Reportable):
     def grouping(self) -> Groups | None:
         return self.sample.groups
 
+    @property
+    def variable(self) -> str | None:
+        origin = self.sample.batches[0].origins.get("values") if self.sample.batches else None
+        return origin.column if origin else None
+
     @cached_property
     def usable(self) -> Mask | bool:
         return ~any_of([*self.problems.values(), np.zeros(self.shape, dtype=bool)])

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from predecide.core.arrays import Mask
+from predecide.core.errors import first_few
 from predecide.core.groups import Groups
 from predecide.core.ranges import Range
 from predecide.present import words
@@ -33,6 +34,11 @@ class Basis:
     def warnings(self) -> Mapping[str, str]:
         """Signs that the model does not suit the data, by kind."""
         return {}
+
+    @property
+    def variable(self) -> str | None:
+        """The name of the user's column, for the axis of a chart."""
+        return None
 
     def facts(self) -> Mapping[str, str]:
         """How much data, what was left out, which model and prior."""
@@ -154,9 +160,5 @@ def cautions(basis: Basis) -> list[tuple[str, str]]:
     by_reason: dict[str, list[Any]] = {}
     for key, reason in basis.skipped.items():
         by_reason.setdefault(reason, []).append(key)
-    skips = [("Skipped", f"{_some_labels(keys)}: {reason}") for reason, keys in by_reason.items()]
+    skips = [("Skipped", f"{first_few(keys, words.label, '; ', 5)}: {reason}") for reason, keys in by_reason.items()]
     return skips + [("Warning", text) for text in basis.warnings.values()]
-
-
-def _some_labels(keys: Sequence[Any], most: int = 5) -> str:
-    return "; ".join(map(words.label, keys[:most])) + (f" and {len(keys) - most:,} more" if len(keys) > most else "")

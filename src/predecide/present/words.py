@@ -21,6 +21,7 @@ def number(figure: Plausible, spread: float = math.inf) -> str:
     def style(x: float) -> str:
         if not math.isfinite(x):
             return "-" if math.isnan(x) else "infinite" if x > 0 else "-infinite"
+        x = 0 if abs(x) < 1e-12 * spread < math.inf else x  # rounding noise about a true 0
         if x == int(x) and abs(x) < 1e15:
             return f"{int(x):,}"
         magnitude = int(f"{x:.{FIGURES - 1}e}".partition("e")[2])

@@ -134,7 +134,7 @@ class Boundaries(Result):
             )
             for (action, limits), way in zip(sides.items(), ways, strict=True)
         ]
-        title = f"When to stop showing that {self.claim} (type I error {words.percent(self.type_i_error)})"
+        title = f"When to stop a study of whether {self.claim} (type I error {words.percent(self.type_i_error)})"
         scale = "linear" if self.basis.is_normal else "whole"
         return Plane(title, f"{self.basis.units[1]} so far", self._result, layers, y_scale=scale)  # type: ignore[arg-type]
 
