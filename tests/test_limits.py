@@ -126,7 +126,6 @@ def test_a_workbook_that_unzips_to_too_much(tmp_path):
     assert "250 MB" in refusal_of(tmp_path / "a.xlsx")
 
 
-@pytest.mark.xfail(strict=True, reason="the sum runs until each tail is negligible, not until their product is")
 def test_counts_with_long_tails_are_ranked_in_seconds(tmp_path):
     rows = [f"{arm},{count}" for arm, count in zip("aaaabbbb", [0, 7, 2, 15, 1, 4, 0, 22], strict=True)]
     (path := tmp_path / "a.csv").write_text("\n".join(["arm,x", *rows]))

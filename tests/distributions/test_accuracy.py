@@ -128,3 +128,11 @@ def test_a_shortfall_exists_where_the_mean_does_not():
     lomax = made(continuous.BetaPrime, 1, 1, 1)  # cdf x / (1 + x)
     assert lomax.partial_moment(1, below=3) == close(3 - np.log(4))
     assert lomax.partial_moment(1, above=3) == lomax.mean() == lomax.var() == np.inf
+
+
+@pytest.mark.parametrize(("a", "b"), [(604.5, 39.5), (620.5, 30.5), (560.5, 2.5)])
+def test_beta_tails_where_scipy_underflows(a, b):
+    tail, shifted = (mp.betainc(shape, b, 0, 0.3, regularized=True) for shape in (a, a + 1))
+    rate = made(continuous.Beta, a, b)
+    assert rate.cdf(0.3) == close(float(tail))
+    assert rate.partial_moment(1, below=0.3) == close(float(0.3 * tail - shifted * a / (mp.mpf(a) + b)))

@@ -79,6 +79,7 @@ CASES = {
     "gamma shape": lambda: fitted("gamma").posterior("shape"),
     "student scale": lambda: fitted("student").posterior("scale"),
     "overdispersed count": lambda: fitted("negative binomial").predict(),
+    "overdispersed successes": lambda: fitted("beta-binomial").predict_total(25),
     "dispersion": lambda: fitted("negative binomial").posterior("dispersion"),
     "normal mixture": lambda: fitted("normal mixture").predict(),
     "rate under two priors": lambda: fitted("poisson, two priors").posterior("rate"),
@@ -98,23 +99,12 @@ CASES = {
     "newer": lambda: as_distribution(stats.Normal(mu=1, sigma=2)),
     "newer counts": lambda: as_distribution(stats.Binomial(n=10, p=0.3)),
 }
-KNOWN_FAULTS = {
-    "test_draws_follow_the_distribution[overdispersed count]",
-    "test_quantiles_invert_the_tails[difference of counts]",
-    "test_tails_add_up_everywhere[difference of counts]",
-}
 PS = np.array([1e-9, 0.013, 0.31, 0.5])
 
 
 @pytest.fixture(params=CASES, scope="module")
 def case(request):
     return CASES[request.param]()
-
-
-@pytest.fixture(autouse=True)
-def known_faults(request):
-    if request.node.name in KNOWN_FAULTS:
-        request.applymarker(pytest.mark.xfail(strict=True, reason="a known fault in a law of counts"))
 
 
 def is_discrete(distribution):
@@ -170,9 +160,7 @@ def test_no_interval_is_shorter_than_the_shortest(case):
     assert high - low <= np.min(stops - starts) * (1 + 1e-7)
 
 
-def test_draws_follow_the_distribution(case, request):
-    if request.node.callspec.id == "bounded outcome":
-        request.applymarker(pytest.mark.xfail(strict=True, reason="the table of quantiles reaches too far out"))
+def test_draws_follow_the_distribution(case):
     middle = case.median()
     draws = case.rvs(400, rng=3)
     assert np.mean(draws <= middle) == pytest.approx(case.cdf(middle), abs=0.1)

@@ -17,6 +17,7 @@ from predecide.numerics.roots import secant
 from predecide.numerics.special import normal_score
 
 MANY_DRAWS = 150  # for each entry, past which a table of quantiles is quicker
+FARTHEST_DRAW = 8.0  # a normal score; the far tails are the costly part of a table
 MANY_POINTS, MANY_PARTS = 32, 1000  # from which one law's tails are read from a curve
 CURVE_EDGES = (-200, -40, -8, -3, -1, 0, 1, 3, 8, 40, 200)
 
@@ -87,9 +88,12 @@ class Tabled(Law):
     def inner_quantile(self, tail: Array, upper: Mask) -> Array:
         return floats(self.centre + self.width * np.sinh(self._straightened(tail, upper)))
 
+    def _table(self, reach: float) -> Curve:
+        return score_table(lambda z: self._straightened(special.ndtr(-np.abs(z)), z > 0), self.shape, reach)
+
     @cached_property
     def _nodes(self) -> Curve:
-        return score_table(lambda z: self._straightened(special.ndtr(-np.abs(z)), z > 0), self.shape)
+        return self._table(LAST_SCORE)
 
     def node(self, z: Array) -> Array:
         return floats(self.centre + self.width * np.sinh(self._nodes(z)))
@@ -97,7 +101,7 @@ class Tabled(Law):
     def draws(self, rng: np.random.Generator, shape: Shape) -> Array:
         if math.prod(shape) <= MANY_DRAWS * math.prod(self.shape):
             return super().draws(rng, shape)
-        return self.node(rng.standard_normal(shape))
+        return floats(self.centre + self.width * np.sinh(self._table(FARTHEST_DRAW)(rng.standard_normal(shape))))
 
 
 @dataclass(frozen=True, eq=False)

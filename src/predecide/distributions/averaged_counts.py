@@ -26,7 +26,7 @@ class AveragedCounts(Counting, Averaged):
         return 0, self.most
 
     def tails_at(self, k: Array) -> Pair:
-        return Averaged.tails(self, k)
+        return self._summed_tails(k)
 
     def log_mass(self, k: Array) -> Array:
         return Averaged.logpdf(self, k)

@@ -54,7 +54,8 @@ class Counting(Law):
     def tails(self, x: Array) -> Pair:
         low, high = self.support()
         below, above = self.tails_at(self._inner(np.floor(x), 1))
-        return np.where(x < low, 0, np.where(x >= high, 1, below)), np.where(x < low, 1, np.where(x >= high, 0, above))
+        before, past = (x < low) | (x == -np.inf), x >= high
+        return np.where(before, 0, np.where(past, 1, below)), np.where(before, 1, np.where(past, 0, above))
 
     def logpdf(self, x: Array) -> Array:
         k = self._inner(np.floor(x), 0)

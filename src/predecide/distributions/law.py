@@ -258,9 +258,10 @@ class Law(ABC):
         return np.where(np.isfinite(mean), np.log1p(self.expect(lambda x: exp_remainder(a * (x - mean)))), np.inf)
 
 
-def score_table(function: Function, shape: Shape) -> Curve:
+def score_table(function: Function, shape: Shape, reach: float = LAST_SCORE) -> Curve:
     """A smooth function of the normal score, with most digits where the mass is."""
-    return Curve.of(function, SCORE_EDGES, shape, lambda z: 1e-9 * np.exp(z * z / 8), by_place=True)
+    edges = [edge for edge in SCORE_EDGES if abs(edge) <= reach]
+    return Curve.of(function, edges, shape, lambda z: 1e-9 * np.exp(z * z / 8), by_place=True)
 
 
 @dataclass(frozen=True, eq=False)

@@ -105,7 +105,8 @@ class Lineup:
             if (last - first) * centre.size > MOST_CELLS:
                 break
             beyond = self.each(partial(Law.cdf, x=first)), self.each(partial(Law.sf, x=last))
-            if all(np.sort(tails, axis=0)[-2].max() < NEGLIGIBLE for tails in beyond):
+            # The order beyond an end is in doubt only if two entrants are there at once.
+            if all((np.sort(tails, axis=0)[-2] * tails.sum(axis=0)).max() < NEGLIGIBLE for tails in beyond):
                 return first, last
         raise InputError(
             f"Ranking these counts needs a sum over {last - first:,.0f} values for each group, which is too many. "

@@ -16,6 +16,7 @@ from predecide.distributions.law import Cut, Law
 
 WANTED = 2e-9  # relative error past which an entry is worked out again
 ROUNDING = 4e-16
+UNDERFLOW = 1e-303  # a tail below this has too few digits left to integrate
 
 
 class Pearson(Law):
@@ -58,7 +59,7 @@ class Pearson(Law):
                 moment = (kernel * tail + sign * (gap - slope) * moment - step) / (1 - bend)
                 size = (np.abs(kernel) * tail + np.abs(gap - slope) * size) / (1 - bend)
             bounded = np.isfinite(highest if upper else lowest)
-            empty = (at >= highest if upper else at <= lowest) | ((tail == 0) & exists)
+            empty = (at >= highest if upper else at <= lowest) | ((tail < UNDERFLOW) & exists)
             cancelled = (moment * WANTED < size * noise) & exists
             redo = (cancelled | (bounded & ~exists)) & ~empty & ~np.isnan(tail)
             moment = np.where(empty, 0, np.where(exists, moment, np.inf))

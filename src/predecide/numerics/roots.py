@@ -130,7 +130,7 @@ def first_whole(holds: Callable[[Array], Mask], guess: Array, low: Real, high: R
     The answer is `high` if it holds nowhere before. The work grows with the log of the guess's error.
     """
     probe = np.clip(np.round(guess), low, high) + 0.0  # never -0.0
-    fails, passes = floats(low - 1), floats(np.minimum(high, 1e300))
+    fails, passes = floats(np.maximum(low - 1, -1e300)), floats(np.minimum(high, 1e300))
     step = 1.0
     while True:
         held = holds(probe)

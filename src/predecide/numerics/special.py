@@ -69,7 +69,16 @@ def beta_below(a: Real, b: Real, x: Real, y: Real) -> Array:
     """The regularised incomplete beta function at x, where y = 1 − x. Swap both pairs for the upper tail."""
     # The slow complement is used only where rounding x would cost digits that y has.
     rounded = (floats(y) < 1e-4) | ((floats(y) < 0.5) & (floats(a) > 1e5))
-    return patched(elementwise(special.betainc, a, b, x), rounded, special.betaincc, b, a, y)
+    found = patched(elementwise(special.betainc, a, b, x), rounded, special.betaincc, b, a, y)
+    return patched(found, (found < 1e-240) & (floats(b) <= 40) & (floats(x) > 0), _far_beta_below, a, b, x, y)
+
+
+def _far_beta_below(a: Array, b: Array, x: Array, y: Array) -> Array:
+    """A hypergeometric series, for where SciPy lets xᵃ underflow. Each term is under a tenth of the last."""
+    series = np.ones_like(a)
+    for k in range(14, 0, -1):
+        series = 1 + series * (b - k) / (a + k) * x / y
+    return floats(np.exp(log_beta_kernel(a, b, x, y) - np.log(a * y)) * series)
 
 
 def both_tails(tail: Callable[..., Array], low: Mask, lower: Sequence[Real], upper: Sequence[Real]) -> Pair:
