@@ -6,11 +6,13 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 import predecide as pre
+from benchmarks import envstats
 from benchmarks.harness import Race
 
 SCRIPT = """
@@ -35,4 +37,8 @@ def races() -> Iterator[Race]:
         def script() -> list[float]:
             return json.loads(subprocess.check_output([sys.executable, "-c", SCRIPT, path]))
 
-        yield Race("first answer from the command line", 2, ours, {"pandas + SciPy script": script})
+        name = "first answer from the command line"
+        yield Race(name, 2, ours, {"pandas + SciPy script": script}, repeats=11)
+        if envstats.is_installed():  # R's whole run takes less time than importing SciPy does
+            in_r = partial(envstats.numbers_from, f"predIntNorm(read.csv('{path.as_posix()}')$x)$interval$limits")
+            yield Race(f"{name}, against R", None, ours, {"Rscript + EnvStats": in_r})

@@ -20,7 +20,7 @@ from predecide.distributions.given import as_distribution
 from predecide.distributions.law import Law
 from predecide.numerics.box import as_figure, extremes
 from predecide.present import words
-from predecide.present.charts import Chart, Ranked
+from predecide.present.charts import Chart, Mark, Ranked
 from predecide.present.report import Cells, Report, Table
 from predecide.present.result import Result
 
@@ -67,7 +67,11 @@ class Choice(Result):
         if not isinstance(self.action, np.ndarray):
             low, high = np.array([ends(loss) for loss in self.expected_loss.values()]).T
             return Ranked(
-                "The action with the lowest cost is the best", "expected cost", list(self.regret), Range(low, high)
+                "The action with the lowest cost is the best",
+                "expected cost",
+                list(self.regret),
+                Range(low, high),
+                marks=[Mark("", x=0.0)],
             )
         keys = (self.basis.grouping or Groups.numbered(self.action.size)).keys
         least = np.array([ends(loss)[1] for loss in self.expected_loss.values()]).min(axis=0)

@@ -16,7 +16,7 @@ from predecide.core.ranges import Figure, Range, ends
 from predecide.decisions.equilibrium import equilibrium
 from predecide.decisions.losses import Loss, TwoSided, lean
 from predecide.decisions.panel import decision_panel
-from predecide.decisions.pictures import cost_ratio, equilibrium_curves, losses_by_cost_ratio
+from predecide.decisions.pictures import CostRatio, equilibrium_curves, losses_by_cost_ratio
 from predecide.decisions.stakes import (
     IMPASSE,
     TIE,
@@ -117,7 +117,7 @@ class Decision(Result):
                 )
             ]
         found = [
-            equilibrium_curves(self.distribution, self.equilibrium),
+            equilibrium_curves(self.distribution, self.equilibrium, list(self.regret)),
             losses_by_cost_ratio(
                 self.distribution, np.asarray(self.threshold), self.loss, list(self.regret), self.break_even
             )
@@ -144,18 +144,14 @@ class Decision(Result):
         return f"Decision: {self.action}{meaning}. It has the lower expected cost{scope}."
 
     def _turning_point(self) -> list[str]:
-        if (
-            not isinstance(self.loss, TwoSided)
-            or not ends(self.break_even)[1] > 0
-            or ends(self.break_even)[0] == np.inf
-        ):
+        low, high = ends(self.break_even)
+        if not (isinstance(self.loss, TwoSided) and high > 0 and low < np.inf):
             return []
-        above, below = self.expected_loss
-        said = words.number(cost_ratio(self.loss))
+        dear, cheap, stated, break_even = CostRatio.of(self.loss, list(self.expected_loss), self.break_even)
         depending = " (depending on the prior)" * isinstance(self.break_even, Range)
         return [
-            f'"{above}" is better when a wrong "{below}" costs more than {words.number(self.break_even)} times as '
-            f'much as a wrong "{above}"{depending}; you said {said}.'
+            f'"{cheap}" is better when a wrong "{dear}" costs more than {words.number(break_even)} times as '
+            f'much as a wrong "{cheap}"{depending}; you said {words.number(stated)}.'
         ]
 
     def _limit(self) -> str:

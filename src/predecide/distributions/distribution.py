@@ -228,16 +228,17 @@ class Distribution(Reportable):
     def chart(self, *marks: Mark) -> Chart:
         """The density with its 95% interval, or for groups their ranked intervals, and any further marks."""
         name, (low, high) = self.subject.name, self.interval()
+        axis = f"{variable}: {name}" if (variable := self.subject.basis.variable) else name
         if self.shape:
             groups = self.subject.basis.grouping or Groups.numbered(self.shape[-1])
             title = f"{words.sentence(name)}: the median and a 95% interval"
-            return Ranked(title, name, groups.keys, self.median(), low, high, marks)
+            return Ranked(title, axis, groups.keys, self.median(), low, high, marks)
         reach = [float(end) for mark in marks if mark.x is not None for end in ends(mark.x)]
         shown, bulk = self.curve(reach=reach), Mark("95% interval", x=Range(ends(low)[0], ends(high)[1]))
         whole = self.laws.middle().whole
         return Plane(
             f"What is known about {name}",
-            name,
+            axis,
             "probability" if whole or isinstance(shown, Bars) else "probability density",
             [shown, bulk, *marks],
             x_scale="whole" if whole else "linear",
