@@ -54,9 +54,10 @@ def run() -> None:
         main()
     except OSError as error:  # such as a full disk; click itself ends quietly on a closed pipe
         BadInput(f"Cannot finish: {error.strerror or error}.").show()
-        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # else Python would try to write the rest on its way out
         sys.exit(BadInput.exit_code)
     finally:
+        # Every echo is flushed, so only a failed one is left, which Python would try again on its way out.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
         gc.freeze()
 
 
