@@ -1,7 +1,6 @@
 """Fits to published estimates, priors from an interval, and mixtures of priors."""
 
 import numpy as np
-import pandas as pd
 import pytest
 from compare import close as closely
 from scipy import stats
@@ -44,25 +43,6 @@ def test_a_mixture_prior_gives_way_to_conflicting_data(seen, weight, above):
     assert list(fit.mixture_weights) == close([weight, 1 - weight], 1e-6)
     assert fit.posterior("rate").sf(0.3) == close(above, 1e-6)
     assert not fit.warnings
-
-
-def test_lifts_shrink_across_tests():
-    lifts = np.array([0.09, -0.02, 0.01, 0.04, -0.05, 0.0, 0.03, -0.01])
-    errors = [0.03, 0.01, 0.02, 0.01, 0.03, 0.02, 0.04, 0.01]
-    table = pd.DataFrame(
-        {
-            "test": list(range(8)) * 2,
-            "arm": ["A"] * 8 + ["B"] * 8,
-            "estimate": [1.0] * 8 + list(1 + lifts),
-            "se": [1e-6] * 8 + errors,
-        }
-    )
-    fit = pre.Normal().from_estimate("estimate", "se", data=table, by=["test", "arm"])
-    result = pre.experiments(fit, control="A", better="higher", shrink=True)
-    assert result.lift[1::2] == close(lifts, abs=1e-6)
-    shrunk = [result.shrunk_lift[1], result.shrunk_low[1], result.shrunk_high[1]]
-    assert shrunk == close([0.046598876, 0.00053421432, 0.1068508], abs=1e-5)
-    assert pre.experiments(fit, control="A", better="higher").shrunk_lift is None
 
 
 @pytest.mark.parametrize(

@@ -95,10 +95,10 @@ def test_lifts_shrink_across_tests():
             "test": list(range(8)) * 2,
             "arm": ["A"] * 8 + ["B"] * 8,
             "estimate": [1.0] * 8 + list(1 + lifts),
-            "sd": 2e6 * np.array([1e-6] * 8 + errors),
+            "se": [1e-6] * 8 + errors,
         }
     )
-    fit = pre.Normal().from_summary(4e12, "estimate", "sd", data=table, by=["test", "arm"])
+    fit = pre.Normal().from_estimate("estimate", "se", data=table, by=["test", "arm"])
     result = pre.experiments(fit, control="A", better="higher", shrink=True)
     assert result.lift[1::2] == close(lifts, abs=1e-6)
     shrunk = [result.shrunk_lift[1], result.shrunk_low[1], result.shrunk_high[1]]
