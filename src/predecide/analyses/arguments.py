@@ -5,7 +5,6 @@ from collections.abc import Mapping, Sized
 from predecide.core import checks
 from predecide.core.errors import InputError
 from predecide.models.fit import Fit
-from predecide.models.prior_mixture import UnderMixture
 
 
 def checked_fit(fit: object, name: str = "fit") -> Fit:
@@ -26,6 +25,8 @@ def refuse_unused(options: Mapping[str, object], why: str) -> None:
 
 def fit_in_words(fit: Fit) -> str:
     """What a refusal calls a fit. Its family alone would mislead if that family is one of those taken."""
+    from predecide.models.prior_mixture import UnderMixture  # it loads every conjugate model
+
     if hasattr(fit, "arms"):
         return "a difference or ratio of two fits"
     if getattr(fit.model, "is_estimate", False):

@@ -13,7 +13,6 @@ from predecide.core.ranges import Figure, ends
 from predecide.distributions.demands import Plan, is_next_value
 from predecide.distributions.distribution import Distribution, interval_cells
 from predecide.models.fit import Fit, range_in_words
-from predecide.models.fit_chart import fit_chart
 from predecide.models.intervals import checked_plan
 from predecide.present import words
 from predecide.present.charts import Chart, Mark
@@ -87,6 +86,8 @@ class Forecast(Result):
         kind = "tolerance " if self.content else "prediction " if self.held else ""
         limits = f"{kind}interval" if self.side == "both" else f"{self.side} {kind}limit"
         label = f"{words.stated_percent(self.level)} {limits}"
+        from predecide.models.fit_chart import fit_chart
+
         return fit_chart(self.distribution, self.fit.sample, (self.low, self.high), label, self.marks)
 
 

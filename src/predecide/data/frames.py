@@ -69,8 +69,8 @@ class SeriesColumn(Column):
 
     def labels(self) -> Coded:
         series, is_pandas = self.series, self.series.implementation.is_pandas_like()
-        if series.dtype.is_integer() and not series.null_count():
-            return code_numbers(series.to_numpy())
+        if series.dtype.is_integer() and (numbers := series.to_numpy()).dtype.kind in "iu":  # else it has blanks
+            return code_numbers(numbers)
         if is_pandas and not (self._in_arrow() and series.dtype == nw.String and len(series) > WORTH_CONVERTING):
             codes, keys = series.to_native().factorize()
             return in_order(codes, keys.tolist() + [None] * bool(codes.min(initial=0) < 0))

@@ -36,14 +36,15 @@ class Pooling:
             return reduce(_added, ([self._total(values, block) for values in terms(block)] for block in share))
 
         every = blocks(self.length, max(BLOCK, 2 * self.size))
-        return reduce(_added, in_threads(summed, [every[core::CORES] for core in range(min(CORES, len(every)))]))
+        sums = reduce(_added, in_threads(summed, [every[core::CORES] for core in range(min(CORES, len(every)))]))
+        return sums if self.codes is None else [each if each.ndim else np.full(self.size, each) for each in sums]
 
     def _total(self, values: Array, block: slice) -> Array:
         if self.codes is None:
             return floats(values.sum() if values.ndim else values * len(range(self.length)[block]))
         if values.ndim:
             return floats(np.bincount(self.codes[block], values, self.size))
-        return values * np.bincount(self.codes[block], minlength=self.size) if values else np.zeros(self.size)
+        return values * np.bincount(self.codes[block], minlength=self.size) if values else floats(0)
 
     def any_member(self, values: Array) -> Array:
         """One of each group's values, or 0 if it has none."""
@@ -58,7 +59,7 @@ class Pooling:
 
 
 def _added(some: list[Array], more: list[Array]) -> list[Array]:
-    return [floats(first + second) for first, second in zip(some, more, strict=True)]
+    return [np.add(first, second, out=first) for first, second in zip(some, more, strict=True)]
 
 
 @dataclass(frozen=True, eq=False)

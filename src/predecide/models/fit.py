@@ -19,7 +19,6 @@ from predecide.distributions.demands import Content, Demand, is_next_value
 from predecide.distributions.distribution import Distribution, Subject
 from predecide.distributions.law import Law
 from predecide.distributions.transformed import Divided
-from predecide.models.fit_chart import fit_chart
 from predecide.models.intervals import SIDES, checked_plan, rank_in_words
 from predecide.models.posterior import Posterior
 from predecide.numerics.box import corners, figures_over
@@ -312,6 +311,8 @@ class Fit(Basis, Reportable):
     def chart(self) -> Chart:
         """The next observation with its 95% interval, over the data if the fit has them."""
         ahead = self.predict()
+        from predecide.models.fit_chart import fit_chart
+
         return fit_chart(ahead, self.sample, ahead.interval(), "95% interval")
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -12,10 +13,11 @@ from predecide.distributions import continuous
 from predecide.distributions.atoms import Known
 from predecide.distributions.demands import Demand, is_next_value
 from predecide.distributions.law import Law
-from predecide.distributions.normal_factor import Case, normal_factor
-from predecide.distributions.normal_share import NormalShare
 from predecide.distributions.transformed import Root
 from predecide.models.posterior import Posterior
+
+if TYPE_CHECKING:
+    from predecide.distributions.normal_factor import Case
 
 AS_GOOD_AS_KNOWN = 1e30  # observations
 
@@ -56,6 +58,8 @@ class NormalPosterior(Posterior):
         }
 
     def fraction(self, above: Array | None, below: Array | None) -> Law:
+        from predecide.distributions.normal_share import NormalShare
+
         average = self.predictive().inside(above, below)[0]
         if self.df is None and np.isinf(self.n).any():
             return Known(average)
@@ -69,6 +73,8 @@ class NormalPosterior(Posterior):
     def interval(self, demand: Demand, level: Array, side: str) -> Pair:
         if is_next_value(demand) or (self.df is None and np.isinf(self.n).any()):
             return super().interval(demand, level, side)
+        from predecide.distributions.normal_factor import Case, normal_factor
+
         n = np.minimum(self.n, AS_GOOD_AS_KNOWN)
         reach = self.scale * normal_factor(Case(n, self.df, demand, level), side == "both", _searched_factor)
         low, high = self.mean - reach, self.mean + reach
@@ -78,6 +84,6 @@ class NormalPosterior(Posterior):
         )
 
 
-def _searched_factor(case: Case, two_sided: bool) -> Array:
+def _searched_factor(case: "Case", two_sided: bool) -> Array:
     standard = NormalPosterior(floats(0), case.n, floats(1), case.df)
     return standard.coverage(case.demand).interval(case.level, "both" if two_sided else "upper")[1]

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -10,8 +11,9 @@ from predecide.core.arrays import Array, Pair, arrays_in, shape_of
 from predecide.core.errors import InputError, unknown_name
 from predecide.distributions.demands import Demand, is_next_value
 from predecide.distributions.law import Law
-from predecide.distributions.percentiles import Coverage
-from predecide.distributions.shares import successes
+
+if TYPE_CHECKING:  # the laws of counts and limits load on first use: a command's first answer needs none of them
+    from predecide.distributions.percentiles import Coverage
 
 
 class Posterior(ABC):
@@ -38,9 +40,13 @@ class Posterior(ABC):
 
     def count(self, m: Array, above: Array | None, below: Array | None) -> Law:
         """How many of the next m values lie strictly between the limits."""
+        from predecide.distributions.shares import successes
+
         return successes(m, self.fraction(above, below))
 
-    def coverage(self, demand: Demand) -> Coverage:
+    def coverage(self, demand: Demand) -> "Coverage":
+        from predecide.distributions.percentiles import Coverage
+
         return Coverage(self.predictive(), self.fraction, demand)
 
     def percentile(self, demand: Demand) -> Law:
