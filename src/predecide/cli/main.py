@@ -8,6 +8,8 @@ from importlib import import_module
 from typing import Any
 
 import click
+import lazy_loader
+import numpy as np
 
 from predecide import __version__
 from predecide.cli import commands
@@ -42,9 +44,16 @@ class Commands(click.Group):
             raise BadInput("There is not enough memory for this. Take fewer rows or groups at a time.") from None
 
 
+def _defer_numpy_tools() -> None:
+    """SciPy copies every name in NumPy, which would import these two unused packages: a tenth of a short run."""
+    for name in ("f2py", "testing"):
+        setattr(np, name, lazy_loader.load(f"numpy.{name}", suppress_warning=True))
+
+
 def run() -> None:
     """The entry point. Most of a short run is imports, and collecting garbage among them is a tenth of it."""
     gc.set_threshold(1_000_000)
+    _defer_numpy_tools()
     if sys.stdout:
         # Unbuffered, Python drops the rest of a short write in silence. And a terminal may lack a label's script.
         sys.stdout = open(  # noqa: SIM115
