@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from predecide.core.arrays import Array, Index, floats
-from predecide.core.errors import InputError, listed
+from predecide.core.errors import InputError, listed, row_name
 from predecide.data.scatter import Scatter
 from predecide.data.summaries import Pooling
 from predecide.distributions.distribution import Subject
@@ -92,7 +92,7 @@ class Classes(Basis):
 
     def _refuse(self, rows: Array, row: int) -> None:
         require_finite(rows, self.laws[0].columns)
-        raise InputError(f"X, row {row + 1} (index {row}) is too far from every class to work with. Check its units.")
+        raise InputError(f"X, {row_name(row)} is too far from every class to work with. Check its units.")
 
     def assigned(self, probabilities: Array) -> Index:
         """The class of least expected loss for each row."""
@@ -153,6 +153,4 @@ def require_finite(rows: Array, columns: Sequence[Any]) -> None:
     if (broken := ~np.isfinite(rows)).any():
         row, column = np.argwhere(broken)[0]
         found = "blank (NaN)" if np.isnan(rows[row, column]) else "infinite"
-        raise InputError(
-            f'X, column "{columns[column]}", row {row + 1} (index {row}) is {found}. Fill it in or drop it.'
-        )
+        raise InputError(f'X, column "{columns[column]}", {row_name(row)} is {found}. Fill it in or drop it.')
