@@ -7,6 +7,7 @@ import zipfile
 from pathlib import Path
 
 import openpyxl
+import polars as pl
 import pytest
 from run_command import capped, refusal, run
 
@@ -38,14 +39,31 @@ CALLS = {
     "pre.control(fit('regression'), 10, choices={'x': range(10**12)})": "10,000",
     "pre.reuse.tune(max, X, candidates=range(10**12))": "100,000",
     "pre.PredictiveClassifier().fit(np.c_[X, VALUES], ARMS).predict_joint(np.ones((21, 2)))": "2^20",
+    "pre.PredictiveClassifier().fit(np.c_[X, VALUES], list('aaabbbcc')).error_rates(10**12)": "draws is too large",
+    "pre.Regression('y ~ C(g)').fit({'y': np.arange(1e6), 'g': np.arange(10**6) % 1500})": "Work in batches",
+    "pre.difference(vast_counts, vast_counts).predict().cdf(0)": "2e+07",
+    "fit('weibull').predict_failures(1, ages=[1, 5], counts=10**12)": "2e+09",
+    "pre.compare(pre.Poisson().fit(range(8), by=range(8))).orderings()": "at most 7",
+    "pre.compare(pre.Poisson(RANGED).fit(range(5), by=range(5))).orderings()": "at most 4",
+    "pre.assess({'mean': np.mean}, lambda rng, truth: [truth], 0, replications=10**12)": "10,000,000",
+    "pre.boundaries(pre.Poisson(), [1e15, 2e15], above=1, probability=0.9, futility=0.1).operating(1)": "too many",
+    "pre.interim(pre.difference(normal, normal), future=range(1, 20_000), above=0, probability=0.9)": "10,000",
+    "pre.interim(many_measurements, future=9, quantity='mean', above=[0] * 31, probability=0.9)": "at most 30",
+    "call('two_tests', prevalence=None, screened_with_both=[[10**6] * 2] * 2)": "1e+09",
+    "pre.cutoff(vast_counts.predict(), vast_counts.predict_total(2), prevalence=0.1, loss=linear)": "2,000,000",
+    "pre.Auto().fit('x', data=pl.LazyFrame({'x': np.arange(1e6 + 1)}))": "1,000,000",
+    "pre.Weibull().fit('x', data=pl.LazyFrame({'x': np.arange(1, 5e6 + 2)}))": "5,000,000",
 }
 SCRIPT = """
 import json, sys
 import numpy as np
+import polars as pl
 import predecide as pre
 from careless import ARMS, RANGED, VALUES, X, fit, outcome, sound_calls
 
 normal, counts, linear = fit("normal"), fit("binomial"), pre.losses.Linear()
+many_measurements = pre.MultivariateNormal().fit(np.eye(40)[:, :31])
+vast_counts = pre.Poisson().fit([10**14])
 ranged_loss = pre.losses.Linear(over=pre.between(1, 2), under=pre.between(1, 2))
 
 
@@ -124,6 +142,11 @@ def test_a_workbook_that_unzips_to_too_much(tmp_path):
         with large.open(sheet, "w") as stream:
             stream.writelines([head, *[b"<row><c><v>1</v></c></row>" * 40_000] * 250, mark, tail])
     assert "250 MB" in refusal_of(tmp_path / "a.xlsx")
+
+
+def test_a_file_with_too_many_rows_to_hold(tmp_path):
+    pl.select(x=pl.repeat(1.5, 20_000_001)).write_parquet(path := tmp_path / "a.parquet")
+    assert "20,000,000" in refusal("predict {} x --model auto", path, preexec_fn=CAPS)
 
 
 def test_counts_with_long_tails_are_ranked_in_seconds(tmp_path):
