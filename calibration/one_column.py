@@ -1,6 +1,7 @@
 """The probabilities and intervals of a model of one column. Each run is a group of one fit."""
 
 from collections.abc import Iterable, Iterator
+from typing import Any
 
 import numpy as np
 
@@ -17,9 +18,13 @@ def rows(worlds: Iterable[World], rng: Rng, effort: float) -> Iterator[Row]:
     for world in worlds:
         runs = round(world.runs * effort)
         figures = _probabilities(world, rng, runs)
-        if world.with_limits and not _has_trials(world):
-            figures |= _limits(world, rng, runs)
+        figures |= (_limits_of_successes if _has_trials(world) else _limits)(world, rng, runs)
         yield Row(f"{world.name}; n = {world.n}", runs, figures, world.slack)
+
+
+def share_inside(population: Any, low: Array, high: Array) -> Array:
+    """Of a frozen SciPy distribution, with both limits included."""
+    return population.cdf(high) - population.cdf(np.ceil(low) - 1 if hasattr(population, "pmf") else low)
 
 
 def _has_trials(world: World) -> bool:
@@ -43,6 +48,13 @@ def _probabilities(world: World, rng: Rng, runs: int) -> dict[str, Figure]:
     return found
 
 
+def _limits_of_successes(world: World, rng: Rng, runs: int) -> dict[str, Figure]:
+    """One trial has no interval to speak of, so this is for the successes in the next row."""
+    fit, (population, _) = world.simulate(rng, max(runs // 5, LEAST_RUNS))
+    inside = share_inside(population, *fit.predict_total(TRIALS).interval(LEVEL))[fit.usable]
+    return {"prediction": frequency(inside, LEVEL, may_be="higher")}
+
+
 def _limits(world: World, rng: Rng, runs: int) -> dict[str, Figure]:
     """Limits cost far more than probabilities, so they get a share of the runs."""
     is_slow, is_count = world.runs <= FEW, world.model.value_noun == "count"
@@ -51,8 +63,7 @@ def _limits(world: World, rng: Rng, runs: int) -> dict[str, Figure]:
 
     def content(share: float, method: str, *arguments: float, **options: object) -> Array:
         fit, (population, _) = world.simulate(rng, max(round(runs * share), LEAST_RUNS))
-        low, high = getattr(fit, method)(*arguments, **options)
-        return (population.cdf(high) - population.cdf(low - is_count))[fit.usable]
+        return share_inside(population, *getattr(fit, method)(*arguments, **options))[fit.usable]
 
     outcomes = {"prediction": content(0.03 if is_slow else 0.2, "prediction_interval", LEVEL, m=NEXT) ** NEXT}
     if not isinstance(world.model, pre.NormalMixture):

@@ -1,15 +1,18 @@
 """Models that take more than one column of values. Those without `by=` are fitted once for each run."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
 
 import numpy as np
 from scipy import stats
 
 import predecide as pre
-from calibration.scoring import Row, chance_of_less, uniformity
+from calibration.one_column import CONTENT, LEVEL, NEXT, share_inside
+from calibration.scoring import Figure, Row, chance_of_less, frequency, uniformity
 from calibration.worlds import MANY, Rng
 
 ONE_BY_ONE = 1_000
+LIMITS_EVERY = 5  # runs of `Auto`
 X = np.array([0.0, 1, 2, 3, 5, 8, 9, 11])
 NEW_X, TIMES = 14.0, np.array([1.0, 2, 4])
 NOISE = stats.multivariate_normal(cov=[[1, 0.6, 0.3], [0.6, 2, 1], [0.3, 1, 3]])
@@ -34,13 +37,28 @@ def automatic(rng: Rng, effort: float) -> Iterator[Row]:
     """`Auto` picks one family for all groups, so each run is a fit of its own."""
     for name, population in POPULATIONS.items():
         samples = population.rvs((round(ONE_BY_ONE * effort / 2), 21), random_state=rng)
-        ahead = [chance_of_less(pre.Auto().fit(sample[1:]).predict(), sample[0], rng) for sample in samples]
-        yield _row(f"{name}; n = 20", np.array(ahead), slack=0.03)
+        fits = [pre.Auto().fit(sample[1:]) for sample in samples]
+        ahead = [chance_of_less(fit.predict(), sample[0], rng) for fit, sample in zip(fits, samples, strict=True)]
+        limits = _limits(fits[::LIMITS_EVERY], population)
+        yield _row(f"{name}; n = 20", np.array(ahead), slack=0.03, **limits)
 
 
-def _row(name: str, ahead: np.ndarray, *parameters: np.ndarray, slack: float = 0.0) -> Row:
+def _limits(fits: Sequence[pre.Fit], population: Any) -> dict[str, Figure]:
+    def shares(limits: Callable[[pre.Fit], Any]) -> np.ndarray:
+        return np.hstack([share_inside(population, *limits(fit)) for fit in fits])
+
+    may_be = "higher" if hasattr(population, "pmf") else None
+    holds_next = shares(lambda fit: fit.prediction_interval(LEVEL, m=NEXT)) ** NEXT
+    holds_enough = shares(lambda fit: fit.tolerance_interval(CONTENT, LEVEL)) >= CONTENT
+    return {
+        "prediction": frequency(holds_next, LEVEL, may_be=may_be),
+        "tolerance": frequency(holds_enough, LEVEL, may_be=may_be),
+    }
+
+
+def _row(name: str, ahead: np.ndarray, *parameters: np.ndarray, slack: float = 0.0, **limits: Figure) -> Row:
     figures = {"next value": uniformity(ahead)} | ({"parameters": uniformity(*parameters)} if parameters else {})
-    return Row(name, len(ahead), figures, slack)
+    return Row(name, len(ahead), figures | limits, slack)
 
 
 def _estimate(rng: Rng, runs: int) -> Row:
@@ -54,7 +72,8 @@ def _regression(rng: Rng, runs: int) -> Row:
     table = {"run": np.repeat(np.arange(runs), len(X)), "x": x, "y": rng.normal(1 + 0.5 * x, 2)}
     fit = pre.Regression("y ~ x").fit(table, by="run")
     ahead = fit.predict({"x": NEW_X}).cdf(rng.normal(1 + 0.5 * NEW_X, 2, runs))
-    return _row("Regression; n = 8", ahead, fit.posterior("x").cdf(0.5), fit.posterior("sd").cdf(2))
+    limits = _limits([fit.at({"x": NEW_X})], stats.norm(1 + 0.5 * NEW_X, 2))
+    return _row("Regression; n = 8", ahead, fit.posterior("x").cdf(0.5), fit.posterior("sd").cdf(2), **limits)
 
 
 def _difference(rng: Rng, runs: int) -> Row:

@@ -35,7 +35,6 @@ class World:
     runs: int = MANY
     record: Callable[[Array], dict[str, Any]] = complete
     slack: float = 0.0
-    with_limits: bool = True
 
     def simulate(self, rng: Rng, runs: int) -> tuple[pre.Fit, Truth]:
         truth = self.truth(rng, runs)
@@ -217,7 +216,6 @@ OVERDISPERSED = [
         20,
         FEW,
         slack=0.08,
-        with_limits=False,
     ),
     World(
         "BetaBinomial",
