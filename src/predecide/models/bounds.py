@@ -18,7 +18,7 @@ from predecide.present import words
 FEW = 10  # with fewer events than this, the bound is printed
 
 
-class BoundedFit(Fit):
+class FitWithBound(Fit):
     """The fit of a model with a rate."""
 
     @abstractmethod
@@ -74,14 +74,14 @@ def _spanned(bounds: Array) -> str:
     )
 
 
-class RateFit(BoundedFit):
+class RateFit(FitWithBound):
     def _bound(self, seen: Events, level: Array, *, upper: bool) -> Array:
         if upper:
             return Gamma(seen.events + 1, seen.exposure).ppf(level)
         return np.where(seen.events > 0, Gamma(np.maximum(seen.events, 1), seen.exposure).isf(level), 0)
 
 
-class BinomialFit(BoundedFit):
+class BinomialFit(FitWithBound):
     def _bound(self, seen: Events, level: Array, *, upper: bool) -> Array:
         hits, misses = seen.events, seen.exposure - seen.events
         if upper:

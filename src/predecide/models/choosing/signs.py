@@ -7,6 +7,7 @@ import numpy as np
 from scipy import special
 
 from predecide.core.arrays import Array, floats
+from predecide.core.errors import first_few
 from predecide.core.ranges import ends
 from predecide.data.censoring import ends_of
 from predecide.data.counted import exposure_of
@@ -65,9 +66,9 @@ class Signs:
         found = found[np.argsort(tails[found], kind="stable")]
         if not self.fit.grouping:
             return 0, ""
-        names = "; ".join(words.label(self.fit.grouping.keys[place]) for place in found[:MOST_NAMED])
-        more = f" and {len(found) - MOST_NAMED:,} more" * (len(found) > MOST_NAMED)
-        return int(found[0]), f"in {'groups' if len(found) > 1 else 'group'} {names}{more}, "
+        keys = self.fit.grouping.keys
+        names = first_few(found.tolist(), lambda place: words.label(keys[place]), "; ", MOST_NAMED)
+        return int(found[0]), f"in {'groups' if len(found) > 1 else 'group'} {names}, "
 
     def dispersion(self) -> str | None:
         of_trials = self.family == "Binomial"

@@ -14,6 +14,7 @@ from predecide.core.arrays import Array, Pair, floats, quietly
 from predecide.core.errors import InputError
 from predecide.core.groups import Groups
 from predecide.data.design import Design
+from predecide.data.design_samples import design_sample
 from predecide.data.formulas import Formula
 from predecide.data.sample import Sample
 from predecide.data.scatter import Scatter
@@ -21,7 +22,7 @@ from predecide.distributions.distribution import Subject
 from predecide.distributions.growth import Curve, CurveDistribution, FreeCurve
 from predecide.distributions.multivariate_t import MultivariateT
 from predecide.models.linear.least_squares import ARITHMETIC_NOISE, LeastSquares
-from predecide.models.linear.observations import observe, observe_more
+from predecide.models.linear.observations import observe_more
 from predecide.models.linear.vector_fit import VectorFit, refuse_groups
 from predecide.numerics.triangular import column_lengths, first_dependent, triangle
 from predecide.present.charts import Chart, Layer, Line, Plane, Points
@@ -79,15 +80,14 @@ class GrowthCurve:
         # Powers of calendar years are all but collinear, so the work is done in times from about -1 to 1.
         scaled = Polynomial([-times.mean(), 1]) / (np.ptp(times) / 2 or 1)
         powers = [np.pad((scaled**power).coef, (0, size - 1 - power)) for power in range(size)]
-        return floats(np.vander((times - times.mean()) * scaled.coef[1], size, increasing=True)), np.column_stack(
-            powers
-        )
+        columns = np.vander((times - times.mean()) * scaled.coef[1], size, increasing=True)
+        return floats(columns), np.column_stack(powers)
 
     @quietly
     def fit(self, data: Any, *, by: None = None) -> "GrowthCurveFit":
         """Fit to a table with a row for each unit. A row with any blank is left out and counted."""
         refuse_groups(self, by)
-        return GrowthCurveFit(self, *observe(Formula.parse(self.formula), data))
+        return GrowthCurveFit(self, *design_sample(Formula.parse(self.formula), data))
 
 
 class GrowthCurveFit(VectorFit):

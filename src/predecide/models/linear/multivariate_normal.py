@@ -12,6 +12,7 @@ from predecide.core import checks
 from predecide.core.arrays import Array, floats, quietly
 from predecide.core.errors import InputError, listed
 from predecide.data.design import Design
+from predecide.data.design_samples import design_sample
 from predecide.data.files import File
 from predecide.data.formulas import Formula
 from predecide.data.sample import Sample
@@ -19,7 +20,7 @@ from predecide.data.scatter import Scatter
 from predecide.data.tables import column_names
 from predecide.distributions.matrix_t import MatrixT
 from predecide.distributions.multivariate_t import MultivariateT
-from predecide.models.linear.observations import observe, observe_more
+from predecide.models.linear.observations import observe_more
 from predecide.models.linear.vector_fit import VectorFit, refuse_groups
 from predecide.present import words
 from predecide.present.charts import Chart
@@ -47,7 +48,7 @@ class MultivariateNormal:
         """
         refuse_groups(self, by)
         columns, table = _as_table(values, data)
-        return self.with_design(*observe(_formula(columns), table), columns)
+        return self.with_design(*design_sample(_formula(columns), table), columns)
 
     def with_design(
         self, design: Design, sample: Sample[Scatter], columns: list[Any] | None = None

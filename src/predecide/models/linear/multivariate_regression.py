@@ -7,10 +7,11 @@ import numpy as np
 
 from predecide.core.arrays import Array, quietly
 from predecide.core.groups import Groups
+from predecide.data.design_samples import design_sample
 from predecide.data.formulas import Formula
 from predecide.distributions.matrix_t import MatrixT
 from predecide.distributions.multivariate_t import MultivariateT
-from predecide.models.linear.observations import observe, observe_more
+from predecide.models.linear.observations import observe_more
 from predecide.models.linear.pictures import observed_against_fitted
 from predecide.models.linear.vector_fit import VectorFit, refuse_groups
 from predecide.present.charts import Chart
@@ -37,7 +38,7 @@ class MultivariateRegression:
     def fit(self, data: Any, *, by: None = None) -> "MultivariateRegressionFit":
         """Fit to a data frame, a dict of columns or a file. A row with any blank is left out and counted."""
         refuse_groups(self, by)
-        return MultivariateRegressionFit(*observe(Formula.parse(self.formula), data))
+        return MultivariateRegressionFit(*design_sample(Formula.parse(self.formula), data))
 
 
 class MultivariateRegressionFit(VectorFit):

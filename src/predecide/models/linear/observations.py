@@ -10,14 +10,9 @@ from predecide.core.arrays import Array, Index, Mask, Pair
 from predecide.core.errors import InputError
 from predecide.data.design import Design
 from predecide.data.design_samples import design_sample, summarised
-from predecide.data.formulas import Formula
 from predecide.data.sample import Sample
 from predecide.data.scatter import Scatter
 from predecide.models.linear.least_squares import LeastSquares, rank_problems
-
-
-def observe(formula: Formula, data: Any, by: Any = None) -> tuple[Design, Sample[Scatter]]:
-    return design_sample(formula, data, by)
 
 
 def observe_more(design: Design, sample: Sample[Scatter], data: Any, by: Any = None) -> tuple[Design, Sample[Scatter]]:

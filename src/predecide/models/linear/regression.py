@@ -15,6 +15,7 @@ from predecide.core.groups import Groups
 from predecide.core.ranged import Ranged, fixed
 from predecide.core.spans import OPEN
 from predecide.data.design import Design
+from predecide.data.design_samples import design_sample
 from predecide.data.formulas import Formula
 from predecide.data.rows import Rows
 from predecide.data.sample import Sample
@@ -29,7 +30,7 @@ from predecide.models.linear.at_rows import AtRows, Line
 from predecide.models.linear.bounded import Bounded, Doubt, checked_bounds, ends_in_words
 from predecide.models.linear.joint import joint_t
 from predecide.models.linear.least_squares import LeastSquares
-from predecide.models.linear.observations import FittedRows, observe, observe_more, problems_of, solved
+from predecide.models.linear.observations import FittedRows, observe_more, problems_of, solved
 from predecide.models.linear.pictures import regression_chart
 from predecide.models.model import Model
 from predecide.models.normal_posterior import AS_GOOD_AS_KNOWN, NormalPosterior
@@ -122,7 +123,7 @@ class Regression(Model[Scatter]):
 
         `by` names the column, or list of columns, whose groups each get a regression of their own.
         """
-        return self.with_design(*observe(Formula.parse(self.formula), data, by))
+        return self.with_design(*design_sample(Formula.parse(self.formula), data, by))
 
     def with_design(self, design: Design, sample: Sample[Scatter]) -> "RegressionFit":
         """The fit to a summary of the design's columns and the response."""
