@@ -13,6 +13,20 @@ Job = Callable[[], Any]
 
 
 @dataclass(frozen=True)
+class Inputs:
+    """Varies the data of a job. One whose peer's time is recorded keeps the data on which that was taken."""
+
+    scale: float = 1
+    seed: int = 0
+
+    def size(self, usual: int) -> int:
+        return round(usual * self.scale)
+
+    def rng(self, usual_seed: int) -> np.random.Generator:
+        return np.random.default_rng(usual_seed + self.seed)
+
+
+@dataclass(frozen=True)
 class Subset:
     """A peer too slow for the whole job. It times itself on every `step`-th answer, and that time is scaled up."""
 

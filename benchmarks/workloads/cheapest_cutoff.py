@@ -7,12 +7,12 @@ import numpy as np
 from sklearn.metrics import roc_curve
 
 import predecide as pre
-from benchmarks.harness import Race
+from benchmarks.harness import Inputs, Race
 
 
-def races() -> Iterator[Race]:
-    rng = np.random.default_rng(9)
-    is_case = rng.random(10**6) < 0.1
+def races(inputs: Inputs) -> Iterator[Race]:
+    rng = inputs.rng(9)
+    is_case = rng.random(inputs.size(10**6)) < 0.1
     marker = rng.normal(size=len(is_case)) + 1.5 * is_case
 
     def ours() -> Any:
@@ -24,4 +24,4 @@ def races() -> Iterator[Race]:
         prevalence = is_case.mean()
         return np.min((1 - prevalence) * alarms + 5 * prevalence * (1 - found))
 
-    yield Race("cut-off from 10⁶ values", 4, ours, {"scikit-learn": by_roc})
+    yield Race(f"cut-off from {len(marker):,} values", 4, ours, {"scikit-learn": by_roc})

@@ -9,7 +9,7 @@ import pandas as pd
 import statsmodels.api as sm
 
 import predecide as pre
-from benchmarks.harness import Race
+from benchmarks.harness import Inputs, Race
 
 
 def regression(table: pd.DataFrame, columns: int) -> Any:
@@ -50,15 +50,15 @@ def with_statsmodels(x: Any, y: Any, new: Any) -> Any:
     return [*ends, np.sign(fit.resid) * np.sqrt(gain * (df - 1) / (fit.ssr - gain)), influence]
 
 
-def races() -> Iterator[Race]:
+def races(inputs: Inputs) -> Iterator[Race]:
     yield comparison()
-    rng = np.random.default_rng(7)
-    x = rng.normal(size=(100_000, 20))
+    rng = inputs.rng(7)
+    x = rng.normal(size=(inputs.size(100_000), 20))
     y = 1 + x @ (np.arange(1, 21) / 20) + rng.normal(size=len(x))
     new, table = rng.normal(size=x.shape), as_table(x).assign(y=y)
     peers = {"statsmodels": partial(with_statsmodels, x, y, new)}
-    job = partial(diagnosed, table, as_table(new))
-    yield Race("regression, intervals, outliers and influence, 10⁵ rows by 20 columns", 2, job, peers, atol=1e-10)
+    job, shape = partial(diagnosed, table, as_table(new)), f"{len(x):,} rows by 20 columns"
+    yield Race(f"regression, intervals, outliers and influence, {shape}", 2, job, peers, atol=1e-10)
 
     def outliers() -> Any:
         return pre.outliers(regression(table, 20)).rows.size
@@ -68,5 +68,5 @@ def races() -> Iterator[Race]:
 
     # A check within twice the time of the fit makes the two together three times as long.
     alone = {"the fit alone": lambda: regression(table, 20).n}
-    yield Race("fit and outliers, 10⁵ rows by 20 columns", 0.33, outliers, alone)
-    yield Race("fit and exact influence, 10⁵ rows by 20 columns", 0.01, exact_influence, alone)
+    yield Race(f"fit and outliers, {shape}", 0.33, outliers, alone)
+    yield Race(f"fit and exact influence, {shape}", 0.01, exact_influence, alone)

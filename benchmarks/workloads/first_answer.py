@@ -13,7 +13,7 @@ import numpy as np
 
 import predecide as pre
 from benchmarks import envstats
-from benchmarks.harness import Race
+from benchmarks.harness import Inputs, Race
 
 SCRIPT = """
 import sys, pandas
@@ -23,11 +23,11 @@ print(list(map(float, stats.t.interval(0.95, len(x) - 1, x.mean(), x.std() * (1 
 """
 
 
-def races() -> Iterator[Race]:
+def races(inputs: Inputs) -> Iterator[Race]:
     compileall.compile_dir(Path(pre.__file__).parent, quiet=1)  # as an installed package is
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "x.csv")
-        np.savetxt(path, np.random.default_rng(12).normal(0.8, 0.01, 30), fmt="%.4f", header="x", comments="")
+        np.savetxt(path, inputs.rng(12).normal(0.8, 0.01, max(inputs.size(30), 3)), fmt="%.4f", header="x", comments="")
         command = [Path(sys.executable).with_name("predecide"), "predict", path, "x"]
 
         def ours() -> list[float]:

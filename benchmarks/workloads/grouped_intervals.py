@@ -11,7 +11,7 @@ import polars as pl
 from scipy import stats
 
 import predecide as pre
-from benchmarks.harness import Race
+from benchmarks.harness import Inputs, Race
 
 
 def ours(table: Any) -> Any:
@@ -41,9 +41,9 @@ def with_duckdb(table: Any) -> Any:
     return by_hand(duckdb.from_arrow(table).query("rows", query).pl())
 
 
-def races() -> Iterator[Race]:
-    rng = np.random.default_rng(1)
-    keys = rng.integers(0, 100_000, 10**7)
+def races(inputs: Inputs) -> Iterator[Race]:
+    rng = inputs.rng(1)
+    keys = rng.integers(0, groups := inputs.size(100_000), inputs.size(10**7))
     numbered = pl.DataFrame({"g": keys, "y": 100 + keys % 50 + rng.normal(size=len(keys))})
     named = numbered.with_columns(pl.col("g").cast(pl.String).str.zfill(6))
     for kind, goal, polars in (("whole-number", 2, numbered), ("text", 1, named)):
@@ -53,4 +53,5 @@ def races() -> Iterator[Race]:
         if find_spec("duckdb"):
             peers["DuckDB"] = partial(with_duckdb, polars.to_arrow())
         for library, table in (("pandas", pandas), ("polars", polars)):
-            yield Race(f"intervals, 10⁷ rows in 10⁵ groups, {kind} keys, {library}", goal, partial(ours, table), peers)
+            name = f"intervals, {len(keys):,} rows in {groups:,} groups, {kind} keys, {library}"
+            yield Race(name, goal, partial(ours, table), peers)

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import stats
 
 import predecide as pre
-from benchmarks.harness import Race
+from benchmarks.harness import Inputs, Race
 
 UNITS = 12
 
@@ -25,10 +25,10 @@ def with_scipy(law: Any, times: Any, running: Any) -> Any:
     return np.median([law(*law.fit(sample, floc=0)).ppf([0.5, 0.025, 0.975]) for sample in samples], axis=0)[0]
 
 
-def races() -> Iterator[Race]:
+def races(inputs: Inputs) -> Iterator[Race]:
     for model, law, groups in ((pre.Weibull(), stats.weibull_min, 4000), (pre.LogNormal(), stats.lognorm, 400)):
-        lives = 100 * np.random.default_rng(1).weibull(2, (groups, UNITS))
+        lives = 100 * inputs.rng(1).weibull(2, (inputs.size(groups), UNITS))
         data = np.minimum(lives, 120), lives > 120
-        name = f"{groups:,} censored {type(model).__name__} groups of {UNITS}, median and interval"
+        name = f"{len(lives):,} censored {type(model).__name__} groups of {UNITS}, median and interval"
         peers = {"SciPy, maximum likelihood": partial(with_scipy, law, *data)}
         yield Race(name, 1, partial(ours, model, *data), peers, rtol=0.02, repeats=1)

@@ -3,16 +3,15 @@
 from collections.abc import Iterator
 from typing import Any
 
-import numpy as np
 from scipy import stats
 
 import predecide as pre
-from benchmarks.harness import Race
+from benchmarks.harness import Inputs, Race
 
 
-def races() -> Iterator[Race]:
-    rng = np.random.default_rng(11)
-    trials = rng.integers(10, 1000, 100_000)
+def races(inputs: Inputs) -> Iterator[Race]:
+    rng = inputs.rng(11)
+    trials = rng.integers(10, 1000, inputs.size(100_000))
     successes = rng.binomial(trials, rng.uniform(0.1, 0.5, len(trials)))
 
     def ours() -> Any:
@@ -27,4 +26,4 @@ def races() -> Iterator[Race]:
             for price, tail in ((1, stats.beta.cdf), (4, stats.beta.sf))
         ]
 
-    yield Race("10⁵ decisions", 8, ours, {"vectorised SciPy": by_hand}, rtol=1e-7)
+    yield Race(f"{len(trials):,} decisions", 8, ours, {"vectorised SciPy": by_hand}, rtol=1e-7)

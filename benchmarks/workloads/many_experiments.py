@@ -6,18 +6,18 @@ from typing import Any
 import numpy as np
 
 import predecide as pre
-from benchmarks.harness import Race
+from benchmarks.harness import Inputs, Race
 
-TESTS, ARMS = 1000, 5
+ARMS = 5
 
 
-def races() -> Iterator[Race]:
-    rng = np.random.default_rng(4)
-    trials = rng.integers(500, 20_000, (TESTS, 1))
-    successes = rng.binomial(trials, rng.uniform(0.02, 0.2, (TESTS, 1)) * (1 + 0.05 * rng.normal(size=(TESTS, ARMS))))
+def races(inputs: Inputs) -> Iterator[Race]:
+    rng, tests = inputs.rng(4), inputs.size(1000)
+    trials = rng.integers(500, 20_000, (tests, 1))
+    successes = rng.binomial(trials, rng.uniform(0.02, 0.2, (tests, 1)) * (1 + 0.05 * rng.normal(size=(tests, ARMS))))
     table = {
-        "test": np.repeat(np.arange(TESTS), ARMS),
-        "arm": np.tile(np.arange(ARMS), TESTS),
+        "test": np.repeat(np.arange(tests), ARMS),
+        "arm": np.tile(np.arange(ARMS), tests),
         "successes": successes.ravel(),
         "trials": np.repeat(trials, ARMS),
     }
@@ -39,4 +39,4 @@ def races() -> Iterator[Race]:
         return found
 
     # The tolerance is the error of the peer's 20,000 draws.
-    yield Race("1,000 experiments of 5 arms", 50, ours, {"bayesian-testing": simulated}, atol=0.02)
+    yield Race(f"{tests:,} experiments of {ARMS} arms", 50, ours, {"bayesian-testing": simulated}, atol=0.02)

@@ -9,9 +9,8 @@ from toleranceinterval.twoside import normal_factor
 
 import predecide as pre
 from benchmarks import envstats
-from benchmarks.harness import Job, Race, Subset
+from benchmarks.harness import Inputs, Job, Race, Subset
 
-SIZES = np.arange(2, 202)
 SAMPLES = [8, 12, 16, 20, 25, 30, 40, 50, 75, 100]
 PLANS = [(m, m - out) for m in (4, 5, 8, 10, 20) for out in range(4)]
 FUTURES = range(2, 22)
@@ -38,12 +37,13 @@ def against_envstats(name: str, ours: Job, calls: list[str], *, recorded: float)
     return Race(name, 300, ours, subsets={"EnvStats": subset}, atol=1e-6)
 
 
-def races() -> Iterator[Race]:
+def races(inputs: Inputs) -> Iterator[Race]:
+    sizes = 2 + np.arange(inputs.size(200))
     yield Race(
-        "two-sided tolerance factors, 200 sizes",
+        f"two-sided tolerance factors, {len(sizes):,} sizes",
         100,
-        lambda: standard(SIZES).tolerance_interval(0.95, 0.95)[1],
-        {"toleranceinterval": lambda: [normal_factor(int(n), 0.95, 0.95) for n in SIZES]},
+        lambda: standard(sizes).tolerance_interval(0.95, 0.95)[1],
+        {"toleranceinterval": lambda: [normal_factor(int(n), 0.95, 0.95) for n in sizes]},
         rtol=1e-7,
     )
     one_sided = [f"predIntNormSimultaneousK({n}, k = {k}, m = {m}, r = 1)" for m, k in PLANS for n in SAMPLES]

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 import predecide as pre
-from benchmarks.harness import Race
+from benchmarks.harness import Inputs, Race
 
 
-def races() -> Iterator[Race]:
+def races(_: Inputs) -> Iterator[Race]:
     rng, size = np.random.default_rng(8), 3000
     covariates, variances = rng.normal(size=(size, 3)), rng.uniform(0.5, 4, size)
     direct = 10 + covariates @ [1, 0.5, -0.5] + rng.normal(size=size) + rng.normal(size=size) * variances**0.5

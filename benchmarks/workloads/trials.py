@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 import predecide as pre
-from benchmarks.harness import Race
+from benchmarks.harness import Inputs, Race
 
 
 def stopping_table() -> Any:
@@ -20,7 +20,7 @@ def two_arms(treated: int, control: int, seen: int, future: int) -> Any:
     return pre.interim(pre.difference(*arms), future=future, above=0, probability=0.975).probability_of_success
 
 
-def races() -> Iterator[Race]:
+def races(_: Inputs) -> Iterator[Race]:
     yield Race("100-look stopping table", 10, stopping_table, recorded={"ph2bayes, table only": 0.12})
     yield Race("two-arm interim, 200 more each", 100, partial(two_arms, 20, 14, 50, 200), recorded={"RBesT": 3.7})
     large = partial(two_arms, 1050, 1000, 20_000, 100_000)
