@@ -83,3 +83,8 @@ def test_estimates_for_groups():
     best = pre.estimate(fit.posterior("mean"), losses.Linear(over=3))
     assert best.value == close([1.61325103351, 6.05719095842, 3.74407127983])
     assert best.expected_loss == close([2.16024689947, 2.82842712475, 1.22063148431])
+
+
+def test_a_custom_loss_that_only_rewards_a_near_hit_gives_the_mode():
+    missed = losses.Custom(lambda estimate, truth: 1.0 * (np.abs(estimate - truth) > 0.01))
+    assert pre.estimate(stats.gamma(4), missed).value == close(3, 1e-3)

@@ -207,6 +207,8 @@ def decide(
         ratio = np.where(units[0] == units[1], 1, units[0] / units[1])
         return [above, below, lean(above, below), above - below, cut.tails[1], ratio]
 
+    if box.axes:  # refuse an infinite loss before the search
+        finite_basis(distribution, np.isfinite(sum(figures(box.middle())[:2])), type(loss).__name__)
     above, below, leaning, excess, chance, ratio = extremes(box, figures)
     basis = finite_basis(distribution, np.isfinite(above[1] + below[1]), type(loss).__name__)
     usable, any_range, prior_range = basis.usable, bool(box.axes), bool(distribution.laws.axes)

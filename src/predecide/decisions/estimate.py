@@ -7,7 +7,7 @@ import numpy as np
 from predecide.core.arrays import Array, quietly
 from predecide.core.errors import InputError
 from predecide.core.ranges import Figure, Range
-from predecide.decisions.losses import Linear, Loss
+from predecide.decisions.losses import Linear, Loss, TwoSided
 from predecide.decisions.stakes import checked_loss, finite_basis, stakes
 from predecide.distributions.distribution import Distribution
 from predecide.distributions.given import as_distribution
@@ -75,6 +75,7 @@ def estimate(distribution: object, loss: Loss) -> Estimate:
     distribution, loss = as_distribution(distribution), checked_loss(loss)
     # The least expected loss is a measure of spread, which need not move one way with a prior mean.
     box = stakes(Distribution(distribution.laws.unordered(), distribution.subject), loss)
+    box = box if isinstance(loss, TwoSided) else box.unordered()
 
     def figures(stake: tuple[Law, Loss]) -> list[Array]:
         law, settled_loss = stake

@@ -12,6 +12,7 @@ Examples:
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 from numbers import Real as RealNumber
 from typing import Any, ClassVar
 
@@ -19,18 +20,17 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from predecide.core import checks
-from predecide.core.arrays import Array, Pair, floats, leading, quietly, shape_of, unwrapped
+from predecide.core.arrays import Array, Pair, floats, quietly, unwrapped
 from predecide.core.errors import InputError
 from predecide.core.ranged import MONOTONE, ranged, settled
 from predecide.core.ranges import Plausible, Range, ends
+from predecide.decisions.cheapest import cheapest
 from predecide.distributions.law import Cut, Law
-from predecide.numerics.roots import least_node, minimum_between, newton
+from predecide.numerics.roots import newton
 from predecide.numerics.special import exp_remainder
 from predecide.present import words
 
 __all__ = ["Constant", "Custom", "Linear", "Linex", "Loss", "Multiplicative", "Quadratic"]
-
-SCAN_SCORES = np.concatenate([[-8, -6, -4], np.linspace(-3, 3, 25), [4, 6, 8]])
 
 
 class Loss(ABC):
@@ -66,6 +66,11 @@ class Loss(ABC):
         """Whether errors are measured as ratios."""
         return False
 
+    @property
+    def grows_with_error(self) -> bool:
+        """Whether a larger error on the same side is known to cost no less."""
+        return True
+
     def sides(self, cut: Cut) -> Pair:
         """The expected cost of erring high (the truth is at or below the cut), and of erring low."""
 
@@ -80,22 +85,7 @@ class Loss(ABC):
 
     def best(self, law: Law) -> Array:
         """The estimate of least expected loss; nan if there is none."""
-        centre, width = law.outline()
-        nodes = law.at_score(leading(SCAN_SCORES, shape_of(self.expected(law, centre))))
-        # Distinct nodes for counts too, and room for a minimum outside the bulk of the distribution.
-        nodes = nodes + width * leading(SCAN_SCORES, nodes.shape[1:]) ** 3 / 64
-        if self.needs_positive:
-            nodes = np.maximum(nodes, law.at_score(leading(SCAN_SCORES, nodes.shape[1:])) / 2)
-        low, middle, high = least_node(lambda estimate: self.expected(law, estimate), nodes)
-        unit = high - low
-        step = minimum_between(
-            lambda step: self.expected(law, middle + step * unit),
-            (low - middle) / unit,
-            0 * middle,
-            (high - middle) / unit,
-            tolerance=1e-8,
-        )
-        return np.where(unit == 0, middle, np.where((low < middle) & (middle < high), middle + step * unit, np.nan))
+        return cheapest(law, self.cost, partial(self.expected, law), positive=self.needs_positive)
 
     def tie(self, law: Law) -> Array:
         """The threshold at which the two actions cost the same."""
@@ -236,12 +226,14 @@ class Quadratic(Power):
             short, excess = cut.moments(1)
             return over * short - under * excess, over * cut.tails[0] + under * cut.tails[1]
 
-        # The gradient bends one way only, so Newton's method cannot fail.
-        start = np.where(law.has_moment(2), law.mean(), np.nan) + 0 * over * under
+        mean = np.where(law.has_moment(2), law.mean(), np.nan) + 0 * over * under
         if np.all(over == under):
-            return start
+            return mean
+        # The gradient bends one way only, so Newton's method cannot fail. The start is near a normal law's answer.
+        width = law.outline()[1]
+        start = mean + width * 2.4 * np.arcsinh(np.log(under / over) / 6)
         last_step = 1e-9 if law.discrete else 1e-6  # on a smooth gradient it leaves an error of its square
-        return newton(gradient, start, -np.inf, np.inf, within=last_step * law.outline()[1])
+        return newton(gradient, start, -np.inf, np.inf, within=last_step * width)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -317,6 +309,10 @@ class Custom(Loss):
         if not callable(self.function):
             raise InputError("Custom needs a function of (estimate, truth).")
 
+    @property
+    def grows_with_error(self) -> bool:
+        return False
+
     def cost(self, estimate: Array, truth: Array) -> Array:
         return checks.vectorised("The function of Custom(estimate, truth)", self.function, estimate, truth)
 
@@ -336,6 +332,10 @@ class Scaled(Loss):
     @property
     def needs_positive(self) -> bool:
         return self.loss.needs_positive
+
+    @property
+    def grows_with_error(self) -> bool:
+        return self.loss.grows_with_error
 
     def cost(self, estimate: Array, truth: Array) -> Array:
         return settled(self.factor) * self.loss.cost(estimate, truth)
@@ -358,6 +358,10 @@ class Sum(Loss):
     @property
     def needs_positive(self) -> bool:
         return any(term.needs_positive for term in self.terms)
+
+    @property
+    def grows_with_error(self) -> bool:
+        return all(term.grows_with_error for term in self.terms)
 
     def cost(self, estimate: Array, truth: Array) -> Array:
         return floats(sum(term.cost(estimate, truth) for term in self.terms))

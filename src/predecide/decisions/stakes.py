@@ -9,7 +9,7 @@ from predecide.core import checks
 from predecide.core.arrays import Array, Mask, floats, unwrapped
 from predecide.core.errors import InputError
 from predecide.core.ranged import Ranged, ranged
-from predecide.decisions.losses import Loss, TwoSided
+from predecide.decisions.losses import Loss
 from predecide.distributions.distribution import Distribution
 from predecide.distributions.law import Law
 from predecide.present import words
@@ -31,7 +31,7 @@ def stakes(distribution: Distribution, loss: Loss) -> Ranged[tuple[Law, Loss]]:
             "less. Use a loss on the plain error, such as Linear or Quadratic without relative=True."
         )
     box = distribution.laws.join(ranged(loss))
-    return box if isinstance(loss, TwoSided) else box.unordered()  # nothing is known of a user's function
+    return box if loss.grows_with_error else box.unordered()
 
 
 def _can_be_nothing(law: Law) -> bool:

@@ -1,0 +1,259 @@
+"""From a grid of values over the unit box down to the least value, for many figures of many entries at once.
+
+Smooth dips are finished by Newton's method in a few evaluations. Kinks, jumps and plateaus, on which that does not
+prove itself, are closed in on with a shrinking mesh.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from itertools import combinations
+from typing import TypeAlias
+
+import numpy as np
+
+from predecide.core.arrays import Array, Index, Mask, Pair, Shape, floats, quietly
+
+Evaluate: TypeAlias = Callable[[Array], Array]  # points (axis, point, entry or 1) to figures (figure, point, entry)
+
+COARSE_NODES = 9
+MOST_STARTS = 4  # for one figure of one entry
+MOST_NEWTON_ROUNDS = 24
+MOST_STALLS = 7  # rounds of those that gain nothing
+MOST_MESH_ROUNDS = 60
+FINE_ENOUGH = 1e-4  # of an axis; at a smooth extreme the figure is then right to its square
+FINEST = 1e-5  # spacing of a difference quotient
+SETTLED = 1e-8
+NO_GAIN = 1e-10  # relative
+ROUNDING = 1e-14
+
+
+def mesh(lines: Sequence[Array]) -> Array:
+    """Every combination of a value from each line, as (axis, point)."""
+    return floats(np.meshgrid(*lines, indexing="ij")).reshape(len(lines), -1)
+
+
+@quietly
+def lowest(evaluate: Evaluate, sides: Shape, free: Mask, *, rounded: bool) -> Array:
+    """The least value of each figure, then of each figure's negative, as (figure, entry).
+
+    The grid has up to `sides` nodes on each axis, and only `free` axes are searched between them. If the answers will
+    be `rounded` to whole numbers, the search ends once that whole number is certain.
+    """
+    sides, grid, values = _on_grid(evaluate, sides, free)
+    least = np.concatenate([values.min(axis=1), -values.max(axis=1)])
+    if not free.any() or not least.size:
+        return least
+    search = _Search(evaluate, free, 1 / (max(sides) - 1), least)
+    starts = search.unfinished(_dips(values, grid, sides))
+    if not rounded:
+        starts = starts.only(~_settled_by_newton(search, starts))
+    _close_in(search, starts, rounded=rounded)
+    return search.least
+
+
+def _on_grid(evaluate: Evaluate, sides: Shape, free: Mask) -> tuple[Shape, Array, Array]:
+    """The figures on a grid. Over a plane a coarser one serves, if along each line they turn once at most."""
+    coarse = tuple(min(side, COARSE_NODES) for side in sides) if free.sum() > 1 else sides
+    grid = mesh([np.linspace(0, 1, side) for side in coarse])
+    values = evaluate(grid[..., None])
+    cube = values.reshape(len(values), *coarse, values.shape[-1])
+    if coarse == sides or all(_turns_once_at_most(cube, int(axis) + 1) for axis in np.flatnonzero(free)):
+        return coarse, grid, values
+    grid = mesh([np.linspace(0, 1, side) for side in sides])
+    return sides, grid, evaluate(grid[..., None])
+
+
+def _turns_once_at_most(values: Array, axis: int) -> bool:
+    """A level stretch counts against, as it may hide a step or a narrow hump."""
+    way = np.sign(np.diff(values, axis=axis))
+    return not np.any(way == 0) and not np.any((np.abs(np.diff(way, axis=axis)) > 0).sum(axis=axis) > 1)
+
+
+@dataclass(frozen=True, eq=False)
+class _Starts:
+    """Points from which to descend, on the last axis. Each follows one signed figure of one entry."""
+
+    point: Array
+    value: Array
+    figure: Index
+    entry: Index
+
+    def only(self, which: Mask | Index) -> "_Starts":
+        return _Starts(self.point[:, which], self.value[which], self.figure[which], self.entry[which])
+
+
+def _ranks(keys: Index) -> Index:
+    """For each key, how many equal ones come before it."""
+    order = np.argsort(keys, kind="stable")
+    ranks = np.empty_like(order)
+    ranks[order] = np.arange(len(keys)) - np.searchsorted(keys[order], keys[order])
+    return ranks
+
+
+def _dips(values: Array, grid: Array, sides: Shape) -> _Starts:
+    """The lowest few local minima on the grid, of each figure and of its negative."""
+    signed = np.concatenate([values, -values])
+    cube = signed.reshape(len(signed), *sides, -1)
+    is_dip = np.isfinite(cube)
+    for axis in range(1, len(sides) + 1):
+        along, dips = np.moveaxis(cube, axis, 0), np.moveaxis(is_dip, axis, 0)
+        dips[1:] &= along[1:] < along[:-1]
+        dips[:-1] &= along[:-1] <= along[1:]
+    figure, node, entry = np.nonzero(is_dip.reshape(signed.shape))
+    starts = _Starts(grid[:, node], signed[figure, node, entry], figure, entry)
+    starts = starts.only(np.argsort(starts.value, kind="stable"))
+    return starts.only(_ranks(starts.figure * signed.shape[-1] + starts.entry) < MOST_STARTS)
+
+
+@dataclass(eq=False)
+class _Search:
+    """Evaluates the figures, and keeps the least value of each that it has seen."""
+
+    evaluate: Evaluate
+    free: Mask
+    cell: float
+    least: Array
+
+    def signed(self, points: Array) -> Array:
+        found = self.evaluate(points)
+        found = np.concatenate([found, -found])
+        least = np.fmin.reduce(found, axis=1)
+        self.least = np.where(least < self.least, least, self.least)
+        return found
+
+    def at(self, starts: _Starts, trials: Array) -> Array:
+        """The figure that each start follows, at `trials` (free axis, trial, start).
+
+        Every call evaluates every entry, so its cost is set by the entry with the most starts.
+        """
+        turn = _ranks(starts.entry)
+        points = np.full((len(self.free), trials.shape[1], turn.max() + 1, self.least.shape[1]), 0.5)
+        own = np.repeat(starts.point[:, None], trials.shape[1], axis=1)
+        own[self.free] = trials
+        points[:, :, turn, starts.entry] = own
+        found = self.signed(points.reshape(len(points), -1, points.shape[-1])).reshape(-1, *points.shape[1:])
+        return floats(found[starts.figure, :, turn, starts.entry].T)
+
+    def span(self, starts: _Starts) -> Pair:
+        """The least and greatest value seen of each start's figure."""
+        negative = (starts.figure + len(self.least) // 2) % len(self.least)
+        return self.least[starts.figure, starts.entry], -self.least[negative, starts.entry]
+
+    def unfinished(self, starts: _Starts) -> _Starts:
+        """Most extremes are corners. A figure that climbs on every way in from one hides no dip beside it."""
+        least, most = self.span(starts)
+        starts = starts.only(most - least > ROUNDING * np.abs(starts.value))
+        cornered = np.flatnonzero((starts.point % 1 == 0).all(axis=0))
+        if not len(cornered):
+            return starts
+        tested = starts.only(cornered)
+        codes = 2 ** np.arange(len(self.free)) @ tested.point
+        _, first, which = np.unique(codes, return_index=True, return_inverse=True)
+        corners = tested.point[:, None, first]
+        probes = corners + FINE_ENOUGH * np.eye(len(self.free))[:, self.free, None] * np.sign(0.5 - corners)
+        found = self.signed(probes.reshape(len(probes), -1, 1)).reshape(len(self.least), *probes.shape[1:], -1)
+        finished = np.zeros(len(starts.value), dtype=bool)
+        finished[cornered] = (found[tested.figure, :, which, tested.entry] > tested.value[:, None]).all(axis=1)
+        return starts.only(~finished)
+
+
+def _settled_by_newton(search: _Search, starts: _Starts) -> Mask:
+    """Descend by Newton's method on ever finer differences, and say which starts came to a smooth minimum."""
+    count = len(starts.value)
+    settled, going = np.zeros(count, dtype=bool), np.arange(count)
+    base, at_base = starts.point[search.free], starts.value.copy()  # the best point so far
+    step, spacing = np.zeros_like(base), np.full(count, search.cell / 4)
+    reach, last_bend, stalls = np.full(count, search.cell), np.zeros(count), np.zeros(count)
+    for _ in range(MOST_NEWTON_ROUNDS):
+        if not len(going):
+            break
+        some, point = starts.only(going), np.clip(base[:, going] + step[:, going], 0, 1)
+        value, slope, bend, varies = _local_shape(search, some, point, spacing[going])
+        slack = NO_GAIN * np.abs(value)
+        move, gain = _newton_step(point, slope, bend, reach[going])
+
+        # At a kink the bend changes with the spacing, so no two rounds in a row have the same spacing.
+        sharpest = np.abs(bend).max(axis=(0, 1))
+        lesser, greater = np.sort([sharpest, last_bend[going]], axis=0)
+        smooth = (greater - 2 * lesser) * spacing[going] ** 2 <= slack
+        better, gained = value <= at_base[going] + slack, value < at_base[going] - slack
+        settled[going] = varies & better & smooth & (gain <= slack) & (spacing[going] <= 10 * FINE_ENOUGH)
+
+        base[:, going], at_base[going] = np.where(better, point, base[:, going]), np.fmin(value, at_base[going])
+        step[:, going] = np.where(better, move, 0)  # after a setback, look again more closely
+        finer = np.clip(np.abs(step[:, going]).max(axis=0) / 16, spacing[going] / 64, spacing[going] / 4)
+        spacing[going] = np.where(spacing[going] < 4 * FINEST, FINE_ENOUGH, np.maximum(finer, FINEST))
+        reach[going] = np.minimum(reach[going] * np.select([gained, better], [1.5, 1], 0.25), 2 * search.cell)
+        last_bend[going], stalls[going] = sharpest, stalls[going] + ~gained
+        going = going[varies & ~settled[going] & (stalls[going] <= MOST_STALLS)]
+    return settled
+
+
+def _local_shape(search: _Search, starts: _Starts, point: Array, spacing: Array) -> tuple[Array, Array, Array, Mask]:
+    """The value, gradient and Hessian by differences that stay in the box; and where those are finite and not all 0."""
+    axes, pairs = len(point), list(combinations(range(len(point)), 2))
+    near = np.where(point + spacing > 1, -spacing, spacing)
+    other = np.where((point - near < 0) | (point - near > 1), 2 * near, -near)
+    unit = np.eye(axes)[..., None]
+    diagonals = [(unit[first] + unit[second]) * near for first, second in pairs]
+    found = search.at(starts, point[:, None] + np.stack([0 * near, *unit * near, *unit * other, *diagonals], axis=1))
+    # A figure of one sign, such as a far tail, is much nearer a parabola in its logarithm.
+    (least, most), rises = search.span(starts), found[1:] - found[0]
+    rises = np.where((least > 0) | (most < 0), found[0] * np.log(found[1:] / found[0]), rises)
+    varies = np.isfinite(rises).all(axis=0) & (rises != 0).any(axis=0)
+    at_near, at_other, at_diagonals = np.split(np.where(varies, rises, 0), [axes, 2 * axes])
+    curvature = 2 * (at_near / near - at_other / other) / (near - other)
+    bend = unit * curvature
+    for (first, second), rise in zip(pairs, at_diagonals, strict=True):
+        twist = (rise - at_near[first] - at_near[second]) / (near[first] * near[second])
+        bend[first, second] = bend[second, first] = twist
+    return found[0], at_near / near - curvature * near / 2, bend, varies
+
+
+def _newton_step(point: Array, slope: Array, bend: Array, reach: Array) -> Pair:
+    """A step downhill that stays in the box and within `reach`, and about what there is to gain."""
+
+    def step_without(held: Mask) -> Array:
+        curvatures, directions = np.linalg.eigh((bend * ~held * ~held[:, None]).T)
+        along = np.einsum("sad,as->sd", directions, slope * ~held)
+        lengths = np.nan_to_num(-along / np.maximum(curvatures, np.abs(along) / reach[:, None]))
+        return floats(np.einsum("sad,sd->as", directions, lengths) * ~held)
+
+    def leaves(move: Array) -> Mask:
+        return np.asarray(((point == 0) & (move < 0)) | ((point == 1) & (move > 0)))
+
+    held = leaves(-slope)
+    move = step_without(held)
+    gain = -(slope * move).sum(axis=0)
+    if leaves(move).any():
+        move = step_without(held | leaves(move))
+    room = np.where(move == 0, 1, ((move > 0) - point) / move).min(axis=0)
+    return move * np.minimum(room * (1 + SETTLED), 1), gain  # just past a wall, so that clipping lands on it
+
+
+def _close_in(search: _Search, starts: _Starts, *, rounded: bool) -> None:
+    """Move each start to the best point of a mesh around it, and shrink the mesh."""
+    axes = int(search.free.sum())
+    nodes = 9 if axes == 1 and search.least.shape[1] < 100 else 5 if axes <= 2 else 3
+    offsets = mesh([np.linspace(-1, 1, nodes)] * axes)
+    offsets = offsets[:, np.argsort(np.abs(offsets).sum(axis=0), kind="stable"), None]  # the centre wins ties
+    centre, window = starts.point[search.free], np.full(len(starts.value), search.cell)
+    for _ in range(MOST_MESH_ROUNDS):
+        if not len(window):
+            break
+        trials = np.clip(centre[:, None] + offsets * window, 0, 1)
+        found = search.at(starts, trials)
+        moved, least = trials[:, found.argmin(axis=0), np.arange(len(window))], found.min(axis=0)
+        spread = found.max(axis=0) - least
+        # A kink inside the box needs a finer window than a smooth extreme does.
+        rough = (moved % 1 > 0).any(axis=0) & (spread > SETTLED * np.abs(least))
+        # A winner on the window's rim may be following a ridge, so its window keeps its size.
+        on_rim = np.abs(moved - centre).max(axis=0) > 0.99 * window
+        going = (window > np.where(rough, SETTLED, FINE_ENOUGH)) & (spread > 0)
+        hope = least - 2 * spread
+        if rounded:
+            going &= on_rim | (np.floor(hope) != np.floor(least))
+        # A wide mesh may straddle a narrow dip, so only a fine one gives up for being behind another start.
+        going &= on_rim | (window > FINE_ENOUGH) | (hope < search.span(starts)[0])
+        starts, centre = starts.only(going), moved[:, going]
+        window = np.where(on_rim, window, window * min(0.5, 2 / (nodes - 1)))[going]

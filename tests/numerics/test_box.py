@@ -1,0 +1,48 @@
+"""The search over a box, on functions whose extremes are known."""
+
+import numpy as np
+import pytest
+from compare import close
+
+from predecide.core.ranged import Axis, Ranged
+from predecide.numerics.box import extremes
+
+SQUARE = Ranged((Axis(0, 1), Axis(0, 1)), tuple)
+A, B = np.random.default_rng(0).uniform(0.001, 0.999, (2, 150))
+# Each is least at (A, B), or on the edge y = 1, where it is 1.
+DIPS = {
+    "bowl": lambda x, y: 1 + (x - A) ** 2 + 3 * (y - B) ** 2,
+    "slanted valley": lambda x, y: 1 + 30 * (x - A - (y - B) / 2) ** 2 + (y - B) ** 2,
+    "curved valley": lambda x, y: 1 + 20 * (x - A - (y - B) ** 2) ** 2 + (y - B) ** 2,
+    "on an edge": lambda x, y: np.cosh(5 * (x - A * y)) + (1 - y),
+    "far tail": lambda x, y: np.exp(200 * (x - A) ** 2 + 90 * (y - B) ** 2),
+    "flat bottom": lambda x, y: 1 + (x - A) ** 4 + (y - B) ** 4,
+    "lopsided kink": lambda x, y: 1 + np.maximum(x - A, 3 * (A - x)) + (y - B) ** 2,
+    "kink on an edge": lambda x, y: 2 + np.abs(x - A) - y,
+    "needle": lambda x, y: 2 - 1 / (1 + 1e5 * ((x - A) ** 2 + (y - B) ** 2)),
+}
+
+
+@pytest.mark.parametrize("name", DIPS)
+def test_a_dip_is_found_wherever_it_lies(name):
+    (least, _), (_, most) = extremes(SQUARE, lambda point: [DIPS[name](*point), -DIPS[name](*point)])
+    assert least == close(np.ones(len(A)), 3e-8)
+    assert most == close(-np.ones(len(A)), 3e-8)
+
+
+def test_the_lower_of_several_dips_wins():
+    def waves(point):
+        return [np.cos(6 * np.pi * point[0]) + (point[0] - 5 / 6) ** 2 + (point[1] - 0.3) ** 2]
+
+    assert extremes(SQUARE, waves)[0][0] == close(-1, 1e-9)
+
+
+def test_smooth_figures_take_few_evaluations():
+    sizes = []
+
+    def counted(point):
+        sizes.append(np.size(point[0]) if np.ndim(point[0]) == 0 else len(point[0]))
+        return [DIPS["bowl"](*point)]
+
+    extremes(SQUARE, counted)
+    assert sum(sizes) < 150
