@@ -210,3 +210,21 @@ def test_many_points_at_once_agree_with_one_at_a_time(model):
     ahead, x = model.fit(VALUES, **MARKS).predict(), np.geomspace(0.01, 1000, 100)
     assert ahead.sf(x)[::9] == close([ahead.sf(point) for point in x[::9]], 1e-8)
     assert list(ahead.cdf([-np.inf, np.inf] * 50)[:2]) == [0, 1]
+
+
+@pytest.mark.parametrize(
+    ("model", "name", "law"), [(pre.Weibull(), "shape", stats.gumbel_l), (pre.LogNormal(), "log_sd", stats.norm)]
+)
+def test_nearly_tied_rows_among_wide_intervals(model, name, law):
+    values = 2 + 1e-9 * np.arange(8)
+    steps = np.log(values / 2) / 5e-10
+    log_spread, inner = np.linspace(-3, 13, 241)[:, None], np.linspace(-30, 30, 2401)
+    gaps = (steps[:, None, None] - 4) / np.exp(log_spread) - inner
+    with np.errstate(all="ignore"):
+        weights = special.softmax(
+            law.logpdf(gaps[::2]).sum(axis=0) + law.logsf(gaps[1::2]).sum(axis=0) - 3 * log_spread
+        )
+    power = -1 if name == "shape" else 1
+    expected = np.sum(weights * (5e-10 * np.exp(log_spread)) ** power)
+    found = model.fit(values, upper=values * ([1, 2] * 4)).posterior(name).mean()
+    assert found == pytest.approx(expected, rel=1e-5, abs=0)

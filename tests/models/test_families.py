@@ -111,3 +111,12 @@ def test_many_draws_follow_the_law():
 def test_data_with_no_proper_posterior(model, values):
     with pytest.raises(pre.InputError):
         model.fit(values)
+
+
+@pytest.mark.parametrize("gap", [1e-5, 1e-9])
+def test_nearly_tied_gamma_values_are_all_but_normal(gap):
+    values = 2 + gap * np.arange(8)
+    expected = stats.t(7, values.mean(), values.std(ddof=1) * math.sqrt(1 + 1 / 8))
+    at, found = 2 + gap * np.array([-3, 2, 9]), pre.Gamma().fit(values).predict()
+    assert found.cdf(at) == pytest.approx(expected.cdf(at), rel=1e-4)
+    assert found.pdf(at) == pytest.approx(expected.pdf(at), rel=1e-4)

@@ -1,5 +1,6 @@
 """Expected values come from independent quadratures: recorded, or `Exact` below."""
 
+import mpmath
 import numpy as np
 import pandas as pd
 import pytest
@@ -125,3 +126,32 @@ def test_single_trials_say_nothing_about_dispersion():
 def test_bad_rows(model, values, options, said):
     with pytest.raises(pre.InputError, match=said):
         model().fit(values, **options)
+
+
+def test_rows_of_a_billion_trials_are_draws_from_the_beta_law():
+    shares = np.array([0.11, 0.16, 0.09, 0.13, 0.2, 0.12])
+    root, rate = (np.arange(400)[:, None] + 0.5) / 400, (np.arange(600) + 0.5) / 600
+    worth = root**-2 - 1
+    log = sum(stats.beta.logpdf(share, worth * rate, worth * (1 - rate)) for share in shares)
+    weights = special.softmax(log - np.log(rate * (1 - rate)) / 2)
+    fit = pre.BetaBinomial().fit(np.round(shares * 10**9), trials=10**9)
+    assert fit.posterior("rate").mean() == close(np.sum(weights * rate))
+    assert fit.posterior("dispersion").mean() == close(np.sum(weights * root**2))
+
+
+def test_rows_of_a_billion_trials_that_all_agree():
+    def log_rising(a, k):
+        return mpmath.loggamma(a + k) - mpmath.loggamma(a)
+
+    def weight(rest, rate):
+        """`rest` is 1 − √ρ."""
+        worth, k = mpmath.mpf(1 - rest) ** -2 - 1, 10**9
+        both = log_rising(worth * rate, k) + log_rising(worth * (1 - rate), k) - 2 * log_rising(worth, k)
+        return float(mpmath.exp(4 * both) / mpmath.sqrt(rate * (1 - rate)))
+
+    nodes, rule = special.roots_sh_legendre(24)
+    with mpmath.workdps(30):
+        weights = np.outer(rule, rule) * np.vectorize(weight)(0.1 * nodes[:, None], nodes)
+    fit = pre.BetaBinomial().fit([0, 10**9] * 4, trials=10**9)
+    assert fit.posterior("rate").median() == close(0.5)
+    assert fit.posterior("rate").var() == close(np.sum(weights * (nodes - 0.5) ** 2) / weights.sum())

@@ -8,9 +8,17 @@ from scipy import special
 from predecide.core.arrays import Array, Mask, Pair, floats, patched
 from predecide.distributions.continuous import Gamma
 from predecide.distributions.law import Law
-from predecide.numerics.special import beta_tails, exp_remainder, gamma_tails, log_gamma_kernel, log_rising
+from predecide.numerics.special import (
+    beta_tails,
+    exp_remainder,
+    gamma_tails,
+    log_beta_kernel,
+    log_gamma_kernel,
+    log_rising,
+)
 
 UNDERFLOW = -600.0  # a logarithm below which only the first term of a series counts
+NEARLY_NORMAL = 1e10  # a shape past which the incomplete beta function is slow, and no better than a series
 
 
 def log_one_less(log_x: Array) -> Array:
@@ -104,8 +112,11 @@ class LogBetaPrime(Law):
     scale: Array
 
     def tails(self, x: Array) -> Pair:
-        z = (x - self.loc) / self.scale
-        below, above = beta_tails(self.a, self.b, special.expit(z), special.expit(-z))
+        z, huge = (x - self.loc) / self.scale, np.minimum(self.a, self.b) > NEARLY_NORMAL
+        below, above = beta_tails(np.where(huge, np.nan, self.a), self.b, special.expit(z), special.expit(-z))
+        if np.any(huge):
+            score = self._skewed_score(z)
+            below, above = np.where(huge, special.ndtr(score), below), np.where(huge, special.ndtr(-score), above)
         if not np.any(far := np.abs(z) > -UNDERFLOW):
             return below, above
         shape = np.where(z < 0, self.a, self.b)
@@ -113,10 +124,18 @@ class LogBetaPrime(Law):
         near, rest = np.exp(first_term), -np.expm1(first_term)
         return np.where(far, np.where(z < 0, near, rest), below), np.where(far, np.where(z < 0, rest, near), above)
 
+    def _skewed_score(self, z: Array) -> Array:
+        """The first term of Cornish and Fisher's expansion."""
+        sd = np.sqrt(1 / self.a + 1 / self.b)
+        steps = np.clip((z - np.log(self.a / self.b)) / sd, -50, 50)
+        return floats(steps + (1 / self.a - 1 / self.b) / sd * (steps * steps + 2) / 6)
+
     def logpdf(self, x: Array) -> Array:
         z = (x - self.loc) / self.scale
         kernel = self.a * special.log_expit(z) + self.b * special.log_expit(-z)
-        return floats(kernel + log_rising(self.b, self.a) - special.gammaln(self.a) - np.log(self.scale))
+        found = kernel - special.betaln(self.a, self.b)
+        large = (np.maximum(self.a, self.b) > 1000) & (np.abs(z) < -UNDERFLOW)  # where those two terms cancel
+        return floats(patched(found, large, _log_kernel, self.a, self.b, z) - np.log(self.scale))
 
     def mean(self) -> Array:
         return floats(self.loc + self.scale * (special.digamma(self.a) - special.digamma(self.b)))
@@ -126,6 +145,10 @@ class LogBetaPrime(Law):
 
     def cumulant(self, a: Array) -> Array:
         return _log_power_mean(self.a, a * self.scale) + _log_power_mean(self.b, -a * self.scale)
+
+
+def _log_kernel(a: Array, b: Array, z: Array) -> Array:
+    return log_beta_kernel(a, b, special.expit(z), special.expit(-z))
 
 
 @dataclass(frozen=True, eq=False)

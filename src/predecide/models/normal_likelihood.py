@@ -42,7 +42,7 @@ class NormalLikelihood(Likelihood):
         return lambda chosen, mean: floats(top[chosen, None] - bend[chosen, None] * (mean / sd[chosen, None]) ** 2)
 
     def orders(self) -> tuple[Real, Real]:
-        return 0, self.bounded - 1 if self.log_spread is None else np.inf
+        return 0, self.bounded - 1 if self.known_outer is None else np.inf
 
     def sd_law(self, posterior: GridPosterior, power: float = 1) -> Law:
         return posterior.exp(posterior.log_spread("sd", power), -np.inf, (self.bounded - 1) / power)

@@ -85,7 +85,7 @@ class WeibullLikelihood(RateLikelihood):
 
     def parameters(self, posterior: GridPosterior) -> Parameters:
         laws = {"shape": partial(self.shape_law, posterior), "scale": partial(self.scale_law, posterior)}
-        return laws if self.log_spread is None else laws | {"mean": partial(self.scale_law, posterior, mean=True)}
+        return laws if self.known_outer is None else laws | {"mean": partial(self.scale_law, posterior, mean=True)}
 
 
 class ExponentialLikelihood(WeibullLikelihood):

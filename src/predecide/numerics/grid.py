@@ -21,11 +21,7 @@ class Surface(ABC):
     """The log densities, numbered from 0. Both parameters must range over the whole real line."""
 
     inner_step = np.inf  # the longest step that functions of the inner parameter allow
-
-    @property
-    def known_outer(self) -> Array | None:
-        """The outer parameter of each density, if it is not in doubt."""
-        return None
+    known_outer: Array | None = None  # the outer parameter of each density, if it is not in doubt
 
     @abstractmethod
     def outer_guess(self) -> Pair:
@@ -64,12 +60,12 @@ class Surface(ABC):
         most = np.fmax(SIZES[-1] * np.exp((extent.log_mass - heaviest[which]) / 4), FEWEST_IN_A_SLICE)
         return tabulate(slices, extent.low, extent.high, longest_step=self.inner_step, most=most, drop=drop)
 
-    def outer_table(self, longest_step: Real = np.inf) -> Humps:
+    def outer_table(self, longest_step: Real = np.inf, marginal: LogDensity | None = None) -> Humps:
         if self.known_outer is not None:
             return Humps.points(self.known_outer)
         extent = locate(self.rough_marginal, *self.outer_guess())
         step = np.minimum(self.outer_step(extent), longest_step)
-        return tabulate(self.marginal, extent.low, extent.high, longest_step=step, most=SIZES[-1] // 4)
+        return tabulate(marginal or self.marginal, extent.low, extent.high, longest_step=step, most=SIZES[-1] // 4)
 
     def ridge(self, which: Index, outer: Array) -> Pair:
         """The inner mode of each slice, and the log density there."""
@@ -101,8 +97,24 @@ class Grid:
 
     @classmethod
     def of(cls, surface: Surface, longest_outer_step: Real = np.inf) -> "Grid":
-        outer = surface.outer_table(longest_outer_step)
-        return cls(outer, surface.tabulated(outer.runs.owner, outer.nodes))
+        """The outer table rests on the mass of each slice, and the slices that were tabulated for that are kept."""
+        tried: list[tuple[Index, Array]] = []
+        slices: list[Humps] = []
+
+        def marginal(which: Index, points: Array) -> Array:
+            tried.append((which, points))
+            slices.append(surface.tabulated(*flat(which, points)))
+            return slices[-1].log_mass.reshape(points.shape)
+
+        outer = surface.outer_table(longest_outer_step, marginal)
+        if not tried:
+            return cls(outer, surface.tabulated(outer.runs.owner, outer.nodes))
+        first, before = np.zeros(len(outer.runs), dtype=np.intp), 0
+        for which, points in tried:  # each table is a stretch of the last row that was tried for it
+            cut = np.round(-outer.position(which, points[:, 0]))
+            first[which] = before + points.shape[1] * np.arange(len(which)) + cut
+            before += points.size
+        return cls(outer, Humps.joined(slices).take(first[outer.runs.owner] + outer.runs.rank))
 
     @property
     def weights(self) -> Array:

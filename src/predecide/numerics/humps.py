@@ -4,12 +4,13 @@ A density is known only through its logarithm, up to a constant. Its table reach
 slowly a tail falls, and is fine enough to interpolate. Sums over it are trapezoid rules, which converge geometrically.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.polynomial import legendre
 from scipy import special
 
@@ -112,9 +113,20 @@ class Humps:
         """Quantities that are known: tables of one node."""
         return cls.of(Runs(np.ones(len(values), dtype=np.intp)), values, np.ones(len(values)), np.zeros(len(values)))
 
+    @classmethod
+    def joined(cls, parts: Sequence["Humps"]) -> "Humps":
+        figures = [(part.runs.lengths, part.low, part.step, part.log_weights, part.log_mass) for part in parts]
+        lengths, *rest = map(np.concatenate, zip(*figures, strict=True))
+        return cls(Runs(lengths), *rest)
+
+    def take(self, which: Index) -> "Humps":
+        runs = Runs(self.runs.lengths[which])
+        log_weights = self.log_weights[self.runs.starts[which][runs.owner] + runs.rank]
+        return Humps(runs, self.low[which], self.step[which], log_weights, self.log_mass[which])
+
     @cached_property
     def nodes(self) -> Array:
-        return floats(self.low[self.runs.owner] + self.step[self.runs.owner] * self.runs.rank)
+        return self.at(self.runs.owner, floats(self.runs.rank))
 
     @cached_property
     def weights(self) -> Array:
@@ -128,6 +140,9 @@ class Humps:
     def position(self, which: Index, x: Array) -> Array:
         """How many steps x lies past the first node."""
         return floats((x - self.low[which]) / self.step[which])
+
+    def at(self, which: Index, position: Array) -> Array:
+        return floats(self.low[which] + self.step[which] * position)
 
     def _read(self, values: Array, which: Index, position: Array, overshoot: float) -> Array:
         """Interpolate, keeping near the two nearest values, and go on in a straight line beyond the table."""
@@ -149,14 +164,9 @@ class Humps:
 
     @cached_property
     def _scores(self) -> Array:
-        points, weights = legendre.leggauss(6)
         scores = np.empty(len(self.log_weights))
         for table in self.runs.tables():
-            which, cells = self.runs.owner[table[:, :1]], np.arange(table.shape[1] - 1)
-            within = sum(
-                weight / 2 * np.exp(self.log_weight(which, cells + (1 + point) / 2))
-                for point, weight in zip(points, weights, strict=True)
-            )
+            within = _cell_masses(self.log_weights[table])
             ends, next_in = self.log_weights[table[:, [0, -1]]], self.log_weights[table[:, [1, -2]]]
             beyond = np.exp(ends) / np.maximum(next_in - ends, 1e-3)
             masses = np.maximum(np.hstack([beyond[:, :1], within, beyond[:, 1:]]), 1e-300)
@@ -164,12 +174,30 @@ class Humps:
             scores[table] = np.copysign(special.ndtri(np.minimum(below, above) / (below + above)), below - above)
         return scores
 
-    def finer(self, factors: Index) -> "Humps":
-        """With each table's step divided by its factor."""
-        runs = Runs((self.runs.lengths - 1) * factors + 1)
-        return Humps.of(
-            runs, self.low, self.step / factors, self.log_weight(runs.owner, runs.rank / factors[runs.owner])
-        )
+    def finer(self, factors: Real) -> "Humps":
+        """With each table's step divided by its factor, or by a little more."""
+        cells = self.runs.lengths - 1
+        runs = Runs(np.ceil(cells * factors).astype(np.intp) + 1)
+        shrink = cells / (runs.lengths - 1)
+        log_density = self.log_weight(runs.owner, runs.rank * shrink[runs.owner])
+        return Humps.of(runs, self.low, self.step * shrink, log_density)
+
+
+def _cell_masses(log_weights: Array) -> Array:
+    """The integral between each two nodes of a row, by Gauss's rule on what `Humps.log_weight` would give."""
+    points, weights = legendre.leggauss(6)
+    positions = np.arange(NEIGHBOURS - 1)[:, None] + (1 + points) / 2
+    stencil = Runs(np.array([NEIGHBOURS])).stencil(np.zeros(1, dtype=np.intp), positions)
+    rules, middle = np.stack(stencil.weights, axis=1), NEIGHBOURS // 2 - 1  # with axes (cell, neighbour, point)
+    windows = sliding_window_view(log_weights, NEIGHBOURS, axis=1)
+    parts = [
+        np.tensordot(windows[:, 0], rules[:middle], (1, 1)),
+        np.tensordot(windows, rules[middle], 1),
+        np.tensordot(windows[:, -1], rules[middle + 1 :], (1, 1)),
+    ]
+    before, after = log_weights[:, :-1, None], log_weights[:, 1:, None]
+    found = np.clip(np.hstack(parts), np.minimum(before, after) - 1, np.maximum(before, after) + 1)
+    return floats(np.exp(found) @ weights / 2)
 
 
 def tabulate(

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from scipy import special
 
-from predecide.core.arrays import Array, Index, Pair, Real, floats, quietly
+from predecide.core.arrays import Array, Index, Pair, floats, patched, quietly
 from predecide.data.counted import Counted
 from predecide.distributions import discrete
 from predecide.distributions.continuous import Beta
@@ -14,10 +14,8 @@ from predecide.distributions.law import Law
 from predecide.distributions.shares import Share
 from predecide.models.binomial import BinomialPosterior
 from predecide.models.gridded.dispersed import DispersedLikelihood, DispersedPosterior, Tally
-from predecide.models.gridded.likelihood import Parameters
-from predecide.models.gridded.posterior import GridPosterior
 from predecide.numerics.humps import LogDensity
-from predecide.numerics.special import log_rising
+from predecide.numerics.special import stirling_error
 
 LEAST_WORTH = 1e-30  # in trials, of the beta law of the rows' rates
 
@@ -29,9 +27,9 @@ class BetaMixedLikelihood(DispersedLikelihood):
         self.variance = special.expit(self.origin) * special.expit(-self.origin)
         size = self.exposure / self.n
         self.centre_on(self.excess(self.variance) / size, 1.0, 1 / (size * np.sqrt(self.n)))
-        self.hits, self.misses, self.trials = (
+        self.hits, self.misses = (
             Tally.of(Tally.merged(seen, counts, floats(counts > 0)))
-            for counts in (seen.events, seen.exposure - seen.events, seen.exposure)
+            for counts in (seen.events, seen.exposure - seen.events)
         )
 
     def worth(self, which: Index, spread: Array) -> Array:
@@ -40,22 +38,26 @@ class BetaMixedLikelihood(DispersedLikelihood):
         rest = special.expit(-logit) * (1 + special.expit(logit))
         return floats(rest / self.dispersion(which, spread) + LEAST_WORTH)
 
-    def _rising(self, tally: Tally, which: Index, shapes: Array) -> Array:
+    def _gain(self, tally: Tally, which: Index, start: Array, shapes: Array, change: Array) -> Array:
         def terms(point: Index, row: Index) -> Array:
-            return tally.weights[row, None] * log_rising(shapes[point], tally.values[row, None])
+            gain = _rising_gain(start[point], shapes[point], change[point], tally.values[row, None])
+            return tally.weights[row, None] * gain
 
-        return tally.runs.sums(self.group[which], terms, shapes.shape[1:])
+        rows = tally.runs.totals(tally.weights)[self.group[which], None]
+        total = tally.runs.sums(self.group[which], terms, shapes.shape[1:])
+        return total - rows * (stirling_error(shapes) - stirling_error(start))
 
     def along(self, which: Index, spread: Array) -> LogDensity:
-        worth = self.worth(which, spread)[:, None]
-        constant = self._rising(self.trials, which, worth)
+        worths = self.worth(which, spread)
 
         def density(chosen: Index, location: Array) -> Array:
-            logit, total = self.origin[which[chosen], None] + location, -constant[chosen]
-            for tally, side in ((self.hits, logit), (self.misses, -logit)):
-                shapes = worth[chosen] * special.expit(side)
-                total = total + self._rising(tally, which[chosen], shapes) + special.log_expit(side) / 2
-            return floats(total)
+            worth, origin = worths[chosen, None], self.origin[which[chosen], None]
+            was_hit, was_miss = special.expit(origin), special.expit(-origin)
+            hit, miss = special.expit(origin + location), special.expit(-origin - location)
+            change = worth * np.expm1(-np.abs(location)) * np.where(location > 0, -hit * was_miss, miss * was_hit)
+            hits = self._gain(self.hits, which[chosen], worth * was_hit, worth * hit, change)
+            misses = self._gain(self.misses, which[chosen], worth * was_miss, worth * miss, -change)
+            return floats(hits + misses + np.log(hit * miss) / 2)
 
         return density
 
@@ -63,15 +65,25 @@ class BetaMixedLikelihood(DispersedLikelihood):
         variance = 1 / self.exposure[which] + self.dispersion(which, spread) / self.n[which]
         return floats(np.minimum(np.sqrt(variance / self.variance[which]), 3))
 
-    def next_total(self, which: Index, spread: Array, location: Array, m: Array) -> Law:
+    def next_row(self, which: Index, spread: Array, location: Array, exposure: Array) -> discrete.BetaBinomial:
         worth, logit = self.worth(which, spread), self.origin[which] + location
-        return discrete.BetaBinomial(m, worth * special.expit(logit), worth * special.expit(-logit))
+        return discrete.BetaBinomial(exposure, worth * special.expit(logit), worth * special.expit(-logit))
 
-    def orders(self) -> tuple[Real, Real]:
-        return -np.inf, np.inf
 
-    def parameters(self, posterior: GridPosterior) -> Parameters:
-        return posterior.parameters()
+def _rising_gain(start: Array, shape: Array, change: Array, k: Array) -> Array:
+    """What log Γ(a + k) − log Γ(a) gains as a moves from `start` to `shape`, but for Stirling's error at those two.
+
+    The four log gammas are of size k·log k, and would cancel. No term here is much larger than the gain.
+    """
+    before, after = start + k, shape + k
+    growth = _log_ratio(after / before, change / before)
+    cross = _log_ratio(after / before * (start / shape), -change / shape * (k / before))
+    main = change * np.log1p(k / shape) + k * growth + (start - 0.5) * cross
+    return floats(main + stirling_error(after) - stirling_error(before))
+
+
+def _log_ratio(ratio: Array, less_one: Array) -> Array:
+    return patched(np.log1p(less_one), less_one < -0.9, np.log, ratio)
 
 
 @dataclass(frozen=True, eq=False)

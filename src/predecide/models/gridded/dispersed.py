@@ -13,17 +13,19 @@ from typing import ClassVar
 import numpy as np
 from scipy import special
 
-from predecide.core.arrays import Array, Index, Mask, Pair, Real, floats, quietly
+from predecide.core.arrays import Array, Index, Pair, Real, floats, quietly
 from predecide.core.errors import InputError
 from predecide.data.counted import Counted
 from predecide.data.distinct import Distinct
 from predecide.data.summaries import Pooling
 from predecide.distributions.averaged import Cloud
 from predecide.distributions.averaged_counts import AveragedCounts
+from predecide.distributions.discrete import Counting
 from predecide.distributions.law import Law
 from predecide.distributions.transformed import Transformed
-from predecide.models.gridded.likelihood import Likelihood, Parameters
-from predecide.models.gridded.posterior import GridPosterior
+from predecide.models.gridded.family import Family
+from predecide.models.gridded.likelihood import Parameters
+from predecide.models.gridded.posterior import OnGrid
 from predecide.models.gridded.slices import Nodes
 from predecide.numerics.grid import Grid
 from predecide.numerics.humps import Extent, LogDensity
@@ -39,14 +41,13 @@ def _unbent(spread: Array) -> Array:
     return floats(BEND * np.sinh(spread / BEND))
 
 
-class DispersedLikelihood(Likelihood):
+class DispersedLikelihood(Family):
     """One density for each group. A subclass sets `origin`, and calls `centre_on` with its dispersion's range."""
 
-    on_logs = False
     bend = BEND
 
     def __init__(self, seen: Counted) -> None:
-        super().__init__(seen, None)
+        super().__init__(seen.n)
         self.seen = seen
         self.n, self.events, self.exposure = (
             self.each(total) for total in (seen.n, seen.total(seen.events), seen.total(seen.exposure))
@@ -71,31 +72,37 @@ class DispersedLikelihood(Likelihood):
 
     @abstractmethod
     def along(self, which: Index, spread: Array) -> LogDensity:
-        """The log likelihood and prior on these slices, as a density in the location and the dispersion's root."""
+        """The log likelihood less `at_origin`, plus the log prior of the location and the dispersion's root."""
 
     @abstractmethod
     def doubt(self, which: Index, spread: Array) -> Array:
         """About the sd of the location on these slices."""
 
     @abstractmethod
-    def next_total(self, which: Index, spread: Array, location: Array, m: Array) -> Law:
-        """Of the total of m, given the parameters."""
+    def next_row(self, which: Index, spread: Array, location: Array, exposure: Array) -> Counting:
+        """Of one row's count, given the parameters."""
 
-    def law(self, spread: Array, location: Array) -> Law:
-        raise TypeError("Counts are no location family: their law depends on the group. Use next_total.")
+    def next_total(self, which: Index, spread: Array, location: Array, m: Array) -> Counting:
+        """Of the total of m."""
+        return self.next_row(which, spread, location, m)
 
-    def log_tail(self, spread: Array, gap: Array, upper: Mask) -> Array:
-        return np.log(np.where(upper, *self.law(spread, floats(0)).tails(gap)[::-1]))
+    def at_origin(self, which: Index, spread: Array) -> Array:
+        """The log likelihood at the pooled rate. `along` takes the rest relative to that, which keeps its digits."""
+        seen = self.seen
 
-    def stretch(self, spread: Array) -> Array:
-        return floats(1)
+        def terms(point: Index, row: Index) -> Array:
+            law = self.next_row(which[point], spread[point], floats(0), seen.exposure[row])
+            return seen.count[row] * law.log_mass(seen.events[row])
+
+        return Runs(seen.lengths).sums(self.group[which], terms)
 
     def slices(self, which: Index, outer: Array) -> LogDensity:
         along, logit = self.along(which, outer), self.root_logit(which, outer)
         slope = special.log_expit(logit) + special.log_expit(-logit) + np.log(np.cosh(outer / BEND))
+        constant = self.at_origin(which, outer) + slope
 
         def density(chosen: Index, inner: Array) -> Array:
-            found = along(chosen, _unbent(inner)) + slope[chosen, None] + np.log(np.cosh(inner / BEND))
+            found = along(chosen, _unbent(inner)) + self.log_slope(outer[chosen, None], inner) + constant[chosen, None]
             return np.where(found < np.inf, found, -np.inf)
 
         return density
@@ -158,7 +165,7 @@ class Dispersion(Transformed):
         return self.variance
 
 
-class DispersedPosterior(GridPosterior):
+class DispersedPosterior(OnGrid):
     family: DispersedLikelihood
     highest_order: ClassVar[float] = np.inf  # of the moments of a count
 
@@ -169,7 +176,7 @@ class DispersedPosterior(GridPosterior):
         return {"rate": self.rate, "dispersion": self.dispersion}
 
     def dispersion(self) -> Law:
-        family, outer = self.family, self.outer
+        family, outer = self.family, self.slices.outer
         values = family.dispersion(outer.runs.owner, outer.nodes)
         mean = outer.runs.totals(outer.weights * values)
         variance = outer.runs.totals(outer.weights * (values - mean[outer.runs.owner]) ** 2)
@@ -223,5 +230,5 @@ class DispersedPosterior(GridPosterior):
                 "That total is so much larger than the data that it is all but m times the rate. "
                 'Ask about posterior("rate") instead.'
             )
-        inner = grid.inner if np.all(factors == 1) else grid.inner.finer(factors.astype(np.intp))
+        inner = grid.inner if np.all(factors == 1) else grid.inner.finer(factors)
         return Nodes.of(family, Grid(grid.outer, inner), LIGHTEST)

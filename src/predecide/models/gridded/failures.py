@@ -140,7 +140,7 @@ def _fine_enough(fleet: Fleet, grid: Grid) -> Grid:
         mean, variance = fleet.moments(nodes)
     factors = np.maximum(np.ceil(_strides(grid.inner.runs, nodes.weights, mean, variance)), 1)
     _check_size(np.sum(factors * grid.inner.runs.lengths) * 100)
-    return replace(grid, inner=grid.inner.finer(factors.astype(np.intp)))
+    return replace(grid, inner=grid.inner.finer(factors))
 
 
 def _strides(runs: Runs, weights: Array, mean: Array, variance: Array) -> Array:

@@ -12,12 +12,12 @@ from typing import TYPE_CHECKING, ClassVar, TypeAlias
 
 import numpy as np
 
-from predecide.core.arrays import Array, Index, Mask, Pair, Real, floats, patched, picked, shape_of
+from predecide.core.arrays import Array, Index, Mask, Pair, Real, floats, patched
 from predecide.data.distinct import Distinct
 from predecide.distributions.law import Law
 from predecide.distributions.on_logs import log_one_less
 from predecide.models.gridded.condensing import condensed
-from predecide.numerics.grid import Surface
+from predecide.models.gridded.family import Family
 from predecide.numerics.humps import Extent, LogDensity, summit
 from predecide.numerics.ragged import Runs
 
@@ -43,34 +43,28 @@ class Kind:
         return cls(Runs(rows.lengths), rows.low, rows.high, rows.count)
 
 
-class Likelihood(Surface):
-    """One density for each group that has data, and for each value of the settings, which broadcast against them."""
+def _centre_and_scatter(rows: Distinct) -> Pair:
+    """Only the gap that no one value could span forces a spread. However narrow it is, the mass gathers there."""
+    centre, scatter = rows.centre_and_scatter()
+    start, stop = rows.smallest(rows.high), rows.largest(rows.low)
+    forced = start < stop
+    centre = np.where(forced, np.clip(centre, start, stop), centre)
+    return centre, np.where(forced, np.minimum(scatter, stop - start), scatter)
+
+
+class Likelihood(Family):
+    """Times the prior. `log_spread` is None unless it is known."""
 
     on_logs: ClassVar[bool] = True
     in_one_sum: ClassVar[tuple[str, ...]] = ()  # the kinds of row that `summed` accounts for
-    bend: ClassVar[float | None] = None  # how many stretches out a slice's nodes begin to draw apart
-    inner_step = 0.5
 
     def __init__(self, seen: Distinct, log_spread: Array | None, *settings: Array) -> None:
-        shape = shape_of(seen.n, 0 if log_spread is None else log_spread, *settings)
-        self.live = np.broadcast_to(~np.isnan(seen.n), shape)
-        self.entries = np.where(self.live, np.cumsum(self.live).reshape(shape) - 1, np.nan)
-        self.group = picked(floats(np.arange(seen.n.size).reshape(seen.n.shape)), self.live).astype(np.intp)
-        self.log_spread = None if log_spread is None else self.each(log_spread)
+        super().__init__(seen.n, 0 if log_spread is None else log_spread, *settings)
+        self.known_outer = None if log_spread is None else self.each(log_spread)
         self.rows = replace(seen, low=self.scaled(seen.low), high=self.scaled(seen.high))
         self.counts = {kind: self.each(count) for kind, count in seen.censoring().items()}
         self.bounded = self.counts["exact"] + self.counts["within"]
-        self.origin, self.scatter = map(self.each, self.rows.centre_and_scatter())
-
-    def each(self, values: Real) -> Array:
-        """A figure of the groups or a setting, for each density."""
-        return picked(values, self.live)
-
-    def shaped(self, values: Real) -> Array:
-        """A figure of each density in the shape of the answers, with nan for the groups that are skipped."""
-        found = np.full(self.live.shape, np.nan)
-        found[self.live] = values
-        return found
+        self.origin, self.scatter = map(self.each, _centre_and_scatter(self.rows))
 
     def scaled(self, x: Array) -> Array:
         """Values on the scale on which the family has a location."""
@@ -83,6 +77,16 @@ class Likelihood(Surface):
     @abstractmethod
     def log_tail(self, spread: Array, gap: Array, upper: Mask) -> Array:
         """The log chance of a value above, or below, one that lies `gap` past the location."""
+
+    def log_tails(self, spread: Array, gap: Array) -> Pair:
+        """Both of them, below and above, at the price of one wherever that keeps the digits."""
+        upper = gap > 0
+        near = self.log_tail(spread, gap, upper)
+        far = patched(log_one_less(near), near > -1e-3, self._log_inner_tail, spread, gap)
+        return np.where(upper, far, near), np.where(upper, near, far)
+
+    def _log_inner_tail(self, spread: Array, gap: Array) -> Array:
+        return self.log_tail(spread, gap, gap <= 0)
 
     @abstractmethod
     def orders(self) -> tuple[Real, Real]:
@@ -101,16 +105,7 @@ class Likelihood(Surface):
         return lambda _, location: np.zeros(location.shape)
 
     def stretch(self, spread: Array) -> Array:
-        """The distance over which a value's chances change."""
         return np.exp(spread)
-
-    def location(self, spread: Array, inner: Array) -> Array:
-        """The location at a slice's own coordinate."""
-        return self.stretch(spread) * (inner if self.bend is None else self.bend * np.sinh(inner / self.bend))
-
-    def coordinate(self, spread: Array, location: Array) -> Array:
-        steps = location / self.stretch(spread)
-        return steps if self.bend is None else self.bend * np.arcsinh(steps / self.bend)
 
     def log_between(self, spread: Array, low: Array, high: Array) -> Array:
         """The log chance of a value between two gaps, subtracting in the tail that keeps the digits."""
@@ -137,8 +132,8 @@ class Likelihood(Surface):
         """For each group, a distance over which no plausible member of the family changes much."""
         exact = self.rows.where(self.rows.kinds["exact"])
         least = np.full(self.rows.n.size, np.inf)
-        if self.log_spread is not None:
-            np.minimum.at(least, self.group, self.stretch(self.log_spread))
+        if self.known_outer is not None:
+            np.minimum.at(least, self.group, self.stretch(self.known_outer))
             return least.reshape(self.rows.n.shape)
         return np.where(exact.n >= 5, exact.centre_and_scatter()[1], 0)
 
@@ -158,8 +153,8 @@ class Likelihood(Surface):
 
         return kind.runs.sums(self.group[which], terms, location.shape[1:])
 
-    def log_likelihood(self, which: Index, spread: Array, *, per_step: bool = False) -> LogDensity:
-        """Along slices, in their own coordinate. With `per_step` it is a density in that coordinate."""
+    def log_likelihood(self, which: Index, spread: Array) -> LogDensity:
+        """Along slices, in their own coordinate."""
         summed = self.summed(which, spread)
         too_wide = np.abs(spread - self.spread_guess[which]) > WIDEST
 
@@ -168,25 +163,19 @@ class Likelihood(Surface):
             total = summed(chosen, location)
             for name in (name for name in self.kinds if name not in self.in_one_sum):
                 total = total + self._over_rows(name, which[chosen], spread[chosen], location)
-            if per_step:
-                total = total + np.log(self.stretch(spread[chosen, None]))
-                total = total if self.bend is None else total + np.log(np.cosh(inner / self.bend))
             return np.where(too_wide[chosen, None], -np.inf, total)
 
         return along
 
     def slices(self, which: Index, outer: Array) -> LogDensity:
-        return self.log_likelihood(which, outer, per_step=True)
-
-    @property
-    def known_outer(self) -> Array | None:
-        return self.log_spread
+        along = self.log_likelihood(which, outer)
+        return lambda chosen, inner: along(chosen, inner) + self.log_slope(outer[chosen, None], inner)
 
     @cached_property
     def spread_guess(self) -> Array:
-        return (
-            self.spread_for(np.where(self.scatter > 0, self.scatter, 1)) if self.log_spread is None else self.log_spread
-        )
+        if self.known_outer is not None:
+            return self.known_outer
+        return self.spread_for(np.where(self.scatter > 0, self.scatter, 1))
 
     def spread_for(self, scatter: Array) -> Array:
         """About the log spread at which scaled values have this sd."""

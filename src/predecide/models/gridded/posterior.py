@@ -13,12 +13,13 @@ from predecide.distributions.continuous import Normal
 from predecide.distributions.law import Law
 from predecide.distributions.on_logs import LogLomax
 from predecide.distributions.transformed import Exp, Shifted
-from predecide.models.gridded.laws import GridShare, LocationLaw, LogRemaining, SpreadLaw
+from predecide.models.gridded.family import Family
+from predecide.models.gridded.fractions import ValueShare
+from predecide.models.gridded.laws import LocationLaw, LogRemaining, SpreadLaw
 from predecide.models.gridded.likelihood import Likelihood, Parameters
 from predecide.models.gridded.rates import RateLikelihood
 from predecide.models.gridded.slices import ConjugateSlices, Slices, TabulatedSlices, probed
 from predecide.models.posterior import Posterior
-from predecide.numerics.humps import Humps
 
 LOG_OF_DOUBLES = (-745.0, 710.0)
 
@@ -38,26 +39,14 @@ def fraction_on_logs(
     return fraction(low, high if low is None or high is None else np.maximum(high, low + 1e-12 * (high == low)))
 
 
-class GridPosterior(Posterior):
-    """The grid is laid on first use."""
+class OnGrid(Posterior):
+    """The laws of a family's two parameters. The grid is laid on first use."""
 
-    def __init__(self, family: Likelihood) -> None:
+    def __init__(self, family: Family) -> None:
         self.family = family
         self.origin = family.shaped(family.origin)
-
-    @cached_property
-    def outer(self) -> Humps:
-        return self.family.outer_table()
-
-    @cached_property
-    def tabulated(self) -> TabulatedSlices:
-        return TabulatedSlices(self.family, self.outer)
-
-    @cached_property
-    def slices(self) -> Slices:
-        if isinstance(self.family, RateLikelihood) and self.family.is_conjugate:
-            return ConjugateSlices(self.family, self.outer)
-        return self.tabulated
+        self.tabulated = TabulatedSlices(family)
+        self.slices: Slices = self.tabulated
 
     def _tabled(self, centre: Array, width: Array, highest_order: Real = np.inf) -> tuple[Array, Array, Array, Array]:
         family = self.family
@@ -67,13 +56,60 @@ class GridPosterior(Posterior):
         """A positive quantity from its logarithm, given the orders between which its moments are finite."""
         return Exp(law, self.family.shaped(lowest_order), self.family.shaped(highest_order))
 
+    @quietly
+    def parameter(self, name: str) -> Law:
+        return super().parameter(name)
+
+    def location(
+        self, *, offset: Callable[[Array], Array] = np.zeros_like, sign: float = 1, highest_order: Real = np.inf
+    ) -> Law:
+        """The law of sign·(location + offset(log spread)), on the scaled axis."""
+        spread, location = self.slices.probes
+        outline = self._tabled(*probed(sign * (location + offset(spread))), highest_order)
+        law = LocationLaw(*outline, self.slices.locations(offset, sign), self.slices, sign, offset)
+        return Shifted(law, sign * self.origin)
+
+    def log_spread(self, name: str, sign: float = 1) -> Law:
+        """The law of the log spread, times `sign`. `name` is the argument that would make it known."""
+        if self.family.known_outer is not None:
+            raise InputError(f"The {name} was given as known, so it has no posterior. Leave {name}= out of the model.")
+        outer = self.slices.outer
+        mean, sd = outer.mean_and_sd
+        cloud = Cloud(outer.runs, outer.weights, Normal(sign * outer.nodes, floats(0)))
+        return SpreadLaw(*self._tabled(sign * mean, abs(sign) * sd), cloud, self.slices, sign)
+
+
+class GridPosterior(OnGrid):
+    """Of a location family, whose future values have laws in closed form at each node."""
+
+    family: Likelihood
+
+    def __init__(self, family: Likelihood) -> None:
+        super().__init__(family)
+        if isinstance(family, RateLikelihood) and family.is_conjugate:
+            self.slices = ConjugateSlices(family)
+
+    def parameters(self) -> Parameters:
+        return self.family.parameters(self)
+
+    @cached_property
+    def _at_nodes(self) -> Cloud:
+        """Of the next scaled value, given both parameters."""
+        nodes = self.tabulated.nodes
+        return Cloud(nodes.runs, nodes.weights, self.family.law(nodes.spread, nodes.location))
+
+    @property
+    def _values(self) -> Cloud:
+        """The same, with the location averaged out where that has a closed form."""
+        return self.slices.values if isinstance(self.slices, ConjugateSlices) else self._at_nodes
+
     @cached_property
     def _scaled_value(self) -> Averaged:
         """The next value, scaled and measured from the origin."""
         middle, width = self.family.law(*self.slices.probes).outline()
         centre, doubt = probed(middle)
         order = np.inf if self.family.on_logs else self.family.orders()[1]
-        return Averaged(*self._tabled(centre, np.hypot(width[0], doubt), order), self.slices.values)
+        return Averaged(*self._tabled(centre, np.hypot(width[0], doubt), order), self._values)
 
     @quietly
     def predictive(self) -> Law:
@@ -87,31 +123,6 @@ class GridPosterior(Posterior):
         )
 
     @quietly
-    def parameter(self, name: str) -> Law:
-        return super().parameter(name)
-
-    def parameters(self) -> Parameters:
-        return self.family.parameters(self)
-
-    def location(
-        self, *, offset: Callable[[Array], Array] = np.zeros_like, sign: float = 1, highest_order: Real = np.inf
-    ) -> Law:
-        """The law of sign·(location + offset(log spread)), on the scaled axis."""
-        spread, location = self.slices.probes
-        outline = self._tabled(*probed(sign * (location + offset(spread))), highest_order)
-        law = LocationLaw(*outline, self.slices.locations(offset, sign), self.slices, sign, offset)
-        return Shifted(law, sign * self.origin)
-
-    def log_spread(self, name: str, sign: float = 1) -> Law:
-        """The law of the log spread, times `sign`. `name` is the argument that would make it known."""
-        if self.family.log_spread is not None:
-            raise InputError(f"The {name} was given as known, so it has no posterior. Leave {name}= out of the model.")
-        outer = self.outer
-        mean, sd = outer.mean_and_sd
-        cloud = Cloud(outer.runs, outer.weights, Normal(sign * outer.nodes, floats(0)))
-        return SpreadLaw(*self._tabled(sign * mean, abs(sign) * sd), cloud, self.slices, sign)
-
-    @quietly
     def fraction(self, above: Array | None, below: Array | None) -> Law:
         if self.family.on_logs:
             return fraction_on_logs(self._scaled_fraction, 1 + 0 * self.origin, above, below)
@@ -119,12 +130,13 @@ class GridPosterior(Posterior):
 
     def _scaled_fraction(self, above: Array | None, below: Array | None) -> Law:
         low, high = (None if limit is None else limit - self.origin for limit in (above, below))
-        return GridShare(self._scaled_value.inside(low, high)[0], self.family.entries, low, high, self.slices)
+        average = self._scaled_value.inside(low, high)[0]
+        return ValueShare(average, self.family.entries, low, high, self.slices, self.family)
 
     @quietly
     def remaining(self, age: Array) -> Law:
         """The life left in a unit of this age, whose survival so far is among the data already."""
-        cloud = self.slices.values if isinstance(self.slices.values.parts, LogLomax) else self.tabulated.values
+        cloud = self._values if isinstance(self._values.parts, LogLomax) else self._at_nodes
         centre, width = self.predictive().outline()
         typical = np.maximum(centre - age, 0) + width
         places, order = self.family.entries, floats(np.inf)

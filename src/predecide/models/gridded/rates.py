@@ -54,9 +54,9 @@ class RateLikelihood(Likelihood):
 
     def orders_given(self, earlier_failures: Real) -> tuple[Real, Real]:
         """Each row with a high end makes long lives less likely by a power of the shape, which may be near 0."""
-        if self.log_spread is None:
+        if self.known_outer is None:
             return 0, 0
-        shape = np.exp(-self.log_spread)
+        shape = np.exp(-self.known_outer)
         order = shape * (self.bounded + self.counts["below"] + earlier_failures)
         return -shape, np.round(order, 12)
 

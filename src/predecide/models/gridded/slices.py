@@ -6,13 +6,12 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy import special
 
 from predecide.core.arrays import Array, Index, Pair, floats
 from predecide.distributions.averaged import Cloud
 from predecide.distributions.continuous import Normal
 from predecide.distributions.on_logs import LogGamma
-from predecide.models.gridded.likelihood import Likelihood
+from predecide.models.gridded.family import Family
 from predecide.models.gridded.rates import Conjugate, RateLikelihood
 from predecide.numerics.grid import Grid
 from predecide.numerics.humps import Humps
@@ -23,20 +22,23 @@ NEGLIGIBLE = 1e-19  # the weight of a node that no answer needs
 
 
 class Slices(ABC):
-    def __init__(self, family: Likelihood, outer: Humps) -> None:
-        self.family, self.outer = family, outer
-        self._meshes: dict[int, Cloud] = {}
+    def __init__(self, family: Family) -> None:
+        self.family = family
+        self._meshes: dict[float, Cloud] = {}
 
     @cached_property
     def grid(self) -> Grid:
-        return Grid(self.outer, self.family.tabulated(self.outer.runs.owner, self.outer.nodes))
+        return Grid.of(self.family)
 
-    def mesh(self, factor: int) -> Cloud:
+    @cached_property
+    def outer(self) -> Humps:
+        return self.grid.outer
+
+    def mesh(self, factor: float) -> Cloud:
         """Of the spread and the location themselves, on a grid this many times finer in both."""
         if factor not in self._meshes:
-            grid = self.grid if factor == 1 else Grid.of(self.family, self.outer.step / factor)
-            inner = grid.inner.finer(np.full(len(grid.inner.runs), factor))
-            nodes = Nodes.of(self.family, Grid(grid.outer, inner), NEGLIGIBLE)
+            grid = self.grid if factor == 1 else Grid.of(self.family, self.grid.outer.step / factor)
+            nodes = Nodes.of(self.family, Grid(grid.outer, grid.inner.finer(factor)), NEGLIGIBLE)
             self._meshes[factor] = Cloud(nodes.runs, nodes.weights, (nodes.spread, nodes.location))
         return self._meshes[factor]
 
@@ -47,11 +49,6 @@ class Slices(ABC):
     @abstractmethod
     def near(self, node: Index, steps: Array) -> Array:
         """The location about this many sd from the middle of the slices at these nodes."""
-
-    @property
-    @abstractmethod
-    def values(self) -> Cloud:
-        """Of the next scaled value."""
 
     @abstractmethod
     def locations(self, offset: Callable[[Array], Array], sign: float) -> Cloud:
@@ -92,11 +89,7 @@ class TabulatedSlices(Slices):
 
     @cached_property
     def nodes(self) -> "Nodes":
-        return Nodes.of(self.family, self.grid, NEGLIGIBLE if self.family.log_spread is None else 0)
-
-    @cached_property
-    def values(self) -> Cloud:
-        return Cloud(self.nodes.runs, self.nodes.weights, self.family.law(self.nodes.spread, self.nodes.location))
+        return Nodes.of(self.family, self.grid, NEGLIGIBLE if self.family.known_outer is None else 0)
 
     def locations(self, offset: Callable[[Array], Array], sign: float) -> Cloud:
         values = sign * (self.nodes.location + offset(self.nodes.spread))
@@ -113,7 +106,7 @@ class Nodes:
     location: Array
 
     @classmethod
-    def of(cls, family: Likelihood, grid: Grid, least: float) -> "Nodes":
+    def of(cls, family: Family, grid: Grid, least: float) -> "Nodes":
         weights = grid.weights
         kept = weights > least
         on_slice = grid.inner.runs.owner[kept]
@@ -124,6 +117,10 @@ class Nodes:
 
 class ConjugateSlices(Slices):
     family: RateLikelihood
+
+    @cached_property
+    def outer(self) -> Humps:
+        return self.family.outer_table()
 
     @cached_property
     def at_nodes(self) -> Conjugate:
@@ -143,14 +140,10 @@ class ConjugateSlices(Slices):
 
     @cached_property
     def values(self) -> Cloud:
+        """Of the next scaled value."""
         return Cloud(self.outer.runs, self.outer.weights, self.family.next_value(self.outer.nodes, self.at_nodes))
 
     def locations(self, offset: Callable[[Array], Array], sign: float) -> Cloud:
         scale = self.family.scale(self.outer.nodes)
         middle = scale * self.at_nodes.mode + offset(self.outer.nodes)
         return Cloud(self.outer.runs, self.outer.weights, LogGamma(self.at_nodes.alpha, sign * middle, -sign * scale))
-
-
-def tails_at(score: Array) -> Array:
-    """Both tails of a normal score, on a new last axis."""
-    return floats(special.ndtr(score[..., None] * [1, -1]))
