@@ -1,14 +1,15 @@
 """Cells of text, read as numbers, flags or labels."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from predecide.core.arrays import Array, Mask, floats
+from predecide.core.arrays import Array, Index, Mask, floats
 from predecide.core.errors import InputError
 from predecide.data.columns import Column, Origin
 from predecide.data.labels import Coded, code_bits
@@ -18,13 +19,19 @@ BLANKS = ["", "na", "n/a", "nan"]
 FLAGS = {"true": "1", "yes": "1", "y": "1", "false": "0", "no": "0", "n": "0"}
 BELOW_LIMIT = r"(?i)^(?:n\.?d\.?)?\s*(?:<=?|≤)\s*([-+.,\d])"
 NO_LIMIT = r"(?i)^n\.?d\.?$"
-ONLY_COMMA = re.compile(r"-?([\d.]+,(\d\d?|\d{4,})|0,\d+|[\d.]+\.\d{3},\d+)")  # cannot be a thousands mark
+# Numbers whose decimal mark cannot be a thousands mark.
+ONLY_COMMA = re.compile(r"-?(\d+,(\d\d?|\d{4,})|0,\d+|[1-9]\d{0,2}(\.\d{3})+,\d+)", re.ASCII)
+ONLY_POINT = re.compile(r"-?(\d+\.(\d\d?|\d{4,})|0\.\d+|[1-9]\d{0,2}(,\d{3})+\.\d+)", re.ASCII)
+BLOCK = 2**17  # cells for a thread
+GLANCE = 200  # cells from which a column's habits are judged
 CELL = pl.first()
+WITHOUT_SIGN = CELL.str.strip_chars().str.replace(BELOW_LIMIT, "${1}")  # trimmed, and a non-detect as its limit
 
 
 def tidy(labels: pl.Expr) -> pl.Expr:
     """Labels that look the same, made the same."""
-    return labels.str.normalize("NFC").str.replace_all("\xa0", " ", literal=True).str.strip_chars(" \t\r\n\0\u3000")
+    labels = labels.str.normalize("NFC").str.replace_many(["\xa0", "\r\n"], [" ", "\n"])
+    return labels.str.strip_chars(" \t\r\n\0\u3000")
 
 
 @dataclass(frozen=True)
@@ -66,8 +73,12 @@ def _as_float(cells: pl.Expr) -> pl.Expr:
     return cells.cast(pl.Float64, strict=False)
 
 
-def _apply(expression: pl.Expr, cells: pl.Series) -> pl.Series:
-    return cells.to_frame().select(expression).to_series()
+def of_each(expression: pl.Expr, cells: pl.Series) -> pl.Series:
+    """An expression of each cell. If the first cells repeat, it is worked out once for each that is distinct."""
+    if len(cells) <= 10 * GLANCE or cells.head(GLANCE).n_unique() > GLANCE // 4:
+        return cells.to_frame().select(expression).to_series()
+    codes, distinct = _coded(cells)
+    return distinct.to_frame().select(expression).to_series().gather(codes)
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,48 +96,82 @@ class TextColumn(Column):
         return len(self.cells)
 
     def numbers(self) -> Array:
-        return self._parsed(self.cells, "a number")
+        return self._parsed(CELL.str.strip_chars(), "a number")
 
     def flags(self) -> Array:
         notation, cells = self.notation, CELL.str.strip_chars()
         if notation.success is not None:
             is_success = notation.is_success(cells)
             outcomes = pl.when(is_success).then(1.0).when(~notation.is_blank(cells)).then(0.0)
-            return floats(_apply(outcomes, self.cells).to_numpy())
-        if self._is_plain():
-            return self.numbers()
+            return floats(of_each(outcomes, self.cells).to_numpy())
         advice = "" if self.origin.lines is None else " If it is an outcome, name the one that counts with --success."
-        return self._parsed(_apply(cells.str.to_lowercase().replace(FLAGS), self.cells), "a number, yes or no", advice)
-
-    def _is_plain(self) -> bool:
-        return self.cells.cast(pl.Float64, strict=False).null_count() == self.cells.null_count()
+        return self._parsed(cells.str.to_lowercase().replace(FLAGS), "a number, yes or no", advice)
 
     def limits(self) -> tuple[Array, Mask]:
-        if self._is_plain():
-            return self.numbers(), np.zeros(len(self), dtype=bool)
-        cells = CELL.str.strip_chars()
-        bare = _apply(cells.str.contains(NO_LIMIT) & ~self.notation.is_blank(cells), self.cells).to_numpy()
-        if bare.any():
+        def matching(pattern: str) -> Mask:
+            found, (rows, others) = np.zeros(len(self), dtype=bool), self._others
+            if len(rows):
+                found[rows] = of_each(CELL.str.strip_chars().str.contains(pattern), others).to_numpy()
+            return found
+
+        if (bare := matching(NO_LIMIT)).any():
             raise self.origin.fault(bare, "a non-detect needs its limit", 'Write it as "<0.5" or "ND<0.5".')
-        below = _apply(cells.str.contains(BELOW_LIMIT) & ~self.notation.is_blank(cells), self.cells).to_numpy()
-        return self._parsed(_without_signs(self.cells), "a number"), below
+        return self._parsed(WITHOUT_SIGN, "a number"), matching(BELOW_LIMIT)
 
     def is_numeric(self) -> bool:
-        if self._is_plain():
+        rows, others = self._others
+        if not len(rows):
             return True
-        counts = self.cells.rename("cell").value_counts()
-        counts = counts.with_columns(_without_signs(counts["cell"])).filter(~self.notation.is_blank(CELL))
-        readings = (self.notation.number(CELL, mark).is_not_null() for mark in ".,")
-        numeric = counts.filter(pl.any_horizontal(CELL.str.contains(NO_LIMIT), *readings))
-        return counts.is_empty() or 2 * int(numeric["count"].sum()) > int(counts["count"].sum())
+        readings = (self.notation.number(WITHOUT_SIGN, mark).is_not_null() for mark in ".,")
+        numeric = int(of_each(pl.any_horizontal(WITHOUT_SIGN.str.contains(NO_LIMIT), *readings), others).sum())
+        return int(self._at_sight.is_not_nan().sum()) + numeric > len(rows) - numeric
 
+    def numbers_or_nan(self, decimal: str) -> Array:
+        """With nan for whatever is not a number."""
+        return replace(self, notation=replace(self.notation, decimal=decimal))._read(CELL.str.strip_chars())
+
+    @cached_property
+    def _evident_decimal(self) -> str | None:
+        """The decimal mark, if it was given or the first cells leave no doubt."""
+        first = [cell.strip() for cell in self.cells.head(GLANCE).drop_nulls()]
+        shown = (mark for mark, only in ((",", ONLY_COMMA), (".", ONLY_POINT)) if any(map(only.fullmatch, first)))
+        return self.notation.decimal or next(shown, None)
+
+    @cached_property
+    def _at_sight(self) -> pl.Series:
+        """The cells that are bare numbers beyond doubt. The others are null."""
+        decimal = self._evident_decimal
+        is_padded = any(cell != cell.strip() for cell in self.cells.head(GLANCE).drop_nulls())
+        trusts_points = decimal == "." or not (decimal or self.notation.is_continental)
+
+        def read(block: slice) -> pl.Series:
+            cells = self.cells[block].str.strip_chars() if is_padded else self.cells[block]
+            if not trusts_points and "." in cells.str.join().item():
+                cells = of_each(pl.when(~CELL.str.contains(".", literal=True)).then(CELL), cells)
+            cells = cells.str.replace(",", ".", literal=True) if decimal == "," else cells
+            return cells.cast(pl.Float64, strict=False)
+
+        return pl.concat(in_threads(read, blocks(len(self), BLOCK)))
+
+    @cached_property
+    def _others(self) -> tuple[Index, pl.Series]:
+        """The cells that need a closer look, being neither bare numbers nor blanks, and their rows."""
+        if self._at_sight.null_count() == self.cells.null_count():
+            return np.zeros(0, dtype=np.intp), self.cells.clear()
+        rows = (self._at_sight.is_null() & self.cells.is_not_null()).arg_true()
+        rows = rows.filter(~of_each(self.notation.is_blank(CELL.str.strip_chars()), self.cells.gather(rows)))
+        return rows.to_numpy().astype(np.intp), self.cells.gather(rows)
+
+    @cached_property
     def decimal(self) -> str:
-        """The column's decimal mark. One cell that can be read only one way settles it."""
-        if self.notation.decimal:
-            return self.notation.decimal
+        """The column's decimal mark."""
+        return self._evident_decimal or (self._settled_decimal() if len(self._others[0]) else ".")
+
+    def _settled_decimal(self) -> str:
+        """One cell that can be read only one way settles it, unless another says the opposite."""
         distinct = self.cells.unique(maintain_order=True)
-        cells = _without_signs(distinct)
-        point, comma = (_apply(self.notation.number(CELL, mark), cells) for mark in ".,")
+        cells = of_each(WITHOUT_SIGN, distinct)
+        point, comma = (of_each(self.notation.number(CELL, mark), cells) for mark in ".,")
         only_point, only_comma = point.is_not_null() & comma.is_null(), comma.is_not_null() & point.is_null()
         if only_point.any() and only_comma.any():
             rare, usual = sorted([distinct.filter(only_comma), distinct.filter(only_point)], key=len)
@@ -144,37 +189,23 @@ class TextColumn(Column):
         broken = self.cells.is_in(culprits.implode()).fill_null(False).to_numpy()
         return self.origin.fault(broken, f'"{self.cells[int(broken.argmax())]}" {complaint}', advice)
 
-    def _parsed(self, cells: pl.Series, wanted: str, hint: str = "") -> Array:
-        notation = self.notation
-        values = self._at_sight(cells)
-        if values is None or len(self._unread(cells, values)):
-            cells = cells.str.strip_chars()
-            values = _apply(notation.number(CELL, self.decimal()), cells)
-            if len(unread := self._unread(cells, values)):
-                raise self._fault(unread, f"is not {wanted}", self._advice(unread) + hint)
-        return notation.without_codes(floats(values.to_numpy()))
+    def _read(self, spelt: pl.Expr) -> Array:
+        """The values, where `spelt` turns a cell that needs a closer look into a trimmed number."""
+        if self.decimal == "," and not self._evident_decimal:  # then 1.234 was not what it seemed
+            return replace(self, notation=replace(self.notation, decimal=","))._read(spelt)
+        rows, others = self._others
+        values = floats(self._at_sight.to_numpy(writable=bool(len(rows))))
+        if len(rows):
+            values[rows] = of_each(self.notation.number(CELL, self.decimal), of_each(spelt, others)).to_numpy()
+        return values
 
-    def _at_sight(self, cells: pl.Series) -> pl.Series | None:
-        """A quick reading, if the decimal mark is beyond doubt. It leaves null what needs a closer look."""
-        decimal = self.notation.decimal
-        if decimal == "." or not (decimal or self.notation.is_continental):
-            return cells.cast(pl.Float64, strict=False)
-        if cells.str.contains(".", literal=True).any():
-            return None
-        if decimal or any(map(ONLY_COMMA.fullmatch, cells.head(100).drop_nulls())):
-            cells = cells.str.replace(",", ".", literal=True)
-        return cells.cast(pl.Float64, strict=False)
-
-    def _unread(self, cells: pl.Series, values: pl.Series) -> pl.Series:
-        """The cells, as they were written, that are neither numbers nor blanks."""
-        if values.null_count() == cells.null_count():
-            return cells.clear()
-        return (
-            self.cells.filter(values.is_null())
-            .to_frame()
-            .filter(~self.notation.is_blank(CELL.str.strip_chars()))
-            .to_series()
-        )
+    def _parsed(self, spelt: pl.Expr, wanted: str, hint: str = "") -> Array:
+        values, (rows, others) = self._read(spelt), self._others
+        if len(unread := others.filter(np.isnan(values[rows]))):
+            if not self.notation.decimal:
+                self._settled_decimal()  # mixed marks have a message of their own
+            raise self._fault(unread, f"is not {wanted}", self._advice(unread) + hint)
+        return self.notation.without_codes(values)
 
     def _advice(self, unread: pl.Series) -> str:
         if re.match(BELOW_LIMIT, unread[0].strip()) or re.match(NO_LIMIT, unread[0].strip()):
@@ -192,14 +223,8 @@ class TextColumn(Column):
         return code_text(self.cells, trim=True)
 
 
-def _without_signs(cells: pl.Series) -> pl.Series:
-    """Trimmed, and with each non-detect as its limit."""
-    return cells.str.strip_chars().str.replace(BELOW_LIMIT, "${1}")
-
-
-def code_text(cells: pl.Series, *, trim: bool = False) -> Coded:
-    """The labels of a text column. With `trim`, outer spaces do not count and an empty cell is a blank."""
-    cells = cells.cast(pl.String)
+def _coded(cells: pl.Series) -> tuple[Index, pl.Series]:
+    """Each cell's place among some that include every distinct one."""
     codes, rows = code_bits(cells.hash().to_numpy())
     distinct = cells.gather(rows)
     # Two texts with one hash are all but impossible, yet they would merge two groups without a word.
@@ -208,8 +233,12 @@ def code_text(cells: pl.Series, *, trim: bool = False) -> Coded:
     def agrees(block: slice) -> bool:
         return np.array_equal(second.take(codes[block]), cells[block].hash(seed=1).to_numpy())
 
-    if not all(in_threads(agrees, blocks(len(codes), 2**17))):
-        codes, distinct = np.arange(len(cells)), cells
+    return (codes, distinct) if all(in_threads(agrees, blocks(len(codes), BLOCK))) else (np.arange(len(cells)), cells)
+
+
+def code_text(cells: pl.Series, *, trim: bool = False) -> Coded:
+    """The labels of a text column. With `trim`, outer spaces do not count and an empty cell is a blank."""
+    codes, distinct = _coded(cells.cast(pl.String))
     if trim:
         distinct = pl.select(tidy(pl.lit(distinct)).replace("", None)).to_series()
     keys = distinct.unique().sort(nulls_last=True)

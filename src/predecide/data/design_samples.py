@@ -22,9 +22,8 @@ def design_sample(known: Formula | Design, data: Any, by: Any = None) -> tuple[D
             from predecide.data.design_in_engine import design_in_engine
 
             return design_in_engine(known, frame, by_names)
-        labelled = known.levels if isinstance(known, Design) else [f for f in formula.factors if f.kind == "labels"]
         names = [*columns_used(formula.responses), *formula.predictors, *by_names]
-        if isinstance(parts := parts_of(data, names, labels=[*by_names, *columns_used(labelled)]), Parts):
+        if isinstance(parts := parts_of(data, names), Parts):
             return _in_parts(known, parts, by)
         data = parts[0]
     design, rows, missing = known.read_more(data, by) if isinstance(known, Design) else Design.learn(known, data, by)

@@ -47,7 +47,7 @@ def observed(
 
         sample = sample_in_engine(summarise, sources, roles, frame, by_names)
     else:
-        sample = added_up(map(in_memory, parts_of(data, [*columns, *by_names], labels=by_names)))
+        sample = added_up(map(in_memory, parts_of(data, [*columns, *by_names])))
     return sample if sample.batches else replace(sample, batches=Unread(partial(_rows, sources, roles, data, by)))
 
 

@@ -24,14 +24,14 @@ class Parts:
         return self.read()
 
 
-def parts_of(data: Any, names: Sequence[str], *, labels: Sequence[str]) -> Parts | list[Any]:
-    """Tables that together have all the rows: just one, unless it is a large file. `labels` are not read as numbers."""
+def parts_of(data: Any, names: Sequence[str]) -> Parts | list[Any]:
+    """Tables that together have all the rows: just one, unless it is a large file."""
     data = File(data) if isinstance(data, str | os.PathLike) else data
     if not isinstance(data, File):
         return [data]
     names = list(dict.fromkeys(names))
     table = data.table(names)
-    return Parts(partial(table.parts, names, labels)) if table.is_large else [table.columns(names)]
+    return Parts(partial(table.parts, names)) if table.is_large else [table.columns(names)]
 
 
 def lazy_frame(data: Any) -> "nw.LazyFrame[Any] | None":

@@ -9,7 +9,7 @@ import polars as pl
 import pytest
 
 import predecide as pre
-from predecide.data.files import regular, text
+from predecide.data.files import blocks, text
 
 CLEAN = "site,size\nA,1.5\nB,2.25\nA,4\n"
 SIZES = [1.5, 2.25, 4]
@@ -19,7 +19,8 @@ SIZES = [1.5, 2.25, 4]
 def saved(request, tmp_path, monkeypatch):
     if request.param == "large":
         monkeypatch.setattr(text, "SMALL", 0)
-        monkeypatch.setattr(regular, "BLOCK", 24)
+        monkeypatch.setattr(text, "TAIL", 16)
+        monkeypatch.setattr(blocks, "BLOCK", 64)
 
     def save(content, **options):
         (tmp_path / "t[1].csv").write_bytes(content.encode() if isinstance(content, str) else content)
@@ -240,3 +241,8 @@ def test_a_merged_label_covers_its_rows(tmp_path):
 def test_parquet_takes_the_options(tmp_path):
     pl.DataFrame({"Dose": [1.0, 1.0, 2.0], "size": [3, -9, 5]}).write_parquet(tmp_path / "t")
     np.testing.assert_array_equal(numbers(pre.File(tmp_path / "t", where="dose=1", missing=-9)), [3, np.nan])
+
+
+def test_in_a_lone_column_a_value_may_equal_the_name(saved):
+    file = saved("fail\nok\nfail\nok\nfail\n", success="fail")
+    assert file.columns(["fail"])["fail"].flags().tolist() == [0, 1, 0, 1]

@@ -9,7 +9,8 @@ from functools import cached_property, lru_cache
 from statistics import median_low
 
 from predecide.core.errors import InputError, listed, unknown_name
-from predecide.data.files.sheets import COMMENT, HEAD, Row, Sheet, cell_at, is_value, span
+from predecide.data.files.body import COMMENT, Row, cell_at, is_value, span
+from predecide.data.files.sheets import HEAD, Sheet
 
 POSITION = re.compile(r"@([1-9]\d{0,5})")
 UNIT = r"[kcmµμun]?[glm]|[km]?s|sec|min|h|hours|days|[kM]?(N|Pa|V|W|Wh|Hz)|bar|psi|lbs?|pp[mb]|pcs|%|°[CF]|EUR|USD|€|\$"

@@ -8,7 +8,8 @@ from pathlib import Path
 import polars as pl
 
 from predecide.data import limits
-from predecide.data.files.sheets import ROW, Extent, Row, Sheet
+from predecide.data.files.body import Body, Row
+from predecide.data.files.sheets import ROW, Sheet
 
 
 @dataclass(eq=False)
@@ -40,5 +41,6 @@ class ParquetSheet(Sheet):
     def facts(self) -> Mapping[str, str]:
         return {"Format": "Parquet" if len(self.paths) == 1 else f"Parquet, in {len(self.paths):,} files"}
 
-    def scan(self, extent: Extent, places: Sequence[int], plain: Mapping[int, str] | None = None) -> pl.LazyFrame:
-        return self._frame().select(pl.nth(place).alias(str(place)) for place in places).with_row_index(ROW, 1)
+    def frames(self, body: Body, places: Sequence[int], *, seek_totals: bool) -> Iterator[pl.DataFrame]:
+        query = self._frame().select(pl.nth(place).alias(str(place)) for place in places).with_row_index(ROW, 1)
+        return iter(query.collect_batches(chunk_size=limits.PART, engine="streaming"))

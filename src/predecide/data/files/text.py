@@ -4,11 +4,11 @@ import codecs
 import csv
 import io
 import os
-import shutil
 import tempfile
 import weakref
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
 from itertools import islice
 from pathlib import Path
 
@@ -17,8 +17,10 @@ import polars as pl
 
 from predecide.core.errors import InputError
 from predecide.data import limits
-from predecide.data.files.regular import regular_rows
-from predecide.data.files.sheets import CREDIT, ROW, Extent, Row, Sheet
+from predecide.data.files.blocks import Block, Splitter, line_from, whole_rows
+from predecide.data.files.body import Body, Row
+from predecide.data.files.sheets import LAST, ROW, Sheet, as_frames
+from predecide.numerics.threads import CORES, in_threads
 
 SEPARATORS = {";": "semicolon", "\t": "tab", ",": "comma", "|": "bar"}
 SAMPLE = 2**22  # bytes from which the encoding is told
@@ -29,7 +31,8 @@ SAVED_AS = [
     *("cp1252", "cp1250", "cp1251", "cp1253", "cp1254", "cp1255", "cp1256", "cp874"),
     *("cp932", "gb18030", "cp949", "big5"),
 ]
-SMALL = 2**17  # bytes below which reading row by row is as quick as starting a scan
+SMALL = 2**17  # bytes below which reading row by row is as quick as splitting blocks
+TAIL = 2**14  # bytes at a time in which the last rows are looked for
 
 
 class Scratch:
@@ -59,15 +62,27 @@ class Text:
             if self.encoding not in ("ascii", "utf-8", "utf-8-sig"):
                 self._copy = Scratch()
                 self.path = self._copy.path
-                with path.open(encoding=found) as source, self.path.open("w", encoding="utf-8") as target:
-                    shutil.copyfileobj(source, target)
+                with path.open("rb") as source, self.path.open("wb") as target:
+                    chunks = codecs.iterdecode(iter(partial(source.read, 2**18), b""), found)
+                    target.writelines(map(str.encode, chunks))
         except LookupError:
             raise InputError(f'There is no encoding "{found}". Usual ones are utf-8, cp1252 and utf-16.') from None
         except UnicodeError:
             raise self.undecodable() from None
 
-    def open(self) -> io.TextIOWrapper:
-        return self.path.open(encoding="utf-8-sig")
+    @property
+    def size(self) -> int:
+        return self.path.stat().st_size
+
+    def open(self, offset: int) -> io.TextIOWrapper:
+        stream = self.path.open("rb")
+        stream.seek(offset)
+        return io.TextIOWrapper(stream, "utf-8" if offset else "utf-8-sig")
+
+    def offset_of(self, line: int) -> int:
+        """The bytes in so many lines."""
+        with self.path.open(encoding="utf-8", errors="surrogateescape", newline="") as stream:
+            return sum(len(each.encode(errors="surrogateescape")) for each in islice(stream, line))
 
     def undecodable(self) -> InputError:
         return InputError(f"The file is not all {self.encoding} text. Name its encoding, as in --encoding cp1252.")
@@ -77,23 +92,21 @@ class Text:
 class TextSheet(Sheet):
     text: Text
     separator: str
-    _sizes: dict[int, int] = field(default_factory=dict)  # what `regular_rows` found, by the lines above
-    _tidied: dict[tuple[int, ...], Scratch] = field(default_factory=dict)  # by the columns that they hold
 
     @property
     def is_large(self) -> bool:
-        return self.text.path.stat().st_size > limits.LARGE_BYTES
+        return self.text.size > limits.LARGE_BYTES
 
     @property
     def rough_length(self) -> int:
-        return self.text.path.stat().st_size * len(self.head) // sum(len(",".join(row)) + 1 for row in self.head)
+        return self.text.size * len(self.head) // sum(len(",".join(row)) + 1 for row in self.head)
 
-    def _split(self, lines: Iterator[str], *, strict: bool = False) -> Iterator[Row]:
+    def _split(self, lines: Iterable[str], *, strict: bool = False) -> Iterator[Row]:
         return csv.reader(lines, delimiter=self.separator, skipinitialspace=True, strict=strict)
 
-    def rows(self, trusted: int) -> Iterator[Row]:
-        done = 0
-        with self.text.open() as stream:
+    def rows(self, trusted: int, offset: int = 0, done: int = 0) -> Iterator[Row]:
+        """If the first `done` rows were read already, the next begins at byte `offset`."""
+        with self.text.open(offset) as stream:
             lines = _bounded_lines(stream)
             try:
                 for part in (islice(self._split(lines), trusted), self._split(lines, strict=True)):
@@ -107,64 +120,56 @@ class TextSheet(Sheet):
                     raise InputError(f"Row {done + 1} has a stray or unclosed quote ({error}). Correct it.") from None
 
     def tail(self) -> list[Row]:
+        filled = (row for _, row in self._backwards() if any(row))
+        return list(islice(filled, LAST))[::-1]
+
+    def _backwards(self) -> Iterator[tuple[int, Row]]:
+        """The lines from the last to the first, each with an offset that lies before it. Quotes are not followed."""
         with self.text.path.open("rb") as stream:
-            stream.seek(max(0, self.text.path.stat().st_size - 2**14))
-            return list(self._split(iter(stream.read().decode(errors="replace").splitlines())))
+            for end in range(self.text.size, 0, -TAIL):
+                start = stream.seek(max(0, end - TAIL))
+                stretch = stream.read(end - start) + line_from(stream, TAIL)
+                if stretch.strip(f"{self.separator}\r\n".encode()):
+                    lines = (line.decode(errors="replace") for line in stretch.splitlines()[bool(start) :])
+                    yield from ((start, row) for row in reversed(list(self._split(lines))))
 
     def facts(self) -> Mapping[str, str]:
         return {"Encoding": self.text.encoding, "Separator": SEPARATORS.get(self.separator, f'"{self.separator}"')}
 
-    def scan(self, extent: Extent, places: Sequence[int], plain: Mapping[int, str] | None = None) -> pl.LazyFrame:
-        above, width = self._lines_above(extent.start), len(extent.header)
-        if above is None:
-            return self._irregular(extent, places)
-        blanks = {str(place): blank for place, blank in (plain or {}).items()}
-        cells = pl.scan_csv(
-            self.text.path,
-            has_header=False,
-            separator=self.separator,
-            skip_lines=above,
-            schema={key: pl.Float64 if key in blanks else pl.String for key in map(str, range(width))},
-            null_values={key: blank for key, blank in blanks.items() if blank} or None,
-            glob=False,
-        ).with_row_index(ROW, extent.start + 1)
-        if extent.is_watched:
-            return cells
-        if plain and len(places) == width and not self.is_large:
-            # Reading every column, polars fails on long rows and stray quotes, and short rows end in nulls.
-            frame = cells.collect(engine="streaming")
-            cells = frame.lazy()
-            if not frame[:, -1].has_nulls() and extent.stop is None:
-                return cells
-        if above not in self._sizes:
-            self._sizes[above] = regular_rows(self.text.path, above, self.separator, width)
-        if not (size := self._sizes[above]):
-            return self._irregular(extent, places)
-        size = min(size, max(0, extent.stop - extent.start)) if extent.stop else size
-        return cells.head(size).select(ROW, *map(str, places))
+    def frames(self, body: Body, places: Sequence[int], *, seek_totals: bool) -> Iterator[pl.DataFrame]:
+        if self.text.size < SMALL or self.separator not in SEPARATORS:
+            yield from super().frames(body, places, seek_totals=seek_totals)
+            return
+        offset, done = yield from self._in_blocks(Splitter(body, self.separator, places, seek_totals))
+        rows = islice(self.rows(0, offset, done), body.stop and max(0, body.stop - done))
+        yield from as_frames(body.data_in(rows, done), places, seek_totals=seek_totals)
 
-    def _irregular(self, extent: Extent, places: Sequence[int]) -> pl.LazyFrame:
-        """What a large file gives row by row goes to a regular one, so as not to fill the memory."""
-        if not self.is_large:
-            return super().scan(extent, places)
-        if tuple(places) not in self._tidied:
-            copy = Scratch()
-            with copy.path.open("wb") as stream:
-                for place, part in enumerate(self.row_by_row(extent, places)):
-                    part.write_csv(stream, include_header=not place)
-            self._tidied[tuple(places)] = copy
-        path = self._tidied[tuple(places)].path
-        return pl.scan_csv(path, infer_schema=False, schema_overrides={ROW: pl.UInt32}, glob=False)
-
-    def _lines_above(self, start: int) -> int | None:
-        """The lines in the first `start` rows, or None if the file is better read row by row."""
-        if self.text.path.stat().st_size < SMALL or self.separator not in SEPARATORS:
-            return None
-        above = start + sum("".join(row).count("\n") for row in islice(self.rows(start), start))
+    def _in_blocks(self, splitter: Splitter) -> Generator[pl.DataFrame, None, tuple[int, int]]:
+        """The data up to the last rows, or to a block that polars cannot split. Returns the bytes and rows done."""
+        body, done = splitter.body, splitter.body.start
+        offset = self.text.offset_of(done + sum("".join(row).count("\n") for row in islice(self.rows(done), done)))
+        offsets = (at for at, row in self._backwards() if not (body.is_skipped(row) or body.may_be_footer(row)))
+        last_data = next(offsets, 0)  # a footer can only come after this
         with self.text.path.open("rb") as stream:
-            has_lone_cr = any(b"\r" in stream.readline(SAMPLE).removesuffix(b"\r\n") for _ in range(above))
-        has_credit = any(row and CREDIT.match(row[0]) for row in self.tail())
-        return None if has_lone_cr or has_credit else above
+            stream.seek(offset)
+            texts = whole_rows(stream, last_data)
+            while batch := list(islice(texts, 4 * CORES)):
+                for text, block in zip(batch, in_threads(splitter.split, batch), strict=True):
+                    if block is None or (body.stop and done + len(block.cells) >= body.stop):
+                        return offset, done
+                    yield self._data_of(block, body, done)
+                    offset, done = offset + len(text), done + len(block.cells)
+        return offset, done
+
+    def _data_of(self, block: Block, body: Body, done: int) -> pl.DataFrame:
+        rows = self._split(text.decode(errors="replace") for text in block.doubtful.values())
+        for place, row in zip(block.doubtful, rows, strict=True):
+            if body.is_skipped(row):
+                block.is_kept[place] = False
+            else:
+                body.checked(done + place + 1, row)
+        cells = block.cells.with_row_index(ROW, done + 1)
+        return cells if block.is_kept.all() else cells.filter(block.is_kept)
 
 
 def _bounded_lines(stream: io.TextIOWrapper) -> Iterator[str]:
@@ -182,4 +187,9 @@ def text_sheets(path: Path, encoding: str | None, sep: str | None) -> list[Sheet
     if sep is not None and (not isinstance(sep, str) or len(sep) != 1 or sep in '"\r\n'):
         raise InputError(f'--sep must be one character, or "tab", but it is {sep!r}.')
     text = Text(path, encoding)
-    return [TextSheet(text, separator) for separator in sep or SEPARATORS]
+    if sep:
+        return [TextSheet(text, sep)]
+    with text.path.open("rb") as stream:
+        start = stream.read(SAMPLE)
+    absent = [each for each in SEPARATORS if each.encode() not in start]  # these all give the same one column
+    return [TextSheet(text, each) for each in SEPARATORS if each not in absent[1:]]

@@ -1,23 +1,43 @@
 """Rows that sum up the others, and would pass for data."""
 
-import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from predecide.core.arrays import Array, Mask
-from predecide.data.files.sheets import Row, cell_at, is_value
+from predecide.core.arrays import Array, Mask, floats, quietly
+from predecide.data import limits
+from predecide.data.cells import CELL, of_each
+from predecide.data.files.body import Row, cell_at, is_value
 
-LABEL = (
-    r"(?i)\b((sub)?total(s|e|es|t)?|totaal|sum|summ[ae]|suma|somm[ae]|\w*summe|(ins)?gesamt\w*|all|overall"
-    r"|итого|всего|合計|合计|总计|합계|mean|average|avg|mittelwert|durchschnitt|moyenne|promedio|count|anzahl)\b"
+WORDS = (
+    "(sub)?total(s|e|es|t)?|totaal|sum|summ[ae]|suma|somm[ae]|all|overall"
+    "|mean|average|avg|mittelwert|durchschnitt|moyenne|promedio|count|anzahl"
 )
+OTHER_SCRIPTS = "итого|всего|合計|合计|总计|합계"
+LABEL = rf"(?i)\b({WORDS}|\w*summe|(ins)?gesamt\w*|{OTHER_SCRIPTS})\b"
+# What any label holds once its ASCII letters are small. This is found many times as fast.
+HINT = rf"(?-u:\b)({WORDS})(?-u:\b)|summe|gesamt|{OTHER_SCRIPTS}|{OTHER_SCRIPTS.title()}|{OTHER_SCRIPTS.upper()}"
+LABELLED = "labelled"  # the column that marks rows with such a label
+KEPT_APART = 20  # last rows of a part, which are tested and show how values are rounded
 
 
-def has_label(rows: Sequence[Row]) -> bool:
-    return re.search(LABEL, "\n".join(map("\t".join, rows))) is not None
+def has_label(rows: Iterable[Row]) -> pl.Series:
+    return pl.Series(list(map("\t".join, rows)), dtype=pl.String).str.contains(LABEL)
+
+
+def may_have_label(text: bytes) -> bool:
+    data = np.frombuffer(text, np.uint8)
+    small = (data.view(np.int8) >= ord("A")).view(np.uint8)  # these steps take a fifth of the time of `bytes.lower`
+    small *= ord("a") - ord("A")
+    small |= data
+    return bool(pl.Series([small.tobytes()]).cast(pl.String).str.contains(HINT).item())
+
+
+def labelled(cells: pl.DataFrame) -> pl.Series:
+    """Which rows have a label in any cell."""
+    return pl.select(pl.any_horizontal(of_each(CELL.str.contains(LABEL), each) for each in cells)).to_series()
 
 
 def lacks_label(last: Row, others: Sequence[Row]) -> bool:
@@ -27,21 +47,36 @@ def lacks_label(last: Row, others: Sequence[Row]) -> bool:
     )
 
 
-def condensed(rows: pl.DataFrame) -> pl.DataFrame:
-    """Rows for `summing` in fewer: those between labelled ones are added up. The last few stay, as it tests them."""
-    is_kept = pl.col("labelled") | (pl.int_range(pl.len()) >= pl.len() - 5)
-    rows = rows.filter(is_kept | pl.col("number").is_finite())
-    runs = rows.group_by(is_kept.cum_sum().alias("run"), is_kept.alias("kept"), maintain_order=True)
-    total = pl.when(pl.col("number").is_not_null().any()).then(pl.col("number").sum())
-    return runs.agg(total, pl.col("count").sum(), pl.exclude("number", "count").first()).select(rows.columns)
+@quietly
+def found_in(parts: Iterable[pl.DataFrame], last_is_bare: bool) -> pl.DataFrame:
+    """The rows that sum up the column "number". None do if the labelled are so many as to be a group."""
+    kept: list[pl.DataFrame] = []
+    for part in parts:
+        kept.append(_condensed(part))
+        if sum(map(len, kept)) > limits.PART:
+            return part.clear()
+    rows = pl.concat(kept)
+    values, counts, is_labelled = (rows[name].to_numpy() for name in ("number", "count", LABELLED))
+    return rows.filter(_summing(floats(values), counts, is_labelled, last_is_bare))
 
 
-def summing(values: Array, repeats: NDArray[np.integer], labelled: Mask, last_is_bare: bool) -> Mask:
+def _condensed(rows: pl.DataFrame) -> pl.DataFrame:
+    """Fewer rows with the same totals: those between labelled ones are added up. The last stay as they are."""
+    is_apart = rows[LABELLED].to_numpy().copy()
+    is_apart[-KEPT_APART:] = True
+    starts = np.flatnonzero(is_apart | np.append(True, is_apart[:-1]))
+    values = rows["number"].to_numpy()
+    is_finite = np.isfinite(values)
+    sums, counts = np.add.reduceat(np.where(is_finite, values, 0), starts), np.add.reduceat(is_finite, starts)
+    return rows[starts].with_columns(number=np.where(counts, sums, np.nan), count=counts)
+
+
+def _summing(values: Array, repeats: NDArray[np.integer], is_labelled: Mask, last_is_bare: bool) -> Mask:
     """Labelled rows that are the sum, mean or count of the others or sum a section, and a bare last row that sums.
 
     Each value is the sum of so many `repeats` of the file's rows.
     """
-    suspect = labelled.copy()
+    suspect = is_labelled.copy()
     suspect[-1] |= last_is_bare
     rows, is_data = np.flatnonzero(suspect), ~suspect & np.isfinite(values)
     found = np.zeros(len(values), dtype=bool)
@@ -51,15 +86,16 @@ def summing(values: Array, repeats: NDArray[np.integer], labelled: Mask, last_is
     sums, counts = np.bincount(section, values[is_data], size), np.bincount(section, repeats[is_data], size)
     sums[counts < 2] = np.nan
     total, shown = values[is_data].sum(), values[rows]
-    mean = np.where(labelled[rows], total / n, np.nan)
+    mean = np.where(is_labelled[rows], total / n, np.nan)
     # What is shown is rounded, to within its own last digit.
-    digit = next((10.0**-k for k in range(9) if np.allclose(values, values.round(k), 1e-13, 0, True)), 0.0)
+    written = values[repeats == 1]
+    digit = next((10.0**-k for k in range(9) if np.allclose(written, written.round(k), 1e-13, 0)), 0.0)
     slack = np.minimum(digit * np.sqrt(n) * (digit < 1), 1e-3 * np.abs(shown)) + 1e-9 * np.abs(shown)
     is_sum = np.any([np.abs(shown - each) <= slack for each in (total, sums[:-1], sums[1:])], axis=0) & (shown != 0)
     is_mean = (np.abs(shown - mean) <= np.minimum(digit / 2, 1e-2 * np.abs(shown)) + 1e-9 * np.abs(shown)) & (
         rows >= len(values) - 5
     )
     # Many rows with such a word are a group, of which one will match by chance.
-    matches = is_sum | is_mean | (labelled[rows] & (shown == n) & (rows >= len(values) - 5))
+    matches = is_sum | is_mean | (is_labelled[rows] & (shown == n) & (rows >= len(values) - 5))
     found[rows] = matches & (3 * matches.sum() >= len(rows))
     return found

@@ -33,17 +33,13 @@ class Condition:
         if self.is_pattern:
             found = _tidied(distinct).str.contains(f"^(?:{self.values[0]})$")
         else:
-            present, wanted = (
-                _tidied(cells).str.replace(WHOLE, "${1}")
-                for cells in (distinct, pl.Series(self.values, dtype=pl.String))
-            )
-            self._check(present, wanted)
-            found = present.is_in(wanted.implode())
+            found = _as_compared(distinct).is_in(_as_compared(pl.Series(self.values, dtype=pl.String)).implode())
         return distinct.filter(found != self.negated)
 
-    def _check(self, present: pl.Series, wanted: pl.Series) -> None:
+    def check(self, distinct: pl.Series) -> None:
         """Refuse a value that is probably mistyped: one wanted but absent, or one unwanted in another letter case."""
-        for value in wanted:
+        present = _as_compared(distinct)
+        for value in () if self.is_pattern else _as_compared(pl.Series(self.values, dtype=pl.String)):
             if value not in present and (not self.negated or value.lower() in present.str.to_lowercase()):
                 known = listed(present.unique().sort())
                 raise InputError(f'--where: no row has "{value}" in "{self.column}". It has: {known}.')
@@ -51,6 +47,34 @@ class Condition:
 
 def _tidied(cells: pl.Series) -> pl.Series:
     return pl.select(tidy(pl.lit(cells)).fill_null("")).to_series()
+
+
+def _as_compared(cells: pl.Series) -> pl.Series:
+    return _tidied(cells).str.replace(WHOLE, "${1}")
+
+
+class Selection:
+    """Conditions on the columns called by `keys`, applied to one part of a table after another."""
+
+    def __init__(self, keys: Mapping[Condition, str]) -> None:
+        self._keys = keys
+        self._seen = {condition: pl.Series(dtype=pl.String) for condition in keys}
+
+    def wanted(self, part: pl.DataFrame) -> pl.Expr:
+        """Each condition is decided once for each distinct cell."""
+        tests = [pl.lit(True)]
+        for condition, key in self._keys.items():
+            cells = part[key].cast(pl.String)
+            distinct = cells.unique()
+            tests.append(pl.lit(cells.is_in(condition.meeting(distinct).implode(), nulls_equal=True)))
+            if not condition.is_pattern:
+                self._seen[condition] = self._seen[condition].append(distinct).unique()
+        return pl.all_horizontal(tests)
+
+    def check(self) -> None:
+        """Once every part has been seen."""
+        for condition, distinct in self._seen.items():
+            condition.check(distinct)
 
 
 def as_texts(values: Any) -> tuple[str, ...]:

@@ -5,13 +5,15 @@ import warnings
 import zipfile
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import openpyxl
 
 from predecide.core.errors import InputError, unknown_name
-from predecide.data.files.sheets import HEAD, Row, Sheet
+from predecide.data.files.body import Row
+from predecide.data.files.sheets import LAST, Sheet
 
 MOST_UNZIPPED = 250 * 10**6  # bytes; openpyxl needs about ten times as much memory
 MOST_CELLS = 5 * 10**7  # from A1 to the last row and column in use
@@ -26,7 +28,7 @@ class Worksheet(Sheet):
         return iter(self.cells)
 
     def tail(self) -> list[Row]:
-        return self.cells[-HEAD:]
+        return list(islice(filter(any, reversed(self.cells)), LAST))[::-1]
 
     def facts(self) -> Mapping[str, str]:
         return {"Sheet": self.title}

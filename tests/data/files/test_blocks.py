@@ -1,0 +1,64 @@
+"""Reading in blocks gives just what the `csv` module gives row by row, and is used for what people export."""
+
+import random
+
+import numpy as np
+import pytest
+
+import predecide as pre
+from predecide.data.files import blocks, text
+
+ODD_ROWS = [
+    *("", ";;", " ; ;", '"";"";""', "\xa0;;", "# stop", "# stop;;", '"# stop";;', " # a;b", "#1;2,5;x", "# a;2,5;x"),
+    *("site;size;note", '"site";"size";"note"', "site; size; note", "A;;", "Source: us;;", "A;NA;", "Süd;;да"),
+    *('"a;b";1,5;"say ""x"""', '"two\nlines";2;x', '"two\r\nlines";2;x', " A; 3,5; x", "\ufeffA;1;x", "x^;1;x"),
+]
+FAULTS = ["A", "A;1", "A;1;x;", "A;1;x;y", '5" pipe;1;x', '"open;1;x', '"a"b;1;x', 'A; "1,5";x', "A;1.5;x", "A;lost;x"]
+FOOTERS = ["", "\n\nSource: us", "\nB;;\nC;;", "\n;;\nThat is all;;" + "\n;;" * 60, "\nTotal;7;", "\nQuelle: a;b;c;d"]
+
+
+def untidy(rng):
+    end = rng.choice(["", "", "", ";"])
+    rows = [f"{rng.choice('AB')};{rng.randrange(99)},5;{rng.choice(['ok', ''])}{end}" for _ in range(60)]
+    for row in rng.choices(ODD_ROWS, k=rng.randrange(6)) + rng.choices(FAULTS, k=rng.random() < 0.3):
+        rows.insert(rng.randrange(4, len(rows)), row)
+    content = rng.choice(["", '"Best" of\n\n']) + "site;size;note\n" + "\n".join(rows) + rng.choice(FOOTERS)
+    return (content + rng.choice(["", "\n"])).replace("\n", rng.choice(["\n", "\n", "\r\n", "\r\r\n", "\r"]))
+
+
+def reading(file):
+    try:
+        site, size = file.columns(["site", "size"]).values()
+        codes, keys = site.labels()
+        return size.origin.lines.tolist(), [keys[code] for code in codes], str(size.numbers().tolist())
+    except pre.InputError as error:
+        return str(error)
+
+
+def test_untidy_files_are_read_alike(tmp_path, monkeypatch, count=80):
+    rng, answers = random.Random(0), 0
+    monkeypatch.setattr(text, "TAIL", 32)
+    for _ in range(count):
+        (path := tmp_path / "t.csv").write_bytes(untidy(rng).encode())
+        file = pre.File(path, rows=rng.choice([None, None, None, "..40", "9.."]))
+        monkeypatch.setattr(text, "SMALL", np.inf)
+        expected = reading(file)
+        monkeypatch.setattr(text, "SMALL", 0)
+        monkeypatch.setattr(blocks, "BLOCK", rng.choice([100, 1000]))
+        assert reading(file) == expected, path.read_bytes()
+        answers += not isinstance(expected, str)
+    assert answers > count / 2
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r\r\n"])
+def test_an_ordinary_export_is_not_read_row_by_row(tmp_path, monkeypatch, end):
+    rows = ['"Süd; alt";1.234,5;"5"" pipe"', "Nord;NA;", ";;", "", "Nord;0,25;ok"] * 10_000
+    lines = ["Bericht;;", "Werk;Größe;Notiz", *rows, "Summe;12.347.500,00;", "", "Quelle: Labor"]
+    (path := tmp_path / "t.csv").write_bytes(end.join(lines).encode("cp1252"))
+    slowly, as_frames = [], text.as_frames
+    monkeypatch.setattr(text, "as_frames", lambda *a, **k: (slowly.append(f) or f for f in as_frames(*a, **k)))
+    size = pre.File(path, where="Werk!=Summe").columns(["Größe"])["Größe"].numbers()
+    np.testing.assert_array_equal(size, [1234.5, np.nan, 0.25] * 10_000)
+    assert sum(map(len, slowly)) < 2_000
+    with pytest.raises(pre.InputError, match="it is a total"):
+        pre.Normal().fit("Größe", data=path)
