@@ -10,6 +10,7 @@ import pytest
 from scipy import special, stats
 
 import predecide as pre
+from predecide.analyses.checking.left_out import left_out
 from tests.support.compare import close
 
 RNG = np.random.default_rng(3)
@@ -314,3 +315,14 @@ def test_an_estimate_has_no_spread_to_criticize():
     found = pre.criticize(pre.Normal(pre.Prior.from_interval(5, 15)).from_estimate(16, 2))
     assert found.p_above == close(stats.norm.sf(6 / math.hypot(2, 5 / stats.norm.isf(0.025))))
     assert found.p_spread is None and "spread" not in str(found)
+
+
+def test_leave_one_out_on_a_long_sample_equals_refits():
+    lives = np.random.default_rng(5).weibull(1.5, 1500)
+    running = np.arange(1500) % 3 == 0
+    with np.errstate(all="ignore"):
+        found = left_out(pre.Weibull().fit(lives, censored=running), "select", on_a_grid=True).log_density
+    for row in (0, 1, 700, 1200, int(lives.argmax())):
+        rest = pre.Weibull().fit(np.delete(lives, row), censored=np.delete(running, row)).predict()
+        expected = np.log(rest.sf(lives[row])) if running[row] else rest.logpdf(lives[row])
+        assert found[row] == pytest.approx(expected, abs=1e-7)

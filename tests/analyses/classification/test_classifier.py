@@ -191,3 +191,12 @@ def test_errors_name_the_column_and_row():
         pre.PredictiveClassifier().fit(table.assign(total=table.length + table.width), SEX)
     with pytest.raises(pre.InputError, match='"width", row 2'):
         pre.PredictiveClassifier().fit(table, SEX).predict(table[:2].assign(width=[800, np.nan]))
+
+
+@pytest.mark.parametrize("cell", [{"a": 1}, 10**400, "long", 1j], ids=["dict", "vast", "text", "complex"])
+def test_cells_that_are_not_plain_numbers_are_bad_input(cell):
+    rows, labels = [[1.0], [2.0], [4.0], [7.0]], ["a", "a", "b", "b"]
+    with pytest.raises(pre.InputError):
+        pre.PredictiveClassifier().fit([[cell], *rows[1:]], labels)
+    with pytest.raises(pre.InputError):
+        pre.PredictiveClassifier().fit(rows, labels).predict([[cell]])

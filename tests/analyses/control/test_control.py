@@ -256,3 +256,11 @@ def test_other_bad_input():
     for bounds in ({"last": (1, 0)}, {"lag": (0, 1)}, {"last": (0, 1), "medium": (0, 50), "spend": (0, 20)}):
         with pytest.raises(pre.InputError):
             advertising(**bounds)
+
+
+def test_a_flat_cost_asks_for_the_cheaper_side():
+    fit = pre.Regression("y ~ x").fit({"x": [1, 2, 3, 4, 5, 6], "y": [2.1, 3.9, 6.2, 7.8, 10.3, 11.9]})
+    assert pre.control(fit, 7, loss=losses.Constant(over=3), limits={"x": (2, 5)}).setting == {"x": 2}
+    assert pre.control(fit, 7, loss=losses.Constant(under=3), limits={"x": (2, 5)}).setting == {"x": 5}
+    with pytest.raises(pre.InputError, match="equal prices"):
+        pre.control(fit, 7, loss=losses.Constant(), limits={"x": (2, 5)})

@@ -251,3 +251,30 @@ def test_many_raw_values_against_a_roc_curve(shift, digits):
     assert result.expected_loss == approx(np.min(alarms + 1 - found) / 2, rel=1e-12)
     called = marker > result.value
     assert result.value == approx((marker[called].min() + marker[~called].max()) / 2)
+
+
+@pytest.mark.parametrize("direction", ["above", "below"])
+@pytest.mark.parametrize("a", [-1.5, 1e-6, 0.7, 40])
+def test_linex_on_raw_values_equals_a_direct_sum(a, direction):
+    rng, way = np.random.default_rng(3), 1 if direction == "above" else -1
+    well, ill = way * rng.normal(0, 1, 300).round(1), way * rng.normal(2, 1, 200)
+
+    def direct(t):
+        x = np.concatenate([a * np.maximum(way * (well - t), 0), -a * np.maximum(way * (t - ill), 0)])
+        costs = np.where(np.abs(x) < 1e-4, x**2 / 2 + x**3 / 6, np.expm1(x) - x)
+        return 0.8 * costs[:300].mean() + 0.2 * costs[300:].mean()
+
+    found = pre.cutoff(well, ill, prevalence=0.2, loss=losses.Linex(a), direction=direction)
+    cuts = way * np.array([-5, 0, 0.3, 1.234, 7])
+    assert found.loss_at(cuts) == close([direct(t) for t in cuts], 1e-9)
+    assert direct(found.value) < min(direct(found.value - 1e-4), direct(found.value + 1e-4))
+
+
+def test_a_range_of_priors_and_prevalences_under_a_linear_loss():
+    def best(mean, prevalence):
+        well, ill = stats.norm(mean / 2, np.sqrt(1 + 1 / 4)), stats.norm(3, 1)
+        return optimize.brentq(lambda t: (1 - prevalence) * well.sf(t) - 2 * prevalence * ill.cdf(t), -5, 9, xtol=1e-13)
+
+    fit = pre.Normal(pre.Prior(mean=pre.between(-1, 1), n=2), sd=1).fit([-1, 1])
+    found = pre.cutoff(fit, stats.norm(3, 1), prevalence=pre.between(0.1, 0.4), loss=losses.Linear(under=2))
+    assert (found.value.low, found.value.high) == close((best(-1, 0.4), best(1, 0.1)), 1e-8)

@@ -11,6 +11,7 @@ from scipy import special, stats
 
 import predecide as pre
 from predecide import losses
+from predecide.analyses.perturbation.tails import _log_sum_of_powers
 
 VALUES = np.array([9.8, 10.4, 10.1, 9.5, 10.9, 10.2, 9.7, 12.6])
 RNG = np.random.default_rng(1)
@@ -112,3 +113,10 @@ def test_the_extra_loss_is_finite_where_the_mean_is_not():
 def test_refusals_name_the_cause(fit, change, options, message):
     with pytest.raises(pre.InputError, match=message):
         pre.perturb(fit, change, [0.5], **options)
+
+
+@pytest.mark.parametrize("power", [1, 1.3, 2.002, 7, 400])
+def test_sums_of_powers_over_many_values_equal_direct_sums(power):
+    values, centres = np.sort(np.random.default_rng(0).standard_t(5, 3000)), np.sinh(np.linspace(-5, 4, 400)) / 50
+    direct = special.logsumexp(power * np.log(np.abs(values - centres[:, None])), axis=1)
+    assert _log_sum_of_powers(values, np.ones(3000), centres, power) == pytest.approx(direct, rel=1e-13)

@@ -10,7 +10,7 @@ import numpy as np
 from predecide.analyses.arguments import checked_fit, fit_in_words
 from predecide.analyses.checking.wording import SURPRISING
 from predecide.core import checks
-from predecide.core.arrays import Array, floats, quietly
+from predecide.core.arrays import Array, floats, leading, quietly
 from predecide.core.errors import InputError
 from predecide.core.groups import Groups
 from predecide.core.ranges import Figure, ends
@@ -181,10 +181,12 @@ def _squares_above(squares: Array, terms: Array, df: Array | None) -> Array:
 def _no_more_probable(law: Law, total: Array) -> Array:
     """The mass of the counts that are no more probable than `total`, under a law with one hump or one dip."""
     bar = law.logpdf(total) + TIE_SLACK
-    last, start = floats(np.minimum(law.support()[1], checks.LARGEST_WHOLE)), np.zeros(bar.shape)
+    start = np.zeros(bar.shape)
+    last = start + np.minimum(law.support()[1], checks.LARGEST_WHOLE)
 
     def rises(k: Array) -> Any:
-        return law.logpdf(k + 1) > law.logpdf(k)
+        here, after = law.logpdf(np.stack([k, k + 1]))
+        return after > here
 
     dips = ~rises(start) & (last < checks.LARGEST_WHOLE) & rises(last - 1)
 
@@ -193,7 +195,10 @@ def _no_more_probable(law: Law, total: Array) -> Array:
         return (law.logpdf(k) > bar) != dips
 
     turn = first_whole(lambda k: rises(k) == dips, law.mean() + start, 0, last)
-    first = first_whole(within, total + start, 0, turn)
-    beyond = first_whole(lambda k: ~within(k), total + start, turn, last + 1)
+    # The run starts or ends at the total, and its other end lies about as far on the other side.
+    guesses = np.sort([total + start, np.minimum(2 * turn - total, last)], axis=0)
+    is_start = leading([1, 0], bar.shape) == 1
+    limits = np.stack([start, turn]), np.stack([turn, last + 1])
+    first, beyond = first_whole(lambda k: within(k) == is_start, guesses, *limits)
     inside, outside = law.inside(first - 1, beyond)
     return np.where(dips, inside, np.where(within(turn), outside, 1))

@@ -21,12 +21,20 @@ from predecide.core.errors import InputError, listed
 AS_NUMBERS = {"dtype": np.float64, "ensure_all_finite": False}
 
 
+class NotNumbersError(InputError, TypeError):
+    """Bad input for which scikit-learn's conventions demand a TypeError."""
+
+
 @contextmanager
 def _as_input_errors() -> Iterator[None]:
     try:
         yield
     except ValueError as error:
         raise InputError(str(error)) from None
+    except TypeError as error:
+        raise NotNumbersError(f"X must be a table of numbers: {error}") from None
+    except OverflowError:
+        raise InputError("X has a number that is too large to work with: numbers end near 1e308.") from None
 
 
 class PredictiveClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]

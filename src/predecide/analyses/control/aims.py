@@ -11,9 +11,10 @@ from predecide.core.arrays import Array, floats
 from predecide.core.errors import InputError
 from predecide.core.ranged import ranged, settled
 from predecide.core.spans import OPEN, checked_ends
-from predecide.decisions.losses import Custom, Linex, Loss, Multiplicative, Power, Quadratic, Scaled, Sum
+from predecide.decisions.losses import Constant, Custom, Linex, Loss, Multiplicative, Power, Quadratic, Scaled, Sum
 from predecide.decisions.stakes import checked_loss
 from predecide.distributions.boxed_t import log_t_above, log_t_between
+from predecide.distributions.by_density import ByDensity
 from predecide.distributions.continuous import StudentT
 from predecide.distributions.law import Law
 from predecide.numerics.special import mass_between
@@ -47,6 +48,17 @@ class Target:
     @cached_property
     def _mirror(self) -> Loss:
         return _mirrored(self.loss, self.value)
+
+    def as_window(self) -> "Window | None":
+        """For a measurement, a flat cost only asks for the best chance of the cheaper side."""
+        if not isinstance(loss := self.plain_loss, Constant):
+            return None
+        if loss.over == loss.under:
+            raise InputError(
+                "No setting is best: Constant loss with equal prices costs the same for any miss, whatever the limits. "
+                "Use Linear or Quadratic, or a window."
+            )
+        return Window(-np.inf, self.value) if settled(loss.over) > settled(loss.under) else Window(self.value, np.inf)
 
     def figure(self, law: Law) -> Array:
         """The expected loss."""
@@ -92,6 +104,10 @@ class Window:
         return float(np.mean([end for end in (self.low, self.high) if np.isfinite(end)]))
 
     def _chances(self, law: Law) -> tuple[Array, Array]:
+        if isinstance(law, ByDensity) and not self.is_one_sided:  # one short integral, where each tail is a long one
+            hit = law.expect(np.ones_like, floats(self.low), floats(self.high))
+            if np.all(hit < 0.99):
+                return hit, 1 - hit
         start = law.tails_before(floats(self.low)) if self.low > -np.inf else (floats(0), floats(1))
         stop = law.tails(floats(self.high)) if self.high < np.inf else (floats(1), floats(0))
         return mass_between(start, stop), start[0] + stop[1]

@@ -94,6 +94,7 @@ def _curved(design: Design, free: list[str]) -> list[str]:
 
 def best_setting(fit: LinearFit, aim: Aim, freedom: Freedom) -> dict[str, Any]:
     free, options = freedom.free, freedom.options()
+    aim = (aim.as_window() if isinstance(aim, Target) else None) or aim
     for name in _curved(fit.design, free):
         if name not in freedom.limits or np.isinf(freedom.limits[name]).any():
             raise InputError(f'The formula is not linear in "{name}", so give limits with both ends for it.')

@@ -88,11 +88,11 @@ def cheapest(costs: Costs) -> float:
 
 def cheapest_of(costs: Costs, sizes: Array) -> float:
     """Price in full only the sizes that the lower bound does not rule out."""
-    floors, least = costs.rough.total(sizes), np.inf
-    for place in np.argsort(floors, kind="stable"):
-        if floors[place] > least:
-            break
-        least = min(least, costs.total(sizes[place : place + 1])[0])
+    floors, batch = costs.rough.total(sizes), 1
+    open_ = np.argsort(floors, kind="stable")
+    while len(open_):
+        least = costs.total(sizes[open_[:batch]]).min()
+        open_, batch = open_[batch:][floors[open_[batch:]] <= least], 4 * batch
     return costs.best(np.intersect1d(sizes, costs.tried()))
 
 

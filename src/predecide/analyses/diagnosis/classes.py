@@ -10,7 +10,7 @@ import numpy as np
 from predecide.analyses.arguments import refuse_groups
 from predecide.analyses.diagnosis.inputs import described
 from predecide.core import checks
-from predecide.core.arrays import Array, Pair, floats
+from predecide.core.arrays import Array, Pair, Shape, floats, leading
 from predecide.core.errors import InputError
 from predecide.core.ranged import fixed
 from predecide.data.rows import Role, is_single, read_rows
@@ -135,6 +135,11 @@ class Classes:
         found = np.concatenate([piece.at_score(SCORES) for piece in self._pieces])
         return np.unique(found[np.isfinite(found)])
 
+    def landmarks(self, shape: Shape) -> Array:
+        """A few quantiles of both classes, in order on a new first axis. The laws may hold many points of a box."""
+        found = [piece.at_score(leading(SCORES[::8], shape)) + np.zeros(shape) for piece in self._pieces]
+        return np.sort(np.concatenate(found), axis=0)
+
     def log_ratio(self, x: Array) -> Array:
         """The log of the lower class's density over the upper's; nan where both are 0."""
         x = np.floor(x + 0.5) if self.counts else x
@@ -180,11 +185,16 @@ def falls(function: Function, nodes: Array, values: Array, *, jumps: bool) -> Ar
     turning = (values[signed[:-1]] > 0) & (values[signed[1:]] < 0)
     if not turning.any():
         return np.empty(0)
-    low, high = (np.tile(nodes[places[turning]], (2, 1)) for places in (signed[:-1], signed[1:]))
+    return fall_between(function, nodes[signed[:-1][turning]], nodes[signed[1:][turning]], jumps=jumps)
+
+
+def fall_between(function: Function, start: Array, stop: Array, *, jumps: bool) -> Array:
+    """One such turn in each bracket."""
+    low, high = np.stack([start, start]), np.stack([stop, stop])
 
     def excess(x: Array) -> Array:
         """A row for where the rest begins, and one for where it ends."""
-        return floats(np.clip(np.nan_to_num(function(x)), -STEEP, STEEP) - floats([[LEVEL], [-LEVEL]]))
+        return floats(np.clip(np.nan_to_num(function(x)), -STEEP, STEEP) - leading([LEVEL, -LEVEL], start.shape))
 
     if jumps:
         found = first_float(lambda x: excess(x) < 0, low, high)

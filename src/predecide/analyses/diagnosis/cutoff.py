@@ -1,7 +1,7 @@
 """Where to cut a continuous marker."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cache
 from typing import Any
 
 import numpy as np
@@ -12,14 +12,14 @@ from predecide.analyses.diagnosis.inputs import FLAT, Rate, Stated, exact_percen
 from predecide.analyses.diagnosis.plausible import dearest, extremes_by_point, prevalences, worst_loss
 from predecide.analyses.diagnosis.threshold import Threshold
 from predecide.core import checks
-from predecide.core.arrays import floats, quietly, unwrapped
+from predecide.core.arrays import Array, Pair, floats, leading, quietly, unwrapped
 from predecide.core.ranged import Ranged, ranged
 from predecide.core.ranges import Figure, Range, ends
 from predecide.decisions.losses import Loss, TwoSided
 from predecide.decisions.stakes import IMPASSE, checked_loss, stakes
 from predecide.distributions.curves import window
 from predecide.distributions.law import Law
-from predecide.numerics.box import as_figure, figures_over
+from predecide.numerics.box import as_figure, extremes, figures_over
 from predecide.present import words
 from predecide.present.charts import Chart, Line, Mark, Plane
 from predecide.present.export import NOT_EXPORTED
@@ -161,24 +161,32 @@ def cutoff(
     choices = lower.join(upper).map(lambda pair: Classes(*pair)).join(prices).map(lambda pair: Threshold(*pair, above))
     shares = prevalences(rate.laws)
 
-    def at_ends(choice: Threshold) -> list[float]:
-        values = floats([choice.best(share) for share in shares])
-        found = floats([values, choice.expected(values, floats(shares)), *choice.accuracy(values)])
+    def at_ends(choice: Threshold) -> list[Array]:
+        values = np.stack([choice.best(share) for share in shares])
+        cost = choice.expected(values, leading(shares, values.shape[1:]))
+        found = floats(np.broadcast_arrays(values, cost, *choice.accuracy(values)))
         return [*found.min(axis=1), *found.max(axis=1)]
 
-    def worst(choice: Threshold) -> list[float]:
-        errors = cache(lambda share: list(map(float, choice.errors(floats(choice.best(share))))))
-        return [worst_loss(errors, *shares)]
+    def worst(choice: Threshold) -> list[Array]:
+        return [worst_loss(lambda share: choice.errors(choice.best(share)), *shares)]
 
-    found = extremes_by_point(choices, at_ends)
+    found = _over(choices, at_ends)
     spans = [(least[0], most[1]) for least, most in zip(found[:4], found[4:], strict=True)]
     if len(shares) > 1:
-        spans[1] = spans[1][0], extremes_by_point(dearest(choices), worst)[0][1]
+        spans[1] = spans[1][0], _over(dearest(choices), worst)[0][1]
     value, cost, sensitivity, specificity = (
         as_figure(span, True, is_range=bool(choices.axes or rate.laws.axes)) for span in spans
     )
     basis = marker_basis(markers, rate)
     return Cutoff(value, direction, cost, sensitivity, specificity, choices, rate.laws, loss, basis=basis)
+
+
+def _over(choices: Ranged[Threshold], figures: Callable[[Threshold], list[Array]]) -> list[Pair]:
+    if choices.axes and choices.middle().is_convex:
+        found = extremes(choices, figures)
+        if not np.isnan(found).any():
+            return found
+    return extremes_by_point(choices, figures)
 
 
 def marker_basis(markers: dict[str, Marker], prevalence: Rate) -> Basis:

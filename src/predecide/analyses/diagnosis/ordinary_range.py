@@ -232,7 +232,7 @@ def ordinary_range(
         low=None if empty else figure([limits.low for limits in found]),
         high=None if empty else figure([limits.high for limits in found]),
         empty=empty,
-        expected_loss=figure([*costs, worst_loss(lambda share: errors(share, -1), shares[0], shares[-1])]),
+        expected_loss=figure([*costs, worst_loss(lambda share: errors(float(share), -1), shares[0], shares[-1])]),
         sensitivity=figure([limits.split(classes.upper)[1] for limits in found]),
         specificity=figure([limits.split(classes.lower)[0] for limits in found]),
         break_even=figure(

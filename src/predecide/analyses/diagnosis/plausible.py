@@ -7,7 +7,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from predecide.core.arrays import Array, Pair, floats, shape_of
+from predecide.core.arrays import Array, Pair, Real, floats, shape_of
 from predecide.core.ranged import Point, Ranged
 from predecide.distributions.law import Law
 from predecide.numerics.box import extremes
@@ -24,16 +24,16 @@ def prevalences(laws: Ranged[Law]) -> list[float]:
     return sorted(set(map(float, ends)))
 
 
-def extremes_by_point(box: Ranged[T], figures: Callable[[T], Sequence[float]]) -> list[Pair]:
+def extremes_by_point(box: Ranged[T], figures: Callable[[T], Sequence[Real]]) -> list[Pair]:
     """As `extremes`, for figures that take one point at a time. No point is visited twice."""
 
     @cache
-    def at(*point: float) -> Sequence[float]:
+    def at(*point: float) -> Sequence[Real]:
         return figures(box.at(list(map(floats, point))))
 
     def at_each(point: Point) -> list[Array]:
         shape = shape_of(*point)
-        found = floats([at(*map(float, each)) for each in np.broadcast(*point)] if point else [at()])
+        found = np.array([at(*map(float, each)) for each in np.broadcast(*point)] if point else [at()], dtype=float)
         return list(found.T.reshape(-1, *shape))
 
     return extremes(Ranged(box.axes, lambda point: point), at_each)
@@ -44,26 +44,25 @@ def dearest(box: Ranged[T]) -> Ranged[T]:
     return Ranged(tuple(replace(axis, low=axis.high) if axis.monotone else axis for axis in box.axes), box.at)
 
 
-def worst_loss(errors_of_best: Callable[[float], Sequence[float]], low: float, high: float) -> float:
+def worst_loss(errors_of_best: Callable[[Array], Sequence[Real]], low: float, high: float) -> Array:
     """The greatest, over prevalences, of the least expected loss.
 
     The best rule's two costs of error give a line that touches this concave curve from above. The lines from the two
     sides meet over the peak, and each new line replaces one of them.
     """
 
-    def line(prevalence: float) -> tuple[float, float]:
-        alarms, misses = errors_of_best(prevalence)
-        return alarms, misses - alarms
+    def line(prevalence: Real) -> Array:
+        alarms, misses = np.broadcast_arrays(*errors_of_best(floats(prevalence)))
+        return np.stack([alarms, misses - alarms])
 
     left, right = line(low), line(high)
-    found = max(left[0] + left[1] * low, right[0] + right[1] * high)
+    found = np.maximum(left[0] + left[1] * low, right[0] + right[1] * high)
     for _ in range(MOST_CUTS):
-        if left[1] <= 0 or right[1] >= 0:
+        has_peak = (left[1] > 0) & (right[1] < 0)
+        meeting = np.where(has_peak, np.clip((right[0] - left[0]) / (left[1] - right[1]), low, high), low)
+        if not np.any(has_peak & (left[0] + left[1] * meeting > found + CLOSE_ENOUGH * np.abs(found))):
             break
-        meeting = float(np.clip((right[0] - left[0]) / (left[1] - right[1]), low, high))
-        if left[0] + left[1] * meeting <= found + CLOSE_ENOUGH * abs(found):
-            break
-        start, slope = line(meeting)
-        found = max(found, start + slope * meeting)
-        left, right = ((start, slope), right) if slope > 0 else (left, (start, slope))
-    return found
+        start, slope = new = line(meeting)
+        found = np.maximum(found, start + slope * meeting)
+        left, right = np.where(has_peak & (slope > 0), new, left), np.where(has_peak & (slope <= 0), new, right)
+    return floats(found)

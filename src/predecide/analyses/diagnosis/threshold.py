@@ -1,16 +1,27 @@
 """The expected loss of a cut-off, and its global minimum."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
+from typing import cast
 
 import numpy as np
 
-from predecide.analyses.diagnosis.classes import LEVEL, Classes, atoms, falls, just_below, least, middle_of_flat
-from predecide.core.arrays import Array, Pair, Real, floats
+from predecide.analyses.diagnosis.classes import (
+    LEVEL,
+    Classes,
+    atoms,
+    fall_between,
+    falls,
+    just_below,
+    least,
+    middle_of_flat,
+)
+from predecide.analyses.diagnosis.linex_sums import LinexSums
+from predecide.core.arrays import Array, Pair, Real, floats, shape_of
 from predecide.core.errors import InputError
 from predecide.core.ranged import settled
-from predecide.decisions.losses import Constant, Custom, Loss, Power, Scaled, Sum, TwoSided
+from predecide.decisions.losses import Constant, Custom, Linex, Loss, Power, Scaled, Sum, TwoSided
 from predecide.decisions.stakes import TIE
 from predecide.distributions.atoms import Empirical
 from predecide.distributions.law import Cut, Law
@@ -33,11 +44,17 @@ def _terms(loss: Loss, factor: Real = 1.0) -> Iterator[tuple[Real, Loss]]:
 
 @dataclass(frozen=True, eq=False)
 class Threshold:
-    """A choice of cut-off at one point of the box. With `above`, the upper class is the positive one."""
+    """A choice of cut-off. With `above`, the upper class is the positive one."""
 
     classes: Classes
     loss: Loss
     above: bool
+
+    @property
+    def is_convex(self) -> bool:
+        """Whether the loss is a power of the error, for which `best` takes many points of a box at once."""
+        [(_, first), *others] = _terms(self.loss)
+        return not others and isinstance(first, Power)
 
     def _edge(self, at: Array) -> Array:
         """The greatest value that goes with the lower class. One at the cut-off itself is called negative."""
@@ -72,11 +89,25 @@ class Threshold:
         if isinstance(loss, Custom):
             far = self.classes.quantiles[[0, -1]] + FAR * floats([-1, 1]) * np.ptp(self.classes.quantiles)
             return self._by_definition(loss, np.where(beyond, np.where(at > 0, far[1], far[0]), at), positive=positive)
-        inner = np.where(beyond, self.classes.quantiles[-1], at)
+        inner = np.where(beyond, self._inside, at)
         found = self._by_moments(loss, inner, positive=positive) if isinstance(loss, TwoSided) else None
         if found is None:
             found = self._by_definition(loss, inner, positive=positive)
         return np.where(beyond, np.where((at > 0) == upper, 0, np.inf), found)
+
+    @cached_property
+    def _inside(self) -> Array:
+        """A cut-off in the midst of the classes."""
+        return self.classes.lower.outline()[0] / 2 + self.classes.upper.outline()[0] / 2
+
+    @cached_property
+    def _linex_sums(self) -> Callable[[float, bool], LinexSums]:
+        @cache
+        def sums(a: float, positive: bool) -> LinexSums:
+            law = cast(Empirical, self._law(positive=positive))
+            return LinexSums(law, -a if positive else a, upper=positive != self.above)
+
+        return sums
 
     def _by_moments(self, loss: TwoSided, at: Array, *, positive: bool) -> Array | None:
         """None if a relative loss lacks a moment near 0, which may be on the side that is not needed."""
@@ -92,20 +123,25 @@ class Threshold:
             return loss.cost(truth + (-1 if positive else 1) * np.abs(truth - at), truth)
 
         law, edge = self._law(positive=positive), self._edge(at)
+        if isinstance(loss, Linex) and isinstance(law, Empirical) and not np.ndim(a := settled(loss.a)):
+            return self._linex_sums(float(a), positive).beyond(at)
         return law.expect(cost, above=edge) if positive != self.above else law.expect(cost, at_most=edge)
 
-    def best(self, prevalence: float) -> float:
-        """The cut-off of least expected loss: the middle of a flat minimum, and the lowest of separate ones."""
+    def best(self, prevalence: Real) -> Array:
+        """The cut-off of least expected loss: the middle of a flat minimum, and the lowest of separate ones.
+
+        Among many points of a box it is nan for one that needs a search of its own.
+        """
         [(_, first), *others] = _terms(self.loss)
         if others or not isinstance(first, Constant | Power):
-            return self._best_of_any(prevalence)
-        weights = (1 - prevalence) * float(settled(first.over)), prevalence * float(settled(first.under))
+            return floats(self._best_of_any(float(prevalence)))
+        weights = (1 - prevalence) * settled(first.over), prevalence * settled(first.under)
         lower, upper = weights if self.above else weights[::-1]
         if isinstance(first, Constant):
-            return self._best_of_constant(lower, upper)
+            return floats(self._best_of_constant(float(lower), float(upper)))
         self._require_finite()
         found = self._balance_of_power(first, np.log(upper) - np.log(lower))
-        return float(found[0]) if len(found) else self._best_of_any(prevalence)
+        return found if found.ndim or not np.isnan(found) else floats(self._best_of_any(float(prevalence)))
 
     def _best_of_constant(self, lower: float, upper: float) -> float:
         """Ties are settled among cut-offs that keep their own value with the lower class."""
@@ -145,31 +181,30 @@ class Threshold:
         return np.concatenate([marks, values[np.repeat(hopeful, STRETCH)[: len(values)]]])
 
     def _require_finite(self) -> None:
-        middle = self.classes.quantiles[len(self.classes.quantiles) // 2]
-        for name, error in zip(("negative", "positive"), self.errors(floats(middle)), strict=True):
-            if not np.isfinite(error):
+        for name, error in zip(("negative", "positive"), self.errors(self._inside), strict=True):
+            if not np.isfinite(error).all():
                 raise InputError(
                     f"The expected loss is infinite under {type(self.loss).__name__}: the {name} class has too heavy "
                     "a tail for it. Use more data, or a loss that grows more slowly."
                 )
 
-    @cached_property
-    def _nodes(self) -> Array:
-        """The quantiles of the classes, and a point beyond each end."""
-        inner = self.classes.quantiles
-        reach = np.ptp(inner) + self.classes.width
-        low = inner[0] / 2 if self.loss.needs_positive else inner[0] - reach
-        nodes = np.concatenate([[low], inner, [inner[-1] + reach]])
-        return nodes[nodes > 0] if self.loss.needs_positive else nodes
+    def _with_outer_nodes(self, inner: Array) -> Array:
+        """Rising nodes, and a point beyond each end."""
+        inner = np.where(np.isfinite(inner) & ((inner > 0) | (not self.loss.needs_positive)), inner, self._inside)
+        first, last = inner.min(axis=0), inner.max(axis=0)
+        reach = np.where(last > first, last - first, 1)
+        low = first / 2 if self.loss.needs_positive else first - reach
+        return np.sort(np.concatenate([low[None], inner, (last + reach)[None]]), axis=0)
 
-    def _balance_of_power(self, loss: Power, log_odds: float) -> Array:
-        """The loss is convex, and its slope balances the partial moments of one order less. Empty if they lack."""
+    def _balance_of_power(self, loss: Power, log_odds: Array) -> Array:
+        """The loss is convex, and its slope balances the partial moments of one order less. It is nan if they lack."""
         classes = self.classes
         (scale, lower), (other, upper) = (
             law.tilted(loss.order) if loss.relative else (floats(1), law) for law in (classes.lower, classes.upper)
         )
-        if not np.isfinite(scale + other):
-            return np.empty(0)
+        shape = shape_of(log_odds, self._inside)
+        if not np.isfinite(scale + other).all():
+            return np.full(shape, np.nan)
 
         def descent(at: Array) -> Array:
             pull = np.log(scale * Cut(lower, at).moments(loss.order - 1)[1])
@@ -178,12 +213,16 @@ class Threshold:
                 found = np.where(np.isnan(found), classes.log_ratio(at), found)
             return floats(found - log_odds)
 
-        nodes = np.append(self._nodes[:-1:8], self._nodes[-1])
-        return falls(descent, nodes, descent(nodes), jumps=classes.discrete and loss.order == 1)
+        nodes = self._with_outer_nodes(classes.landmarks(shape))
+        values = descent(nodes)
+        start, stop = np.where(values > LEVEL, nodes, -np.inf).max(0), np.where(values < -LEVEL, nodes, np.inf).min(0)
+        if not np.isfinite(stop - start).all():
+            return np.full(shape, np.nan)
+        return fall_between(descent, floats(start), floats(stop), jumps=classes.discrete and loss.order == 1)
 
     def _best_of_any(self, prevalence: float) -> float:
         self._require_finite()
-        classes, nodes = self.classes, self._nodes
+        classes, nodes = self.classes, self._with_outer_nodes(self.classes.quantiles)
 
         def descent(at: Array) -> Array:
             step = STEP * (np.minimum(classes.width, at) if self.loss.needs_positive else classes.width)

@@ -3,10 +3,11 @@
 from abc import abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import ClassVar, cast
 
 import numpy as np
+from numpy.polynomial import Chebyshev
 from scipy import special
 
 from predecide.analyses.perturbation.change import Change
@@ -34,7 +35,9 @@ from predecide.numerics.threads import blocks
 BATCH = 2**18
 MOST_KINKS = 150  # with more values than this near the centre, their kinks are too slight to need a panel each
 PANEL = 0.25  # in asinh of the distance from the mode
+DROP = 160  # the fall in the log posterior past which no centre has weight
 GAUSS_NODES = 8
+CHEBYSHEV_DEGREE = 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -150,13 +153,8 @@ class Power(OtherTails):
     rule: ClassVar[checks.Rule] = checks.Rule("above -1 and at most 1", lambda x: (x > -1) & (x <= 1))
 
     def _log_norm(self, centres: Array, power: float) -> Array:
-        """The log of (Σ|x − centre|^power)^(1/power)."""
-        seen = self.seen
-        totals = [
-            special.logsumexp(power * np.log(np.abs(seen.low - centres[block, None])), b=seen.count, axis=-1)
-            for block in blocks(len(centres), 1 + BATCH // len(seen.low))
-        ]
-        return floats(np.concatenate(totals) / power)
+        """The log of (Σ|x − centre|^power)^(1/power), at rising centres."""
+        return _log_sum_of_powers(self.seen.low, self.seen.count, centres, power) / power
 
     def _mode(self, power: float) -> float:
         seen = self.seen
@@ -168,13 +166,17 @@ class Power(OtherTails):
         ends = floats(seen.low[0]), floats(seen.low[-1])
         return float(root_between(slope, *ends, tolerance=1e-12 * float(ends[1] - ends[0])))
 
-    def _nodes(self, mode: float, spread: float) -> tuple[Array, Array]:
+    def _nodes(self, mode: float, spread: float, power: float) -> tuple[Array, Array]:
         """Gauss panels that widen away from the mode, split at the values, where the posterior has kinks."""
         values, n = self.seen.low, float(self.seen.n)
         width, body = spread / n, np.arcsinh(20 * n)
         steps = np.append(np.arange(0, body, PANEL), body + np.arange(0, 40 / max(n - 3, 1), 4 * PANEL))
+        probes = np.union1d(-steps[::4], steps[::4])
+        log_norms = self._log_norm(mode + width * np.sinh(probes), power)
+        spent = probes[n * (log_norms - log_norms.min()) > DROP]
+        first, last = spent[spent < 0].max(initial=-steps[-1]), spent[spent > 0].min(initial=steps[-1])
         kinks = np.arcsinh((values[np.argsort(np.abs(values - mode))[:MOST_KINKS]] - mode) / width)
-        edges = np.unique(np.concatenate([-steps, steps, kinks]))
+        edges = np.unique(np.clip(np.concatenate([-steps, steps, kinks]), first, last))
         nodes, weights = np.polynomial.legendre.leggauss(GAUSS_NODES)
         half = np.diff(edges)[:, None] / 2
         far = edges[:-1, None] + half * (1 + nodes)
@@ -184,10 +186,37 @@ class Power(OtherTails):
         power, n = 2 / (1 + value), self.seen.n
         mode = self._mode(power)
         spread = float(np.exp(self._log_norm(floats([mode]), power)[0]) * n ** (-1 / power))
-        centres, log_lengths = self._nodes(mode, spread)
+        centres, log_lengths = self._nodes(mode, spread, power)
         log_norms = self._log_norm(centres, power)
         weights = special.softmax(log_lengths - n * log_norms)
         kept = weights > 1e-40
         parts = PowerT(n, floats(power), centres[kept], np.exp(log_norms[kept]))
         cloud = Cloud(Runs(np.array([kept.sum()])), weights[kept], parts)
         return Shifted(Averaged(floats(0), floats(mode), floats(spread), n - 1, cloud), floats(0))
+
+
+def _log_sum_of_powers(values: Array, counts: Array, centres: Array, power: float) -> Array:
+    """log Σ count·|value − centre|^power, for rising values and centres.
+
+    What the values well to one side of all the centres add is smooth, and is interpolated. For the rest, the centres
+    are halved, which sets more of them to one side.
+    """
+
+    def summed(some: slice, at: Array) -> Array:
+        gaps = np.abs(values[some] - at[:, None])
+        widest = np.maximum(gaps[:, [0, -1]].max(axis=1), 1e-300)
+        return floats(np.log((gaps / widest[:, None]) ** power @ counts[some]) + power * np.log(widest))
+
+    low, high = centres[0], centres[-1]
+    if len(centres) * len(values) <= BATCH // 4 or len(centres) <= 2 or low == high:
+        return summed(slice(None), centres) if len(values) else np.full(len(centres), -np.inf)
+    first, last = np.searchsorted(values, [2 * low - high, 2 * high - low])
+    halves = (
+        _log_sum_of_powers(values[first:last], counts[first:last], half, power) for half in np.array_split(centres, 2)
+    )
+    total = np.concatenate(list(halves))
+    for side in (slice(first), slice(last, None)):
+        if len(values[side]):
+            smooth = Chebyshev.interpolate(partial(summed, side), CHEBYSHEV_DEGREE, [low, high])
+            total = np.logaddexp(total, smooth(centres))
+    return total

@@ -1,6 +1,7 @@
 """Claims about the mean of several measurements: its distance from a target, or that each passes its own mark."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 from scipy import special
@@ -11,13 +12,15 @@ from predecide.core.arrays import Array, Mask, Real, floats
 from predecide.core.progress import tracked
 from predecide.distributions.continuous import Gamma, Normal, StudentT
 from predecide.distributions.law import Law
-from predecide.numerics.roots import solve_rising
+from predecide.numerics.roots import Function, solve_rising
+from predecide.numerics.special import normal_score
 from predecide.numerics.threads import blocks
 
 MARK_STUDIES = 2**16  # each needs matrices of its own; the standard error stays under 0.002
 BATCH = 2**20  # numbers held at once
 POINTS = (8, 64)  # for a simulated study's final probability, each tried only where the last left doubt
 POINTS_TODAY = 2**16
+TABLE_STEPS, LAST_SCORE = 4096, 9.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -166,23 +169,51 @@ def _orthant(scores: Array, correlation: Array, df: float | None, points: int) -
     scores, rows = np.take_along_axis(scores, order, axis=1), np.arange(len(order))[:, None, None]
     roots = floats(np.linalg.cholesky(correlation[rows, order[..., None], order[:, None]]))
     chances = [
-        _conditioned(scores[block], roots[block], df, (uniforms + shifts[block]) % 1)
-        for block in blocks(len(scores), max(1, BATCH // (points * size)))
+        _conditioned(scores[block], roots[block], df, (uniforms + shifts[block]) % 1, tabled=points < POINTS_TODAY)
+        for block in blocks(len(scores), max(1, BATCH // 4 // (points * size)))
     ]
     return np.concatenate(chances)
 
 
-def _conditioned(scores: Array, roots: Array, df: float | None, uniforms: Array) -> Array:
+def _cdf_and_quantile(df: float | None, *, tabled: bool) -> tuple[Function, Function]:
+    """Of a standard t. A table of its normal scores is several times quicker, and errs far less than a simulation."""
+    if df is None:
+        return special.ndtr, special.ndtri
+    if not tabled:
+        return lambda t: floats(special.stdtr(df, t)), lambda p: floats(special.stdtrit(df, p))
+    reach, scores, values = _score_tables(df)
+    return (
+        lambda t: special.ndtr(_looked_up(scores, np.arcsinh(t) / reach)),
+        lambda p: np.sinh(_looked_up(values, special.ndtri(p) / LAST_SCORE)),
+    )
+
+
+@lru_cache(maxsize=64)
+def _score_tables(df: float) -> tuple[float, Array, Array]:
+    """The asinh of t at the last score; scores at even steps of that asinh; and the asinh at even steps of score."""
+    law, steps = _standard(df), np.linspace(-1, 1, TABLE_STEPS + 1)
+    values = np.arcsinh(law.at_score(LAST_SCORE * steps))
+    return values[-1], normal_score(*law.tails(np.sinh(values[-1] * steps))), values
+
+
+def _looked_up(table: Array, x: Array) -> Array:
+    """Linear interpolation at even steps from -1 to 1, which unlike `np.interp` needs no search."""
+    position = np.clip((x + 1) * (TABLE_STEPS / 2), 0, TABLE_STEPS - 1e-9)
+    place = position.astype(np.intp)
+    return floats(table.take(place) + np.diff(table).take(place) * (position - place))
+
+
+def _conditioned(scores: Array, roots: Array, df: float | None, uniforms: Array, *, tabled: bool) -> Array:
     """Given those before it, each uncorrelated part is again a t variable, with one more degree of freedom."""
     size = scores.shape[1]
-    parts, chance = np.zeros(uniforms.shape), floats(1)
+    parts, chance, squares = np.zeros(uniforms.shape), floats(1), floats(0)
     for k in range(size):
-        before = parts[:, :k]
-        scale = 1.0 if df is None else np.sqrt((df + (before**2).sum(axis=1)) / (df + k))
-        limit = (scores[:, k, None] - (roots[:, k, None, :k] @ before)[:, 0]) / roots[:, k, k, None] / scale
-        inside = special.ndtr(limit) if df is None else special.stdtr(df + k, limit)
+        cdf, quantile = _cdf_and_quantile(None if df is None else df + k, tabled=tabled)
+        scale = 1.0 if df is None else np.sqrt((df + squares) / (df + k))
+        room = scores[:, k, None] - (roots[:, k, None, :k] @ parts[:, :k])[:, 0] if k else scores[:, :1]
+        inside = cdf(room / roots[:, k, k, None] / scale)
         chance = chance * inside
         if k < size - 1:
-            share = np.clip(inside * uniforms[:, k], 1e-30, 1 - 1e-16)
-            parts[:, k] = scale * (special.ndtri(share) if df is None else special.stdtrit(df + k, share))
+            parts[:, k] = scale * quantile(np.clip(inside * uniforms[:, k], 1e-30, 1 - 1e-16))
+            squares = squares + parts[:, k] ** 2
     return floats(chance.mean(axis=1))

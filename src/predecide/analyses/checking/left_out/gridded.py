@@ -4,10 +4,11 @@ A row's density from the others is the harmonic mean of its likelihood over the 
 on the edge of the grid, the others get a grid of their own.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from functools import cached_property
 
 import numpy as np
+from numpy.polynomial import Chebyshev, chebyshev
 
 from predecide.analyses.checking.cases import Cases, Picks
 from predecide.analyses.checking.left_out.base import LeftOut, Stretches, gains
@@ -19,11 +20,15 @@ from predecide.models.fit import Fit
 from predecide.models.gridded.likelihood import Likelihood
 from predecide.models.gridded.posterior import GridPosterior
 from predecide.models.gridded.slices import Nodes
+from predecide.numerics.ragged import Runs
 from predecide.numerics.threads import blocks
 
 EDGE = 1e-15  # the weight below which a node counts as lying at the edge
 MOST_AT_EDGE = 1e-7  # of a harmonic mean
 BLOCK = 4096  # rows
+STRETCH = 256  # the fewest rows that are worth a curve
+SAMPLED = (1 + chebyshev.chebpts2(16)) / 2  # of the way along a stretch
+DEGREE, MOST_ERROR = 10, 1e-11  # of that curve
 
 
 class GriddedLeftOut(LeftOut):
@@ -62,14 +67,40 @@ class GriddedLeftOut(LeftOut):
         _, index, alike = np.unique(keys, axis=0, return_index=True, return_inverse=True)
         usable = np.flatnonzero(self.family.live.reshape(-1)[codes[index]])
         found, nodes = np.full(len(index), np.nan), GridPosterior(self.family).tabulated.nodes
-        for block in tracked(blocks(len(usable), BLOCK), "Leaving rows out"):
-            found[usable[block]] = self._harmonic(index[usable[block]], nodes)
+        for stretch in self._long_stretches(index[usable]):
+            found[usable[stretch]] = self._interpolated(index[usable[stretch]], nodes)
+        left = usable[np.isnan(found[usable])]
+        for block in tracked(blocks(len(left), BLOCK), "Leaving rows out"):
+            found[left[block]] = self._harmonic(index[left[block]], nodes)
         doubtful = np.zeros(len(index), dtype=bool)
         doubtful[usable] = ~np.isfinite(found[usable])
         whole = self._log_marginal(self.whole)
         for places, rest in self.rests(Picks.singly(index), doubtful):
             found[places] = whole[codes[index[places]]] - self._log_marginal(self.summary(rest))
         return floats(found[alike])
+
+    def _long_stretches(self, index: Index) -> Iterator[Index]:
+        """Of rows in order of group and value, the places of long runs that differ in one number only."""
+        low, high = self.low[index], self.high[index]
+        for kind in (low == high, np.isinf(high), np.isinf(low)):
+            places = np.flatnonzero(kind)
+            runs = Runs(np.bincount(self.cases.codes[index[places]]))
+            for start, length in np.column_stack([runs.starts, runs.lengths])[runs.lengths >= STRETCH]:
+                yield from np.array_split(places[start : start + length], max(length // (8 * STRETCH), 1))
+
+    def _interpolated(self, index: Index, nodes: Nodes) -> Array:
+        """The log density is smooth in the value, so a few rows give the rest. It is nan where they do not."""
+        if len(index) < 2 * len(SAMPLED):
+            return np.full(len(index), np.nan)
+        x = self.family.scaled(np.where(np.isinf(self.low[index]), self.high[index], self.low[index]))
+        near = np.searchsorted(x, x[0] + (x[-1] - x[0]) * SAMPLED)
+        sampled = np.unique(np.minimum(near, len(x) - 1))
+        exact = self._harmonic(index[sampled], nodes)
+        if len(sampled) == len(SAMPLED) and np.isfinite(exact + x[sampled]).all():
+            curve = Chebyshev.fit(x[sampled], exact, DEGREE)
+            if np.abs(curve(x[sampled]) - exact).max() <= MOST_ERROR:
+                return floats(curve(x))
+        return np.concatenate([self._interpolated(half, nodes) for half in np.array_split(index, 2)])
 
     def _harmonic(self, index: Index, nodes: Nodes) -> Array:
         """The log density of these rows, or nan where the grid is too narrow to tell."""
