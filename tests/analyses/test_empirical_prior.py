@@ -158,3 +158,8 @@ def test_groups_that_are_alike_give_a_certain_prior_and_a_warning(model, role, m
 def test_bad_input(model, values, options, names):
     with pytest.raises(pre.InputError, match=names):
         pre.estimate_prior(model, values, **options)
+
+
+def test_groups_of_one_size_are_drawn_against_their_own_means():
+    found = pre.estimate_prior(pre.Binomial(), [2, 9, 4, 15], trials=[40] * 4, by=list("abcd"))
+    assert found.chart().layers[1].x.tolist() == [2 / 40, 9 / 40, 4 / 40, 15 / 40]

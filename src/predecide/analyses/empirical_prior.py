@@ -21,7 +21,7 @@ from predecide.models.normal import Normal
 from predecide.models.poisson import Poisson
 from predecide.models.priors import Prior
 from predecide.present import words
-from predecide.present.charts import Chart, Mark, Plane, Points
+from predecide.present.charts import Chart, Line, Mark, Plane, Points
 from predecide.present.export import NOT_EXPORTED
 from predecide.present.report import Cells, Derived, Report, Table
 from predecide.present.result import Result
@@ -104,9 +104,13 @@ class EstimatedPrior(Result):
     def chart(self) -> Chart:
         unit, quantity, _ = FAMILIES[type(self.fit.model)]
         size, own, prediction = map(np.atleast_1d, self._by_group().values())
-        layers = [Points(size, own, f"own {quantity}", muted=True), Points(size, prediction, "prediction")]
-        title = "How far each group is pulled towards the prior"
-        return Plane(title, f"{unit} in the group", quantity, [*layers, Mark("prior", y=self.mean)])
+        title, prior = "How far each group is pulled towards the prior", Mark("prior", y=self.mean)
+        if len(np.unique(size[size > 0])) == 1:  # against their one size, the groups would all lie in one column
+            span = [np.nanmin(own), np.nanmax(own)]
+            layers = Line(span, span, "no pull", muted=True), Points(own, prediction, "groups"), prior
+            return Plane(title, f"own {quantity}", "prediction", layers)
+        points = Points(size, own, f"own {quantity}", muted=True), Points(size, prediction, "prediction")
+        return Plane(title, f"{unit} in the group", quantity, [*points, prior])
 
 
 @quietly

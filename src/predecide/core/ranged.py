@@ -74,6 +74,15 @@ class Ranged(Generic[T_co]):
         """The same, but with no axis taken as monotone."""
         return Ranged(tuple(dataclasses.replace(axis, monotone=False) for axis in self.axes), self.at)
 
+    def dearest(self) -> "Ranged[T_co]":
+        """The same without its monotone axes, such as prices. Each is held at the top of its range."""
+
+        def at(point: Point) -> T_co:
+            rest = iter(point)
+            return self.at([floats(axis.high) if axis.monotone else next(rest) for axis in self.axes])
+
+        return Ranged(tuple(axis for axis in self.axes if not axis.monotone), at)
+
 
 def fixed(value: T) -> Ranged[T]:
     return Ranged((), partial(_constant, value))

@@ -11,11 +11,11 @@ from predecide.core import checks
 from predecide.core.arrays import Array, floats, quietly, unwrapped
 from predecide.core.errors import InputError
 from predecide.core.progress import tracked
-from predecide.core.ranged import ranged
 from predecide.decisions.decide import SIDES, Decision
 from predecide.decisions.estimate import Estimate
-from predecide.decisions.losses import Loss, Quadratic
-from predecide.decisions.stakes import IMPASSE, checked_loss
+from predecide.decisions.loss import Loss
+from predecide.decisions.losses import Quadratic
+from predecide.decisions.stakes import IMPASSE, one_loss
 from predecide.present import words
 from predecide.present.charts import Chart, Line, Plane, Ranked
 from predecide.present.report import Cells, Report, Table
@@ -115,7 +115,7 @@ def assess(
         raise InputError("rules must be a dict of name to function, and simulate a function of (rng, truth).")
     truths, generator = checks.finite("truth", truth), checks.generator(rng)
     scorer = _Scorer(
-        ranged(checked_loss(Quadratic() if loss is None else loss)).single("assess"),
+        one_loss("assess", Quadratic() if loss is None else loss),
         truths,
         None if threshold is None else checks.finite.one("threshold", threshold),
         checks.non_negative.one("impasse_cost", impasse_cost),
@@ -176,10 +176,9 @@ class _Scorer:
     def _cost_of_verdicts(self, name: str, verdicts: Any) -> Array:
         if self.threshold is None:
             raise InputError(f'Rule "{name}" returns an action, so assess needs the threshold that it is about.')
-        # A truth on the threshold counts as below it, so "above" is then an error, if only just.
-        at = np.where(self.truths == self.threshold, np.nextafter(self.threshold, np.inf), self.threshold)
         wrong = verdicts == np.where(self.truths > self.threshold, "below", "above")
-        return np.where(verdicts == IMPASSE, self.impasse_cost, np.where(wrong, self.loss.cost(at, self.truths), 0))
+        costs = self.loss.cost_of_wrong_side(self.threshold, self.truths)
+        return np.where(verdicts == IMPASSE, self.impasse_cost, np.where(wrong, costs, 0))
 
 
 def _mean_as(name: str, scores: Array) -> dict[str, Any]:

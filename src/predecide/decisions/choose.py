@@ -119,11 +119,11 @@ def choose(distribution: object, actions: Any) -> Choice:
 
     found = extremes(box, lambda stake: _losses_and_leads(*stake))
     costs, leads = found[: len(names)], np.array([most for _, most in found[len(names) :]])
-    size = np.max([np.maximum(np.abs(low), np.abs(high)) for low, high in costs], axis=0)
-    basis = finite_basis(quantity, np.isfinite(size), "one of the actions")
+    sizes = np.abs(costs).max(axis=1)
+    basis = finite_basis(quantity, np.isfinite(sizes.max(axis=0)), "one of the actions")
     usable, is_range = basis.usable, bool(box.axes)
     [information] = extremes(box.unordered(), lambda stake: [_value_of_information(*stake)])
-    rounding = TIE * np.min([np.maximum(np.abs(low), np.abs(high)) for low, high in costs], axis=0)
+    rounding = TIE * sizes.min(axis=0)
     return Choice(
         action=named(names, np.where(leads.min(axis=0) < -rounding, leads.argmin(axis=0), len(names)), usable),
         expected_loss={

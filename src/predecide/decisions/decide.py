@@ -14,7 +14,8 @@ from predecide.core.groups import Groups
 from predecide.core.ranged import ranged
 from predecide.core.ranges import Figure, Range, ends
 from predecide.decisions.equilibrium import equilibrium
-from predecide.decisions.losses import Loss, TwoSided, lean
+from predecide.decisions.loss import Loss, lean
+from predecide.decisions.losses import TwoSided
 from predecide.decisions.panel import decision_panel
 from predecide.decisions.pictures import CostRatio, equilibrium_curves, losses_by_cost_ratio
 from predecide.decisions.stakes import (
@@ -199,11 +200,8 @@ def decide(
 
     def figures(stake: tuple[Law, Loss]) -> list[Array]:
         cut, settled_loss = Cut(stake[0], at), stake[1]
-        if isinstance(settled_loss, TwoSided):
-            units = settled_loss.unit_sides(cut)
-            above, below = settled_loss.priced(units)
-        else:
-            units = above, below = settled_loss.sides(cut)
+        units = settled_loss.unit_sides(cut)
+        above, below = settled_loss.priced(units)
         ratio = np.where(units[0] == units[1], 1, units[0] / units[1])
         return [above, below, lean(above, below), above - below, cut.tails[1], ratio]
 

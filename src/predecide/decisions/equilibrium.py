@@ -10,7 +10,7 @@ from predecide.core.arrays import Array, Mask, floats, shape_of, with_fields
 from predecide.core.errors import InputError, listed
 from predecide.core.ranged import Ranged, fixed, ranged
 from predecide.core.ranges import Figure, Plausible, Range, ends
-from predecide.decisions.losses import Loss, lean
+from predecide.decisions.loss import Loss, lean
 from predecide.distributions.distribution import Distribution
 from predecide.distributions.law import Cut, Law
 from predecide.models.fit import Fit

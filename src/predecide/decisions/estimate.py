@@ -6,9 +6,11 @@ import numpy as np
 
 from predecide.core.arrays import Array, quietly
 from predecide.core.errors import InputError
+from predecide.core.ranged import ranged
 from predecide.core.ranges import Figure, Range
-from predecide.decisions.losses import Linear, Loss, TwoSided
-from predecide.decisions.stakes import checked_loss, finite_basis, stakes
+from predecide.decisions.loss import Loss
+from predecide.decisions.losses import Linear, TwoSided
+from predecide.decisions.stakes import checked_loss, finite_basis, require_suited
 from predecide.distributions.distribution import Distribution
 from predecide.distributions.given import as_distribution
 from predecide.distributions.law import Law
@@ -73,9 +75,9 @@ def estimate(distribution: object, loss: Loss) -> Estimate:
         33.0
     """
     distribution, loss = as_distribution(distribution), checked_loss(loss)
+    require_suited(distribution, loss)
     # The least expected loss is a measure of spread, which need not move one way with a prior mean.
-    box = stakes(Distribution(distribution.laws.unordered(), distribution.subject), loss)
-    box = box if isinstance(loss, TwoSided) else box.unordered()
+    box = distribution.laws.unordered().join(ranged(loss) if isinstance(loss, TwoSided) else ranged(loss).unordered())
 
     def figures(stake: tuple[Law, Loss]) -> list[Array]:
         law, settled_loss = stake

@@ -9,94 +9,28 @@ Examples:
     7.0
 """
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import partial
-from numbers import Real as RealNumber
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from predecide.core import checks
-from predecide.core.arrays import Array, Pair, floats, quietly, unwrapped
+from predecide.core.arrays import Array, Pair, floats
 from predecide.core.errors import InputError
-from predecide.core.ranged import MONOTONE, ranged, settled
-from predecide.core.ranges import Plausible, Range, ends
-from predecide.decisions.cheapest import cheapest
+from predecide.core.ranged import MONOTONE, settled
+from predecide.core.ranges import Plausible, ends
+from predecide.decisions.loss import Loss, lean
+from predecide.decisions.loss import Scaled as Scaled
+from predecide.decisions.loss import Sum as Sum
 from predecide.distributions.law import Cut, Law
 from predecide.numerics.roots import newton
 from predecide.numerics.special import exp_remainder
 from predecide.present import words
 
 __all__ = ["Constant", "Custom", "Linear", "Linex", "Loss", "Multiplicative", "Quadratic"]
-
-
-class Loss(ABC):
-    """The cost of an error, as a function of the estimate and the truth."""
-
-    __array_ufunc__ = None
-
-    @abstractmethod
-    def cost(self, estimate: Array, truth: Array) -> Array:
-        """The loss itself, at one point of the box."""
-
-    @abstractmethod
-    def in_words(self, *, over: bool, gap: str) -> str:
-        """What an error on one side costs. `gap` completes "per unit", as "below 10" does."""
-
-    @quietly
-    def __call__(self, estimate: ArrayLike, truth: ArrayLike) -> Any:
-        loss = ranged(self).single("Calling a loss")
-        return unwrapped(loss.cost(checks.numbers("estimate", estimate), checks.numbers("truth", truth)))
-
-    def __add__(self, other: object) -> "Loss":
-        return Sum((self, other)) if isinstance(other, Loss) else NotImplemented
-
-    def __mul__(self, factor: object) -> "Loss":
-        if not isinstance(factor, RealNumber | Range):
-            return NotImplemented
-        return Scaled(self, checks.positive.plausible("The factor of a loss", factor))
-
-    __rmul__ = __mul__
-
-    @property
-    def needs_positive(self) -> bool:
-        """Whether errors are measured as ratios."""
-        return False
-
-    @property
-    def grows_with_error(self) -> bool:
-        """Whether a larger error on the same side is known to cost no less."""
-        return True
-
-    def sides(self, cut: Cut) -> Pair:
-        """The expected cost of erring high (the truth is at or below the cut), and of erring low."""
-
-        def at_truth(truth: Array) -> Array:
-            return self.cost(cut.at, truth)
-
-        return cut.law.expect(at_truth, at_most=cut.at), cut.law.expect(at_truth, above=cut.at)
-
-    def expected(self, law: Law, estimate: Array) -> Array:
-        high, low = self.sides(Cut(law, estimate))
-        return high + low
-
-    def best(self, law: Law) -> Array:
-        """The estimate of least expected loss; nan if there is none."""
-        return cheapest(law, self.cost, partial(self.expected, law), positive=self.needs_positive)
-
-    def tie(self, law: Law) -> Array:
-        """The threshold at which the two actions cost the same."""
-        return np.clip(law.solve(lambda threshold: -lean(*self.sides(Cut(law, threshold)))), *law.support())
-
-
-def lean(above: Array, below: Array) -> Array:
-    """Half the log of the ratio of two expected losses: positive if "above" is the cheaper, 0 at a tie."""
-    return np.where(
-        above == below, 0, np.arcsinh((below - above) / (2 * np.sqrt(np.abs(above)) * np.sqrt(np.abs(below))))
-    )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -115,8 +49,7 @@ class TwoSided(Loss):
         """The loss at prices of 1."""
 
     @abstractmethod
-    def unit_sides(self, cut: Cut) -> Pair:
-        """`sides` at prices of 1."""
+    def unit_sides(self, cut: Cut) -> Pair: ...
 
     @abstractmethod
     def unit_in_words(self, gap: str) -> str: ...
@@ -322,53 +255,3 @@ class Custom(Loss):
 
     def in_words(self, *, over: bool, gap: str) -> str:
         return "what your function says"
-
-
-@dataclass(frozen=True)
-class Scaled(Loss):
-    loss: Loss
-    factor: Plausible = field(metadata=MONOTONE)
-
-    @property
-    def needs_positive(self) -> bool:
-        return self.loss.needs_positive
-
-    @property
-    def grows_with_error(self) -> bool:
-        return self.loss.grows_with_error
-
-    def cost(self, estimate: Array, truth: Array) -> Array:
-        return settled(self.factor) * self.loss.cost(estimate, truth)
-
-    def sides(self, cut: Cut) -> Pair:
-        high, low = self.loss.sides(cut)
-        return settled(self.factor) * high, settled(self.factor) * low
-
-    def best(self, law: Law) -> Array:
-        return self.loss.best(law)
-
-    def in_words(self, *, over: bool, gap: str) -> str:
-        return f"{words.stated(self.factor)} times ({self.loss.in_words(over=over, gap=gap)})"
-
-
-@dataclass(frozen=True)
-class Sum(Loss):
-    terms: tuple[Loss, ...]
-
-    @property
-    def needs_positive(self) -> bool:
-        return any(term.needs_positive for term in self.terms)
-
-    @property
-    def grows_with_error(self) -> bool:
-        return all(term.grows_with_error for term in self.terms)
-
-    def cost(self, estimate: Array, truth: Array) -> Array:
-        return floats(sum(term.cost(estimate, truth) for term in self.terms))
-
-    def sides(self, cut: Cut) -> Pair:
-        high, low = zip(*(term.sides(cut) for term in self.terms), strict=True)
-        return floats(sum(high)), floats(sum(low))
-
-    def in_words(self, *, over: bool, gap: str) -> str:
-        return ", plus ".join(term.in_words(over=over, gap=gap) for term in self.terms)

@@ -11,7 +11,8 @@ from predecide.core.arrays import Array, floats, with_fields
 from predecide.core.errors import InputError
 from predecide.core.ranged import ranged
 from predecide.core.ranges import Plausible, ends
-from predecide.decisions.losses import Loss, TwoSided, lean
+from predecide.decisions.loss import Loss, lean
+from predecide.decisions.losses import TwoSided
 from predecide.decisions.stakes import IMPASSE, TIE
 from predecide.distributions.distribution import Distribution
 from predecide.distributions.law import Cut, Law
@@ -46,11 +47,7 @@ def decision_panel(distribution: Distribution, threshold: float, loss: Loss, act
 
     def sides(law: Law) -> Array:
         cut = Cut(law, limits[:, None, None])
-        return floats(
-            np.broadcast_arrays(
-                *(plain.unit_sides(cut) if isinstance(plain, TwoSided) else plain.sides(cut)), cut.tails[1]
-            )
-        )
+        return floats(np.broadcast_arrays(*plain.unit_sides(cut), cut.tails[1]))
 
     high, low, chance = _side_by_side([sides(each) for each in laws])
     above, below = costs[0][0][:, None, None, None, None] * high, costs[1][0][:, None, None, None] * low[None, None]

@@ -9,7 +9,7 @@ from predecide.core import checks
 from predecide.core.arrays import Array, Mask, floats, unwrapped
 from predecide.core.errors import InputError
 from predecide.core.ranged import Ranged, ranged
-from predecide.decisions.losses import Loss
+from predecide.decisions.loss import Loss
 from predecide.distributions.distribution import Distribution
 from predecide.distributions.law import Law
 from predecide.present import words
@@ -23,13 +23,22 @@ def checked_loss(loss: object) -> Loss:
     return checks.instance("loss", loss, Loss, "a loss such as losses.Linear(over=1, under=5)")  # type: ignore[type-abstract]
 
 
-def stakes(distribution: Distribution, loss: Loss) -> Ranged[tuple[Law, Loss]]:
-    """The law and the loss together, over the box of both."""
+def one_loss(asker: str, loss: object) -> Loss:
+    """For a caller that takes no ranges."""
+    return ranged(checked_loss(loss)).single(asker)
+
+
+def require_suited(distribution: Distribution, loss: Loss) -> None:
     if loss.needs_positive and _can_be_nothing(distribution.laws.middle()):
         raise InputError(
             f"A relative or Multiplicative loss needs a positive quantity, but {distribution.subject.name} can be 0 or "
             "less. Use a loss on the plain error, such as Linear or Quadratic without relative=True."
         )
+
+
+def stakes(distribution: Distribution, loss: Loss) -> Ranged[tuple[Law, Loss]]:
+    """The law and the loss together, over the box of both."""
+    require_suited(distribution, loss)
     box = distribution.laws.join(ranged(loss))
     return box if loss.grows_with_error else box.unordered()
 

@@ -2,27 +2,31 @@
 
 import math
 from collections.abc import Callable, Sequence
+from functools import cache
 from typing import TypeVar
 
 import numpy as np
 
-from predecide.core.arrays import Array, Mask, Pair, Shape, leading, shape_of, unwrapped
+from predecide.core.arrays import Array, Mask, Pair, Real, Shape, floats, leading, shape_of, unwrapped
 from predecide.core.errors import InputError
 from predecide.core.progress import tracked
-from predecide.core.ranged import Axis, Ranged
+from predecide.core.ranged import Axis, Point, Ranged
 from predecide.core.ranges import Figure, Range
 from predecide.numerics.descent import lowest, mesh
 from predecide.numerics.threads import blocks
 
 T = TypeVar("T")
+Figures = Callable[[T], Sequence[Array]]
 
 MOST_AXES = 12
 MOST_GRID_VALUES = 2 * 10**8
 MOST_ON_FINE_GRID = 2**17
 BATCH = 2**16
+PIECES = 8  # of a range over which a figure jumps
+FEW_ENTRIES = 50
 
 
-def extremes(subject: Ranged[T], figures: Callable[[T], Sequence[Array]], *, rounded_up: bool = False) -> list[Pair]:
+def extremes(subject: Ranged[T], figures: Figures[T], *, rounded_up: bool = False) -> list[Pair]:
     """The least and greatest value of each figure, for each entry. Monotone axes are tried only at their ends.
 
     A grid is laid on the other axes, and the cells around its local extremes are searched. A figure with one turning
@@ -58,9 +62,51 @@ def extremes(subject: Ranged[T], figures: Callable[[T], Sequence[Array]], *, rou
     return list(zip(least, -negated_most, strict=True))
 
 
-def figures_over(
-    subject: Ranged[T], figures: Callable[[T], Sequence[Array]], usable: Mask | bool = True
-) -> list[Figure]:
+def jagged_extremes(subject: Ranged[T], figures: Figures[T], shape: Shape) -> list[Pair]:
+    """For figures that jump each time a critical count moves. The range that is not monotone is searched in pieces."""
+    free = [not axis.monotone for axis in subject.axes]
+    if sum(free) != 1 or math.prod(shape) > FEW_ENTRIES:
+        return extremes(subject, figures)
+    place, piece = free.index(True), leading(np.arange(PIECES), shape)
+
+    def at(point: Point) -> T:
+        return subject.at(
+            [*point[:place], subject.axes[place].at((piece + point[place]) / PIECES), *point[place + 1 :]]
+        )
+
+    axes = (*subject.axes[:place], Axis(0, 1), *subject.axes[place + 1 :])
+    found = extremes(Ranged(axes, at), lambda each: [figure + 0 * piece for figure in figures(each)])
+    return [(low.min(axis=0), high.max(axis=0)) for low, high in found]
+
+
+def grid_extremes(subject: Ranged[T], figures: Figures[T], shape: Shape, points: int) -> list[Pair]:
+    """For costly or noisy figures: about this many points, with the ends of every range among them."""
+    if not subject.axes:
+        return extremes(subject, figures)
+    free = sum(not axis.monotone for axis in subject.axes)
+    nodes = max(3, round(points ** (1 / max(free, 1))))
+    shares = mesh([np.linspace(0, 1, 2 if axis.monotone else nodes) for axis in subject.axes])
+    point = [axis.at(leading(share, shape)) for axis, share in zip(subject.axes, shares, strict=True)]
+    found = [np.broadcast_to(figure, (shares[0].size, *shape)) for figure in figures(subject.at(point))]
+    return [(floats(figure.min(axis=0)), floats(figure.max(axis=0))) for figure in found]
+
+
+def extremes_by_point(box: Ranged[T], figures: Callable[[T], Sequence[Real]]) -> list[Pair]:
+    """As `extremes`, for figures that take one point at a time. No point is visited twice."""
+
+    @cache
+    def at(*point: float) -> Sequence[Real]:
+        return figures(box.at(list(map(floats, point))))
+
+    def at_each(point: Point) -> list[Array]:
+        shape = shape_of(*point)
+        found = np.array([at(*map(float, each)) for each in np.broadcast(*point)] if point else [at()], dtype=float)
+        return list(found.T.reshape(-1, *shape))
+
+    return extremes(Ranged(box.axes, lambda point: point), at_each)
+
+
+def figures_over(subject: Ranged[T], figures: Figures[T], usable: Mask | bool = True) -> list[Figure]:
     """Figures as users get them: `Range`s if the box has any axes, and nan outside `usable`."""
     return [as_figure(pair, usable, is_range=bool(subject.axes)) for pair in extremes(subject, figures)]
 

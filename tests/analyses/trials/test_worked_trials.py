@@ -467,3 +467,9 @@ def test_exponential_questions_that_are_unclear():
 def test_boundaries_rejects(looks, rule, named):
     with pytest.raises(pre.InputError, match=named):
         pre.boundaries(pre.Binomial(), looks, above=0.3, **rule)
+
+
+def test_a_fits_classical_bound_stays_out_of_the_outlook():
+    fit = pre.Binomial().from_summary(successes=3, trials=20)
+    assert "Bound" in str(fit)
+    assert "Bound" not in str(pre.interim(fit, future=20, above=0.1, probability=0.9))

@@ -13,7 +13,7 @@ from predecide.core import checks
 from predecide.core.arrays import Array, Mask, Pair, floats
 from predecide.core.errors import InputError
 from predecide.core.progress import tracked
-from predecide.decisions.losses import Loss, lean
+from predecide.decisions.loss import Loss, lean
 from predecide.distributions.continuous import Normal
 from predecide.distributions.discrete import binomial_draws
 from predecide.distributions.law import Cut
@@ -157,7 +157,5 @@ def _choices(
 def _tallies(chosen: Mask, truths: Array, threshold: Array, loss: Loss, population: Array) -> Array:
     """For each rule and survey: the loss, then the number and population of the areas missed and wrongly chosen."""
     missed, wrong = ~chosen & (truths > threshold), chosen & (truths <= threshold)
-    # A truth on the threshold counts as below it, so choosing that area is an error, if only just.
-    costs = loss.cost(np.where(truths == threshold, np.nextafter(threshold, np.inf), threshold), truths)
-    total = np.where(missed | wrong, costs, 0) @ population
+    total = np.where(missed | wrong, loss.cost_of_wrong_side(threshold, truths), 0) @ population
     return np.stack([total, missed.sum(axis=-1), missed @ population, wrong.sum(axis=-1), wrong @ population])

@@ -27,6 +27,10 @@ class AreaBasis(Basis):
     def grouping(self) -> Groups:
         return self.survey.labels
 
+    @property
+    def variable(self) -> str | None:
+        return self.survey.column
+
     @cached_property
     def typical_shrinkage(self) -> float:
         return float(np.median(self.found.shrinkage[self.survey.sampled]))

@@ -20,10 +20,10 @@ from predecide.core import checks
 from predecide.core.arrays import Array, quietly
 from predecide.core.errors import InputError
 from predecide.core.groups import Groups
-from predecide.core.ranged import fixed, ranged
+from predecide.core.ranged import fixed
 from predecide.decisions.decide import Decision, decide
-from predecide.decisions.losses import Loss
-from predecide.decisions.stakes import checked_loss, stakes
+from predecide.decisions.loss import Loss
+from predecide.decisions.stakes import one_loss, require_suited
 from predecide.distributions.continuous import Normal
 from predecide.distributions.distribution import Distribution, Subject
 from predecide.present import words
@@ -125,8 +125,8 @@ class SmallAreas(Result):
             replications: How many surveys.
             rng: A seed or a generator. The default is a fixed seed.
         """
-        loss = ranged(checked_loss(loss)).single("assess")
-        stakes(self.posterior(), loss)  # refuses a loss that needs a positive quantity
+        loss = one_loss("assess", loss)
+        require_suited(self.posterior(), loss)
         return assess(self.basis, self._for_each("threshold", threshold), loss, truth, replications, rng)
 
     @quietly
@@ -193,10 +193,14 @@ class SmallAreas(Result):
         answer = [*self.basis.banner(), *self.in_words()]
         return Report(answer, tables, notes, {"Spread": f"variance between areas {spread}"}, self.basis)
 
+    @property
+    def _axis(self) -> str:
+        return self.basis.variable or "estimate"
+
     def chart(self) -> Ranked:
         title = "Each area's estimate, with a 95% interval"
         title = f"WARNING: {self.basis.alarm[1]}" if self.basis.alarm else title
-        return Ranked(title, "estimate", self.basis.grouping.keys, self.estimate, *self.posterior().interval())
+        return Ranked(title, self._axis, self.basis.grouping.keys, self.estimate, *self.posterior().interval())
 
     def charts(self) -> list[Chart]:
         layers = (
@@ -204,7 +208,7 @@ class SmallAreas(Result):
             Points(self.direct_se, self.estimate, "improved"),
         )
         title = "How far each estimate moved, by its precision"
-        return [self.chart(), Plane(title, "standard error of the direct estimate", "estimate", layers)]
+        return [self.chart(), Plane(title, "standard error of the direct estimate", self._axis, layers)]
 
 
 @quietly

@@ -4,9 +4,9 @@ import numpy as np
 
 from predecide.core.arrays import Array, floats
 from predecide.core.errors import InputError
-from predecide.core.ranged import ranged
-from predecide.decisions.losses import Constant, Loss, Power
-from predecide.decisions.stakes import checked_loss
+from predecide.decisions.loss import Loss
+from predecide.decisions.losses import Constant, Power
+from predecide.decisions.stakes import one_loss
 from predecide.distributions.continuous import Normal
 
 
@@ -19,7 +19,7 @@ def margin(loss: Loss) -> float | None:
 
 def policy_estimate(direct: Array, se: Array, centre: Array, between: float, threshold: Array, loss: Loss) -> Array:
     """Of the estimates whose two errors cost the same at the threshold, the one with least averaged squared error."""
-    z = margin(ranged(checked_loss(loss)).single("policy_estimate"))
+    z = margin(one_loss("policy_estimate", loss))
     if z is None:
         raise InputError("policy_estimate needs a Constant, Linear or Quadratic loss, without relative=True.")
     lead = (threshold - centre) / se

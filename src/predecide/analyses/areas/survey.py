@@ -71,6 +71,7 @@ class Survey:
     se: Array
     n: Array | None  # if the estimates are proportions, whose errors follow from these sample sizes
     population: Array
+    column: str | None  # of the estimates
 
     @cached_property
     def sampled(self) -> Mask:
@@ -94,7 +95,7 @@ class Survey:
             errors[sampled] = pooled_errors(direct[sampled], sizes[sampled])
         _require_workable(direct[sampled], errors[sampled])
         people = reader.numbers("population", 1 if population is None else population, checks.positive, sampled)
-        return cls(_labels(reader, area), direct, errors, sizes, people)
+        return cls(_labels(reader, area), direct, errors, sizes, people, reader.estimate.origin.column)
 
 
 def pooled_errors(proportions: Array, n: Array) -> Array:

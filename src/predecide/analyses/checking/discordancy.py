@@ -76,11 +76,11 @@ def _by_t(t: Array, df: Array) -> Discordancy:
         return StudentT(df, floats(0), floats(1)).cdf(-size)
 
     size, gain = np.abs(t), t * t / df
-    tail = patched(special.ndtr(-_normal_score(gain, df)), (df < MANY_DF) | (gain > SLIGHT_GAIN), exactly, size, df)
+    tail = patched(special.ndtr(-_hill_score(gain, df)), (df < MANY_DF) | (gain > SLIGHT_GAIN), exactly, size, df)
     return Discordancy("t", t, _log_f_tail(2 * tail, gain, 1, df), size)
 
 
-def _normal_score(gain: Array, df: Array) -> Array:
+def _hill_score(gain: Array, df: Array) -> Array:
     """The z that has the tail of t = √(gain·df), by Hill's series. It is far quicker than the t tail itself."""
     square, divisor = (df - 0.5) * np.log1p(gain), 48 * (df - 0.5) ** 2
     second = (((0.4 * square + 3.3) * square + 24) * square + 85.5) / divisor

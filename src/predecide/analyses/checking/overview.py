@@ -8,10 +8,11 @@ from predecide.analyses.checking.influence import Influence, influence
 from predecide.analyses.checking.left_out import has_closed_form
 from predecide.analyses.checking.outliers import Outliers, outliers
 from predecide.analyses.checking.selection import Selection, select
+from predecide.analyses.stated import Stated
 from predecide.core.errors import InputError
 from predecide.present.charts import Chart
 from predecide.present.export import NOT_EXPORTED
-from predecide.present.report import Basis, Report
+from predecide.present.report import Report
 from predecide.present.result import Result
 
 T = TypeVar("T")
@@ -60,7 +61,7 @@ class Overview(Result):
             [table for report in reports for table in report.tables],
             [note for report in reports for note in report.notes],
             facts,
-            self.basis if self.selection is None else _Cautions(self.basis),
+            self.basis if self.selection is None else Stated([self.basis]),  # the comparison has stated its facts
         )
 
     def chart(self) -> Chart:
@@ -68,21 +69,6 @@ class Overview(Result):
 
     def charts(self) -> list[Chart]:
         return [part.chart() for part in self._parts()]
-
-
-@dataclass(frozen=True, eq=False)
-class _Cautions(Basis):
-    """A basis without its facts, which the comparison has stated."""
-
-    basis: Basis
-
-    @property
-    def skipped(self) -> Mapping[Any, str]:
-        return self.basis.skipped
-
-    @property
-    def warnings(self) -> Mapping[str, str]:
-        return self.basis.warnings
 
 
 def overview(fits: Mapping[str, Any], *, criterion: str, measure: str, omitted: Mapping[str, str]) -> Overview:

@@ -17,8 +17,9 @@ from predecide.core import checks
 from predecide.core.arrays import Array, Mask, any_of, floats, quietly
 from predecide.core.errors import InputError, listed, unknown_name
 from predecide.core.groups import Groups
-from predecide.core.ranged import ranged
-from predecide.decisions.losses import Loss, Quadratic
+from predecide.decisions.loss import Loss
+from predecide.decisions.losses import Quadratic
+from predecide.decisions.stakes import one_loss
 from predecide.distributions.distribution import Distribution
 from predecide.distributions.given import Mixture
 from predecide.models.fit import Fit
@@ -202,14 +203,14 @@ def select(
     checks.one_of("criterion", criterion, CRITERIA)
     candidates = _comparable(fits)
     log_prior = _log_prior(prior, list(fits), criterion)
-    loss = Quadratic() if loss is None else checks.instance("loss", loss, Loss, "a loss")  # type: ignore[type-abstract]
+    loss = one_loss("select", Quadratic() if loss is None else loss)
     problems = {
         f'under "{words.label(name)}", {why}': found
         for name, each in zip(fits, candidates, strict=True)
         for why, found in each.problems.items()
     }
     kept = np.broadcast_to(~any_of(problems.values()), len(candidates[0].cases))
-    figures = _figures(candidates, kept, ranged(loss).single("select"))
+    figures = _figures(candidates, kept, loss)
     by_name: dict[str, Any] = {figure: _named(fits, values) for figure, values in figures.items()}
     score = CRITERIA[criterion].to_score * _required(criterion, by_name[criterion]) + log_prior
     if not np.isfinite(score.max()):

@@ -9,10 +9,11 @@ import numpy as np
 from predecide.core import checks
 from predecide.core.arrays import Array, floats
 from predecide.core.errors import InputError
-from predecide.core.ranged import ranged, settled
+from predecide.core.ranged import settled
 from predecide.core.spans import OPEN, checked_ends
-from predecide.decisions.losses import Constant, Custom, Linex, Loss, Multiplicative, Power, Quadratic, Scaled, Sum
-from predecide.decisions.stakes import checked_loss
+from predecide.decisions.loss import Loss, Scaled, Sum
+from predecide.decisions.losses import Constant, Custom, Linex, Multiplicative, Power, Quadratic
+from predecide.decisions.stakes import one_loss
 from predecide.distributions.boxed_t import log_t_above, log_t_between
 from predecide.distributions.by_density import ByDensity
 from predecide.distributions.continuous import StudentT
@@ -135,9 +136,7 @@ def checked_aim(target: Any, loss: Any, window: Any) -> Aim:
     if (target is None) == (window is None):
         raise InputError("Give one of a target to come close to and a window to land in.")
     if window is None:
-        loss = Quadratic() if loss is None else checked_loss(loss)
-        ranged(loss).single("control")
-        return Target(checks.finite.one("target", target), loss)
+        return Target(checks.finite.one("target", target), one_loss("control", Quadratic() if loss is None else loss))
     if loss is not None:
         raise InputError("A loss goes with a target. With a window, the setting with the best chance is chosen.")
     if (ends := checked_ends("window", window)) == OPEN:

@@ -14,7 +14,7 @@ from predecide.analyses.control.surface import best_setting
 from predecide.core.arrays import quietly
 from predecide.core.errors import InputError, listed
 from predecide.core.ranged import fixed
-from predecide.decisions.losses import Loss
+from predecide.decisions.loss import Loss
 from predecide.distributions.distribution import Distribution, Subject
 from predecide.models.fit import Fit
 from predecide.models.linear.bounded import ends_in_words

@@ -15,8 +15,8 @@ from predecide.analyses.trials.planned import Planned
 from predecide.core import checks
 from predecide.core.arrays import Array, Pair, floats, quietly, unwrapped
 from predecide.core.errors import InputError
-from predecide.decisions.losses import Loss
-from predecide.decisions.stakes import checked_loss, stakes
+from predecide.decisions.loss import Loss
+from predecide.decisions.stakes import checked_loss, require_suited
 from predecide.distributions.distribution import Distribution, Subject
 from predecide.present import words
 from predecide.present.charts import Chart, Line, Mark, Plane, Points
@@ -240,7 +240,7 @@ def _decider(plan: Planned, layout: Layout, threshold: object, loss: Loss) -> De
     plan.require_proper_prior("sample_size")
     kind = NormalDecider if plan.is_normal else CountDecider
     decider = kind(plan, layout, plan.inner_value.one("threshold", threshold), loss)
-    stakes(Distribution(plan.priors.map(decider.belief), Subject(layout.subject(plan))), loss)
+    require_suited(Distribution(plan.priors.map(decider.belief), Subject(layout.subject(plan))), loss)
     return decider
 
 

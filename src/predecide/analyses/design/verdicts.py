@@ -15,15 +15,15 @@ from predecide.analyses.design.layout import Layout
 from predecide.analyses.trials.counts import Counts
 from predecide.analyses.trials.operating import chances_by_truth
 from predecide.analyses.trials.planned import Planned
-from predecide.analyses.trials.scan import grid_extremes
 from predecide.core.arrays import Array, Mask, Pair, Real, floats, shape_of
 from predecide.core.ranged import Ranged, ranged
-from predecide.decisions.losses import Constant, Loss, Power, lean
+from predecide.decisions.loss import Loss, lean
+from predecide.decisions.losses import Constant, Power
 from predecide.decisions.stakes import TIE
 from predecide.distributions.continuous import Beta, Gamma, Normal
 from predecide.distributions.law import Cut, Law
 from predecide.models.normal_posterior import NormalPosterior
-from predecide.numerics.box import extremes
+from predecide.numerics.box import extremes, grid_extremes
 from predecide.numerics.quadrature import integrate
 from predecide.numerics.roots import Function, first_whole, solve_rising
 from predecide.numerics.special import mass_between
@@ -116,13 +116,7 @@ class Decider(ABC):
     @cached_property
     def dearest(self) -> Ranged[tuple[Any, Loss]]:
         """The priors, and the loss with each of its prices at the top of its range."""
-        losses = ranged(self.loss)
-
-        def at(point: Any) -> Loss:
-            rest = iter(point)
-            return losses.at([floats(axis.high) if axis.monotone else next(rest) for axis in losses.axes])
-
-        return self.plan.priors.unordered().join(Ranged(tuple(axis for axis in losses.axes if not axis.monotone), at))
+        return self.plan.priors.unordered().join(ranged(self.loss).dearest())
 
     def turns(self, n: Array) -> Pair:
         """The verdict is "below" up to the first, and "above" past the second."""

@@ -35,6 +35,7 @@ class Marker(NamedTuple):
 
     distribution: Distribution
     source: str
+    column: str | None
 
 
 def marker_from(name: str, value: object) -> Marker:
@@ -47,7 +48,8 @@ def marker_from(name: str, value: object) -> Marker:
         laws, basis = fixed(law), Subject().basis
     refuse_groups(name, laws.middle().shape)
     subject = Subject(f"the marker in the {name} class", basis)
-    return Marker(Distribution(laws, subject), source or "a distribution, taken as known")
+    column = basis.variable or (title if isinstance(title := getattr(value, "name", None), str) else None)
+    return Marker(Distribution(laws, subject), source or "a distribution, taken as known", column or None)
 
 
 def _observed(name: str, values: object) -> tuple[Law, str]:

@@ -1,6 +1,5 @@
 """Where to cut a continuous marker."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -8,18 +7,20 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from predecide.analyses.diagnosis.classes import Classes, Marker, comparison, marker_from
-from predecide.analyses.diagnosis.inputs import FLAT, Rate, Stated, exact_percent, one_prevalence
-from predecide.analyses.diagnosis.plausible import dearest, extremes_by_point, prevalences, worst_loss
+from predecide.analyses.diagnosis.inputs import FLAT, Rate, exact_percent, one_prevalence
+from predecide.analyses.diagnosis.prevalences import prevalences, worst_loss
 from predecide.analyses.diagnosis.threshold import Threshold
+from predecide.analyses.stated import Stated
 from predecide.core import checks
 from predecide.core.arrays import Array, Pair, floats, leading, quietly, unwrapped
 from predecide.core.ranged import Ranged, ranged
 from predecide.core.ranges import Figure, Range, ends
-from predecide.decisions.losses import Loss, TwoSided
-from predecide.decisions.stakes import IMPASSE, checked_loss, stakes
+from predecide.decisions.loss import Loss
+from predecide.decisions.losses import TwoSided
+from predecide.decisions.stakes import IMPASSE, checked_loss, require_suited
 from predecide.distributions.curves import window
 from predecide.distributions.law import Law
-from predecide.numerics.box import as_figure, extremes, figures_over
+from predecide.numerics.box import Figures, as_figure, extremes, extremes_by_point, figures_over
 from predecide.present import words
 from predecide.present.charts import Chart, Line, Mark, Plane
 from predecide.present.export import NOT_EXPORTED
@@ -125,7 +126,7 @@ class Cutoff(Result):
         if np.isfinite(reach).any():
             zone = np.clip(reach, min(at[0], reach[1]), max(at[-1], reach[0]))
             layers.append(Mark(self.rule, x=Range(*zone) if zone[0] < zone[1] else zone[0]))
-        label = f"cut-off (positive {self.direction} it)"
+        label = f"cut-off on {self.basis.variable or 'the marker'} (positive {self.direction} it)"
         return Plane("What each cut-off costs", label, "expected cost a unit", layers)
 
 
@@ -154,8 +155,8 @@ def cutoff(
     above = checks.one_of("direction", direction, ("above", "below")) == "above"
     loss, rate = checked_loss(loss), one_prevalence(prevalence)
     markers = {"negative": marker_from("negative", negative), "positive": marker_from("positive", positive)}
-    for marker in markers.values() if loss.needs_positive else ():
-        stakes(marker.distribution, loss)
+    for marker in markers.values():
+        require_suited(marker.distribution, loss)
     lower, upper = (marker.distribution.laws.unordered() for marker in list(markers.values())[:: 1 if above else -1])
     prices = ranged(loss) if isinstance(loss, TwoSided) else ranged(loss).unordered()
     choices = lower.join(upper).map(lambda pair: Classes(*pair)).join(prices).map(lambda pair: Threshold(*pair, above))
@@ -173,7 +174,7 @@ def cutoff(
     found = _over(choices, at_ends)
     spans = [(least[0], most[1]) for least, most in zip(found[:4], found[4:], strict=True)]
     if len(shares) > 1:
-        spans[1] = spans[1][0], _over(dearest(choices), worst)[0][1]
+        spans[1] = spans[1][0], _over(choices.dearest(), worst)[0][1]
     value, cost, sensitivity, specificity = (
         as_figure(span, True, is_range=bool(choices.axes or rate.laws.axes)) for span in spans
     )
@@ -181,7 +182,7 @@ def cutoff(
     return Cutoff(value, direction, cost, sensitivity, specificity, choices, rate.laws, loss, basis=basis)
 
 
-def _over(choices: Ranged[Threshold], figures: Callable[[Threshold], list[Array]]) -> list[Pair]:
+def _over(choices: Ranged[Threshold], figures: Figures[Threshold]) -> list[Pair]:
     if choices.axes and choices.middle().is_convex:
         found = extremes(choices, figures)
         if not np.isnan(found).any():
@@ -192,4 +193,6 @@ def _over(choices: Ranged[Threshold], figures: Callable[[Threshold], list[Array]
 def marker_basis(markers: dict[str, Marker], prevalence: Rate) -> Basis:
     lines = {words.sentence(name): marker.source for name, marker in markers.items()}
     parts = [marker.distribution.subject.basis for marker in markers.values()]
-    return Stated([*parts, prevalence.basis], lines=lines | {"Prevalence": prevalence.source})
+    columns = {marker.column for marker in markers.values()} - {None}
+    column = columns.pop() if len(columns) == 1 else None  # two names are those of the classes
+    return Stated([*parts, prevalence.basis], lines=lines | {"Prevalence": prevalence.source}, column=column)

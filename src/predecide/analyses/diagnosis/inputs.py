@@ -1,11 +1,10 @@
 """What the analyses of diagnosis share at the door: uncertain rates, prices, and saying them back."""
 
 import reprlib
-from collections.abc import Mapping
-from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from predecide.analyses.arguments import fit_in_words, refuse_groups
+from predecide.analyses.stated import Stated
 from predecide.core import checks
 from predecide.core.arrays import floats
 from predecide.core.errors import InputError
@@ -20,7 +19,7 @@ from predecide.models.binomial import Binomial
 from predecide.models.fit import Fit
 from predecide.models.priors import Prior
 from predecide.present import words
-from predecide.present.report import Basis, Derived
+from predecide.present.report import Basis
 
 FLAT = Constant()  # the default loss
 
@@ -33,19 +32,9 @@ class Rate(NamedTuple):
     basis: Basis = Basis()
 
 
-@dataclass(frozen=True, eq=False)
-class Stated(Derived):
-    """A basis that gives each input under a heading of its own."""
-
-    lines: Mapping[str, str] = field(default_factory=dict)
-
-    def facts(self) -> Mapping[str, str]:
-        return self.lines
-
-
 def noted(basis: Basis, heading: str, text: str) -> Basis:
     """The basis with one more line."""
-    return Stated([basis], lines={**basis.facts(), heading: text})
+    return Stated([basis], lines={**basis.facts(), heading: text}, column=basis.variable)
 
 
 def rate_from(name: str, value: object, rule: checks.Rule = checks.share) -> Rate:

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from predecide.analyses.diagnosis.classes import Classes, Marker, atoms, comparison, marker_from, middle_of_flat
 from predecide.analyses.diagnosis.cutoff import marker_basis
 from predecide.analyses.diagnosis.inputs import FLAT, constant_loss, exact_percent, one_prevalence
-from predecide.analyses.diagnosis.plausible import prevalences, worst_loss
+from predecide.analyses.diagnosis.prevalences import prevalences, worst_loss
 from predecide.core import checks
 from predecide.core.arrays import Pair, floats, quietly, unwrapped
 from predecide.core.ranged import ranged
@@ -187,7 +187,8 @@ class OrdinaryRange(Result):
         layers: list[Layer] = [marker.distribution.curve(name) for name, marker in self.markers.items()]
         layers += [Mark(name, x=limit) for name, limit in limits.items() if np.isfinite(np.array(ends(limit))).all()]
         height = "probability" if self.classes.discrete else "probability density"
-        return Plane("The two classes, and the limits that cost least", "marker", f"{height} in each class", layers)
+        title = "The two classes, and the limits that cost least"
+        return Plane(title, self.basis.variable or "marker", f"{height} in each class", layers)
 
 
 @quietly

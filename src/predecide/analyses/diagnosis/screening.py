@@ -11,7 +11,6 @@ from predecide.analyses.diagnosis.counts import cases_among_positives
 from predecide.analyses.diagnosis.follow_ups import Chances, Stock, stock
 from predecide.analyses.diagnosis.inputs import (
     Rate,
-    Stated,
     checked_draws,
     checked_sample,
     exact_percent,
@@ -23,6 +22,7 @@ from predecide.analyses.diagnosis.one_test import OneTest, figures_of
 from predecide.analyses.diagnosis.population import Population, Rates, Split, both_means
 from predecide.analyses.diagnosis.unverified import Unverified
 from predecide.analyses.simulation import seed_from
+from predecide.analyses.stated import Stated
 from predecide.core import checks
 from predecide.core.arrays import Array, floats, quietly
 from predecide.core.errors import InputError, unknown_name

@@ -21,7 +21,8 @@ from predecide.analyses.diagnosis.linex_sums import LinexSums
 from predecide.core.arrays import Array, Pair, Real, floats, shape_of
 from predecide.core.errors import InputError
 from predecide.core.ranged import settled
-from predecide.decisions.losses import Constant, Custom, Linex, Loss, Power, Scaled, Sum, TwoSided
+from predecide.decisions.loss import Loss, Scaled, Sum
+from predecide.decisions.losses import Constant, Custom, Linex, Power, TwoSided
 from predecide.decisions.stakes import TIE
 from predecide.distributions.atoms import Empirical
 from predecide.distributions.law import Cut, Law

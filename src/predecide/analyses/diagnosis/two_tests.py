@@ -10,7 +10,6 @@ from numpy.typing import ArrayLike
 from predecide.analyses.diagnosis import rules
 from predecide.analyses.diagnosis.inputs import (
     FLAT,
-    Stated,
     checked_draws,
     checked_sample,
     constant_loss,
@@ -23,6 +22,7 @@ from predecide.analyses.diagnosis.population import Population, Rates, Split, bo
 from predecide.analyses.diagnosis.rules import Costs
 from predecide.analyses.diagnosis.separate_samples import after_separate_samples
 from predecide.analyses.diagnosis.unverified import Unverified
+from predecide.analyses.stated import Stated
 from predecide.core import checks
 from predecide.core.arrays import Array, floats, quietly, with_fields
 from predecide.core.errors import InputError

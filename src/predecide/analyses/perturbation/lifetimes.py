@@ -33,10 +33,6 @@ class OtherLifetimes(Change):
     def times(self) -> Array:
         return floats(self.cases.joined(lambda rows: ends_of(rows, floor=0)[0]))
 
-    @cached_property
-    def counts(self) -> Array:
-        return self.cases.column("counts", 1)
-
 
 @dataclass(frozen=True, eq=False)
 class WeibullShape(OtherLifetimes):
@@ -46,7 +42,7 @@ class WeibullShape(OtherLifetimes):
     rule: ClassVar[checks.Rule] = SHAPE
 
     def law(self, value: float) -> Law:
-        failures, log_total = self.fit.seen.events, special.logsumexp(value * np.log(self.times), b=self.counts)
+        failures, log_total = self.fit.seen.events, special.logsumexp(value * np.log(self.times), b=self.cases.copies)
         logs = LogLomax(floats(1), failures, floats(log_total / value), floats(1 / value))
         return Exp(logs, floats(-value), failures * value)
 
@@ -75,7 +71,7 @@ class Origin(OtherLifetimes):
 
     def law(self, value: float) -> Law:
         first = self.cases.joined(lambda rows: ends_of(rows, floor=0)[1]).min()
-        total = floats(self.counts @ np.maximum(self.times - value, 0))
+        total = floats(self.cases.copies @ np.maximum(self.times - value, 0))
         if value > first or total == 0:
             raise InputError(
                 f"A guaranteed life of {value:g} is too long: the first failure came at {first:g}, and some unit must "

@@ -53,7 +53,7 @@ class Weight(Change):
 
     def law(self, value: float) -> Law:
         (rows, residuals, new), place, standard = self._whitened, self._place, cast(StudentT, self.standard)
-        own, counts = rows[place], self.cases.column("counts", 1).copy()
+        own, counts = rows[place], self.cases.copies.copy()
         leverage = min(float(own @ own), 1)
         divisor = 1 - leverage + value * leverage
         pull = (value - 1) / divisor

@@ -8,7 +8,8 @@ from predecide.core.arrays import Array, floats
 from predecide.core.progress import tracked
 from predecide.decisions.decide import decide
 from predecide.decisions.estimate import estimate
-from predecide.decisions.losses import Linear, Loss
+from predecide.decisions.loss import Loss
+from predecide.decisions.losses import Linear
 from predecide.distributions.averaged import Averaged
 from predecide.distributions.distribution import Distribution
 from predecide.distributions.divergences import hellinger, kullback_leibler

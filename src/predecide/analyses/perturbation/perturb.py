@@ -16,10 +16,11 @@ from predecide.core import checks
 from predecide.core.arrays import Array, quietly
 from predecide.core.errors import InputError
 from predecide.core.progress import tracked
-from predecide.core.ranged import fixed, ranged
+from predecide.core.ranged import fixed
 from predecide.core.ranges import Range
-from predecide.decisions.losses import Constant, Loss
-from predecide.decisions.stakes import checked_loss
+from predecide.decisions.loss import Loss
+from predecide.decisions.losses import Constant
+from predecide.decisions.stakes import one_loss
 from predecide.distributions.distribution import Distribution, Subject
 from predecide.distributions.given import as_distribution
 from predecide.models.fit import Fit
@@ -185,7 +186,7 @@ def perturb(
         True
     """
     level = checks.probability.one("level", level)
-    loss = None if loss is None else ranged(checked_loss(loss)).single("perturb")
+    loss = None if loss is None else one_loss("perturb", loss)
     threshold = None if threshold is None else checks.finite.one("threshold", threshold)
     standard = predictive_of(checked_fit(fit), at)
     standard.laws.single("perturb")

@@ -51,7 +51,7 @@ class OtherTails(Change):
     def seen(self) -> Distinct:
         """The values less their mean, so that an offset costs no digits."""
         gaps = self.cases.column("values", 0) - self.fit.seen.mean
-        return Distinct.of(gaps, gaps, self.cases.column("counts", 1)).pooled(Pooling(len(gaps), None, 1))
+        return Distinct.of(gaps, gaps, self.cases.copies).pooled(Pooling(len(gaps), None, 1))
 
     @abstractmethod
     def centred_law(self, value: float) -> Shifted: ...

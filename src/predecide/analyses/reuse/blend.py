@@ -28,6 +28,11 @@ class Reused(Basis):
     missing: float
     omitted: str = ONE_AT_A_TIME
     groups: Groups | None = None
+    column: str | None = None
+
+    @property
+    def variable(self) -> str | None:
+        return self.column
 
     @property
     def grouping(self) -> Groups | None:
@@ -49,7 +54,7 @@ def read_values(name: str, values: Any, data: Any, by: Any = None, *, least: int
     rows, missing = read_rows({name: values}, {name: Role(checks.finite)}, data, by)
     if rows.size < least:
         raise InputError(f"To leave values out, {name} needs at least {least} that are not blank; it has {rows.size}.")
-    return rows, Reused(rows.size, float(missing.sum()), groups=rows.groups)
+    return rows, Reused(rows.size, float(missing.sum()), groups=rows.groups, column=rows.origins[name].column)
 
 
 def left_out(residuals: Array, n: Real) -> Array:

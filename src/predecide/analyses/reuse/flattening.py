@@ -3,9 +3,10 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+from predecide.analyses.checking.cases import Cases
 from predecide.analyses.reuse.blend import Blend, Reused, Shrunk, left_out
 from predecide.core.arrays import quietly
-from predecide.core.errors import InputError, row_name
+from predecide.core.errors import InputError
 from predecide.core.groups import Groups
 from predecide.data.design import INTERCEPT
 from predecide.data.formulas import Formula
@@ -63,7 +64,7 @@ def flatten(formula: str, data: Any) -> Flattened:
     fit = Regression(formula).fit(data)
     rows = fit.rows
     if (alone := rows.leverages > 1 - ALONE).any():
-        row = words.sentence(row_name(rows.positions[alone][0]))
+        row = words.sentence(Cases.of(fit.sample, "flatten").name(int(alone.argmax())))
         raise InputError(
             f"{row} alone settles a coefficient, so the others cannot predict it. "
             "Remove the row, or merge its category with another."

@@ -47,7 +47,8 @@ class ReuseInterval(Result):
     def chart(self) -> Chart:
         shares = np.linspace(0, 1, min(len(self.values), 500))
         layers = Line(np.quantile(self.values, shares), shares), Mark("interval", Range(self.low, self.high))
-        return Plane("The interval among the values", "value", "share of values below", layers, y_scale="percent")
+        axis = self.basis.variable or "value"
+        return Plane("The interval among the values", axis, "share of values below", layers, y_scale="percent")
 
 
 @quietly

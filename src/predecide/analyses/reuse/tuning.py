@@ -14,9 +14,9 @@ from predecide.analyses.reuse.blend import ONE_AT_A_TIME, read_values
 from predecide.core import checks
 from predecide.core.arrays import Array, Index, floats, quietly
 from predecide.core.errors import InputError
-from predecide.core.ranged import ranged
-from predecide.decisions.losses import Loss, Quadratic
-from predecide.decisions.stakes import checked_loss
+from predecide.decisions.loss import Loss
+from predecide.decisions.losses import Quadratic
+from predecide.decisions.stakes import one_loss
 from predecide.present import words
 from predecide.present.charts import Chart, Line, Mark, Plane, Ranked
 from predecide.present.export import NOT_EXPORTED
@@ -145,7 +145,7 @@ def tune(
     if not callable(predictor):
         raise InputError("predictor must be a function of (setting, y_kept, x_kept, x_out).")
     tried = _settings(candidates, bounds)
-    loss = ranged(checked_loss(Quadratic() if loss is None else loss)).single("tune")
+    loss = one_loss("tune", Quadratic() if loss is None else loss)
     rows, basis = read_values("y", y, None, least=2)
     values, extra = _complete(rows["y"], x, rows.positions, rows.size + int(basis.missing))
     subsets, omitted = _subsets(len(values), omit, len(tried), checks.generator(rng))

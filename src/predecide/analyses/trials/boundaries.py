@@ -15,9 +15,8 @@ from predecide.analyses.trials.planned import Planned
 from predecide.core import checks
 from predecide.core.arrays import Array, Pair, floats, quietly, unwrapped
 from predecide.core.errors import InputError
-from predecide.core.ranged import ranged
-from predecide.decisions.losses import Loss
-from predecide.decisions.stakes import checked_loss
+from predecide.decisions.loss import Loss
+from predecide.decisions.stakes import one_loss
 from predecide.present import words
 from predecide.present.charts import Chart, Line, Plane, Points
 from predecide.present.export import NOT_EXPORTED
@@ -243,7 +242,7 @@ def _by_loss(plan: Planned, looks: Array, claimed: float, loss: object, cost: ob
     if not plan.is_binomial:
         raise InputError("loss= is offered for Binomial. For this model give probability or alpha, and futility.")
     plan.require_proper_prior("The rule of least expected loss", default_serves=True)
-    stakes, price = ranged(checked_loss(loss)).single("boundaries"), checks.non_negative.one("cost", cost)
+    stakes, price = one_loss("boundaries", loss), checks.non_negative.one("cost", cost)
     rule, risk = stopping.optimal_rule(plan.priors.middle(), looks, claimed, stakes, price)
     limit = words.stated(claimed)
     reasons = [

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from predecide.analyses.arguments import refuse_unused
 from predecide.analyses.comparison.contrasts import Contrast
 from predecide.analyses.simulation import seed_from
+from predecide.analyses.stated import Stated
 from predecide.analyses.trials.claim import Claim, Standard, direction
 from predecide.analyses.trials.study import CountStudy, ExponentialStudy, FitStudy, PoissonStudy, Study, kind_of
 from predecide.analyses.trials.vector_study import vector_study
@@ -67,11 +68,13 @@ class Interim(Result):
         if np.any(self.std_error):
             error = words.number(100 * np.nanmax(self.std_error))
             notes.append(f"The chance is simulated, with a standard error of {error} percentage points.")
+        # A fit's classical bound has a side and a level of its own, which could be mistaken for the claim's.
+        basis = Stated([self.basis], lines={name: fact for name, fact in self.basis.facts().items() if name != "Bound"})
         if self._shape:
             heading = f"The chance that the study succeeds, with {self._ahead()}."
-            return Report([heading, aim], [self._table()], notes, basis=self.basis)
+            return Report([heading, aim], [self._table()], notes, basis=basis)
         now = f"On the data so far, that claim has a probability of {words.percent(self.probability_now)}."
-        return Report([self._verdict(), aim, *self._needed(), now], notes=notes, basis=self.basis)
+        return Report([self._verdict(), aim, *self._needed(), now], notes=notes, basis=basis)
 
     def _verdict(self) -> str:
         if self.future == 0 and not self.future_control and ends(self.probability_of_success) in ((0, 0), (1, 1)):

@@ -15,7 +15,7 @@ from predecide.core.arrays import Array, Mask, Pair, floats
 from predecide.core.errors import InputError
 from predecide.core.progress import tracked
 from predecide.data.summaries import Moments
-from predecide.decisions.losses import Loss, lean
+from predecide.decisions.loss import Loss, lean
 from predecide.decisions.stakes import TIE
 from predecide.distributions.continuous import Beta, Normal
 from predecide.distributions.law import Cut

@@ -13,7 +13,6 @@ from predecide.analyses.comparison.contrasts import Contrast
 from predecide.analyses.trials import counts, lifetimes, normal, two_counts
 from predecide.analyses.trials.claim import Claim
 from predecide.analyses.trials.outlook import Outlook
-from predecide.analyses.trials.scan import Figures, grid_extremes, jagged_extremes
 from predecide.core import checks
 from predecide.core.arrays import Array, Pair, Shape, floats, shape_of
 from predecide.core.errors import InputError
@@ -28,7 +27,7 @@ from predecide.models.fit import Fit
 from predecide.models.normal_posterior import NormalPosterior
 from predecide.models.poisson import PoissonPosterior
 from predecide.models.posterior import Posterior
-from predecide.numerics.box import extremes
+from predecide.numerics.box import Figures, extremes, grid_extremes, jagged_extremes
 from predecide.present import words
 
 RATE_GAP = checks.Rule("strictly between -1 and 1", lambda x: np.abs(x) < 1)

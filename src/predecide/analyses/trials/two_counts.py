@@ -21,6 +21,7 @@ from predecide.distributions.continuous import Beta, Gamma, Normal
 from predecide.distributions.contrast import difference_of, ratio_of
 from predecide.distributions.discrete import Binomial
 from predecide.distributions.law import Law
+from predecide.numerics.ragged import Runs
 from predecide.numerics.roots import first_whole, secant
 from predecide.numerics.special import log_beta_kernel, normal_score
 from predecide.numerics.threads import blocks
@@ -233,12 +234,11 @@ class Staircase:
 
     def gain(self, start: Array, stop: Array, j: Array) -> Array:
         """How much likelier the treated arm is to be ahead with a total of `stop` than of `start`."""
-        lengths = np.abs(stop - start).astype(np.intp).ravel()
-        owner = np.repeat(np.arange(lengths.size), lengths)
-        i = np.minimum(start, stop).ravel()[owner] + np.arange(owner.size) - (lengths.cumsum() - lengths)[owner]
+        runs = Runs(np.abs(stop - start).astype(np.intp).ravel())
+        owner, i = runs.owner, floats(np.minimum(start, stop).ravel()[runs.owner] + runs.rank)
         treated, control = map_arrays((self.treated, self.control), lambda array: array[owner % array.size])
         steps = _step(treated.after(i).rate, control.after(j.ravel()[owner]).rate)
-        return floats(np.sign(stop - start) * np.bincount(owner, steps, lengths.size).reshape(j.shape))
+        return floats(np.sign(stop - start) * runs.totals(steps).reshape(j.shape))
 
 
 def _step(own: Law, other: Law) -> Array:

@@ -1,18 +1,13 @@
-"""The least expected loss over a range of prevalences, and searching a box one point at a time."""
+"""The least expected loss over a range of prevalences."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
-from functools import cache
-from typing import TypeVar
 
 import numpy as np
 
-from predecide.core.arrays import Array, Pair, Real, floats, shape_of
-from predecide.core.ranged import Point, Ranged
+from predecide.core.arrays import Array, Real, floats
+from predecide.core.ranged import Ranged
 from predecide.distributions.law import Law
 from predecide.numerics.box import extremes
-
-T = TypeVar("T")
 
 MOST_CUTS = 40
 CLOSE_ENOUGH = 1e-10
@@ -22,26 +17,6 @@ def prevalences(laws: Ranged[Law]) -> list[float]:
     """The mean prevalence, or the ends of its range."""
     [ends] = extremes(laws, lambda law: [law.mean()])
     return sorted(set(map(float, ends)))
-
-
-def extremes_by_point(box: Ranged[T], figures: Callable[[T], Sequence[Real]]) -> list[Pair]:
-    """As `extremes`, for figures that take one point at a time. No point is visited twice."""
-
-    @cache
-    def at(*point: float) -> Sequence[Real]:
-        return figures(box.at(list(map(floats, point))))
-
-    def at_each(point: Point) -> list[Array]:
-        shape = shape_of(*point)
-        found = np.array([at(*map(float, each)) for each in np.broadcast(*point)] if point else [at()], dtype=float)
-        return list(found.T.reshape(-1, *shape))
-
-    return extremes(Ranged(box.axes, lambda point: point), at_each)
-
-
-def dearest(box: Ranged[T]) -> Ranged[T]:
-    """The box with every price at the top of its range."""
-    return Ranged(tuple(replace(axis, low=axis.high) if axis.monotone else axis for axis in box.axes), box.at)
 
 
 def worst_loss(errors_of_best: Callable[[Array], Sequence[Real]], low: float, high: float) -> Array:
