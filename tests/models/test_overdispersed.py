@@ -7,6 +7,7 @@ import pytest
 from scipy import special, stats
 
 import predecide as pre
+from predecide.distributions.long_beta_binomial import LongBetaBinomial
 
 STEADY = [4, 6, 5, 3, 7, 5, 2, 8, 5, 4, 6, 9, 1, 5, 5]
 BURSTY = [0, 7, 2, 15, 1, 4, 0, 9, 3, 22]
@@ -155,3 +156,12 @@ def test_rows_of_a_billion_trials_that_all_agree():
     fit = pre.BetaBinomial().fit([0, 10**9] * 4, trials=10**9)
     assert fit.posterior("rate").median() == close(0.5)
     assert fit.posterior("rate").var() == close(np.sum(weights * (nodes - 0.5) ** 2) / weights.sum())
+
+
+@pytest.mark.parametrize(("a", "b"), [(0.01, 0.3), (3, 8), (9000, 21000), (3e5, 7e5)])
+def test_tails_of_long_rows_match_the_summed_masses(a, b):
+    counts, masses = np.array([0, 400, 1200, 1490, 1800, 4700]), stats.betabinom.pmf(np.arange(5001), 5000, a, b)
+    with np.errstate(all="ignore"):
+        below, above = LongBetaBinomial(*np.array([5000.0, a, b])).tails(counts.astype(float))
+    assert below == pytest.approx(np.cumsum(masses)[counts], rel=1e-7, abs=1e-200)
+    assert above == pytest.approx(np.cumsum(masses[::-1])[::-1][counts + 1], rel=1e-7, abs=1e-200)

@@ -13,7 +13,7 @@ from predecide.core.arrays import Array, Index, Mask, Pair, Shape, floats, map_a
 from predecide.distributions.law import LAST_SCORE, Cut, Law, score_table
 from predecide.numerics.pieces import Curve
 from predecide.numerics.ragged import Runs
-from predecide.numerics.roots import secant
+from predecide.numerics.roots import Function, secant
 from predecide.numerics.special import normal_score
 
 MANY_DRAWS = 150  # for each entry, past which a table of quantiles is quicker
@@ -34,6 +34,18 @@ def by_entry(function: Callable[..., Array], entries: Array, *arguments: Array) 
     placed = np.full((*live.shape, *found.shape[1:]), np.nan)
     placed[live] = found
     return np.moveaxis(placed, -1, 0) if found.ndim > 1 else placed
+
+
+def remembering(function: Function) -> Function:
+    """A search asks again about the entries that it has settled. The function gets nan there, which costs nothing."""
+    asked = answer = floats(np.nan)
+
+    def remembered(x: Array) -> Array:
+        nonlocal asked, answer
+        asked, answer = x, np.where(x == asked, answer, function(np.where(x == asked, np.nan, x)))
+        return answer
+
+    return remembered
 
 
 class Cloud:
@@ -83,7 +95,8 @@ class Tabled(Law):
             score = normal_score(*self.tails(self.centre + self.width * np.sinh(far)))
             return floats(np.where(np.abs(score) > LAST_SCORE + 1, score * np.inf, score) - target)
 
-        return secant(gap, np.arcsinh(target) + 0 * self.centre, 1 / np.hypot(1, target / 2), -300, 300, within=1e-9)
+        start, step = np.arcsinh(target) + 0 * self.centre, 1 / np.hypot(1, target / 2)
+        return secant(remembering(gap), start, step, -300, 300, within=1e-7)
 
     def inner_quantile(self, tail: Array, upper: Mask) -> Array:
         return floats(self.centre + self.width * np.sinh(self._straightened(tail, upper)))

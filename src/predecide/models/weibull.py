@@ -16,7 +16,7 @@ from predecide.data.distinct import Distinct
 from predecide.distributions.law import Law
 from predecide.distributions.on_logs import LogExponential, LogGamma, LogLomax
 from predecide.models.censored import CensoredModel, unplaced, unspread
-from predecide.models.gridded.likelihood import Kind, Likelihood, Parameters
+from predecide.models.gridded.likelihood import Likelihood, Parameters
 from predecide.models.gridded.posterior import GridPosterior
 from predecide.models.gridded.rates import Conjugate, RateLikelihood
 from predecide.numerics.humps import LogDensity
@@ -46,10 +46,10 @@ class WeibullLikelihood(RateLikelihood):
         shape, longest, powers = np.exp(-spread), self.longest[which], np.zeros(len(which))
         for kind in (self.kinds[name] for name in self.in_one_sum if name in self.kinds):
 
-            def terms(point: Index, row: Index, kind: Kind = kind) -> Array:
-                return kind.count[row] * np.exp(shape[point] * (kind.low[row] - longest[point]))
+            def terms(point: Index, row: Index, kind: Distinct = kind) -> Array:
+                return np.exp(shape[point] * (kind.low[row] - longest[point]))
 
-            powers += kind.runs.sums(self.group[which], terms)
+            powers += self.row_sums(kind, which, terms)
         origin, failures, earlier = self.origin[which], self.counts["exact"][which], self.earlier_failures[which]
         log_total = np.logaddexp(
             np.log(powers) + shape * (longest - origin), np.log(self.earlier_time[which]) - shape * origin

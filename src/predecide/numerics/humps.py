@@ -14,8 +14,8 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.polynomial import legendre
 from scipy import special
 
-from predecide.core.arrays import Array, Index, Pair, Real, floats
-from predecide.numerics.ragged import NEIGHBOURS, Runs
+from predecide.core.arrays import Array, Index, Mask, Pair, Real, floats
+from predecide.numerics.ragged import NEIGHBOURS, Runs, Stencil
 from predecide.numerics.threads import blocks
 
 LogDensity: TypeAlias = Callable[[Index, Array], Array]
@@ -144,23 +144,22 @@ class Humps:
     def at(self, which: Index, position: Array) -> Array:
         return floats(self.low[which] + self.step[which] * position)
 
-    def _read(self, values: Array, which: Index, position: Array, overshoot: float) -> Array:
+    def _read(self, values: Array, which: Index, position: Array, overshoot: float) -> tuple[Stencil, Array]:
         """Interpolate, keeping near the two nearest values, and go on in a straight line beyond the table."""
         last = self.runs.lengths[which] - 1
         inside = np.fmin(np.fmax(position, 0), last)
         cell = self.runs.starts[which] + np.minimum(inside.astype(np.intp), last - 1)
-        before, after = values[cell], values[cell + 1]
-        found = self.runs.stencil(which, inside).of(values)
-        found = np.clip(found, np.minimum(before, after) - overshoot, np.maximum(before, after) + overshoot)
-        return floats(found + (position - inside) * (after - before))
+        before, after, place = values[cell], values[cell + 1], self.runs.stencil(which, inside)
+        found = np.clip(place.of(values), np.minimum(before, after) - overshoot, np.maximum(before, after) + overshoot)
+        return place, floats(found + (position - inside) * (after - before))
 
-    def log_weight(self, which: Index, position: Array) -> Array:
-        """The log of the density times the step."""
+    def between(self, which: Index, position: Array) -> tuple[Stencil, Array]:
+        """How to interpolate at these positions, and there the log of the density times the step."""
         return self._read(self.log_weights, which, position, 1)
 
     def score(self, which: Index, x: Array) -> Array:
         """The standard normal value that has the same tails as x."""
-        return self._read(self._scores, which, self.position(which, x), 0)
+        return self._read(self._scores, which, self.position(which, x), 0)[1]
 
     @cached_property
     def _scores(self) -> Array:
@@ -174,17 +173,22 @@ class Humps:
             scores[table] = np.copysign(special.ndtri(np.minimum(below, above) / (below + above)), below - above)
         return scores
 
+    def thinned(self, where: Mask) -> "Humps":
+        """Fit for sums only: in these tables, every second node takes all the weight."""
+        dropped = where[self.runs.owner] & (self.runs.rank % 2 == 1)
+        return Humps.of(self.runs, self.low, self.step, np.where(dropped, -np.inf, self.log_weights))
+
     def finer(self, factors: Real) -> "Humps":
         """With each table's step divided by its factor, or by a little more."""
         cells = self.runs.lengths - 1
         runs = Runs(np.ceil(cells * factors).astype(np.intp) + 1)
         shrink = cells / (runs.lengths - 1)
-        log_density = self.log_weight(runs.owner, runs.rank * shrink[runs.owner])
+        _, log_density = self.between(runs.owner, runs.rank * shrink[runs.owner])
         return Humps.of(runs, self.low, self.step * shrink, log_density)
 
 
 def _cell_masses(log_weights: Array) -> Array:
-    """The integral between each two nodes of a row, by Gauss's rule on what `Humps.log_weight` would give."""
+    """The integral between each two nodes of a row, by Gauss's rule on what `Humps.between` would give."""
     points, weights = legendre.leggauss(6)
     positions = np.arange(NEIGHBOURS - 1)[:, None] + (1 + points) / 2
     stencil = Runs(np.array([NEIGHBOURS])).stencil(np.zeros(1, dtype=np.intp), positions)

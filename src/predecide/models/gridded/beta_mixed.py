@@ -8,12 +8,14 @@ from scipy import special
 
 from predecide.core.arrays import Array, Index, Pair, floats, patched, quietly
 from predecide.data.counted import Counted
+from predecide.data.distinct import Distinct
 from predecide.distributions import discrete
 from predecide.distributions.continuous import Beta
 from predecide.distributions.law import Law
+from predecide.distributions.long_beta_binomial import LongBetaBinomial
 from predecide.distributions.shares import Share
 from predecide.models.binomial import BinomialPosterior
-from predecide.models.gridded.dispersed import DispersedLikelihood, DispersedPosterior, Tally
+from predecide.models.gridded.dispersed import DispersedLikelihood, DispersedPosterior, tally
 from predecide.numerics.humps import LogDensity
 from predecide.numerics.special import stirling_error
 
@@ -28,8 +30,7 @@ class BetaMixedLikelihood(DispersedLikelihood):
         size = self.exposure / self.n
         self.centre_on(self.excess(self.variance) / size, 1.0, 1 / (size * np.sqrt(self.n)))
         self.hits, self.misses = (
-            Tally.of(Tally.merged(seen, counts, floats(counts > 0)))
-            for counts in (seen.events, seen.exposure - seen.events)
+            tally(seen, counts, floats(counts > 0)) for counts in (seen.events, seen.exposure - seen.events)
         )
 
     def worth(self, which: Index, spread: Array) -> Array:
@@ -38,14 +39,12 @@ class BetaMixedLikelihood(DispersedLikelihood):
         rest = special.expit(-logit) * (1 + special.expit(logit))
         return floats(rest / self.dispersion(which, spread) + LEAST_WORTH)
 
-    def _gain(self, tally: Tally, which: Index, start: Array, shapes: Array, change: Array) -> Array:
+    def _gain(self, counts: Distinct, which: Index, start: Array, shapes: Array, change: Array) -> Array:
         def terms(point: Index, row: Index) -> Array:
-            gain = _rising_gain(start[point], shapes[point], change[point], tally.values[row, None])
-            return tally.weights[row, None] * gain
+            return _rising_gain(start[point], shapes[point], change[point], counts.low[row, None])
 
-        rows = tally.runs.totals(tally.weights)[self.group[which], None]
-        total = tally.runs.sums(self.group[which], terms, shapes.shape[1:])
-        return total - rows * (stirling_error(shapes) - stirling_error(start))
+        shared = counts.n[self.group[which], None] * (stirling_error(shapes) - stirling_error(start))
+        return self.row_sums(counts, which, terms, shapes.shape[1:]) - shared
 
     def along(self, which: Index, spread: Array) -> LogDensity:
         worths = self.worth(which, spread)
@@ -67,7 +66,7 @@ class BetaMixedLikelihood(DispersedLikelihood):
 
     def next_row(self, which: Index, spread: Array, location: Array, exposure: Array) -> discrete.BetaBinomial:
         worth, logit = self.worth(which, spread), self.origin[which] + location
-        return discrete.BetaBinomial(exposure, worth * special.expit(logit), worth * special.expit(-logit))
+        return LongBetaBinomial(exposure, worth * special.expit(logit), worth * special.expit(-logit))
 
 
 def _rising_gain(start: Array, shape: Array, change: Array, k: Array) -> Array:

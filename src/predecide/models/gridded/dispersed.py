@@ -32,6 +32,7 @@ from predecide.numerics.humps import Extent, LogDensity
 from predecide.numerics.ragged import Runs
 
 BEND = 3.0
+LONGEST_STEP = 0.3  # between slices, that the law of a count allows
 FAINTEST = 1e-9  # the least dispersion, as a share of the least that the data could show
 LIGHTEST = 1e-17  # the weight of a node that no answer needs
 MOST_NODES = 1e6  # of one group
@@ -92,9 +93,9 @@ class DispersedLikelihood(Family):
 
         def terms(point: Index, row: Index) -> Array:
             law = self.next_row(which[point], spread[point], floats(0), seen.exposure[row])
-            return seen.count[row] * law.log_mass(seen.events[row])
+            return law.log_mass(seen.events[row])
 
-        return Runs(seen.lengths).sums(self.group[which], terms)
+        return self.row_sums(seen, which, terms)
 
     def slices(self, which: Index, outer: Array) -> LogDensity:
         along, logit = self.along(which, outer), self.root_logit(which, outer)
@@ -116,27 +117,14 @@ class DispersedLikelihood(Family):
         return -reach, reach
 
     def outer_step(self, extent: Extent) -> Array:
-        return floats(0.3)
+        return floats(LONGEST_STEP)
 
 
-@dataclass(frozen=True, eq=False)
-class Tally:
-    """The distinct values of one figure of the rows in each group, and the weight of each."""
-
-    runs: Runs
-    values: Array
-    weights: Array
-
-    @staticmethod
-    def merged(seen: Counted, values: Array, weights: Real = 1.0) -> Distinct:
-        groups = np.arange(seen.n.size)
-        return Distinct(values, values, seen.count * weights, seen.owner, seen.n).pooled(
-            Pooling(len(groups), groups, len(groups))
-        )
-
-    @classmethod
-    def of(cls, rows: Distinct) -> "Tally":
-        return cls(Runs(rows.lengths), rows.low, rows.count)
+def tally(seen: Counted, values: Array, weights: Real) -> Distinct:
+    """The distinct values of one figure of the rows in each group, as exact rows, counted with these weights."""
+    groups = np.arange(seen.n.size)
+    apart = Distinct(values, values, seen.count * weights, seen.owner, seen.n)
+    return apart.pooled(Pooling(len(groups), groups, len(groups)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -230,5 +218,8 @@ class DispersedPosterior(OnGrid):
                 "That total is so much larger than the data that it is all but m times the rate. "
                 'Ask about posterior("rate") instead.'
             )
-        inner = grid.inner if np.all(factors == 1) else grid.inner.finer(factors)
-        return Nodes.of(family, Grid(grid.outer, inner), LIGHTEST)
+        outer, inner = grid.outer, grid.inner if np.all(factors == 1) else grid.inner.finer(factors)
+        # Interpolation needs slices closer than a sum does.
+        unevenness = np.abs(outer.runs.totals(outer.weights * (-1) ** outer.runs.rank))
+        thinned = outer.thinned((2 * outer.step <= LONGEST_STEP) & (unevenness < 1e-10))
+        return Nodes.of(family, Grid(thinned, inner), LIGHTEST)

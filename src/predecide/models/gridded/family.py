@@ -1,11 +1,14 @@
 """What every family on a grid has: a location, a spread, and a density of the two for each group."""
 
+from collections.abc import Callable
 from typing import ClassVar
 
 import numpy as np
 
-from predecide.core.arrays import Array, Real, floats, picked, shape_of
+from predecide.core.arrays import Array, Index, Real, Shape, floats, picked, shape_of
+from predecide.data.distinct import Distinct
 from predecide.numerics.grid import Surface
+from predecide.numerics.ragged import Runs
 
 
 class Family(Surface):
@@ -33,6 +36,13 @@ class Family(Surface):
         found = np.full(self.live.shape, np.nan)
         found[self.live] = values
         return found
+
+    def row_sums(self, rows: Distinct, which: Index, term: Callable[[Index, Index], Array], shape: Shape = ()) -> Array:
+        """For each of some densities, the sum over its rows, with their counts, of a term of this shape.
+
+        `term` gets pairs of a place in `which` and a row.
+        """
+        return Runs(rows.lengths).sums(self.group[which], lambda at, row: (rows.count[row] * term(at, row).T).T, shape)
 
     def stretch(self, spread: Array) -> Array:
         """The distance over which a value's chances change."""

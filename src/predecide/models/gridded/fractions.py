@@ -14,7 +14,7 @@ import numpy as np
 from scipy import special
 
 from predecide.core.arrays import Array, Index, Mask, Pair, arrays_in, floats, map_arrays, patched
-from predecide.distributions.averaged import by_entry
+from predecide.distributions.averaged import by_entry, remembering
 from predecide.distributions.demands import Plan
 from predecide.distributions.on_logs import log_one_less
 from predecide.distributions.shares import LAST_LOGIT, Share
@@ -26,7 +26,7 @@ from predecide.numerics.roots import secant
 T = TypeVar("T")
 
 SMOOTH = 0.25  # the least width, in the logit of a fraction, that the nodes of a grid may resolve
-MESHES = (1, 1.4, 2, 2.8, 4)  # how many times finer than the grid
+MESHES = (0.7, 1, 1.4, 2, 2.8, 4)  # how many times finer than the grid
 MOST_NODES = 3e7
 ROUNDING = 1e-11  # of a logit
 SUREST = 1e4  # a logit that stands in for an infinite one
@@ -68,6 +68,11 @@ class GridShare(Share):
     @property
     def two_sided(self) -> bool:
         return self.low is not None and self.high is not None
+
+    @property
+    def costly(self) -> bool:
+        """Whether a few dozen tails cost more than a sum over the grid."""
+        return self.two_sided
 
     @property
     def _limits(self) -> Pair:
@@ -120,24 +125,22 @@ class GridShare(Share):
             self.location_for(asked.which, asked.spread, *end) for end in ((asked.low, logit), (asked.high, -logit))
         ]
         reach = np.stack(bounds) - best
-        tried, fallen = np.full(reach.shape, np.nan), np.full(reach.shape, np.nan)
 
         def excess(share: Array) -> Array:
-            """Nearly straight in the share of the way to where one tail alone is too much. Few searches are long."""
-            side, point = np.nonzero((share != tried) & ~np.isnan(share))
-            location = best[point] + share[side, point] * reach[side, point]
-            fallen[side, point] = top[point] - self.logit_at(asked.take(point), location)
-            tried[:] = share
+            """Nearly straight in the share of the way to where one tail alone is too much."""
+            wanted, fallen = ~np.isnan(share), np.full(share.shape, np.nan)
+            point = np.nonzero(wanted)[1]
+            fallen[wanted] = top[point] - self.logit_at(asked.take(point), (best + share * reach)[wanted])
             return np.where(np.abs(fallen - room) < ROUNDING, 0, np.sqrt(np.maximum(fallen, 0) / room) - 1)
 
-        share = secant(excess, np.ones(reach.shape) + 0 * room, 1, 0, 1, within=1e-6)
+        share = secant(remembering(excess), np.ones(reach.shape) + 0 * room, 1, 0, 1, within=1e-6)
         return floats(best + np.where(np.isnan(share), 0, share * reach))
 
     def averaged(
         self, value: Callable[[T, Array, Array], Array], of: T, width: Array, by_parts: Callable[[Share, T], Array]
     ) -> Array:
-        """Tails between two limits are costly, so a smooth value is summed over the grid instead."""
-        found = self._on_meshes(value, of) if self.two_sided and not np.any(width < SMOOTH) else None
+        """Where tails are costly, a smooth value is summed over the grid instead."""
+        found = self._on_meshes(value, of) if self.costly and not np.any(width < SMOOTH) else None
         return by_parts(self, of) if found is None else found
 
     def over_bar(self, plan: Plan, met: Mask) -> Array:

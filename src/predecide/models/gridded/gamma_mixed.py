@@ -7,13 +7,14 @@ from scipy import special
 
 from predecide.core.arrays import Array, Index, floats, quietly
 from predecide.data.counted import Counted
+from predecide.data.distinct import Distinct
 from predecide.distributions import discrete
 from predecide.distributions.atoms import Known
 from predecide.distributions.continuous import BetaPrime
 from predecide.distributions.law import Law
 from predecide.distributions.transformed import Exp
 from predecide.models.gridded.condensing import condensed
-from predecide.models.gridded.dispersed import DispersedLikelihood, DispersedPosterior, Tally
+from predecide.models.gridded.dispersed import DispersedLikelihood, DispersedPosterior, tally
 from predecide.models.gridded.fractions import Asked, GridShare
 from predecide.numerics.humps import LogDensity
 from predecide.numerics.roots import Function
@@ -33,8 +34,7 @@ class GammaMixedLikelihood(DispersedLikelihood):
         finest = 1 / (self.mean_count * np.sqrt(self.n) + 1)
         self.centre_on(self.excess(rate) / self.mean_count, self.n / HIGHEST_ORDER, finest)
         self.by_events, self.by_rows = (
-            Tally.of(condensed(Tally.merged(seen, np.log(seen.exposure), weights), floats(1)))
-            for weights in (seen.events, 1.0)
+            condensed(tally(seen, np.log(seen.exposure), weights), floats(1)) for weights in (seen.events, 1.0)
         )
 
     def along(self, which: Index, spread: Array) -> LogDensity:
@@ -42,12 +42,12 @@ class GammaMixedLikelihood(DispersedLikelihood):
         log_odds, typical_odds = np.log(dispersion) + self.origin[which], dispersion * self.mean_count[which]
 
         def density(chosen: Index, location: Array) -> Array:
-            def summed(tally: Tally, sign: int) -> Array:
+            def summed(exposures: Distinct, sign: int) -> Array:
                 def terms(point: Index, row: Index) -> Array:
-                    odds = np.exp(sign * (log_odds[chosen[point]] + tally.values[row]))
-                    return tally.weights[row, None] * _log_growth(odds[:, None], sign * location[point])
+                    odds = np.exp(sign * (log_odds[chosen[point]] + exposures.low[row]))
+                    return _log_growth(odds[:, None], sign * location[point])
 
-                return tally.runs.sums(self.group[which[chosen]], terms, location.shape[1:])
+                return self.row_sums(exposures, which[chosen], terms, location.shape[1:])
 
             fall = summed(self.by_events, -1) + summed(self.by_rows, 1) / dispersion[chosen, None]
             prior = (location - np.log1p(typical_odds[chosen, None] * np.exp(location))) / 2
@@ -104,6 +104,10 @@ class CountShare(GridShare):
     """Of counts. The limits are whole numbers, and `low` is at least −1."""
 
     family: GammaMixedLikelihood
+
+    @property
+    def costly(self) -> bool:
+        return True
 
     def logit_at(self, asked: Asked, location: Array) -> Array:
         law = self.family.next_row(asked.which, asked.spread, location, floats(1))

@@ -6,7 +6,7 @@ the spread: of σ, or of one over the shape. The default priors are flat in it a
 
 from abc import abstractmethod
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, ClassVar, TypeAlias
 
@@ -19,7 +19,6 @@ from predecide.distributions.on_logs import log_one_less
 from predecide.models.gridded.condensing import condensed
 from predecide.models.gridded.family import Family
 from predecide.numerics.humps import Extent, LogDensity, summit
-from predecide.numerics.ragged import Runs
 
 if TYPE_CHECKING:
     from predecide.models.gridded.posterior import GridPosterior
@@ -27,20 +26,6 @@ if TYPE_CHECKING:
 Parameters: TypeAlias = Mapping[str, Callable[[], Law]]
 
 WIDEST = 250.0  # how far the log spread may stray from that of the data before doubles overflow
-
-
-@dataclass(frozen=True, eq=False)
-class Kind:
-    """The rows of one kind, by group."""
-
-    runs: Runs
-    low: Array
-    high: Array
-    count: Array
-
-    @classmethod
-    def of(cls, rows: Distinct) -> "Kind":
-        return cls(Runs(rows.lengths), rows.low, rows.high, rows.count)
 
 
 def _centre_and_scatter(rows: Distinct) -> Pair:
@@ -119,14 +104,10 @@ class Likelihood(Family):
         return self.law(spread, floats(0)).logpdf((low + high) / 2) + np.log(high - low)
 
     @cached_property
-    def kinds(self) -> dict[str, Kind]:
-        """The kinds of row that occur."""
-        detail = self.detail()
-        return {
-            name: Kind.of(condensed(self.rows.where(chosen), detail))
-            for name, chosen in self.rows.kinds.items()
-            if chosen.any()
-        }
+    def kinds(self) -> dict[str, Distinct]:
+        """The rows of each kind that occurs."""
+        detail, kinds = self.detail(), self.rows.kinds
+        return {name: condensed(self.rows.where(chosen), detail) for name, chosen in kinds.items() if chosen.any()}
 
     def detail(self) -> Array:
         """For each group, a distance over which no plausible member of the family changes much."""
@@ -149,9 +130,9 @@ class Likelihood(Family):
 
         def terms(point: Index, row: Index) -> Array:
             low, high = ((end[row] - origin[point])[:, None] - location[point] for end in (kind.low, kind.high))
-            return kind.count[row, None] * self._row_terms(name, spread[point, None], low, high)
+            return self._row_terms(name, spread[point, None], low, high)
 
-        return kind.runs.sums(self.group[which], terms, location.shape[1:])
+        return self.row_sums(kind, which, terms, location.shape[1:])
 
     def log_likelihood(self, which: Index, spread: Array) -> LogDensity:
         """Along slices, in their own coordinate."""

@@ -10,6 +10,7 @@ from predecide.core.errors import InputError
 from predecide.distributions.atoms import Known
 from predecide.distributions.averaged import Averaged, Cloud
 from predecide.distributions.continuous import Normal
+from predecide.distributions.demands import Content, Demand
 from predecide.distributions.law import Law
 from predecide.distributions.on_logs import LogLomax
 from predecide.distributions.transformed import Exp, Shifted
@@ -132,6 +133,20 @@ class GridPosterior(OnGrid):
         low, high = (None if limit is None else limit - self.origin for limit in (above, below))
         average = self._scaled_value.inside(low, high)[0]
         return ValueShare(average, self.family.entries, low, high, self.slices, self.family)
+
+    @quietly
+    def percentile(self, demand: Demand) -> Law:
+        """A quantile of the population lies past the location by a function of the spread."""
+        if not isinstance(demand, Content) or demand.share.ndim:
+            return super().percentile(demand)
+        family, (lowest, highest) = self.family, self.family.orders()
+
+        def gap(spread: Array) -> Array:
+            return family.law(spread, floats(0)).ppf(demand.share)
+
+        if family.on_logs:
+            return self.exp(self.location(offset=gap), lowest, highest)
+        return self.location(offset=gap, highest_order=highest)
 
     @quietly
     def remaining(self, age: Array) -> Law:

@@ -120,7 +120,8 @@ def _out_and_in(slices: Slices, place: Stencil, spread: Array, ends: Array) -> A
 
 
 def _between_nodes(outer: Humps, which: Index, position: Array) -> tuple[Stencil, Array, Array]:
-    return outer.runs.stencil(which, position), outer.at(which, position), np.exp(outer.log_weight(which, position))
+    place, log_weight = outer.between(which, position)
+    return place, outer.at(which, position), np.exp(log_weight)
 
 
 def _edges(outer: Humps, which: Index) -> Array:

@@ -35,10 +35,11 @@ class Slices(ABC):
         return self.grid.outer
 
     def mesh(self, factor: float) -> Cloud:
-        """Of the spread and the location themselves, on a grid this many times finer in both."""
+        """Of the spread and the location themselves, on a grid this many times finer in both. It may be under 1."""
         if factor not in self._meshes:
-            grid = self.grid if factor == 1 else Grid.of(self.family, self.grid.outer.step / factor)
-            nodes = Nodes.of(self.family, Grid(grid.outer, grid.inner.finer(factor)), NEGLIGIBLE)
+            grid = self.grid if factor <= 1 else Grid.of(self.family, self.grid.outer.step / factor)
+            outer = grid.outer.thinned(np.full(len(grid.outer.runs), factor < 1))
+            nodes = Nodes.of(self.family, Grid(outer, grid.inner.finer(factor)), NEGLIGIBLE)
             self._meshes[factor] = Cloud(nodes.runs, nodes.weights, (nodes.spread, nodes.location))
         return self._meshes[factor]
 
