@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
-from predecide.core.arrays import Array, Pair, patched
+from predecide.core.arrays import Array, Pair, floats, patched
 from predecide.distributions.discrete import BetaBinomial, _beta_binomial_cdf
 from predecide.numerics.ladder import normal_rule
 from predecide.numerics.special import LOG_ROOT_TWO_PI, beta_below, both_tails, log_beta_kernel
@@ -40,4 +40,4 @@ def _beta_is_less(a: Array, b: Array, c: Array, d: Array) -> Array:
     logit = np.log(np.maximum(c / d, (a + c) / (b + d))) + sd * nodes  # a small chance comes from where the two meet
     p, q = special.expit(logit), special.expit(-logit)
     density = np.exp(log_beta_kernel(c, d, p, q) + nodes**2 / 2 + LOG_ROOT_TWO_PI)
-    return np.minimum(sd * (weights * density * beta_below(a, b, p, q)).sum(axis=0), 1)
+    return floats(np.minimum(sd * (weights * density * beta_below(a, b, p, q)).sum(axis=0), 1))
