@@ -15,7 +15,10 @@ from predecide.distributions.continuous import Beta
 from predecide.numerics.special import beta_tails, log_beta_kernel, normal_score
 
 
+@dataclass(frozen=True, eq=False, kw_only=True)
 class Demand(ABC):
+    slack: float = 0.0  # an error in its chances that the asker can bear; in a small one, relatively more
+
     @abstractmethod
     def given(self, hit: Array, miss: Array) -> Pair:
         """The chances that the demand fails and that it is met, if τ is `hit` and 1 − τ is `miss`."""
@@ -52,7 +55,6 @@ class Plan(Demand):
     m: Array
     k: Array
     occasions: Array
-    slack: float = 0.0  # an error in its chances that the asker can bear; in a small one, relatively more
 
     @property
     def once(self) -> bool:

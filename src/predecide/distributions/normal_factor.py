@@ -13,7 +13,7 @@ from scipy import special
 
 from predecide.core.arrays import Array, Index, Mask, arrays_in, floats, map_arrays, shape_of
 from predecide.distributions.demands import Content, Demand, Plan
-from predecide.distributions.normal_share import NormalShare, least_ratio
+from predecide.distributions.normal_share import NormalShare, least_radius
 from predecide.distributions.shares import MOST_RULED_TRIALS
 from predecide.numerics.ladder import climbed, log_gamma_rule, normal_rule
 from predecide.numerics.pieces import Curve
@@ -129,7 +129,7 @@ def _content_chance(case: Case, order: int, two_sided: bool, met: Mask) -> Funct
         ratio, needed, way = np.exp(y / 2), special.ndtri(share), np.where(met, 1, -1) * np.sqrt(case.n)
         return lambda factor: (along * special.ndtr(way * (factor * ratio - needed))).sum(axis=0)
     errors, weights = (column[len(column) // 2 :] for column in normal_rule(2 * order))
-    radius = least_ratio(floats(0), floats(1), errors / np.sqrt(case.n), special.logit(share))
+    radius = least_radius(errors / np.sqrt(case.n), special.logit(share))
 
     def chance(factor: Array) -> Array:
         too_narrow, enough = gamma_tails(half_df, half_df * (radius / factor) ** 2)

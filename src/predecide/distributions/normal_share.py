@@ -5,15 +5,16 @@ is off by a normal error of variance 1/n in units of σ, and the fraction is hig
 interval. That leaves one integral, over R.
 """
 
+import math
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 from scipy import special
 
 from predecide.core.arrays import Array, Pair, Shape, floats, patched, shape_of
-from predecide.distributions.ruled_share import RuledShare
-from predecide.distributions.shares import LAST_LOGIT
+from predecide.distributions.binomial_rules import Rule
+from predecide.distributions.shares import LAST_LOGIT, RuledShare, log_gamma_bulk, probit_of_logit
 from predecide.numerics.ladder import climbed, log_gamma_rule, normal_rule
 from predecide.numerics.quadrature import integrate, peak_edges
 from predecide.numerics.roots import Function, newton
@@ -22,11 +23,13 @@ from predecide.numerics.special import (
     both_tails,
     gamma_tails,
     log_gamma_kernel,
-    normal_score,
 )
-from predecide.numerics.threads import elementwise
+from predecide.numerics.threads import BLOCK, blocks
 
-ERROR_ORDERS = (16, 32, 80, 200, 500)
+MOST_RATIO_ORDER = 1500
+CONTOUR_ORDERS = (28, 36, 48, 64, 100, 160)
+SLIVER = 1e-3  # a range so narrow that the difference of its ends' tails loses digits
+WIDEST_CONTOUR = 300.0  # sds; the points of a wider one lose digits
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,15 +56,26 @@ class NormalShare(RuledShare):
         return special.ndtr(lead) if self.half_width is None else _covered(self.half_width * ratio, np.abs(lead))[0]
 
     def logit_tails(self, w: Array) -> Pair:
-        low = w < self.logit_outline()[0]
-        root_n, df = np.sqrt(self.n), floats(np.inf) if self.df is None else self.df
-        if self.half_width is None:
-            z = normal_score(special.expit(w), special.expit(-w))
-            return both_tails(_beyond, low, (root_n, df, -self.lead, -z), (root_n, df, self.lead, z))
-        common = root_n, df, self.lead, self.half_width, w
-        return both_tails(_within, low, (*common, 0.0), (*common, 1.0))
+        return self._tails(w, 1e-8)
 
-    def rule(self, order: int) -> tuple[Array, Array, Array]:
+    def body_tails(self, w: Array) -> Pair:
+        return self._tails(w, 0)
+
+    def _tails(self, w: Array, faintest: float) -> Pair:
+        """By small rules that reach as far as the body of R. Tails under `faintest` are integrated with more care."""
+        root_n, df = np.sqrt(self.n), floats(np.inf) if self.df is None else self.df
+        if self.half_width is not None:
+            common, low = (root_n, df, np.abs(self.lead), self.half_width, w), w < self.logit_outline()[0]
+            return both_tails(partial(_within, faintest), low, (*common, 0.0), (*common, 1.0))
+        z = probit_of_logit(w)
+        if self.df is None:
+            return special.ndtr(root_n * (z - self.lead)), special.ndtr(root_n * (self.lead - z))
+        way = np.where(z < self.lead, -1.0, 1.0)  # towards the smaller tail, or one that is at most 0.7
+        small = _beyond_by_rule(root_n, df, self.lead, z, way)
+        small = patched(small, ~(small >= faintest), _beyond, root_n, df, way * self.lead, way * z)
+        return np.where(way < 0, small, 1 - small), np.where(way < 0, 1 - small, small)
+
+    def rule(self, order: int) -> Rule:
         if self.df is None:
             (errors, weights), ratio = normal_rule(order), floats(1)
         else:
@@ -87,17 +101,21 @@ def _ratio_edges(df: Array) -> list[Array]:
     return [np.minimum(edge, 8) for edge in peak_edges(0.0, np.sqrt(2 / df + 4 / df**2))]
 
 
+def _beyond_by_rule(root_n: Array, df: Array, lead: Array, z: Array, way: Array) -> Array:
+    """`_beyond`, or its complement where `way` is −1. It is nan where R moves the limit too fast for a rule."""
+    needed = 24 + 100 / df + 16 * (root_n * lead) ** 2 / df
+    suits, (distinct, places) = needed < MOST_RATIO_ORDER, np.unique(df, return_inverse=True)
+    y, weights = log_gamma_rule(distinct / 2, 8 * math.ceil(np.max(needed, where=suits, initial=1) / 8))
+    ratios, total = np.exp(y / 2), np.zeros(shape_of(root_n, df, lead, z))
+    places = places.reshape((1,) * (total.ndim - df.ndim) + df.shape)
+    slope, start = way * root_n * lead, way * root_n * z
+    for some in blocks(len(y), max(1, BLOCK // max(1, total.size))):
+        total += (weights[some][:, places] * special.ndtr(slope * ratios[some][:, places] - start)).sum(axis=0)
+    return np.where(suits, total, np.nan)
+
+
 def _beyond(root_n: Array, df: Array, lead: Array, z: Array) -> Array:
     """The chance that the limit lies more than z true sds above the true mean."""
-    if np.isinf(df).all():
-        return floats(special.ndtr(root_n * (lead - z)))
-    # SciPy's noncentral t is quick and sound in the body of a modest one, but not elsewhere.
-    modest = (df < 2000) & (root_n * np.maximum(np.abs(lead), np.abs(z)) < 60)
-    found = patched(np.nan, modest, partial(elementwise, special.nctdtr), df, root_n * z, root_n * lead)
-    return patched(found, ~(found > 1e-4) | ~modest, _beyond_by_integral, root_n, df, lead, z)
-
-
-def _beyond_by_integral(root_n: Array, df: Array, lead: Array, z: Array) -> Array:
     density = _ratio_density(df)
     found = integrate(
         lambda y: density(y) * special.ndtr(root_n * (lead * np.exp(y / 2) - z)),
@@ -107,19 +125,52 @@ def _beyond_by_integral(root_n: Array, df: Array, lead: Array, z: Array) -> Arra
     return np.minimum(found, 1)
 
 
-def _within(root_n: Array, df: Array, middle: Array, half_width: Array, w: Array, upper: Array) -> Array:
+def _within(
+    faintest: float, root_n: Array, df: Array, middle: Array, half_width: Array, w: Array, upper: Array
+) -> Array:
     """P(logit τ > w) where `upper` is 1 and its complement where 0, for a range with two ends."""
+    subject = root_n, df, middle, half_width, w, floats(upper)
+    if np.isinf(df).all():
+        return _over_ratios(*subject)
+    least = _centred_radius(w)
+    radii = np.stack([np.maximum(half_width * np.exp(y / 2), least) for y in log_gamma_bulk(df / 2)])
+    log_far = special.log_ndtr(-radii - _largest_offset(radii, least, w)) - special.log_expit(-w)
+    start, stop = np.where(radii == least, 0, np.arcsinh(-special.ndtri_exp(log_far) / 3))
+    found = climbed(
+        (subject, start, stop),
+        lambda some, order, _: _along_contour(*some, order) + 1e-30,  # so that two rules can agree on nothing
+        CONTOUR_ORDERS,
+        suits=(half_width < WIDEST_CONTOUR) & (root_n**2 < 1000 * df),
+        otherwise=lambda _: floats(np.nan),
+        slack=0 if faintest else 1e-7,
+    )
+    found = found + (1 - upper) * gamma_tails(df / 2, df / 2 * (least / half_width) ** 2)[0]
+    return np.minimum(patched(found, ~(found >= faintest), _over_ratios, *subject), 1)
 
-    def over_errors(subject: tuple[Array, ...], order: int, _: Array) -> Array:
-        (root_n, df, middle, half_width, w, upper), (errors, weights) = subject, normal_rule(order)
-        too_narrow, enough = gamma_tails(df / 2, df / 2 * least_ratio(middle, half_width, errors / root_n, w) ** 2)
-        return floats((weights * np.where(upper > 0, enough, too_narrow)).sum(axis=0))
 
-    # A range that holds the estimated mean only gains as R grows. The rule is for an R that is the wider unknown.
-    suits = (np.abs(middle) < half_width) & (df < root_n**2 * (2 * _centred_radius(w)) ** 2)
-    subject = tuple(map(floats, (root_n, df, middle, half_width, w, upper)))
-    found = climbed(subject, over_errors, ERROR_ORDERS, suits=suits, otherwise=lambda left: _over_ratios(*left))
-    return np.minimum(found, 1)
+def _along_contour(subject: tuple[Array, ...], start: Array, stop: Array, order: int) -> Array:
+    """The integral over R, along the ranges that hold just the fraction with logit w.
+
+    They need no search: each leaves the share Φ(v) of what it misses beyond its nearer end, and the rest beyond the
+    farther. The rule runs from `start` to `stop` in t, where v = 3·sinh t.
+    """
+    (root_n, df, middle, half_width, w, upper), (nodes, weights) = subject, _legendre(order)
+    v, log_miss = 3 * np.sinh(start + (stop - start) * nodes), special.log_expit(-w)
+    log_far = special.log_ndtr(-v)
+    near, far = (-special.ndtri_exp(log_miss + log_share) for log_share in (np.log1p(-np.exp(log_far)), log_far))
+    radius, offset = (far + near) / 2, (far - near) / 2
+    radius = patched(radius, radius * (1 + offset) < SLIVER, _sliver_radius, radius, offset, w)
+    ratio, way = radius / half_width, 2 * upper - 1
+    pace = -np.expm1(-2 * radius * offset) / radius * np.exp(log_miss + (far - v) * (far + v) / 2) * np.sqrt(9 + v * v)
+    nearer, farther = root_n * (offset - middle * ratio), root_n * (offset + middle * ratio)
+    chance = special.ndtr(way * nearer) - way * special.ndtr(-farther)
+    return floats((stop - start) * (weights * pace * _ratio_density(df)(2 * np.log(ratio)) * chance).sum(axis=0))
+
+
+@cache
+def _legendre(order: int) -> Pair:
+    nodes, weights = special.roots_sh_legendre(order)
+    return nodes[:, None], weights[:, None]
 
 
 def _centred_radius(w: Array) -> Array:
@@ -127,21 +178,17 @@ def _centred_radius(w: Array) -> Array:
     return np.where(w < 0, np.sqrt(2) * special.erfinv(special.expit(w)), -special.ndtri(special.expit(-w) / 2))
 
 
-def least_ratio(middle: Array, half_width: Array, error: Array, w: Array) -> Array:
-    """The R at which a range about the estimated mean reaches the fraction with logit w, given the mean's error."""
-    up, down = half_width + middle, half_width - middle
+def least_radius(offset: Array, w: Array) -> Array:
+    """The radius about a point `offset` ≥ 0 sds from the mean that holds the fraction with logit w."""
 
-    def excess(ratio: Array) -> Pair:
-        inside, outside = _covered(half_width * ratio, np.abs(middle * ratio + error))
-        gain = sum(
-            speed * np.exp(-((speed * ratio + lead) ** 2) / 2 - LOG_ROOT_TWO_PI)
-            for speed, lead in ((up, error), (down, -error))
-        )
+    def excess(radius: Array) -> Pair:
+        inside, outside = _covered(radius, offset)
+        gain = sum(np.exp(-(end**2) / 2 - LOG_ROOT_TWO_PI) for end in (radius - offset, radius + offset))
         return np.log(inside / outside) - w, gain / inside + gain / outside
 
-    radius, z = _centred_radius(w), normal_score(special.expit(w), special.expit(-w))
-    low = np.maximum(radius / half_width, np.maximum((z - error) / up, (z + error) / down))
-    return newton(excess, low, low, np.maximum((radius - error) / up, (radius + error) / down), within=1e-6 * low)
+    centred = _centred_radius(w)
+    low = np.maximum(centred, probit_of_logit(w) + offset)
+    return newton(excess, low, low, centred + offset, within=1e-6 * low)
 
 
 def _over_ratios(root_n: Array, df: Array, middle: Array, half_width: Array, w: Array, upper: Array) -> Array:
@@ -150,7 +197,7 @@ def _over_ratios(root_n: Array, df: Array, middle: Array, half_width: Array, w: 
 
     def given(ratio: Array) -> Array:
         slack = _largest_offset(half_width * ratio, least, w)
-        inside, outside = _covered(root_n * slack, root_n * np.abs(middle) * ratio)
+        inside, outside = _covered(root_n * slack, root_n * middle * ratio)
         return np.where(upper > 0, inside, outside)
 
     if np.isinf(df).all():
@@ -170,12 +217,17 @@ def _over_ratios(root_n: Array, df: Array, middle: Array, half_width: Array, w: 
 def _covered(radius: Array, offset: Array) -> Pair:
     """The standard normal mass within `radius` of a point `offset` ≥ 0 from the centre, and the mass outside."""
     beyond = special.ndtr(-radius - offset)
-    inside = patched(special.ndtr(radius - offset) - beyond, radius * (1 + offset) < 1e-3, _sliver, radius, offset)
+    inside = patched(special.ndtr(radius - offset) - beyond, radius * (1 + offset) < SLIVER, _sliver, radius, offset)
     return inside, special.ndtr(offset - radius) + beyond
 
 
 def _sliver(radius: Array, offset: Array) -> Array:
     return floats(2 * radius * np.exp(-(offset**2) / 2 - LOG_ROOT_TWO_PI) * (1 + radius**2 * (offset**2 - 1) / 6))
+
+
+def _sliver_radius(rough: Array, offset: Array, w: Array) -> Array:
+    rough = np.maximum(rough, 1e-16)
+    return floats(rough * special.expit(w) / _sliver(rough, offset))
 
 
 def _largest_offset(radius: Array, least: Array, w: Array) -> Array:
@@ -190,6 +242,6 @@ def _largest_offset(radius: Array, least: Array, w: Array) -> Array:
 
     # The mass is even in the offset, so it is smooth in its square. Each bound is tight at one end.
     low = 2 * np.log(radius / least)
-    high = np.maximum((radius - normal_score(special.expit(w), special.expit(-w))) ** 2, low)
+    high = np.maximum((radius - probit_of_logit(w)) ** 2, low)
     start = np.where(radius**2 * low < 1, low, high)
     return np.where(radius == least, 0, np.sqrt(newton(shortfall, start, low, high, within=1e-7 * start + 1e-14)))

@@ -16,19 +16,19 @@ from scipy import special
 
 from predecide.core.arrays import Array, Mask, Pair, Real, Shape, arrays_in, floats, leading, shape_of
 from predecide.distributions.atoms import Known
-from predecide.distributions.demands import Content, Demand, Plan
+from predecide.distributions.demands import Content, Demand
 from predecide.distributions.discrete import Counting
-from predecide.distributions.law import LAST_SCORE, Law, score_table
+from predecide.distributions.law import LAST_SCORE, Law
 from predecide.distributions.listed import Listed
-from predecide.distributions.shares import FEW, MOST_LISTED, log_density_by_scores, meets
-from predecide.numerics.pieces import Curve
+from predecide.distributions.score_tables import ScoreTable
+from predecide.distributions.shares import FEW, log_density_by_scores, meets
 from predecide.numerics.roots import Function, secant
 from predecide.numerics.special import LOG_ROOT_TWO_PI, mass_between, normal_score
 
 BISECTIONS = 48
+MOST_LISTED = 3_000  # masses, of all entries together, that are worth listing for a search
 TABLE_SLACK = 1e-7  # between two rules for a chance in a table; the larger is better by far
 NEGLIGIBLE = 1e-30  # a predictive tail, even to the greatest of 2⁵³ values
-TABLE_SCORES = (-8.0, -3.0, 0.0, 3.0, 8.0)
 SAME_LEVEL = 1e-10  # lets a chance that rounds just below a level reach it
 
 
@@ -213,21 +213,11 @@ class Percentile(_Limit):
     @cached_property
     def tabulated(self) -> "Percentile":
         """The same law, read from a table that spends its digits where the mass is."""
-
-        demand, rough = self.coverage.demand, self
-        if isinstance(demand, Plan):
-            rough = replace(self, coverage=replace(self.coverage, demand=replace(demand, slack=TABLE_SLACK)))
-
-        def score(outer: Array) -> Array:
-            return floats(np.clip(rough.score_at(outer), -LAST_SCORE, LAST_SCORE))
-
-        def allowed(z: Array) -> Array:
-            return floats(1e-8 * np.exp(z * z / 5))
-
-        edges = self.coverage.score_for(leading(TABLE_SCORES, self.shape), rough.score_at, within=0.1)
-        return TabulatedPercentile(
-            self.coverage, Curve.of(score, list(edges), self.shape, allowed), edges[0], edges[-1]
-        )
+        rough = replace(self, coverage=replace(self.coverage, demand=replace(self.coverage.demand, slack=TABLE_SLACK)))
+        centre, width = self.coverage.demand.score_outline()
+        outline = np.clip(centre, 1 - LAST_SCORE, LAST_SCORE - 1), np.hypot(width, 0.25)
+        table = ScoreTable.of_body(rough.score_at, LAST_SCORE, outline, self.shape, lambda z: 1e-8 * np.exp(z * z / 5))
+        return TabulatedPercentile(self.coverage, table)
 
     def inner_quantile(self, tail: Array, upper: Mask) -> Array:
         target = np.where(upper, -1, 1) * special.ndtri(tail)
@@ -249,27 +239,19 @@ class Percentile(_Limit):
 
 @dataclass(frozen=True, eq=False)
 class TabulatedPercentile(Percentile):
-    """Beyond `start` and `stop`, where the tails are under 1e-15, the score goes on in a straight line."""
+    """Its table is against the predictive's normal score."""
 
-    scores: Curve
-    start: Array
-    stop: Array
+    table: ScoreTable
 
     @cached_property
     def tabulated(self) -> Percentile:
         return self
 
     def score_at(self, score: Array) -> Array:
-        inner, step = np.clip(score, self.start, self.stop), (self.stop - self.start) / 100
-        found, behind = self.scores(inner), self.scores(np.where(score < inner, inner + step, inner - step))
-        return floats(found + np.abs(found - behind) / step * (score - inner))
-
-    @cached_property
-    def _nodes(self) -> Curve:
-        return score_table(lambda z: self.coverage.score_for(z, self.score_at, within=1e-9), self.shape)
+        return self.table(score)
 
     def node(self, z: Array) -> Array:
-        return self.coverage.predictive.node(self._nodes(z))
+        return self.coverage.predictive.node(np.clip(self.table.inverse(z), -LAST_SCORE, LAST_SCORE))
 
     def tails(self, x: Array) -> Pair:
         score = self.score_at(normal_score(*self.coverage.predictive.tails(x)))

@@ -4,25 +4,29 @@ A count reaches k when the k-th event comes in time, and a time is short when th
 fraction is P(onset ≤ θ) − P(offset ≤ θ) for two gamma laws, and it rises and then falls with θ.
 """
 
+import math
 from dataclasses import dataclass
+from functools import reduce
+from typing import ClassVar
 
 import numpy as np
 from scipy import special
 
 from predecide.core.arrays import Array, Pair, Shape, floats
 from predecide.distributions.atoms import Known
+from predecide.distributions.binomial_rules import Rule
 from predecide.distributions.continuous import Gamma
 from predecide.distributions.law import Law
-from predecide.distributions.ruled_share import RuledShare
-from predecide.distributions.shares import LAST_LOGIT
+from predecide.distributions.shares import LAST_LOGIT, RuledShare, log_gamma_bulk
 from predecide.numerics.ladder import normal_rule
 from predecide.numerics.roots import secant
-from predecide.numerics.special import log_rising, mass_between
+from predecide.numerics.special import exp_remainder, log_rising, mass_between
 
+MOST_NODES = 20_000
 NEXT_TO_NOTHING = 1e-300  # stands in for a shape or rate of 0, where a limit excludes no value
 
 
-def rate_share(average: Array, rate: Law, onset: Gamma | None, offset: Gamma | None) -> Law:
+def rate_share(average: Array, rate: Gamma | Known, onset: Gamma | None, offset: Gamma | None) -> Law:
     """The law of that fraction. A side with no limit has no gamma law."""
     if isinstance(rate, Known) or np.all(np.isnan(average) | (average == 0)) or (onset is None and offset is None):
         return Known(average)
@@ -31,14 +35,20 @@ def rate_share(average: Array, rate: Law, onset: Gamma | None, offset: Gamma | N
 
 @dataclass(frozen=True, eq=False)
 class RateShare(RuledShare):
-    rate: Law
+    rate: Gamma
     onset: Gamma | None
     offset: Gamma | None
 
-    def _logit_at(self, rate: Array) -> Array:
+    quick_mixing: ClassVar[bool] = True
+
+    def _chances_at(self, rate: Array) -> Pair:
         begun = (floats(1), floats(0)) if self.onset is None else self.onset.tails(rate)
         ended = (floats(0), floats(1)) if self.offset is None else self.offset.tails(rate)
-        return floats(np.log(mass_between(ended, begun)) - np.log(ended[0] + begun[1]))
+        return mass_between(ended, begun), np.minimum(ended[0] + begun[1], 1)
+
+    def _logit_at(self, rate: Array) -> Array:
+        hit, miss = self._chances_at(rate)
+        return floats(np.log(hit) - np.log(miss))
 
     def logit_outline(self) -> Pair:
         low, centre, high = (
@@ -47,7 +57,7 @@ class RateShare(RuledShare):
         return centre, np.maximum(np.abs(low - centre), np.abs(high - centre)) + 1e-9
 
     def draws(self, rng: np.random.Generator, shape: Shape) -> Array:
-        return special.expit(self._logit_at(self.rate.draws(rng, shape)))
+        return self._chances_at(self.rate.draws(rng, shape))[0]
 
     def logit_tails(self, w: Array) -> Pair:
         hit, miss = special.expit(w), special.expit(-w)
@@ -72,10 +82,22 @@ class RateShare(RuledShare):
         distance = secant(shortfall, room, room / drop, 0, room, within=1e-9)
         return np.where(top > w, np.exp(np.log(peak) + way * distance), peak)
 
-    def rule(self, order: int) -> tuple[Array, Array, Array]:
+    def rule(self, order: int) -> Rule:
         nodes, weights = normal_rule(order)
-        w = self._logit_at(self.rate.at_score(nodes))
-        return special.expit(w), special.expit(-w), weights
+        return *self._chances_at(self.rate.at_score(nodes)), weights
+
+    def mixing_rule(self, trials: Array, *, whole: bool) -> Rule:
+        """Even steps in the log rate. No binomial mass is narrower in it than the trials' Fisher information allows."""
+        shape, (low, high) = self.rate.alpha, log_gamma_bulk(self.rate.alpha, 480 if whole else 42)
+        events = reduce(np.maximum, (law.alpha for law in (self.onset, self.offset) if law))
+        highest_count = self.rate.mean() * np.exp(high)
+        information = trials * np.minimum(events, 1 + highest_count) + (shape * np.exp(high) if whole else shape + 30)
+        size = np.nanmax((high - low) * np.sqrt(information) / 0.7, initial=2)
+        if size > MOST_NODES:
+            return super().mixing_rule(trials, whole=whole)
+        y = np.linspace(low, high, math.ceil(size))
+        weights = np.exp(-shape * exp_remainder(y))
+        return *self._chances_at(self.rate.mean() * np.exp(y)), weights / weights.sum(axis=0)
 
 
 def _equal_densities(onset: Gamma, offset: Gamma) -> Array:

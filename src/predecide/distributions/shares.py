@@ -1,9 +1,8 @@
-"""The long-run fraction of values in a range, and the count of them among the next few.
+"""The long-run fraction of values in a range.
 
 The fraction τ is a function of the parameters, so it has a posterior. A model supplies that posterior's tails, on the
-logit scale where both ends keep their digits. Everything about the count, which is Binomial(m, τ) mixed over τ,
-follows from those tails by one integral. Two shortcuts give the same answers sooner: a table of the tails, when many
-are wanted, and a small rule over the parameters, when that proves to be enough.
+logit scale where both ends keep their digits, and everything else follows from them. Work that needs many tails reads
+them from a table: a small one of the body, or a costly one of the whole law if the answer rests on the far tails.
 """
 
 import math
@@ -16,16 +15,17 @@ from typing import ClassVar, TypeAlias, TypeVar
 import numpy as np
 from scipy import special
 
-from predecide.core.arrays import Array, Mask, Pair, Real, Shape, arrays_in, floats, leading, shape_of
+from predecide.core.arrays import Array, Mask, Pair, Real, Shape, arrays_in, floats, leading, picked, shape_of
 from predecide.distributions.atoms import Known
+from predecide.distributions.binomial_rules import Rule, rule_from_tails
 from predecide.distributions.continuous import Beta
 from predecide.distributions.demands import Content, Demand, Plan
-from predecide.distributions.discrete import BetaBinomial, Binomial, Counting, binomial_draws, rough_successes
+from predecide.distributions.discrete import BetaBinomial, Binomial
 from predecide.distributions.law import LAST_SCORE, Cut, Law
-from predecide.distributions.listed import Listed
 from predecide.distributions.mixed import Mixed
+from predecide.distributions.mixed_binomial import MixedBinomial
+from predecide.distributions.score_tables import FAINT, MANY, WHOLE_SCORE, ScoreTable, rests_on_far_tails
 from predecide.numerics.ladder import climbed, normal_rule
-from predecide.numerics.pieces import Curve
 from predecide.numerics.quadrature import integrate, peak_edges
 from predecide.numerics.roots import Function, secant
 from predecide.numerics.special import LOG_ROOT_TWO_PI, beta_tails, normal_score
@@ -34,14 +34,13 @@ T = TypeVar("T")
 Asked: TypeAlias = tuple["Share", Plan, Mask]
 
 LAST_LOGIT = 680.0  # a chance nearer to 0 or 1 than this underflows
-FAINT_SCORE = 31.0  # tails beyond this, of 1e-210, need no digits
-FEW = 32  # entries for which a search is quicker on a table
+LAST_PROBIT = 36.7  # the same, as a normal score
+FEW = 32  # quantiles of one entry that cost as much as a table
 BAR_ORDERS = (10, 14, 24, 40, 80)
 FINE_ORDERS = (80, 160, 320, 640)
+PARAMETER_ORDERS = (16, 24, 40, 64, 128, 256)
 MOST_RULED_TRIALS = 1e6
 NARROW_BAR = 0.2  # it is nearly normal, so that its own rule soon settles and is worth choosing more often
-MOST_LISTED = 3_000  # masses, of all entries together, that are worth listing for a search
-SHORT_LIST = 100  # trials up to which one sum needs most of the masses anyway
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,6 +52,8 @@ class Share(Law):
 
     average: Array
 
+    quick_mixing: ClassVar[bool] = False  # whether `mixing_rule` costs less than a few tails do
+
     @abstractmethod
     def logit_tails(self, w: Array) -> Pair:
         """P(logit τ ≤ w) and P(logit τ > w), for |w| up to LAST_LOGIT."""
@@ -60,6 +61,15 @@ class Share(Law):
     @abstractmethod
     def logit_outline(self) -> Pair:
         """A rough centre and width of logit τ."""
+
+    @property
+    def costly(self) -> bool:
+        """Whether its tails cost far more than `averaged` does."""
+        return False
+
+    def body_tails(self, w: Array) -> Pair:
+        """`logit_tails` for a caller that can bear an error of 1e-16."""
+        return self.logit_tails(w)
 
     def support(self) -> tuple[Real, Real]:
         return 0, 1
@@ -71,6 +81,11 @@ class Share(Law):
         centre, width = self.logit_outline()
         fraction = special.expit(np.clip(centre, -LAST_LOGIT, 30))
         return fraction, width * fraction * (1 - fraction)
+
+    def _probit_outline(self) -> Pair:
+        centre, width = self.logit_outline()
+        middle = probit_of_logit(np.clip(centre, -LAST_LOGIT, LAST_LOGIT))
+        return middle, width / np.hypot(1.6, middle)
 
     def _score(self, w: Array) -> Array:
         return normal_score(*self.logit_tails(np.clip(w, -LAST_LOGIT, LAST_LOGIT)))
@@ -84,16 +99,21 @@ class Share(Law):
         return np.where(np.isfinite(found) & (x > 0) & (x < 1), found, -np.inf)
 
     def inner_quantile(self, tail: Array, upper: Mask) -> Array:
-        score, share = np.where(upper, -1, 1) * special.ndtri(tail), self.serving(tail, least=FEW)
-        centre, width = self.logit_outline()
+        share, score, (centre, width) = self, np.where(upper, -1, 1) * special.ndtri(tail), self.logit_outline()
+        if math.prod(np.broadcast_shapes(tail.shape, self.shape)) >= FEW * math.prod(self.shape):
+            share = self.tabulated if np.any(tail < FAINT) else self.body
         start = np.clip(centre + width * np.clip(score, -3, 3), 1 - LAST_LOGIT, LAST_LOGIT - 1)
         w = secant(lambda w: share._score(w) - score, start, width, -LAST_LOGIT, LAST_LOGIT, within=1e-10)
         return np.where(w < 1 - LAST_LOGIT, 0, special.expit(w))
 
     def shortest_interval(self, level: Array) -> Pair:
-        return Law.shortest_interval(self.tabulated, level)
+        return Law.shortest_interval(self.tabulated if np.any(1 - level < 100 * FAINT) else self.body, level)
 
     def expect(self, function: Function, above: Array | None = None, at_most: Array | None = None) -> Array:
+        found = Law.expect(self.body, function, above, at_most)
+        everywhere = special.expit(np.clip(np.sinh(np.linspace(-7.2, 4.3, 47)), -LAST_LOGIT, 36))
+        if not rests_on_far_tails(found, function, everywhere, above, at_most).any():
+            return found
         return Law.expect(self.tabulated, function, above, at_most)
 
     def var(self) -> Array:
@@ -103,31 +123,44 @@ class Share(Law):
         return self.averaged(square, self.average, floats(1), lambda share, _: Law.var(share))
 
     @cached_property
-    def tabulated(self) -> "Share":
+    def tabulated(self) -> "TabulatedShare":
         """The same law, read from a table. That costs about as much as two integrals, and later ones very little."""
+        table = ScoreTable.of(
+            lambda probit: self._score(logit_of_probit(probit)),
+            [np.clip(probit_of_logit(edge), -LAST_PROBIT, LAST_PROBIT) for edge in self.edges()],
+            self._probit_outline(),
+            self.shape,
+            lambda z: np.where(np.abs(z) > WHOLE_SCORE, np.inf, 1e-9 * (1 + np.abs(z) / 8)),
+        )
+        return TabulatedShare(self.average, table, self.logit_outline())
 
-        def score(w: Array) -> Array:
-            return floats(np.clip(self._score(w), -LAST_SCORE, LAST_SCORE) + np.zeros(self.shape))
+    @cached_property
+    def body(self) -> "TabulatedShare":
+        """A far smaller table, whose tails keep their digits down to `FAINT` and are then right to 1e-15."""
+        table = ScoreTable.of_body(
+            lambda probit: normal_score(*self.body_tails(logit_of_probit(probit))),
+            LAST_PROBIT,
+            self._probit_outline(),
+            self.shape,
+            lambda z: 1e-9 * np.exp(np.maximum(z * z - 25, 0) / 2),
+        )
+        return TabulatedShare(self.average, table, self.logit_outline())
 
-        def allowed(z: Array) -> Array:
-            return np.where(np.abs(z) > FAINT_SCORE, np.inf, 1e-9 * (1 + np.abs(z) / 8))
-
-        edges = [np.clip(edge, -LAST_LOGIT, LAST_LOGIT) for edge in self.edges()]
-        return TabulatedShare(self.average, Curve.of(score, edges, self.shape, allowed), self.logit_outline())
-
-    @property
-    def searchable(self) -> "Share":
-        """The form of this law for a search that asks one question at a time."""
-        return self.tabulated if math.prod(self.shape) <= FEW else self
-
-    def serving(self, questions: Array, *, least: int = 3) -> "Share":
-        """The form of this law to use for these questions: the table, if each entry has at least so many."""
-        many = math.prod(shape_of(questions, np.empty(self.shape, dtype=bool))) >= least * math.prod(self.shape)
+    def serving(self, questions: Array) -> "Share":
+        """The form of this law to use for an integral about each of these questions."""
+        many = math.prod(np.broadcast_shapes(questions.shape, self.shape)) >= MANY * math.prod(self.shape)
         return self.tabulated if many or "tabulated" in vars(self) else self
 
-    def summing(self, questions: Array, width: Array) -> "Share":
-        """`serving`, for averages of values that change over this logit width."""
-        return self.serving(questions)
+    def mixing_rule(self, trials: Array, *, whole: bool) -> Rule:
+        """A rule over the body or the whole law, fine enough for each binomial mass. The law's arrays are rows."""
+        table = self.tabulated if whole else self.body
+        edges = table.edges()
+        if whole:  # a tail may change only so much across a panel if it is to keep its digits
+            depths = np.sqrt(np.arange(16, WHOLE_SCORE**2, 16))
+            edges = list(
+                np.sort([*edges, *logit_of_probit(table.probit_at(leading([-depths, depths], self.shape)))], axis=0)
+            )
+        return rule_from_tails(table.logit_tails, edges, trials)
 
     def averaged(
         self, value: Callable[[T, Array, Array], Array], of: T, width: Array, by_parts: Callable[["Share", T], Array]
@@ -193,14 +226,21 @@ class Share(Law):
     def bar_rule(self, plan: Plan, met: Mask, order: int) -> Array:
         shape = np.broadcast_shapes(self.shape, shape_of(met, *arrays_in(plan)))
         nodes, weights = (leading(column, shape) for column in normal_rule(order))
-        below, above = self.logit_tails(np.clip(plan.logit_at_score(nodes), -LAST_LOGIT, LAST_LOGIT))
+        tails = self.body_tails if plan.slack else self.logit_tails
+        below, above = tails(np.clip(plan.logit_at_score(nodes), -LAST_LOGIT, LAST_LOGIT))
         return floats((weights * np.where(met, above, below)).sum(axis=0))
 
     def bar_integral(self, plan: Plan, met: Mask) -> Array:
         return self.tail_integral(plan.logit_density, peak_edges(*plan.logit_outline()), met)
 
     def partial_moments(self, order: int, cut: Cut) -> Pair:
-        return Law.partial_moments(self.searchable, order, cut)
+        sides = []
+        for upper, tail in zip((False, True), self.body.tails(cut.at), strict=True):
+            moment = np.array(self.body.side_moment(order, cut.at, upper=upper))
+            if self.body is not self and np.any(faint := (tail < FAINT) & (cut.at < 1 if upper else cut.at > 0)):
+                moment[faint] = self.entries(faint).side_moment(order, picked(cut.at, faint), upper=upper)
+            sides.append(moment)
+        return sides[0], sides[1]
 
     def side_moment(self, order: int, at: Array, *, upper: bool) -> Array:
         start = _logit(at)
@@ -216,28 +256,63 @@ class Share(Law):
         )
 
 
+class RuledShare(Share):
+    """A share with so few parameters that a Gauss rule over them is the quickest way to a smooth average."""
+
+    @abstractmethod
+    def rule(self, order: int) -> Rule:
+        """The rule of this order. The law's arrays are rows."""
+
+    def averaged(
+        self, value: Callable[[T, Array, Array], Array], of: T, width: Array, by_parts: Callable[[Share, T], Array]
+    ) -> Array:
+        def estimate(subject: tuple[RuledShare, T], order: int, _: Array) -> Array:
+            hit, miss, weights = subject[0].rule(order)
+            return floats((weights * value(subject[1], hit, miss)).sum(axis=0))
+
+        suits = self.logit_outline()[1] < 4 * width
+        return climbed((self, of), estimate, PARAMETER_ORDERS, suits=suits, otherwise=lambda left: by_parts(*left))
+
+
 @dataclass(frozen=True, eq=False)
 class TabulatedShare(Share):
-    scores: Curve
+    """A share whose table is against the probit of τ. No mass lies beyond its ends."""
+
+    table: ScoreTable
     rough: Pair
 
     @cached_property
     def shape(self) -> Shape:
-        return self.scores.shape
+        return self.table.scores.shape
 
     @cached_property
-    def tabulated(self) -> Share:
+    def tabulated(self) -> "TabulatedShare":
+        return self
+
+    @cached_property
+    def body(self) -> "TabulatedShare":
         return self
 
     def logit_outline(self) -> Pair:
         return self.rough
 
+    def edges(self) -> list[Array]:
+        return [logit_of_probit(probit) for probit in self.table.edges()]
+
     def over_bar(self, plan: Plan, met: Mask) -> Array:
         return self.bar_integral(plan, met)
 
+    def probit_at(self, z: Array) -> Array:
+        return floats(np.clip(self.table.inverse(z), self.table.start, self.table.stop))
+
+    def node(self, z: Array) -> Array:
+        return special.ndtr(self.probit_at(z))
+
     def _score(self, w: Array) -> Array:
-        score = self.scores(w)
-        return np.where(np.abs(score) > LAST_SCORE - 1e-6, score * np.inf, score)
+        probit = np.clip(probit_of_logit(w), -LAST_PROBIT, LAST_PROBIT)
+        score = self.table.scores(probit)
+        score = np.where(np.abs(score) > LAST_SCORE - 1e-6, score * np.inf, score)
+        return np.where(probit < self.table.start, -np.inf, np.where(probit > self.table.stop, np.inf, score))
 
     def logit_tails(self, w: Array) -> Pair:
         score = self._score(w)
@@ -245,8 +320,23 @@ class TabulatedShare(Share):
         return np.where(score < 0, small, 1 - small), np.where(score < 0, 1 - small, small)
 
 
+def probit_of_logit(w: Array) -> Array:
+    return floats(np.copysign(special.ndtri(special.expit(-np.abs(w))), w))
+
+
+def logit_of_probit(z: Array) -> Array:
+    small = special.ndtr(-np.abs(z))
+    return floats(np.copysign(np.log(small / (1 - small)), z))
+
+
 def _logit(x: Array) -> Array:
     return floats(np.clip(special.logit(np.clip(x, 0, 1)), -LAST_LOGIT, LAST_LOGIT))
+
+
+def log_gamma_bulk(shape: Array, fall: float = 42.0) -> Pair:
+    """Where the log of a gamma value over its mean lies, until its log density has had this fall."""
+    drop = fall / shape
+    return -drop - np.sqrt(2 * drop) / (1 + np.sqrt(drop / 2)), np.log1p(drop + np.sqrt(2 * drop))
 
 
 def log_density_by_scores(score: Function, x: Array, step: Array) -> Array:
@@ -273,6 +363,8 @@ def meets(fraction: Law, demand: Demand) -> Pair:
     if isinstance(fraction, Mixed):
         return fraction.weighted_pairs(lambda part: meets(part, demand))
     if isinstance(demand, Content):
+        if demand.slack and isinstance(fraction, Share):
+            return fraction.body_tails(_logit(demand.share))
         return fraction.tails_before(demand.share)
     assert isinstance(demand, Plan)
     if isinstance(fraction, Share):
@@ -295,108 +387,3 @@ def successes(trials: Array, chance: Law) -> Law:
         return BetaBinomial(trials, chance.a, chance.b)
     assert isinstance(chance, Share)
     return MixedBinomial(trials, chance)
-
-
-@dataclass(frozen=True, eq=False)
-class MixedBinomial(Counting):
-    """Binomial(trials, τ) mixed over τ. By parts, E[g(τ)] is the integral of g′ against a tail of τ."""
-
-    trials: Array
-    chance: Share
-
-    most_terms: ClassVar[int] = 20_000
-    interval_nodes: ClassVar[int] = 17
-
-    @cached_property
-    def shape(self) -> Shape:
-        return np.broadcast_shapes(self.trials.shape, self.chance.shape)
-
-    def support(self) -> tuple[Real, Real]:
-        return 0, self.trials
-
-    def mean(self) -> Array:
-        return self.trials * self.chance.average
-
-    def var(self) -> Array:
-        m = self.trials
-        return self.mean() * (1 - self.chance.average) + m * (m - 1) * self.chance.var()
-
-    def outline(self) -> Pair:
-        fraction, width = self.chance.outline()
-        return self.mean(), np.hypot(self.trials * width, np.sqrt(self.trials * fraction * (1 - fraction)))
-
-    def draws(self, rng: np.random.Generator, shape: Shape) -> Array:
-        return binomial_draws(rng, self.trials, self.chance.draws(rng, shape))
-
-    def _peak(self, k: Array) -> Pair:
-        """The logit of the chance that makes k likeliest, and the width of that likelihood."""
-        hits, misses = k + 1, np.maximum(self.trials - k, 1)
-        return np.log(hits / misses), np.sqrt(1 / hits + 1 / misses)
-
-    def tails_at(self, k: Array) -> Pair:
-        return self.chance.serving(k).passes(Plan(self.trials, k + 1, floats(1)))
-
-    def log_mass(self, k: Array) -> Array:
-        def mass(asked: Pair, hit: Array, miss: Array) -> Array:
-            return np.exp(Binomial(asked[0], hit, miss).log_mass(asked[1]))
-
-        found = self.chance.summing(k, self._peak(k)[1]).averaged(
-            mass,
-            (self.trials, k),
-            self._peak(k)[1],
-            lambda share, asked: MixedBinomial(asked[0], share)._mass(asked[1]),
-        )
-        return np.log(np.clip(found, 0, 1))
-
-    def _mass(self, k: Array) -> Array:
-        m = self.trials
-        # Either tail will do inside the range, and the smaller one cancels less.
-        upper = np.asarray((k == m) | ((k > 0) & (k > self.mean())))
-
-        def slope(w: Array) -> Array:
-            p, q = special.expit(w), special.expit(-w)
-            return floats(np.where(upper, 1, -1) * (k * q - (m - k) * p) * np.exp(Binomial(m, p, q).log_mass(k)))
-
-        return self.chance.tail_integral(slope, peak_edges(*self._peak(k)), upper)
-
-    def rough_quantile(self, tail: Array, upper: Mask) -> Array:
-        return rough_successes(self.trials, self.chance, tail, upper)
-
-    @cached_property
-    def _repeatable(self) -> Counting:
-        """The form of this law for work that asks for the same masses again and again."""
-        most = int(np.nanmax(self.trials))
-        if most * math.prod(self.shape) > (self.most_terms if most <= SHORT_LIST else MOST_LISTED):
-            return MixedBinomial(self.trials, self.chance.tabulated)
-        return Listed(np.exp(self.logpdf(leading(np.arange(most + 1), self.shape))), self.trials)
-
-    def shortest_interval(self, level: Array) -> Pair:
-        return Counting.shortest_interval(self._repeatable, level)
-
-    def expect(self, function: Function, above: Array | None = None, at_most: Array | None = None) -> Array:
-        return Counting.expect(self._repeatable, function, above, at_most)
-
-    def side_moment(self, order: int, at: Array, *, upper: bool) -> Array:
-        def moment(asked: Pair, hit: Array, miss: Array) -> Array:
-            return Cut(Binomial(asked[0], hit, miss), asked[1]).moments(order)[upper]
-
-        def by_parts(share: Share, asked: Pair) -> Array:
-            return MixedBinomial(asked[0], share)._side_moment(order, asked[1], upper=upper)
-
-        width = self._peak(np.clip(at, 0, self.trials))[1]
-        return self.chance.searchable.averaged(moment, (self.trials, at), width, by_parts)
-
-    def _side_moment(self, order: int, at: Array, *, upper: bool) -> Array:
-        m = self.trials
-        start = at if upper else m - at  # the lower side is the upper side of the failures
-        passed = np.floor(start)
-
-        def slope(w: Array) -> Array:
-            """The change in the moment as one trial turns from failure to success."""
-            p, q = special.expit(w if upper else -w), special.expit(-w if upper else w)
-            others = Cut(Binomial(m - 1, p, q), start)
-            gain = (passed + 1 - start) ** order * np.exp(others.law.logpdf(passed)) + others.tails[1]
-            return floats(m * p * q * (gain + 2 * others.moments(1)[1] if order == 2 else gain))
-
-        edges = [*peak_edges(*self._peak(np.clip(at, 0, m))), *self.chance.edges()]
-        return floats(self.chance.tail_integral(slope, edges, np.asarray(upper)) + np.maximum(-start, 0) ** order)
