@@ -59,8 +59,9 @@ def _of_times(rows: TimesLeftOut) -> Discordancy:
 
 @discordancy.register
 def _of_counts(rows: CountsLeftOut) -> Discordancy:
-    law = rows.known.total(rows.sizes)
-    p = np.minimum(1, 2 * np.minimum(law.cdf(rows.values), law.tails_before(rows.values)[1]))
+    index, alike = rows.distinct
+    law, values = rows.model.posterior(rows.others.take(index)).total(rows.sizes[index]), rows.values[index]
+    p = np.minimum(1, 2 * np.minimum(law.cdf(values), law.tails_before(values)[1]))[alike]
     # A tail that underflows is little more than its first term.
     log_p = np.where(rows.sizes == 0, 0, np.where(p < UNDERFLOWS, np.log(2) + rows.log_density, np.log(p)))
     return Discordancy("value", rows.values, log_p, -log_p)

@@ -81,7 +81,12 @@ class ConjugateLeftOut(LeftOut):
         return self.plugin(self.singles.rows, self.others)
 
     def log_likelihood(self) -> float:
-        return float(self.cases.copies @ self.plugin(self.singles.rows, self.whole.take(self.cases.codes)))
+        return float(self.plugin_by_sample(self.cases.everything, self.whole).sum())
+
+    def plugin_by_sample(self, picks: Picks, seen: Any) -> Array:
+        """The sum of `plugin` over each sample, under the estimates from its own entry of `seen`."""
+        each = self.plugin(picks.rows, seen.take(picks.owner))
+        return floats(np.bincount(picks.owner, picks.copies * each, picks.size))
 
     def log_evidence(self) -> float:
         return float(np.sum(log_evidence(self.model, self.whole) + self.constant(self.cases.everything, self.whole)))
@@ -165,13 +170,33 @@ class CountsLeftOut(EventsLeftOut):
     def each(self) -> Events:
         return Events(self.values, self.sizes, self.sizes)
 
+    @cached_property
+    def distinct(self) -> tuple[Index, Index]:
+        """One of each set of equal rows in a group, and for every row which of those it equals."""
+        kinds = np.unique(self.values + 1j * self.sizes, return_inverse=True)[1]
+        return np.unique(self.cases.codes * len(kinds) + kinds, return_index=True, return_inverse=True)[1:]
+
+    @cached_property
+    def log_density(self) -> Array:
+        index, alike = self.distinct
+        return log_predictive(self.model.posterior(self.others.take(index)), self.each.take(index))[alike]
+
+    def plugin_by_sample(self, picks: Picks, seen: Events) -> Array:
+        keys = picks.owner * len(self.cases) + self.distinct[1][picks.rows]
+        _, first, alike = np.unique(keys, return_index=True, return_inverse=True)
+        each = self.plugin(picks.rows[first], seen.take(picks.owner[first]))
+        return floats(np.bincount(picks.owner, picks.copies * each[alike], picks.size))
+
+    def plugin_log_density(self) -> Array:
+        index, alike = self.distinct
+        return self.plugin(index, self.others.take(index))[alike]
+
     def plugin(self, index: Index, seen: Events) -> Array:
         return self._log_mass(self.each.take(index), seen)
 
     def constant(self, picks: Picks, seen: Events) -> Array:
         """The chance that each total splits among its rows as it did, which is the same at every rate."""
-        rows = picks.copies * self.plugin(picks.rows, seen.take(picks.owner))
-        return floats(np.bincount(picks.owner, rows, picks.size) - self._log_mass(seen, seen))
+        return self.plugin_by_sample(picks, seen) - self._log_mass(seen, seen)
 
     def _log_mass(self, counted: Events, seen: Events) -> Array:
         rate, k, size = seen.events / seen.exposure, counted.events, counted.exposure

@@ -4,11 +4,11 @@ A row's density from the others is the harmonic mean of its likelihood over the 
 on the edge of the grid, the others get a grid of their own.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from functools import cached_property
 
 import numpy as np
-from numpy.polynomial import Chebyshev, chebyshev
+from numpy.polynomial import chebyshev
 
 from predecide.analyses.checking.cases import Cases, Picks
 from predecide.analyses.checking.left_out.base import LeftOut, Stretches, gains
@@ -26,9 +26,8 @@ from predecide.numerics.threads import blocks
 EDGE = 1e-15  # the weight below which a node counts as lying at the edge
 MOST_AT_EDGE = 1e-7  # of a harmonic mean
 BLOCK = 4096  # rows
-STRETCH = 256  # the fewest rows that are worth a curve
-SAMPLED = (1 + chebyshev.chebpts2(16)) / 2  # of the way along a stretch
-DEGREE, MOST_ERROR = 10, 1e-11  # of that curve
+POINTS = chebyshev.chebpts1(24)  # that a curve passes through
+MOST_ERROR = 1e-11  # of its last terms
 
 
 class GriddedLeftOut(LeftOut):
@@ -67,11 +66,7 @@ class GriddedLeftOut(LeftOut):
         _, index, alike = np.unique(keys, axis=0, return_index=True, return_inverse=True)
         usable = np.flatnonzero(self.family.live.reshape(-1)[codes[index]])
         found, nodes = np.full(len(index), np.nan), GridPosterior(self.family).tabulated.nodes
-        for stretch in self._long_stretches(index[usable]):
-            found[usable[stretch]] = self._interpolated(index[usable[stretch]], nodes)
-        left = usable[np.isnan(found[usable])]
-        for block in tracked(blocks(len(left), BLOCK), "Leaving rows out"):
-            found[left[block]] = self._harmonic(index[left[block]], nodes)
+        found[usable] = self._from_grid(index[usable], nodes)
         doubtful = np.zeros(len(index), dtype=bool)
         doubtful[usable] = ~np.isfinite(found[usable])
         whole = self._log_marginal(self.whole)
@@ -79,34 +74,49 @@ class GriddedLeftOut(LeftOut):
             found[places] = whole[codes[index[places]]] - self._log_marginal(self.summary(rest))
         return floats(found[alike])
 
-    def _long_stretches(self, index: Index) -> Iterator[Index]:
-        """Of rows in order of group and value, the places of long runs that differ in one number only."""
-        low, high = self.low[index], self.high[index]
-        for kind in (low == high, np.isinf(high), np.isinf(low)):
-            places = np.flatnonzero(kind)
-            runs = Runs(np.bincount(self.cases.codes[index[places]]))
-            for start, length in np.column_stack([runs.starts, runs.lengths])[runs.lengths >= STRETCH]:
-                yield from np.array_split(places[start : start + length], max(length // (8 * STRETCH), 1))
-
-    def _interpolated(self, index: Index, nodes: Nodes) -> Array:
-        """The log density is smooth in the value, so a few rows give the rest. It is nan where they do not."""
-        if len(index) < 2 * len(SAMPLED):
-            return np.full(len(index), np.nan)
-        x = self.family.scaled(np.where(np.isinf(self.low[index]), self.high[index], self.low[index]))
-        near = np.searchsorted(x, x[0] + (x[-1] - x[0]) * SAMPLED)
-        sampled = np.unique(np.minimum(near, len(x) - 1))
-        exact = self._harmonic(index[sampled], nodes)
-        if len(sampled) == len(SAMPLED) and np.isfinite(exact + x[sampled]).all():
-            curve = Chebyshev.fit(x[sampled], exact, DEGREE)
-            if np.abs(curve(x[sampled]) - exact).max() <= MOST_ERROR:
-                return floats(curve(x))
-        return np.concatenate([self._interpolated(half, nodes) for half in np.array_split(index, 2)])
-
-    def _harmonic(self, index: Index, nodes: Nodes) -> Array:
-        """The log density of these rows, or nan where the grid is too narrow to tell."""
+    def _from_grid(self, index: Index, nodes: Nodes) -> Array:
+        """For rows in order of group and value. It is nan where the grid is too narrow to tell."""
         family = self.family
         which = family.entries.reshape(-1)[self.cases.codes[index]].astype(np.intp)
         low, high = family.scaled(self.low[index]), family.scaled(self.high[index])
+        found = np.full(len(index), np.nan)
+        has_low, has_high = np.isfinite(low), np.isfinite(high)
+        for some in (has_low & (low == high), has_low & ~has_high, has_high & ~has_low):
+            found[some] = self._interpolated(which[some], low[some], high[some], nodes)
+        left = np.flatnonzero(np.isnan(found))
+        for block in tracked(blocks(len(left), BLOCK), "Leaving rows out"):
+            found[left[block]] = self._harmonic(which[left[block]], low[left[block]], high[left[block]], nodes)
+        return found
+
+    def _interpolated(self, which: Index, low: Array, high: Array, nodes: Nodes) -> Array:
+        """The log density of rows of one kind is smooth in their value, so a curve serves each long stretch of them.
+
+        A stretch that no curve fits is halved. It is nan for the rows left over.
+        """
+        x, found = np.where(np.isinf(low), high, low), np.full(len(which), np.nan)
+        groups = Runs(np.bincount(which))
+        starts, lengths = groups.starts, groups.lengths
+        while np.any(long := lengths >= 2 * len(POINTS)):
+            starts, lengths = starts[long], lengths[long]
+            first, last = x[starts], x[starts + lengths - 1]
+            at = (first + last) / 2 + (last - first) / 2 * POINTS[:, None]
+            at_low, at_high = (np.where(np.isinf(end[starts]), end[starts], at).ravel() for end in (low, high))
+            exact = self._harmonic(np.tile(which[starts], len(POINTS)), at_low, at_high, nodes).reshape(at.shape)
+            series = np.linalg.solve(chebyshev.chebvander(POINTS, len(POINTS) - 1), exact)
+            fits = np.abs(series[-3:]).max(axis=0) <= MOST_ERROR
+            served = Runs(lengths * fits)
+            owner = served.owner
+            rows = starts[owner] + served.rank
+            position = (2 * x[rows] - first[owner] - last[owner]) / (last - first)[owner]
+            for block in blocks(len(rows), BLOCK):
+                found[rows[block]] = chebyshev.chebval(position[block], series[:, owner[block]], tensor=False)
+            starts, lengths, half = starts[~fits], lengths[~fits], lengths[~fits] // 2
+            starts, lengths = np.append(starts, starts + half), np.append(half, lengths - half)
+        return found
+
+    def _harmonic(self, which: Index, low: Array, high: Array, nodes: Nodes) -> Array:
+        """The log density of rows with these scaled ends, each under the posterior `which`."""
+        family = self.family
         start, end, exact = low - family.origin[which], high - family.origin[which], low == high
 
         def terms(row: Index, node: Index) -> Array:
