@@ -56,8 +56,12 @@ def _on_grid(evaluate: Evaluate, sides: Shape, free: Mask) -> tuple[Shape, Array
     coarse = tuple(min(side, COARSE_NODES) for side in sides) if free.sum() > 1 else sides
     grid = mesh([np.linspace(0, 1, side) for side in coarse])
     values = evaluate(grid[..., None])
-    cube = values.reshape(len(values), *coarse, values.shape[-1])
-    if coarse == sides or all(_turns_once_at_most(cube, int(axis) + 1) for axis in np.flatnonzero(free)):
+    if coarse == sides:
+        return coarse, grid, values
+    constant = np.ptp(values, axis=1) < NO_GAIN * np.abs(values[:, 0])
+    varying = values.transpose(1, 0, 2)[:, ~constant & ~np.isnan(values[:, 0])]
+    cube = varying.reshape(*coarse, varying.shape[-1])
+    if all(_turns_once_at_most(cube, int(axis)) for axis in np.flatnonzero(free)):
         return coarse, grid, values
     grid = mesh([np.linspace(0, 1, side) for side in sides])
     return sides, grid, evaluate(grid[..., None])
