@@ -246,3 +246,11 @@ def test_parquet_takes_the_options(tmp_path):
 def test_in_a_lone_column_a_value_may_equal_the_name(saved):
     file = saved("fail\nok\nfail\nok\nfail\n", success="fail")
     assert file.columns(["fail"])["fail"].flags().tolist() == [0, 1, 0, 1]
+
+
+def test_a_code_keeps_the_zeros_that_it_is_shown_with(tmp_path):
+    book = openpyxl.load_workbook(path := workbook(tmp_path, Data=[[7, 1], [7, 2.5]]))
+    book["Data"]["A2"].number_format = book["Data"]["B3"].number_format = "000"
+    book.save(path)
+    site, size = pre.File(path).columns(["site", "size"]).values()
+    assert (site.labels().keys, size.numbers().tolist()) == (["007", "7"], [1, 2.5])

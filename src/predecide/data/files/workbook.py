@@ -4,19 +4,25 @@ import datetime
 import warnings
 import zipfile
 from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cache
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import openpyxl
+from openpyxl.cell.read_only import ReadOnlyCell
+from openpyxl.worksheet._reader import FORMULA_TAG, WorkSheetParser
 
 from predecide.core.errors import InputError, unknown_name
 from predecide.data.files.body import Row
 from predecide.data.files.sheets import LAST, Sheet
 
-MOST_UNZIPPED = 250 * 10**6  # bytes; openpyxl needs about ten times as much memory
+MOST_UNZIPPED = 250 * 10**6  # bytes
 MOST_CELLS = 5 * 10**7  # from A1 to the last row and column in use
+
+Values = dict[tuple[int, int], Any]  # by row and column, from 1
 
 
 @dataclass(eq=False)
@@ -36,24 +42,26 @@ class Worksheet(Sheet):
 
 def worksheets(path: Path, wanted: str | int | None, decimal: str | None) -> list[Sheet]:
     """The sheet that is wanted, or else all that are not hidden. Numbers are written with the mark `decimal`."""
-    sheets = _load(path, results=False)
-    titles = [title for title in sheets if sheets[title].sheet_state == "visible"]
-    titles = titles if wanted is None else [_title(wanted, list(sheets))]
-    has_formulas = any(cell.data_type == "f" for title in titles for cell in sheets[title]._cells.values())
-    results = _load(path, results=True) if has_formulas else sheets
-    return [Worksheet(_rows(sheets[title], results[title], decimal or "."), title) for title in titles]
+    with path.open("rb") as stream, _parsing():
+        unzipped = sum(part.file_size for part in zipfile.ZipFile(stream).infolist())
+        if unzipped > MOST_UNZIPPED:
+            raise ValueError(f"it unzips to {unzipped // 10**6:,} MB, and the limit is {MOST_UNZIPPED // 10**6} MB")
+        book = openpyxl.load_workbook(stream, read_only=True, keep_links=False)
+        sheets = {sheet.title: sheet for sheet in book.worksheets}
+        visible = [title for title in sheets if sheets[title].sheet_state == "visible"]
+        titles = visible if wanted is None else [_title(wanted, list(sheets))]
+        return [Worksheet(_rows(_values(sheets[title]), title, decimal or "."), title) for title in titles]
 
 
-def _load(path: Path, *, results: bool) -> dict[str, Any]:
-    with path.open("rb") as stream, warnings.catch_warnings(action="ignore"):  # of styles and extensions
+@contextmanager
+def _parsing() -> Iterator[None]:
+    with warnings.catch_warnings(action="ignore"):  # of styles and extensions
         try:
-            unzipped = sum(part.file_size for part in zipfile.ZipFile(stream).infolist())
-            if unzipped > MOST_UNZIPPED:
-                raise ValueError(f"it unzips to {unzipped // 10**6:,} MB, and the limit is {MOST_UNZIPPED // 10**6} MB")
-            book = openpyxl.load_workbook(stream, data_only=results, keep_links=False)
+            yield
+        except (InputError, MemoryError):
+            raise
         except Exception as error:  # a damaged workbook raises whatever its zip, XML or style parser does
             raise InputError(f"The file is not a readable xlsx workbook ({error}). Save it as xlsx or CSV.") from None
-    return {sheet.title: sheet for sheet in book.worksheets}
 
 
 def _title(wanted: str | int, titles: list[str]) -> str:
@@ -64,33 +72,63 @@ def _title(wanted: str | int, titles: list[str]) -> str:
     return title
 
 
-def _rows(sheet: Any, results: Any, decimal: str) -> list[Row]:
-    texts = {}
-    # The public iterators make a cell for every place up to the last formatted one, which may be a million rows down.
-    for place, written in sheet._cells.items():
-        if written.value is not None:
-            cell = results.cell(*place)
-            # A formula that was never calculated must not pass for a blank.
-            texts[place] = _text(written if cell.value is None and cell.data_type == "n" else cell, decimal)
-    for merged in sheet.merged_cells.ranges:
-        if isinstance(label := results.cell(merged.min_row, merged.min_col).value, str):
-            texts |= dict.fromkeys(merged.left, label)
-    height, width = (max(axis) for axis in zip((0, 0), *texts, strict=True))
+class _Parser(WorkSheetParser):
+    """The parser behind openpyxl's sheets. They take two passes for formulas and results, and twice the time each."""
+
+    def parse_cell(self, element: Any) -> Any:
+        cell = super().parse_cell(element)
+        if cell["value"] is None and cell["data_type"] == "n" and (formula := element.find(FORMULA_TAG)) is not None:
+            cell["value"] = f"={formula.text or ''}"  # it was never calculated, and must not pass for a blank
+        return cell
+
+
+def _values(sheet: Any) -> Values:
+    @cache
+    def digits(style: int) -> int:
+        """How many a code such as 007 is shown with."""
+        shown = ReadOnlyCell(sheet, 1, 1, None, style_id=style).number_format
+        return len(shown) if set(shown) == {"0"} else 0
+
+    book, values = sheet.parent, Values()
+    with sheet._get_source() as source:
+        parser = _Parser(source, sheet._shared_strings, True, book.epoch, book._date_formats, book._timedelta_formats)
+        for cell in (cell for _, row in parser.parse() for cell in row if cell["value"] is not None):
+            value, length = cell["value"], digits(cell["style_id"] or 0)
+            is_code = length > 1 and type(value) in (int, float) and value % 1 == 0
+            values[cell["row"], cell["column"]] = f"{int(value):0{length}}" if is_code else value
+    for merged in parser.merged_cells.mergeCell if parser.merged_cells else ():
+        _check_size(sheet.title, merged.size["rows"], merged.size["columns"])
+        places = merged.cells
+        first = next(places)
+        for place in places:  # what they hold is hidden
+            values.pop(place, None)
+        if isinstance(values.get(first), str):  # a label covers its rows
+            values |= dict.fromkeys(merged.left, values[first])
+    return values
+
+
+def _rows(values: Values, title: str, decimal: str) -> list[Row]:
+    height, width = (max((place[axis] for place in values), default=0) for axis in (0, 1))
+    _check_size(title, height, width)
+    rows = [[""] * width for _ in range(height)]
+    for (row, column), value in values.items():
+        rows[row - 1][column - 1] = _text(value, decimal)
+    return list(rows)
+
+
+def _check_size(title: str, height: int, width: int) -> None:
     if height * width > MOST_CELLS:
         raise InputError(
-            f'Sheet "{sheet.title}" spans {height:,} rows by {width:,} columns, and the limit is {MOST_CELLS:,} cells. '
+            f'Sheet "{title}" spans {height:,} rows by {width:,} columns, and the limit is {MOST_CELLS:,} cells. '
             "Clear any stray cell far from the table, or save the sheet as CSV."
         )
-    return [[texts.get((row, column), "") for column in range(1, width + 1)] for row in range(1, height + 1)]
 
 
-def _text(cell: Any, decimal: str) -> str:
-    value = cell.value
+def _text(value: Any, decimal: str) -> str:
     if isinstance(value, bool):
         return str(value).upper()
     if isinstance(value, int | float):
-        padding = len(cell.number_format) if set(cell.number_format) == {"0"} else 0  # a code shown as 007
-        return repr(value).removesuffix(".0").zfill(padding).replace(".", decimal)
+        return repr(value).removesuffix(".0").replace(".", decimal)
     if isinstance(value, datetime.datetime):
         return str(value).removesuffix(" 00:00:00")
-    return "" if value is None else str(value)
+    return str(value)
