@@ -19,7 +19,7 @@ def design_sample(known: Formula | Design, data: Any, by: Any = None) -> tuple[D
     by_names = group_names(by, data)
     if all(factor.kind != "poly" for factor in formula.factors):  # a polynomial is learnt from all rows at once
         if (frame := lazy_frame(data)) is not None:
-            from predecide.data.design_in_engine import design_in_engine
+            from predecide.data.engines.designs import design_in_engine
 
             return design_in_engine(known, frame, by_names)
         names = [*columns_used(formula.responses), *formula.predictors, *by_names]

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import takewhile
 from typing import Any, TypeAlias
@@ -15,6 +15,7 @@ Term: TypeAlias = tuple[Factor, ...]  # a product; the intercept is the empty on
 
 EXAMPLE = '"y ~ x + g"'
 MOST_EXPANDED = 10**5
+SUM_OF_COLUMNS = re.compile(r" *[A-Za-z_]\w* *(\+ *[A-Za-z_]\w* *)*", re.ASCII)
 
 
 @dataclass(frozen=True)
@@ -27,7 +28,13 @@ class Formula:
 
     @classmethod
     def parse(cls, text: object) -> "Formula":
-        return _parsed(checks.instance("formula", text, str, f"text such as {EXAMPLE}"))
+        text = checks.instance("formula", text, str, f"text such as {EXAMPLE}")
+        left, _, right = text.partition("~")
+        if not (SUM_OF_COLUMNS.fullmatch(left) and SUM_OF_COLUMNS.fullmatch(right)):
+            return _parsed(text)
+        # There is nothing to expand, and loading formulaic would double the time of a command.
+        responses, predictors = (list(dict.fromkeys(re.findall(r"\w+", side))) for side in (left, right))
+        return replace(cls.of_columns(responses, predictors), text=text.strip())
 
     @classmethod
     def of_columns(cls, responses: Sequence[str], predictors: Sequence[str] = ()) -> "Formula":

@@ -14,7 +14,7 @@ from predecide.core.errors import InputError, listed
 from predecide.data.columns import Column
 from predecide.data.files import File
 from predecide.data.files.where import as_texts, conditions, row_range
-from predecide.data.tables import column_names, columns_of
+from predecide.data.tables import column_names, columns_of, opened
 from predecide.present import words
 from predecide.present.charts import Chart, Ranked
 from predecide.present.report import Cells, Report, Table
@@ -97,7 +97,7 @@ def inspect(data: Any) -> Inspection:
         >>> found.rows, [(column.name, column.kind) for column in found.summaries]
         (36, [('line', 'text'), ('grams', 'numbers')])
     """
-    data = File(data) if isinstance(data, str | os.PathLike) else data
+    data = opened(data)
     if not isinstance(data, File):
         columns = columns_of(data, column_names(data))
         summaries = [_summary(name, place, columns[name]) for place, name in enumerate(columns)]

@@ -43,7 +43,7 @@ def observed(
         return in_memory(data)
     by_names = group_names(by, data)
     if (frame := lazy_frame(data)) is not None:
-        from predecide.data.in_engine import sample_in_engine
+        from predecide.data.engines.samples import sample_in_engine
 
         sample = sample_in_engine(summarise, sources, roles, frame, by_names)
     else:

@@ -24,9 +24,14 @@ class Parts:
         return self.read()
 
 
+def opened(data: Any) -> Any:
+    """A path as a `File`, and anything else as it is."""
+    return File(data) if isinstance(data, str | os.PathLike) else data
+
+
 def parts_of(data: Any, names: Sequence[str]) -> Parts | list[Any]:
     """Tables that together have all the rows: just one, unless it is a large file."""
-    data = File(data) if isinstance(data, str | os.PathLike) else data
+    data = opened(data)
     if not isinstance(data, File):
         return [data]
     names = list(dict.fromkeys(names))
@@ -49,8 +54,7 @@ def lazy_frame(data: Any) -> "nw.LazyFrame[Any] | None":
 def columns_of(data: Any, names: Sequence[str]) -> dict[str, Column]:
     """The named columns. No other is read."""
     names = list(dict.fromkeys(names))
-    if isinstance(data, str | os.PathLike):
-        data = File(data)
+    data = opened(data)
     if isinstance(data, File):
         return data.columns(names)
     if isinstance(data, Mapping):
@@ -65,8 +69,7 @@ def columns_of(data: Any, names: Sequence[str]) -> dict[str, Column]:
 
 def column_names(data: Any) -> list[str]:
     """The name of every column."""
-    if isinstance(data, str | os.PathLike):
-        data = File(data)
+    data = opened(data)
     if isinstance(data, File):
         return data.names()
     if isinstance(data, Mapping):

@@ -9,10 +9,11 @@ from pathlib import Path
 from typing import BinaryIO
 
 from predecide.core.errors import InputError
+from predecide.data.files.decoding import Scratch
 from predecide.data.files.file import File
 from predecide.data.files.parquet import ParquetSheet
 from predecide.data.files.sheets import Sheet
-from predecide.data.files.text import Scratch, text_sheets
+from predecide.data.files.text import text_sheets
 
 PARQUET = b"PAR1\x15"
 

@@ -15,10 +15,10 @@ from predecide.data import limits
 from predecide.data.cells import ONLY_COMMA, ONLY_POINT, Notation, TextColumn
 from predecide.data.columns import Column, Origin
 from predecide.data.files import totals
-from predecide.data.files.body import Body, Row
+from predecide.data.files.body import Body
 from predecide.data.files.file import File
 from predecide.data.files.header import find_header
-from predecide.data.files.sheets import HEAD, ROW
+from predecide.data.files.sheets import ROW
 from predecide.data.files.source import sheets_of
 from predecide.data.files.where import Selection, as_texts, conditions, row_range
 
@@ -97,7 +97,7 @@ class Table:
         places = sorted({self.header.place(name) for name in [*names, *self._helpers]})
         selection = Selection({each: self._key(each.column) for each in self._conditions})
         with self._reading():
-            for part in _in_parts(self.sheet.frames(self.body, places, seek_totals=self._may_have_totals)):
+            for part in _in_parts(self.sheet.frames(self.body, places, seek_totals=self._signs.are_seen)):
                 yield part.with_columns(selection.wanted(part).alias(WANTED))
             selection.check()
 
@@ -132,30 +132,20 @@ class Table:
         return {name: column(name, rows[str(place)]) for place, name in enumerate(names)}
 
     @cached_property
-    def _ends(self) -> tuple[list[Row], list[Row]]:
-        first = [row for row in self.sheet.head[self.body.start :] if any(row)]
-        return first, self.sheet.tail()
-
-    @cached_property
-    def _last_is_bare(self) -> bool:
-        first, last = self._ends
-        return bool(last) and totals.lacks_label(last[-1], first[: HEAD // 10])
-
-    @cached_property
-    def _may_have_totals(self) -> bool:
-        """Whether either end of the table shows one."""
-        first, last = self._ends
-        return bool(first) and not self.body.stop and (self._last_is_bare or totals.has_label(first + last).any())
+    def _signs(self) -> totals.Signs:
+        """If the user says where the data end, totals are not looked for."""
+        first = [] if self.body.stop else [row for row in self.sheet.head[self.body.start :] if any(row)]
+        return totals.signs(first, self.sheet.tail())
 
     def _totals_check(self, held: Sequence[pl.DataFrame] | None) -> TotalsCheck:
         """Unless every row is `held`, this reads the file again, once for each column of numbers."""
 
         def has_suspects(parts: Iterable[pl.DataFrame]) -> bool:
-            return self._last_is_bare or any((part[WANTED] & part[totals.LABELLED]).any() for part in parts)
+            return self._signs.last_is_bare or any((part[WANTED] & part[totals.LABELLED]).any() for part in parts)
 
         @cache
         def check(name: str, decimal: str) -> None:
-            if not self._may_have_totals or (held and not has_suspects(held)):
+            if not self._signs.are_seen or (held and not has_suspects(held)):
                 return
             title = f'Column "{name}"'
 
@@ -163,7 +153,7 @@ class Table:
                 column = TextColumn(Origin(title), part[self._key(name)], self.notation)
                 return part.select(ROW, WANTED, totals.LABELLED, number=column.numbers_or_nan(decimal))
 
-            found = totals.found_in(map(with_numbers, held or self._marked([name])), self._last_is_bare)
+            found = totals.found_in(map(with_numbers, held or self._marked([name])), self._signs.last_is_bare)
             if found[WANTED].any():
                 raise Origin(title, found[ROW].to_numpy()).fault(
                     found[WANTED].to_numpy(),
@@ -216,15 +206,16 @@ class FileColumn(TextColumn):
     name: str
     check_totals: TotalsCheck
 
-    def _without_totals(self, values: Array) -> Array:
-        self.check_totals(self.name, self.decimal)
+    def _without_totals(self, values: Array, decimal: str | None = None) -> Array:
+        self.check_totals(self.name, decimal or self.decimal)
         return values
 
     def numbers(self) -> Array:
         return self._without_totals(super().numbers())
 
     def flags(self) -> Array:
-        return self._without_totals(super().flags())
+        # Named outcomes are not numbers, so their decimal mark need not be settled.
+        return self._without_totals(super().flags(), None if self.notation.success is None else ".")
 
     def limits(self) -> tuple[Array, Mask]:
         values, below = super().limits()

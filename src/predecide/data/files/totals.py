@@ -1,6 +1,7 @@
 """Rows that sum up the others, and would pass for data."""
 
 from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -40,7 +41,20 @@ def labelled(cells: pl.DataFrame) -> pl.Series:
     return pl.select(pl.any_horizontal(of_each(CELL.str.contains(LABEL), each) for each in cells)).to_series()
 
 
-def lacks_label(last: Row, others: Sequence[Row]) -> bool:
+class Signs(NamedTuple):
+    are_seen: bool
+    last_is_bare: bool  # whether the last row alone has no label
+
+
+def signs(first: Sequence[Row], last: Sequence[Row]) -> Signs:
+    """What the two ends of a table show of totals."""
+    if not (first and last):
+        return Signs(False, False)
+    is_bare = _lacks_label(last[-1], first[:50])
+    return Signs(is_bare or has_label([*first, *last]).any(), is_bare)
+
+
+def _lacks_label(last: Row, others: Sequence[Row]) -> bool:
     """Whether a row is blank in a column that labels the others, and has no words of its own."""
     return all(is_value(cell.strip()) for cell in last if cell.strip()) and any(
         not cell.strip() and all(cell_at(row, place) for row in others[:-1]) for place, cell in enumerate(last)

@@ -18,7 +18,7 @@ from predecide.core.arrays import Array, floats
 from predecide.core.errors import InputError, listed
 from predecide.data import limits
 from predecide.data.columns import Column, Origin
-from predecide.data.deferred import Deferred, as_query
+from predecide.data.engines.deferred import Deferred, as_query
 from predecide.data.frames import SeriesColumn, first_rows, require_columns
 
 

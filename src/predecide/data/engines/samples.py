@@ -11,8 +11,8 @@ import narwhals as nw
 
 from predecide.core.arrays import Array
 from predecide.data.columns import Column
-from predecide.data.deferred import NeedsRows
-from predecide.data.engine import Engine
+from predecide.data.engines.deferred import NeedsRows
+from predecide.data.engines.engine import Engine
 from predecide.data.rows import Role, Rows, read_rows, with_groups
 from predecide.data.sample import Sample
 from predecide.data.summaries import Events, Moments, S
