@@ -10,7 +10,7 @@ from typing import TypeAlias
 import numpy as np
 from scipy import special
 
-from predecide.core.arrays import Array, Index, floats
+from predecide.core.arrays import Array, Index, Mask, floats
 from predecide.models.gridded.slices import Slices
 from predecide.numerics.humps import Humps
 from predecide.numerics.panels import integrate_each
@@ -50,14 +50,14 @@ class _Crossing:
         spread, self.weights = self.outer.nodes[node], self.outer.weights[node]
         self.boundary = boundary(self.runs.owner, spread)
         self.score = np.clip(slices.score(Stencil(node), spread, self.boundary), -40, 40)
-        self.rough = np.add.reduceat(self.weights[:, None] * _tails_at(self.score), self.runs.starts)
+        self.rough, self.uneven = _trapezoid(self.runs, self.weights[:, None] * _tails_at(self.score))
         self.allowed = np.maximum(1e-8 * self.rough.min(axis=1), FAINTEST)[self.runs.owner]
 
     def tails(self) -> Array:
-        found, sharpness = self.rough.copy(), self._sharpness()
+        found, uneven, sharpness = self.rough.copy(), self.uneven.copy(), self._sharpness()
         if len(mild := np.flatnonzero((sharpness > 1) & (sharpness <= SHARPEST))):
-            found[mild] = self._on_closer_slices(mild, sharpness[mild])
-        if len(sharp := np.flatnonzero(sharpness > SHARPEST)):
+            found[mild], uneven[mild] = self._on_closer_slices(mild, sharpness[mild])
+        if len(sharp := np.flatnonzero((sharpness > SHARPEST) | uneven)):
             edges = _edges(self.outer, self.which[sharp])
             found[sharp] = _integrals(lambda asked, position: self._weighted(sharp[asked], position), edges)
         return floats(found / found.sum(axis=1, keepdims=True))
@@ -69,18 +69,24 @@ class _Crossing:
         excess = np.log(np.maximum(self.weights, np.roll(self.weights, 1)) / self.allowed) - nearest**2 / 2
         return self.runs.largest(np.abs(score - before) * np.sqrt(np.maximum(excess, 0)) / 2.5)
 
-    def _on_closer_slices(self, asked: Index, factors: Array) -> Array:
+    def _on_closer_slices(self, asked: Index, factors: Array) -> tuple[Array, Mask]:
         """The trapezoid rule again, but for a constant factor, over the cells whose weight matters."""
         heavy = np.where(self.weights > self.allowed / 100, self.runs.rank, np.nan)
         first, last = (end.reduceat(heavy, self.runs.starts)[asked] for end in (np.fmin, np.fmax))
         closer = Runs(np.ceil((last - first) * factors).astype(np.intp) + 1)
         position = first[closer.owner] + closer.rank * ((last - first) / (closer.lengths - 1))[closer.owner]
-        return np.add.reduceat(self._weighted(asked[closer.owner], position), closer.starts)
+        return _trapezoid(closer, self._weighted(asked[closer.owner], position))
 
     def _weighted(self, asked: Index, position: Array) -> Array:
         place, spread, weight = _between_nodes(self.outer, self.which[asked], position)
         boundary = Stencil(place.first + self.offset[asked], place.weights).of(self.boundary)
         return weight[:, None] * _tails_at(self.slices.score(place, spread, boundary))
+
+
+def _trapezoid(runs: Runs, terms: Array) -> tuple[Array, Mask]:
+    """The sums of each run's rows, and whether its odd and even rows disagree, as where slices have several humps."""
+    total, swing = (np.add.reduceat(x, runs.starts) for x in (terms, terms * (1 - 2 * (runs.rank % 2))[:, None]))
+    return total, np.any(np.abs(swing) > 3e-5 * total + 1e-14, axis=1) & (runs.lengths > 1)
 
 
 def between_curves(slices: Slices, which: Index, ends: Curve, shortfall: Function) -> Array:

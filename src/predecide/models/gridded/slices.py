@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from scipy import special
 
 from predecide.core.arrays import Array, Index, Pair, floats
 from predecide.distributions.averaged import Cloud
@@ -15,7 +16,7 @@ from predecide.models.gridded.family import Family
 from predecide.models.gridded.rates import Conjugate, RateLikelihood
 from predecide.numerics.grid import Grid
 from predecide.numerics.humps import Humps
-from predecide.numerics.ragged import Runs, Stencil
+from predecide.numerics.ragged import NEIGHBOURS, Runs, Stencil
 from predecide.numerics.special import normal_score
 
 NEGLIGIBLE = 1e-19  # the weight of a node that no answer needs
@@ -46,6 +47,10 @@ class Slices(ABC):
     @abstractmethod
     def score(self, place: Stencil, spread: Array, location: Array) -> Array:
         """The normal score of a location, on the slice at `spread`, which `place` finds among the outer nodes."""
+
+    def noise(self) -> Array:
+        """For each density, about the error that interpolation between slices leaves in a chance."""
+        return np.zeros(len(self.outer.runs))
 
     @abstractmethod
     def near(self, node: Index, steps: Array) -> Array:
@@ -83,6 +88,15 @@ class TabulatedSlices(Slices):
         steps = self.family.coordinate(spread, location) / np.exp(place.of(log_sd)) - place.of(lead)
         steps, (mean, sd) = np.clip(steps, -1e6, 1e6), self.grid.inner.mean_and_sd
         return place.blend(lambda node: self.grid.inner.score(node, mean[node] + sd[node] * steps))
+
+    def noise(self) -> Array:
+        """It matters only if slices have several humps, which move from one slice to the next."""
+        inner, runs = self.grid.inner, self.outer.runs
+        mean, sd = inner.mean_and_sd
+        chances = special.ndtr(inner.score(np.arange(len(mean)), mean + sd * np.linspace(-2, 2, 9)[:, None]))
+        rough = np.pad(np.abs(np.diff(chances, NEIGHBOURS)).max(axis=0), NEIGHBOURS // 2)
+        inside = np.minimum(runs.rank, runs.lengths[runs.owner] - 1 - runs.rank) >= NEIGHBOURS // 2
+        return runs.totals(self.outer.weights * rough * inside) / 1000 if inside.any() else super().noise()
 
     def near(self, node: Index, steps: Array) -> Array:
         mean, sd = self.grid.inner.mean_and_sd
