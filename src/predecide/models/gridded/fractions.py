@@ -17,9 +17,10 @@ from predecide.core.arrays import Array, Index, Mask, Pair, arrays_in, floats, m
 from predecide.distributions.averaged import by_entry, remembering
 from predecide.distributions.demands import Plan
 from predecide.distributions.on_logs import log_one_less
-from predecide.distributions.shares import LAST_LOGIT, Share
+from predecide.distributions.shares import LAST_LOGIT, Share, TabulatedShare
 from predecide.models.gridded.likelihood import Likelihood
 from predecide.models.gridded.regions import between_curves, either_side
+from predecide.models.gridded.sketch import Sketch
 from predecide.models.gridded.slices import Slices, probed
 from predecide.numerics.roots import secant
 
@@ -126,15 +127,31 @@ class GridShare(Share):
         ]
         reach = np.stack(bounds) - best
 
-        def excess(share: Array) -> Array:
-            """Nearly straight in the share of the way to where one tail alone is too much."""
-            wanted, fallen = ~np.isnan(share), np.full(share.shape, np.nan)
-            point = np.nonzero(wanted)[1]
-            fallen[wanted] = top[point] - self.logit_at(asked.take(point), (best + share * reach)[wanted])
-            return np.where(np.abs(fallen - room) < ROUNDING, 0, np.sqrt(np.maximum(fallen, 0) / room) - 1)
+        def excess(log_share: Array) -> Array:
+            """Nearly straight in the log share of the way to where one tail alone is too much."""
+            wanted, fallen = ~np.isnan(log_share), np.full(log_share.shape, np.nan)
+            point, location = np.nonzero(wanted)[1], best + np.exp(log_share) * reach
+            fallen[wanted] = top[point] - self.logit_at(asked.take(point), location[wanted])
+            return np.where(np.abs(fallen - room) < ROUNDING, 0, np.log(np.maximum(fallen, 0) / room) / 2)
 
-        share = secant(remembering(excess), np.ones(reach.shape) + 0 * room, 1, 0, 1, within=1e-6)
-        return floats(best + np.where(np.isnan(share), 0, share * reach))
+        log_share = secant(remembering(excess), np.zeros(reach.shape) + 0 * room, 1, -30, 0, within=1e-6)
+        return floats(best + np.where(np.isnan(log_share), 0, np.exp(log_share) * reach))
+
+    def cap(self) -> Array:
+        """The greatest logit, if the posterior presses against one."""
+        return floats(np.inf)
+
+    @cached_property
+    def _sketch(self) -> Sketch:
+        return Sketch.of(self, self.cap(), by_entry(self.slices.noise().take, self.places))
+
+    @cached_property
+    def body(self) -> TabulatedShare:
+        return self._sketch.body if self.slices.family.known_outer is None else super().body
+
+    @cached_property
+    def tabulated(self) -> TabulatedShare:
+        return self._sketch.tabulated if self.slices.family.known_outer is None else super().tabulated
 
     def averaged(
         self, value: Callable[[T, Array, Array], Array], of: T, width: Array, by_parts: Callable[[Share, T], Array]

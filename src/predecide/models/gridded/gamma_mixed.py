@@ -10,6 +10,7 @@ from predecide.data.counted import Counted
 from predecide.data.distinct import Distinct
 from predecide.distributions import discrete
 from predecide.distributions.atoms import Known
+from predecide.distributions.averaged import by_entry
 from predecide.distributions.continuous import BetaPrime
 from predecide.distributions.law import Law
 from predecide.distributions.transformed import Exp
@@ -127,6 +128,15 @@ class CountShare(GridShare):
         log_event = (log_rising(first, steps) - log_rising(first + size, steps)) / steps
         log_rate = np.log(size) + log_event - np.log(-np.expm1(log_event))
         return self._location(asked.which, np.where(asked.low < 0, -np.inf, log_rate))
+
+    def cap(self) -> Array:
+        """No dispersion lets a range hold more than it can of Poisson counts."""
+
+        def most(which: Index, low: Array, high: Array) -> Array:
+            top = self._peak(Asked(which, np.full(len(which), -np.inf), low, high))[1]
+            return np.where(np.abs(top) < 30, top, np.inf)
+
+        return by_entry(most, self.places, *self._limits) if self.two_sided else super().cap()
 
     def _location(self, which: Index, log_rate: Array) -> Array:
         return floats(np.clip(log_rate - self.family.origin[which], -FARTHEST, FARTHEST))

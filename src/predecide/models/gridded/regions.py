@@ -138,7 +138,7 @@ def _edges(outer: Humps, which: Index) -> Array:
 
 
 def _integrals(integrand: Curve, edges: Array) -> Array:
-    return integrate_each(integrand, edges, within=1e-6, least=FAINTEST)
+    return integrate_each(integrand, edges, within=1e-5, least=FAINTEST)
 
 
 def _tails_at(score: Array) -> Array:
