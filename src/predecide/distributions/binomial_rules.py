@@ -84,8 +84,7 @@ def rule_from_tails(logit_tails: Callable[[Array], Pair], edges: Sequence[Array]
 @cache
 def _lobatto_differences() -> Pair:
     """Lobatto's nodes on [0, 1], and the matrix that turns a cdf there into weights: it integrates by parts."""
-    top = legendre.Legendre.basis(PANEL_NODES - 1)
-    nodes = np.concatenate([[-1.0], np.sort(top.deriv().roots().real), [1.0]])
+    nodes = np.concatenate([[-1], special.roots_jacobi(PANEL_NODES - 2, 1, 1)[0], [1]])
     terms = np.linalg.inv(legendre.legvander(nodes, PANEL_NODES - 1))
     slopes = legendre.legvander(nodes, PANEL_NODES - 2) @ legendre.legder(terms)
     return (nodes + 1) / 2, 2 * terms[0][:, None] * slopes

@@ -12,6 +12,7 @@ from scipy import special
 
 from predecide.core.arrays import Array, Mask, Pair, floats
 from predecide.distributions.continuous import Beta
+from predecide.numerics.ladder import normal_rule
 from predecide.numerics.special import beta_tails, log_beta_kernel, normal_score
 
 
@@ -26,6 +27,10 @@ class Demand(ABC):
     @abstractmethod
     def logit_outline(self) -> Pair:
         """A rough centre and width of the bar's logit."""
+
+    @abstractmethod
+    def logit_rule(self, order: int) -> Pair:
+        """Nodes and weights for the bar's logit, down the columns. The demand's arrays are rows."""
 
     def score_outline(self) -> Pair:
         """The same for the bar's normal score."""
@@ -46,6 +51,9 @@ class Content(Demand):
 
     def logit_outline(self) -> Pair:
         return special.logit(self.share), floats(0)
+
+    def logit_rule(self, order: int) -> Pair:
+        return special.logit(self.share)[None], floats([[1]])
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,6 +101,10 @@ class Plan(Demand):
         if self.once:
             return np.log(self.k / self.fatal), width
         return self.logit_at_score(floats(0)), width
+
+    def logit_rule(self, order: int) -> Pair:
+        nodes, weights = normal_rule(order)
+        return self.logit_at_score(nodes), weights
 
     def logit_at_score(self, z: Array) -> Array:
         """The logit of the bar's quantile that matches the standard normal value z."""

@@ -12,10 +12,10 @@ import numpy as np
 from scipy import special
 
 from predecide.core.arrays import Array, Index, Mask, arrays_in, floats, map_arrays, shape_of
-from predecide.distributions.demands import Content, Demand, Plan
-from predecide.distributions.normal_share import NormalShare, least_radius
-from predecide.distributions.shares import MOST_RULED_TRIALS
-from predecide.numerics.ladder import climbed, log_gamma_rule, normal_rule
+from predecide.distributions.demands import Demand, Plan
+from predecide.distributions.normal_share import NormalShare, error_rule, least_radius, parameter_rule
+from predecide.distributions.shares import MOST_RULED_TRIALS, probit_of_logit
+from predecide.numerics.ladder import climbed, log_gamma_rule
 from predecide.numerics.pieces import Curve
 from predecide.numerics.roots import Function, secant
 from predecide.numerics.special import gamma_tails
@@ -35,6 +35,7 @@ class Case:
 
 
 Search = Callable[[Case, bool], Array]
+Chance = Callable[[Case, int, bool, Mask], Function]
 
 
 def normal_factor(case: Case, two_sided: bool, search: Search) -> Array:
@@ -75,21 +76,27 @@ def _along_sizes(case: Case, two_sided: bool, search: Search) -> Array:
 
 
 def _solved(case: Case, two_sided: bool, search: Search) -> Array:
+    """An average is taken over the narrower of the fraction and the bar, so that the other is smooth between nodes."""
+
+    def on_rules(chance: Chance, suits: Mask, otherwise: Callable[[Case], Array], case: Case) -> Array:
+        return climbed(case, partial(_on_rule, chance, two_sided), ORDERS, suits=suits, otherwise=otherwise)
+
+    def over_bar(case: Case) -> Array:
+        suits = np.asarray(case.df is not None and case.df < 30 * case.n)
+        return on_rules(_over_bar, suits, lambda left: search(left, two_sided), case)
+
+    if not isinstance(case.demand, Plan):
+        return over_bar(case)
     centre, width = case.demand.score_outline()
     sharp = np.hypot(1 / np.sqrt(case.n), 0 if case.df is None else (np.abs(centre) + 1) / np.sqrt(2 * case.df))
-    if isinstance(case.demand, Plan):
-        suits = (sharp < 4 * width) & (case.demand.m <= MOST_RULED_TRIALS)
-    else:
-        suits = np.asarray(case.df is not None and case.df < 30 * case.n)
-    return climbed(
-        case, partial(_on_rule, two_sided), ORDERS, suits=suits, otherwise=lambda left: search(left, two_sided)
-    )
+    suits = (sharp < 2 * width) & (case.demand.m <= MOST_RULED_TRIALS)
+    return on_rules(_over_parameters, suits, over_bar, case)
 
 
-def _on_rule(two_sided: bool, case: Case, order: int, last: Array) -> Array:
+def _on_rule(rule: Chance, two_sided: bool, case: Case, order: int, last: Array) -> Array:
     """Solve for the factor's inverse sinh, which is nearly its log where it is large."""
     met, target = case.level < 0.5, special.ndtri(case.level)
-    chance = (_plan_chance if isinstance(case.demand, Plan) else _content_chance)(case, order, two_sided, met)
+    chance = rule(case, order, two_sided, met)
 
     def gap(stretched: Array) -> Array:
         return floats(np.where(met, 1, -1) * special.ndtri(np.minimum(chance(np.sinh(stretched)), 1)) - target)
@@ -108,31 +115,33 @@ def _on_rule(two_sided: bool, case: Case, order: int, last: Array) -> Array:
     )
 
 
-def _plan_chance(case: Case, order: int, two_sided: bool, met: Mask) -> Function:
-    """The chance that a factor meets the plan, or where `met` is false that it fails."""
+def _over_parameters(case: Case, order: int, two_sided: bool, met: Mask) -> Function:
+    """The chance that a factor meets a plan, or where `met` is false that it fails."""
     plan = case.demand
     assert isinstance(plan, Plan)
+    ratios, errors, weights = parameter_rule(case.df, order, folded=two_sided)
 
     def chance(factor: Array) -> Array:
         limits = (floats(0), factor) if two_sided else (factor, None)
-        hit, miss, weights = NormalShare(floats(np.nan), case.n, case.df, *limits).rule(order)
-        return floats((weights * plan.one_side(hit, miss, met)).sum(axis=0))
+        hit, miss = NormalShare(floats(np.nan), case.n, case.df, *limits).chances_at(ratios, errors)
+        return floats((weights * plan.one_side(hit, miss, met)).sum(axis=(0, 1)))
 
     return chance
 
 
-def _content_chance(case: Case, order: int, two_sided: bool, met: Mask) -> Function:
-    assert isinstance(case.demand, Content) and case.df is not None
-    half_df, share = case.df / 2, case.demand.share
+def _over_bar(case: Case, order: int, two_sided: bool, met: Mask) -> Function:
+    """The same for any demand, as an average of the chance that the fraction passes its bar."""
+    assert case.df is not None
+    half_df, (bar, across) = case.df / 2, (column[:, None] for column in case.demand.logit_rule(order))
     if not two_sided:
         y, along = log_gamma_rule(half_df, order)
-        ratio, needed, way = np.exp(y / 2), special.ndtri(share), np.where(met, 1, -1) * np.sqrt(case.n)
-        return lambda factor: (along * special.ndtr(way * (factor * ratio - needed))).sum(axis=0)
-    errors, weights = (column[len(column) // 2 :] for column in normal_rule(2 * order))
-    radius = least_radius(errors / np.sqrt(case.n), special.logit(share))
+        ratio, needed, way = np.exp(y / 2), probit_of_logit(bar), np.where(met, 1, -1) * np.sqrt(case.n)
+        return lambda factor: (across * along * special.ndtr(way * (factor * ratio - needed))).sum(axis=(0, 1))
+    errors, along = error_rule(2 * order, folded=True)
+    radius = least_radius(errors / np.sqrt(case.n), bar)
 
     def chance(factor: Array) -> Array:
         too_narrow, enough = gamma_tails(half_df, half_df * (radius / factor) ** 2)
-        return floats(2 * (weights * np.where(met, enough, too_narrow)).sum(axis=0))
+        return floats((across * along * np.where(met, enough, too_narrow)).sum(axis=(0, 1)))
 
     return chance

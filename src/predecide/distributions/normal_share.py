@@ -50,10 +50,16 @@ class NormalShare(RuledShare):
         width = np.sqrt(1 / self.n + (0 if self.df is None else (1 + depth**2) / (2 * self.df)))
         return np.clip(centre, -LAST_LOGIT / 2, LAST_LOGIT / 2), (1.6 + np.abs(depth)) * width
 
+    def chances_at(self, ratio: Array, error: Array) -> Pair:
+        """τ and 1 − τ, given R and the error of the mean as a standard normal value."""
+        lead = self.lead * ratio + error / np.sqrt(self.n)
+        if self.half_width is None:
+            return special.ndtr(lead), special.ndtr(-lead)
+        return _covered(self.half_width * ratio, np.abs(lead))
+
     def draws(self, rng: np.random.Generator, shape: Shape) -> Array:
-        ratio = 1.0 if self.df is None else np.sqrt(rng.chisquare(self.df, shape) / self.df)
-        lead = self.lead * ratio + rng.standard_normal(shape) / np.sqrt(self.n)
-        return special.ndtr(lead) if self.half_width is None else _covered(self.half_width * ratio, np.abs(lead))[0]
+        ratio = floats(1) if self.df is None else np.sqrt(rng.chisquare(self.df, shape) / self.df)
+        return self.chances_at(ratio, rng.standard_normal(shape))[0]
 
     def logit_tails(self, w: Array) -> Pair:
         return self._tails(w, 1e-8)
@@ -76,18 +82,25 @@ class NormalShare(RuledShare):
         return np.where(way < 0, small, 1 - small), np.where(way < 0, 1 - small, small)
 
     def rule(self, order: int) -> Rule:
-        if self.df is None:
-            (errors, weights), ratio = normal_rule(order), floats(1)
-        else:
-            # The sd moves the fraction more than the mean does, so it gets more of the nodes.
-            (errors, across), (y, along) = normal_rule(order // 2 + 2), log_gamma_rule(self.df / 2, order)
-            ratio, weights = np.exp(y / 2)[:, None], along[:, None] * across
-        lead = self.lead * ratio + errors / np.sqrt(self.n)
-        if self.half_width is None:
-            hit, miss = special.ndtr(lead), special.ndtr(-lead)
-        else:
-            hit, miss = _covered(self.half_width * ratio, np.abs(lead))
+        ratios, errors, weights = parameter_rule(self.df, order, folded=False)
+        hit, miss = self.chances_at(ratios, errors)
         return hit.reshape(-1, hit.shape[-1]), miss.reshape(-1, hit.shape[-1]), weights.reshape(-1, weights.shape[-1])
+
+
+def error_rule(order: int, *, folded: bool) -> Pair:
+    """For the error of the mean. A `folded` rule is for values that are blind to its sign, and has an even order."""
+    errors, weights = normal_rule(order)
+    return (errors[len(errors) // 2 :], 2 * weights[len(errors) // 2 :]) if folded else (errors, weights)
+
+
+def parameter_rule(df: Array | None, order: int, *, folded: bool) -> tuple[Array, Array, Array]:
+    """R down the first axis, the error of the mean down the second, and their weights."""
+    if df is None:
+        errors, weights = error_rule(order, folded=folded)
+        return np.ones((1, 1, 1)), errors, weights[None]
+    # The sd moves the fraction more than the mean does, so it gets more of the nodes.
+    (errors, across), (y, along) = error_rule(order // 2 + 2, folded=folded), log_gamma_rule(df / 2, order)
+    return np.exp(y / 2)[:, None], errors, along[:, None] * across
 
 
 def _ratio_density(df: Array) -> Function:

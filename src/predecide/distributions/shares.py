@@ -15,7 +15,7 @@ from typing import ClassVar, TypeAlias, TypeVar
 import numpy as np
 from scipy import special
 
-from predecide.core.arrays import Array, Mask, Pair, Real, Shape, arrays_in, floats, leading, picked, shape_of
+from predecide.core.arrays import Array, Mask, Pair, Real, Shape, floats, leading, picked, shape_of
 from predecide.distributions.atoms import Known
 from predecide.distributions.binomial_rules import Rule, rule_from_tails
 from predecide.distributions.continuous import Beta
@@ -25,7 +25,7 @@ from predecide.distributions.law import LAST_SCORE, Cut, Law
 from predecide.distributions.mixed import Mixed
 from predecide.distributions.mixed_binomial import MixedBinomial
 from predecide.distributions.score_tables import FAINT, MANY, WHOLE_SCORE, ScoreTable, rests_on_far_tails
-from predecide.numerics.ladder import climbed, normal_rule
+from predecide.numerics.ladder import climbed
 from predecide.numerics.quadrature import integrate, peak_edges
 from predecide.numerics.roots import Function, secant
 from predecide.numerics.special import LOG_ROOT_TWO_PI, beta_tails, normal_score
@@ -224,10 +224,9 @@ class Share(Law):
         return self.logit_outline()[1] / plan.logit_outline()[1]
 
     def bar_rule(self, plan: Plan, met: Mask, order: int) -> Array:
-        shape = np.broadcast_shapes(self.shape, shape_of(met, *arrays_in(plan)))
-        nodes, weights = (leading(column, shape) for column in normal_rule(order))
+        bar, weights = plan.logit_rule(order)
         tails = self.body_tails if plan.slack else self.logit_tails
-        below, above = tails(np.clip(plan.logit_at_score(nodes), -LAST_LOGIT, LAST_LOGIT))
+        below, above = tails(np.clip(bar, -LAST_LOGIT, LAST_LOGIT))
         return floats((weights * np.where(met, above, below)).sum(axis=0))
 
     def bar_integral(self, plan: Plan, met: Mask) -> Array:
