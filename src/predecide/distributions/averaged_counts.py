@@ -1,13 +1,12 @@
 """Counts whose law is an average over the nodes of a posterior."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
 
 from predecide.core.arrays import Array, Mask, Pair, Real, floats
-from predecide.distributions.averaged import Averaged
+from predecide.distributions.averaged import Averaged, remembering
 from predecide.distributions.discrete import Counting, NegativeBinomial
 from predecide.distributions.law import Cut, Law
 from predecide.numerics.roots import first_whole
@@ -41,7 +40,8 @@ class AveragedCounts(Counting, Averaged):
         """The search starts from a negative binomial with the same mean and about the same variance."""
         odds = np.maximum(self.var() / self.centre - 1, 1e-3)
         guess = NegativeBinomial(self.centre / odds, odds).inner_quantile(tail, upper)
-        return first_whole(_remembering(self.reaches(tail, upper)), guess, *self.support())
+        reached = remembering(lambda k: floats(self.reaches(tail, upper)(k)))
+        return first_whole(lambda k: reached(k) > 0, guess, *self.support())
 
     def partial_moments(self, order: int, cut: Cut) -> Pair:
         return self.cloud.pair(lambda part, at: Cut(part, at).moments(order), self.places, cut.at)
@@ -51,15 +51,3 @@ class AveragedCounts(Counting, Averaged):
         return np.where(diverges, np.inf, Law.cumulant(self, np.where(diverges, 0, a)))
 
     draws = Law.draws
-
-
-def _remembering(test: Callable[[Array], Mask]) -> Callable[[Array], Mask]:
-    """A search asks again about the entries that it has settled. As nan they cost nothing."""
-    asked, answer = floats(np.nan), np.asarray(False)
-
-    def remembered(k: Array) -> Mask:
-        nonlocal asked, answer
-        asked, answer = k, np.where(k == asked, answer, test(np.where(k == asked, np.nan, k)))
-        return answer
-
-    return remembered

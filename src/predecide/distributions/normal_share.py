@@ -14,18 +14,16 @@ from scipy import special
 
 from predecide.core.arrays import Array, Pair, Shape, floats, patched, shape_of
 from predecide.distributions.binomial_rules import Rule
-from predecide.distributions.shares import LAST_LOGIT, RuledShare, log_gamma_bulk, probit_of_logit
+from predecide.distributions.ruled_share import RuledShare, log_gamma_bulk
+from predecide.distributions.shares import LAST_LOGIT, probit_of_logit
+from predecide.distributions.unrolled import log_gamma_hump
 from predecide.numerics.ladder import climbed, log_gamma_rule, normal_rule
 from predecide.numerics.quadrature import integrate, peak_edges
-from predecide.numerics.roots import Function, newton
-from predecide.numerics.special import (
-    LOG_ROOT_TWO_PI,
-    both_tails,
-    gamma_tails,
-    log_gamma_kernel,
-)
+from predecide.numerics.roots import newton
+from predecide.numerics.special import LOG_ROOT_TWO_PI, both_tails, gamma_tails
 from predecide.numerics.threads import BLOCK, blocks
 
+FAINTEST_RULED = 1e-8  # the rules stop where the density of R has fallen to about 1e-18
 MOST_RATIO_ORDER = 1500
 CONTOUR_ORDERS = (28, 36, 48, 64, 100, 160)
 SLIVER = 1e-3  # a range so narrow that the difference of its ends' tails loses digits
@@ -62,7 +60,7 @@ class NormalShare(RuledShare):
         return self.chances_at(ratio, rng.standard_normal(shape))[0]
 
     def logit_tails(self, w: Array) -> Pair:
-        return self._tails(w, 1e-8)
+        return self._tails(w, FAINTEST_RULED)
 
     def body_tails(self, w: Array) -> Pair:
         return self._tails(w, 0)
@@ -103,11 +101,9 @@ def parameter_rule(df: Array | None, order: int, *, folded: bool) -> tuple[Array
     return np.exp(y / 2)[:, None], errors, along[:, None] * across
 
 
-def _ratio_density(df: Array) -> Function:
-    """The density of log R², where df·R² is chi-squared."""
-    half = df / 2
-    peak = log_gamma_kernel(half, half)
-    return lambda y: np.exp(peak - half * (np.expm1(y) - y))
+def _ratio_density(df: Array, y: Array) -> Array:
+    """The density of y = log R², where df·R² is chi-squared."""
+    return np.exp(log_gamma_hump(df / 2, y))
 
 
 def _ratio_edges(df: Array) -> list[Array]:
@@ -116,6 +112,7 @@ def _ratio_edges(df: Array) -> list[Array]:
 
 def _beyond_by_rule(root_n: Array, df: Array, lead: Array, z: Array, way: Array) -> Array:
     """`_beyond`, or its complement where `way` is −1. It is nan where R moves the limit too fast for a rule."""
+    # The order follows the steepness of Φ in R, and a small df makes R's own density harder. It gives 11 digits.
     needed = 24 + 100 / df + 16 * (root_n * lead) ** 2 / df
     suits, (distinct, places) = needed < MOST_RATIO_ORDER, np.unique(df, return_inverse=True)
     y, weights = log_gamma_rule(distinct / 2, 8 * math.ceil(np.max(needed, where=suits, initial=1) / 8))
@@ -129,9 +126,8 @@ def _beyond_by_rule(root_n: Array, df: Array, lead: Array, z: Array, way: Array)
 
 def _beyond(root_n: Array, df: Array, lead: Array, z: Array) -> Array:
     """The chance that the limit lies more than z true sds above the true mean."""
-    density = _ratio_density(df)
     found = integrate(
-        lambda y: density(y) * special.ndtr(root_n * (lead * np.exp(y / 2) - z)),
+        lambda y: _ratio_density(df, y) * special.ndtr(root_n * (lead * np.exp(y / 2) - z)),
         _ratio_edges(df),
         shape_of(root_n, lead, z),
     )
@@ -149,13 +145,15 @@ def _within(
     radii = np.stack([np.maximum(half_width * np.exp(y / 2), least) for y in log_gamma_bulk(df / 2)])
     log_far = special.log_ndtr(-radii - _largest_offset(radii, least, w)) - special.log_expit(-w)
     start, stop = np.where(radii == least, 0, np.arcsinh(-special.ndtri_exp(log_far) / 3))
+    # A mean far better known than the sd, or a far contour under a vague sd, has a step that every rule may miss.
+    smooth = (root_n**2 < 1000 * df) & (np.abs(w) < 20 * df**2)
     found = climbed(
         (subject, start, stop),
         lambda some, order, _: _along_contour(*some, order) + 1e-30,  # so that two rules can agree on nothing
         CONTOUR_ORDERS,
-        suits=(half_width < WIDEST_CONTOUR) & (root_n**2 < 1000 * df),
+        suits=smooth & (half_width < WIDEST_CONTOUR),
         otherwise=lambda _: floats(np.nan),
-        slack=0 if faintest else 1e-7,
+        slack=0 if faintest else 1e-9,
     )
     found = found + (1 - upper) * gamma_tails(df / 2, df / 2 * (least / half_width) ** 2)[0]
     return np.minimum(patched(found, ~(found >= faintest), _over_ratios, *subject), 1)
@@ -177,7 +175,7 @@ def _along_contour(subject: tuple[Array, ...], start: Array, stop: Array, order:
     pace = -np.expm1(-2 * radius * offset) / radius * np.exp(log_miss + (far - v) * (far + v) / 2) * np.sqrt(9 + v * v)
     nearer, farther = root_n * (offset - middle * ratio), root_n * (offset + middle * ratio)
     chance = special.ndtr(way * nearer) - way * special.ndtr(-farther)
-    return floats((stop - start) * (weights * pace * _ratio_density(df)(2 * np.log(ratio)) * chance).sum(axis=0))
+    return floats((stop - start) * (weights * pace * _ratio_density(df, 2 * np.log(ratio)) * chance).sum(axis=0))
 
 
 @cache
@@ -216,10 +214,10 @@ def _over_ratios(root_n: Array, df: Array, middle: Array, half_width: Array, w: 
     if np.isinf(df).all():
         return given(floats(1))
     # Below this log R² the range is too narrow even when centred; above it the slack grows like a square root.
-    start, density = 2 * np.log(least / half_width), _ratio_density(df)
+    start = 2 * np.log(least / half_width)
     edges = [np.sqrt(np.maximum(edge - start, 0)) for edge in _ratio_edges(df)]
     found = integrate(
-        lambda v: 2 * v * density(start + v * v) * given(np.exp((start + v * v) / 2)),
+        lambda v: 2 * v * _ratio_density(df, start + v * v) * given(np.exp((start + v * v) / 2)),
         edges,
         shape_of(root_n, middle, upper),
     )

@@ -25,7 +25,7 @@ from predecide.distributions.shares import FEW, log_density_by_scores, meets
 from predecide.numerics.roots import Function, secant
 from predecide.numerics.special import LOG_ROOT_TWO_PI, mass_between, normal_score
 
-BISECTIONS = 48
+MOST_BISECTIONS = 60
 MOST_LISTED = 3_000  # masses, of all entries together, that are worth listing for a search
 TABLE_SLACK = 1e-7  # between two rules for a chance in a table; the larger is better by far
 NEGLIGIBLE = 1e-30  # a predictive tail, even to the greatest of 2⁵³ values
@@ -83,12 +83,16 @@ class Coverage:
         failed, met = self.chances(*self.limits_at(score, side))
         return normal_score(met, failed)
 
-    def score_for(self, target: Array, rising: Function, *, within: float = 1e-7) -> Array:
-        """Where a function such as `score_at` reaches the target."""
+    def first_guess(self, target: Array) -> Pair:
+        """About where `score_at` reaches the target, and the step over which it rises by 1."""
         centre, width = self.demand.score_outline()
         step = np.hypot(width, 0.25)
-        start = np.clip(centre + step * target, 1 - LAST_SCORE, LAST_SCORE - 1) + np.zeros(self.shape)
-        return secant(lambda score: rising(score) - target, start, step, -LAST_SCORE, LAST_SCORE, within=within)
+        return np.clip(centre + step * target, 1 - LAST_SCORE, LAST_SCORE - 1) + np.zeros(self.shape), step
+
+    def score_for(self, target: Array, rising: Function) -> Array:
+        """Where a function such as `score_at` reaches the target."""
+        start, step = self.first_guess(target)
+        return secant(lambda score: rising(score) - target, start, step, -LAST_SCORE, LAST_SCORE, within=1e-7)
 
     def interval(self, level: Array, side: str) -> Pair:
         """The narrowest predictive interval that meets the demand with probability `level`."""
@@ -103,20 +107,33 @@ class Coverage:
         return floats(low), floats(high)
 
     def _least_score(self, level: Array, side: str) -> Array:
-        """Bisect. Counts have few intervals, so most steps land on one that has been tried."""
-        shape = np.broadcast_shapes(self.shape, level.shape)
-        short, enough = np.full(shape, -LAST_SCORE / 2), np.full(shape, LAST_SCORE / 2)
-        too_short = long_enough = np.full((2, *shape), np.inf)
-        for _ in range(BISECTIONS):
-            score = (short + enough) / 2
+        """Bisect. A count has one interval for a whole stretch of scores, so each step rules that stretch out."""
+        score = self.first_guess(special.ndtri(level))[0]
+        short, enough = np.full(score.shape, -LAST_SCORE / 2), np.full(score.shape, LAST_SCORE / 2)
+        score, found = np.clip(score, short, enough), enough
+        for step in range(MOST_BISECTIONS):
             limits = self.limits_at(score, side)
-            tried = floats([np.zeros(shape) if limit is None else limit for limit in limits])
-            reached = np.all(tried == long_enough, axis=0)
-            if not np.all(reached | np.all(tried == too_short, axis=0) | np.isnan(tried).any(axis=0)):
-                reached = reaches_level(self.chances(*limits), level)
-            short, enough = np.where(reached, short, score), np.where(reached, score, enough)
-            too_short, long_enough = np.where(reached, too_short, tried), np.where(reached, tried, long_enough)
-        return enough
+            reached, (least, most) = reaches_level(self.chances(*limits), level), self._scores_of(*limits)
+            found = np.where(reached, score, found)
+            short = np.where(reached, short, np.maximum(most, score))
+            enough = np.where(reached, np.minimum(least, score), enough)
+            if not np.any(going := enough - short > 1e-12):
+                break
+            ahead = np.minimum((enough - short) / 2, 0.3 * 2**step)  # far scores are costly, and seldom needed
+            score = np.where(going, np.where(reached, enough - ahead, short + ahead), score)
+        return found
+
+    def _scores_of(self, low: Array | None, high: Array | None) -> Pair:
+        """The least and the greatest score at which `limits_at` gives these whole limits."""
+
+        def score(inward: int) -> list[Array]:
+            sides = [] if high is None else [self.predictive.tails(high - inward)]
+            sides += [] if low is None else [self.predictive.tails(low - 1 + inward)[::-1]]
+            if len(sides) == 1:
+                return [normal_score(*sides[0])]
+            return [-special.ndtri(np.minimum(2 * outside, 1)) for _, outside in sides]
+
+        return np.max(score(1), axis=0), np.min(score(0), axis=0)
 
     def percentile(self) -> Law:
         """The law of the least upper limit that meets the demand."""
@@ -214,8 +231,7 @@ class Percentile(_Limit):
     def tabulated(self) -> "Percentile":
         """The same law, read from a table that spends its digits where the mass is."""
         rough = replace(self, coverage=replace(self.coverage, demand=replace(self.coverage.demand, slack=TABLE_SLACK)))
-        centre, width = self.coverage.demand.score_outline()
-        outline = np.clip(centre, 1 - LAST_SCORE, LAST_SCORE - 1), np.hypot(width, 0.25)
+        outline = self.coverage.first_guess(floats(0))
         table = ScoreTable.of_body(rough.score_at, LAST_SCORE, outline, self.shape, lambda z: 1e-8 * np.exp(z * z / 5))
         return TabulatedPercentile(self.coverage, table)
 

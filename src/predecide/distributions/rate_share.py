@@ -17,11 +17,14 @@ from predecide.distributions.atoms import Known
 from predecide.distributions.binomial_rules import Rule
 from predecide.distributions.continuous import Gamma
 from predecide.distributions.law import Law
-from predecide.distributions.shares import LAST_LOGIT, RuledShare, log_gamma_bulk
+from predecide.distributions.ruled_share import BODY_FALL, RuledShare, log_gamma_bulk
+from predecide.distributions.score_tables import WHOLE_SCORE
+from predecide.distributions.shares import LAST_LOGIT
 from predecide.numerics.ladder import normal_rule
 from predecide.numerics.roots import secant
 from predecide.numerics.special import exp_remainder, log_rising, mass_between
 
+STEP = 0.7  # in sds of a hump; the trapezoid rule is then exact to rounding
 MOST_NODES = 20_000
 NEXT_TO_NOTHING = 1e-300  # stands in for a shape or rate of 0, where a limit excludes no value
 
@@ -88,11 +91,15 @@ class RateShare(RuledShare):
 
     def mixing_rule(self, trials: Array, *, whole: bool) -> Rule:
         """Even steps in the log rate. No binomial mass is narrower in it than the trials' Fisher information allows."""
-        shape, (low, high) = self.rate.alpha, log_gamma_bulk(self.rate.alpha, 480 if whole else 42)
+        shape, (low, high) = (
+            self.rate.alpha,
+            log_gamma_bulk(self.rate.alpha, WHOLE_SCORE**2 / 2 if whole else BODY_FALL),
+        )
         events = reduce(np.maximum, (law.alpha for law in (self.onset, self.offset) if law))
-        highest_count = self.rate.mean() * np.exp(high)
-        information = trials * np.minimum(events, 1 + highest_count) + (shape * np.exp(high) if whole else shape + 30)
-        size = np.nanmax((high - low) * np.sqrt(information) / 0.7, initial=2)
+        # A time carries one unit of information, and a count at most as many as its limit or its mean.
+        from_trials = trials * np.minimum(events, 1 + self.rate.mean() * np.exp(high))
+        from_rate = shape * np.exp(high) if whole else shape + 30
+        size = np.nanmax((high - low) * np.sqrt(from_trials + from_rate) / STEP, initial=2)
         if size > MOST_NODES:
             return super().mixing_rule(trials, whole=whole)
         y = np.linspace(low, high, math.ceil(size))

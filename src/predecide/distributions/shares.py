@@ -36,9 +36,9 @@ Asked: TypeAlias = tuple["Share", Plan, Mask]
 LAST_LOGIT = 680.0  # a chance nearer to 0 or 1 than this underflows
 LAST_PROBIT = 36.7  # the same, as a normal score
 FEW = 32  # quantiles of one entry that cost as much as a table
+SAMPLE_FRACTIONS = special.expit(np.sinh(np.linspace(-7.2, 4.25, 47)))  # from next to 0 to next to 1
 BAR_ORDERS = (10, 14, 24, 40, 80)
 FINE_ORDERS = (80, 160, 320, 640)
-PARAMETER_ORDERS = (16, 24, 40, 64, 128, 256)
 MOST_RULED_TRIALS = 1e6
 NARROW_BAR = 0.2  # it is nearly normal, so that its own rule soon settles and is worth choosing more often
 
@@ -111,8 +111,7 @@ class Share(Law):
 
     def expect(self, function: Function, above: Array | None = None, at_most: Array | None = None) -> Array:
         found = Law.expect(self.body, function, above, at_most)
-        everywhere = special.expit(np.clip(np.sinh(np.linspace(-7.2, 4.3, 47)), -LAST_LOGIT, 36))
-        if not rests_on_far_tails(found, function, everywhere, above, at_most).any():
+        if not rests_on_far_tails(found, function, SAMPLE_FRACTIONS, above, at_most).any():
             return found
         return Law.expect(self.tabulated, function, above, at_most)
 
@@ -124,7 +123,7 @@ class Share(Law):
 
     @cached_property
     def tabulated(self) -> "TabulatedShare":
-        """The same law, read from a table. That costs about as much as two integrals, and later ones very little."""
+        """The whole law, read from a table. That costs about as much as two integrals, and later ones very little."""
         table = ScoreTable.of(
             lambda probit: self._score(logit_of_probit(probit)),
             [np.clip(probit_of_logit(edge), -LAST_PROBIT, LAST_PROBIT) for edge in self.edges()],
@@ -154,13 +153,7 @@ class Share(Law):
     def mixing_rule(self, trials: Array, *, whole: bool) -> Rule:
         """A rule over the body or the whole law, fine enough for each binomial mass. The law's arrays are rows."""
         table = self.tabulated if whole else self.body
-        edges = table.edges()
-        if whole:  # a tail may change only so much across a panel if it is to keep its digits
-            depths = np.sqrt(np.arange(16, WHOLE_SCORE**2, 16))
-            edges = list(
-                np.sort([*edges, *logit_of_probit(table.probit_at(leading([-depths, depths], self.shape)))], axis=0)
-            )
-        return rule_from_tails(table.logit_tails, edges, trials)
+        return rule_from_tails(table.logit_tails, table.gentle_edges() if whole else table.edges(), trials)
 
     def averaged(
         self, value: Callable[[T, Array, Array], Array], of: T, width: Array, by_parts: Callable[["Share", T], Array]
@@ -206,7 +199,8 @@ class Share(Law):
         def by_rules(
             orders: Sequence[int], narrowest: float, otherwise: Callable[[Asked], Array], asked: Asked
         ) -> Array:
-            suits = asked[0].width_against(asked[1]) > narrowest
+            # The wider τ is beside the bar, the smoother its tails are between the nodes.
+            suits = asked[0].logit_outline()[1] > narrowest * asked[1].logit_outline()[1]
             return climbed(
                 asked,
                 lambda some, order, _: Share.bar_rule(*some, order),
@@ -218,10 +212,6 @@ class Share(Law):
 
         finely = partial(by_rules, FINE_ORDERS, 0.12, lambda left: Share.bar_integral(*left))
         return by_rules(BAR_ORDERS, 0.4, finely, (self, plan, met))
-
-    def width_against(self, plan: Plan) -> Array:
-        """The width of τ over the bar's. The larger it is, the smoother τ's tails are between the nodes of a rule."""
-        return self.logit_outline()[1] / plan.logit_outline()[1]
 
     def bar_rule(self, plan: Plan, met: Mask, order: int) -> Array:
         bar, weights = plan.logit_rule(order)
@@ -255,24 +245,6 @@ class Share(Law):
         )
 
 
-class RuledShare(Share):
-    """A share with so few parameters that a Gauss rule over them is the quickest way to a smooth average."""
-
-    @abstractmethod
-    def rule(self, order: int) -> Rule:
-        """The rule of this order. The law's arrays are rows."""
-
-    def averaged(
-        self, value: Callable[[T, Array, Array], Array], of: T, width: Array, by_parts: Callable[[Share, T], Array]
-    ) -> Array:
-        def estimate(subject: tuple[RuledShare, T], order: int, _: Array) -> Array:
-            hit, miss, weights = subject[0].rule(order)
-            return floats((weights * value(subject[1], hit, miss)).sum(axis=0))
-
-        suits = self.logit_outline()[1] < 4 * width
-        return climbed((self, of), estimate, PARAMETER_ORDERS, suits=suits, otherwise=lambda left: by_parts(*left))
-
-
 @dataclass(frozen=True, eq=False)
 class TabulatedShare(Share):
     """A share whose table is against the probit of τ. No mass lies beyond its ends."""
@@ -298,14 +270,20 @@ class TabulatedShare(Share):
     def edges(self) -> list[Array]:
         return [logit_of_probit(probit) for probit in self.table.edges()]
 
+    def gentle_edges(self) -> list[Array]:
+        """More `edges`, between which even the far tails change so little that a rule keeps their digits."""
+        depths = np.sqrt(np.arange(16, WHOLE_SCORE**2, 16))
+        probits = self._probit_at(leading([-depths, depths], self.shape))
+        return list(np.sort([*self.edges(), *logit_of_probit(probits)], axis=0))
+
     def over_bar(self, plan: Plan, met: Mask) -> Array:
         return self.bar_integral(plan, met)
 
-    def probit_at(self, z: Array) -> Array:
+    def _probit_at(self, z: Array) -> Array:
         return floats(np.clip(self.table.inverse(z), self.table.start, self.table.stop))
 
     def node(self, z: Array) -> Array:
-        return special.ndtr(self.probit_at(z))
+        return special.ndtr(self._probit_at(z))
 
     def _score(self, w: Array) -> Array:
         probit = np.clip(probit_of_logit(w), -LAST_PROBIT, LAST_PROBIT)
@@ -330,12 +308,6 @@ def logit_of_probit(z: Array) -> Array:
 
 def _logit(x: Array) -> Array:
     return floats(np.clip(special.logit(np.clip(x, 0, 1)), -LAST_LOGIT, LAST_LOGIT))
-
-
-def log_gamma_bulk(shape: Array, fall: float = 42.0) -> Pair:
-    """Where the log of a gamma value over its mean lies, until its log density has had this fall."""
-    drop = fall / shape
-    return -drop - np.sqrt(2 * drop) / (1 + np.sqrt(drop / 2)), np.log1p(drop + np.sqrt(2 * drop))
 
 
 def log_density_by_scores(score: Function, x: Array, step: Array) -> Array:

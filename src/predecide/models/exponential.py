@@ -156,11 +156,9 @@ class Exponential(RateModel, CensoredModel):
     def describe_data(self, seen: Events | Distinct) -> str:
         if isinstance(seen, Distinct):
             return super().describe_data(seen)
-        running = (seen.n - seen.events).sum()
-        units = f"{words.stated(seen.events.sum())} failed" + f", {words.stated(running)} still running," * bool(
-            running
-        )
-        return f"{units} in a total time of {words.stated(seen.exposure.sum())}"
+        failed, running = words.stated(seen.events.sum()), (seen.n - seen.events).sum()
+        others = f", {words.stated(running)} still running," * bool(running)
+        return f"{failed} failed{others} in a total time of {words.stated(seen.exposure.sum())}"
 
 
 def _inexact(rows: Distinct) -> Mask:
