@@ -9,7 +9,7 @@ from scipy import special
 from predecide.core.arrays import Array, Mask, Pair, Real, Shape, floats, patched, per_distinct, picked, with_fields
 from predecide.distributions.law import Cut, Law, Tilt
 from predecide.distributions.pearson import Pearson
-from predecide.distributions.unrolled import Unrolled, log_beta_hump, log_gamma_hump
+from predecide.distributions.unrolled import Positive, Unrolled, log_beta_hump, log_gamma_hump
 from predecide.numerics.special import (
     LOG_ROOT_TWO_PI,
     beta_tails,
@@ -18,6 +18,7 @@ from predecide.numerics.special import (
     log_beta_kernel,
     log_gamma_kernel,
     log_rising,
+    t_above,
 )
 from predecide.numerics.threads import elementwise
 
@@ -124,7 +125,7 @@ class StudentT(Checked, Symmetric):
 
     def tails(self, x: Array) -> Pair:
         z = (x - self.loc) / self.scale
-        near = elementwise(special.stdtr, self.df, -np.abs(z))
+        near = t_above(floats(self.df), np.abs(floats(z)))
         return np.where(z < 0, near, 1 - near), np.where(z < 0, 1 - near, near)
 
     def _log_peak(self) -> Array:
@@ -179,7 +180,7 @@ class StudentT(Checked, Symmetric):
 
 
 @dataclass(frozen=True, eq=False)
-class Beta(Checked):
+class Beta(Checked, Positive):
     a: Array
     b: Array
 
@@ -219,9 +220,11 @@ class Beta(Checked):
         return x * (1 - x) / size, (1 - 2 * x) / size, -1 / size
 
     def side_moment(self, order: int, at: Array, *, upper: bool) -> Array:
-        if upper and np.all(at >= 0.5):  # doubles are dense near 0, not near 1
-            return Beta(self.b, self.a).side_moment(order, 1 - at, upper=False)
-        return super().side_moment(order, at, upper=upper)
+        high = upper & (at >= 0.5)  # doubles are dense near 0, not near 1
+        found = Positive.side_moment(self, order, np.where(high, np.nan, at), upper=upper)
+        return patched(
+            found, high, lambda a, b, at: Beta(b, a).side_moment(order, 1 - at, upper=False), self.a, self.b, at
+        )
 
     def tilted(self, power: float) -> Tilt:
         a = self.a - power
@@ -229,7 +232,7 @@ class Beta(Checked):
 
 
 @dataclass(frozen=True, eq=False)
-class Gamma(Checked):
+class Gamma(Checked, Positive):
     alpha: Array
     rate: Array
 
@@ -283,7 +286,7 @@ class Gamma(Checked):
 
 
 @dataclass(frozen=True, eq=False)
-class InverseGamma(Unrolled):
+class InverseGamma(Positive):
     alpha: Array
     scale: Array
 
@@ -333,7 +336,7 @@ class InverseGamma(Unrolled):
 
 
 @dataclass(frozen=True, eq=False)
-class BetaPrime(Unrolled):
+class BetaPrime(Positive):
     """`scale` times the odds of a Beta(a, b) variable: the F distribution, and with a = 1 the Lomax."""
 
     a: Array

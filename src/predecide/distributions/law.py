@@ -27,9 +27,10 @@ from predecide.core.arrays import (
     picked,
     shape_of,
 )
+from predecide.distributions.shortest import among_atoms, of_equal_density
 from predecide.numerics.pieces import Curve
-from predecide.numerics.quadrature import integrate
-from predecide.numerics.roots import Function, first_float, least_node, root_between, solve_rising
+from predecide.numerics.quadrature import NO_SLACK, Slack, integrate
+from predecide.numerics.roots import Function, first_float, solve_rising
 from predecide.numerics.special import LOG_ROOT_TWO_PI, exp_remainder, mass_between, normal_score
 
 Tilt: TypeAlias = tuple[Array, "Law"]
@@ -37,7 +38,6 @@ Tilt: TypeAlias = tuple[Array, "Law"]
 LAST_SCORE = 37.5  # the normal tail beyond this underflows
 SCORE_EDGES = (-LAST_SCORE, -16.0, -8.0, -4.0, 0.0, 4.0, 8.0, 16.0, LAST_SCORE)
 FARTHEST = 1e150  # a value whose square is still finite
-STEP_INSIDE = 1e-4  # of the probability that an interval leaves out
 TIE_SLACK = 1e-13  # lets a cdf that rounds just below p reach it
 
 
@@ -156,36 +156,8 @@ class Law(ABC):
         return (low, self.ppf(level)) if side == "upper" else (self.isf(level), high)
 
     def shortest_interval(self, level: Array) -> Pair:
-        shape, spare = np.broadcast_shapes(self.shape, level.shape), 1 - level
-
-        def limits(share: Array) -> Pair:
-            """The interval that leaves this share of the spare probability below it."""
-            low = self.ppf(share * spare)
-            left_out = self.tails_before(low)[0] if self.discrete else share * spare
-            return low, self.isf(np.maximum(spare - left_out, 0))
-
-        def width(share: Array) -> Array:
-            low, high = limits(share)
-            if not self.whole:
-                return high - low
-            # Counting only the needed part of the last value turns a staircase into a slope.
-            excess = spare - self.tails_before(low)[0] - self.sf(high)
-            return floats(high - low - excess / np.exp(self.logpdf(high)))
-
-        def density_gap(share: Array) -> Array:
-            low, high = limits(share)
-            return self.logpdf(low) - self.logpdf(high)
-
-        steps = leading(np.linspace(0, 1, self.interval_nodes), shape)
-        low, best, high = least_node(width, steps)
-        if not self.discrete:
-            if self.noisy and np.all(best % 1 == 0) and np.all(width(np.abs(best - STEP_INSIDE)) > width(best)):
-                return limits(best)  # it widens on leaving the end of the support, where the density is all rounding
-            balanced = root_between(density_gap, low, high, tolerance=1e-11 if self.noisy else 1e-14)
-            return limits(np.where(width(balanced) <= width(best) * (1 + 1e-9), balanced, best))
-        for _ in range(4):
-            low, best, high = least_node(width, low + (high - low) * steps)
-        return limits(best)
+        shares = leading(np.linspace(0, 1, self.interval_nodes), np.broadcast_shapes(self.shape, level.shape))
+        return (among_atoms if self.discrete else of_equal_density)(self, floats(1 - level), shares)
 
     def expect(self, function: Function, above: Array | None = None, at_most: Array | None = None) -> Array:
         """E[function(X); above < X ≤ at_most], or ±inf where that diverges. The function may have kinks and jumps."""
@@ -195,23 +167,28 @@ class Law(ABC):
         most = np.minimum(np.nextafter(highest, -np.inf), np.inf if at_most is None else at_most)
         inner = least, np.maximum(most, np.nextafter(lowest, np.inf))
         limits = floats(-FARTHEST if above is None else above), floats(FARTHEST if at_most is None else at_most)
-        start, stop = (np.clip(normal_score(*self.tails(limit)), -LAST_SCORE, LAST_SCORE) for limit in limits)
-        stop = np.maximum(start, stop)
+        start, stop = self._scores(limits)
 
         def inside(x: Array) -> Array:
             return function(np.clip(x, *inner))
 
         at_ends = self._at_node(inside, start), self._at_node(inside, stop)
-        total = self.integral(inside, limits, (start, stop), shape_of(*at_ends))
+        total = self.integral(inside, limits, shape_of(*at_ends))
         for limit, at_end, other_end in ((above, at_ends[0], -stop), (at_most, at_ends[1], start)):
             if limit is None:
                 diverges = (np.abs(at_end) >= 1e-6 * np.abs(total) + 1e-200) | np.isinf(at_end)
                 total = np.where(diverges & (other_end < 30) & (stop > start), np.copysign(np.inf, at_end), total)
         return total
 
-    def integral(self, function: Function, limits: Pair, scores: Pair, shape: Shape) -> Array:
-        """`expect` between two limits, over their normal scores, which flatten poles and heavy tails alike."""
-        return integrate(partial(self._at_node, function), [np.clip(edge, *scores) for edge in SCORE_EDGES], shape)
+    def integral(self, function: Function, limits: Pair, shape: Shape, slack: Slack = NO_SLACK) -> Array:
+        """`expect` between two limits, but blind to divergence. Normal scores flatten poles and heavy tails alike."""
+        scores = self._scores(limits)
+        edges = [np.clip(edge, *scores) for edge in SCORE_EDGES]
+        return integrate(partial(self._at_node, function), edges, shape, slack=slack)
+
+    def _scores(self, limits: Pair) -> Pair:
+        start, stop = (np.clip(normal_score(*self.tails(limit)), -LAST_SCORE, LAST_SCORE) for limit in limits)
+        return start, np.maximum(start, stop)
 
     def node(self, z: Array) -> Array:
         """`at_score` for integrals, which ask again and again. Costly quantiles come from a `score_table`."""
@@ -226,11 +203,14 @@ class Law(ABC):
 
     def side_moment(self, order: int, at: Array, *, upper: bool) -> Array:
         """One of the partial moments, from its definition."""
+        finite = self.has_moment(order) | np.isfinite(self.support()[upper])
+        return np.where(finite, self.excess(order, at, upper=upper), np.inf)
+
+    def excess(self, order: int, at: Array, *, upper: bool) -> Array:
+        """The integral behind a partial moment. It may miss that the moment is infinite."""
         if upper:
-            found = self.expect(lambda x: np.maximum(x - at, 0) ** order, above=at)
-        else:
-            found = self.expect(lambda x: np.maximum(at - x, 0) ** order, at_most=at)
-        return np.where(self.has_moment(order) | np.isfinite(self.support()[upper]), found, np.inf)
+            return self.expect(lambda x: np.maximum(x - at, 0) ** order, above=at)
+        return self.expect(lambda x: np.maximum(at - x, 0) ** order, at_most=at)
 
     def mean(self) -> Array:
         centre = self.outline()[0]

@@ -11,6 +11,7 @@ from scipy import special
 from predecide.core.arrays import Array, Mask, Pair, Real, Shape, floats, map_arrays, shape_of
 from predecide.distributions.discrete import Counting
 from predecide.distributions.law import Cut, Law, Tilt
+from predecide.numerics.quadrature import NO_SLACK, Slack
 from predecide.numerics.roots import Function, first_float, root_between
 from predecide.numerics.special import normal_score
 from predecide.numerics.threads import blocks
@@ -98,6 +99,9 @@ class Mixed(Law):
 
     def expect(self, function: Function, above: Array | None = None, at_most: Array | None = None) -> Array:
         return self._weighted(part.expect(function, above, at_most) for part in self.parts)
+
+    def integral(self, function: Function, limits: Pair, shape: Shape, slack: Slack = NO_SLACK) -> Array:
+        return self._weighted(part.integral(function, limits, shape, slack) for part in self.parts)
 
     def tilted(self, power: float) -> Tilt:
         factors, parts = zip(*(part.tilted(power) for part in self.parts), strict=True)

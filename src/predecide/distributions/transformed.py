@@ -9,7 +9,7 @@ import numpy as np
 
 from predecide.core.arrays import Array, Mask, Pair, Real, Shape, floats, shape_of
 from predecide.distributions.law import Cut, Law, Tilt, Tilted
-from predecide.numerics.quadrature import integrate
+from predecide.numerics.quadrature import NO_SLACK, Slack, integrate
 from predecide.numerics.roots import Function
 
 
@@ -69,6 +69,10 @@ class Transformed(Law):
     def expect(self, function: Function, above: Array | None = None, at_most: Array | None = None) -> Array:
         limits = (None if limit is None else self.inverse(limit) for limit in (above, at_most))
         return self.base.expect(lambda x: function(self.forward(x)), *limits)
+
+    def integral(self, function: Function, limits: Pair, shape: Shape, slack: Slack = NO_SLACK) -> Array:
+        inner = self.inverse(limits[0]), self.inverse(limits[1])
+        return self.base.integral(lambda x: function(self.forward(x)), inner, shape, slack)
 
 
 @dataclass(frozen=True, eq=False)

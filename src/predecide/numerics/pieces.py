@@ -10,7 +10,7 @@ from numpy.polynomial import chebyshev
 
 from predecide.core.arrays import Array, Index, Pair, Real, Shape, floats, leading
 from predecide.numerics.quadrature import BATCH
-from predecide.numerics.roots import Function
+from predecide.numerics.roots import Function, newton
 from predecide.numerics.threads import blocks
 
 NODES = 15
@@ -59,34 +59,73 @@ class Curve:
             parts = _fitted(function, np.concatenate(ends[:-1]), np.concatenate(ends[1:]), shape, allowed, by_place)
             np.put_along_axis(pieces, chosen, parts[:, :cuts], axis=1)
             pieces = np.concatenate([pieces, parts[:, cuts:]], axis=1)
-        order = np.lexsort((pieces[STOP], pieces[START]), axis=0)
-        return cls(np.take_along_axis(pieces, order[None], axis=1), shape)
+        # A piece of no length has no slope. It becomes a copy of the entry's longest.
+        lengths = pieces[STOP] - pieces[START]
+        pieces = np.where(lengths == 0, np.take_along_axis(pieces, lengths.argmax(axis=0)[None, None], axis=1), pieces)
+        return cls(np.take_along_axis(pieces, np.argsort(pieces[START], axis=0)[None], axis=1), shape)
 
     @cached_property
     def _rows(self) -> Array:
         return np.ascontiguousarray(self.pieces).reshape(len(self.pieces), -1)
 
-    def _places(self, x: Array) -> Index:
-        """Where in `_rows` to find the last piece of each entry that starts at or before x."""
+    @cached_property
+    def _slope_terms(self) -> Array:
+        """Of the derivative with respect to the position in a piece."""
+        return floats(chebyshev.chebder(self._rows[TERMS:]))
+
+    def _places(self, row: int, value: Array, entry: Index | None) -> Index:
+        """Where in `_rows` to find the last piece of each entry whose START, or FIRST, is at most the value."""
         count, entries = self.pieces.shape[1:]
+        entry = np.arange(entries).reshape(self.shape) if entry is None else entry
+        piece = np.zeros(np.broadcast_shapes(value.shape, entry.shape), dtype=np.intp)
         if entries == 1:
-            return np.asarray(np.searchsorted(self._rows[START, 1:], x, side="right"))
-        entry = np.arange(entries).reshape(self.shape)
-        piece = np.zeros(np.broadcast_shapes(x.shape, self.shape), dtype=np.intp)
+            return piece + np.searchsorted(self._rows[row, 1:], value, side="right")
         for power in reversed(range(count.bit_length())):
             ahead = np.minimum(piece + 2**power, count - 1)
-            piece = np.where(self._rows[START].take(ahead * entries + entry) <= x, ahead, piece)
+            piece = np.where(self._rows[row].take(ahead * entries + entry) <= value, ahead, piece)
         return np.asarray(piece * entries + entry)
 
-    def __call__(self, x: Array) -> Array:
-        places = self._places(x + np.zeros(self.shape))
-        start, stop, first, last = (row.take(places) for row in self._rows[:ERROR])
-        twice = np.clip(4 * (x - start) / np.maximum(stop - start, 1e-300) - 2, -2, 2)
-        near, far = floats(0), floats(0)
-        for row in self._rows[:TERMS:-1]:
-            near, far = twice * near - far + row.take(places), near
-        found = twice / 2 * near - far + self._rows[TERMS].take(places)
+    def _located(self, x: Array, entry: Index | None) -> tuple[Index, Array, Array]:
+        """The piece that holds x, the position in it from -1 to 1, and half its length."""
+        places = self._places(START, floats(x), entry)
+        start = self._rows[START].take(places)
+        half = np.maximum(self._rows[STOP].take(places) - start, 1e-300) / 2
+        return places, np.clip((x - start) / half - 1, -1, 1), half
+
+    def __call__(self, x: Array, entry: Index | None = None) -> Array:
+        """The value at x, of every entry or of those with these numbers. Beyond the edges it stays level."""
+        places, position, _ = self._located(x, entry)
+        first, last = self._rows[FIRST].take(places), self._rows[LAST].take(places)
+        found = _series(self._rows[TERMS:], places, position)
         return floats(np.clip(found, np.minimum(first, last), np.maximum(first, last)))
+
+    def slope(self, x: Array, entry: Index | None = None) -> Array:
+        places, position, half = self._located(x, entry)
+        return _series(self._slope_terms, places, position) / half
+
+    def ends(self, entry: Index) -> Array:
+        """The least and the greatest edge, along a new first axis."""
+        return np.stack([self.pieces[START, 0, entry], self.pieces[STOP, -1, entry]])
+
+    def inverse(self, value: Array, entry: Index | None = None) -> Array:
+        """Where a rising function has this value, or else the nearest edge."""
+        places = self._places(FIRST, value, entry)
+        start, stop, first, last = (row.take(places) for row in self._rows[:ERROR])
+        value = np.clip(value, first, last)
+
+        def miss_and_slope(position: Array) -> Pair:
+            return _series(self._rows[TERMS:], places, position) - value, _series(self._slope_terms, places, position)
+
+        guess = 2 * (value - first) / np.maximum(last - first, 1e-300) - 1
+        return floats(start + (stop - start) * (newton(miss_and_slope, guess, -1, 1, within=1e-8) + 1) / 2)
+
+
+def _series(terms: Array, places: Index, position: Array) -> Array:
+    """Clenshaw's sum. Taking the terms one row at a time saves a copy of them all for every point."""
+    near, far, twice = floats(0), floats(0), 2 * position
+    for row in terms[:0:-1]:
+        near, far = twice * near - far + row.take(places), near
+    return floats(position * near - far + terms[0].take(places))
 
 
 def _fitted(function: Function, start: Array, stop: Array, shape: Shape, allowed: Function, by_place: bool) -> Array:

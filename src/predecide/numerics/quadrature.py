@@ -1,22 +1,35 @@
 """Many integrals, or many long sums, at once."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 from numpy.polynomial import legendre
 
 from predecide.core.arrays import Array, Real, Shape, floats, leading, shape_of
 from predecide.core.errors import InputError
+from predecide.numerics.roots import Function
 from predecide.numerics.threads import blocks
 
 NODES = 21
 BATCH = 2**17  # most values asked of an integrand at once, which bounds the memory of nested integrals
 MOST_ROUNDS = 80
 MOST_SPLITS = 64
+ROUNDS_BEFORE_NOISE = 12
 EASING = 1.15  # the tolerance grows by this each round, so that rounding noise cannot stall the work
 PEAK_WIDTHS = (-1000.0, -50.0, -16.0, -7.0, -3.0, 0.0, 3.0, 7.0, 16.0, 50.0, 1000.0)
+
+
+class Slack(NamedTuple):
+    """Errors that an integral may have beyond its tolerance."""
+
+    floor: Real = 0.0  # too small to matter in the sum that the integral joins
+    noise: Real = 0.0  # relative, from rounding in the integrand; accepted only once halving has had its chance
+
+
+NO_SLACK = Slack()
 
 
 @cache
@@ -37,7 +50,7 @@ def peak_edges(centre: Real, width: Real) -> list[Array]:
 
 
 def integrate(
-    integrand: Callable[[Array], Array], edges: Sequence[Real], shape: Shape = (), *, tolerance: float = 1e-10
+    integrand: Function, edges: Sequence[Real], shape: Shape = (), *, tolerance: float = 1e-10, slack: Slack = NO_SLACK
 ) -> Array:
     """Integrate a bounded function from the least of `edges` to the greatest, finding its kinks and jumps.
 
@@ -50,9 +63,10 @@ def integrate(
     needed = (stacked[:-1] != stacked[1:]).any(axis=tuple(range(1, stacked.ndim)))
     needed[0] |= not needed.any()
     panels = _panels(integrand, stacked[:-1][needed], stacked[1:][needed], shape)
-    for _ in range(MOST_ROUNDS):
+    for round_ in range(MOST_ROUNDS):
         _, _, value, error = panels
-        allowed = tolerance * np.abs(value).sum(axis=0) + 1e-305
+        noise = slack.noise if round_ >= ROUNDS_BEFORE_NOISE else 0
+        allowed = (tolerance + noise) * np.abs(value).sum(axis=0) + slack.floor + 1e-305
         unsettled = error.sum(axis=0) > allowed
         if not unsettled.any():
             return floats(value.sum(axis=0))
@@ -67,7 +81,7 @@ def integrate(
     raise InputError("An integral did not settle: the function is unbounded or has too many jumps.")
 
 
-def _panels(integrand: Callable[[Array], Array], low: Array, high: Array, shape: Shape) -> Array:
+def _panels(integrand: Function, low: Array, high: Array, shape: Shape) -> Array:
     """For each panel its two ends, its integral and an estimate of the error."""
     nodes, rows = _lobatto()
     panels = np.empty((4, len(low), *shape))
@@ -85,7 +99,7 @@ def _panels(integrand: Callable[[Array], Array], low: Array, high: Array, shape:
     return panels
 
 
-def sum_terms(term: Callable[[Array], Array], first: Array, last: Array, shape: Shape = ()) -> Array:
+def sum_terms(term: Function, first: Array, last: Array, shape: Shape = ()) -> Array:
     """Σ term(k) over the whole numbers from `first` to `last`, one by one."""
     shape = np.broadcast_shapes(shape, shape_of(first, last))
     length = int(np.max(np.nan_to_num(last - first + 1), initial=0))
@@ -97,7 +111,7 @@ def sum_terms(term: Callable[[Array], Array], first: Array, last: Array, shape: 
     return total
 
 
-def sum_smooth(term: Callable[[Array], Array], first: Array, last: Array, marks: Sequence[Real], shape: Shape) -> Array:
+def sum_smooth(term: Function, first: Array, last: Array, marks: Sequence[Real], shape: Shape) -> Array:
     """Σ term(k) from `first` to `last`, however many, for a term that is smooth in real k.
 
     The terms at both ends are added, and those between are integrated, with the Euler-Maclaurin correction.

@@ -21,6 +21,7 @@ from predecide.distributions.continuous import InverseGamma, Normal, StudentT
 from predecide.distributions.law import Law
 from predecide.distributions.lineup import Lineup
 from predecide.distributions.ranking import Orders, chance_largest
+from predecide.distributions.tabulated import quick_form
 from predecide.models.fit import Fit
 from predecide.models.posterior import Posterior
 from predecide.present import words
@@ -170,7 +171,7 @@ def compare(
     if about is not None and (size not in (1, math.inf) or (pooled and about != "mean")):
         raise InputError('about names a parameter, so it takes no m; and with pooled=True only "mean" can differ.')
     quantity, question = _question(candidates, size, about)
-    lineups = candidates.lineups(question)
+    lineups = candidates.lineups(lambda posterior: quick_form(question(posterior)))
     contests = fixed(_given_the_sd(lineups.middle())) if pooled else lineups.map(Contest)
     top, bottom = (highest(contests, end, candidates.keys) for end in (Contest.largest, Contest.smallest))
     return Comparison(

@@ -13,7 +13,8 @@ from predecide.core.errors import InputError
 from predecide.core.ranged import Ranged
 from predecide.data.rows import Rows
 from predecide.data.summaries import Moments, Pooling, Summary
-from predecide.distributions.contrast import beyond_reach, difference_of, ratio_of
+from predecide.distributions.contrast import difference_of, ratio_of
+from predecide.distributions.convolution import beyond_reach
 from predecide.distributions.demands import Demand, is_next_value
 from predecide.distributions.law import Law
 from predecide.models.model import Model

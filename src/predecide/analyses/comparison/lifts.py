@@ -9,7 +9,8 @@ import numpy as np
 from predecide.core.arrays import Array, Mask, Pair, Real, floats, leading
 from predecide.distributions.beta_ratio import BetaRatio
 from predecide.distributions.continuous import Beta, Normal
-from predecide.distributions.contrast import Contrast, Given, ratio_of
+from predecide.distributions.contrast import ratio_of
+from predecide.distributions.convolution import Contrast
 from predecide.distributions.law import Law
 from predecide.distributions.mixed import Mixed
 from predecide.numerics.quadrature import integrate
@@ -42,13 +43,13 @@ class SignedLift(Contrast):
         same_sign = np.minimum(a_below + b_below, a_above + b_above) < 1e-12
         return same_sign & (self.spread(self.first) < self.spread(self.second))
 
-    def adaptively(self, given: Given, x: Array, upper: Mask, of_first: bool) -> Array:
+    def adaptively(self, order: int, x: Array, upper: Mask, of_first: bool) -> Array:
         """Over B's density, with an edge at the kink at 0. The general method would spend its time on B's quantiles."""
         centre, width = self.second.outline()
 
         def integrand(u: Array) -> Array:
             b = centre + width * np.sinh(u)
-            return floats(given(self, x, upper, b, False) * np.exp(self.second.logpdf(b)) * width * np.cosh(u))
+            return floats(self.given(order, x, upper, b, False) * np.exp(self.second.logpdf(b)) * width * np.cosh(u))
 
         return integrate(integrand, [*EDGES, np.arcsinh(-centre / width)], x.shape, tolerance=1e-9)
 

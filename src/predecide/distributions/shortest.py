@@ -1,0 +1,93 @@
+"""The shortest interval that holds a given probability.
+
+Candidates differ in the share of the spare probability that they leave below them. A scan of those shares finds the
+right hump; within it, the shortest interval of a continuous law has the same density at both ends.
+"""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from predecide.core.arrays import Array, Mask, Pair, floats, leading
+from predecide.numerics.roots import least_node, root_between
+
+if TYPE_CHECKING:
+    from predecide.distributions.law import Law
+
+STEP_INSIDE = 1e-4  # of the spare probability
+NEWTON_STEPS = 8
+SAME_LENGTH = 1 + 1e-9
+
+
+def among_atoms(law: "Law", spare: Array, shares: Array) -> Pair:
+    """For a discrete law, by ever finer scans."""
+
+    def limits(share: Array) -> Pair:
+        low = law.ppf(share * spare)
+        return low, law.isf(np.maximum(spare - law.tails_before(low)[0], 0))
+
+    def length(share: Array) -> Array:
+        low, high = limits(share)
+        if not law.whole:
+            return high - low
+        # Counting only the needed part of the last value turns a staircase into a slope.
+        excess = spare - law.tails_before(low)[0] - law.sf(high)
+        return floats(high - low - excess / np.exp(law.logpdf(high)))
+
+    low, best, high = least_node(length, shares)
+    for _ in range(4):
+        low, best, high = least_node(length, low + (high - low) * shares)
+    return limits(best)
+
+
+def of_equal_density(law: "Law", spare: Array, shares: Array) -> Pair:
+    """For a continuous law. Newton's method needs no quantiles, and what it leaves unsettled is bracketed."""
+    scanned = _limits(law, spare, shares + np.zeros(law.shape))
+    lengths = scanned[1] - scanned[0]
+    best = np.where(np.isnan(lengths), np.inf, lengths).argmin(axis=0)
+    places = [np.clip(best + side, 0, len(shares) - 1) for side in (-1, 0, 1)]
+    before, start, after = (np.take_along_axis(scanned, place[None, None], 1)[:, 0] for place in places)
+
+    def is_better(ends: Array) -> Mask:
+        return np.asarray(ends[1] - ends[0] <= (start[1] - start[0]) * SAME_LENGTH)
+
+    found = _by_newton(law, spare, start, before, after)
+    settled = is_better(found) | np.isnan(start[0])
+    low, share, high = (shares.ravel()[place] for place in places)
+    if law.noisy and np.any(at_end := ~settled & (share % 1 == 0)):
+        # At an end of the support its density is all rounding, so ask whether the interval grows on leaving there.
+        stays = at_end & ~is_better(_limits(law, spare, np.where(at_end, np.abs(share - STEP_INSIDE), np.nan)))
+        found, settled = np.where(stays, start, found), settled | stays
+    if not settled.all():
+
+        def density_gap(share: Array) -> Array:
+            return floats(np.subtract(*law.logpdf(_limits(law, spare, share))))
+
+        low = np.where(settled, np.nan, low)
+        balanced = _limits(law, spare, root_between(density_gap, low, high, tolerance=1e-11 if law.noisy else 1e-14))
+        found = np.where(settled, found, np.where(is_better(balanced), balanced, start))
+    return floats(found[0]), floats(found[1])
+
+
+def _limits(law: "Law", spare: Array, share: Array) -> Array:
+    """Both ends, along a new first axis, of the interval that leaves this share of the spare probability below it."""
+    below, above = share * spare, (1 - share) * spare
+    return law.quantile(np.stack([below, 1 - above]), np.stack([1 - below, above]))
+
+
+def _by_newton(law: "Law", spare: Array, ends: Array, least: Array, most: Array) -> Array:
+    """The ends, each between its `least` and `most`, that have equal densities and the right mass; else nan."""
+    found, inward = np.full(ends.shape, np.nan), leading([1, -1], ends.shape[1:])
+    for _ in range(NEWTON_STEPS):
+        length = ends[1] - ends[0]
+        nudge = 1e-6 * length * inward
+        log_density, nudged = law.logpdf(np.stack([ends, ends + nudge]))
+        (below, above), density, slope = law.tails(ends), np.exp(log_density), (nudged - log_density) / nudge
+        excess, gap = below[0] + above[1] - spare, log_density[0] - log_density[1]
+        move = (excess * slope[::-1] - gap * density[::-1]) / (density[1] * slope[0] - density[0] * slope[1])
+        near = (np.abs(gap) < 1e-7) & (np.abs(excess) < 1e-7 * spare) & (np.abs(move).max(axis=0) < 1e-7 * length)
+        found = np.where(near, ends + move, found)
+        ends = np.where(near, np.nan, ends + np.clip(move, 0.9 * (least - ends), 0.9 * (most - ends)))
+        if np.isnan(ends).any(axis=0).all():
+            break
+    return found
