@@ -9,15 +9,17 @@ from scipy import special
 from predecide.analyses.checking.left_out.base import LeftOut
 from predecide.analyses.checking.left_out.conjugate import CountsLeftOut, NormalLeftOut, TimesLeftOut
 from predecide.analyses.checking.left_out.linear import LinearLeftOut
-from predecide.core.arrays import Array, Real, floats, patched
+from predecide.core.arrays import Array, Real, floats, patched, shape_of
 from predecide.data.summaries import Events
 from predecide.distributions.continuous import Normal, StudentT
 from predecide.models.evidence import before_data, is_proper, log_predictive, normal_prior
 from predecide.models.exponential import ExponentialPosterior
+from predecide.numerics.pieces import Curve
 from predecide.numerics.quadrature import integrate
 from predecide.numerics.special import beta_below, log_beta_kernel
 
 UNDERFLOWS = 1e-290
+SCORES = (0.0, 1.0, 2.0, 4.0, 8.0, 16.0, 37.0)
 MANY_DF, SLIGHT_GAIN = 1000, 0.01  # within these, Hill's series is right to rounding
 
 
@@ -111,28 +113,42 @@ def unconditional_p(rows: NormalLeftOut | TimesLeftOut) -> Array:
     """For each group, the prior's chance that its most extreme value is at least as extreme as the one seen."""
     cases, n = rows.cases, rows.whole.n
 
-    def any_of_them(chance: Array) -> Array:
-        return floats(-np.expm1(n * np.log1p(-np.minimum(chance, 1))))
-
     def greatest(values: Array) -> Array:
         return values[cases.greatest(values, np.ones(len(cases), dtype=bool))]
 
     if isinstance(rows, TimesLeftOut):
         longest, rate = greatest(rows.values), before_data(rows.model, rows.whole).parameter("rate")
-        return np.minimum(rate.expect(lambda rate: any_of_them(np.exp(-rate * longest))), 1)
+        return np.minimum(rate.expect(lambda rate: _any_of(n, np.exp(-rate * longest))), 1)
 
     prior = normal_prior(rows.model, rows.whole)
-    farthest, standard = greatest(np.abs(rows.values - prior.mean)), Normal(floats(0), floats(1))
+    farthest, worth = greatest(np.abs(rows.values - prior.mean)), float(np.max(prior.n))
+    score = farthest / np.sqrt(1 + 1 / worth)
+    if prior.df is None:
+        return _any_beyond(score / prior.scale, n, worth)
+    # Given the variance, the chance depends on a group only through its size and one score.
+    sizes, entry = np.unique(np.maximum(n, 1), return_inverse=True)
+    by_size = Curve.of(
+        lambda z: np.log(_any_beyond(z, sizes, worth)), SCORES, sizes.shape, lambda found: 1e-9 * (1 - found)
+    )
+    log_chance = Curve(by_size.pieces[..., entry], entry.shape)
 
     def given(variance: Array) -> Array:
-        reach = farthest / np.sqrt(variance)
+        z = score / np.sqrt(variance)
+        return np.where(z < SCORES[-1], np.exp(log_chance(z)), 0)
 
-        def at_score(z: Array) -> Array:
-            shift = z / np.sqrt(prior.n)
-            return floats(
-                any_of_them(special.ndtr(shift - reach) + special.ndtr(-shift - reach)) * np.exp(standard.logpdf(z))
-            )
+    return np.minimum(prior.variance().expect(given), 1)
 
-        return 2 * integrate(at_score, [0, 4, 8, 16, 38], reach.shape, tolerance=1e-8)
 
-    return np.minimum(given(prior.scale**2) if prior.df is None else prior.variance().expect(given), 1)
+def _any_of(n: Array, chance: Array) -> Array:
+    return floats(-np.expm1(n * np.log1p(-np.minimum(chance, 1))))
+
+
+def _any_beyond(score: Array, n: Array, worth: float) -> Array:
+    """The chance that one of n values is this many of their sd from a prior mean that is `worth` so many values."""
+    reach, standard = score * np.sqrt(1 + 1 / worth), Normal(floats(0), floats(1))
+
+    def at_mean(z: Array) -> Array:
+        shift = z / np.sqrt(worth)
+        return _any_of(n, special.ndtr(shift - reach) + special.ndtr(-shift - reach)) * np.exp(standard.logpdf(z))
+
+    return np.minimum(2 * integrate(at_mean, [0, 4, 8, 16, 38], shape_of(reach, n)), 1)
