@@ -11,6 +11,7 @@ from scipy import special
 
 from predecide.core.arrays import Array, Index, Mask, Pair, Shape, floats, map_arrays, picked, shape_of
 from predecide.distributions.law import LAST_SCORE, Cut, Law, score_table
+from predecide.distributions.ruler import Ruler
 from predecide.numerics.pieces import Curve
 from predecide.numerics.ragged import Runs
 from predecide.numerics.roots import Function, secant
@@ -87,19 +88,26 @@ class Tabled(Law):
     def has_moment(self, order: float) -> Mask:
         return np.asarray(order < self.highest_order)
 
+    @cached_property
+    def _ruler(self) -> Ruler:
+        return Ruler.of(self)
+
+    def _value(self, far: Array) -> Array:
+        return self._ruler.value(np.sinh(far))
+
     def _straightened(self, tail: Array, upper: Mask) -> Array:
         """The quantile on a scale that draws in the tails, where the normal score is nearly straight."""
         target = np.where(upper, -1, 1) * special.ndtri(tail)
 
         def gap(far: Array) -> Array:
-            score = normal_score(*self.tails(self.centre + self.width * np.sinh(far)))
+            score = normal_score(*self.tails(self._value(far)))
             return floats(np.where(np.abs(score) > LAST_SCORE + 1, score * np.inf, score) - target)
 
         start, step = np.arcsinh(target) + 0 * self.centre, 1 / np.hypot(1, target / 2)
         return secant(remembering(gap), start, step, -300, 300, within=1e-7)
 
     def inner_quantile(self, tail: Array, upper: Mask) -> Array:
-        return floats(self.centre + self.width * np.sinh(self._straightened(tail, upper)))
+        return self._value(self._straightened(tail, upper))
 
     def _table(self, reach: float) -> Curve:
         return score_table(lambda z: self._straightened(special.ndtr(-np.abs(z)), z > 0), self.shape, reach)
@@ -109,12 +117,12 @@ class Tabled(Law):
         return self._table(LAST_SCORE)
 
     def node(self, z: Array) -> Array:
-        return floats(self.centre + self.width * np.sinh(self._nodes(z)))
+        return self._value(self._nodes(z))
 
     def draws(self, rng: np.random.Generator, shape: Shape) -> Array:
         if math.prod(shape) <= MANY_DRAWS * math.prod(self.shape):
             return super().draws(rng, shape)
-        return floats(self.centre + self.width * np.sinh(self._table(FARTHEST_DRAW)(rng.standard_normal(shape))))
+        return self._value(self._table(FARTHEST_DRAW)(rng.standard_normal(shape)))
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,7 +10,8 @@ from scipy import special
 
 from predecide.core.arrays import Array, Index, Mask, Pair, Real, Shape, floats, leading
 from predecide.distributions.averaged import Tabled
-from predecide.distributions.law import FARTHEST, LAST_SCORE, SCORE_EDGES, Law
+from predecide.distributions.law import LAST_SCORE, SCORE_EDGES, Law
+from predecide.distributions.ruler import Ruler
 from predecide.distributions.transformed import Transformed
 from predecide.numerics.pieces import Curve
 from predecide.numerics.quadrature import NO_SLACK, Slack, integrate
@@ -20,7 +21,6 @@ from predecide.numerics.special import LOG_ROOT_TWO_PI, normal_score
 SCAN = floats([0, 1, 2, 3, 4.5, 6.5, 10, 16, 26, 42, 68, 110, 180, 290, 700])  # in asinh of widths from the centre
 CLOSER_SCAN = 9  # points between the last of those that has a tail and the first that has none
 PIECE_SCORES = (3.0, 8.0)
-NEAREST_END = 1e-8  # relative; any nearer to an end of the support, the distance from it is mostly rounding
 
 
 def quick_form(law: Law, last_score: float = LAST_SCORE) -> Law:
@@ -29,61 +29,6 @@ def quick_form(law: Law, last_score: float = LAST_SCORE) -> Law:
         # One that has integrals of its own does not trust its base's far tails, and then neither should a table.
         return replace(law, base=quick_form(law.base, last_score if type(law).expect is Transformed.expect else 8.0))
     return Tabulated.of(law, last_score) if isinstance(law, Tabled) and not law.discrete else law
-
-
-@dataclass(frozen=True, eq=False)
-class Ruler:
-    """Widths from a law's centre, on a scale that puts the ends of its support at infinity: a line, log or logit."""
-
-    centre: Array
-    width: Array
-    low: Array
-    high: Array
-
-    @classmethod
-    def of(cls, law: Law) -> Self:
-        (centre, width), (low, high) = law.outline(), map(floats, law.support())
-        inset = np.minimum(width, (high - low) / 2)
-        centre = np.where(centre <= low, low + inset, np.where(centre >= high, high - inset, centre))
-        return cls(centre, width, low, high)
-
-    @cached_property
-    def _room(self) -> tuple[Array, Array, Array]:
-        """The distances to both ends, and how much the logit grows in a width."""
-        behind, ahead = self.centre - self.low, self.high - self.centre
-        return behind, ahead, self.width * (1 / behind + 1 / ahead)
-
-    def place(self, x: Array) -> Array:
-        (behind, ahead, bend), gap = self._room, x - self.centre
-        if not np.any(bend > 0):
-            return gap / self.width
-        x = np.clip(x, self.low, self.high)
-        rise = np.where(gap > -behind / 2, np.log1p(gap / behind), np.log((x - self.low) / behind))
-        fall = np.where(gap < ahead / 2, np.log1p(-gap / ahead), np.log((self.high - x) / ahead))
-        return np.where((bend > 0) & np.isfinite(gap), (rise - fall) / bend, gap / self.width)
-
-    def value(self, place: Array) -> Array:
-        behind, ahead, bend = self._room
-        if not np.any(bend > 0):
-            return self.centre + self.width * place
-        logit = np.minimum(bend * place, 700)
-        unit = 1 / (1 / behind + np.exp(logit) / ahead)
-        gap = np.where(bend > 0, np.expm1(logit) * unit, self.width * place)
-        return np.where(gap < -behind / 2, self.low + np.exp(logit) * (1 + behind / ahead) * unit, self.centre + gap)
-
-    def unit_at(self, x: Array) -> Array:
-        """The length of one width there."""
-        bend = self._room[2]
-        return np.where(bend > 0, bend / (1 / (x - self.low) + 1 / (self.high - x)), self.width)
-
-    def reach(self) -> Pair:
-        """The places beyond which doubles no longer tell values from the ends."""
-        low, high = (np.clip(end, -2 * FARTHEST, 2 * FARTHEST) for end in (self.low, self.high))
-        behind, ahead, _ = self._room
-        return (
-            self.place(low + np.minimum(NEAREST_END * np.abs(low) + 1 / FARTHEST, behind / 100)),
-            self.place(high - np.minimum(NEAREST_END * np.abs(high) + 1 / FARTHEST, ahead / 100)),
-        )
 
 
 class Table:
