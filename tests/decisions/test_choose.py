@@ -54,3 +54,25 @@ def test_a_rare_but_ruinous_count():
 def test_a_function_of_single_numbers_is_explained():
     with pytest.raises(pre.InputError, match="arrays"):
         pre.choose(normal(), {"a": lambda x: max(x, 0), "b": 1})
+
+
+@pytest.mark.parametrize(("low", "high"), [(0.9, 1.1), (-2.31, -2.3), (0.4, 0.403), (5, 5.1)])
+@pytest.mark.parametrize("law", [stats.norm(), stats.t(3), stats.norm([0, 0.3], [1, 2])])
+def test_a_narrow_window_is_not_missed(law, low, high):
+    choice = pre.choose(law, {"window": lambda x: x + 100.0 * ((x > low) & (x < high)), "flat": 1})
+    assert choice.expected_loss["window"] == close(law.mean() + 100 * (law.sf(low) - law.sf(high)), 1e-8, 1e-11)
+
+
+def test_a_narrow_tent_is_not_missed():
+    tent = pre.choose(stats.uniform(), {"tent": lambda x: np.interp(x, [0.61, 0.612, 0.616], [0, 1, 0]), "flat": 1})
+    assert tent.expected_loss["tent"] == close(0.003)
+
+
+def test_a_custom_loss_may_have_a_narrow_window():
+    loss = pre.losses.Custom(lambda estimate, truth: 1.0 * ((truth - estimate > 3) & (truth - estimate < 3.1)))
+    time = pre.Exponential().from_summary(events=10, exposure=50).predict()
+    assert pre.decide(time, 5, loss).expected_loss["below"] == close(np.diff(stats.lomax(10, 0, 50).cdf([8, 8.1]))[0])
+
+
+def test_gains_that_cancel_losses_leave_an_impasse():
+    assert pre.choose({"u": 0.4, "v": 0.6}, {"a": {"u": 3, "v": -2}, "b": {"u": 0, "v": 0}}).action == "impasse"

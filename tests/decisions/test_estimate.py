@@ -88,3 +88,24 @@ def test_estimates_for_groups():
 def test_a_custom_loss_that_only_rewards_a_near_hit_gives_the_mode():
     missed = losses.Custom(lambda estimate, truth: 1.0 * (np.abs(estimate - truth) > 0.01))
     assert pre.estimate(stats.gamma(4), missed).value == close(3, 1e-3)
+
+
+@pytest.mark.parametrize("price", [10, -3000])
+def test_the_best_estimate_may_lie_far_outside_the_distribution(price):
+    mean = pre.Normal().from_summary(n=10_000, mean=100, sd=5).posterior("mean")
+    loss = losses.Custom(lambda estimate, truth: (estimate - truth) ** 2 + price * estimate)
+    assert pre.estimate(mean, loss).value == close(100 - price / 2, 1e-6)
+
+
+def test_linex_is_infinite_on_a_power_tail_however_far_out_that_shows():
+    variance = pre.Normal().from_summary(n=500, mean=1, sd=0.1).posterior("variance")
+    time = pre.Exponential().from_summary(events=500, exposure=500).predict()
+    for law in (variance, time):
+        with pytest.raises(pre.InputError, match="infinite"):
+            pre.estimate(law, losses.Linex(-0.01))
+    assert pre.estimate(variance, losses.Linex(1)).value == close(0.01 * 499 / 497, 1e-4)
+
+
+def test_a_steep_linex_loss_is_huge_but_finite():
+    found = pre.decide(pre.Normal(sd=1).fit([0]).posterior("mean"), 0, losses.Linex(25)).expected_loss
+    assert found["above"] == close(np.exp(312.5))

@@ -91,3 +91,26 @@ def test_groups_counts_and_updates():
 def test_a_value_outside_the_bounds_is_named():
     with pytest.raises(pre.InputError, match="below low=0"):
         pre.DistributionFree(low=0).fit([3, -1])
+
+
+def test_ties_between_two_samples_are_shared():
+    first, second = (pre.DistributionFree(low=0, high=9).fit(values) for values in ([1, 3, 3, 4], [1, 1, 2, 3, 3]))
+    tie = 1 / 5 * 1 / 6  # both at 3
+    assert pre.compare({"a": first, "b": second}).probability_largest[0] == close(28 / 45)
+    gap = pre.difference(first, second).predict()
+    assert gap.probability(at_least=0) == close(28 / 45 + tie / 2)
+    assert gap.probability(above=0) == close(28 / 45 - tie / 2)
+
+
+def test_a_bounded_loss_needs_no_bounds_on_the_values():
+    ahead = pre.DistributionFree().fit([1, 2, 4, 4, 8]).predict()
+    actions = {"step": lambda x: 1.0 * (x > 3), "capped": lambda x: np.clip(x, 1, 8)}
+    assert pre.choose(ahead, actions).expected_loss == close({"step": 3.5 / 6, "capped": (1 + 1.5 + 3 + 4 + 6 + 8) / 6})
+    with pytest.raises(pre.InputError, match="infinite"):
+        pre.choose(ahead, {"square": np.square, "flat": 1})
+    assert "Threshold" in pre.decide(ahead, 3, pre.losses.Constant()).to_html()
+
+
+@pytest.mark.parametrize("model", [pre.DistributionFree(), pre.ShiftedExponential()])
+def test_units_still_running_are_counted(model):
+    assert model.fit(LIFE, censored=RUNNING).censoring == {"exact": 11, "running": 4, "below": 0, "within": 0}

@@ -120,3 +120,8 @@ def test_nearly_tied_gamma_values_are_all_but_normal(gap):
     at, found = 2 + gap * np.array([-3, 2, 9]), pre.Gamma().fit(values).predict()
     assert found.cdf(at) == pytest.approx(expected.cdf(at), rel=1e-4)
     assert found.pdf(at) == pytest.approx(expected.pdf(at), rel=1e-4)
+
+
+def test_tight_clusters_under_very_heavy_tails_are_refused():
+    with pytest.raises(pre.InputError, match="clusters"):
+        pre.StudentT(df=0.5).fit([0, 0.01, 0.02, 10, 10.01, 10.02]).predict()

@@ -136,3 +136,14 @@ def test_bad_questions(ask):
 def test_intervals_have_no_classical_bound():
     with pytest.raises(pre.InputError, match="classical"):
         pre.Exponential().fit([1, 2], upper=[2, 3]).confidence_bound()
+
+
+def test_units_in_service_under_a_mixture_of_priors():
+    prior = pre.Prior.mixture([pre.Prior(mean=3, n=2), pre.Prior(mean=30, n=2)], [0.5, 0.5])
+    fit = pre.Exponential(prior).fit([4, 5, 6, 9], censored=[0, 0, 1, 1])
+    times = np.array([6.0, 60]) + 24
+    weights = np.array([6.0, 60]) ** 2 / times**4
+    survival = weights @ (times / (times + 2)) ** 4 / weights.sum()
+    assert fit.predict(age=7).sf(2) == close(survival)
+    assert fit.predict_failures(2).mean() == close(2 * (1 - survival))
+    assert "<svg" in fit.to_html()

@@ -233,6 +233,6 @@ def classical_predictive(fit: Fit, method: str, m: ArrayLike = 1) -> Distributio
     if not np.any(basis.usable):
         reason = next(reason for reason, found in problems.items() if np.any(found))
         raise InputError(f'Method "{method}" has no answer for these data: {reason}.')
-    name = f"the total of {model.describe_next('m' if size.ndim else words.stated(size))}"
+    name = f"the total of {model.describe_span('m' if size.ndim else words.stated(size))}"
     subject = Subject(f"the next {model.value_noun}" if np.all(size == 1) else name, basis)
     return Distribution(laws(seen.blanked(np.asarray(basis.usable))), subject)

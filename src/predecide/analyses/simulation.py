@@ -12,5 +12,5 @@ def seed_from(rng: object) -> int:
 
 
 def share_error(share: Array, draws: int) -> Array:
-    """The standard error of the share of independent draws in which something held."""
-    return floats(np.sqrt(share * (1 - share) / draws))
+    """The standard error of the share of independent draws in which something held. It is never 0."""
+    return floats(np.sqrt(np.maximum(share * (1 - share), 1 / draws) / draws))

@@ -65,6 +65,13 @@ share = Rule("between 0 and 1", lambda x: (x >= 0) & (x <= 1))
 flag = Rule("true or false (1 or 0)", lambda x: (x == 0) | (x == 1))
 
 
+def by_label(value: Any, names: Collection[Any]) -> Any:
+    """A pandas series as a dict, if its labels are names; anything else as it is. Its order then does not matter."""
+    if getattr(value, "ndim", 0) != 1 or not hasattr(value, "to_dict"):
+        return value
+    return value.to_dict() if all(isinstance(name, str) for name in (*names, *value.index)) else value
+
+
 def numbers(name: str, value: Any) -> Array:
     """Anything numeric as an array; nan and inf pass."""
     if isinstance(value, Range):

@@ -31,7 +31,8 @@ class Groups:
 
     def place(self, key: Any) -> int:
         if not isinstance(key, Hashable) or key not in self._places:
-            raise unknown_name("group", repr(key), map(repr, self.keys))
+            plain = all(isinstance(each, str) for each in (key, *self.keys))  # else 1 must be told from "1"
+            raise unknown_name("group", key if plain else repr(key), self.keys if plain else map(repr, self.keys))
         return self._places[key]
 
     def places(self, keys: Iterable[Hashable]) -> Index:

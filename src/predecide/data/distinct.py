@@ -154,11 +154,11 @@ def as_distinct(summary: Summary) -> Distinct:
 
 
 def censoring_of(summary: Summary) -> dict[str, Array]:
-    """How many values of each kind each group has. Of fixed summaries, only that of lifetimes has censored ones."""
+    """How many values of each kind each group has. Of fixed summaries, only those of lifetimes have censored ones."""
     if isinstance(summary, Distinct):
         return summary.censoring()
     n = summary.size()
-    exact = summary.events if isinstance(summary, Events) else n
+    exact = getattr(summary, "events", n)
     return {"exact": exact, "running": n - exact, "below": 0 * n, "within": 0 * n}
 
 

@@ -11,6 +11,7 @@ from predecide.numerics.roots import Function, least_node, minimum_between
 
 SCORES = np.concatenate([[-8, -6, -4], np.linspace(-3, 3, 25), [4, 6, 8]])
 MASSES = np.diff(special.ndtr([-np.inf, *(SCORES[1:] + SCORES[:-1]) / 2, np.inf]))
+FAR_FACTORS = 8.0 ** np.arange(1, 12)
 ROUGH_ERROR = 0.1  # relative; a sum over the quantiles that is further out has missed something
 
 
@@ -27,6 +28,9 @@ def cheapest(law: Law, cost: Callable[[Array, Array], Array], expected: Function
         quantiles = np.clip(quantiles, np.nextafter(lowest, np.inf), np.nextafter(highest, -np.inf))
     rough = floats(sum(mass * cost(nodes, truth) for mass, truth in zip(MASSES, quantiles, strict=True)))
     low, middle, high = _only_dip(rough, expected, nodes) or least_node(expected, nodes)
+    if np.any(at_edge := (low < high) & ((low == middle) | (middle == high))):
+        farther = _far_dip(expected, nodes, law.outline()[1], positive=positive)
+        low, middle, high = np.where(at_edge & ~np.isnan(farther[1]), farther, (low, middle, high))
     unit = high - low
     step = minimum_between(
         lambda step: expected(middle + step * unit),
@@ -36,6 +40,17 @@ def cheapest(law: Law, cost: Callable[[Array, Array], Array], expected: Function
         tolerance=1e-8,
     )
     return np.where(unit == 0, middle, np.where((low < middle) & (middle < high), middle + step * unit, np.nan))
+
+
+def _far_dip(expected: Function, nodes: Array, width: Array, *, positive: bool) -> Array:
+    """Three nodes around a minimum that lies far outside the distribution; nan if the loss never turns up again."""
+    factors = leading(FAR_FACTORS, nodes.shape[1:])
+    below = nodes[0] / factors if positive else nodes[0] - width * factors
+    around = np.stack(
+        least_node(expected, np.concatenate([below[::-1], nodes[[0, 1, -2, -1]], nodes[-1] + width * factors]))
+    )
+    before, least, after = expected(around)
+    return np.where(np.minimum(before, after) - least > 1e-6 * np.abs(least), around, np.nan)
 
 
 def _only_dip(rough: Array, expected: Function, nodes: Array) -> tuple[Array, Array, Array] | None:

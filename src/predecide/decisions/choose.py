@@ -15,10 +15,12 @@ from predecide.core.ranged import MONOTONE, Ranged, fixed, ranged, settled
 from predecide.core.ranges import Figure, Plausible, Range, ends
 from predecide.decisions.stakes import IMPASSE, TIE, checked_actions, finite_basis, named, tally, way_out
 from predecide.distributions.atoms import Empirical
+from predecide.distributions.breaks import expect_rough
 from predecide.distributions.distribution import Distribution, Subject
 from predecide.distributions.given import as_distribution
 from predecide.distributions.law import Law
 from predecide.numerics.box import as_figure, extremes
+from predecide.numerics.roots import Function
 from predecide.present import words
 from predecide.present.charts import Chart, Mark, Ranked
 from predecide.present.report import Cells, Report, Table
@@ -119,11 +121,10 @@ def choose(distribution: object, actions: Any) -> Choice:
 
     found = extremes(box, lambda stake: _losses_and_leads(*stake))
     costs, leads = found[: len(names)], np.array([most for _, most in found[len(names) :]])
-    sizes = np.abs(costs).max(axis=1)
-    basis = finite_basis(quantity, np.isfinite(sizes.max(axis=0)), "one of the actions")
+    basis = finite_basis(quantity, np.isfinite(np.abs(costs).max(axis=(0, 1))), "one of the actions")
     usable, is_range = basis.usable, bool(box.axes)
     [information] = extremes(box.unordered(), lambda stake: [_value_of_information(*stake)])
-    rounding = TIE * sizes.min(axis=0)
+    rounding = TIE * _gross_of_best_two(*box.middle())
     return Choice(
         action=named(names, np.where(leads.min(axis=0) < -rounding, leads.argmin(axis=0), len(names)), usable),
         expected_loss={
@@ -139,17 +140,25 @@ def choose(distribution: object, actions: Any) -> Choice:
     )
 
 
-def _expected(law: Law, options: Sequence[_Action]) -> Array:
+def _expected(law: Law, options: Sequence[_Action], of: Function = floats) -> Array:
     """All in one integral, on a new first axis, since finding the law's quantiles is most of the work."""
     shape = shape_of(*(option.at(law.outline()[0]) for option in options), np.empty(law.shape))
     place = leading(np.arange(len(options)), shape)
-    return law.expect(lambda x: np.select([place == each for each in place.flat], [option.at(x) for option in options]))
+    return expect_rough(
+        law, lambda x: of(np.select([place == each for each in place.flat], [option.at(x) for option in options]))
+    )
 
 
 def _losses_and_leads(law: Law, options: Sequence[_Action]) -> list[Array]:
     """Each expected loss, then its excess over the best rival's. Ranges of loss may overlap though one always wins."""
     costs = _expected(law, options)
     return [*costs, *(cost - np.delete(costs, place, axis=0).min(axis=0) for place, cost in enumerate(costs))]
+
+
+def _gross_of_best_two(law: Law, options: Sequence[_Action]) -> Array:
+    """The size of the sums behind a close call. Gains may cancel losses, and leave nothing but their rounding."""
+    best_two = np.argsort(_expected(law, options), axis=0)[:2]
+    return floats(np.take_along_axis(_expected(law, options, np.abs), best_two, axis=0).max(axis=0))
 
 
 def _value_of_information(law: Law, options: Sequence[_Action]) -> Array:
@@ -159,7 +168,7 @@ def _value_of_information(law: Law, options: Sequence[_Action]) -> Array:
         costs = [option.at(x) for option in options]
         return floats(np.select([best == place for place in range(len(costs))], costs) - reduce(np.minimum, costs))
 
-    return law.expect(waste)
+    return expect_rough(law, waste)
 
 
 def _over_states(probabilities: Mapping[Any, Any]) -> Distribution:

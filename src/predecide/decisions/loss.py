@@ -14,7 +14,9 @@ from predecide.core.arrays import Array, Pair, Real, floats, quietly, unwrapped
 from predecide.core.ranged import MONOTONE, ranged, settled
 from predecide.core.ranges import Plausible, Range
 from predecide.decisions.cheapest import cheapest
+from predecide.distributions.breaks import expect_rough
 from predecide.distributions.law import Cut, Law
+from predecide.numerics.roots import Function
 from predecide.present import words
 
 
@@ -62,7 +64,14 @@ class Loss(ABC):
         def at_truth(truth: Array) -> Array:
             return self.cost(cut.at, truth)
 
-        return cut.law.expect(at_truth, at_most=cut.at), cut.law.expect(at_truth, above=cut.at)
+        return self.average(cut.law, at_truth, at_most=cut.at), self.average(cut.law, at_truth, above=cut.at)
+
+    def average(self, law: Law, cost: Function, above: Array | None = None, at_most: Array | None = None) -> Array:
+        """The expectation of a function that is made from `cost`, between two limits.
+
+        A loss that is not known to grow with the error may cost something only in a narrow window.
+        """
+        return (type(law).expect if self.grows_with_error else expect_rough)(law, cost, above, at_most)
 
     def unit_sides(self, cut: Cut) -> Pair:
         """`sides` at prices of 1, if the loss has a price for each side."""

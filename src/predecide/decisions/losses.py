@@ -219,8 +219,11 @@ class Linex(Loss):
 
     def sides(self, cut: Cut) -> Pair:
         a, (high, low) = settled(self.a), super().sides(cut)
-        unbounded = np.isinf(cut.law.cumulant(-a))
-        return np.where(unbounded & (a > 0), np.inf, high), np.where(unbounded & (a < 0), np.inf, low)
+        # On the side where the loss is exponential, an integral can overflow, or miss that there is no end to it.
+        total = np.where(np.isinf(cut.law.cumulant(-a)), np.inf, self.expected(cut.law, cut.at))
+        steep, gentle = np.where(a > 0, high, low), np.where(a > 0, low, high)
+        steep = np.where(np.isinf(total), total, np.where(total > 2 * gentle, total - gentle, steep))
+        return np.where(a > 0, steep, high), np.where(a > 0, low, steep)
 
     def expected(self, law: Law, estimate: Array) -> Array:
         a = settled(self.a)

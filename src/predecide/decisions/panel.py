@@ -77,7 +77,8 @@ def _worded(values: Array, style: Callable[[float], str]) -> NDArray[np.str_]:
 def _spread_over(law: Law, stretch: float = 1) -> Array:
     """Round values across the bulk of a law."""
     values = law.at_score(stretch * floats(SCORES))
-    rounded = floats([float(words.number(value, float(law.outline()[1]) * 3).replace(",", "")) for value in values])
+    spread = 3 * float(law.outline()[1])
+    rounded = floats([float(words.number(value, spread).replace(",", "")) for value in values[np.isfinite(values)]])
     return floats(rounded[(rounded > law.support()[0]) & (rounded < law.support()[1])])
 
 

@@ -142,6 +142,10 @@ class Box:
     @cached_property
     def moments(self) -> Pair:
         """The mean vector and covariance matrix, for one box."""
+        if len(self.lows) == 2 and np.isinf(self.lengths[0]) and np.isfinite(self.lengths[1]):
+            # Given a far value of the first variable, a closed range of the second is narrower than its rounding.
+            mean, covariance = self.swapped().moments
+            return mean[::-1], covariance[::-1, ::-1]
         sides = self.sides()
         mean = floats([np.where(side.has_moment(1), side.mean(), np.nan) for side in sides])
         covariance = np.diag([float(side.var()) for side in sides])

@@ -13,7 +13,8 @@ from scipy import special
 from predecide.core.arrays import Array, Mask, Pair, Real, Shape, floats, leading, picked, shape_of
 from predecide.distributions.law import FARTHEST, Cut, Law
 from predecide.distributions.pearson import Pearson
-from predecide.distributions.tabulated import Ruler, Tabulated
+from predecide.distributions.ruler import Ruler
+from predecide.distributions.tabulated import Tabulated
 from predecide.distributions.transformed import Divided, Shifted
 from predecide.numerics.quadrature import Slack
 from predecide.numerics.roots import Function
@@ -94,6 +95,14 @@ class Contrast(Law):
         near = np.clip(self.average(TAIL, np.where(outside, np.nan, x), upper), 0, 1)
         near = np.where(outside, 0 * self.outline()[0], near)
         return np.where(upper, 1 - near, near), np.where(upper, near, 1 - near)
+
+    def tails_before(self, x: Array) -> Pair:
+        """The double just before x would be lost in rounding, so the parts change places."""
+        if self.whole or not self.discrete:
+            return super().tails_before(x)
+        neutral = self.combined(floats(1), floats(1))
+        below, above = type(self)(self.second, self.first).tails(self.combined(neutral, x))
+        return above, below
 
     def logpdf(self, x: Array) -> Array:
         low, high = self.support()

@@ -12,7 +12,7 @@ from predecide.core.errors import InputError
 from predecide.distributions.atoms import Empirical
 from predecide.distributions.discrete import Counting
 from predecide.distributions.law import Law
-from predecide.numerics.quadrature import integrate, peak_edges
+from predecide.numerics.quadrature import Slack, integrate, peak_edges
 
 
 def from_scipy(candidate: Any) -> Law | None:
@@ -97,7 +97,10 @@ class ScipyLaw(Law):
         marks = [way * (mark - at) for mark in (*peak_edges(centre, width), self.support()[not upper])]
         reach = np.maximum(way * (end - at), 0)
         edges: list[Real] = [0, reach, *(np.clip(mark, 0, reach) for mark in marks)]
-        return integrate(lambda gap: floats(order * gap ** (order - 1) * tail(at + way * gap)), edges, self.shape)
+        slack = Slack(noise=np.fmin(16 * np.spacing(np.abs(end)) / reach, 1))  # next to the end, x has few digits
+        return integrate(
+            lambda gap: floats(order * gap ** (order - 1) * tail(at + way * gap)), edges, self.shape, slack=slack
+        )
 
     def mean(self) -> Array:
         return self._moments[0]

@@ -8,9 +8,9 @@ from typing import Self
 import numpy as np
 
 from predecide.core.arrays import Array, Index, Mask, Pair, Real, Shape, floats, leading, shape_of
-from predecide.distributions.law import Cut, Law
-from predecide.numerics.quadrature import sum_terms
-from predecide.numerics.roots import least_node
+from predecide.distributions.law import FARTHEST, Cut, Law
+from predecide.numerics.quadrature import integrate, sum_terms
+from predecide.numerics.roots import Function, least_node
 
 SAME_SHARE = 1e-12  # a chance this near to that at a knot is taken to be it
 
@@ -112,6 +112,34 @@ class Gaps(Law):
 
         starts = np.concatenate([(1 - level) / 2 + 0 * at_knots[:1], at_knots, at_knots - level])
         return limits(least_node(width, np.clip(starts, 0, 1 - level))[1])
+
+    def expect(self, function: Function, above: Array | None = None, at_most: Array | None = None) -> Array:
+        """Gap by gap. An endless gap takes the level at which the function settles, or is infinite if there is none."""
+        low, high = floats(-np.inf if above is None else above), floats(np.inf if at_most is None else at_most)
+        shape = shape_of(function(self.outline()[0]), low, high)
+
+        def at_end(way: int) -> Array:
+            far, nearer = (function(way * distance + np.zeros(shape)) for distance in (FARTHEST, FARTHEST**0.5))
+            return np.where(np.abs(far) <= (1 + 1e-9) * np.abs(nearer) + 1e-30, far, far * np.inf)
+
+        def term(place: Array) -> Array:
+            gap = place.astype(np.intp)
+            start, stop, mass = self.knots[gap], self.knots[gap + 1], self.below[gap + 1] - self.below[gap]
+            first, last = np.clip(start, low, high), np.clip(stop, low, high)
+            share = np.where(start == stop, (start > low) & (start <= high), (last - first) / (stop - start))
+            counts = np.isfinite(stop - start) & (share > 0)
+            first, last = (np.where(counts, end, self.outline()[0]) for end in (first, last))
+            first = np.minimum(np.nextafter(first, np.inf), last)
+            mean = integrate(
+                lambda way: function(first + way * (last - first)), [0, 1], shape_of(first, place, np.empty(shape))
+            )
+            return np.where(counts, mass * share * mean, 0)
+
+        total = sum_terms(term, floats(self.first), floats(self.last - 1), shape)
+        for way, limit, mass in ((-1, low, self.cdf(-FARTHEST)), (1, high, self.sf(FARTHEST))):
+            if np.any(endless := np.isinf(limit) & (mass > 0)):
+                total = total + np.where(endless, mass * at_end(way), 0)
+        return total
 
     def partial_moments(self, order: int, cut: Cut) -> Pair:
         def side(way: int) -> Array:

@@ -38,6 +38,7 @@ Tilt: TypeAlias = tuple[Array, "Law"]
 LAST_SCORE = 37.5  # the normal tail beyond this underflows
 SCORE_EDGES = (-LAST_SCORE, -16.0, -8.0, -4.0, 0.0, 4.0, 8.0, 16.0, LAST_SCORE)
 FARTHEST = 1e150  # a value whose square is still finite
+ANY_ORDER = 1e18  # of a moment, which only a law with light tails has
 TIE_SLACK = 1e-13  # lets a cdf that rounds just below p reach it
 
 
@@ -235,7 +236,11 @@ class Law(ABC):
     def cumulant(self, a: Array) -> Array:
         """log E[exp(a·(X − mean))], which may be inf."""
         mean = self.mean()
-        return np.where(np.isfinite(mean), np.log1p(self.expect(lambda x: exp_remainder(a * (x - mean)))), np.inf)
+        low, high = self.support()
+        # A tail that falls as a power wins in the end, though perhaps too far out for an integral to notice.
+        finite = np.isfinite(mean) & (self.has_moment(ANY_ORDER) | np.isfinite(np.where(a > 0, high, low)) | (a == 0))
+        rate = np.where(finite, a, 0)
+        return np.where(finite, np.log1p(self.expect(lambda x: exp_remainder(rate * (x - mean)))), np.inf)
 
 
 def score_table(function: Function, shape: Shape, reach: float = LAST_SCORE) -> Curve:

@@ -97,6 +97,7 @@ class MultivariateT(Joint):
     @quietly
     def combination(self, weights: ArrayLike | Mapping[Any, float]) -> Distribution:
         """The distribution of a weighted sum: a weight for each column, or a dict of those that are not 0."""
+        weights = checks.by_label(weights, self.columns)
         if isinstance(weights, Mapping):
             by_place = {self.place(column): weight for column, weight in weights.items()}
             weights = [by_place.get(place, 0) for place in range(len(self.columns))]

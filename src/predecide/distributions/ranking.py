@@ -117,7 +117,8 @@ class Filled:
             return cls(panels, np.broadcast_to(mass, (NODES, *mass.shape)), np.zeros(mass.shape))
         density = lineup.densities(panels.low + width * rule.nodes[:, None], panels.contest)
         total = _over_nodes(rule.weights, density)
-        seen = (total > 1e-290) & np.isfinite(total) & np.isfinite(width)
+        # Mass that the density misses may be an atom. It is spread evenly, as a count is.
+        seen = (total > 1e-290) & (total * width > 1e-3 * mass) & np.isfinite(total) & np.isfinite(width)
         density = density * (mass / total) if seen.all() else np.where(seen, density * (mass / total), mass)
         # The top terms of two entrants meet in an integral, so they count as their square.
         rough = np.square(_over_nodes(rule.top, density)).sum(axis=0) / (mass + 1e-300)

@@ -79,6 +79,7 @@ class Joint(Reportable):
 
     def split(self, values: object) -> tuple[list[int], list[int], Array]:
         """The places of the given columns and of the others, and the given values along the last axis."""
+        values = checks.by_label(values, self.columns)
         if not isinstance(values, Mapping) or not values:
             raise InputError(f"given takes a dict from columns to values. The columns are: {listed(self.columns)}.")
         known = [self.place(column) for column in values]
@@ -116,7 +117,8 @@ class Joint(Reportable):
 
 
 def checked_points(x: Any, columns: Sequence[Any], extent: Shape) -> Array:
-    """Points with an entry for each column. A dict or a data frame that has the columns is read by name."""
+    """Points with an entry for each column. A dict, a labelled series or a data frame is read by name."""
+    x = checks.by_label(x, columns)
     if isinstance(x, Mapping) or (hasattr(x, "columns") and isinstance(columns[0], str)):
         names = list(x if isinstance(x, Mapping) else x.columns)
         for absent in (column for column in columns if column not in names):

@@ -46,4 +46,7 @@ class BetaBinomial(DispersedModel):
         return f"{Binomial().describe_data(Events(successes, trials, trials))}, in {words.counted(seen.n.sum(), 'row')}"
 
     def describe_next(self, m: str) -> str:
+        return f"the next {m} trials (each in a row of its own)"
+
+    def describe_span(self, m: str) -> str:
         return f"the next row of {m} trials"

@@ -131,19 +131,23 @@ def unspread(seen: Distinct, remedy: str) -> dict[str, Mask]:
     }
 
 
-class CensoredFit(Fit):
-    """The fit of a model that takes censored rows. It also answers for units that are in service."""
+class FitWithCensoring(Fit):
+    """The fit of a model that takes some kind of censored row."""
+
+    @property
+    def censoring(self) -> dict[str, Any]:
+        """How many units are "exact", still "running", "below" a limit, and "within" two limits."""
+        return {kind: whole_if_possible(count) for kind, count in censoring_of(self.sample.summary).items()}
+
+
+class CensoredFit(FitWithCensoring):
+    """The fit of a model that takes every kind. It also answers for units that are in service."""
 
     model: CensoredModel
 
     if TYPE_CHECKING:
 
         def __getitem__(self, key: Any) -> "CensoredFit": ...
-
-    @property
-    def censoring(self) -> dict[str, Any]:
-        """How many units are "exact", still "running", "below" a limit, and "within" two limits."""
-        return {kind: whole_if_possible(count) for kind, count in censoring_of(self.sample.summary).items()}
 
     @cached_property
     @quietly

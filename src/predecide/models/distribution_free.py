@@ -15,6 +15,7 @@ from predecide.core.errors import InputError
 from predecide.data.censoring import RUNNING_ROLES, distinct_rows
 from predecide.data.distinct import Distinct
 from predecide.data.rows import Role, Rows
+from predecide.data.sample import Sample
 from predecide.distributions.atoms import Known
 from predecide.distributions.continuous import Beta
 from predecide.distributions.demands import Demand, is_next_value
@@ -23,6 +24,7 @@ from predecide.distributions.law import Law
 from predecide.distributions.percentiles import Percentile, reaches_level
 from predecide.distributions.rate_share import NEXT_TO_NOTHING
 from predecide.distributions.shares import meets
+from predecide.models.censored import FitWithCensoring
 from predecide.models.model import REPEATS, Model
 from predecide.models.posterior import Posterior
 from predecide.models.shifted_exponential import failed_and_running
@@ -187,6 +189,9 @@ class DistributionFree(Model[Distinct]):
         rows.refuse(rows["values"] < self.low, "values", f"{{values}} is below low={self.low:g}", advice)
         rows.refuse(rows["values"] > self.high, "values", f"{{values}} is above high={self.high:g}", advice)
         return distinct_rows(rows)
+
+    def fitted(self, sample: Sample[Distinct]) -> FitWithCensoring:
+        return FitWithCensoring(self, sample)
 
     def problems(self, seen: Distinct) -> Mapping[str, Mask]:
         return {"there are no values": seen.n == 0, "no failures were seen": seen.censoring()["exact"] == 0}

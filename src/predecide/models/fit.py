@@ -179,12 +179,12 @@ class Fit(Basis, Reportable):
     def predict_total(self, m: ArrayLike) -> Distribution:
         """The distribution of the total of the next `m` observations; for `Poisson`, in an exposure of `m`."""
         size = self._checked("m", m, self.model.total_size)
-        return self.ask(f"the total of {self.model.describe_next(said(size, 'm'))}", methodcaller("total", size))
+        return self.ask(f"the total of {self.model.describe_span(said(size, 'm'))}", methodcaller("total", size))
 
     def predict_mean(self, m: ArrayLike) -> Distribution:
         """The distribution of the mean of the next `m` observations."""
         size = self._checked("m", m, self.model.total_size)
-        return self.ask(f"the mean of {self.model.describe_next(said(size, 'm'))}", partial(mean_of_next, size))
+        return self.ask(f"the mean of {self.model.describe_span(said(size, 'm'))}", partial(mean_of_next, size))
 
     def predict_count(
         self, m: ArrayLike, *, above: ArrayLike | None = None, below: ArrayLike | None = None

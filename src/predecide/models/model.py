@@ -86,7 +86,12 @@ class Model(ABC, Generic[S]):
         """How much data there is, in all groups together."""
 
     def describe_next(self, m: str) -> str:
+        """The next m observations, each by itself."""
         return f"the next {m} {self.value_noun}s"
+
+    def describe_span(self, m: str) -> str:
+        """What a total of m covers."""
+        return self.describe_next(m)
 
     def variants(self) -> "Ranged[Model[S]]":
         """This model at each point in the box of its ranges."""

@@ -78,7 +78,10 @@ class NegativeBinomial(DispersedModel):
         return text + f", with an exposure of {words.stated(seen.count @ seen.exposure)}" * self._has_exposure
 
     def describe_next(self, m: str) -> str:
-        return f"the next row, with {m} units of exposure" if self._has_exposure else super().describe_next(m)
+        return f"the next {m} rows (each with an exposure of 1)" if self._has_exposure else super().describe_next(m)
+
+    def describe_span(self, m: str) -> str:
+        return f"the next row, with {m} units of exposure" if self._has_exposure else self.describe_next(m)
 
 
 def greatest_log_likelihood(seen: Counted) -> Array:

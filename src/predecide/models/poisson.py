@@ -101,4 +101,7 @@ class Poisson(RateModel):
         return f"{words.counted(seen.events.sum(), 'event')} in an exposure of {words.stated(seen.exposure.sum())}"
 
     def describe_next(self, m: str) -> str:
+        return f"the next {m} counts (each with an exposure of 1)"
+
+    def describe_span(self, m: str) -> str:
         return f"the next {m} units of exposure"

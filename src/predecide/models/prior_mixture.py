@@ -17,6 +17,7 @@ from predecide.data.summaries import Events, Moments
 from predecide.distributions.law import Law
 from predecide.distributions.mixed import Mixed
 from predecide.models.evidence import is_proper, log_evidence
+from predecide.models.exponential import ExponentialFit
 from predecide.models.fit import Fit
 from predecide.models.model import Model
 from predecide.models.posterior import Posterior
@@ -57,8 +58,8 @@ class UnderMixture(Model[Any]):
     def __post_init__(self) -> None:
         for part in self.parts:
             part.variants().single("A model with a mixture prior")
-        for name in ("roles", "total_size", "value_noun"):
-            object.__setattr__(self, name, getattr(self.parts[0], name))
+        for name in ("roles", "total_size", "value_noun", "of_lifetimes"):
+            object.__setattr__(self, name, getattr(self.parts[0], name, False))
 
     @property
     def is_estimate(self) -> bool:
@@ -84,7 +85,8 @@ class UnderMixture(Model[Any]):
 
     @quietly
     def fitted(self, sample: Sample[Any]) -> Fit:
-        sample = self.parts[0].fitted(sample).sample
+        first = self.parts[0].fitted(sample)
+        sample = first.sample
         if not isinstance(sample.summary, Moments | Events):
             raise InputError("A mixture prior cannot be used with data that are censored in this way. Use one prior.")
         if not all(np.any(is_proper(part, sample.summary)) for part in self.parts):
@@ -92,7 +94,7 @@ class UnderMixture(Model[Any]):
                 "Each part of a mixture must be a proper prior: worth more than no data, and for Normal with an "
                 "unknown sd also with data_sd and data_df."
             )
-        return MixtureFit(self, sample)
+        return (LifetimesUnderMixture if isinstance(first, ExponentialFit) else FitUnderMixture)(self, sample)
 
     def problems(self, seen: Any) -> Mapping[str, Mask]:
         return self.parts[0].problems(seen)
@@ -117,8 +119,11 @@ class UnderMixture(Model[Any]):
     def describe_next(self, m: str) -> str:
         return self.parts[0].describe_next(m)
 
+    def describe_span(self, m: str) -> str:
+        return self.parts[0].describe_span(m)
 
-class MixtureFit(Fit):
+
+class FitUnderMixture(Fit):
     """A fit under `Prior.mixture`."""
 
     model: UnderMixture
@@ -145,3 +150,9 @@ class MixtureFit(Fit):
     def facts(self) -> Mapping[str, str]:
         after = "" if self.shape else f"; after the data, {', '.join(map(words.percent, self.mixture_weights))}"
         return {**self._first().facts(), "Model": self.model.describe() + after}
+
+
+class LifetimesUnderMixture(FitUnderMixture, ExponentialFit):
+    """It also answers for units that are in service."""
+
+    model: UnderMixture  # type: ignore[assignment]

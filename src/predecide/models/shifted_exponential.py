@@ -11,9 +11,11 @@ from predecide.core.arrays import Array, Mask, floats
 from predecide.data.censoring import RUNNING_ROLES, still_running
 from predecide.data.minima import Minima
 from predecide.data.rows import Role, Rows
+from predecide.data.sample import Sample
 from predecide.distributions.continuous import Gamma
 from predecide.distributions.law import Law
 from predecide.distributions.shifted import AroundLeast, ShiftedShare
+from predecide.models.censored import FitWithCensoring
 from predecide.models.fit import Fit
 from predecide.models.model import REPEATS, Model
 from predecide.models.posterior import Posterior
@@ -79,6 +81,9 @@ class ShiftedExponential(Model[Minima]):
     def summarise(self, rows: Rows) -> Minima:
         n = rows.get("counts", 1)
         return Minima.of(n, floats(n * ~still_running(rows)), rows["values"], floats(0))
+
+    def fitted(self, sample: Sample[Minima]) -> FitWithCensoring:
+        return FitWithCensoring(self, sample)
 
     def problems(self, seen: Minima) -> Mapping[str, Mask]:
         return {

@@ -8,6 +8,7 @@ import numpy as np
 
 from predecide.core import checks
 from predecide.core.arrays import Array, Mask, Real, floats, leading
+from predecide.core.errors import InputError
 from predecide.data.censoring import distinct_rows
 from predecide.data.distinct import Distinct
 from predecide.data.rows import Role, Rows
@@ -19,6 +20,7 @@ from predecide.models.gridded.posterior import GridPosterior
 from predecide.models.model import REPEATS
 from predecide.present import words
 
+MOST_HALVING_ERROR = 0.005  # a chance is then good to about a fiftieth of this
 LEAST_SLACK = 0.2  # the power at which the posterior of a small scale must vanish, for a grid to reach its end
 
 
@@ -104,6 +106,15 @@ class StudentT(GridModel):
 
     def likelihood(self, seen: Distinct) -> Likelihood:
         return StudentLikelihood(seen, self.df)
+
+    def posterior(self, seen: Distinct) -> GridPosterior:
+        found = self.gridded(seen)
+        if self.df < 1 and np.any(found.slices.grid.halving_error > MOST_HALVING_ERROR):
+            raise InputError(
+                f"With df={self.df:g}, these values form separate tight clusters, and the location could be at any of "
+                "them. Use a df of 1 or more, or NormalMixture."
+            )
+        return found
 
     def describe(self) -> str:
         return f"StudentT with {words.stated(self.df)} degrees of freedom; default prior, worth no data"

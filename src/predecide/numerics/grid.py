@@ -117,6 +117,12 @@ class Grid:
         return cls(outer, Humps.joined(slices).take(first[outer.runs.owner] + outer.runs.rank))
 
     @property
+    def halving_error(self) -> Array:
+        """For each density, how much mass would move if every second node of its slices were dropped."""
+        odd = self.inner.runs.totals(self.inner.weights * (self.inner.runs.rank % 2))
+        return self.outer.runs.totals(self.outer.weights * np.abs(2 * odd - 1))
+
+    @property
     def weights(self) -> Array:
         """Of every node of `inner`. Those of one density sum to 1."""
         return floats(self.outer.weights[self.inner.runs.owner] * self.inner.weights)

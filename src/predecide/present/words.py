@@ -37,21 +37,22 @@ def number(figure: Plausible, spread: float = math.inf) -> str:
 
 def stated(figure: Plausible) -> str:
     """A number that the user gave, said back without rounding."""
-    return _spanned(figure, lambda x: f"{x:,.12g}")
+    return _spanned(figure, lambda x: f"{x + 0:,.12g}")  # adding 0 turns −0 into 0
 
 
 def stated_percent(share: float) -> str:
     return f"{100 * share:.12g}%"
 
 
-def percent(figure: Plausible) -> str:
-    """A computed probability. One that rounds to 0 or 1 is never shown as certain."""
+def percent(figure: Plausible, places: int = 4) -> str:
+    """A computed probability. One that is 0 or 1 to this many decimal places of a percent is never shown as certain."""
+    least = 10.0 ** -(places + 2)
 
     def style(p: float) -> str:
         if math.isnan(p):
             return "-"
-        if not 1e-6 <= p <= 1 - 1e-6:
-            return "under 0.0001%" if p < 0.5 else "over 99.9999%"
+        if not least <= p <= 1 - least:
+            return f"under {100 * least:.{places}f}%" if p < 0.5 else f"over {100 - 100 * least:.{places}f}%"
         return f"{100 * p:.{max(1, 1 - math.floor(math.log10(100 * min(p, 1 - p))))}f}%"
 
     return _spanned(figure, style)

@@ -172,3 +172,9 @@ def test_any_loss_works_on_a_contrast():
     gap = pre.difference(normal(9, 1, 1), normal(6, 0, 2)).posterior("mean")
     custom = pre.decide(gap, 0.5, losses.Custom(lambda estimate, truth: np.abs(estimate - truth)))
     assert custom.expected_loss == close(pre.decide(gap, 0.5, losses.Linear()).expected_loss)
+
+
+def test_an_order_with_a_skipped_group_says_why():
+    fit = pre.Normal().fit([1, 2, 3, 5, 4], by=list("aabbc"))
+    with pytest.raises(pre.InputError, match='"c" was left out'):
+        pre.compare(fit).probability_order(["a", "c"])

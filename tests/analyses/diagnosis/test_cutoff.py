@@ -278,3 +278,9 @@ def test_a_range_of_priors_and_prevalences_under_a_linear_loss():
     fit = pre.Normal(pre.Prior(mean=pre.between(-1, 1), n=2), sd=1).fit([-1, 1])
     found = pre.cutoff(fit, stats.norm(3, 1), prevalence=pre.between(0.1, 0.4), loss=losses.Linear(under=2))
     assert (found.value.low, found.value.high) == close((best(-1, 0.4), best(1, 0.1)), 1e-8)
+
+
+def test_a_class_with_a_pole_at_its_end():
+    others, cases = stats.beta(2, 0.7), stats.norm(0.6, 0.1)
+    at = pre.cutoff(others, cases, prevalence=0.3, loss=losses.Quadratic()).value
+    assert 0.3 * cases.expect(lambda x: at - x, ub=at) == close(0.7 * others.expect(lambda x: x - at, lb=at), 1e-6)

@@ -473,3 +473,20 @@ def test_a_fits_classical_bound_stays_out_of_the_outlook():
     fit = pre.Binomial().from_summary(successes=3, trials=20)
     assert "Bound" in str(fit)
     assert "Bound" not in str(pre.interim(fit, future=20, above=0.1, probability=0.9))
+
+
+def test_a_skipped_group_does_not_make_an_exact_answer_simulated():
+    fit = pre.Binomial().from_summary(successes=[3, 0], trials=[20, 0])
+    assert "simulated" not in str(pre.interim(fit, future=30, above=0.3, probability=0.9))
+
+
+def test_a_simulation_with_no_failures_claims_no_more_than_it_can():
+    arms = (pre.Normal().from_summary(n=30, mean=mean, sd=1) for mean in (1, 0))
+    found = pre.interim(pre.difference(*arms), future=5, above=0, alpha=0.05)
+    assert found.std_error > 0
+    assert "is over 99.99%." in str(found)
+
+
+def test_a_hopeless_study_has_no_chance():
+    fit = pre.Poisson().from_summary(events=0, exposure=2.5)
+    assert "succeeds is 0%." in str(pre.interim(fit, future=0.5, below=0.1, probability=0.95))

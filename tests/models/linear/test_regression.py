@@ -231,3 +231,10 @@ def test_a_far_row_is_flagged():
     fit = pre.Regression("y ~ x").fit(LINE)
     assert not fit.at(LINE).warnings
     assert "1 of the new rows lies farther out" in str(fit.predict({"x": [5, 12]}))
+
+
+def test_the_order_of_an_open_and_a_closed_bound_does_not_matter():
+    a, b, noise = np.random.default_rng(0).normal(size=(25, 3)).T
+    table, bounds = {"a": a, "b": b, "y": a + b / 2 + noise}, [("a", (0, None)), ("b", (0, 1))]
+    first, second = (pre.Regression("y ~ a + b", bounds=dict(each)).fit(table) for each in (bounds, bounds[::-1]))
+    assert first.coefficients == close(second.coefficients)

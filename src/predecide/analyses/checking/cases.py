@@ -58,7 +58,10 @@ class Cases:
     @classmethod
     def of(cls, sample: Sample[Any], asker: str) -> "Cases":
         if not sample.batches:
-            raise InputError(f"{asker} needs the rows of data, but this fit rests on a summary. Fit the values.")
+            raise InputError(
+                f"{asker} needs the rows of data, but this fit keeps only a summary. Fit the values, in memory: "
+                "collect a lazy frame first."
+            )
         batches = (
             rows.where(rows["counts"] > 0) if "counts" in rows.columns else rows for rows in sample.rows_by_batch
         )

@@ -75,7 +75,11 @@ class Outliers(Result):
         return self.source.cases.labels(self.tested) | figures
 
     def _value(self, index: int) -> str:
-        return ", ".join(words.stated(value) for value in np.atleast_1d(self.source.values[index]))
+        value = self.source.values[index]
+        if not value.ndim:
+            return words.stated(value)
+        assert isinstance(self.source, LinearLeftOut)
+        return f"({', '.join(map('{} {}'.format, self.source.design.response_names, map(words.stated, value)))})"
 
     def report(self) -> Report:
         cases = self.source.cases

@@ -177,4 +177,4 @@ def _expected_miss(loss: losses.Loss, target: Array, law: Law) -> Array:
         case losses.Multiplicative():
             stakes(Distribution(fixed(law), Subject("the next value")), loss)  # refuses a value that can be 0 or less
             return with_fields(loss, over=loss.under, under=loss.over).expected(law, target)
-    return law.expect(lambda value: loss.cost(value, target))
+    return loss.average(law, lambda value: loss.cost(value, target))

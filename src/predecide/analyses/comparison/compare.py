@@ -92,6 +92,8 @@ class Comparison(Result):
         """The chance that these groups come in this rising order: the first is below the second, and so on."""
         if isinstance(keys, str | Mapping | set) or not np.iterable(keys) or len(keys := list(keys)) < 2:
             raise InputError("probability_order needs a list of two or more groups, from the smallest to the largest.")
+        for key in (key for key in self.skipped if key in keys):
+            raise InputError(f'The group "{words.label(key)}" was left out of the comparison: {self.skipped[key]}.')
         assert self.basis.grouping is not None
         places = np.array([self.basis.grouping.place(key) for key in keys])
         if len(set(places)) < len(places):
@@ -198,7 +200,7 @@ def _question(candidates: Candidates, m: float, about: str | None) -> tuple[str,
     if about is None and m < math.inf:
         # Totals rank as means do, and counts stay whole.
         total = methodcaller("total", model.total_size("m", m))
-        return f"the mean of {model.describe_next(words.stated(m))}", total
+        return f"the mean of {model.describe_span(words.stated(m))}", total
     name = about or long_run_or_refusal(first.model_name, candidates.posteriors.middle()[0])
     return f"the long-run {name}".replace("_", " "), methodcaller("parameter", name)
 

@@ -95,7 +95,7 @@ class Contrast(Fit):
 
     def _future(self, kind: str, m: ArrayLike) -> tuple[str, Array]:
         size = self._checked("m", m, self.arms[0].model.total_size)
-        return f"the {kind} of {self.arms[0].model.describe_next('m' if size.ndim else f'{size:,.12g}')}", size
+        return f"the {kind} of {self.arms[0].model.describe_span('m' if size.ndim else f'{size:,.12g}')}", size
 
     def predict(self) -> Distribution:
         """The contrast of the next observation from each arm."""

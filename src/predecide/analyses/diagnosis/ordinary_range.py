@@ -165,7 +165,8 @@ class OrdinaryRange(Result):
             )
             gray = "For the rest, the call depends on where in your ranges the truth lies."
             answer = [sure, f"Flag it unless {self._said(maybe)}.", gray]
-        style = exact_percent if self.empty or self.classes.only_atoms else words.percent
+        passes_all = (surely.low, surely.high) == (-np.inf, np.inf)
+        style = exact_percent if self.empty or passes_all or self.classes.only_atoms else words.percent
         answer.append(
             f"That flags {style(self.sensitivity)} of exceptional units and passes "
             f"{style(self.specificity)} of ordinary ones."

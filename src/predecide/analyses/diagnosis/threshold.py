@@ -126,7 +126,7 @@ class Threshold:
         law, edge = self._law(positive=positive), self._edge(at)
         if isinstance(loss, Linex) and isinstance(law, Empirical) and not np.ndim(a := settled(loss.a)):
             return self._linex_sums(float(a), positive).beyond(at)
-        return law.expect(cost, above=edge) if positive != self.above else law.expect(cost, at_most=edge)
+        return loss.average(law, cost, above=edge) if positive != self.above else loss.average(law, cost, at_most=edge)
 
     def best(self, prevalence: Real) -> Array:
         """The cut-off of least expected loss: the middle of a flat minimum, and the lowest of separate ones.

@@ -26,6 +26,7 @@ from predecide.present.export import NOT_EXPORTED
 from predecide.present.report import Cells, Report, Table
 from predecide.present.result import Result
 
+HOPELESS = "No result of a study of this size could show it."
 CHART_SHARES = np.array([0, 0.05, 0.125, 0.25, 0.5, 0.75, 1, 1.25, 1.5, 2, 2.5, 3])  # of the planned size
 
 
@@ -61,11 +62,19 @@ class Interim(Result):
     def _has_many_sizes(self) -> bool:
         return any(isinstance(size, np.ndarray) for size in (self.future, self.future_control))
 
+    @property
+    def _is_simulated(self) -> bool:
+        return bool(np.any(np.greater(self.std_error, 0)))
+
+    def _chance_text(self, chance: Figure) -> str:
+        """A simulation cannot vouch for the last digits of a near certainty."""
+        return words.percent(chance, places=2) if self._is_simulated else words.percent(chance)
+
     def report(self) -> Report:
         test = f" ({self.study.analysis()})" * self.standard.tested
         aim = f"Success is showing, {self.standard.in_words()}{test}, that {self.claim}."
         notes = self.study.conditions()
-        if np.any(self.std_error):
+        if self._is_simulated:
             error = words.number(100 * np.nanmax(self.std_error))
             notes.append(f"The chance is simulated, with a standard error of {error} percentage points.")
         # A fit's classical bound has a side and a level of its own, which could be mistaken for the claim's.
@@ -82,7 +91,7 @@ class Interim(Result):
                 f"If it stopped now, the study would {'succeed' if ends(self.probability_of_success)[0] else 'fail'}."
             )
         depending = ", depending on the prior" * isinstance(self.probability_of_success, Range)
-        chance = words.percent(self.probability_of_success)
+        chance = "0%" if self._needed() == [HOPELESS] else self._chance_text(self.probability_of_success)
         return f"With {self._ahead()}, the chance that the study succeeds is {chance}{depending}."
 
     def _ahead(self) -> str:
@@ -105,7 +114,7 @@ class Interim(Result):
         if math.isinf(self.future) or (self.critical is None and not isinstance(study, CountStudy)):
             return []
         if self.critical is None:
-            return ["No result of a study of this size could show it."]
+            return [HOPELESS]
         limit = "at least" if study.claim.upward else "at most"
         if not isinstance(study, CountStudy):
             return [f"That takes a final mean, of all the values, of {limit} {self._critical_text(self.critical)}."]
@@ -136,7 +145,7 @@ class Interim(Result):
             for name, size in sizes.items()
             if size is not None and self._has_many_sizes
         }
-        columns["chance of success"] = Cells(self.probability_of_success, words.percent)
+        columns["chance of success"] = Cells(self.probability_of_success, self._chance_text)
         columns["probability now"] = Cells(self.probability_now, words.percent)
         if self.critical is not None and isinstance(self.study, FitStudy):
             kind, limit = "total" if isinstance(self.study, CountStudy) else "mean", self.study.claim.upward

@@ -136,6 +136,7 @@ def _labels(fit: "MultivariateNormalFit") -> list[str]:
 
 def _by_column(name: str, value: Any, columns: list[Any], absent: float) -> Array:
     """A number for each measurement, from a list in their order or a dict by their names."""
+    value = checks.by_label(value, columns)
     if isinstance(value, Mapping):
         for column in value.keys() - set(columns):
             raise unknown_name("column", column, columns)
@@ -146,9 +147,10 @@ def _by_column(name: str, value: Any, columns: list[Any], absent: float) -> Arra
     return array
 
 
-def _covariance_root(fit: "MultivariateNormalFit", cov: object) -> Array:
+def _covariance_root(fit: "MultivariateNormalFit", cov: Any) -> Array:
     if cov is not None:
         from predecide.models.linear.multivariate_normal import MultivariateNormal
 
-        fit = MultivariateNormal().from_summary(fit.n, fit.sample_mean, checks.finite("cov", cov))
+        names = fit.columns if isinstance(fit.columns[0], str) else None
+        fit = MultivariateNormal().from_summary(fit.n, fit.sample_mean, cov, columns=names)
     return floats(np.linalg.cholesky(fit.sample_cov))

@@ -58,7 +58,11 @@ class MultivariateNormal:
 
     @quietly
     def from_summary(self, n: int, mean: ArrayLike, cov: ArrayLike, *, columns: Any = None) -> "MultivariateNormalFit":
-        """Fit to the number of units, their means and their covariance matrix (divisor n − 1)."""
+        """Fit to the number of units, their means and their covariance matrix (divisor n − 1).
+
+        A pandas series or frame is read by its labels, which also name the columns unless `columns` does.
+        """
+        columns, mean, cov = _aligned(columns, mean, cov)
         size, means = floats(checks.positive_count.one("n", n)), checks.finite("mean", mean)
         covariance = checks.finite("cov", cov)
         if means.ndim != 1 or not means.size or covariance.shape != 2 * means.shape:
@@ -152,6 +156,23 @@ def _names(argument: str, names: Any) -> list[Any]:
     if not found or not all(isinstance(name, str) for name in found) or len(set(found)) < len(found):
         raise InputError(f"{argument} must be a list of different column names.")
     return found
+
+
+def _aligned(columns: Any, mean: Any, cov: Any) -> tuple[Any, Any, Any]:
+    """The names of the columns, and the means and covariances in their order."""
+    mean = checks.by_label(mean, ())
+    labelled = {"mean": list(mean)} if isinstance(mean, Mapping) else {}
+    if hasattr(cov, "loc") and cov.ndim == 2 and all(isinstance(name, str) for name in cov.columns):
+        labelled["cov"] = list(cov.columns)
+    if not labelled:
+        return columns, mean, cov
+    names = next(iter(labelled.values())) if columns is None else _names("columns", columns)
+    for argument, labels in labelled.items():
+        if set(labels) != set(names):
+            raise InputError(f"{argument} has the labels {listed(labels)}, but the columns are {listed(names)}.")
+    if "cov" in labelled:
+        cov = (cov if set(cov.index) == set(names) else cov.set_axis(cov.columns)).loc[names, names]
+    return names, [mean[name] for name in names] if "mean" in labelled else mean, cov
 
 
 def _as_table(values: Any, data: Any) -> tuple[list[Any], Any]:
