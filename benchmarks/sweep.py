@@ -1,9 +1,10 @@
-"""`python -m benchmarks.sweep [PATTERN]` times the public calls whose labels match, and lists the slowest first.
+"""`python -m benchmarks.sweep [PATTERN]` times the calls and commands whose labels match, the slowest first.
 
 A label reads "Weibull n=10 groups=1 plain predict_order mean". Times are CPU seconds, from a fresh fit each time so
 that nothing is cached. It needs a POSIX timer for the cap.
 """
 
+import itertools
 import re
 import signal
 import time
@@ -14,6 +15,7 @@ import click
 
 import predecide as pre
 from benchmarks.calls import every_call
+from benchmarks.commands import every_command
 
 
 class OutOfTime(BaseException):
@@ -46,7 +48,7 @@ def seconds(job: Callable[[], Any], cap: float) -> float | None:
 @click.option("--over", default=0.5, show_default=True, help="Seconds from which a call is listed.")
 def main(pattern: str, cap: float, over: float) -> None:
     times = {}
-    for label, job in every_call():
+    for label, job in itertools.chain(every_call(), every_command()):
         if re.search(pattern, label):
             try:
                 times[label] = taken = seconds(job, cap)
