@@ -15,7 +15,7 @@ from predecide.core.arrays import Array, Index, Mask, Pair, Shape, floats, quiet
 
 Evaluate: TypeAlias = Callable[[Array], Array]  # points (axis, point, entry or 1) to figures (figure, point, entry)
 
-COARSE_NODES = 9
+COARSE_NODES = (17, 17, 9, 5)  # by the number of free axes
 MOST_STARTS = 4  # for one figure of one entry
 MOST_NEWTON_ROUNDS = 24
 MOST_STALLS = 7  # rounds of those that gain nothing
@@ -52,8 +52,8 @@ def lowest(evaluate: Evaluate, sides: Shape, free: Mask, *, rounded: bool) -> Ar
 
 
 def _on_grid(evaluate: Evaluate, sides: Shape, free: Mask) -> tuple[Shape, Array, Array]:
-    """The figures on a grid. Over a plane a coarser one serves, if along each line they turn once at most."""
-    coarse = tuple(min(side, COARSE_NODES) for side in sides) if free.sum() > 1 else sides
+    """The figures on a grid. Over several axes a coarser one serves, if along each line they turn once at most."""
+    coarse = tuple(min(side, COARSE_NODES[min(int(free.sum()), 3)]) for side in sides)
     grid = mesh([np.linspace(0, 1, side) for side in coarse])
     values = evaluate(grid[..., None])
     if coarse == sides:
