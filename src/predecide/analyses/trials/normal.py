@@ -2,14 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import lru_cache, partial
 
 import numpy as np
 from numpy.polynomial import Chebyshev
 
 from predecide.analyses.trials.claim import ROUNDING, Claim, Standard
 from predecide.analyses.trials.outlook import STUDIES, Outlook, one_by_one, share_of
-from predecide.core.arrays import Array, Mask, Real, floats
+from predecide.core.arrays import Array, Mask, Pair, Real, floats, picked
 from predecide.core.ranged import settled
 from predecide.data.summaries import Moments
 from predecide.distributions.continuous import Beta, BetaPrime, Gamma, Normal, StudentT
@@ -129,24 +129,31 @@ def simulated(arms: Sequence[Measurements], claim: Claim, seed: int) -> Outlook:
 
 
 def _simulate(claim: Claim, seed: int, arms: tuple[Measurements, ...]) -> Outlook:
-    rng = np.random.default_rng(seed)
-    finals = [_final(arm, claim.standard, rng) for arm in arms]
+    finals = [_final(arm, claim.standard, (seed, place)) for place, arm in enumerate(arms)]
     if claim.quantity == "mean":
         return share_of(_mean_is_shown(finals, claim))
     return share_of(claim.sign * (_scatter(finals[0]) - _turning_scatter(settled(finals[0].df), claim)) >= 0)
 
 
-def _final(arm: Measurements, standard: Standard, rng: np.random.Generator) -> NormalPosterior:
+@lru_cache(maxsize=len(SIGNS))
+def _draws(seed: tuple[int, int], df: float | None, future: float) -> Pair:
+    """In units of an arm's scale: the future mean's error and the future scatter. Groups and priors share them."""
+    rng = np.random.default_rng(seed)
+    normal = rng.standard_normal(STUDIES)
+    variance = floats(1) if df is None else df / rng.chisquare(df, STUDIES)
+    return np.sqrt(variance) * normal, 2 * variance * rng.standard_gamma(max(future - 1, 0) / 2, STUDIES)
+
+
+def _final(arm: Measurements, standard: Standard, seed: tuple[int, int]) -> NormalPosterior:
     """What the final analysis knows in each simulated study, from draws of the sd and of the future summary."""
     belief, now = arm.posterior, arm.judged(standard)
-    sd = belief.scale if belief.df is None else belief.scale * np.sqrt(belief.df / rng.chisquare(belief.df, STUDIES))
-    noise = sd * rng.standard_normal(STUDIES) * (np.sqrt(1 / arm.n + 1 / arm.gain) if arm.gain > 0 else 0)
+    error, within = _draws(seed, None if belief.df is None else float(belief.df), float(arm.future))
+    noise = error * (belief.scale * np.sqrt(1 / arm.n + 1 / arm.gain) if arm.gain > 0 else 0)
     gap, n = belief.mean - now.mean + noise, now.n + arm.gain
     mean = now.mean + arm.gain / n * gap
     if now.df is None:
         return NormalPosterior(mean, n, now.scale, None)
-    within = 2 * sd**2 * rng.standard_gamma(np.maximum(arm.future - 1, 0) / 2, STUDIES)
-    scatter, df = _scatter(now) + within + now.n * arm.gain / n * gap**2, now.df + arm.future
+    scatter, df = _scatter(now) + belief.scale**2 * within + now.n * arm.gain / n * gap**2, now.df + arm.future
     return NormalPosterior(mean, n, np.sqrt(scatter / df), df)
 
 
@@ -157,7 +164,12 @@ def _mean_is_shown(finals: Sequence[NormalPosterior], claim: Claim) -> Mask:
     if claim.standard.tested:
         parts = zip(variances, finals, strict=True)
         welch = 1 / floats(sum((part / variance) ** 2 / final.df for part, final in parts if final.df is not None))
-        return claim.met(StudentT(welch, estimate, np.sqrt(variance)))
+        # Only the studies between the bars of the most and the fewest degrees of freedom need a p-value.
+        t = claim.sign * (estimate - claim.value) / np.sqrt(variance)
+        bars = claim.standard.quantile(_student(floats([welch.min(), welch.max()])))
+        shown, close = t > bars.max(), np.abs(t - bars.mean()) <= np.ptp(bars) / 2 + 1e-9
+        shown[close] = claim.standard.allows(_student(picked(welch, close)).sf(t[close]))
+        return np.asarray(shown)
 
     def behrens_fisher(angle: Array) -> Array:
         first, second = (
