@@ -171,3 +171,33 @@ def test_separate_rows_are_not_worded_as_one_large_row():
     fit = pre.NegativeBinomial().fit([0, 7, 2, 15, 1], exposure=[3, 5, 2, 8, 4])
     assert "the next 100 rows (each with an exposure of 1)" in str(pre.forecast(fit, m=100))
     assert "the next row, with 100 units" in str(fit.predict_total(100))
+
+
+def test_many_counts_at_once_agree_with_a_few_at_a_time():
+    ahead, counts = pre.NegativeBinomial().fit(BURSTY).predict(), np.arange(3000)
+    assert ahead.pmf(counts)[::100] == close(ahead.pmf(counts[::100]), 1e-7)
+    assert ahead.sf(counts)[::100] == close(ahead.sf(counts[::100]), 1e-6)
+
+
+def test_any_loss_reaches_the_end_of_a_long_tail():
+    ahead = pre.NegativeBinomial().fit(BURSTY).predict()
+    found = pre.choose(ahead, {"short": lambda k: np.maximum(k - 12.5, 0), "square": np.square}).expected_loss
+    assert found["short"] == close(ahead.partial_moment(1, above=12.5), 1e-7)
+    assert found["square"] == close(ahead.var() + ahead.mean() ** 2, 1e-6)
+
+
+def test_the_difference_of_two_long_tailed_counts():
+    fits = [pre.NegativeBinomial().fit(values) for values in (BURSTY, [3, 0, 1, 9, 4, 0])]
+    (first, second), gap = (fit.predict() for fit in fits), pre.difference(*fits).predict()
+    counts = np.arange(190)
+    assert gap.sf(3) == close(second.pmf(counts) @ first.sf(counts + 3), 1e-6)
+    assert gap.partial_moment(1, above=2.5) == close(
+        second.pmf(counts) @ first.partial_moment(1, above=counts + 2.5), 1e-4
+    )
+
+
+def test_draws_follow_each_groups_own_law():
+    ahead = pre.NegativeBinomial().fit([*BURSTY, 5, 300, 410, 350], by=[0] * len(BURSTY) + [1, 2, 2, 2]).predict()
+    draws, middle = ahead.rvs(20_000, rng=0), np.nan_to_num(ahead.median())
+    assert np.isnan(draws[:, 1]).all()
+    assert (draws <= middle).mean(axis=0)[::2] == close(ahead.cdf(middle)[::2], 0.03)

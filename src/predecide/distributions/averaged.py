@@ -49,20 +49,37 @@ def remembering(function: Function) -> Function:
     return remembered
 
 
+def score_slack(score: Array) -> Array:
+    """The error allowed in a table of normal scores, which has most digits where the mass is."""
+    return floats(2e-10 * np.exp(score * score / 5))
+
+
+def clipped_score(tails: Pair) -> Array:
+    return np.clip(normal_score(*tails), -LAST_SCORE, LAST_SCORE)
+
+
+def tails_of_score(score: Array) -> Pair:
+    """A score that was clipped for a table has no tail."""
+    score = np.where(np.abs(score) > LAST_SCORE - 1e-6, score * np.inf, score)
+    return special.ndtr(score), special.ndtr(-score)
+
+
 class Cloud:
     """For each entry, a run of weighted parts, such as laws. It is no dataclass, so a law holds it as one thing."""
 
     def __init__(self, runs: Runs, weights: Array, parts: Any) -> None:
         self.runs, self.weights, self.parts = runs, weights, parts
-        self.scores: Curve | None = None  # of the mixture, kept here since a law's copies share their cloud
+        self.curves: dict[str, Curve] = {}  # of the mixture, kept here since a law's copies share their cloud
+
+    def parts_at(self, nodes: Index) -> Any:
+        return map_arrays(self.parts, lambda values: values[nodes] if values.ndim else values)
 
     def average(self, figure: Callable[..., Array], entries: Array, *arguments: Array, shape: Shape = ()) -> Array:
         """The mean of figure(part, *arguments). If it gives several figures, `shape` says how many."""
 
         def averaged(which: Index, *flat: Array) -> Array:
             def terms(point: Index, node: Index) -> Array:
-                parts = map_arrays(self.parts, lambda values: values[node] if values.ndim else values)
-                return (self.weights[node] * figure(parts, *(values[point] for values in flat))).T
+                return (self.weights[node] * figure(self.parts_at(node), *(values[point] for values in flat))).T
 
             return self.runs.sums(which, terms, shape)
 
@@ -135,21 +152,18 @@ class Averaged(Tabled):
         asked = math.prod(shape_of(x, self.places))
         if asked < MANY_POINTS or len(self.cloud.weights) < MANY_PARTS or len(self.cloud.runs) > 1:
             return self._summed_tails(x)
-        score = self._score_curve()(np.arcsinh((x - self.centre) / self.width))
-        score = np.where(np.abs(score) > LAST_SCORE - 1e-6, score * np.inf, score)
-        return special.ndtr(score), special.ndtr(-score)
+        return tails_of_score(self._score_curve()(np.arcsinh((x - self.centre) / self.width)))
 
     def _score_curve(self) -> Curve:
         """The normal score of the cloud's only entry, on the scale that draws in the tails."""
-        if self.cloud.scores is None:
+        if "score" not in self.cloud.curves:
             only = map_arrays(self, lambda values: floats(np.fmax.reduce(values, axis=None)))
 
             def score(far: Array) -> Array:
-                tails = only._summed_tails(only.centre + only.width * np.sinh(far))
-                return np.clip(normal_score(*tails), -LAST_SCORE, LAST_SCORE)
+                return clipped_score(only._summed_tails(only.centre + only.width * np.sinh(far)))
 
-            self.cloud.scores = Curve.of(score, CURVE_EDGES, (), lambda z: 2e-10 * np.exp(z * z / 5))
-        return self.cloud.scores
+            self.cloud.curves["score"] = Curve.of(score, CURVE_EDGES, (), score_slack)
+        return self.cloud.curves["score"]
 
     def _summed_tails(self, x: Array) -> Pair:
         below, above = self.cloud.pair(lambda part, x: part.tails(x), self.places, x)

@@ -8,14 +8,15 @@ import math
 
 import numpy as np
 
-from predecide.core.arrays import Array, Mask, floats, leading, shape_of
+from predecide.core.arrays import Array, Index, Mask, floats, leading, shape_of
 from predecide.distributions.atoms import Empirical, Known
 from predecide.distributions.law import Law
 from predecide.distributions.ruler import Ruler
 from predecide.numerics.roots import Function, first_float
 
 REACH = 4.4  # in asinh of widths from the centre
-MOST_POINTS, FEWEST_POINTS, MOST_CELLS = 8192, 512, 2**22
+MOST_POINTS, FEWEST_POINTS = 8192, 1024
+CACHED = 2**16  # values scanned at a time
 MOST_BREAKS = 12  # the weightiest; the integral finds others unless they too make narrow windows
 APART = 4  # steps of the scan, beyond which a break leaves no trace in third differences
 CONTRAST = 30.0
@@ -38,38 +39,54 @@ def _breaks(law: Law, function: Function, low: Array, high: Array) -> Array:
     """The last value before each break, rising along a new first axis. An entry with fewer repeats one."""
     ruler = Ruler.of(law)
     shape = shape_of(function(ruler.centre), low, high, np.empty(law.shape))
-    far = leading(
-        np.linspace(-REACH, REACH, np.clip(MOST_CELLS // math.prod(shape), FEWEST_POINTS, MOST_POINTS)), shape
+    at_once = max(CACHED // math.prod(shape), 8 * APART)
+    far = np.linspace(-REACH, REACH, np.clip(at_once, FEWEST_POINTS, MOST_POINTS))
+
+    def value(far: Array) -> Array:
+        return np.clip(ruler.value(np.sinh(far)), np.nextafter(ruler.low, np.inf), np.nextafter(ruler.high, -np.inf))
+
+    def scanned(first: int) -> tuple[Index, Index, Array]:
+        x = value(leading(far[first : first + at_once + 2 * APART + 3], shape))
+        step, entry, size = _spikes(
+            *(np.broadcast_to(each, (len(x), *shape)).reshape(len(x), -1) for each in (x, function(x)))
+        )
+        return first + step, entry, size
+
+    step, entry, size = map(
+        np.concatenate, zip(*map(scanned, range(0, len(far) - 2 * APART - 3, at_once)), strict=True)
     )
-    x = np.clip(ruler.value(np.sinh(far)), np.nextafter(ruler.low, np.inf), np.nextafter(ruler.high, -np.inf))
-    x, values = np.broadcast_arrays(x, function(x) + np.zeros(shape))
-
-    # Each third difference belongs to the step in the middle of its four points.
-    rough, start, stop = np.abs(np.diff(values, 3, axis=0)), x[1:-2], x[2:-1]
-    rounding = 1e-12 * np.abs(values[1:-2]) + 1e-14 * np.abs(np.diff(values, axis=0)[1:-1] * start / (stop - start))
-    found = _spikes(rough) & (rough > rounding) & (start > low) & (stop < high)
-    count = min(int(found.sum(axis=0).max()), MOST_BREAKS)
-    if not count:
+    least, most = (np.broadcast_to(np.arcsinh(ruler.place(limit)), shape).ravel()[entry] for limit in (low, high))
+    order = np.lexsort((-size / np.cosh(far[step]) ** 2, entry))
+    order = order[((far[step] > least) & (far[step + 1] < most))[order]]
+    if not len(order):
         return np.empty((0, *shape))
-    chosen = np.argsort(-np.where(found, rough / np.cosh(far[1:-2]) ** 2, 0), axis=0)[:count]
-    start, stop, found = (np.take_along_axis(each, chosen, axis=0) for each in (start, stop, found))
+    step, entry = step[order], entry[order]
+    rank = np.arange(len(entry)) - np.searchsorted(entry, entry)
+    steps = np.full((min(rank.max() + 1, MOST_BREAKS), math.prod(shape)), len(far) // 2)
+    steps[:, entry[rank == 0]] = step[rank == 0]
+    kept = rank < MOST_BREAKS
+    steps[rank[kept], entry[kept]] = step[kept]
+    start, stop = (value(far[steps + side].reshape(-1, *shape)) for side in (0, 1))
+    return np.sort(np.clip(_last_before_break(function, start, stop), low, high), axis=0)
 
+
+def _spikes(x: Array, values: Array) -> tuple[Index, Index, Array]:
+    """The step, entry and size of each peak of third differences that stands far above those on one side of it."""
+    rough = np.abs(np.diff(values, 3, axis=0))
+    left, middle, right = rough[: -2 * APART], rough[APART:-APART], rough[2 * APART :]
+    place, entry = np.nonzero(middle > CONTRAST * np.minimum(left, right))
+    place, step = place + APART, place + APART + 1  # the middle one of the three steps in the difference
+    size, start, stop, height = rough[place, entry], x[step, entry], x[step + 1, entry], values[step, entry]
+    rounding = 1e-12 * np.abs(height) + 1e-14 * np.abs((values[step + 1, entry] - height) * start / (stop - start))
+    found = (size > rough[place - 1, entry]) & (size >= rough[place + 1, entry]) & (size > rounding)
+    return step[found], entry[found], size[found]
+
+
+def _last_before_break(function: Function, start: Array, stop: Array) -> Array:
     before, after = function(start), function(stop)
 
     def is_past(x: Array) -> Mask:
         value = function(x)
         return np.abs(value - after) <= np.abs(value - before)
 
-    cuts = np.nextafter(first_float(is_past, start, stop), -np.inf)
-    return np.sort(np.where(found, cuts, np.where(found[0], cuts[0], np.clip(ruler.centre, low, high))), axis=0)
-
-
-def _spikes(rough: Array) -> Mask:
-    """The peaks along the first axis that stand far above their surroundings on at least one side."""
-    padded = np.pad(rough, [(APART, APART)] + [(0, 0)] * (rough.ndim - 1), constant_values=np.inf)
-
-    def shifted(steps: int) -> Array:
-        return padded[APART + steps :][: len(rough)]
-
-    around = np.minimum(shifted(-APART), shifted(APART))
-    return np.asarray((rough > shifted(-1)) & (rough >= shifted(1)) & (rough > CONTRAST * around))
+    return np.nextafter(first_float(is_past, start, stop), -np.inf)

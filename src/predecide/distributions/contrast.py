@@ -16,7 +16,7 @@ from predecide.distributions.atoms import Known
 from predecide.distributions.continuous import Beta, BetaPrime, Gamma, InverseGamma, Normal
 from predecide.distributions.convolution import Contrast
 from predecide.distributions.discrete import Counting
-from predecide.distributions.law import Cut, Law, Tilt
+from predecide.distributions.law import ANY_ORDER, Cut, Law, Tilt
 from predecide.distributions.tabulated import quick_form
 from predecide.distributions.transformed import Root
 from predecide.numerics.roots import Function
@@ -24,6 +24,7 @@ from predecide.numerics.roots import Function
 NEAR_AN_END = 1e-4
 
 NEGLIGIBLE = 1e-30  # the tails of a count that a sum leaves out
+LONG_TAIL = 1e-12  # the same for a tail that falls as a power
 MOST_TERMS = 2 * 10**7
 
 
@@ -175,6 +176,26 @@ class Run(Cut):
         below, above = np.concatenate([none, rising]), np.concatenate([falling, none])
         return below + self.law.cdf(self.at[0]), above + self.law.sf(self.at[-1])
 
+    def moments(self, order: int) -> Pair:
+        """Partial moments are running sums too: of the tails, inward from those at the two ends."""
+        if not order:
+            return self.tails
+        (below, above), part = self.tails, self.at[0] % 1
+        starts, stops = ([Cut(self.law, self.at[end]).moments(k)[end] for k in range(1, order + 1)] for end in (0, -1))
+        return _accrued(starts, below, part), _accrued(stops, above[::-1], 1 - part)[::-1]
+
+
+def _accrued(starts: list[Array], tails: Array, late: Array) -> Array:
+    """A partial moment at each cut, from the moments at the first. A share `late` of a step has the next tail."""
+
+    def running(start: Array, steps: Array) -> Array:
+        return floats(start + np.concatenate([np.zeros((1, *steps.shape[1:])), np.cumsum(steps, axis=0)]))
+
+    first = running(starts[0], (1 - late) * tails[:-1] + late * tails[1:])
+    if len(starts) == 1:
+        return first
+    return running(starts[1], 2 * first[:-1] + (1 - late**2) * tails[:-1] + late**2 * tails[1:])
+
 
 @dataclass(frozen=True, eq=False)
 class CountDifference(Counting, Difference):
@@ -186,10 +207,15 @@ class CountDifference(Counting, Difference):
     def inner_quantile(self, tail: Array, upper: Mask) -> Array:
         return super().inner_quantile(tail, upper) + 0.0  # not −0
 
+    @property
+    def _is_long(self) -> bool:
+        """Whether the tail of B falls only as a power."""
+        return not self.second.has_moment(ANY_ORDER).all()
+
     @cached_property
     def _window(self) -> tuple[Array, int]:
         """The least value of B that matters, and the most values that matter in any group."""
-        start, stop = self.second.ppf(NEGLIGIBLE), self.second.isf(NEGLIGIBLE)
+        start, stop = self.second.ppf(NEGLIGIBLE), self.second.isf(LONG_TAIL if self._is_long else NEGLIGIBLE)
         return start, int(np.max(np.nan_to_num(stop - start), initial=0)) + 1
 
     @cached_property
@@ -223,4 +249,8 @@ class CountDifference(Counting, Difference):
 
     def partial_moments(self, order: int, cut: Cut) -> Pair:
         below, above = self._summed(order, cut.at)
+        if self._is_long:  # what the sum leaves out counts for a moment, so take the whole less the other side
+            lead = cut.at - self.mean()
+            rest = lead + above if order == 1 else self.var() + lead**2 - above
+            below = np.where(rest > 1e-3 * above, rest, below)
         return np.where(self.second.has_moment(order), below, np.inf), above

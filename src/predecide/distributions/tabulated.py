@@ -9,7 +9,7 @@ import numpy as np
 from scipy import special
 
 from predecide.core.arrays import Array, Index, Mask, Pair, Real, Shape, floats, leading
-from predecide.distributions.averaged import Tabled
+from predecide.distributions.averaged import Tabled, score_slack
 from predecide.distributions.law import LAST_SCORE, SCORE_EDGES, Law
 from predecide.distributions.ruler import Ruler
 from predecide.distributions.transformed import Transformed
@@ -63,7 +63,7 @@ class Table:
 
 
 def _allowed(score: Array) -> Array:
-    return floats(np.minimum(2e-10 * np.exp(score * score / 5), 0.01))
+    return floats(np.minimum(score_slack(score), 0.01))
 
 
 def _around(steps: Array, holds: Mask) -> Pair:

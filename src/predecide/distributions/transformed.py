@@ -223,16 +223,34 @@ class Exp(Transformed):
         return self._if_finite(2, variance)
 
     def side_moment(self, order: int, at: Array, *, upper: bool) -> Array:
+        """By parts, as that needs only tails, which are far cheaper than quantiles."""
         if upper:
-            return self._if_finite(order, partial(Law.side_moment, self, order, at, upper=True)) + 0 * at
+            return self._if_finite(order, partial(self._excess, order, at)) + 0 * at
         top, (centre, width) = np.log(np.maximum(at, 1e-300)), self.base.outline()
 
         def by_parts(depth: Array) -> Array:
-            """It needs only tails, which are far cheaper than quantiles."""
             return floats(order * (-np.expm1(-depth)) ** (order - 1) * np.exp(-depth) * self.base.cdf(top - depth))
 
         edges: list[Real] = [0, 4, 40, *(np.clip(top - centre + steps * width, 0, 40) for steps in (-50, -7, 0, 7, 50))]
         return floats(np.maximum(at, 0) ** order * integrate(by_parts, edges, self.shape, tolerance=1e-9))
+
+    def last_log(self) -> Real:
+        """How far out the upper tail of X is known."""
+        return np.inf
+
+    def _excess(self, order: int, at: Array) -> Array:
+        centre, width = self.base.outline()
+        start = np.log(np.maximum(at, 1e-300))
+        stop = np.maximum(start, np.minimum(self.last_log(), 700 / order))
+
+        def by_parts(log_x: Array) -> Array:
+            x = np.exp(log_x)
+            return floats(order * (x - at) ** (order - 1) * (x * self.base.sf(log_x)))
+
+        bulk = np.maximum(centre, start)
+        marks = [centre - 40, centre - 7 * width, *(bulk + steps * width for steps in (0, 7, 50))]
+        edges: list[Real] = [start, stop, *(np.clip(mark, start, stop) for mark in marks)]
+        return floats(np.maximum(-at, 0) ** order + integrate(by_parts, edges, self.shape, tolerance=1e-9))
 
     def tilted(self, power: float) -> Tilt:
         factor = self._if_finite(-power, lambda: self.expect(lambda x: x**-power))

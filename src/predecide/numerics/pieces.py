@@ -99,6 +99,11 @@ class Curve:
         found = _series(self._rows[TERMS:], places, position)
         return floats(np.clip(found, np.minimum(first, last), np.maximum(first, last)))
 
+    def turning(self, x: Array, entry: Index | None = None) -> Array:
+        """The same for a function that need not be monotone, which is not held between the ends of its piece."""
+        places, position, _ = self._located(x, entry)
+        return _series(self._rows[TERMS:], places, position)
+
     def slope(self, x: Array, entry: Index | None = None) -> Array:
         places, position, half = self._located(x, entry)
         return _series(self._slope_terms, places, position) / half

@@ -19,7 +19,7 @@ from predecide.data.counted import Counted
 from predecide.data.distinct import Distinct
 from predecide.data.summaries import Pooling
 from predecide.distributions.averaged import Cloud
-from predecide.distributions.averaged_counts import AveragedCounts
+from predecide.distributions.averaged_counts import AveragedCounts, EndlessCounts
 from predecide.distributions.discrete import Counting
 from predecide.distributions.law import Law
 from predecide.distributions.transformed import Transformed
@@ -198,7 +198,8 @@ class DispersedPosterior(OnGrid):
         placed[:, live] = np.arange(len(which)), mean, sd
         places, centre, width = map(floats, placed)
         cloud = Cloud(runs, weights, parts)
-        return AveragedCounts(places, centre, width, floats(self.highest_order), cloud, self.most(m))
+        kind = EndlessCounts if np.isinf(self.most(m)).all() else AveragedCounts
+        return kind(places, centre, width, floats(self.highest_order), cloud, self.most(m))
 
     def most(self, m: Array) -> Array:
         """The greatest that a total of m can be."""

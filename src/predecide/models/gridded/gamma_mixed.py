@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
-from predecide.core.arrays import Array, Index, floats, quietly
+from predecide.core.arrays import Array, Index, floats, patched, quietly
 from predecide.data.counted import Counted
 from predecide.data.distinct import Distinct
 from predecide.distributions import discrete
@@ -44,9 +44,13 @@ class GammaMixedLikelihood(DispersedLikelihood):
 
         def density(chosen: Index, location: Array) -> Array:
             def summed(exposures: Distinct, sign: int) -> Array:
+                change = sign * location
+                growth = np.expm1(change)
+
                 def terms(point: Index, row: Index) -> Array:
-                    odds = np.exp(sign * (log_odds[chosen[point]] + exposures.low[row]))
-                    return _log_growth(odds[:, None], sign * location[point])
+                    log_row_odds = sign * (log_odds[chosen[point]] + exposures.low[row])[:, None]
+                    rise = growth[point] * special.expit(log_row_odds)
+                    return patched(np.log1p(rise), rise < -0.999, _log_growth, log_row_odds, change[point])
 
                 return self.row_sums(exposures, which[chosen], terms, location.shape[1:])
 
@@ -68,15 +72,17 @@ class GammaMixedLikelihood(DispersedLikelihood):
         return row if self.one_row else discrete.NegativeBinomial(row.size * m, row.odds / m)
 
 
-def _log_growth(odds: Array, change: Array) -> Array:
-    """log((1 + odds·exp(change)) / (1 + odds))."""
-    rise = np.expm1(change) * (odds / (1 + odds))
-    return np.where(rise > -0.5, np.log1p(rise), np.log((1 + odds * np.exp(change)) / (1 + odds)))
+def _log_growth(log_odds: Array, change: Array) -> Array:
+    """log((1 + odds·exp(change)) / (1 + odds)), where that is a steep fall."""
+    return floats(np.log((1 + np.exp(log_odds + change)) / (1 + np.exp(log_odds))))
 
 
 @dataclass(frozen=True, eq=False)
 class Rate(Exp):
     """Its tails are known only as far as the grid reaches, so integrals stop there."""
+
+    def last_log(self) -> Array:
+        return self.base.isf(GRID_TAIL)
 
     def expect(self, function: Function, above: Array | None = None, at_most: Array | None = None) -> Array:
         low, high = self.ppf(GRID_TAIL), self.isf(GRID_TAIL)
