@@ -18,7 +18,16 @@ from predecide.data.expressions import Factor
 from predecide.data.formulas import Formula, Term, columns_used
 from predecide.data.labels import Coded, crossed
 from predecide.data.levels import checked_labels, known_codes, places_among
-from predecide.data.rows import Role, Rows, common_length, group_names, read_column, with_groups, without_blanks
+from predecide.data.rows import (
+    Role,
+    Rows,
+    blanks_in,
+    common_length,
+    group_names,
+    read_column,
+    with_groups,
+    without_blanks,
+)
 from predecide.data.tables import column_names, columns_of
 
 INTERCEPT = "Intercept"
@@ -97,7 +106,7 @@ class Design:
         codes = {codes_of(factor.columns[0]): _with_blanks(coded) for factor, coded in labels.items()}
         rows = self._rows(table, self.formula.responses, codes)
         rows = with_groups(rows, by, [table[name] for name in by])
-        rows, missing = without_blanks(rows, dict.fromkeys(rows.columns, NUMBER))
+        rows, missing = without_blanks(rows, dict.fromkeys(rows.columns, NUMBER), blanks_in(rows.columns))
         levels = {factor: self._widened(factor, coded.keys, rows) for factor, coded in labels.items()}
         design = self if levels == self.levels else replace(self, levels=levels)
         return design, design.recoded(rows, {factor: coded.keys for factor, coded in labels.items()}), missing
@@ -145,9 +154,8 @@ class Design:
             for name in factor.columns
         }
         rows = self._rows(table, (), codes)
-        for name, values in rows.columns.items():
-            if np.isnan(values.sum()):
-                rows.refuse(np.isnan(values), name, "it is blank", "To predict, every predictor needs a value.")
+        for name, blank in blanks_in(rows.columns).items():
+            rows.refuse(blank, name, "it is blank", "To predict, every predictor needs a value.")
         if not (groups and by):
             return NewRows(self.matrix(rows), single, None)
         places = known_codes(table[by[0]], crossed([table[name].labels() for name in by]), groups.keys, "group")

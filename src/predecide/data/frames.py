@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import narwhals as nw
+import numpy as np
 
 from predecide.core.arrays import Array, Mask, floats
 from predecide.core.errors import InputError, unknown_name
@@ -111,7 +112,7 @@ def as_frame(data: Any) -> nw.DataFrame[Any] | nw.LazyFrame[Any]:
 
 
 def require_columns(frame: nw.DataFrame[Any] | nw.LazyFrame[Any], names: Sequence[str]) -> None:
-    known = frame.collect_schema().names()
+    known = frame.columns if isinstance(frame, nw.DataFrame) else frame.collect_schema().names()
     for name in names:
         if name not in known:
             raise unknown_name("column", name, known)
@@ -139,4 +140,13 @@ def frame_columns(data: Any, names: Sequence[str]) -> dict[str, Column]:
                 f"This needs every row in memory, and the lazy frame has more than {limits.MOST_OF_ENGINE:,}. "
                 f"Collect it yourself, take a sample, or fit a model that needs only a summary: {limits.SUMMARISED}."
             )
-    return {name: SeriesColumn(Origin(f'Column "{name}"'), frame.get_column(name)) for name in names}
+    return {name: _column(frame, name) for name in names}
+
+
+def _column(frame: nw.DataFrame[Any], name: str) -> Column:
+    origin = Origin(f'Column "{name}"')
+    if frame.implementation.is_pandas():  # for plain numbers, narwhals would take longer than a small fit
+        native = frame.to_native()[name]
+        if isinstance(native.dtype, np.dtype) and native.dtype.kind in "if":
+            return ArrayColumn(origin, native.to_numpy())
+    return SeriesColumn(origin, frame.get_column(name))

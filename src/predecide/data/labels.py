@@ -49,9 +49,11 @@ def code_bits(bits: NDArray[np.uint64], mixer: int = 0x9E3779B97F4A7C15) -> tupl
 
     The values of a sample go in a hash table. Rows that it does not settle are coded afresh.
     """
-    known = _distinct(bits[:: len(bits) // FEW // 8 | 1])
+    sample = bits[:: len(bits) // FEW // 8 | 1]
+    known = _distinct(sample)
     if len(known) > FEW:
-        known = _distinct(bits[:: len(bits) // BLOCK // 2 | 1])
+        in_all = len(sample) ** 2 // (2 * (len(sample) - len(known)) + 1)  # roughly, from how often values repeat
+        known = _distinct(bits[:: len(bits) // min(5 * in_all, 2 * BLOCK) | 1])
     if len(bits) <= BLOCK or 8 * len(known) > len(bits):
         codes = np.unique(bits, return_inverse=True)[1]
         return codes, a_row_of_each(codes, int(codes.max(initial=-1)) + 1)

@@ -1,8 +1,10 @@
 """Checked rows of numbers with their groups: what a model is given."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from numbers import Number
+from operator import call
 from typing import Any, Literal
 
 import numpy as np
@@ -15,7 +17,9 @@ from predecide.data.columns import Column, Origin, as_column
 from predecide.data.labels import crossed
 from predecide.data.summaries import Pooling
 from predecide.data.tables import columns_of
+from predecide.numerics.threads import in_threads
 
+WORTH_A_THREAD = 500_000  # rows, whose values and labels are then read at the same time
 WRITTEN_BELOW = "written_below"  # the column that marks values which came as text such as "<0.5"
 
 
@@ -95,16 +99,21 @@ def read_rows(
     keys = [table[name] for name in by_names] if by_names else [] if by is None else [as_column("by", by)]
     size = common_length([*columns.values(), *keys])
 
-    values: dict[str, Array] = {}
-    for role, source in sources.items():
-        if role not in columns:
-            values[role] = roles[role].rule(role, source)
-        elif roles[role].takes_limits:
-            values |= _read_limits(role, columns[role], roles[role])
-        else:
-            values[role] = read_column(columns[role], roles[role])
-    rows = Rows(values, size, {role: column.origin for role, column in columns.items()})
-    return without_blanks(with_groups(rows, by_names or ["group"], keys), roles)
+    def read_values() -> tuple[dict[str, Array], dict[str, Mask]]:
+        values: dict[str, Array] = {}
+        for role, source in sources.items():
+            if role not in columns:
+                values[role] = roles[role].rule(role, source)
+            elif roles[role].takes_limits:
+                values |= _read_limits(role, columns[role], roles[role])
+            else:
+                values[role] = read_column(columns[role], roles[role])
+        return values, blanks_in(values)
+
+    bare = Rows({}, size, {role: column.origin for role, column in columns.items()})
+    jobs: list[Callable[[], Any]] = [read_values, partial(with_groups, bare, by_names or ["group"], keys)]
+    (values, blanks), grouped = in_threads(call, jobs) if keys and size > WORTH_A_THREAD else map(call, jobs)
+    return without_blanks(replace(grouped, columns=values), roles, blanks)
 
 
 def with_groups(rows: Rows, names: Sequence[str], keys: Sequence[Column]) -> Rows:
@@ -152,8 +161,12 @@ def _checked(column: Column, role: Role, values: Array) -> Array:
     return values
 
 
-def without_blanks(rows: Rows, roles: Mapping[str, Role]) -> tuple[Rows, Array]:
-    blanks = {role: np.isnan(values) for role, values in rows.columns.items() if np.isnan(np.sum(values))}
+def blanks_in(columns: Mapping[str, Array]) -> dict[str, Mask]:
+    """For each column that has any, where they are."""
+    return {role: np.isnan(values) for role, values in columns.items() if np.isnan(np.sum(values))}
+
+
+def without_blanks(rows: Rows, roles: Mapping[str, Role], blanks: Mapping[str, Mask]) -> tuple[Rows, Array]:
     dropped = any_of(
         blank & ~np.isfinite(rows.get(roles[role].unless or role, np.nan))
         for role, blank in blanks.items()

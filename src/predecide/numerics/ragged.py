@@ -63,7 +63,7 @@ class Runs:
 
     def tables(self) -> Iterator[Index]:
         """The places of all values, in a table for each length of list, with a row for each such list."""
-        for length in np.unique(self.lengths):
+        for length in np.flatnonzero(np.bincount(self.lengths)):
             yield self.starts[self.lengths == length, None] + np.arange(length)
 
     def stencil(self, which: Index, position: Array) -> Stencil:

@@ -9,7 +9,7 @@ import numpy as np
 from predecide.core.arrays import Array, Index, Mask, Pair, floats, map_arrays
 from predecide.core.errors import InputError
 from predecide.data.scatter import Scatter
-from predecide.numerics.threads import blocks, in_threads
+from predecide.numerics.threads import blocks
 from predecide.numerics.triangular import (
     column_lengths,
     first_dependent,
@@ -21,7 +21,7 @@ from predecide.numerics.triangular import (
 
 ARITHMETIC_NOISE = 1e-12  # of a column's spread
 STORAGE_NOISE = 4 * np.finfo(float).eps  # of its distance from 0
-CACHED_CELLS = 2**16
+CACHED_CELLS, FEWEST_ROWS = 2**16, 64
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,16 +89,14 @@ class LeastSquares:
     def at(self, rows: Array, groups: Index | None = None) -> Pair:
         """The fitted values (m, p) and the leverages (m) of a matrix of rows, each in its own group, if any."""
         fitted, leverage = np.empty((len(rows), self.level.shape[-1])), np.empty(len(rows))
-
-        def fill(block: slice) -> None:
+        # BLAS has threads of its own, which ours would only fight.
+        for block in blocks(len(rows), max(CACHED_CELLS // self.width ** (1 if groups is None else 2), FEWEST_ROWS)):
             own = self if groups is None else self.take(groups[block])
             # As `centred`, but keeping each column in one piece, which is how designs are stored.
             centred = np.atleast_2d(own.centre).T * -rows[block, 0]
             centred += rows[block].T
             fitted[block] = rows[block, :1] * own.level + _times(centred.T, own.slopes)
             leverage[block] = squared_lengths(_times(centred.T, own.inverse))
-
-        in_threads(fill, blocks(len(rows), 1 + CACHED_CELLS // self.width ** (1 if groups is None else 2)))
         if np.isinf(leverage).any():
             raise InputError("The new rows are too far from the data to work with. Check their units.")
         return fitted, leverage
