@@ -6,8 +6,8 @@ import pytest
 from compare import close
 
 from predecide.core.ranged import fixed
-from predecide.distributions import continuous, discrete
 from predecide.distributions.distribution import Distribution
+from predecide.distributions.families import continuous, discrete
 
 
 @pytest.fixture(autouse=True)

@@ -6,9 +6,9 @@ from scipy import stats
 
 import predecide as pre
 from predecide.core.arrays import floats, quietly
-from predecide.distributions import discrete
-from predecide.distributions.continuous import Beta, Gamma, Normal
 from predecide.distributions.divergences import hellinger, kullback_leibler
+from predecide.distributions.families import discrete
+from predecide.distributions.families.continuous import Beta, Gamma, Normal
 from tests.support.compare import close
 
 

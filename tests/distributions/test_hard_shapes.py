@@ -7,7 +7,7 @@ from scipy import stats
 
 import predecide as pre
 from predecide.core.arrays import floats, quietly
-from predecide.distributions.continuous import Beta, Gamma
+from predecide.distributions.families.continuous import Beta, Gamma
 from tests.support.compare import close
 
 

@@ -25,7 +25,7 @@ def refuse_unused(options: Mapping[str, object], why: str) -> None:
 
 def fit_in_words(fit: Fit) -> str:
     """What a refusal calls a fit. Its family alone would mislead if that family is one of those taken."""
-    from predecide.models.prior_mixture import UnderMixture  # it loads every conjugate model
+    from predecide.models.priors.mixture import UnderMixture  # it loads every conjugate model
 
     if hasattr(fit, "arms"):
         return "a difference or ratio of two fits"

@@ -14,9 +14,9 @@ from predecide.core.errors import InputError, unknown_name
 from predecide.core.ranged import fixed
 from predecide.core.ranges import Figure, Range
 from predecide.data.rows import Role, read_rows
-from predecide.data.scatter import Scatter
-from predecide.distributions.continuous import StudentT
+from predecide.data.summaries.scatter import Scatter
 from predecide.distributions.distribution import Distribution, Subject, interval_cells
+from predecide.distributions.families.continuous import StudentT
 from predecide.distributions.given import as_distribution
 from predecide.distributions.law import Law
 from predecide.distributions.reweighted import SmoothlyReweighted, Weight, reweighted

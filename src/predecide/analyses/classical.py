@@ -15,17 +15,17 @@ from predecide.core.arrays import Array, Mask, Pair, Real, floats, quietly, shap
 from predecide.core.errors import InputError, listed
 from predecide.core.groups import Groups
 from predecide.core.ranged import Ranged, fixed, ranged, settled
-from predecide.data.summaries import Events, Moments
-from predecide.distributions import continuous, discrete
+from predecide.data.summaries.summary import Events, Moments
 from predecide.distributions.distribution import Distribution, Subject
+from predecide.distributions.families import continuous, discrete
+from predecide.distributions.fractions.rate_share import NEXT_TO_NOTHING
 from predecide.distributions.law import Law
-from predecide.distributions.rate_share import NEXT_TO_NOTHING
-from predecide.models.binomial import Binomial
-from predecide.models.exponential import Exponential
+from predecide.models.families.binomial import Binomial
+from predecide.models.families.exponential import Exponential
+from predecide.models.families.normal import Normal
+from predecide.models.families.normal_posterior import NormalPosterior
+from predecide.models.families.poisson import Poisson
 from predecide.models.fit import Fit
-from predecide.models.normal import Normal
-from predecide.models.normal_posterior import NormalPosterior
-from predecide.models.poisson import Poisson
 from predecide.numerics.quadrature import peak_edges, sum_smooth
 from predecide.numerics.special import deviance
 from predecide.present import words

@@ -13,13 +13,13 @@ from predecide.core.arrays import Array, floats, map_arrays, quietly
 from predecide.core.errors import InputError
 from predecide.core.ranged import ranged, settled
 from predecide.data.sample import Sample
-from predecide.data.summaries import Events, Moments
-from predecide.models.binomial import Binomial
-from predecide.models.exponential import Exponential
+from predecide.data.summaries.summary import Events, Moments
+from predecide.models.families.binomial import Binomial
+from predecide.models.families.exponential import Exponential
+from predecide.models.families.normal import Normal
+from predecide.models.families.poisson import Poisson
 from predecide.models.fit import Fit
-from predecide.models.normal import Normal
-from predecide.models.poisson import Poisson
-from predecide.models.priors import Prior
+from predecide.models.priors.prior import Prior
 from predecide.present import words
 from predecide.present.charts import Chart, Line, Mark, Plane, Points
 from predecide.present.export import NOT_EXPORTED

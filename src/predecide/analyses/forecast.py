@@ -10,8 +10,8 @@ from predecide.core import checks
 from predecide.core.arrays import floats, quietly
 from predecide.core.errors import InputError
 from predecide.core.ranges import Figure, ends
-from predecide.distributions.demands import Plan, is_next_value
 from predecide.distributions.distribution import Distribution, interval_cells
+from predecide.distributions.fractions.demands import Plan, is_next_value
 from predecide.models.fit import Fit, range_in_words
 from predecide.models.intervals import checked_plan
 from predecide.present import words

@@ -10,12 +10,12 @@ from predecide.core import checks
 from predecide.core.arrays import quietly
 from predecide.core.errors import InputError
 from predecide.core.ranges import Figure, Range, ends
-from predecide.data.distinct import as_distinct
 from predecide.data.sample import Sample
+from predecide.data.summaries.distinct import as_distinct
 from predecide.models.censored import CensoredFit, CensoredModel
-from predecide.models.exponential import Exponential
-from predecide.models.priors import Prior
-from predecide.models.weibull import Weibayes, Weibull
+from predecide.models.families.exponential import Exponential
+from predecide.models.families.weibull import Weibayes, Weibull
+from predecide.models.priors.prior import Prior
 from predecide.present import words
 from predecide.present.charts import Chart, Line, Plane, Ranked
 from predecide.present.export import NOT_EXPORTED

@@ -13,8 +13,8 @@ from scipy import special
 
 from predecide.core.arrays import Array, Pair, floats
 from predecide.core.errors import InputError
-from predecide.data.summaries import Events, Moments
-from predecide.distributions import discrete
+from predecide.data.summaries.summary import Events, Moments
+from predecide.distributions.families import discrete
 from predecide.numerics.digamma import rising_shortfall
 from predecide.numerics.peaks import highest_peak, nodes_from_zero
 from predecide.numerics.roots import newton

@@ -10,8 +10,8 @@ import numpy as np
 from predecide.core import checks
 from predecide.core.arrays import Mask, Pair
 from predecide.core.errors import InputError
-from predecide.data.distinct import Distinct
 from predecide.data.rows import WRITTEN_BELOW, Role, Rows
+from predecide.data.summaries.distinct import Distinct
 
 FLAG = Role(checks.flag, takes_flags=True, blank="refuse")
 FLAGS = ("censored", "failed", "below_limit")

@@ -6,10 +6,10 @@ from functools import partial
 from typing import Any
 
 from predecide.data import limits
-from predecide.data.distinct import Distinct
 from predecide.data.rows import Role, Rows, group_names, is_single, read_rows
 from predecide.data.sample import Sample
-from predecide.data.summaries import S
+from predecide.data.summaries.distinct import Distinct
+from predecide.data.summaries.summary import S
 from predecide.data.tables import lazy_frame, parts_of
 
 

@@ -15,7 +15,7 @@ from predecide.core.errors import InputError, listed
 from predecide.core.groups import Groups
 from predecide.data.columns import Column, Origin, as_column
 from predecide.data.labels import crossed
-from predecide.data.summaries import Pooling
+from predecide.data.summaries.summary import Pooling
 from predecide.data.tables import columns_of
 from predecide.numerics.threads import in_threads
 

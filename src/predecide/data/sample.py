@@ -10,9 +10,9 @@ import numpy as np
 from predecide.core.arrays import Array, floats
 from predecide.core.errors import InputError, listed
 from predecide.core.groups import Groups
-from predecide.data.distinct import Distinct, as_distinct
 from predecide.data.rows import Rows
-from predecide.data.summaries import Summary, merged
+from predecide.data.summaries.distinct import Distinct, as_distinct
+from predecide.data.summaries.summary import Summary, merged
 
 S = TypeVar("S", bound=Summary)
 

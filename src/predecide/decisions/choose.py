@@ -14,9 +14,9 @@ from predecide.core.groups import Groups
 from predecide.core.ranged import MONOTONE, Ranged, fixed, ranged, settled
 from predecide.core.ranges import Figure, Plausible, Range, ends
 from predecide.decisions.stakes import IMPASSE, TIE, checked_actions, finite_basis, named, tally, way_out
-from predecide.distributions.atoms import Empirical
 from predecide.distributions.breaks import expect_rough
 from predecide.distributions.distribution import Distribution, Subject
+from predecide.distributions.families.atoms import Empirical
 from predecide.distributions.given import as_distribution
 from predecide.distributions.law import Law
 from predecide.numerics.box import as_figure, extremes

@@ -15,7 +15,7 @@ from predecide.distributions.distribution import Distribution
 from predecide.distributions.law import Cut, Law
 from predecide.models.fit import Fit
 from predecide.models.model import Model, Span
-from predecide.models.priors import BetaPrior, GammaPrior, Prior
+from predecide.models.priors.prior import BetaPrior, GammaPrior, Prior
 from predecide.numerics.box import figures_over
 from predecide.numerics.roots import solve_rising
 

@@ -17,7 +17,7 @@ from predecide.decisions.stakes import IMPASSE, TIE
 from predecide.distributions.distribution import Distribution
 from predecide.distributions.law import Cut, Law
 from predecide.models.fit import Fit
-from predecide.models.priors import Prior
+from predecide.models.priors.prior import Prior
 from predecide.present import words
 from predecide.present.sliders import Panel, Readout, Slider
 

@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from predecide.core.arrays import Array, Index, Mask, floats, leading, shape_of
-from predecide.distributions.atoms import Empirical, Known
+from predecide.distributions.families.atoms import Empirical, Known
 from predecide.distributions.law import Law
 from predecide.distributions.ruler import Ruler
 from predecide.numerics.roots import Function, first_float

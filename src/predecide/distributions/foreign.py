@@ -9,8 +9,8 @@ import numpy as np
 
 from predecide.core.arrays import Array, Mask, Pair, Real, Shape, floats, shape_of
 from predecide.core.errors import InputError
-from predecide.distributions.atoms import Empirical
-from predecide.distributions.discrete import Counting
+from predecide.distributions.families.atoms import Empirical
+from predecide.distributions.families.discrete import Counting
 from predecide.distributions.law import Law
 from predecide.numerics.quadrature import Slack, integrate, peak_edges
 

@@ -10,8 +10,8 @@ from predecide.core import checks
 from predecide.core.arrays import quietly
 from predecide.core.errors import InputError
 from predecide.core.ranged import fixed, together
-from predecide.distributions.atoms import Empirical
 from predecide.distributions.distribution import Distribution, Subject
+from predecide.distributions.families.atoms import Empirical
 from predecide.distributions.foreign import from_scipy
 from predecide.distributions.mixed import Mixed
 from predecide.present.report import Basis, Derived

@@ -9,7 +9,7 @@ import numpy as np
 from scipy import special
 
 from predecide.core.arrays import Array, Mask, Pair, Real, Shape, floats, map_arrays, shape_of
-from predecide.distributions.discrete import Counting
+from predecide.distributions.families.discrete import Counting
 from predecide.distributions.law import Cut, Law, Tilt
 from predecide.numerics.quadrature import NO_SLACK, Slack
 from predecide.numerics.roots import Function, first_float, root_between

@@ -15,9 +15,9 @@ from predecide.core.arrays import Array, Mask, floats, quietly
 from predecide.core.errors import InputError
 from predecide.core.ranged import Ranged
 from predecide.data.censoring import CENSORING_ROLES, distinct_rows
-from predecide.data.distinct import Distinct, as_distinct, censoring_of
 from predecide.data.rows import Role, Rows, is_single, read_rows
 from predecide.data.sample import Sample
+from predecide.data.summaries.distinct import Distinct, as_distinct, censoring_of
 from predecide.distributions.distribution import Distribution, Subject
 from predecide.distributions.law import Law
 from predecide.models.fit import Fit, said, whole_if_possible

@@ -15,8 +15,8 @@ from predecide.core.groups import Groups
 from predecide.core.ranged import Ranged
 from predecide.core.ranges import Figure
 from predecide.data.sample import Sample
-from predecide.distributions.demands import Content, Demand, is_next_value
 from predecide.distributions.distribution import Distribution, Subject
+from predecide.distributions.fractions.demands import Content, Demand, is_next_value
 from predecide.distributions.law import Law
 from predecide.distributions.transformed import Divided
 from predecide.models.intervals import SIDES, checked_plan, rank_in_words
@@ -28,7 +28,7 @@ from predecide.present.report import Basis, Report, reasons_by_key
 from predecide.present.result import Reportable
 
 if TYPE_CHECKING:
-    from predecide.distributions.multivariate_t import MultivariateT
+    from predecide.distributions.joint.multivariate_t import MultivariateT
     from predecide.models.model import Model
 
 

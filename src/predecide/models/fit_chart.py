@@ -10,7 +10,7 @@ from predecide.core.arrays import Array, Pair, floats
 from predecide.core.ranges import Figure, Range, ends
 from predecide.data.sample import Sample
 from predecide.distributions.distribution import Distribution
-from predecide.distributions.gaps import Gaps
+from predecide.distributions.families.gaps import Gaps
 from predecide.present import words
 from predecide.present.charts import Bars, Chart, Layer, Line, Mark, Plane, Points, Ranked
 

@@ -5,7 +5,7 @@ import numpy as np
 from predecide.core import checks
 from predecide.core.arrays import Shape, floats
 from predecide.core.errors import InputError
-from predecide.distributions.demands import Plan
+from predecide.distributions.fractions.demands import Plan
 
 SIDES = ("both", "upper", "lower")
 

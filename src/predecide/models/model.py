@@ -17,10 +17,10 @@ from predecide.data.censoring import with_censoring
 from predecide.data.observing import observed
 from predecide.data.rows import Role, Rows, is_single, read_rows
 from predecide.data.sample import Sample
-from predecide.data.summaries import Summary
+from predecide.data.summaries.summary import Summary
 from predecide.models.fit import Fit
 from predecide.models.posterior import Posterior
-from predecide.models.priors import IntervalPrior, MixturePrior, Prior
+from predecide.models.priors.prior import IntervalPrior, MixturePrior, Prior
 
 S = TypeVar("S", bound=Summary)
 
@@ -53,7 +53,7 @@ class Model(ABC, Generic[S]):
         prior = arguments[0] if arguments else settings.pop("prior", None)
         if not isinstance(prior, MixturePrior) or "prior" not in cls.__dataclass_fields__:
             return super().__new__(cls)
-        from predecide.models.prior_mixture import UnderMixture
+        from predecide.models.priors.mixture import UnderMixture
 
         parts = tuple(cls(part, *arguments[1:], **settings) for part in prior.parts)
         return cast(Self, UnderMixture(parts, prior.weights))

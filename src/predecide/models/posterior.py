@@ -9,11 +9,11 @@ import numpy as np
 from predecide.core import checks
 from predecide.core.arrays import Array, Pair, arrays_in, shape_of
 from predecide.core.errors import InputError, unknown_name
-from predecide.distributions.demands import Demand, is_next_value
+from predecide.distributions.fractions.demands import Demand, is_next_value
 from predecide.distributions.law import Law
 
 if TYPE_CHECKING:  # the laws of counts and limits load on first use: a command's first answer needs none of them
-    from predecide.distributions.percentiles import Coverage
+    from predecide.distributions.fractions.percentiles import Coverage
 
 
 class Posterior(ABC):
@@ -40,12 +40,12 @@ class Posterior(ABC):
 
     def count(self, m: Array, above: Array | None, below: Array | None) -> Law:
         """How many of the next m values lie strictly between the limits."""
-        from predecide.distributions.shares import successes
+        from predecide.distributions.fractions.shares import successes
 
         return successes(m, self.fraction(above, below))
 
     def coverage(self, demand: Demand) -> "Coverage":
-        from predecide.distributions.percentiles import Coverage
+        from predecide.distributions.fractions.percentiles import Coverage
 
         return Coverage(self.predictive(), self.fraction, demand)
 

@@ -5,8 +5,8 @@ import numpy as np
 from predecide.core.arrays import Array, Pair, Real, floats
 from predecide.core.ranges import Range, ends
 from predecide.data.censoring import distinct_rows
-from predecide.data.distinct import Distinct
-from predecide.data.summaries import Pooling
+from predecide.data.summaries.distinct import Distinct
+from predecide.data.summaries.summary import Pooling
 from predecide.models.fit import Fit
 from predecide.present.charts import Line, Plane, Points
 

@@ -10,7 +10,7 @@ from pytest import approx
 from scipy import integrate, special, stats
 
 import predecide as pre
-from predecide.distributions.wilks import wilks_tail
+from predecide.distributions.families.wilks import wilks_tail
 
 
 def males():

@@ -8,7 +8,7 @@ import pytest
 from scipy import stats
 
 import predecide as pre
-from predecide.data.scatter import Scatter
+from predecide.data.summaries.scatter import Scatter
 from predecide.models.linear.joint import predict_joint
 
 LINE = {
@@ -108,7 +108,7 @@ def test_update_may_bring_categories_and_groups():
         whole, steps = model.fit(table, by=by), model.fit(table[:60], by=by).update(table[60:70]).update(table[70:])
         assert np.array([*steps.coefficients.values()]) == close(np.array([*whole.coefficients.values()]))
         assert np.array_equal([steps.n, steps.missing], [whole.n, whole.missing])
-    assert steps[2].rows.positions.tolist() == np.flatnonzero((table.k == 2) & table.x.notna()).tolist()
+    assert pre.outliers(steps[2]).rows.tolist() == np.flatnonzero((table.k == 2) & table.x.notna()).tolist()
 
 
 def test_groups_are_fitted_apart_and_a_bad_one_is_skipped():

@@ -14,8 +14,8 @@ from predecide.core.arrays import Array, Mask, Pair, floats
 from predecide.core.errors import InputError
 from predecide.core.progress import tracked
 from predecide.decisions.loss import Loss, lean
-from predecide.distributions.continuous import Normal
-from predecide.distributions.discrete import binomial_draws
+from predecide.distributions.families.continuous import Normal
+from predecide.distributions.families.discrete import binomial_draws
 from predecide.distributions.law import Cut
 from predecide.numerics.threads import blocks
 from predecide.present.charts import Chart, Ranked

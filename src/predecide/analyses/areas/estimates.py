@@ -24,8 +24,8 @@ from predecide.core.ranged import fixed
 from predecide.decisions.decide import Decision, decide
 from predecide.decisions.loss import Loss
 from predecide.decisions.stakes import one_loss, require_suited
-from predecide.distributions.continuous import Normal
 from predecide.distributions.distribution import Distribution, Subject
+from predecide.distributions.families.continuous import Normal
 from predecide.present import words
 from predecide.present.charts import Chart, Plane, Points, Ranked
 from predecide.present.export import NOT_EXPORTED, as_columns

@@ -13,10 +13,10 @@ from predecide.core import checks
 from predecide.core.arrays import Array, Mask, floats
 from predecide.core.errors import InputError, listed
 from predecide.data.columns import Column
-from predecide.data.design import Design, codes_of
-from predecide.data.formulas import Formula
+from predecide.data.formulas.design import Design, codes_of
+from predecide.data.formulas.formula import Formula
 from predecide.data.rows import Rows
-from predecide.data.scatter import Scatter
+from predecide.data.summaries.scatter import Scatter
 from predecide.models.linear.least_squares import LeastSquares, require_full_rank
 from predecide.numerics.peaks import highest_peak, nodes_from_zero
 from predecide.numerics.triangular import inverted, log_determinant

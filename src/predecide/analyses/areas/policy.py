@@ -7,7 +7,7 @@ from predecide.core.errors import InputError
 from predecide.decisions.loss import Loss
 from predecide.decisions.losses import Constant, Power
 from predecide.decisions.stakes import one_loss
-from predecide.distributions.continuous import Normal
+from predecide.distributions.families.continuous import Normal
 
 
 def margin(loss: Loss) -> float | None:

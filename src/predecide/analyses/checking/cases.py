@@ -12,7 +12,7 @@ from predecide.core.errors import InputError, row_name
 from predecide.core.groups import Groups
 from predecide.data.rows import Rows
 from predecide.data.sample import Sample
-from predecide.data.summaries import Pooling
+from predecide.data.summaries.summary import Pooling
 from predecide.numerics.ragged import Runs
 
 

@@ -14,18 +14,18 @@ from predecide.core.arrays import Array, floats, leading, quietly
 from predecide.core.errors import InputError
 from predecide.core.groups import Groups
 from predecide.core.ranges import Figure, ends
-from predecide.data.summaries import Events, Moments
-from predecide.distributions.continuous import BetaPrime, Gamma
+from predecide.data.summaries.summary import Events, Moments
+from predecide.distributions.families.continuous import BetaPrime, Gamma
 from predecide.distributions.law import Law
-from predecide.models.binomial import Binomial
-from predecide.models.estimates import Study
-from predecide.models.evidence import distance_from, expected_total, is_proper, normal_prior, total_tails
-from predecide.models.exponential import Exponential
+from predecide.models.families.binomial import Binomial
+from predecide.models.families.estimates import Study
+from predecide.models.families.exponential import Exponential
+from predecide.models.families.normal import Normal
+from predecide.models.families.poisson import Poisson
 from predecide.models.fit import Fit
 from predecide.models.model import Model
-from predecide.models.normal import Normal
-from predecide.models.poisson import Poisson
-from predecide.models.prior_mixture import UnderMixture
+from predecide.models.priors.evidence import distance_from, expected_total, is_proper, normal_prior, total_tails
+from predecide.models.priors.mixture import UnderMixture
 from predecide.numerics.box import corners, figures_over
 from predecide.numerics.roots import first_whole
 from predecide.present import words

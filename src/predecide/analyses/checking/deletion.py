@@ -11,7 +11,7 @@ from scipy import special
 from predecide.core.arrays import Array, Index, Mask, Pair, floats
 from predecide.core.progress import tracked
 from predecide.distributions import divergences
-from predecide.distributions.continuous import StudentT
+from predecide.distributions.families.continuous import StudentT
 from predecide.numerics.quadrature import integrate
 from predecide.numerics.special import exp_remainder, log_rising
 from predecide.numerics.threads import blocks

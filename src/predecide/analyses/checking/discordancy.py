@@ -10,10 +10,10 @@ from predecide.analyses.checking.left_out.base import LeftOut
 from predecide.analyses.checking.left_out.conjugate import CountsLeftOut, NormalLeftOut, TimesLeftOut
 from predecide.analyses.checking.left_out.linear import LinearLeftOut
 from predecide.core.arrays import Array, Real, floats, patched, shape_of
-from predecide.data.summaries import Events
-from predecide.distributions.continuous import Normal, StudentT
-from predecide.models.evidence import before_data, is_proper, log_predictive, normal_prior
-from predecide.models.exponential import ExponentialPosterior
+from predecide.data.summaries.summary import Events
+from predecide.distributions.families.continuous import Normal, StudentT
+from predecide.models.families.exponential import ExponentialPosterior
+from predecide.models.priors.evidence import before_data, is_proper, log_predictive, normal_prior
 from predecide.numerics.pieces import Curve
 from predecide.numerics.quadrature import integrate
 from predecide.numerics.special import beta_below, log_beta_kernel

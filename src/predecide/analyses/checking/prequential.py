@@ -11,7 +11,7 @@ import numpy as np
 from predecide.analyses.checking.cases import Picks
 from predecide.analyses.checking.left_out.base import LeftOut, Stretches
 from predecide.core.arrays import Array, Index, Mask, floats
-from predecide.data.summaries import merged
+from predecide.data.summaries.summary import merged
 from predecide.numerics.ragged import Runs
 from predecide.numerics.roots import first_whole
 

@@ -17,11 +17,11 @@ from predecide.analyses.checking.left_out.linear import LinearLeftOut
 from predecide.core.arrays import Array, Mask, floats
 from predecide.core.errors import InputError
 from predecide.core.progress import tracked
-from predecide.data.summaries import Events
+from predecide.data.summaries.summary import Events
 from predecide.distributions import divergences
-from predecide.distributions.continuous import Gamma
-from predecide.models.evidence import distance_from
-from predecide.models.exponential import ExponentialPosterior
+from predecide.distributions.families.continuous import Gamma
+from predecide.models.families.exponential import ExponentialPosterior
+from predecide.models.priors.evidence import distance_from
 from predecide.numerics.threads import blocks
 from predecide.numerics.triangular import squared_lengths
 

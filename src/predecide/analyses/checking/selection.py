@@ -23,7 +23,7 @@ from predecide.decisions.stakes import one_loss
 from predecide.distributions.distribution import Distribution
 from predecide.distributions.given import Mixture
 from predecide.models.fit import Fit
-from predecide.models.linear.regression import RegressionFit
+from predecide.models.linear.regression_fit import RegressionFit
 from predecide.present import words
 from predecide.present.charts import Chart, Ranked
 from predecide.present.export import NOT_EXPORTED

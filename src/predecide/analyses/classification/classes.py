@@ -10,10 +10,10 @@ from numpy.typing import NDArray
 
 from predecide.core.arrays import Array, Index, floats
 from predecide.core.errors import InputError, listed, row_name
-from predecide.data.scatter import Scatter
-from predecide.data.summaries import Pooling
+from predecide.data.summaries.scatter import Scatter
+from predecide.data.summaries.summary import Pooling
 from predecide.distributions.distribution import Subject
-from predecide.distributions.multivariate_t import MultivariateT
+from predecide.distributions.joint.multivariate_t import MultivariateT
 from predecide.models.linear.least_squares import LeastSquares, require_full_rank
 from predecide.models.linear.vector_fit import next_unit
 from predecide.numerics.threads import CORES, blocks, in_threads

@@ -10,7 +10,7 @@ from predecide.analyses.classification.classes import Classes
 from predecide.core.arrays import Array, Pair, floats
 from predecide.core.errors import InputError
 from predecide.core.groups import Groups
-from predecide.distributions.continuous import StudentT
+from predecide.distributions.families.continuous import StudentT
 from predecide.numerics.special import beta_tails
 from predecide.numerics.threads import blocks
 from predecide.present import words

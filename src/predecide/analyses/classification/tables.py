@@ -9,8 +9,8 @@ import pandas as pd
 from predecide.analyses.classification.classifier import PredictiveClassifier
 from predecide.core.arrays import quietly
 from predecide.core.errors import InputError
-from predecide.data.design import Design
-from predecide.data.formulas import Formula
+from predecide.data.formulas.design import Design
+from predecide.data.formulas.formula import Formula
 from predecide.data.tables import column_names, columns_of
 
 

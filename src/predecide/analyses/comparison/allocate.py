@@ -16,9 +16,9 @@ from predecide.core.ranged import fixed, ranged, settled
 from predecide.core.ranges import Figure, Range
 from predecide.decisions import losses
 from predecide.decisions.stakes import IMPASSE, checked_loss, stakes
+from predecide.distributions.contrasts.lineup import Lineup
 from predecide.distributions.distribution import Distribution, Subject
 from predecide.distributions.law import Cut, Law
-from predecide.distributions.lineup import Lineup
 from predecide.models.fit import Fit, range_in_words
 from predecide.present import words
 from predecide.present.charts import Chart, Ranked

@@ -10,9 +10,9 @@ from predecide.core.arrays import floats
 from predecide.core.errors import InputError, listed
 from predecide.core.groups import Groups
 from predecide.data.sample import Sample
-from predecide.data.summaries import Moments, Pooling
+from predecide.data.summaries.summary import Moments, Pooling
+from predecide.models.families.normal import Normal
 from predecide.models.fit import Fit
-from predecide.models.normal import Normal
 from predecide.models.posterior import Posterior
 
 

@@ -15,12 +15,12 @@ from predecide.core.errors import InputError, first_few, listed
 from predecide.core.groups import Groups, sorted_keys
 from predecide.core.ranged import Point, Ranged, fixed, together
 from predecide.core.ranges import Figure, Range
-from predecide.data.summaries import Moments
+from predecide.data.summaries.summary import Moments
 from predecide.decisions.stakes import IMPASSE
+from predecide.distributions.contrasts.lineup import Lineup, side_by_side
 from predecide.distributions.law import Law
-from predecide.distributions.lineup import Lineup, side_by_side
+from predecide.models.families.normal_posterior import NormalPosterior
 from predecide.models.fit import Fit
-from predecide.models.normal_posterior import NormalPosterior
 from predecide.models.posterior import Posterior
 from predecide.numerics.box import extremes
 from predecide.present import words

@@ -17,11 +17,11 @@ from predecide.core.errors import InputError, listed
 from predecide.core.ranged import Ranged, fixed
 from predecide.core.ranges import Figure, Range
 from predecide.decisions.stakes import IMPASSE
-from predecide.distributions.continuous import InverseGamma, Normal, StudentT
+from predecide.distributions.contrasts.lineup import Lineup
+from predecide.distributions.contrasts.ranking import Orders, chance_largest
+from predecide.distributions.costly.tabulated import quick_form
+from predecide.distributions.families.continuous import InverseGamma, Normal, StudentT
 from predecide.distributions.law import Law
-from predecide.distributions.lineup import Lineup
-from predecide.distributions.ranking import Orders, chance_largest
-from predecide.distributions.tabulated import quick_form
 from predecide.models.fit import Fit
 from predecide.models.posterior import Posterior
 from predecide.present import words

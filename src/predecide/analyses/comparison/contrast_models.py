@@ -12,14 +12,14 @@ from predecide.core.arrays import Array, Mask, Pair, floats, with_fields
 from predecide.core.errors import InputError
 from predecide.core.ranged import Ranged
 from predecide.data.rows import Rows
-from predecide.data.summaries import Moments, Pooling, Summary
-from predecide.distributions.contrast import difference_of, ratio_of
-from predecide.distributions.convolution import beyond_reach
-from predecide.distributions.demands import Demand, is_next_value
+from predecide.data.summaries.summary import Moments, Pooling, Summary
+from predecide.distributions.contrasts.convolution import beyond_reach
+from predecide.distributions.contrasts.kinds import difference_of, ratio_of
+from predecide.distributions.fractions.demands import Demand, is_next_value
 from predecide.distributions.law import Law
+from predecide.models.families.normal import Normal
+from predecide.models.families.normal_posterior import NormalPosterior
 from predecide.models.model import Model
-from predecide.models.normal import Normal
-from predecide.models.normal_posterior import NormalPosterior
 from predecide.models.posterior import Posterior
 
 UNPLACED = 1e-7  # the most chance that both arms may have of being infinite together

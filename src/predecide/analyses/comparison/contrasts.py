@@ -24,13 +24,13 @@ from predecide.core.errors import InputError, listed
 from predecide.core.groups import Groups
 from predecide.core.ranges import ends
 from predecide.data.sample import Sample
-from predecide.data.summaries import Summary
+from predecide.data.summaries.summary import Summary
 from predecide.distributions.distribution import Distribution
 from predecide.distributions.law import Law
 from predecide.models.fit import Fit, mean_of_next
 from predecide.models.model import Model
 from predecide.models.posterior import Posterior
-from predecide.models.priors import Prior
+from predecide.models.priors.prior import Prior
 from predecide.present import words
 from predecide.present.charts import Chart, Mark
 from predecide.present.report import Derived, Report

@@ -16,9 +16,9 @@ from predecide.core import checks
 from predecide.core.arrays import Array, Index, floats, leading, map_arrays, quietly
 from predecide.core.errors import InputError
 from predecide.decisions.stakes import SKIPPED
+from predecide.distributions.contrasts.lineup import Lineup
+from predecide.distributions.contrasts.ranking import chance_and_shortfall, chance_largest
 from predecide.distributions.law import Law
-from predecide.distributions.lineup import Lineup
-from predecide.distributions.ranking import chance_and_shortfall, chance_largest
 from predecide.models.fit import Fit
 from predecide.present import words
 from predecide.present.charts import Chart, Mark, Ranked

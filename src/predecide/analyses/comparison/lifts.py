@@ -7,10 +7,10 @@ from functools import cached_property
 import numpy as np
 
 from predecide.core.arrays import Array, Mask, Pair, Real, floats, leading
-from predecide.distributions.beta_ratio import BetaRatio
-from predecide.distributions.continuous import Beta, Normal
-from predecide.distributions.contrast import ratio_of
-from predecide.distributions.convolution import Contrast
+from predecide.distributions.contrasts.beta_ratio import BetaRatio
+from predecide.distributions.contrasts.convolution import Contrast
+from predecide.distributions.contrasts.kinds import ratio_of
+from predecide.distributions.families.continuous import Beta, Normal
 from predecide.distributions.law import Law
 from predecide.distributions.mixed import Mixed
 from predecide.numerics.quadrature import integrate

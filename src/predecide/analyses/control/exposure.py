@@ -10,9 +10,9 @@ from predecide.core.arrays import Array, floats
 from predecide.core.errors import InputError
 from predecide.core.ranged import settled
 from predecide.decisions.losses import Linex
-from predecide.distributions.atoms import Known
+from predecide.distributions.families.atoms import Known
 from predecide.distributions.law import Law
-from predecide.models.poisson import PoissonPosterior
+from predecide.models.families.poisson import PoissonPosterior
 from predecide.numerics.roots import minimum_between
 from predecide.numerics.special import log_rising
 

@@ -16,10 +16,10 @@ from predecide.core.errors import InputError, listed
 from predecide.core.ranged import fixed
 from predecide.decisions.loss import Loss
 from predecide.distributions.distribution import Distribution, Subject
+from predecide.models.families.poisson import PoissonPosterior
 from predecide.models.fit import Fit
 from predecide.models.linear.bounded import ends_in_words
-from predecide.models.linear.regression import LinearFit
-from predecide.models.poisson import PoissonPosterior
+from predecide.models.linear.regression_fit import LinearFit
 from predecide.present import words
 from predecide.present.charts import Chart, Mark
 from predecide.present.export import NOT_EXPORTED, as_columns

@@ -13,8 +13,8 @@ from predecide.analyses.control.freedom import Freedom, Region
 from predecide.core.arrays import Array, Pair, floats
 from predecide.core.errors import InputError, listed
 from predecide.core.progress import tracked
-from predecide.data.design import Design
-from predecide.models.linear.regression import LinearFit, RegressionFit
+from predecide.data.formulas.design import Design
+from predecide.models.linear.regression_fit import LinearFit, RegressionFit
 
 REACH = 1e3  # an optimum this many times further out than the data and the target counts as infinite
 SNAP = 1e-9  # of a column's spread: a setting this near a limit is at it

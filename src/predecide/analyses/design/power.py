@@ -13,7 +13,7 @@ from predecide.analyses.trials.planned import Planned
 from predecide.core import checks
 from predecide.core.arrays import Array, floats, quietly
 from predecide.core.errors import InputError
-from predecide.distributions.continuous import Gamma, Normal, StudentT
+from predecide.distributions.families.continuous import Gamma, Normal, StudentT
 from predecide.numerics.roots import first_whole, solve_rising
 from predecide.present import words
 from predecide.present.charts import Chart, Line, Mark, Plane

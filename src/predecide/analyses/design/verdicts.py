@@ -20,9 +20,9 @@ from predecide.core.ranged import Ranged, ranged
 from predecide.decisions.loss import Loss, lean
 from predecide.decisions.losses import Constant, Power
 from predecide.decisions.stakes import TIE
-from predecide.distributions.continuous import Beta, Gamma, Normal
+from predecide.distributions.families.continuous import Beta, Gamma, Normal
 from predecide.distributions.law import Cut, Law
-from predecide.models.normal_posterior import NormalPosterior
+from predecide.models.families.normal_posterior import NormalPosterior
 from predecide.numerics.box import extremes, grid_extremes
 from predecide.numerics.quadrature import integrate
 from predecide.numerics.roots import Function, first_whole, solve_rising

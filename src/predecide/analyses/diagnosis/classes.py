@@ -15,8 +15,8 @@ from predecide.core.errors import InputError
 from predecide.core.ranged import fixed
 from predecide.data.rows import Role, is_single, read_rows
 from predecide.decisions.stakes import TIE
-from predecide.distributions.atoms import Empirical, Known, Observed
 from predecide.distributions.distribution import Distribution, Subject
+from predecide.distributions.families.atoms import Empirical, Known, Observed
 from predecide.distributions.foreign import from_scipy
 from predecide.distributions.law import Law
 from predecide.distributions.mixed import Mixed

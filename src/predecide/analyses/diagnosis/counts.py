@@ -7,10 +7,10 @@ from predecide.analyses.diagnosis.population import Population
 from predecide.analyses.diagnosis.unverified import Unverified
 from predecide.core.arrays import Array, floats
 from predecide.core.errors import InputError
-from predecide.distributions.atoms import Known
-from predecide.distributions.discrete import Binomial
+from predecide.distributions.families.atoms import Known
+from predecide.distributions.families.discrete import Binomial
+from predecide.distributions.families.listed import Listed
 from predecide.distributions.law import Law
-from predecide.distributions.listed import Listed
 from predecide.distributions.mixed import CountBlend
 from predecide.numerics.threads import blocks
 

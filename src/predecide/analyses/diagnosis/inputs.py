@@ -13,11 +13,11 @@ from predecide.core.ranges import Plausible, Range, ends
 from predecide.data.rows import is_single
 from predecide.decisions.losses import Constant
 from predecide.decisions.stakes import checked_loss
-from predecide.distributions.atoms import Known
+from predecide.distributions.families.atoms import Known
 from predecide.distributions.law import Law
-from predecide.models.binomial import Binomial
+from predecide.models.families.binomial import Binomial
 from predecide.models.fit import Fit
-from predecide.models.priors import Prior
+from predecide.models.priors.prior import Prior
 from predecide.present import words
 from predecide.present.report import Basis
 

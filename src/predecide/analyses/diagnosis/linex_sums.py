@@ -3,7 +3,7 @@
 import numpy as np
 
 from predecide.core.arrays import Array, floats
-from predecide.distributions.atoms import Empirical
+from predecide.distributions.families.atoms import Empirical
 from predecide.numerics.special import exp_remainder
 
 

@@ -10,12 +10,12 @@ from predecide.analyses.diagnosis.population import Rates, Split
 from predecide.analyses.diagnosis.predictive_value import predictive_value
 from predecide.analyses.diagnosis.unverified import Unverified
 from predecide.core.arrays import Array, floats
-from predecide.distributions.atoms import Empirical, Known
-from predecide.distributions.continuous import Beta
-from predecide.distributions.discrete import BetaBinomial
+from predecide.distributions.families.atoms import Empirical, Known
+from predecide.distributions.families.continuous import Beta
+from predecide.distributions.families.discrete import BetaBinomial
+from predecide.distributions.fractions.shares import successes
 from predecide.distributions.law import Law
 from predecide.distributions.mixed import Blend, CountBlend
-from predecide.distributions.shares import successes
 
 MOST_CONVOLVED = 2000
 

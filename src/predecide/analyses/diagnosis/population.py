@@ -10,7 +10,7 @@ import numpy as np
 from scipy import special
 
 from predecide.core.arrays import Array, Real, floats, patched
-from predecide.distributions.continuous import Beta
+from predecide.distributions.families.continuous import Beta
 from predecide.distributions.law import Law
 from predecide.numerics.special import log_rising
 

@@ -12,9 +12,9 @@ from scipy import special
 
 from predecide.analyses.diagnosis.population import Split
 from predecide.core.arrays import Array, Pair, floats, with_fields
-from predecide.distributions.atoms import Known
+from predecide.distributions.families.atoms import Known
+from predecide.distributions.fractions.shares import Share
 from predecide.distributions.law import Law
-from predecide.distributions.shares import Share
 from predecide.numerics.quadrature import integrate, peak_edges
 from predecide.numerics.special import beta_tails, log_beta_kernel, normal_score
 

@@ -28,8 +28,8 @@ from predecide.core.arrays import Array, floats, quietly
 from predecide.core.errors import InputError, unknown_name
 from predecide.core.ranged import Ranged, fixed, together
 from predecide.core.ranges import Figure, Range, ends
-from predecide.distributions.atoms import Known
 from predecide.distributions.distribution import Distribution, Subject
+from predecide.distributions.families.atoms import Known
 from predecide.distributions.law import Law
 from predecide.numerics.box import as_figure, corners, extremes, figures_over
 from predecide.present import words

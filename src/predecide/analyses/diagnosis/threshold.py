@@ -24,7 +24,7 @@ from predecide.core.ranged import settled
 from predecide.decisions.loss import Loss, Scaled, Sum
 from predecide.decisions.losses import Constant, Custom, Linex, Power, TwoSided
 from predecide.decisions.stakes import TIE
-from predecide.distributions.atoms import Empirical
+from predecide.distributions.families.atoms import Empirical
 from predecide.distributions.law import Cut, Law
 
 STEP = 1e-4  # of the narrowest spread, for a slope by differences

@@ -16,7 +16,7 @@ from predecide.core.errors import InputError
 from predecide.distributions.distribution import Distribution
 from predecide.distributions.law import Law
 from predecide.models.fit import Fit
-from predecide.models.linear.regression import LinearFit
+from predecide.models.linear.regression_fit import LinearFit
 
 STEP = 1e-3  # of a central difference in the change's own number
 NODES_IN_A_SCORE = 20

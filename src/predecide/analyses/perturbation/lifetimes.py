@@ -12,12 +12,12 @@ from predecide.core import checks
 from predecide.core.arrays import Array, floats
 from predecide.core.errors import InputError
 from predecide.data.censoring import ends_of
-from predecide.data.summaries import Events
-from predecide.distributions.continuous import BetaPrime
+from predecide.data.summaries.summary import Events
+from predecide.distributions.families.continuous import BetaPrime
+from predecide.distributions.families.on_logs import LogLomax
 from predecide.distributions.law import Law
-from predecide.distributions.on_logs import LogLomax
 from predecide.distributions.transformed import Exp, Shifted
-from predecide.models.exponential import Exponential
+from predecide.models.families.exponential import Exponential
 
 SHAPE = checks.Rule("a shape from 0.1 to 1,000", lambda x: (x >= 0.1) & (x <= 1000))
 

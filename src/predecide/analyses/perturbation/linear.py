@@ -10,11 +10,11 @@ from predecide.analyses.perturbation.change import Change
 from predecide.core import checks
 from predecide.core.arrays import Array, floats
 from predecide.core.errors import InputError, listed
-from predecide.data.summaries import Moments
-from predecide.distributions.continuous import StudentT
+from predecide.data.summaries.summary import Moments
+from predecide.distributions.families.continuous import StudentT
 from predecide.distributions.law import Law
-from predecide.models.linear.regression import RegressionFit
-from predecide.models.normal import Normal
+from predecide.models.families.normal import Normal
+from predecide.models.linear.regression_fit import RegressionFit
 
 
 @dataclass(frozen=True, eq=False)

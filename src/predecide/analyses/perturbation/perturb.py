@@ -24,8 +24,8 @@ from predecide.decisions.stakes import one_loss
 from predecide.distributions.distribution import Distribution, Subject
 from predecide.distributions.given import as_distribution
 from predecide.models.fit import Fit
-from predecide.models.linear.regression import LinearFit
-from predecide.models.priors import Prior
+from predecide.models.linear.regression_fit import LinearFit
+from predecide.models.priors.prior import Prior
 from predecide.present import words
 from predecide.present.charts import Bars, Chart, Layer, Line, Mark, Plane
 from predecide.present.export import NOT_EXPORTED, as_columns

@@ -11,16 +11,16 @@ from predecide.analyses.perturbation.change import Change
 from predecide.core import checks
 from predecide.core.arrays import floats
 from predecide.core.errors import InputError
-from predecide.data.summaries import Events, Moments
-from predecide.distributions import continuous
+from predecide.data.summaries.summary import Events, Moments
+from predecide.distributions.families import continuous
 from predecide.distributions.law import Law
 from predecide.distributions.mixed import Mixed
-from predecide.models.binomial import Binomial
-from predecide.models.evidence import is_proper, log_evidence
-from predecide.models.exponential import Exponential
-from predecide.models.normal import Normal
-from predecide.models.poisson import Poisson
-from predecide.models.priors import Prior
+from predecide.models.families.binomial import Binomial
+from predecide.models.families.exponential import Exponential
+from predecide.models.families.normal import Normal
+from predecide.models.families.poisson import Poisson
+from predecide.models.priors.evidence import is_proper, log_evidence
+from predecide.models.priors.prior import Prior
 
 
 @dataclass(frozen=True, eq=False)

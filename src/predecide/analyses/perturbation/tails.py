@@ -13,21 +13,21 @@ from scipy import special
 from predecide.analyses.perturbation.change import Change
 from predecide.core import checks
 from predecide.core.arrays import Array, Mask, Real, floats
-from predecide.data.distinct import Distinct
 from predecide.data.sample import Sample
-from predecide.data.summaries import Moments, Pooling
-from predecide.distributions import continuous
-from predecide.distributions.averaged import Averaged, Cloud
+from predecide.data.summaries.distinct import Distinct
+from predecide.data.summaries.summary import Moments, Pooling
+from predecide.distributions.costly.averaged import Averaged, Cloud
+from predecide.distributions.costly.one_hump import OneHump
+from predecide.distributions.families import continuous
+from predecide.distributions.families.power_t import PowerT
 from predecide.distributions.law import Law
 from predecide.distributions.mixed import Mixed
-from predecide.distributions.one_hump import OneHump
-from predecide.distributions.power_t import PowerT
 from predecide.distributions.transformed import Shifted
+from predecide.models.families.normal import Normal
+from predecide.models.families.student_t import StudentT
 from predecide.models.gridded.condensing import condensed
 from predecide.models.gridded.likelihood import Likelihood, Parameters
 from predecide.models.gridded.posterior import GridPosterior
-from predecide.models.normal import Normal
-from predecide.models.student_t import StudentT
 from predecide.numerics.ragged import Runs
 from predecide.numerics.roots import root_between
 from predecide.numerics.threads import blocks

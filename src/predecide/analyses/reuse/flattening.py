@@ -8,9 +8,10 @@ from predecide.analyses.reuse.blend import Blend, Reused, Shrunk, left_out
 from predecide.core.arrays import quietly
 from predecide.core.errors import InputError
 from predecide.core.groups import Groups
-from predecide.data.design import INTERCEPT
-from predecide.data.formulas import Formula
-from predecide.models.linear.regression import Regression, RegressionFit
+from predecide.data.formulas.design import INTERCEPT
+from predecide.data.formulas.formula import Formula
+from predecide.models.linear.regression import Regression
+from predecide.models.linear.regression_fit import RegressionFit
 from predecide.present import words
 from predecide.present.export import NOT_EXPORTED
 from predecide.present.report import Cells, Report, Table

@@ -8,12 +8,12 @@ import numpy as np
 from predecide.analyses.trials.claim import Claim
 from predecide.analyses.trials.outlook import Outlook
 from predecide.core.arrays import Array, Mask, Real, floats
-from predecide.data.summaries import Events
-from predecide.distributions.atoms import Known
-from predecide.distributions.continuous import Beta, Gamma
+from predecide.data.summaries.summary import Events
+from predecide.distributions.families.atoms import Known
+from predecide.distributions.families.continuous import Beta, Gamma
 from predecide.distributions.law import Law
-from predecide.models.binomial import BinomialPosterior
-from predecide.models.poisson import PoissonPosterior
+from predecide.models.families.binomial import BinomialPosterior
+from predecide.models.families.poisson import PoissonPosterior
 from predecide.numerics.roots import first_whole
 
 CountPosterior: TypeAlias = BinomialPosterior | PoissonPosterior

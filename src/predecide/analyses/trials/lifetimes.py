@@ -15,12 +15,12 @@ from predecide.analyses.trials.claim import Claim
 from predecide.analyses.trials.gauss import NODES, gauss_rule
 from predecide.analyses.trials.outlook import STUDIES, Outlook, one_by_one, share_of
 from predecide.core.arrays import Array, Pair, Real, floats
-from predecide.data.summaries import Events
-from predecide.distributions.continuous import BetaPrime, Gamma
-from predecide.distributions.contrast import ratio_of
-from predecide.distributions.discrete import Binomial
+from predecide.data.summaries.summary import Events
+from predecide.distributions.contrasts.kinds import ratio_of
+from predecide.distributions.families.continuous import BetaPrime, Gamma
+from predecide.distributions.families.discrete import Binomial
 from predecide.distributions.law import Law
-from predecide.models.exponential import ExponentialPosterior
+from predecide.models.families.exponential import ExponentialPosterior
 from predecide.numerics.special import log_rising
 
 MOST_EXACT_WORK = 4 * 10**6  # units squared times panels; past this a follow-up limit is simulated

@@ -10,7 +10,7 @@ from predecide.analyses.trials.claim import Claim, Standard
 from predecide.analyses.trials.outlook import STUDIES, Outlook, share_of
 from predecide.core.arrays import Array, Mask, Real, floats
 from predecide.core.progress import tracked
-from predecide.distributions.continuous import Gamma, Normal, StudentT
+from predecide.distributions.families.continuous import Gamma, Normal, StudentT
 from predecide.distributions.law import Law
 from predecide.numerics.roots import Function, solve_rising
 from predecide.numerics.special import normal_score

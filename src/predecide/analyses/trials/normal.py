@@ -11,10 +11,10 @@ from predecide.analyses.trials.claim import ROUNDING, Claim, Standard
 from predecide.analyses.trials.outlook import STUDIES, Outlook, one_by_one, share_of
 from predecide.core.arrays import Array, Mask, Pair, Real, floats, picked
 from predecide.core.ranged import settled
-from predecide.data.summaries import Moments
-from predecide.distributions.continuous import Beta, BetaPrime, Gamma, Normal, StudentT
-from predecide.distributions.contrast import difference_of
-from predecide.models.normal_posterior import AS_GOOD_AS_KNOWN, NormalPosterior
+from predecide.data.summaries.summary import Moments
+from predecide.distributions.contrasts.kinds import difference_of
+from predecide.distributions.families.continuous import Beta, BetaPrime, Gamma, Normal, StudentT
+from predecide.models.families.normal_posterior import AS_GOOD_AS_KNOWN, NormalPosterior
 from predecide.numerics.special import mass_between
 
 SIGNS = (1, -1)  # of the treated arm and the control

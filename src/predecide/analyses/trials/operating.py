@@ -12,7 +12,7 @@ from predecide.analyses.trials.gauss import NODES, gauss_rule
 from predecide.core.arrays import Array, Pair, Real, floats
 from predecide.core.errors import InputError
 from predecide.core.progress import tracked
-from predecide.distributions.continuous import Normal
+from predecide.distributions.families.continuous import Normal
 from predecide.numerics.threads import blocks
 from predecide.present import words
 from predecide.present.charts import Chart, Line, Mark, Plane

@@ -10,13 +10,13 @@ from predecide.core import checks
 from predecide.core.arrays import floats
 from predecide.core.errors import InputError
 from predecide.core.ranged import Ranged
-from predecide.data.summaries import Events, Moments, Summary
-from predecide.models.binomial import Binomial, BinomialPosterior
+from predecide.data.summaries.summary import Events, Moments, Summary
+from predecide.models.families.binomial import Binomial, BinomialPosterior
+from predecide.models.families.normal import Normal
+from predecide.models.families.normal_posterior import NormalPosterior
+from predecide.models.families.poisson import Poisson, PoissonPosterior
 from predecide.models.model import Model
-from predecide.models.normal import Normal
-from predecide.models.normal_posterior import NormalPosterior
-from predecide.models.poisson import Poisson, PoissonPosterior
-from predecide.models.prior_mixture import UnderMixture
+from predecide.models.priors.mixture import UnderMixture
 from predecide.numerics.box import corners
 from predecide.present.report import Basis
 

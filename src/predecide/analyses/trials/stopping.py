@@ -14,13 +14,13 @@ from predecide.analyses.trials.counts import CountPosterior, Counts, turning_tot
 from predecide.core.arrays import Array, Mask, Pair, floats
 from predecide.core.errors import InputError
 from predecide.core.progress import tracked
-from predecide.data.summaries import Moments
+from predecide.data.summaries.summary import Moments
 from predecide.decisions.loss import Loss, lean
 from predecide.decisions.stakes import TIE
-from predecide.distributions.continuous import Beta, Normal
+from predecide.distributions.families.continuous import Beta, Normal
 from predecide.distributions.law import Cut
+from predecide.models.families.normal_posterior import NormalPosterior
 from predecide.models.model import Model
-from predecide.models.normal_posterior import NormalPosterior
 from predecide.numerics.roots import first_whole
 
 MOST_INDUCTION = 30_000  # trials; the work grows with their square

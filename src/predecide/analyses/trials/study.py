@@ -17,15 +17,15 @@ from predecide.core import checks
 from predecide.core.arrays import Array, Pair, Shape, floats, shape_of
 from predecide.core.errors import InputError
 from predecide.core.ranges import Figure
-from predecide.data.summaries import Events, Moments
-from predecide.distributions.atoms import Known
+from predecide.data.summaries.summary import Events, Moments
 from predecide.distributions.distribution import Distribution
-from predecide.models import estimates
-from predecide.models.binomial import BinomialPosterior
-from predecide.models.exponential import ExponentialPosterior
+from predecide.distributions.families.atoms import Known
+from predecide.models.families import estimates
+from predecide.models.families.binomial import BinomialPosterior
+from predecide.models.families.exponential import ExponentialPosterior
+from predecide.models.families.normal_posterior import NormalPosterior
+from predecide.models.families.poisson import PoissonPosterior
 from predecide.models.fit import Fit
-from predecide.models.normal_posterior import NormalPosterior
-from predecide.models.poisson import PoissonPosterior
 from predecide.models.posterior import Posterior
 from predecide.numerics.box import Figures, extremes, grid_extremes, jagged_extremes
 from predecide.present import words

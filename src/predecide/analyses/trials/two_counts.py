@@ -17,9 +17,9 @@ from predecide.analyses.trials.outlook import Outlook, answerable
 from predecide.core.arrays import Array, Mask, Pair, floats, leading, map_arrays, picked
 from predecide.core.errors import InputError
 from predecide.core.progress import tracked
-from predecide.distributions.continuous import Beta, Gamma, Normal
-from predecide.distributions.contrast import difference_of, ratio_of
-from predecide.distributions.discrete import Binomial
+from predecide.distributions.contrasts.kinds import difference_of, ratio_of
+from predecide.distributions.families.continuous import Beta, Gamma, Normal
+from predecide.distributions.families.discrete import Binomial
 from predecide.distributions.law import Law
 from predecide.numerics.ragged import Runs
 from predecide.numerics.roots import first_whole, secant

@@ -46,7 +46,7 @@ def command(formula: str, reading: Sequence[float], level: float | None, **optio
 
 
 def _columns(text: str) -> tuple[str, str]:
-    from predecide.data.formulas import Formula
+    from predecide.data.formulas.formula import Formula
 
     formula = Formula.parse(text)
     factors = [*formula.factors, *formula.responses]
@@ -56,8 +56,8 @@ def _columns(text: str) -> tuple[str, str]:
 
 
 def _new_readings(column: str, options: dict[str, Any]) -> Any:
-    from predecide.data.design import Design
-    from predecide.data.formulas import Formula
+    from predecide.data.formulas.design import Design
+    from predecide.data.formulas.formula import Formula
 
     return Design(Formula.of_columns([], [column])).read_new(data_from(options, "new")).matrix[:, 1]
 

@@ -100,7 +100,7 @@ def _groupings(name: str, options: Mapping[str, Any]) -> dict[str, Any]:
 def _regressions(formulas: Sequence[str], options: Mapping[str, Any]) -> dict[str, Any]:
     if options["column"] is not None:
         raise InputError("Give COLUMN or --formula, not both: the formula names the response.")
-    from predecide.data.formulas import Formula
+    from predecide.data.formulas.formula import Formula
 
     data = data_from(options)
     fits: dict[str, Any] = {}

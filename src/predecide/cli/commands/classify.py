@@ -50,7 +50,7 @@ def command(label: str | None, formula: str | None, reading: Sequence[str], **op
       predecide classify examples/seeds.csv --class variety --new examples/new_seeds.csv
     """
     from predecide.analyses.classification.tables import Labelled, other_numeric_columns
-    from predecide.data.formulas import Formula
+    from predecide.data.formulas.formula import Formula
 
     if (label is None) == (formula is None):
         raise InputError('Name the classes with either --class COL or --formula "COL ~ x + y".')

@@ -17,14 +17,14 @@ from predecide.core.arrays import Array, floats
 from predecide.core.errors import InputError
 from predecide.data import limits
 from predecide.data.columns import ArrayColumn, Column, Origin
-from predecide.data.design import NUMBER, Design, codes_of
 from predecide.data.engines.engine import Engine, Tally
 from predecide.data.engines.samples import by_group
-from predecide.data.expressions import Factor
-from predecide.data.formulas import Formula, columns_used
+from predecide.data.formulas.design import NUMBER, Design, codes_of
+from predecide.data.formulas.expressions import Factor
+from predecide.data.formulas.formula import Formula, columns_used
 from predecide.data.rows import Rows
 from predecide.data.sample import Sample
-from predecide.data.scatter import Scatter
+from predecide.data.summaries.scatter import Scatter
 from predecide.numerics.triangular import WELL_CONDITIONED
 
 Product = frozenset[Factor]

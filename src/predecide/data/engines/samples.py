@@ -15,7 +15,7 @@ from predecide.data.engines.deferred import NeedsRows
 from predecide.data.engines.engine import Engine
 from predecide.data.rows import Role, Rows, read_rows, with_groups
 from predecide.data.sample import Sample
-from predecide.data.summaries import Events, Moments, S
+from predecide.data.summaries.summary import Events, Moments, S
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,1 +1,1 @@
-"""Whether a family suits the data: the tests behind `Auto` and `fit.warnings`."""
+"""Whether a family suits the data: `Auto`, and the tests behind it and `fit.warnings`."""

@@ -10,8 +10,8 @@ import numpy as np
 
 from predecide.core.arrays import Array, Mask, any_of, floats
 from predecide.data.rows import Rows
-from predecide.data.summaries import Moments
-from predecide.data.thinning import pooling_of
+from predecide.data.summaries.summary import Moments
+from predecide.data.summaries.thinning import pooling_of
 from predecide.numerics.digamma import digamma_error
 from predecide.numerics.special import exp_remainder, log_gamma_kernel
 from predecide.present import words
@@ -24,7 +24,7 @@ MODULES = {"NegativeBinomial": "negative_binomial", "BetaBinomial": "beta_binomi
 
 def model_named(name: str) -> Any:
     """Only the families that are needed get loaded, which the first answer of a command would notice."""
-    return getattr(import_module(f"predecide.models.{MODULES.get(name, name.lower())}"), name)()
+    return getattr(import_module(f"predecide.models.families.{MODULES.get(name, name.lower())}"), name)()
 
 
 class Pick(NamedTuple):
@@ -56,7 +56,7 @@ class Entrant:
     def score(self, voting: Mask) -> float:
         seen = self.seen.blanked(voting)
         if self.name == "NegativeBinomial":
-            from predecide.models.negative_binomial import greatest_log_likelihood
+            from predecide.models.families.negative_binomial import greatest_log_likelihood
 
             each = greatest_log_likelihood(seen)
         elif self.name == "Gamma" and not self.censored:

@@ -10,11 +10,11 @@ from predecide.core.arrays import Array, floats
 from predecide.core.errors import first_few
 from predecide.core.ranges import ends
 from predecide.data.censoring import ends_of
-from predecide.data.counted import exposure_of
-from predecide.data.distinct import censoring_of
 from predecide.data.rows import WRITTEN_BELOW, Rows
-from predecide.data.summaries import Events, Moments
-from predecide.data.thinning import all_rows, pooling_of, thinned
+from predecide.data.summaries.counted import exposure_of
+from predecide.data.summaries.distinct import censoring_of
+from predecide.data.summaries.summary import Events, Moments
+from predecide.data.summaries.thinning import all_rows, pooling_of, thinned
 from predecide.models.choosing.order import FEWEST_UNUSUAL, serial_correlation
 from predecide.models.choosing.spread import spread_of
 from predecide.numerics.box import figures_over
@@ -166,7 +166,7 @@ class Signs:
 
     def _prior_tails(self, model: Any) -> list[Array]:
         """The chances of a total so high and so low, each under the plausible prior that is kindest to it."""
-        from predecide.models.evidence import total_tails
+        from predecide.models.priors.evidence import total_tails
 
         tails = figures_over(model.variants(), lambda each: total_tails(each, self.fit.seen), self.fit.usable)
         return [floats(ends(tail)[1]) for tail in tails]

@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from predecide.core.arrays import Array
-from predecide.data.counted import exposure_of
 from predecide.data.rows import Rows
-from predecide.data.thinning import pooling_of
+from predecide.data.summaries.counted import exposure_of
+from predecide.data.summaries.thinning import pooling_of
 from predecide.numerics.special import gamma_tails
 from predecide.present import words
 

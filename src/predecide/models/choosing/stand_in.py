@@ -8,18 +8,18 @@ from typing import Any
 import numpy as np
 
 from predecide.core.arrays import Array, Mask, quietly, with_fields
-from predecide.data.distinct import Distinct
 from predecide.data.sample import Sample
-from predecide.distributions.averaged import Averaged, Cloud
+from predecide.data.summaries.distinct import Distinct
+from predecide.distributions.costly.averaged import Averaged, Cloud
 from predecide.distributions.law import Law
 from predecide.distributions.transformed import Shifted
 from predecide.models.censored import CensoredFit, CensoredModel
+from predecide.models.families.gamma import Gamma, KnownShapePosterior
+from predecide.models.families.weibull import ShapeModel, Weibull
 from predecide.models.fit import Choice, Fit
-from predecide.models.gamma import Gamma, KnownShapePosterior
 from predecide.models.gridded.likelihood import Likelihood
 from predecide.models.gridded.posterior import GridPosterior
 from predecide.models.posterior import Posterior
-from predecide.models.weibull import ShapeModel, Weibull
 from predecide.present import words
 
 FINEST = 1000  # the most by which a grid is refined for a total

@@ -7,14 +7,14 @@ import numpy as np
 from scipy import special
 
 from predecide.core.arrays import Array, Index, Pair, floats, patched, quietly
-from predecide.data.counted import Counted
-from predecide.data.distinct import Distinct
-from predecide.distributions import discrete
-from predecide.distributions.continuous import Beta
+from predecide.data.summaries.counted import Counted
+from predecide.data.summaries.distinct import Distinct
+from predecide.distributions.families import discrete
+from predecide.distributions.families.continuous import Beta
+from predecide.distributions.families.long_beta_binomial import LongBetaBinomial
+from predecide.distributions.fractions.shares import Share
 from predecide.distributions.law import Law
-from predecide.distributions.long_beta_binomial import LongBetaBinomial
-from predecide.distributions.shares import Share
-from predecide.models.binomial import BinomialPosterior
+from predecide.models.families.binomial import BinomialPosterior
 from predecide.models.gridded.dispersed import DispersedLikelihood, DispersedPosterior, tally
 from predecide.numerics.humps import LogDensity
 from predecide.numerics.special import stirling_error

@@ -3,7 +3,7 @@
 import numpy as np
 
 from predecide.core.arrays import Array, floats
-from predecide.data.distinct import Distinct
+from predecide.data.summaries.distinct import Distinct
 from predecide.numerics.ragged import Runs
 
 BINS = 32  # in the distance over which the function changes; the error falls as the fourth power

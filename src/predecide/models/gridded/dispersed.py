@@ -15,12 +15,12 @@ from scipy import special
 
 from predecide.core.arrays import Array, Index, Pair, Real, floats, quietly
 from predecide.core.errors import InputError
-from predecide.data.counted import Counted
-from predecide.data.distinct import Distinct
-from predecide.data.summaries import Pooling
-from predecide.distributions.averaged import Cloud
-from predecide.distributions.averaged_counts import AveragedCounts, EndlessCounts
-from predecide.distributions.discrete import Counting
+from predecide.data.summaries.counted import Counted
+from predecide.data.summaries.distinct import Distinct
+from predecide.data.summaries.summary import Pooling
+from predecide.distributions.costly.averaged import Cloud
+from predecide.distributions.costly.averaged_counts import AveragedCounts, EndlessCounts
+from predecide.distributions.families.discrete import Counting
 from predecide.distributions.law import Law
 from predecide.distributions.transformed import Transformed
 from predecide.models.gridded.family import Family

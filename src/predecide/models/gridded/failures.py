@@ -11,9 +11,9 @@ import numpy as np
 
 from predecide.core.arrays import Array, Index, Pair, Real, floats, quietly
 from predecide.core.errors import InputError
-from predecide.data.distinct import Distinct
-from predecide.distributions.averaged import by_entry
-from predecide.distributions.discrete import Counting
+from predecide.data.summaries.distinct import Distinct
+from predecide.distributions.costly.averaged import by_entry
+from predecide.distributions.families.discrete import Counting
 from predecide.distributions.law import Law
 from predecide.models.gridded.condensing import condensed
 from predecide.models.gridded.laws import log_survival

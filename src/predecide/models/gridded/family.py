@@ -6,7 +6,7 @@ from typing import ClassVar
 import numpy as np
 
 from predecide.core.arrays import Array, Index, Real, Shape, floats, picked, shape_of
-from predecide.data.distinct import Distinct
+from predecide.data.summaries.distinct import Distinct
 from predecide.numerics.grid import Surface
 from predecide.numerics.ragged import Runs
 

@@ -14,10 +14,10 @@ import numpy as np
 from scipy import special
 
 from predecide.core.arrays import Array, Index, Mask, Pair, arrays_in, floats, map_arrays, patched
-from predecide.distributions.averaged import by_entry, remembering
-from predecide.distributions.demands import Plan
-from predecide.distributions.on_logs import log_one_less
-from predecide.distributions.shares import LAST_LOGIT, Share, TabulatedShare
+from predecide.distributions.costly.averaged import by_entry, remembering
+from predecide.distributions.families.on_logs import log_one_less
+from predecide.distributions.fractions.demands import Plan
+from predecide.distributions.fractions.shares import LAST_LOGIT, Share, TabulatedShare
 from predecide.models.gridded.likelihood import Likelihood
 from predecide.models.gridded.regions import between_curves, either_side
 from predecide.models.gridded.sketch import Sketch

@@ -6,12 +6,12 @@ import numpy as np
 from scipy import special
 
 from predecide.core.arrays import Array, Index, floats, patched, quietly
-from predecide.data.counted import Counted
-from predecide.data.distinct import Distinct
-from predecide.distributions import discrete
-from predecide.distributions.atoms import Known
-from predecide.distributions.averaged import by_entry
-from predecide.distributions.continuous import BetaPrime
+from predecide.data.summaries.counted import Counted
+from predecide.data.summaries.distinct import Distinct
+from predecide.distributions.costly.averaged import by_entry
+from predecide.distributions.families import discrete
+from predecide.distributions.families.atoms import Known
+from predecide.distributions.families.continuous import BetaPrime
 from predecide.distributions.law import Law
 from predecide.distributions.transformed import Exp
 from predecide.models.gridded.condensing import condensed

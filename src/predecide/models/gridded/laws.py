@@ -7,11 +7,11 @@ import numpy as np
 from scipy import special
 
 from predecide.core.arrays import Array, Index, Pair, floats
-from predecide.distributions.averaged import Averaged, Cloud, Tabled, by_entry
-from predecide.distributions.continuous import Normal
+from predecide.distributions.costly.averaged import Averaged, Cloud, Tabled, by_entry
+from predecide.distributions.families.continuous import Normal
+from predecide.distributions.families.on_logs import LogExponential, LogGamma, LogLomax
+from predecide.distributions.fractions.shares import log_density_by_scores
 from predecide.distributions.law import Law
-from predecide.distributions.on_logs import LogExponential, LogGamma, LogLomax
-from predecide.distributions.shares import log_density_by_scores
 from predecide.models.gridded.likelihood import Likelihood
 from predecide.models.gridded.regions import either_side
 from predecide.models.gridded.slices import Slices

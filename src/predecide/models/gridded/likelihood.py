@@ -13,9 +13,9 @@ from typing import TYPE_CHECKING, ClassVar, TypeAlias
 import numpy as np
 
 from predecide.core.arrays import Array, Index, Mask, Pair, Real, floats, patched
-from predecide.data.distinct import Distinct
+from predecide.data.summaries.distinct import Distinct
+from predecide.distributions.families.on_logs import log_one_less
 from predecide.distributions.law import Law
-from predecide.distributions.on_logs import log_one_less
 from predecide.models.gridded.condensing import condensed
 from predecide.models.gridded.family import Family
 from predecide.numerics.humps import Extent, LogDensity, summit

@@ -7,12 +7,12 @@ import numpy as np
 
 from predecide.core.arrays import Array, Real, floats, quietly
 from predecide.core.errors import InputError
-from predecide.distributions.atoms import Known
-from predecide.distributions.averaged import Averaged, Cloud
-from predecide.distributions.continuous import Normal
-from predecide.distributions.demands import Content, Demand
+from predecide.distributions.costly.averaged import Averaged, Cloud
+from predecide.distributions.families.atoms import Known
+from predecide.distributions.families.continuous import Normal
+from predecide.distributions.families.on_logs import LogLomax
+from predecide.distributions.fractions.demands import Content, Demand
 from predecide.distributions.law import Law
-from predecide.distributions.on_logs import LogLomax
 from predecide.distributions.transformed import Exp, Shifted
 from predecide.models.gridded.family import Family
 from predecide.models.gridded.fractions import ValueShare

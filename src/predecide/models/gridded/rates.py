@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from predecide.core.arrays import Array, Index, Mask, Pair, Real, floats
+from predecide.distributions.families.on_logs import LogGamma
 from predecide.distributions.law import Law
-from predecide.distributions.on_logs import LogGamma
 from predecide.models.gridded.likelihood import Likelihood
 from predecide.numerics.grid import flat
 from predecide.numerics.special import log_gamma_kernel

@@ -7,9 +7,9 @@ import numpy as np
 from scipy import special
 
 from predecide.core.arrays import Array, Pair, Shape, floats
-from predecide.distributions.on_logs import log_one_less
-from predecide.distributions.score_tables import ScoreTable
-from predecide.distributions.shares import LAST_LOGIT, LAST_PROBIT, Share, logit_of_probit, probit_of_logit
+from predecide.distributions.costly.score_tables import ScoreTable
+from predecide.distributions.families.on_logs import log_one_less
+from predecide.distributions.fractions.shares import LAST_LOGIT, LAST_PROBIT, Share, logit_of_probit, probit_of_logit
 from predecide.numerics.special import normal_score
 
 NEAREST = 5.6  # the probit of how near a fraction may come to its cap before rounding blurs the two

@@ -9,9 +9,9 @@ import numpy as np
 from scipy import special
 
 from predecide.core.arrays import Array, Index, Pair, floats
-from predecide.distributions.averaged import Cloud
-from predecide.distributions.continuous import Normal
-from predecide.distributions.on_logs import LogGamma
+from predecide.distributions.costly.averaged import Cloud
+from predecide.distributions.families.continuous import Normal
+from predecide.distributions.families.on_logs import LogGamma
 from predecide.models.gridded.family import Family
 from predecide.models.gridded.rates import Conjugate, RateLikelihood
 from predecide.numerics.grid import Grid

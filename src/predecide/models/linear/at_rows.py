@@ -11,14 +11,14 @@ from predecide.core.arrays import Array, Mask
 from predecide.core.errors import InputError
 from predecide.core.ranged import Ranged, fixed
 from predecide.data.sample import Sample
-from predecide.data.summaries import Summary
+from predecide.data.summaries.summary import Summary
 from predecide.distributions.distribution import Distribution
+from predecide.models.families.normal_posterior import NormalPosterior
 from predecide.models.fit import Fit
 from predecide.models.model import Model
-from predecide.models.normal_posterior import NormalPosterior
 
 if TYPE_CHECKING:
-    from predecide.models.linear.regression import RegressionFit
+    from predecide.models.linear.regression_fit import RegressionFit
 
 
 def _refuse_data() -> NoReturn:

@@ -13,14 +13,14 @@ from predecide.core import checks
 from predecide.core.arrays import Array, Pair, floats, quietly
 from predecide.core.errors import InputError
 from predecide.core.groups import Groups
-from predecide.data.design import Design
-from predecide.data.design_samples import design_sample
-from predecide.data.formulas import Formula
+from predecide.data.formulas.design import Design
+from predecide.data.formulas.design_samples import design_sample
+from predecide.data.formulas.formula import Formula
 from predecide.data.sample import Sample
-from predecide.data.scatter import Scatter
+from predecide.data.summaries.scatter import Scatter
 from predecide.distributions.distribution import Subject
-from predecide.distributions.growth import Curve, CurveDistribution, FreeCurve
-from predecide.distributions.multivariate_t import MultivariateT
+from predecide.distributions.joint.growth import Curve, CurveDistribution, FreeCurve
+from predecide.distributions.joint.multivariate_t import MultivariateT
 from predecide.models.linear.least_squares import ARITHMETIC_NOISE, LeastSquares
 from predecide.models.linear.observations import observe_more
 from predecide.models.linear.vector_fit import VectorFit, refuse_groups

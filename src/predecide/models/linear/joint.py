@@ -6,9 +6,9 @@ from predecide.core import checks
 from predecide.core.arrays import Array, floats, quietly
 from predecide.core.errors import InputError
 from predecide.distributions.distribution import Subject
-from predecide.distributions.multivariate_t import MultivariateT
+from predecide.distributions.joint.multivariate_t import MultivariateT
+from predecide.models.families.normal_posterior import NormalPosterior
 from predecide.models.fit import Fit
-from predecide.models.normal_posterior import NormalPosterior
 from predecide.numerics.triangular import quick_triangle
 
 MOST_JOINT = 3_000  # values: their joint distribution holds a square matrix

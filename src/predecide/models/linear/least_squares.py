@@ -8,7 +8,7 @@ import numpy as np
 
 from predecide.core.arrays import Array, Index, Mask, Pair, floats, map_arrays
 from predecide.core.errors import InputError
-from predecide.data.scatter import Scatter
+from predecide.data.summaries.scatter import Scatter
 from predecide.numerics.threads import blocks
 from predecide.numerics.triangular import (
     column_lengths,

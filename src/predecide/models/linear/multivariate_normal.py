@@ -11,15 +11,15 @@ from numpy.typing import ArrayLike
 from predecide.core import checks
 from predecide.core.arrays import Array, floats, quietly
 from predecide.core.errors import InputError, listed
-from predecide.data.design import Design
-from predecide.data.design_samples import design_sample
 from predecide.data.files import File
-from predecide.data.formulas import Formula
+from predecide.data.formulas.design import Design
+from predecide.data.formulas.design_samples import design_sample
+from predecide.data.formulas.formula import Formula
 from predecide.data.sample import Sample
-from predecide.data.scatter import Scatter
+from predecide.data.summaries.scatter import Scatter
 from predecide.data.tables import column_names
-from predecide.distributions.matrix_t import MatrixT
-from predecide.distributions.multivariate_t import MultivariateT
+from predecide.distributions.joint.matrix_t import MatrixT
+from predecide.distributions.joint.multivariate_t import MultivariateT
 from predecide.models.linear.observations import observe_more
 from predecide.models.linear.vector_fit import VectorFit, refuse_groups
 from predecide.present import words

@@ -7,10 +7,10 @@ import numpy as np
 
 from predecide.core.arrays import Array, quietly
 from predecide.core.groups import Groups
-from predecide.data.design_samples import design_sample
-from predecide.data.formulas import Formula
-from predecide.distributions.matrix_t import MatrixT
-from predecide.distributions.multivariate_t import MultivariateT
+from predecide.data.formulas.design_samples import design_sample
+from predecide.data.formulas.formula import Formula
+from predecide.distributions.joint.matrix_t import MatrixT
+from predecide.distributions.joint.multivariate_t import MultivariateT
 from predecide.models.linear.observations import observe_more
 from predecide.models.linear.pictures import observed_against_fitted
 from predecide.models.linear.vector_fit import VectorFit, refuse_groups

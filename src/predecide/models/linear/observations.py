@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from predecide.core.arrays import Array, Index, Mask, Pair
+from predecide.core.arrays import Array, Mask, Pair
 from predecide.core.errors import InputError
-from predecide.data.design import Design
-from predecide.data.design_samples import design_sample, summarised
+from predecide.data.formulas.design import Design
+from predecide.data.formulas.design_samples import design_sample, summarised
 from predecide.data.sample import Sample
-from predecide.data.scatter import Scatter
+from predecide.data.summaries.scatter import Scatter
 from predecide.models.linear.least_squares import LeastSquares, rank_problems
 
 
@@ -44,7 +44,6 @@ class FittedRows:
     solution: LeastSquares
     matrix: Array  # X, (n, q)
     responses: Array  # Y, (n, p)
-    positions: Index  # each row's place in the input, counted from 0 with the blanks, on through any updates
 
     @classmethod
     def of(cls, design: Design, sample: Sample[Scatter], solution: LeastSquares) -> "FittedRows":
@@ -55,9 +54,7 @@ class FittedRows:
         batches, width = sample.rows_by_batch, solution.width
         parts = [design.matrix(rows, responses=True) for rows in batches]
         whole = np.concatenate(parts) if len(parts) > 1 else parts[0]
-        starts = np.cumsum([0, *(rows.size if rows.kept is None else len(rows.kept) for rows in batches)])
-        positions = np.concatenate([start + rows.positions for start, rows in zip(starts, batches, strict=False)])
-        return cls(solution, whole[:, :width], whole[:, width:], positions)
+        return cls(solution, whole[:, :width], whole[:, width:])
 
     @cached_property
     def _at_own_rows(self) -> Pair:

@@ -9,7 +9,7 @@ from predecide.models.linear.observations import FittedRows
 from predecide.present.charts import Chart, Layer, Line, Plane, Points
 
 if TYPE_CHECKING:
-    from predecide.models.linear.regression import RegressionFit
+    from predecide.models.linear.regression_fit import RegressionFit
 
 
 def observed_against_fitted(rows: FittedRows, place: int, response: str) -> Chart:

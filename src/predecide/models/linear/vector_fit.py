@@ -8,12 +8,12 @@ import numpy as np
 
 from predecide.core.arrays import Array, floats, quietly
 from predecide.core.errors import InputError
-from predecide.data.design import Design
+from predecide.data.formulas.design import Design
 from predecide.data.sample import Sample
-from predecide.data.scatter import Scatter
+from predecide.data.summaries.scatter import Scatter
 from predecide.distributions.distribution import Subject
-from predecide.distributions.matrix_t import MatrixT
-from predecide.distributions.multivariate_t import MultivariateT
+from predecide.distributions.joint.matrix_t import MatrixT
+from predecide.distributions.joint.multivariate_t import MultivariateT
 from predecide.models.linear.least_squares import LeastSquares, require_full_rank
 from predecide.models.linear.observations import FittedRows, solved
 from predecide.present import words

@@ -9,17 +9,17 @@ from predecide.analyses.checking.left_out.conjugate import CountsLeftOut, Normal
 from predecide.analyses.checking.left_out.gridded import GriddedLeftOut
 from predecide.analyses.checking.left_out.linear import LinearLeftOut
 from predecide.core.errors import InputError
-from predecide.data.distinct import Distinct
-from predecide.models.binomial import Binomial
+from predecide.data.summaries.distinct import Distinct
 from predecide.models.censored import GridModel
-from predecide.models.exponential import Exponential
+from predecide.models.families.binomial import Binomial
+from predecide.models.families.exponential import Exponential
+from predecide.models.families.lognormal import LogNormal
+from predecide.models.families.normal import Normal
+from predecide.models.families.poisson import Poisson
 from predecide.models.linear.multivariate_normal import MultivariateNormalFit
 from predecide.models.linear.multivariate_regression import MultivariateRegressionFit
-from predecide.models.linear.regression import RegressionFit
+from predecide.models.linear.regression_fit import RegressionFit
 from predecide.models.linear.vector_fit import VectorFit
-from predecide.models.lognormal import LogNormal
-from predecide.models.normal import Normal
-from predecide.models.poisson import Poisson
 
 CLOSED_FORMS = (
     "Poisson, Binomial, Exponential with exact or running times, uncensored Normal and LogNormal, Regression, "

@@ -12,13 +12,13 @@ from predecide.analyses.checking.cases import Cases, Picks
 from predecide.analyses.checking.left_out.base import FRAGILE, LeftOut, Stretches
 from predecide.core.arrays import Array, Index, Mask, any_of, floats, map_arrays
 from predecide.core.ranged import settled
-from predecide.data.summaries import Events, Moments
-from predecide.distributions import continuous, discrete
-from predecide.models.binomial import Binomial
-from predecide.models.evidence import log_evidence, log_predictive, posterior_problems
+from predecide.data.summaries.summary import Events, Moments
+from predecide.distributions.families import continuous, discrete
+from predecide.models.families.binomial import Binomial
+from predecide.models.families.lognormal import LogNormal
+from predecide.models.families.normal import Normal
 from predecide.models.fit import Fit
-from predecide.models.lognormal import LogNormal
-from predecide.models.normal import Normal
+from predecide.models.priors.evidence import log_evidence, log_predictive, posterior_problems
 
 OTHERS_EQUAL = "all the other values are equal"
 

@@ -14,7 +14,7 @@ from predecide.analyses.checking.cases import Cases, Picks
 from predecide.analyses.checking.left_out.base import LeftOut, Stretches, gains
 from predecide.core.arrays import Array, Index, Mask, any_of, floats, patched, with_fields
 from predecide.core.progress import tracked
-from predecide.data.distinct import Distinct
+from predecide.data.summaries.distinct import Distinct
 from predecide.models.censored import GridModel
 from predecide.models.fit import Fit
 from predecide.models.gridded.likelihood import Likelihood

@@ -10,7 +10,7 @@ from scipy import special
 from predecide.analyses.checking.cases import Cases, Picks
 from predecide.analyses.checking.left_out.base import FRAGILE, LeftOut, Stretches, gains
 from predecide.core.arrays import Array, Index, Mask, Pair, any_of, floats
-from predecide.data.scatter import Scatter
+from predecide.data.summaries.scatter import Scatter
 from predecide.models.linear.least_squares import LeastSquares, rank_problems
 from predecide.models.linear.observations import problems_of, solved
 from predecide.numerics.special import log_rising

@@ -1,0 +1,56 @@
+"""A fair part of a large sample, for questions about its shape that do not need every row."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from predecide.core.arrays import floats
+from predecide.data.rows import Rows
+from predecide.data.sample import Sample
+from predecide.data.summaries.summary import Pooling
+
+MOST_ROWS = 200_000
+FEWEST_GROUPS = 20  # that must be left, if whole groups are to be passed over
+RUN = 100  # rows that stay together, so that their order can still be judged
+
+
+def all_rows(sample: Sample[Any]) -> Rows | None:
+    """The rows of a fit and of its updates, one after another; None if any came as a summary."""
+    batches = sample.rows_by_batch
+    if len(batches) < 2:
+        return batches[0] if batches else None
+    unsaid = {"counts": 1, "trials": 1, "exposure": 1, "failed": 1}
+    columns = {
+        role: np.concatenate(
+            [
+                np.broadcast_to(rows.get(role, unsaid.get(role, 0)), rows.size)
+                if role in rows.columns or role != "upper"
+                else rows["values"]
+                for rows in batches
+            ]
+        )
+        for role in {role for rows in batches for role in rows.columns}
+    }
+    codes = np.concatenate([rows.codes for rows in batches if rows.codes is not None]) if sample.groups else None
+    return Rows(
+        {role: floats(each) for role, each in columns.items()}, len(columns["values"]), {}, sample.groups, codes
+    )
+
+
+def thinned(rows: Rows) -> Rows:
+    """About `MOST_ROWS` at most: evenly spaced groups if there are many, else evenly spaced runs of rows."""
+    stride = -(-rows.size // MOST_ROWS)
+    if stride < 2:
+        return rows
+    if rows.groups and rows.codes is not None and len(rows.groups) >= FEWEST_GROUPS * stride:
+        places = np.flatnonzero((np.arange(len(rows.groups)) % stride == 0)[rows.codes])
+    else:
+        places = (np.arange(0, rows.size - RUN, RUN * stride)[:, None] + np.arange(RUN)).reshape(-1)
+    columns = {role: values[places] if values.ndim else values for role, values in rows.columns.items()}
+    codes = None if rows.codes is None else rows.codes[places]
+    return replace(rows, columns=columns, size=len(places), origins={}, codes=codes, kept=None)
+
+
+def pooling_of(rows: Rows) -> Pooling:
+    return Pooling(rows.size, rows.codes, len(rows.groups) if rows.groups else 1)

@@ -1,0 +1,1 @@
+"""Independent quantities set against each other: differences, ratios and ranks."""

@@ -1,0 +1,1 @@
+"""Laws with formulas of their own."""

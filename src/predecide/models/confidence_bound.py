@@ -1,0 +1,92 @@
+"""The classical one-sided bound on a rate, which standards ask for and which few events make worth knowing."""
+
+from abc import abstractmethod
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from predecide.core import checks
+from predecide.core.arrays import Array, Mask, floats, quietly, unwrapped
+from predecide.core.errors import InputError
+from predecide.data.summaries.summary import Events
+from predecide.distributions.families.continuous import Beta, Gamma
+from predecide.models.fit import Fit
+from predecide.present import words
+
+FEW = 10  # with fewer events than this, the bound is printed
+
+
+class FitWithBound(Fit):
+    """The fit of a model with a rate."""
+
+    @abstractmethod
+    def _bound(self, seen: Events, level: Array, *, upper: bool) -> Array: ...
+
+    @quietly
+    def confidence_bound(self, level: ArrayLike = 0.95, *, side: str = "upper") -> Any:
+        """The classical "upper" or "lower" bound on the rate. It rests on the data alone and ignores the prior.
+
+        For `Binomial` it is Clopper and Pearson's. For `Poisson` and `Exponential` it is the chi-squared bound of a
+        test that ends at a set time. A group that is skipped for having no events still gets one.
+
+        Examples:
+            >>> round(pre.Binomial().from_summary(successes=0, trials=59).confidence_bound(), 4)
+            0.0495
+        """
+        wanted = self._checked("level", level, checks.probability)
+        upper = checks.one_of("side", side, ("upper", "lower")) == "upper"
+        if not isinstance(self.sample.summary, Events):
+            raise InputError(
+                'Non-detects and inspection intervals have no classical bound. Use fit.posterior("rate").ppf(level).'
+            )
+        return unwrapped(self._bound(self.sample.summary, wanted, upper=upper))
+
+    def _sides_to_print(self, seen: Events) -> dict[str, Mask]:
+        return {"upper": seen.events < FEW}
+
+    @quietly
+    def facts(self) -> Mapping[str, str]:
+        seen = self.sample.summary
+        if not isinstance(seen, Events):
+            return super().facts()
+        sides = {side: few & (seen.exposure > 0) for side, few in self._sides_to_print(seen).items()}
+        said = [self._bound_in_words(side, few) for side, few in sides.items() if few.any()]
+        bound = f"the classical 95% confidence bound on the rate, from the data alone: {'; '.join(said)}"
+        bound += " (see confidence_bound)" * bool(self.shape)
+        return {**super().facts(), "Bound": bound} if said else super().facts()
+
+    def _bound_in_words(self, side: str, few: Mask) -> str:
+        seen = self.sample.summary.take(np.flatnonzero(few)) if self.shape else self.sample.summary
+        bounds = self._bound(seen, floats(0.95), upper=side == "upper")
+        text = f"at {'most' if side == 'upper' else 'least'} {_spanned(bounds)}"
+        groups = f"{words.counted(few.sum(), 'group')} with few {'events' if side == 'upper' else 'non-events'}"
+        return f"{text} in {groups}" if self.shape else text
+
+
+def _spanned(bounds: Array) -> str:
+    """Near 1, a bound needs the digits that tell it from 1."""
+    return " to ".join(
+        dict.fromkeys(
+            words.number(end, abs(1 - end) / 10 if 0.9 < end < 1 else np.inf) for end in (bounds.min(), bounds.max())
+        )
+    )
+
+
+class RateFit(FitWithBound):
+    def _bound(self, seen: Events, level: Array, *, upper: bool) -> Array:
+        if upper:
+            return Gamma(seen.events + 1, seen.exposure).ppf(level)
+        return np.where(seen.events > 0, Gamma(np.maximum(seen.events, 1), seen.exposure).isf(level), 0)
+
+
+class BinomialFit(FitWithBound):
+    def _bound(self, seen: Events, level: Array, *, upper: bool) -> Array:
+        hits, misses = seen.events, seen.exposure - seen.events
+        if upper:
+            return np.where(misses > 0, Beta(hits + 1, np.maximum(misses, 1)).ppf(level), 1)
+        return np.where(hits > 0, Beta(np.maximum(hits, 1), misses + 1).isf(level), 0)
+
+    def _sides_to_print(self, seen: Events) -> dict[str, Mask]:
+        return {"lower": seen.exposure - seen.events < FEW, "upper": seen.events < FEW}

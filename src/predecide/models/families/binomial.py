@@ -1,0 +1,145 @@
+"""Outcomes that are yes or no."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+
+from predecide.core import checks
+from predecide.core.arrays import Array, Mask, Pair, floats
+from predecide.core.errors import InputError
+from predecide.core.ranged import settled
+from predecide.core.ranges import Plausible
+from predecide.data.rows import Role, Rows
+from predecide.data.sample import Sample
+from predecide.data.summaries.summary import Events
+from predecide.distributions.families.atoms import Known
+from predecide.distributions.families.continuous import Beta
+from predecide.distributions.fractions.shares import successes
+from predecide.distributions.law import Law
+from predecide.models.confidence_bound import BinomialFit
+from predecide.models.fit import Fit
+from predecide.models.model import REPEATS, Model, Span, checked_prior, repeated
+from predecide.models.posterior import Posterior
+from predecide.models.priors.from_interval import beta_prior
+from predecide.models.priors.prior import BetaPrior, IntervalPrior, Prior, prior_size
+from predecide.present import words
+
+
+@dataclass(frozen=True, eq=False)
+class BinomialPosterior(Posterior):
+    rate: Beta | Known
+
+    def predictive(self) -> Law:
+        return self.total(floats(1))
+
+    def total(self, m: Array) -> Law:
+        return successes(m, self.rate)
+
+    def parameters(self) -> Mapping[str, Callable[[], Law]]:
+        return {"rate": lambda: self.rate}
+
+    def fraction(self, above: Array | None, below: Array | None) -> Law:
+        has_zero, has_one = (Known(floats(outcome)).inside(above, below)[0] > 0 for outcome in (0, 1))
+        if isinstance(self.rate, Known) or np.all(has_zero == has_one):
+            return Known(self.predictive().inside(above, below)[0])
+        if np.any(has_zero == has_one):
+            raise InputError("For Binomial, either every range or none must separate 0 from 1. Ask about them apart.")
+        return Beta(np.where(has_one, self.rate.a, self.rate.b), np.where(has_one, self.rate.b, self.rate.a))
+
+
+@dataclass(frozen=True)
+class Binomial(Model[Events]):
+    """Successes in trials. Values are 0 and 1, or with `trials=` counts. `posterior` takes "rate".
+
+    Args:
+        prior: By default Beta(½, ½).
+
+    Examples:
+        >>> fit = pre.Binomial().from_summary(successes=2, trials=125)
+        >>> round(fit.posterior("rate").probability(below=0.02), 3)
+        0.587
+    """
+
+    prior: Prior | None = None
+
+    roles: ClassVar[Mapping[str, Role]] = {
+        "values": Role(checks.count, takes_flags=True),
+        "trials": Role(checks.count),
+        "counts": REPEATS,
+    }
+    value_noun: ClassVar[str] = "outcome"
+
+    def __post_init__(self) -> None:
+        if prior := checked_prior(self, self.prior):
+            mean = checks.probability if prior.is_certain else checks.share
+            prior.require("Binomial", mean=mean, n=prior_size, **BetaPrior.rules)
+
+    def own_prior(self, interval: IntervalPrior) -> Prior:
+        return beta_prior(interval)
+
+    def from_summary(self, successes: Any, trials: Any, *, data: Any = None, by: Any = None) -> Fit:
+        """Fit to totals. Arrays give a group for each entry. With `data` these are column names."""
+        count = Role(checks.count)
+        return self._from_summary(
+            lambda rows: _tally(rows, "successes"), data, by, successes=(successes, count), trials=(trials, count)
+        )
+
+    def fitted(self, sample: Sample[Events]) -> Fit:
+        return BinomialFit(self, sample)
+
+    def summarise(self, rows: Rows) -> Events:
+        return _tally(rows, "values")
+
+    def prior_shapes(self) -> Pair:
+        prior = self.prior
+        if prior is None:
+            return floats(0.5), floats(0.5)
+        if isinstance(prior, BetaPrior):
+            return settled(prior.a), settled(prior.b)
+        return settled(prior.n) * settled(prior.mean), settled(prior.n) * (1 - settled(prior.mean))
+
+    def problems(self, seen: Events) -> Mapping[str, Mask]:
+        a, b = self.prior_shapes()
+        return {
+            "there are no trials": (seen.exposure == 0) & (self.prior is None),
+            "neither the data nor the prior has any successes; use a prior that has some": a + seen.events == 0,
+            "neither the data nor the prior has any failures; use a prior that has some": (b == 0)
+            & (seen.events == seen.exposure),
+        }
+
+    def posterior(self, seen: Events) -> Posterior:
+        if self.prior and self.prior.is_certain:
+            return BinomialPosterior(Known(settled(self.prior.mean) + 0 * seen.events))
+        a, b = self.prior_shapes()
+        return BinomialPosterior(Beta(a + seen.events, b + (seen.exposure - seen.events)))
+
+    def prior_span(self, setting: str, seen: Events) -> Span:
+        return Span(0.5, 0.25, 0, 1) if setting == "mean" else Span(seen.n + 1, seen.n + 1, 0, np.inf)
+
+    def describe(self) -> str:
+        prior = self.prior
+        if prior is None:
+            return "Binomial; default prior Beta(1/2, 1/2), worth half a success and half a failure"
+        if isinstance(prior, BetaPrior):
+            failures = words.counted(prior.shown("b"), "failure")
+            return f"Binomial; prior worth {_successes(prior.shown('a'))} and {failures}"
+        worth = "certain of" if prior.is_certain else f"worth {words.counted(prior['n'], 'trial')} at"
+        return f"Binomial; prior {worth} a rate of {words.stated(prior['mean'])}"
+
+    def describe_data(self, seen: Events) -> str:
+        return f"{_successes(seen.events.sum())} in {words.counted(seen.exposure.sum(), 'trial')}"
+
+
+def _successes(amount: Plausible) -> str:
+    return words.counted(amount, "success", "successes")
+
+
+def _tally(rows: Rows, role: str) -> Events:
+    too_many = rows[role] > rows.get("trials", 1)
+    if "trials" in rows.columns:
+        rows.refuse(too_many, role, f"{{{role}}} successes are more than the {{trials}} trials")
+    rows.refuse(too_many, role, "{values} is not 0 or 1", "For counts of successes, give the trials too.")
+    trials = repeated(rows, rows.get("trials", 1))
+    return Events(repeated(rows, rows[role]), trials, trials)

@@ -1,0 +1,211 @@
+"""Prediction from ranks alone: the next value is as likely to fall in one gap between the data as in any other."""
+
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import KW_ONLY, dataclass
+from functools import cached_property
+from typing import ClassVar
+
+import numpy as np
+from scipy import special
+
+from predecide.core import checks
+from predecide.core.arrays import Array, Index, Mask, Pair, arrays_in, floats, per_distinct, shape_of
+from predecide.core.errors import InputError
+from predecide.data.censoring import RUNNING_ROLES, distinct_rows
+from predecide.data.rows import Role, Rows
+from predecide.data.sample import Sample
+from predecide.data.summaries.distinct import Distinct
+from predecide.distributions.families.atoms import Known
+from predecide.distributions.families.continuous import Beta
+from predecide.distributions.families.gaps import Gaps
+from predecide.distributions.fractions.demands import Demand, is_next_value
+from predecide.distributions.fractions.percentiles import Percentile, reaches_level
+from predecide.distributions.fractions.rate_share import NEXT_TO_NOTHING
+from predecide.distributions.fractions.shares import meets
+from predecide.distributions.law import Law
+from predecide.models.censored import FitWithCensoring
+from predecide.models.families.shifted_exponential import failed_and_running
+from predecide.models.model import REPEATS, Model
+from predecide.models.posterior import Posterior
+from predecide.numerics.roots import first_whole
+from predecide.numerics.special import normal_score
+from predecide.present import words
+
+MOST_NEEDED = 1e15  # values
+
+
+def _fraction_of(n: Array, hit: Array, miss: Array) -> Beta:
+    """The long-run fraction in a range that the next value falls in with chance `hit`."""
+    return Beta(*(np.maximum((n + 1) * chance, NEXT_TO_NOTHING) for chance in (hit, miss)))
+
+
+def _enough(n: Array, gaps_out: Array, demand: Demand, level: Array) -> Mask:
+    """Whether all but `gaps_out` of the gaps between n values meet the demand with probability `level`."""
+    kept = n + 1 - gaps_out
+    return (kept > 0) & reaches_level(meets(Beta(np.maximum(kept, 1), gaps_out), demand), level)
+
+
+def _deepest_rank(n: Array, ends: int, demand: Demand, level: Array) -> Array:
+    """The largest j for which the j-th values from the ends are enough, or 0."""
+    share = special.expit(demand.logit_outline()[0])
+    guess = (n + 1) * (1 - share) / ends + 0 * level
+    return first_whole(lambda j: ~_enough(n, ends * j, demand, level), guess, 1, np.floor(n / ends) + 1) - 1
+
+
+@dataclass(frozen=True, eq=False)
+class RankPercentile(Percentile):
+    """It jumps where the predictive does, so it is searched on the predictive's chances and not on its values."""
+
+    n: Array
+
+    def score_at(self, score: Array) -> Array:
+        failed, met = meets(_fraction_of(self.n, special.ndtr(score), special.ndtr(-score)), self.coverage.demand)
+        return normal_score(met, failed)
+
+
+@dataclass(frozen=True, eq=False)
+class RankPosterior(Posterior):
+    seen: Distinct
+    low: float
+    high: float
+
+    @cached_property
+    def gaps(self) -> Gaps:
+        """Each distinct failure is two knots, for its first and its last copy; a group's bounds are two more."""
+        seen, exact = self.seen, self.seen.kinds["exact"]
+        size = seen.spread(seen.n) + 1
+        at_risk = size - 1 - _before(seen, seen.count)
+        # The share of a unit that leaves still running passes to the gaps beyond it.
+        growth = np.exp(_before(seen, np.where(exact, 0, -np.log1p(-seen.count / (at_risk + 1)))))
+        left = np.column_stack([at_risk * growth, (at_risk - seen.count + 1) * growth])[exact].ravel()
+        owner, size = np.repeat(seen.owner[exact], 2), np.repeat(size[exact], 2)
+
+        inner = np.bincount(owner, minlength=seen.n.size)
+        last = np.cumsum(inner + 2) - 1
+        first, places = last - inner - 1, np.arange(len(owner)) + 2 * owner + 1
+
+        def laid_out(start: float, middle: Array, stop: float) -> Array:
+            found = np.empty(last[-1] + 1)
+            found[first], found[places], found[last] = start + 0 * seen.n, middle, stop + 0 * seen.n
+            return found
+
+        return Gaps(
+            laid_out(self.low, np.repeat(seen.low[exact], 2), self.high),
+            laid_out(0, (size - left) / size, 1),
+            laid_out(1, left / size, 0),
+            first.reshape(seen.n.shape),
+            last.reshape(seen.n.shape),
+        )
+
+    def predictive(self) -> Law:
+        return self.gaps
+
+    def parameters(self) -> Mapping[str, Callable[[], Law]]:
+        return {}
+
+    def _require_exact(self) -> None:
+        if self.seen.kinds["running"].any():
+            raise InputError(
+                "With units still running, DistributionFree answers only for the next value: predict() and "
+                "prediction_interval(). Weibull and LogNormal answer for several, and for the population."
+            )
+
+    def fraction(self, above: Array | None, below: Array | None) -> Law:
+        self._require_exact()
+        hit, miss = self.gaps.inside(above, below)
+        return _fraction_of(self.seen.n, hit, miss) if np.any(hit * miss > 0) else Known(hit)
+
+    def percentile(self, demand: Demand) -> Law:
+        self._require_exact()
+        return RankPercentile(self.coverage(demand), self.seen.n)
+
+    def interval(self, demand: Demand, level: Array, side: str) -> Pair:
+        """Limits are data, never interpolated. A group whose extremes are not enough has none."""
+        gaps, ends = self.gaps, 2 if side == "both" else 1
+        tail = self._tail(demand, level, ends) + np.zeros(shape_of(*arrays_in(demand)))
+        low: Index = gaps.first if side == "upper" else gaps.outer_knot(tail, np.asarray(False))
+        high: Index = gaps.last if side == "lower" else gaps.outer_knot(tail, np.asarray(True))
+        reached = ((low > gaps.first) | (side == "upper")) & ((high < gaps.last) | (side == "lower"))
+        if not reached.any() or not (gaps.shape or reached.all()):
+            raise InputError(self._shortfall(demand, level, ends))
+        return np.where(reached, gaps.knots[low], np.nan), np.where(reached, gaps.knots[high], np.nan)
+
+    def _tail(self, demand: Demand, level: Array, ends: int) -> Array:
+        """The predictive chance that may lie beyond each limit."""
+        if is_next_value(demand):
+            return (1 - level) / ends
+        self._require_exact()
+        n = np.nan_to_num(self.seen.n, nan=1)
+        if shape_of(level, *arrays_in(demand)):
+            return _deepest_rank(n, ends, demand, level) / (n + 1)
+        return per_distinct(lambda n: _deepest_rank(n, ends, demand, level), n) / (n + 1)
+
+    def _shortfall(self, demand: Demand, level: Array, ends: int) -> str:
+        start = np.full(shape_of(level, *arrays_in(demand)), 100.0)
+        needed = np.max(first_whole(lambda n: _enough(n, floats(ends), demand, level), start, 1, MOST_NEEDED))
+        have, advice = np.nanmax(self.seen.n), "Lower the level, or assume a family such as Normal or Weibull."
+        if have >= needed:
+            return f"Too many units are still running for any failure time to serve as the upper limit. {advice}"
+        return (
+            f"Without a family, this interval needs at least {words.counted(needed, 'value')}, "
+            f"but {'the largest group has' if self.seen.n.ndim else 'there are only'} {words.stated(have)}. {advice}"
+        )
+
+
+def _before(seen: Distinct, values: Array) -> Array:
+    """For each row, the total of the values of its group's earlier rows."""
+    passed = np.append(0, np.cumsum(values))
+    return floats(passed[:-1] - passed[seen.starts[seen.owner]])
+
+
+@dataclass(frozen=True)
+class DistributionFree(Model[Distinct]):
+    """No family: each of the n + 1 gaps between the sorted values and the bounds holds the next with equal chance.
+
+    Intervals run from one value to another, so a high level needs many values. `censored=` marks units still running.
+
+    Args:
+        low: The least that a value can be. Without it the first gap is endless, and there is no mean.
+        high: The most that a value can be.
+
+    Examples:
+        >>> pre.DistributionFree().fit(range(1, 201)).tolerance_interval(0.9, 0.95)
+        (6.0, 195.0)
+    """
+
+    _: KW_ONLY
+    low: float = -math.inf
+    high: float = math.inf
+
+    roles: ClassVar[Mapping[str, Role]] = {"values": Role(checks.finite), **RUNNING_ROLES, "counts": REPEATS}
+
+    def __post_init__(self) -> None:
+        if checks.number.one("low", self.low) >= checks.number.one("high", self.high):
+            raise InputError(f"low must be less than high, but they are {self.low:g} and {self.high:g}.")
+
+    def summarise(self, rows: Rows) -> Distinct:
+        advice = "Correct the value or the bound."
+        rows.refuse(rows["values"] < self.low, "values", f"{{values}} is below low={self.low:g}", advice)
+        rows.refuse(rows["values"] > self.high, "values", f"{{values}} is above high={self.high:g}", advice)
+        return distinct_rows(rows)
+
+    def fitted(self, sample: Sample[Distinct]) -> FitWithCensoring:
+        return FitWithCensoring(self, sample)
+
+    def problems(self, seen: Distinct) -> Mapping[str, Mask]:
+        return {"there are no values": seen.n == 0, "no failures were seen": seen.censoring()["exact"] == 0}
+
+    def posterior(self, seen: Distinct) -> Posterior:
+        return RankPosterior(seen, float(self.low), float(self.high))
+
+    def describe(self) -> str:
+        bounds = {"at least": self.low, "at most": self.high}
+        said = " and ".join(f"{word} {words.stated(bound)}" for word, bound in bounds.items() if math.isfinite(bound))
+        return "Distribution-free; assumes only that the order of the values is random" + (
+            said and f", and each is {said}"
+        )
+
+    def describe_data(self, seen: Distinct) -> str:
+        total, running = seen.n.sum(), seen.censoring()["running"].sum()
+        return failed_and_running(total - running, running) if running else words.counted(total, "value")

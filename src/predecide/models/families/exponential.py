@@ -1,0 +1,171 @@
+"""Times to failure at a constant rate."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from operator import methodcaller
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import numpy as np
+
+from predecide.core import checks
+from predecide.core.arrays import Array, Mask, Pair, floats
+from predecide.data.censoring import RUNNING_ROLES, distinct_rows, is_marked, still_running
+from predecide.data.rows import Role, Rows
+from predecide.data.sample import Sample
+from predecide.data.summaries.distinct import Distinct, as_distinct
+from predecide.data.summaries.summary import Events
+from predecide.distributions.distribution import Distribution
+from predecide.distributions.families.atoms import Known
+from predecide.distributions.families.continuous import BetaPrime, Gamma, InverseGamma
+from predecide.distributions.fractions.rate_share import NEXT_TO_NOTHING, rate_share
+from predecide.distributions.law import Law
+from predecide.distributions.transformed import Divided
+from predecide.models.censored import CensoredFit, CensoredModel, Likeliest, censored_roles, undetected
+from predecide.models.confidence_bound import RateFit
+from predecide.models.families.rates import RateModel
+from predecide.models.fit import Fit
+from predecide.models.model import Span, repeated
+from predecide.models.posterior import Posterior
+from predecide.models.priors.prior import GammaPrior
+from predecide.present import words
+
+if TYPE_CHECKING:
+    from predecide.models.gridded.likelihood import Likelihood
+
+
+@dataclass(frozen=True, eq=False)
+class ExponentialPosterior(Posterior):
+    rate: Gamma | Known
+
+    def predictive(self) -> Law:
+        return self.total(floats(1))
+
+    def total(self, m: Array) -> Law:
+        if isinstance(self.rate, Known):
+            return Gamma(m, self.rate.value)
+        return BetaPrime(m, self.rate.alpha, self.rate.rate)
+
+    def mean(self) -> Law:
+        if isinstance(self.rate, Known):
+            return Known(1 / self.rate.value)
+        return InverseGamma(self.rate.alpha, self.rate.rate)
+
+    def parameters(self) -> Mapping[str, Callable[[], Law]]:
+        return {"rate": lambda: self.rate, "mean": self.mean}
+
+    def fraction(self, above: Array | None, below: Array | None) -> Law:
+        def failure_by(time: Array) -> Gamma:
+            return Gamma(floats(1), np.maximum(time, NEXT_TO_NOTHING))
+
+        onset = None if below is None else failure_by(below)
+        offset = None if above is None or np.all(above <= 0) else failure_by(above)
+        return rate_share(self.predictive().inside(above, below)[0], self.rate, onset, offset)
+
+
+class ExponentialFit(CensoredFit, RateFit):
+    """Units have no memory, so one in service is as good as new."""
+
+    def _remaining(self, name: str, age: Array) -> Distribution:
+        return self.ask(name, lambda posterior: Divided(posterior.predictive(), np.ones(age.shape)))
+
+    def _failures(self, name: str, units: Distinct, within: Array) -> Distribution:
+        return self.ask(name, methodcaller("count", units.n, None, within))
+
+
+@dataclass(frozen=True)
+class Exponential(RateModel, CensoredModel):
+    """Times to failure with no wear. `posterior` takes "rate" and "mean".
+
+    `fit` also takes `censored`, `failed`, `below_limit`, `upper` and `counts`.
+
+    Args:
+        prior: By default 1/rate, under which every interval is also the exact frequentist one.
+
+    Examples:
+        >>> fit = pre.Exponential().fit([12, 30, 7, 50, 21, 50], censored=[0, 0, 0, 1, 0, 1])
+        >>> round(fit.predict().probability(above=40), 3)
+        0.429
+    """
+
+    roles: ClassVar[Mapping[str, Role]] = censored_roles(checks.non_negative)
+    of_lifetimes: ClassVar[bool] = True
+    value_noun: ClassVar[str] = "time"
+    default_shape: ClassVar[float] = 0.0
+    mean_is_time: ClassVar[bool] = True
+    no_events: ClassVar[str] = (
+        "no failures were seen, so a prior is needed; Prior.gamma(1, 0) gives the classical upper bound on the rate"
+    )
+
+    def earlier_data(self, mean: Array, n: Array) -> Pair:
+        return n, n * mean
+
+    def totals(self, events: Array, exposure: Array) -> Events:
+        return Events(events, exposure, events)
+
+    def summarise(self, rows: Rows) -> Events | Distinct:
+        failed = np.where(~still_running(rows), 1.0, 0.0)
+        if is_marked(rows, besides=RUNNING_ROLES):
+            entries = distinct_rows(rows, floor=0)
+            if _inexact(entries).any():
+                return entries
+            failed = floats(entries.kinds["exact"])
+        return Events(repeated(rows, failed), repeated(rows, rows["values"]), rows.get("counts", 1))
+
+    def fitted(self, sample: Sample[Any]) -> Fit:
+        if isinstance(sample.summary, Distinct) and not _inexact(sample.summary).any():
+            sample = replace(sample, summary=_at_least(sample.summary))
+        return ExponentialFit(self, sample)
+
+    def problems(self, seen: Events | Distinct) -> Mapping[str, Mask]:
+        if isinstance(seen, Events):
+            return super().problems(seen)
+        found = super().problems(_at_least(seen))
+        no_time = np.asarray(self.prior_totals()[1] == 0)
+        return {reason: mask & no_time for reason, mask in undetected(seen).items()} | dict(found)
+
+    def likelihood(self, seen: Events | Distinct) -> "Likelihood":
+        from predecide.models.families.weibull import ExponentialLikelihood
+
+        rows = as_distinct(seen)
+        known, (events, exposure) = _at_least(rows.where(~_inexact(rows))), self.prior_totals()
+        inexact = rows.where(_inexact(rows))
+        return ExponentialLikelihood(inexact, floats(1), (events + known.events, exposure + known.exposure))
+
+    def likeliest(self, seen: Events | Distinct) -> Likeliest:
+        if isinstance(seen, Distinct):
+            return super().likeliest(seen)
+        return Likeliest(seen.events * (np.log(seen.events / seen.exposure) - 1), 1 + 0 * seen.events)
+
+    def posterior(self, seen: Events | Distinct) -> Posterior:
+        if isinstance(seen, Events):
+            return ExponentialPosterior(self.rate(seen))
+        return self.posterior(_at_least(seen)) if self.prior and self.prior.is_certain else super().posterior(seen)
+
+    def prior_span(self, setting: str, seen: Events | Distinct) -> Span:
+        return super().prior_span(setting, seen if isinstance(seen, Events) else _at_least(seen))
+
+    def describe(self) -> str:
+        prior = self.prior
+        if prior is None:
+            return "Exponential; default prior, worth no data"
+        if isinstance(prior, GammaPrior):
+            return f"Exponential; {self.describe_gamma_prior(prior)}"
+        worth = "certain of" if prior.is_certain else f"worth {words.counted(prior['n'], 'failure')} with"
+        return f"Exponential; prior {worth} a mean time of {words.stated(prior['mean'])}"
+
+    def describe_data(self, seen: Events | Distinct) -> str:
+        if isinstance(seen, Distinct):
+            return super().describe_data(seen)
+        failed, running = words.stated(seen.events.sum()), (seen.n - seen.events).sum()
+        others = f", {words.stated(running)} still running," * bool(running)
+        return f"{failed} failed{others} in a total time of {words.stated(seen.exposure.sum())}"
+
+
+def _inexact(rows: Distinct) -> Mask:
+    """The rows that take the gamma posterior away."""
+    return rows.kinds["below"] | rows.kinds["within"]
+
+
+def _at_least(rows: Distinct) -> Events:
+    """The failures, and the time that the units are known to have run."""
+    return Events(rows.total(~rows.kinds["running"]), rows.total(np.maximum(rows.low, 0)), rows.n)

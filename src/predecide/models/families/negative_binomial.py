@@ -1,0 +1,101 @@
+"""Counts that vary more than Poisson counts do."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import ClassVar
+
+import numpy as np
+
+from predecide.core import checks
+from predecide.core.arrays import Array, Mask, floats, quietly
+from predecide.data.rows import Role, Rows
+from predecide.data.sample import Sample
+from predecide.data.summaries.counted import Counted
+from predecide.distributions.families import discrete
+from predecide.models.families.poisson import Poisson
+from predecide.models.families.rates import require_exposure
+from predecide.models.fit import Fit
+from predecide.models.model import Model
+from predecide.models.posterior import Posterior
+from predecide.numerics.digamma import rising_shortfall
+from predecide.numerics.roots import secant
+from predecide.numerics.special import deviance
+from predecide.present import words
+
+
+@dataclass(frozen=True)
+class DispersedModel(Model[Counted]):
+    """A model in which each row has a rate of its own."""
+
+    plain: ClassVar[str]  # the model that has no dispersion
+
+    def problems(self, seen: Counted) -> Mapping[str, Mask]:
+        return {
+            "there are no values": seen.n == 0,
+            f"one row says nothing about how rows differ; give two or more, or use {self.plain}": seen.n < 2,
+        }
+
+    def describe(self) -> str:
+        return f"{type(self).__name__}, in which each row has a rate of its own; default prior, worth next to no data"
+
+
+@dataclass(frozen=True)
+class NegativeBinomial(DispersedModel):
+    """Counts whose rate differs from row to row. `posterior` takes "rate" and "dispersion".
+
+    A row with mean μ has variance μ + dispersion·μ², so a dispersion of 0 is `Poisson`. `fit` also takes `exposure`
+    and `counts`. With `exposure=`, `predict_total(m)` is one new row with exposure m. Without it, that is the sum of
+    the next m rows.
+
+    Examples:
+        >>> fit = pre.NegativeBinomial().fit([0, 7, 2, 15, 1, 4, 0, 9, 3, 22])
+        >>> round(fit.predict().probability(above=10), 3)
+        0.223
+    """
+
+    _has_exposure: bool = field(default=False, kw_only=True, repr=False)
+
+    roles: ClassVar[Mapping[str, Role]] = Poisson.roles
+    total_size: ClassVar[checks.Rule] = checks.positive
+    value_noun: ClassVar[str] = "count"
+    plain: ClassVar[str] = "Poisson"
+
+    def summarise(self, rows: Rows) -> Counted:
+        require_exposure(rows, "values")
+        return Counted.from_rows(rows)
+
+    def fitted(self, sample: Sample[Counted]) -> Fit:
+        return Fit(replace(self, _has_exposure="exposure" in sample.roles), sample)
+
+    @quietly
+    def posterior(self, seen: Counted) -> Posterior:
+        from predecide.models.gridded.gamma_mixed import GammaMixedLikelihood, GammaMixedPosterior
+
+        return GammaMixedPosterior(GammaMixedLikelihood(seen, one_row=self._has_exposure))
+
+    def describe_data(self, seen: Counted) -> str:
+        text = f"{words.counted(seen.count @ seen.events, 'event')} in {words.counted(seen.n.sum(), 'row')}"
+        return text + f", with an exposure of {words.stated(seen.count @ seen.exposure)}" * self._has_exposure
+
+    def describe_next(self, m: str) -> str:
+        return f"the next {m} rows (each with an exposure of 1)" if self._has_exposure else super().describe_next(m)
+
+    def describe_span(self, m: str) -> str:
+        return f"the next row, with {m} units of exposure" if self._has_exposure else self.describe_next(m)
+
+
+def greatest_log_likelihood(seen: Counted) -> Array:
+    """Of each group's positive counts, which have no exposure. The likeliest mean is then their own."""
+    mean = seen.total(seen.events) / seen.n
+    surplus = seen.total((seen.events - seen.spread(mean)) ** 2) / seen.n - mean
+    start = np.log(np.where(surplus > 0, surplus, np.nan) / mean**2)
+
+    def fall(log_dispersion: Array) -> Array:
+        """The slope of the likelihood in the log dispersion, scaled to be about minus the distance to its peak."""
+        size = np.exp(-log_dispersion)
+        slope = seen.total(rising_shortfall(seen.spread(size), seen.events)) / seen.n - deviance(size, size + mean)
+        return floats(-2 * slope * (1 + size / mean) ** 2)
+
+    dispersion = np.fmax(np.exp(secant(fall, start, 1, -60, 20, within=1e-4)), 1e-9 / mean)
+    law = discrete.NegativeBinomial(seen.spread(1 / dispersion), seen.spread(dispersion * mean))
+    return seen.total(law.log_mass(seen.events))

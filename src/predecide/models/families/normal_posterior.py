@@ -1,0 +1,89 @@
+"""What is known of a normal population."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from predecide.core.arrays import Array, Pair, floats
+from predecide.core.errors import InputError
+from predecide.core.ranged import settled
+from predecide.distributions.families import continuous
+from predecide.distributions.families.atoms import Known
+from predecide.distributions.fractions.demands import Demand, is_next_value
+from predecide.distributions.law import Law
+from predecide.distributions.transformed import Root
+from predecide.models.posterior import Posterior
+
+if TYPE_CHECKING:
+    from predecide.distributions.fractions.normal_factor import Case
+
+AS_GOOD_AS_KNOWN = 1e30  # observations
+
+
+@dataclass(frozen=True, eq=False)
+class NormalPosterior(Posterior):
+    """The mean is as well known as from `n` values, and `scale` estimates σ on `df`, or is σ if `df` is None.
+
+    A prior, a regression at a point and a pooled contrast all reduce to these four.
+    """
+
+    mean: Array
+    n: Array
+    scale: Array
+    df: Array | None
+
+    def around(self, centre: Array, variance: Array) -> Law:
+        """A quantity that is normal given σ, with this variance in units of σ²."""
+        scale = self.scale * np.sqrt(variance)
+        return continuous.Normal(centre, scale) if self.df is None else continuous.StudentT(self.df, centre, scale)
+
+    def predictive(self) -> Law:
+        return self.total(floats(1))
+
+    def total(self, m: Array) -> Law:
+        return self.around(m * self.mean, m + m * m / self.n)
+
+    def variance(self) -> Law:
+        if self.df is None:
+            raise InputError("The sd was given as known, so it has no posterior. Leave sd= out of the model.")
+        return continuous.InverseGamma(self.df / 2, self.df * self.scale**2 / 2)
+
+    def parameters(self) -> Mapping[str, Callable[[], Law]]:
+        return {
+            "mean": lambda: Known(self.mean) if np.isinf(self.n).any() else self.around(self.mean, 1 / self.n),
+            "sd": lambda: Root(self.variance()),
+            "variance": self.variance,
+        }
+
+    def fraction(self, above: Array | None, below: Array | None) -> Law:
+        from predecide.distributions.fractions.normal_share import NormalShare
+
+        average = self.predictive().inside(above, below)[0]
+        if self.df is None and np.isinf(self.n).any():
+            return Known(average)
+        n = np.minimum(self.n, AS_GOOD_AS_KNOWN)
+        if above is not None and below is not None:
+            middle = ((above - self.mean) + (below - self.mean)) / 2
+            return NormalShare(average, n, self.df, middle / self.scale, (below - above) / (2 * self.scale))
+        lead = settled(below) - self.mean if above is None else self.mean - above
+        return NormalShare(average, n, self.df, lead / self.scale, None)
+
+    def interval(self, demand: Demand, level: Array, side: str) -> Pair:
+        if is_next_value(demand) or (self.df is None and np.isinf(self.n).any()):
+            return super().interval(demand, level, side)
+        from predecide.distributions.fractions.normal_factor import Case, normal_factor
+
+        n = np.minimum(self.n, AS_GOOD_AS_KNOWN)
+        reach = self.scale * normal_factor(Case(n, self.df, demand, level), side == "both", _searched_factor)
+        low, high = self.mean - reach, self.mean + reach
+        return (
+            np.full_like(low, -np.inf) if side == "upper" else low,
+            np.full_like(high, np.inf) if side == "lower" else high,
+        )
+
+
+def _searched_factor(case: "Case", two_sided: bool) -> Array:
+    standard = NormalPosterior(floats(0), case.n, floats(1), case.df)
+    return standard.coverage(case.demand).interval(case.level, "both" if two_sided else "upper")[1]

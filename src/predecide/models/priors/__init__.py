@@ -1,0 +1,1 @@
+"""What was known before the data, and what it expected of them."""
