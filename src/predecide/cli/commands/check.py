@@ -64,7 +64,7 @@ def command(models: Sequence[str], formula: Sequence[str], criterion: str | None
         refuse_unused({"models": models} | chosen(options, (*COLUMNS, *PRIOR)), "with --formula")
         fits = _regressions(formula, options)
     elif models in ((), (AUTO,)):
-        fits = _families(_default_names(options), options, omitted)
+        fits = _families(_default_names(options, omitted), options, omitted)
     else:
         fits = _families(_names(models), options, None)
     if len(fits) == 1:
@@ -73,7 +73,7 @@ def command(models: Sequence[str], formula: Sequence[str], criterion: str | None
     show(found, options, fits[found.checked or next(iter(fits))])
 
 
-def _default_names(options: Mapping[str, Any]) -> Sequence[str]:
+def _default_names(options: Mapping[str, Any], omitted: dict[str, str]) -> Sequence[str]:
     """The family of counts that the options or the values show, or else those of measurements."""
     if options["trials"] or options["success"] or options["exposure"]:
         return ["poisson" if options["exposure"] else "binomial"]
@@ -81,6 +81,11 @@ def _default_names(options: Mapping[str, Any]) -> Sequence[str]:
     with contextlib.suppress(InputError):  # each family will say what it cannot fit
         if (pick := fit_from(plain, needs=None).model_name.lower()) in ("binomial", "poisson"):
             return [pick]
+        if pick == "negativebinomial":
+            omitted["negative-binomial"] = (
+                "it is the automatic choice for these counts, but the checks do not take it, so they are checked as "
+                "measurements"
+            )
     return MEASURED
 
 

@@ -156,8 +156,9 @@ class GridShare(Share):
     def averaged(
         self, value: Callable[[T, Array, Array], Array], of: T, width: Array, by_parts: Callable[[Share, T], Array]
     ) -> Array:
-        """Where tails are costly, a smooth value is summed over the grid instead."""
-        found = self._on_meshes(value, of) if self.costly and not np.any(width < SMOOTH) else None
+        """A smooth value is summed over the grid, unless the spread is known and tails cost next to nothing."""
+        by_tails = (self.slices.family.known_outer is not None and not self.costly) or np.any(width < SMOOTH)
+        found = None if by_tails else self._on_meshes(value, of)
         return by_parts(self, of) if found is None else found
 
     def over_bar(self, plan: Plan, met: Mask) -> Array:

@@ -23,7 +23,7 @@ Curve: TypeAlias = Callable[[Index, Array], Array]
 """Gets the numbers of some questions and a point for each."""
 
 SHARPEST = 5  # past this many slices to a cell, it is cheaper to search for the sharp places
-QUESTIONS = 256  # answered at a time
+QUESTIONS = 1024  # answered at a time
 SCAN = np.append(np.linspace(0, 1, 9), 2)  # in lengths of the outer table
 FAINTEST = 1e-18  # a chance that no grid reaches
 
