@@ -243,3 +243,12 @@ def test_a_range_of_priors_spans_the_limits_of_each():
 def test_bad_input(ask, named):
     with pytest.raises(pre.InputError, match=named):
         ask(unit_normal(7))
+
+
+def test_groups_of_one_size_have_the_order_statistics_of_each_alone():
+    fit = pre.Normal().from_summary(n=[7, 7, 1], mean=[0, 50, 3], sd=[1, 4, 0])
+    together, alone = fit.predict_order(10, 9), fit[1].predict_order(10, 9)
+    assert together.ppf(0.95)[0] == pytest.approx(2.6448, abs=1e-4)
+    assert together.mean()[1] == pytest.approx(alone.mean())
+    assert together.partial_moment(1, above=55)[1] == pytest.approx(alone.partial_moment(1, above=55))
+    assert np.isnan(together.mean()[2])

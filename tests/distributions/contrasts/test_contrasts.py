@@ -81,3 +81,9 @@ def test_many_tails_of_an_even_t_match_scipy(df):
         np.logspace(-3, 12, 200),
     )
     assert mean.sf(x) == close(stats.t.sf(x, df), 1e-12)
+
+
+def test_the_shortest_interval_of_a_ratio_is_found_beside_its_pole():
+    fits = [pre.Gamma().fit(values) for values in ([3.1, 4.7, 6.2], [2.9, 4.4, 7.5])]
+    times, left_out = pre.ratio(*fits).posterior("mean"), np.linspace(0, 0.02, 9)
+    assert np.diff(times.hdi()) <= np.min(times.ppf(left_out + 0.95) - times.ppf(left_out)) * (1 + 1e-7)

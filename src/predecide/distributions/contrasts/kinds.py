@@ -131,6 +131,8 @@ def _either(condition: Mask, yes: Beta, no: Beta) -> Beta:
 class Ratio(Contrast):
     """A / B, for positive A and B."""
 
+    interval_nodes: ClassVar[int] = 17  # heavy tails of the logarithms put a pole at 0, beside the hump
+
     def combined(self, a: Array, b: Array) -> Array:
         return a / b
 

@@ -13,7 +13,7 @@ from predecide.distributions.families import continuous
 from predecide.distributions.families.atoms import Known
 from predecide.distributions.fractions.demands import Demand, is_next_value
 from predecide.distributions.law import Law
-from predecide.distributions.transformed import Root
+from predecide.distributions.transformed import Divided, Root, Shifted
 from predecide.models.posterior import Posterior
 
 if TYPE_CHECKING:
@@ -69,6 +69,14 @@ class NormalPosterior(Posterior):
             return NormalShare(average, n, self.df, middle / self.scale, (below - above) / (2 * self.scale))
         lead = settled(below) - self.mean if above is None else self.mean - above
         return NormalShare(average, n, self.df, lead / self.scale, None)
+
+    def percentile(self, demand: Demand) -> Law:
+        """Groups of one size share a standard law, and so its tables."""
+        n, df = (None if size is None else np.unique(size[~np.isnan(size)]) for size in (self.n, self.df))
+        if not self.mean.ndim or any(size is not None and size.size != 1 for size in (n, df)):
+            return super().percentile(demand)
+        standard = NormalPosterior(floats(0), settled(n).squeeze(), floats(1), None if df is None else df.squeeze())
+        return Shifted(Divided(standard.percentile(demand), 1 / self.scale), self.mean)
 
     def interval(self, demand: Demand, level: Array, side: str) -> Pair:
         if is_next_value(demand) or (self.df is None and np.isinf(self.n).any()):
