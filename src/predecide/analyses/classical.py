@@ -227,7 +227,7 @@ def classical_predictive(fit: Fit, method: str, m: ArrayLike = 1) -> Distributio
             "classical_predictive takes a Binomial or Poisson fit, a Normal fit to exact values, or an Exponential fit "
             f"with at most right censoring. For {fit_in_words(fit)}, use fit.predict()."
         )
-    size = checks.fitting("m", model.total_size("m", m), fit.shape)
+    size = fit.checked("m", m, model.total_size)
     problems, laws = recipe(model, seen, method, size)
     basis = Derived([WithoutPrior(fit, method)], problems)
     if not np.any(basis.usable):

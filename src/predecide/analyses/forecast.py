@@ -171,7 +171,7 @@ def _plan(m: int | None, k: int | None, occasions: int | None) -> Plan:
         None if value is None else checks.positive_count.one(name, value)
         for name, value in (("m", m), ("k", k), ("occasions", occasions))
     )
-    return checked_plan((), size or 1, needed, times or 1)
+    return checked_plan(None, size or 1, needed, times or 1)
 
 
 def _in_words(fit: Fit, plan: Plan) -> str:

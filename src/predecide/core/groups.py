@@ -1,6 +1,6 @@
 """The keys of a grouped answer."""
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -50,6 +50,26 @@ class Groups:
         if self.keys == other.keys:
             return self
         return Groups(self.columns, sorted_keys({*self.keys, *other.keys}))
+
+
+def in_order_of(groups: Groups | None, name: str, value: Any) -> Any:
+    """A dict by group, or a pandas series that is labelled by group, as a list. Anything else stays as it is."""
+    if groups is None or not (isinstance(value, Mapping) or _is_labelled_by(groups, value)):
+        return value
+    by_key = dict(value.items())
+    if absent := [key for key in groups.keys if key not in by_key]:
+        raise InputError(f"{name} has no value for {listed(map(repr, absent))}. Give one for each.")
+    return [by_key[key] for key in groups.keys]
+
+
+def _is_labelled_by(groups: Groups, value: Any) -> bool:
+    """Whole-number labels may be only the row numbers of a table, unless their name or their values show otherwise."""
+    if getattr(value, "ndim", 0) != 1 or not hasattr(value, "to_dict") or not value.index.is_unique:
+        return False
+    labels = set(value.index)
+    if value.index.dtype.kind not in "iu" or value.index.name in groups.columns:
+        return not labels.isdisjoint(groups.keys)
+    return labels == set(groups.keys) != set(range(len(groups)))
 
 
 def sorted_keys(keys: Iterable[Any]) -> list[Any]:

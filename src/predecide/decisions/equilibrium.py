@@ -93,11 +93,7 @@ def _with_prior(fit: Fit, settings: dict[str, Any]) -> Model[Any]:
     merged: dict[str, Plausible] = own.settings() if own is not None and type(own) is kind else {}
     for name, value in settings.items():
         rule = kind.rules[name]
-        merged[name] = (
-            rule.plausible(name, value)
-            if isinstance(value, Range)
-            else checks.fitting(name, rule(name, value), fit.shape)
-        )
+        merged[name] = rule.plausible(name, value) if isinstance(value, Range) else fit.checked(name, value, rule)
     kind.require_pairs(merged)
     if "mean" in settings:
         PRIOR_WEIGHT("n", ends(merged["n"])[0])

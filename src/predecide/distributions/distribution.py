@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from predecide.core import checks
 from predecide.core.arrays import Array, Shape, floats, leading, quietly, unwrapped
 from predecide.core.errors import InputError
-from predecide.core.groups import Groups
+from predecide.core.groups import Groups, in_order_of
 from predecide.core.ranged import Ranged
 from predecide.core.ranges import Figure, Range, ends
 from predecide.distributions.curves import curve
@@ -59,7 +59,7 @@ class Distribution(Reportable):
 
     def checked(self, name: str, value: object, rule: checks.Rule = checks.number) -> Array:
         """An argument that must pair off with the groups."""
-        return checks.fitting(name, rule(name, value), self.shape)
+        return checks.fitting(name, rule(name, in_order_of(self.subject.basis.grouping, name, value)), self.shape)
 
     @quietly
     def figures(self, compute: Callable[[Law], Sequence[Array]], *, ordered: bool = True) -> list[Figure]:

@@ -170,7 +170,7 @@ class CensoredFit(FitWithCensoring):
             >>> [round(fit.predict(age=age).cdf(200), 2) for age in (0, 800)]
             [0.01, 0.74]
         """
-        ages = self._checked("age", age, checks.non_negative)
+        ages = self.checked("age", age, checks.non_negative)
         if ages.ndim == 0 and ages == 0:
             return super().predict()
         return self._remaining(f"the life left at age {said(ages, 'as given')}", ages)
@@ -194,7 +194,7 @@ class CensoredFit(FitWithCensoring):
             >>> fit.predict_failures(200, [100, 600], counts=[50, 20]).interval(0.9)
             (5.0, 19.0)
         """
-        period = checks.positive("within", within)
+        period = self.checked("within", within, checks.positive)
         if period.shape not in ((), self.shape):
             raise InputError("within must be one number, or one for each group. Ask about other periods one by one.")
         units = self._running_units(counts) if ages is None else _units_aged(ages, counts)

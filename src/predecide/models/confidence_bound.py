@@ -35,7 +35,7 @@ class FitWithBound(Fit):
             >>> round(pre.Binomial().from_summary(successes=0, trials=59).confidence_bound(), 4)
             0.0495
         """
-        wanted = self._checked("level", level, checks.probability)
+        wanted = self.checked("level", level, checks.probability)
         upper = checks.one_of("side", side, ("upper", "lower")) == "upper"
         if not isinstance(self.sample.summary, Events):
             raise InputError(

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from predecide.core import checks
 from predecide.core.arrays import Array, Mask, any_of, arrays_in, floats, quietly, shape_of, unwrapped
 from predecide.core.errors import InputError
-from predecide.core.groups import Groups
+from predecide.core.groups import Groups, in_order_of
 from predecide.core.ranged import Ranged
 from predecide.core.ranges import Figure
 from predecide.data.sample import Sample
@@ -178,19 +178,19 @@ class Fit(Basis, Reportable):
 
     def predict_total(self, m: ArrayLike) -> Distribution:
         """The distribution of the total of the next `m` observations; for `Poisson`, in an exposure of `m`."""
-        size = self._checked("m", m, self.model.total_size)
+        size = self.checked("m", m, self.model.total_size)
         return self.ask(f"the total of {self.model.describe_span(said(size, 'm'))}", methodcaller("total", size))
 
     def predict_mean(self, m: ArrayLike) -> Distribution:
         """The distribution of the mean of the next `m` observations."""
-        size = self._checked("m", m, self.model.total_size)
+        size = self.checked("m", m, self.model.total_size)
         return self.ask(f"the mean of {self.model.describe_span(said(size, 'm'))}", partial(mean_of_next, size))
 
     def predict_count(
         self, m: ArrayLike, *, above: ArrayLike | None = None, below: ArrayLike | None = None
     ) -> Distribution:
         """The distribution of how many of the next `m` observations fall strictly above, below or between limits."""
-        size, limits = self._checked("m", m, checks.positive_count), self._limits(above, below)
+        size, limits = self.checked("m", m, checks.positive_count), self._limits(above, below)
         name = f"the number {range_in_words(*limits)} among {self.model.describe_next(said(size, 'm'))}"
         return self.ask(name, methodcaller("count", size, *limits), ordered=above is None or below is None)
 
@@ -207,7 +207,7 @@ class Fit(Basis, Reportable):
             >>> round(pre.Normal().from_summary(n=7, mean=0, sd=1).predict_order(10, 9).ppf(0.95), 4)
             2.6448
         """
-        plan = checked_plan(self.shape, m, checks.positive_count("rank", rank), k_name="rank")
+        plan = checked_plan(self.grouping, m, self.checked("rank", rank, checks.positive_count), k_name="rank")
         name = f"{rank_in_words(plan)} of {self.model.describe_next(said(plan.m, 'm'))}"
         return self.ask(name, methodcaller("percentile", plan))
 
@@ -229,7 +229,7 @@ class Fit(Basis, Reportable):
             >>> round(pre.Normal().from_summary(n=10, mean=0, sd=1).posterior_quantile(0.9).ppf(0.95), 4)
             2.3546
         """
-        share = self._checked("p", p, checks.probability)
+        share = self.checked("p", p, checks.probability)
         name = f"the population's {said(share, 'p')} quantile"
         return self.ask(name, methodcaller("percentile", Content(share)))
 
@@ -256,7 +256,7 @@ class Fit(Basis, Reportable):
             >>> round(fit.prediction_interval(0.95, m=3, k=1, occasions=10, side="upper")[1], 4)
             1.363
         """
-        return self._interval(checked_plan(self.shape, m, k, occasions), level, side)
+        return self._interval(checked_plan(self.grouping, m, k, occasions), level, side)
 
     def tolerance_interval(
         self, content: ArrayLike, level: ArrayLike = 0.95, *, side: str = "both"
@@ -269,25 +269,26 @@ class Fit(Basis, Reportable):
             >>> [round(end, 4) for end in pre.Normal().from_summary(n=10, mean=0, sd=1).tolerance_interval(0.9)]
             [-2.8563, 2.8563]
         """
-        return self._interval(Content(self._checked("content", content, checks.probability)), level, side)
+        return self._interval(Content(self.checked("content", content, checks.probability)), level, side)
 
     @quietly
     def _interval(self, demand: Demand, level: ArrayLike, side: str) -> tuple[Figure, Figure]:
         shape = np.broadcast_shapes(self.shape, shape_of(*arrays_in(demand)))
-        wanted = checks.fitting("level", checks.probability("level", level), shape)
+        wanted = checks.fitting("level", self.checked("level", level, checks.probability), shape)
         limits = methodcaller("interval", demand, wanted, checks.one_of("side", side, SIDES))
         posteriors = self.posteriors if is_next_value(demand) else self.posteriors.unordered()
         low, high = figures_over(posteriors, limits, self.usable)
         return low, high
 
-    def _checked(self, name: str, value: object, rule: checks.Rule) -> Array:
-        return checks.fitting(name, rule(name, value), self.shape)
+    def checked(self, name: str, value: object, rule: checks.Rule) -> Array:
+        """An argument that must pair off with the groups."""
+        return checks.fitting(name, rule(name, in_order_of(self.grouping, name, value)), self.shape)
 
     def _limits(self, above: ArrayLike | None, below: ArrayLike | None) -> tuple[Array | None, Array | None]:
         low, high = (
             None
-            if limit is None or np.all(checks.numbers(name, limit) == open_end)
-            else self._checked(name, limit, checks.finite)
+            if limit is None or np.all(self.checked(name, limit, checks.number) == open_end)
+            else self.checked(name, limit, checks.finite)
             for name, limit, open_end in (("above", above, -np.inf), ("below", below, np.inf))
         )
         if low is None and high is None:

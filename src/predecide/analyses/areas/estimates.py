@@ -19,7 +19,7 @@ from predecide.analyses.areas.survey import Reader, Survey, named_sources
 from predecide.core import checks
 from predecide.core.arrays import Array, quietly
 from predecide.core.errors import InputError
-from predecide.core.groups import Groups
+from predecide.core.groups import Groups, in_order_of
 from predecide.core.ranged import fixed
 from predecide.decisions.decide import Decision, decide
 from predecide.decisions.loss import Loss
@@ -155,7 +155,7 @@ class SmallAreas(Result):
         return AreaSheet(self, at, chance, decision, money, basis=(decision or self).basis)
 
     def _for_each(self, name: str, value: object, rule: checks.Rule = checks.finite) -> Array:
-        array = rule(name, value)
+        array = rule(name, in_order_of(self.basis.grouping, name, value))
         if array.shape not in ((), self.estimate.shape):
             raise InputError(f"{name} must be one number or one for each area, but its shape is {array.shape}.")
         return array

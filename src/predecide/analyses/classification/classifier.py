@@ -1,6 +1,6 @@
 """Geisser's predictive discrimination, as a scikit-learn classifier."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, Self
 
@@ -16,6 +16,7 @@ from predecide.analyses.classification.errors import ErrorRates, error_rates
 from predecide.core import checks
 from predecide.core.arrays import Array, floats, quietly
 from predecide.core.errors import InputError, listed
+from predecide.core.groups import Groups, in_order_of
 
 # Blanks are found later, where the message can name their row and at no cost to a long prediction.
 AS_NUMBERS = {"dtype": np.float64, "ensure_all_finite": False}
@@ -44,8 +45,8 @@ class PredictiveClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc
 
     Args:
         covariance: "pooled" for one covariance, or "separate" for one in each class.
-        priors: The known shares of the classes, in the order of `classes_`, or "equal". Use these if the class sizes
-            were fixed by design. By default the shares are learnt from the sizes.
+        priors: The known shares of the classes, by class or in the order of `classes_`, or "equal". Use these if
+            the class sizes were fixed by design. By default the shares are learnt from the sizes.
         prior_counts: What is added to each class's size to learn its share: one number, or one for each class.
         loss: The cost of each mistake, as `loss[true][assigned]`. It changes labels, never probabilities.
 
@@ -86,19 +87,21 @@ class PredictiveClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc
         return self
 
     def _shares(self, labels: NDArray[Any], sizes: Array) -> tuple[Array, Array | None]:
-        added = checks.non_negative("prior_counts", self.prior_counts)
+        added = checks.non_negative("prior_counts", _by_class(labels, "prior_counts", self.prior_counts))
         _require_shape("prior_counts", added, sizes.shape if added.ndim else (), labels)
         if self.priors is None:
             return (sizes + added) / np.sum(sizes + added), sizes + added
         if isinstance(self.priors, str):
             checks.one_of("priors", self.priors, ["equal"])
             return np.full(len(labels), 1 / len(labels)), None
-        return _require_shape("priors", checks.weights("priors", self.priors), sizes.shape, labels), None
+        priors = checks.weights("priors", _by_class(labels, "priors", self.priors))
+        return _require_shape("priors", priors, sizes.shape, labels), None
 
     def _loss(self, labels: NDArray[Any]) -> Array | None:
         if self.loss is None:
             return None
-        return _require_shape("loss", checks.finite("loss", self.loss), 2 * labels.shape, labels).copy()
+        loss = _by_class(labels, "loss", self.loss)
+        return _require_shape("loss", checks.finite("loss", loss), 2 * labels.shape, labels).copy()
 
     def _rows(self, X: Any) -> Array:
         check_is_fitted(self, "model_")
@@ -152,6 +155,14 @@ class PredictiveClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc
         """How `predict` will do on future units: exact for two pooled classes, else from `draws` of each class."""
         check_is_fitted(self, "model_")
         return error_rates(self.model_, int(checks.positive_count.one("draws", draws)), checks.generator(rng))
+
+
+def _by_class(labels: NDArray[Any], name: str, value: Any) -> Any:
+    """A dict, or a pandas series or frame whose labels are the classes, in their order. A table goes row by row."""
+    if hasattr(value, "loc") and set(value.index) == set(labels):
+        value = dict(value.iterrows() if value.ndim == 2 else value.items())
+    found = in_order_of(Groups(("class",), labels.tolist()), name, value)
+    return [_by_class(labels, name, each) for each in found] if isinstance(value, Mapping) else found
 
 
 def _require_shape(name: str, values: Array, shape: tuple[int, ...], labels: NDArray[Any]) -> Array:

@@ -94,7 +94,7 @@ class Contrast(Fit):
         return super().ask(f"the {'ratio of' if self.is_ratio else 'difference in'} {name}", question, ordered=ordered)
 
     def _future(self, kind: str, m: ArrayLike) -> tuple[str, Array]:
-        size = self._checked("m", m, self.arms[0].model.total_size)
+        size = self.checked("m", m, self.arms[0].model.total_size)
         return f"the {kind} of {self.arms[0].model.describe_span('m' if size.ndim else f'{size:,.12g}')}", size
 
     def predict(self) -> Distribution:

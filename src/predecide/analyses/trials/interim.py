@@ -17,6 +17,7 @@ from predecide.analyses.trials.vector_study import vector_study
 from predecide.core import checks
 from predecide.core.arrays import Array, Pair, floats, leading, quietly, unwrapped
 from predecide.core.errors import InputError, listed
+from predecide.core.groups import in_order_of
 from predecide.core.ranges import Figure, Range, ends
 from predecide.models.fit import Fit
 from predecide.numerics.box import as_figure
@@ -228,7 +229,7 @@ def interim(
     """
     claimed, standard = direction(above, below), Standard.of(probability, alpha)
     seed = seed_from(rng)
-    running = checks.count("at_risk", at_risk)
+    running = checks.count("at_risk", in_order_of(getattr(fit, "grouping", None), "at_risk", at_risk))
     lifetime_options = {"at_risk": running if running.any() else None, "follow_up": follow_up}
     if quantity is not None:
         checks.instance("quantity", quantity, str, 'a name, such as "mean"')
@@ -286,16 +287,21 @@ def _lifetime_study(fit: Fit, claim: Claim, seed: int, at_risk: Array, follow_up
 
 def _sizes(study: Study, future: ArrayLike, future_control: ArrayLike | None) -> tuple[Array, ...]:
     finite, shape = study.size_rule(), study.fit.shape if isinstance(study, FitStudy) else ()
+    groups = study.fit.grouping if isinstance(study, FitStudy) else None
     if isinstance(study, ExponentialStudy):
         shape = np.broadcast_shapes(shape, study.at_risk.shape)
     rule = checks.Rule(f"{finite.demand}, or else inf", lambda x: finite.holds(x) | (x == np.inf))
-    treated = checks.fitting("future", rule("future", future), shape)
+    treated = checks.fitting("future", rule("future", in_order_of(groups, "future", future)), shape)
     if not treated.size:
         raise InputError("future is empty. Give the number of observations still to come.")
     if not (isinstance(study, FitStudy) and study.has_two_arms):
         refuse_unused({"future_control": future_control}, "without two arms: pre.difference(treated, control)")
         return (treated,)
-    control = treated if future_control is None else rule("future_control", future_control)
+    control = (
+        treated
+        if future_control is None
+        else rule("future_control", in_order_of(groups, "future_control", future_control))
+    )
     checks.fitting("future_control", control, np.broadcast_shapes(shape, treated.shape))
     if np.any(np.isinf(treated) != np.isinf(control)):
         raise InputError(
