@@ -76,3 +76,8 @@ def test_a_custom_loss_may_have_a_narrow_window():
 
 def test_gains_that_cancel_losses_leave_an_impasse():
     assert pre.choose({"u": 0.4, "v": 0.6}, {"a": {"u": 3, "v": -2}, "b": {"u": 0, "v": 0}}).action == "impasse"
+
+
+def test_a_quantity_far_from_zero_costs_only_its_rounding():
+    found = pre.choose(stats.norm(1e9, 1), {"miss": lambda x: np.abs(x - 1e9), "flat": 1})
+    assert found.expected_loss["miss"] == close(np.sqrt(2 / np.pi), 1e-6)

@@ -223,3 +223,19 @@ def test_a_prior_that_is_improper_at_one_corner_is_refused():
 def test_a_fit_survives_pickling():
     fit = pickle.loads(pickle.dumps(plausible_faults().predict_mean(2)))
     assert ends(fit.mean()) == close((232 / 30, 282 / 30))
+
+
+def test_changing_the_data_afterwards_does_not_change_a_fit():
+    values = np.array([4.1, 5.3, 3.8, 6, 5.5, 4.9])
+    fit, before = pre.Normal().fit(values), pre.outliers(pre.Normal().fit(values.tolist())).p_value
+    values[0] = 100
+    assert pre.outliers(fit).p_value == before
+
+
+@pytest.mark.parametrize("fitted", [lambda table: pre.Normal().fit(table["y"]), pre.Regression("y ~ x").fit])
+def test_a_change_in_data_too_large_to_copy_is_refused(fitted):
+    table = dict(zip("xy", np.random.default_rng(0).normal(size=(2, 300_000)), strict=True))
+    fit = fitted(table)
+    table["y"][0] = 100
+    with pytest.raises(pre.InputError, match="changed since"):
+        pre.outliers(fit)

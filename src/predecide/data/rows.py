@@ -19,6 +19,7 @@ from predecide.data.summaries.summary import Pooling
 from predecide.data.tables import columns_of
 from predecide.numerics.threads import in_threads
 
+MOST_COPIED = 200_000  # cells
 WORTH_A_THREAD = 500_000  # rows, whose values and labels are then read at the same time
 WRITTEN_BELOW = "written_below"  # the column that marks values which came as text such as "<0.5"
 
@@ -44,6 +45,7 @@ class Rows:
     groups: Groups | None = None
     codes: Index | None = None  # each row's place in `groups`
     kept: Mask | None = None  # which of the rows given these are, unless all
+    borrowed: tuple[tuple[Array, float], ...] = ()  # columns that may share the user's memory, with their totals
 
     def __getitem__(self, role: str) -> Array:
         return np.broadcast_to(self.columns[role], self.size)
@@ -68,7 +70,11 @@ class Rows:
             kept[self.kept] = wanted
         columns = {role: values[wanted] if values.ndim else values for role, values in self.columns.items()}
         codes = None if self.codes is None else self.codes[wanted]
-        return replace(self, columns=columns, size=int(wanted.sum()), codes=codes, kept=kept)
+        return replace(self, columns=columns, size=int(wanted.sum()), codes=codes, kept=kept, borrowed=())
+
+    def require_unchanged(self) -> None:
+        if not all(np.array_equal(np.sum(values), total, equal_nan=True) for values, total in self.borrowed):
+            raise InputError("The data have been changed since they were fitted. Fit them again, or fit a copy.")
 
     def refuse(self, broken: Mask, role: str, complaint: str, advice: str = "") -> None:
         """Raise for the first broken row, if there is one. `complaint` may hold the row's values, as {role}."""
@@ -99,7 +105,7 @@ def read_rows(
     keys = [table[name] for name in by_names] if by_names else [] if by is None else [as_column("by", by)]
     size = common_length([*columns.values(), *keys])
 
-    def read_values() -> tuple[dict[str, Array], dict[str, Mask]]:
+    def read_values() -> tuple[dict[str, Array], dict[str, float]]:
         values: dict[str, Array] = {}
         for role, source in sources.items():
             if role not in columns:
@@ -108,12 +114,12 @@ def read_rows(
                 values |= _read_limits(role, columns[role], roles[role])
             else:
                 values[role] = read_column(columns[role], roles[role])
-        return values, blanks_in(values)
+        return values, totals_of(values)
 
     bare = Rows({}, size, {role: column.origin for role, column in columns.items()})
     jobs: list[Callable[[], Any]] = [read_values, partial(with_groups, bare, by_names or ["group"], keys)]
-    (values, blanks), grouped = in_threads(call, jobs) if keys and size > WORTH_A_THREAD else map(call, jobs)
-    return without_blanks(replace(grouped, columns=values), roles, blanks)
+    (values, totals), grouped = in_threads(call, jobs) if keys and size > WORTH_A_THREAD else map(call, jobs)
+    return without_blanks(replace(grouped, columns=values), roles, totals)
 
 
 def with_groups(rows: Rows, names: Sequence[str], keys: Sequence[Column]) -> Rows:
@@ -161,12 +167,13 @@ def _checked(column: Column, role: Role, values: Array) -> Array:
     return values
 
 
-def blanks_in(columns: Mapping[str, Array]) -> dict[str, Mask]:
-    """For each column that has any, where they are."""
-    return {role: np.isnan(values) for role, values in columns.items() if np.isnan(np.sum(values))}
+def totals_of(columns: Mapping[str, Array]) -> dict[str, float]:
+    """One quick pass shows which columns have blanks, and later whether any has changed."""
+    return {role: float(np.sum(values)) for role, values in columns.items()}
 
 
-def without_blanks(rows: Rows, roles: Mapping[str, Role], blanks: Mapping[str, Mask]) -> tuple[Rows, Array]:
+def without_blanks(rows: Rows, roles: Mapping[str, Role], totals: Mapping[str, float]) -> tuple[Rows, Array]:
+    blanks = {role: np.isnan(rows.columns[role]) for role, total in totals.items() if np.isnan(total)}
     dropped = any_of(
         blank & ~np.isfinite(rows.get(roles[role].unless or role, np.nan))
         for role, blank in blanks.items()
@@ -176,8 +183,16 @@ def without_blanks(rows: Rows, roles: Mapping[str, Role], blanks: Mapping[str, M
         if roles[role].blank == "refuse":
             rows.refuse(blank & ~dropped, role, "it is blank beside a value", "Fill it in, or remove the row.")
     if not dropped.any():
-        return rows, np.zeros(len(rows.groups) if rows.groups else ())
+        return _safe_to_keep(rows, totals), np.zeros(len(rows.groups) if rows.groups else ())
     missing = (
         dropped.sum() if rows.codes is None else np.bincount(rows.codes[dropped], minlength=len(rows.groups or ()))
     )
     return rows.where(~dropped), floats(missing)
+
+
+def _safe_to_keep(rows: Rows, totals: Mapping[str, float]) -> Rows:
+    """Users may change their arrays after the fit. Small ones are copied, and a change in a large one is noticed."""
+    if rows.size * len(totals) > MOST_COPIED:
+        return replace(rows, borrowed=tuple((rows.columns[role], total) for role, total in totals.items()))
+    columns = {role: values.copy() for role, values in rows.columns.items()}
+    return replace(rows, columns=columns, codes=None if rows.codes is None else rows.codes.copy())

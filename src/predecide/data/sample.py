@@ -56,6 +56,17 @@ class Sample(Generic[S]):
         place = self.groups.place(key)
         return Sample(self.summary.take(place), None, floats(self.missing[place]), self.batches, (key,), self.roles)
 
+    def require_rows(self, asker: str) -> tuple[Rows, ...]:
+        """`rows_by_batch`, for work that sets them against the summary."""
+        if not self.batches:
+            raise InputError(
+                f"{asker} needs the rows of data, but this fit keeps only a summary. Fit the values, in memory: "
+                "collect a lazy frame first."
+            )
+        for rows in self.batches:
+            rows.require_unchanged()
+        return self.rows_by_batch
+
     @cached_property
     def rows_by_batch(self) -> tuple[Rows, ...]:
         """The rows, with codes into this sample's groups. Picking out one group's rows waits until they are wanted."""

@@ -213,7 +213,7 @@ def decide(
     regrets = [np.where(usable, np.maximum(most, 0), np.nan) for most in (excess[1], -excess[0])]
     return Decision(
         action=named(actions, np.where(leaning[0] > TIE / 2, 0, np.where(leaning[1] < -TIE / 2, 1, 2)), usable),
-        threshold=unwrapped(at),
+        threshold=unwrapped(at.copy()),
         probability_above=as_figure(chance, usable, is_range=prior_range),
         expected_loss={
             name: as_figure(pair, usable, is_range=any_range)

@@ -174,7 +174,10 @@ class Law(ABC):
             return function(np.clip(x, *inner))
 
         at_ends = self._at_node(inside, start), self._at_node(inside, stop)
-        total = self.integral(inside, limits, shape_of(*at_ends))
+        centre, width = self.outline()
+        span = np.minimum(width, np.abs(limits[1] - limits[0]))
+        rounding = Slack(noise=np.fmin(4 * np.spacing(np.abs(centre)) / span, 0.01))  # of values far from 0
+        total = self.integral(inside, limits, shape_of(*at_ends), rounding)
         for limit, at_end, other_end in ((above, at_ends[0], -stop), (at_most, at_ends[1], start)):
             if limit is None:
                 diverges = (np.abs(at_end) >= 1e-6 * np.abs(total) + 1e-200) | np.isinf(at_end)

@@ -114,3 +114,8 @@ def test_a_bounded_loss_needs_no_bounds_on_the_values():
 @pytest.mark.parametrize("model", [pre.DistributionFree(), pre.ShiftedExponential()])
 def test_units_still_running_are_counted(model):
     assert model.fit(LIFE, censored=RUNNING).censoring == {"exact": 11, "running": 4, "below": 0, "within": 0}
+
+
+def test_a_relative_loss_is_infinite_if_values_may_be_next_to_zero():
+    with pytest.raises(pre.InputError, match="infinite"):
+        pre.estimate(pre.DistributionFree(low=0, high=9).fit([1, 2, 4]).predict(), pre.losses.Linear(relative=True))

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from predecide.core.arrays import Array, Index, Mask, floats
-from predecide.core.errors import InputError, row_name
+from predecide.core.errors import row_name
 from predecide.core.groups import Groups
 from predecide.data.rows import Rows
 from predecide.data.sample import Sample
@@ -57,13 +57,8 @@ class Cases:
 
     @classmethod
     def of(cls, sample: Sample[Any], asker: str) -> "Cases":
-        if not sample.batches:
-            raise InputError(
-                f"{asker} needs the rows of data, but this fit keeps only a summary. Fit the values, in memory: "
-                "collect a lazy frame first."
-            )
         batches = (
-            rows.where(rows["counts"] > 0) if "counts" in rows.columns else rows for rows in sample.rows_by_batch
+            rows.where(rows["counts"] > 0) if "counts" in rows.columns else rows for rows in sample.require_rows(asker)
         )
         return cls(tuple(batches), sample.groups)
 

@@ -21,10 +21,10 @@ from predecide.data.labels import Coded, crossed
 from predecide.data.rows import (
     Role,
     Rows,
-    blanks_in,
     common_length,
     group_names,
     read_column,
+    totals_of,
     with_groups,
     without_blanks,
 )
@@ -106,7 +106,7 @@ class Design:
         codes = {codes_of(factor.columns[0]): _with_blanks(coded) for factor, coded in labels.items()}
         rows = self._rows(table, self.formula.responses, codes)
         rows = with_groups(rows, by, [table[name] for name in by])
-        rows, missing = without_blanks(rows, dict.fromkeys(rows.columns, NUMBER), blanks_in(rows.columns))
+        rows, missing = without_blanks(rows, dict.fromkeys(rows.columns, NUMBER), totals_of(rows.columns))
         levels = {factor: self._widened(factor, coded.keys, rows) for factor, coded in labels.items()}
         design = self if levels == self.levels else replace(self, levels=levels)
         return design, design.recoded(rows, {factor: coded.keys for factor, coded in labels.items()}), missing
@@ -154,8 +154,8 @@ class Design:
             for name in factor.columns
         }
         rows = self._rows(table, (), codes)
-        for name, blank in blanks_in(rows.columns).items():
-            rows.refuse(blank, name, "it is blank", "To predict, every predictor needs a value.")
+        for name in (name for name, total in totals_of(rows.columns).items() if np.isnan(total)):
+            rows.refuse(np.isnan(rows[name]), name, "it is blank", "To predict, every predictor needs a value.")
         if not (groups and by):
             return NewRows(self.matrix(rows), single, None)
         places = known_codes(table[by[0]], crossed([table[name].labels() for name in by]), groups.keys, "group")

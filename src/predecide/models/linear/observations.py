@@ -23,7 +23,7 @@ def observe_more(design: Design, sample: Sample[Scatter], data: Any, by: Any = N
             raise InputError(
                 "These data bring a new category, and the fit has not kept its rows. Fit all data at once."
             )
-        earlier = [wider.recoded(batch, design.levels) for batch in sample.rows_by_batch]
+        earlier = [wider.recoded(batch, design.levels) for batch in sample.require_rows("update")]
         redone = reduce(Sample.plus, (summarised(wider, batch, sample.missing) for batch in earlier))
         sample = replace(redone, missing=sample.missing)
     return wider, sample.plus(later)
@@ -49,9 +49,7 @@ class FittedRows:
     def of(cls, design: Design, sample: Sample[Scatter], solution: LeastSquares) -> "FittedRows":
         if sample.groups is not None:
             raise InputError("This needs a fit without groups. Take one group with fit[key].")
-        if not sample.batches:
-            raise InputError("This needs the rows of data, but the fit has only their summary.")
-        batches, width = sample.rows_by_batch, solution.width
+        batches, width = sample.require_rows("This"), solution.width
         parts = [design.matrix(rows, responses=True) for rows in batches]
         whole = np.concatenate(parts) if len(parts) > 1 else parts[0]
         return cls(solution, whole[:, :width], whole[:, width:])
