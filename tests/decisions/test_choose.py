@@ -81,3 +81,11 @@ def test_gains_that_cancel_losses_leave_an_impasse():
 def test_a_quantity_far_from_zero_costs_only_its_rounding():
     found = pre.choose(stats.norm(1e9, 1), {"miss": lambda x: np.abs(x - 1e9), "flat": 1})
     assert found.expected_loss["miss"] == close(np.sqrt(2 / np.pi), 1e-6)
+
+
+@pytest.mark.parametrize("share", [0.5, 0.7, 0.85, 0.9])
+def test_a_window_on_a_law_that_works_in_logarithms(share):
+    life = pre.Weibull().fit([1.3, 2.0, 2.9, 3.5, 4.4, 5.1, 6.6, 7.0, 9.8]).predict()
+    low, high = life.ppf([0.2, share])
+    found = pre.choose(life, {"window": lambda x: 1.0 * ((x > low) & (x <= high)), "flat": 1})
+    assert found.expected_loss["window"] == close(share - 0.2, 1e-7)

@@ -68,7 +68,9 @@ class Transformed(Law):
 
     def expect(self, function: Function, above: Array | None = None, at_most: Array | None = None) -> Array:
         limits = (None if limit is None else self.inverse(limit) for limit in (above, at_most))
-        return self.base.expect(lambda x: function(self.forward(x)), *limits)
+        # Rounding on the way there and back must not carry a value across a limit at which the function jumps.
+        least, most = -np.inf if above is None else np.nextafter(above, np.inf), np.inf if at_most is None else at_most
+        return self.base.expect(lambda x: function(np.clip(self.forward(x), least, most)), *limits)
 
     def integral(self, function: Function, limits: Pair, shape: Shape, slack: Slack = NO_SLACK) -> Array:
         inner = self.inverse(limits[0]), self.inverse(limits[1])
