@@ -180,3 +180,11 @@ def test_censored_normal_arms_agree_with_compare():
     fit = pre.Normal().fit(np.minimum(values, 5.6), censored=values > 5.6, by=arms)
     result = pre.experiments(fit, control="A", better="higher")
     assert result.probability_best == close(pre.compare(fit, math.inf).probability_largest)
+
+
+def test_the_lift_of_three_values_over_a_control_of_doubtful_sign():
+    means, errors = np.array([133561.67, 9469912.33]), np.array([105103.29, 4326163.83])
+    fit = pre.Normal().from_summary(n=3, mean=means, sd=errors * 3**0.5, by=["new", "old"])
+    new, old = means[:, None] + errors[:, None] * np.random.default_rng(0).standard_t(2, (2, 400_000))
+    found = pre.experiments(fit, control="old", better="higher")
+    assert np.mean((new - old) / np.abs(old) > found.lift_high[0]) == pytest.approx(0.025, abs=0.001)

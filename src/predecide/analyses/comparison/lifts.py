@@ -13,9 +13,10 @@ from predecide.distributions.contrasts.kinds import ratio_of
 from predecide.distributions.families.continuous import Beta, Normal
 from predecide.distributions.law import Law
 from predecide.distributions.mixed import Mixed
-from predecide.numerics.quadrature import integrate
+from predecide.numerics.quadrature import Slack, integrate
 
 EDGES = (-40.0, -3.0, -1.5, 0.0, 1.5, 3.0, 40.0)  # in the arcsinh of widths from the centre
+FAINTEST_TAIL = 1e-16  # a smaller one rests on the values of B that are lost in rounding next to 0
 FAINT = 25.0  # a weight this far below the greatest, in its logarithm, is left out
 
 
@@ -51,7 +52,9 @@ class SignedLift(Contrast):
             b = centre + width * np.sinh(u)
             return floats(self.given(order, x, upper, b, False) * np.exp(self.second.logpdf(b)) * width * np.cosh(u))
 
-        return integrate(integrand, [*EDGES, np.arcsinh(-centre / width)], x.shape, tolerance=1e-9)
+        return integrate(
+            integrand, [*EDGES, np.arcsinh(-centre / width)], x.shape, tolerance=1e-9, slack=Slack(FAINTEST_TAIL)
+        )
 
     def guess(self, z: Array) -> Array:
         """The less sure B is of its sign, the heavier the tails."""

@@ -47,7 +47,8 @@ def one_by_one(outlook: Callable[[T], Outlook], record: T, where: Mask | bool = 
         )
     found = np.full((2, *wanted.shape), np.nan)
     shape = shape_of(wanted)
-    for place in tracked(list(map(tuple, np.argwhere(wanted))), "Looking ahead"):
+    # The points of a box come one after another, so that they can share their draws.
+    for place in tracked(list(map(tuple, np.argwhere(wanted.T)[:, ::-1])), "Looking ahead"):
         found[(slice(None), *place)] = outlook(map_arrays(record, partial(_entry, shape, place)))[:2]
     return Outlook(found[0], found[1])
 

@@ -25,7 +25,7 @@ COARSE, FINE = (np.arange(-9 * steps, 9 * steps + 1) / steps for steps in (3, 16
 HALVING_ERROR = 1e-8  # allowed of the rule on every other score; the whole rule is then far better
 SMALLEST_SURE = 1e-9  # the mass beyond the last score cannot matter to a probability above this
 
-SECANT_STEPS = 20
+SECANT_STEPS, LONGEST_STEP = 20, 2.0
 ROUNDING = 2.0**-48  # a few steps of a double
 NEGLIGIBLE = 1e-12  # of a figure
 MOST_FINE_TERMS = 2 * 10**7
@@ -118,7 +118,7 @@ class Contrast(Law):
         for _ in range(SECANT_STEPS):
             miss = normal_score(*self.tails(np.where(lost, np.nan, self.guess(z)))) - wanted
             slope = 1 if last_z is None else (miss - last_miss) / (z - last_z)
-            z, last_z, last_miss = z - miss / slope, z, miss
+            z, last_z, last_miss = z - np.clip(miss / slope, -LONGEST_STEP, LONGEST_STEP), z, miss
             # Next to an end of the support the tails are rounded, but a step there hardly moves x.
             still = (np.abs(miss) < 1e-5) & (np.abs(self.guess(z) - self.guess(last_z)) < 1e-12 * self.outline()[1])
             found = np.where(still | (np.abs(miss) < (1e-14 if np.isscalar(slope) else 1e-8)), self.guess(z), found)
