@@ -94,6 +94,7 @@ QUESTIONS: dict[str, Callable[[Case], Any]] = {
 }
 
 
+@np.errstate(all="ignore")
 def _centre(distribution: Any) -> Any:
     return np.nan_to_num(distribution.laws.middle().outline()[0])
 
