@@ -1,7 +1,8 @@
 """Use every core on large arrays. NumPy's and SciPy's elementwise functions release the GIL."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from itertools import islice
 from typing import Any, TypeVar
 
 import numpy as np
@@ -22,6 +23,20 @@ def in_threads(function: Callable[[T], U], jobs: Sequence[T]) -> list[U]:
 
     with ThreadPoolExecutor(CORES) as pool:
         return list(pool.map(quietly(function), jobs))
+
+
+def one_ahead(items: Iterator[T]) -> Iterator[T]:
+    """The same items, each made in another thread while the one before it is in use."""
+    from concurrent.futures import ThreadPoolExecutor
+
+    def following() -> list[T]:
+        return list(islice(items, 1))
+
+    with ThreadPoolExecutor(1) as pool:
+        coming = pool.submit(following)
+        while made := coming.result():
+            coming = pool.submit(following)
+            yield made.pop()
 
 
 def blocks(size: int, length: int) -> list[slice]:

@@ -13,22 +13,34 @@ ODD_ROWS = [
     *("site;size;note", '"site";"size";"note"', "site; size; note", "A;;", "Source: us;;", "A;NA;", "Süd;;да"),
     *('"a;b";1,5;"say ""x"""', '"two\nlines";2;x', '"two\r\nlines";2;x', " A; 3,5; x", "\ufeffA;1;x", "x^;1;x"),
 ]
-FAULTS = ["A", "A;1", "A;1;x;", "A;1;x;y", '5" pipe;1;x', '"open;1;x', '"a"b;1;x', 'A; "1,5";x', "A;1.5;x", "A;lost;x"]
+FAULTS = [
+    "A;1\nB;2;x;y",
+    "A",
+    "A;1",
+    "A;1;x;",
+    "A;1;x;y",
+    '5" pipe;1;x',
+    '"open;1;x',
+    '"a"b;1;x',
+    'A; "1,5";x',
+    "A;1.5;x",
+    "A;lost;x",
+]
 FOOTERS = ["", "\n\nSource: us", "\nB;;\nC;;", "\n;;\nThat is all;;" + "\n;;" * 60, "\nTotal;7;", "\nQuelle: a;b;c;d"]
 
 
 def untidy(rng):
-    end = rng.choice(["", "", "", ";"])
-    rows = [f"{rng.choice('AB')};{rng.randrange(99)},5;{rng.choice(['ok', ''])}{end}" for _ in range(60)]
+    end, notes = rng.choice(["", "", "", ";"]), rng.choice([["ok", ""], ["ok"]])
+    rows = [f"{rng.choice('AB')};{rng.randrange(99)},5;{rng.choice(notes)}{end}" for _ in range(60)]
     for row in rng.choices(ODD_ROWS, k=rng.randrange(6)) + rng.choices(FAULTS, k=rng.random() < 0.3):
         rows.insert(rng.randrange(4, len(rows)), row)
     content = rng.choice(["", '"Best" of\n\n']) + "site;size;note\n" + "\n".join(rows) + rng.choice(FOOTERS)
     return (content + rng.choice(["", "\n"])).replace("\n", rng.choice(["\n", "\n", "\r\n", "\r\r\n", "\r"]))
 
 
-def reading(file):
+def reading(file, names):
     try:
-        site, size = file.columns(["site", "size"]).values()
+        site, size, *_ = file.columns(names).values()
         codes, keys = site.labels()
         return size.origin.lines.tolist(), [keys[code] for code in codes], str(size.numbers().tolist())
     except pre.InputError as error:
@@ -41,11 +53,12 @@ def test_untidy_files_are_read_alike(tmp_path, monkeypatch, count=80):
     for _ in range(count):
         (path := tmp_path / "t.csv").write_bytes(untidy(rng).encode())
         file = pre.File(path, rows=rng.choice([None, None, None, "..40", "9.."]))
+        names = ["site", "size", "note"][: rng.choice([2, 3])]
         monkeypatch.setattr(text, "SMALL", np.inf)
-        expected = reading(file)
+        expected = reading(file, names)
         monkeypatch.setattr(text, "SMALL", 0)
         monkeypatch.setattr(blocks, "BLOCK", rng.choice([100, 1000]))
-        assert reading(file) == expected, path.read_bytes()
+        assert reading(file, names) == expected, path.read_bytes()
         answers += not isinstance(expected, str)
     assert answers > count / 2
 

@@ -69,15 +69,18 @@ class Splitter:
         # Polars counts the fields of the first row, and looks in it for a byte-order mark or signs of compression.
         text = b"".join([b"0", self.separator.encode() * (self._width - 1), b"\n", text])
         data = np.frombuffer(text, np.uint8)
-        if data[-1] != LF or (marks := _unquoted(data, ord(self.separator), QUOTE in text)) is None:
-            return None
-        separators, ends = marks
         try:
             cells = self._cells(text)[1:]
         except pl.exceptions.PolarsError:
             return None
-        if len(cells) != len(ends) - 1:
+        if data[-1] != LF:
             return None
+        if self._is_tidy(text, cells):
+            return Block(cells, np.ones(len(cells), dtype=bool), {})
+        marks = _unquoted(data, ord(self.separator), QUOTE in text)
+        if marks is None or len(cells) != len(marks[1]) - 1:
+            return None
+        separators, ends = marks
         starts, stops = ends[:-1] + 1, ends[1:] - (data.take(ends[1:] - 1) == CR) if CR in text else ends[1:]
         lengths, gaps = stops - starts, _between(separators, ends)
         is_kept = lengths > gaps
@@ -107,6 +110,17 @@ class Splitter:
             return cells
         labelled = pl.lit(totals.labelled(cells) if is_hinted else False)
         return cells.select(*map(str, self.places), labelled.fill_null(False).alias(totals.LABELLED))
+
+    def _is_tidy(self, text: bytes, cells: pl.DataFrame) -> bool:
+        """Whether counts alone show every row to be plain. If none lacks its last cell, none can have one too many."""
+        last, data, rows = str(self._width - 1), np.frombuffer(text, np.uint8), len(cells) + 1
+        if self._width != span(self.body.header) or last not in cells.columns or cells[last].has_nulls():
+            return False
+        if QUOTE in text or any((cells[last] == space + self.body.header[int(last)]).any() for space in ("", " ")):
+            return False
+        is_end, separators = data[:-1] == LF, np.count_nonzero(data == ord(self.separator))
+        solid_starts = np.count_nonzero(is_end & self._is_solid(data[1:]))
+        return bool(separators == rows * (self._width - 1) and np.count_nonzero(is_end) == solid_starts == rows - 1)
 
     def _is_full(self, data: NDArray[np.uint8], gaps: Index, stops: Index) -> Mask:
         """Which rows have the usual number of fields, and nothing in any that lie beyond the header."""

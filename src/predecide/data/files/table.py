@@ -21,6 +21,7 @@ from predecide.data.files.header import find_header
 from predecide.data.files.sheets import ROW
 from predecide.data.files.source import sheets_of
 from predecide.data.files.where import Selection, as_texts, conditions, row_range
+from predecide.numerics.threads import one_ahead
 
 WANTED = "wanted"  # the column that marks the rows which meet the conditions
 
@@ -85,7 +86,7 @@ class Table:
         """The rows, a part at a time."""
         check = self._totals_check(None)
         progress = iter(tracked(range(self.sheet.rough_length // limits.PART), "Reading"))
-        for part in self._wanted(names, self._marked(names)):
+        for part in one_ahead(self._wanted(names, self._marked(names))):
             next(progress, None)
             yield self._columns(names, part, check)
 
