@@ -19,7 +19,7 @@ from predecide.data.files.body import Body, span
 
 Bits = NDArray[np.uint64]
 
-BLOCK = 2**21  # bytes
+BLOCK = 2**22  # bytes
 QUOTE, HASH, SPACE, CR, LF = b'"# \r\n'
 
 

@@ -94,30 +94,36 @@ class Table:
         return str(self.header.place(name))
 
     def _marked(self, names: Sequence[str]) -> Iterator[pl.DataFrame]:
-        """Every row of data in parts, with the columns called by their places and those that are wanted marked."""
+        """Every row of data in parts, with the columns called by their places. Conditions and totals need `WANTED`."""
         places = sorted({self.header.place(name) for name in [*names, *self._helpers]})
         selection = Selection({each: self._key(each.column) for each in self._conditions})
         with self._reading():
+            needs_marks = self._conditions or self._signs.are_seen  # adding a column copies the others
             for part in _in_parts(self.sheet.frames(self.body, places, seek_totals=self._signs.are_seen)):
-                yield part.with_columns(selection.wanted(part).alias(WANTED))
+                yield part.with_columns(selection.wanted(part).alias(WANTED)) if needs_marks else part
             selection.check()
 
     def _wanted(self, names: Sequence[str], parts: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
         """The rows that are wanted: their numbers, then the cells of each name."""
-        cells = [pl.col(self._key(name)) for name in names]
-        if self.file.qualifier and cells:
-            is_below = pl.col(self._key(self.file.qualifier)).cast(pl.String).str.strip_chars() == "<"
-            cells[0] = pl.when(is_below).then("<" + cells[0].cast(pl.String)).otherwise(cells[0].cast(pl.String))
         outcomes, has_rows = _Outcomes(self.notation), False
         with self._reading():
             for part in _in_parts(each.filter(WANTED) for each in parts) if self._conditions else parts:
-                rows = part.select(ROW, *(cell.alias(str(place)) for place, cell in enumerate(cells)))
+                rows = self._picked(names, part)
                 has_rows = True
-                outcomes.note(rows.drop(ROW))
+                outcomes.note(rows.get_columns()[1:])
                 yield rows
         if not has_rows:
             raise InputError("No row meets --where." if self._conditions else "The file has no rows of data.")
         outcomes.check()
+
+    def _picked(self, names: Sequence[str], part: pl.DataFrame) -> pl.DataFrame:
+        """Taken as series, since `select` would first copy the blocks of each column into one."""
+        cells = [part[self._key(name)] for name in names]
+        if self.file.qualifier and cells:
+            is_below = part[self._key(self.file.qualifier)].cast(pl.String).str.strip_chars() == "<"
+            text = cells[0].cast(pl.String)
+            cells[0] = pl.select(pl.when(is_below).then("<" + text).otherwise(text)).to_series()
+        return pl.DataFrame([part[ROW], *(each.alias(str(place)) for place, each in enumerate(cells))])
 
     def _columns(self, names: Sequence[str], rows: pl.DataFrame, check: TotalsCheck) -> dict[str, Column]:
         lines = rows[ROW].to_numpy()
@@ -185,12 +191,12 @@ class _Outcomes:
         self._is_settled = notation.success is None
         self._others: set[str] = set()
 
-    def note(self, rows: pl.DataFrame) -> None:
+    def note(self, columns: Sequence[pl.Series]) -> None:
         if self._is_settled:
             return
-        distinct = (column.unique() for column in rows)
+        distinct = (column.unique() for column in columns)
         self._is_settled = any(pl.select(self._notation.is_success(pl.lit(each)).any()).item() for each in distinct)
-        self._others.update(rows.to_series().unique().head(100).cast(pl.String).str.strip_chars().drop_nulls())
+        self._others.update(columns[0].unique().head(100).cast(pl.String).str.strip_chars().drop_nulls())
 
     def check(self) -> None:
         """Only a column of one other outcome may lack it."""

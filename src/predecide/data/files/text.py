@@ -88,7 +88,7 @@ class TextSheet(Sheet):
         with self.text.path.open("rb") as stream:
             stream.seek(offset)
             texts = whole_rows(stream, last_data)
-            while batch := list(islice(texts, 4 * CORES)):
+            while batch := list(islice(texts, 2 * CORES)):
                 for text, block in zip(batch, in_threads(splitter.split, batch), strict=True):
                     if block is None or (body.stop and done + len(block.cells) >= body.stop):
                         return offset, done
