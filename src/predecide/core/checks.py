@@ -65,9 +65,14 @@ share = Rule("between 0 and 1", lambda x: (x >= 0) & (x <= 1))
 flag = Rule("true or false (1 or 0)", lambda x: (x == 0) | (x == 1))
 
 
+def is_series(value: Any) -> bool:
+    """Whether it is a pandas series, told without importing pandas."""
+    return getattr(value, "ndim", 0) == 1 and hasattr(value, "to_dict")
+
+
 def by_label(value: Any, names: Collection[Any]) -> Any:
     """A pandas series as a dict, if its labels are names; anything else as it is. Its order then does not matter."""
-    if getattr(value, "ndim", 0) != 1 or not hasattr(value, "to_dict"):
+    if not is_series(value):
         return value
     return value.to_dict() if all(isinstance(name, str) for name in (*names, *value.index)) else value
 

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from predecide.core.arrays import Index, Mask
+from predecide.core.checks import is_series
 from predecide.core.errors import InputError, listed, unknown_name
 
 
@@ -64,7 +65,7 @@ def in_order_of(groups: Groups | None, name: str, value: Any) -> Any:
 
 def _is_labelled_by(groups: Groups, value: Any) -> bool:
     """Whole-number labels may be only the row numbers of a table, unless their name or their values show otherwise."""
-    if getattr(value, "ndim", 0) != 1 or not hasattr(value, "to_dict") or not value.index.is_unique:
+    if not is_series(value) or not value.index.is_unique:
         return False
     labels = set(value.index)
     if value.index.dtype.kind not in "iu" or value.index.name in groups.columns:

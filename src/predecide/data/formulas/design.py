@@ -136,7 +136,7 @@ class Design:
 
     def read_new(self, new: Any, groups: Groups | None = None) -> NewRows:
         """The design at new values of the predictors: a table, or a dict whose single values stand for every row."""
-        new = {} if new is None else new.to_dict() if _is_row(new) else new
+        new = {} if new is None else new.to_dict() if checks.is_series(new) else new
         by = groups.columns if groups and set(groups.columns) & set(column_names(new)) else ()
         names = [*self.formula.predictors, *by] or column_names(new)[:1]
         single = False
@@ -233,11 +233,6 @@ def _table(formula: Formula, data: Any, by: Any) -> tuple[dict[str, Column], lis
         raise InputError("data must be a data frame, a dict of columns or a path, but it is None.")
     by_names = group_names(by, data)
     return columns_of(data, [*columns_used(formula.responses), *formula.predictors, *by_names]), by_names
-
-
-def _is_row(new: Any) -> bool:
-    """Whether it is one row of a pandas data frame."""
-    return getattr(new, "ndim", None) == 1 and hasattr(new, "to_dict")
 
 
 def _is_column(values: Any) -> bool:
