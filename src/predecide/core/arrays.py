@@ -75,6 +75,14 @@ def per_distinct(function: Callable[..., Array], *arguments: Real) -> Array:
     return function(*reduced)[inverse].reshape(shape_of(*arrays))
 
 
+def ranks_among_equals(keys: Index) -> Index:
+    """For each key, how many equal ones come before it."""
+    order = np.argsort(keys, kind="stable")
+    ranks = np.empty_like(order)
+    ranks[order] = np.arange(len(keys)) - np.searchsorted(keys[order], keys[order])
+    return ranks
+
+
 def with_fields(record: T, **changes: object) -> T:
     """A copy of a frozen dataclass that skips its argument checks and drops what it had cached."""
     changed = copy.copy(record)

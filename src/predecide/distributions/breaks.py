@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from predecide.core.arrays import Array, Index, Mask, floats, leading, shape_of
+from predecide.core.arrays import Array, Index, Mask, floats, leading, ranks_among_equals, shape_of
 from predecide.distributions.families.atoms import Empirical, Known
 from predecide.distributions.law import Law
 from predecide.distributions.ruler import Ruler
@@ -61,7 +61,7 @@ def _breaks(law: Law, function: Function, low: Array, high: Array) -> Array:
     if not len(order):
         return np.empty((0, *shape))
     step, entry = step[order], entry[order]
-    rank = np.arange(len(entry)) - np.searchsorted(entry, entry)
+    rank = ranks_among_equals(entry)
     steps = np.full((min(rank.max() + 1, MOST_BREAKS), math.prod(shape)), len(far) // 2)
     steps[:, entry[rank == 0]] = step[rank == 0]
     kept = rank < MOST_BREAKS

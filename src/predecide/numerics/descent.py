@@ -11,7 +11,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from predecide.core.arrays import Array, Index, Mask, Pair, Shape, floats, quietly
+from predecide.core.arrays import Array, Index, Mask, Pair, Shape, floats, quietly, ranks_among_equals
 
 Evaluate: TypeAlias = Callable[[Array], Array]  # points (axis, point, entry or 1) to figures (figure, point, entry)
 
@@ -86,14 +86,6 @@ class _Starts:
         return _Starts(self.point[:, which], self.value[which], self.figure[which], self.entry[which])
 
 
-def _ranks(keys: Index) -> Index:
-    """For each key, how many equal ones come before it."""
-    order = np.argsort(keys, kind="stable")
-    ranks = np.empty_like(order)
-    ranks[order] = np.arange(len(keys)) - np.searchsorted(keys[order], keys[order])
-    return ranks
-
-
 def _dips(values: Array, grid: Array, sides: Shape) -> _Starts:
     """The lowest few local minima on the grid, of each figure and of its negative."""
     signed = np.concatenate([values, -values])
@@ -106,7 +98,7 @@ def _dips(values: Array, grid: Array, sides: Shape) -> _Starts:
     figure, node, entry = np.nonzero(is_dip.reshape(signed.shape))
     starts = _Starts(grid[:, node], signed[figure, node, entry], figure, entry)
     starts = starts.only(np.argsort(starts.value, kind="stable"))
-    return starts.only(_ranks(starts.figure * signed.shape[-1] + starts.entry) < MOST_STARTS)
+    return starts.only(ranks_among_equals(starts.figure * signed.shape[-1] + starts.entry) < MOST_STARTS)
 
 
 @dataclass(eq=False)
@@ -130,7 +122,7 @@ class _Search:
 
         Every call evaluates every entry, so its cost is set by the entry with the most starts.
         """
-        turn = _ranks(starts.entry)
+        turn = ranks_among_equals(starts.entry)
         points = np.full((len(self.free), trials.shape[1], turn.max() + 1, self.least.shape[1]), 0.5)
         own = np.repeat(starts.point[:, None], trials.shape[1], axis=1)
         own[self.free] = trials
