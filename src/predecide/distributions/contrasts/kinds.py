@@ -173,10 +173,7 @@ class Run(Cut):
     @cached_property
     def tails(self) -> Pair:
         steps = np.exp(self.law.logpdf(np.floor(self.at[1:])))
-        none = np.zeros((1, *steps.shape[1:]))
-        rising, falling = np.cumsum(steps, axis=0), np.cumsum(steps[::-1], axis=0)[::-1]
-        below, above = np.concatenate([none, rising]), np.concatenate([falling, none])
-        return below + self.law.cdf(self.at[0]), above + self.law.sf(self.at[-1])
+        return _running(self.law.cdf(self.at[0]), steps), _running(self.law.sf(self.at[-1]), steps[::-1])[::-1]
 
     def moments(self, order: int) -> Pair:
         """Partial moments are running sums too: of the tails, inward from those at the two ends."""
@@ -187,16 +184,16 @@ class Run(Cut):
         return _accrued(starts, below, part), _accrued(stops, above[::-1], 1 - part)[::-1]
 
 
+def _running(start: Array, steps: Array) -> Array:
+    return floats(start + np.concatenate([np.zeros((1, *steps.shape[1:])), np.cumsum(steps, axis=0)]))
+
+
 def _accrued(starts: list[Array], tails: Array, late: Array) -> Array:
     """A partial moment at each cut, from the moments at the first. A share `late` of a step has the next tail."""
-
-    def running(start: Array, steps: Array) -> Array:
-        return floats(start + np.concatenate([np.zeros((1, *steps.shape[1:])), np.cumsum(steps, axis=0)]))
-
-    first = running(starts[0], (1 - late) * tails[:-1] + late * tails[1:])
+    first = _running(starts[0], (1 - late) * tails[:-1] + late * tails[1:])
     if len(starts) == 1:
         return first
-    return running(starts[1], 2 * first[:-1] + (1 - late**2) * tails[:-1] + late**2 * tails[1:])
+    return _running(starts[1], 2 * first[:-1] + (1 - late**2) * tails[:-1] + late**2 * tails[1:])
 
 
 @dataclass(frozen=True, eq=False)
