@@ -234,7 +234,7 @@ class Law(ABC):
     def tilted(self, power: float) -> Tilt:
         """E[X^−power], and the law whose density is this one's times x^−power, rescaled. X must be positive."""
         factor = self.expect(lambda x: x**-power)
-        return factor, Tilted(self, power, np.where(np.isfinite(factor), factor, np.nan))
+        return tilt_of(self, power, factor)
 
     def cumulant(self, a: Array) -> Array:
         """log E[exp(a·(X − mean))], which may be inf."""
@@ -266,6 +266,11 @@ class Cut:
     def moments(self, order: int) -> Pair:
         """E[(t − X)ᵏ; X ≤ t] and E[(X − t)ᵏ; X > t], for an order k of 0, 1 or 2."""
         return self.law.partial_moments(order, self) if order else self.tails
+
+
+def tilt_of(law: Law, power: float, factor: Array) -> Tilt:
+    """The tilt, given E[X^−power]. Where that is infinite there is no tilted law."""
+    return factor, Tilted(law, power, np.where(np.isfinite(factor), factor, np.nan))
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,7 +8,7 @@ from functools import cached_property, partial
 import numpy as np
 
 from predecide.core.arrays import Array, Mask, Pair, Real, Shape, floats, shape_of
-from predecide.distributions.law import Cut, Law, Tilt, Tilted
+from predecide.distributions.law import Cut, Law, Tilt, tilt_of
 from predecide.numerics.quadrature import NO_SLACK, Slack, integrate
 from predecide.numerics.roots import Function
 
@@ -256,7 +256,7 @@ class Exp(Transformed):
 
     def tilted(self, power: float) -> Tilt:
         factor = self._if_finite(-power, lambda: self.expect(lambda x: x**-power))
-        return factor, Tilted(self, power, np.where(np.isfinite(factor), factor, np.nan))
+        return tilt_of(self, power, factor)
 
     def cumulant(self, a: Array) -> Array:
         return np.where((a > 0) & np.isfinite(self.highest_order), np.inf, Law.cumulant(self, a))

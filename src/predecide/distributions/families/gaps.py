@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 
 from predecide.core.arrays import Array, Index, Mask, Pair, Real, Shape, floats, leading, shape_of
-from predecide.distributions.law import FARTHEST, Cut, Law, Tilt, Tilted
+from predecide.distributions.law import FARTHEST, Cut, Law, Tilt, tilt_of
 from predecide.numerics.quadrature import integrate, sum_terms
 from predecide.numerics.roots import Function, least_node
 
@@ -145,7 +145,7 @@ class Gaps(Law):
         """The density is flat down to the least value, so if that is 0 the inverse has no mean."""
         pole = (power >= 1) & (self.knots[self.first] <= 0)
         factor = np.where(pole, np.inf, self.expect(lambda x: np.where(pole, 0, x**-power)))
-        return factor, Tilted(self, power, np.where(np.isfinite(factor), factor, np.nan))
+        return tilt_of(self, power, factor)
 
     def partial_moments(self, order: int, cut: Cut) -> Pair:
         def side(way: int) -> Array:
