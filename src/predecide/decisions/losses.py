@@ -220,15 +220,17 @@ class Linex(Loss):
     def sides(self, cut: Cut) -> Pair:
         a, (high, low) = settled(self.a), super().sides(cut)
         # On the side where the loss is exponential, an integral can overflow, or miss that there is no end to it.
-        total = np.where(np.isinf(cut.law.cumulant(-a)), np.inf, self.expected(cut.law, cut.at))
+        cumulant = cut.law.cumulant(-a)
+        total = np.where(np.isinf(cumulant), np.inf, self._expected_from(cumulant, cut.at - cut.law.mean()))
         steep, gentle = np.where(a > 0, high, low), np.where(a > 0, low, high)
         steep = np.where(np.isinf(total), total, np.where(total > 2 * gentle, total - gentle, steep))
         return np.where(a > 0, steep, high), np.where(a > 0, low, steep)
 
     def expected(self, law: Law, estimate: Array) -> Array:
-        a = settled(self.a)
-        cumulant = law.cumulant(-a)
-        return exp_remainder(a * (estimate - law.mean()) + cumulant) + cumulant
+        return self._expected_from(law.cumulant(-settled(self.a)), estimate - law.mean())
+
+    def _expected_from(self, cumulant: Array, bias: Array) -> Array:
+        return exp_remainder(settled(self.a) * bias + cumulant) + cumulant
 
     def best(self, law: Law) -> Array:
         a = settled(self.a)
