@@ -27,7 +27,6 @@ from predecide.present.export import NOT_EXPORTED
 from predecide.present.report import Cells, Report, Table
 from predecide.present.result import Result
 
-HOPELESS = "No result of a study of this size could show it."
 CHART_SHARES = np.array([0, 0.05, 0.125, 0.25, 0.5, 0.75, 1, 1.25, 1.5, 2, 2.5, 3])  # of the planned size
 
 
@@ -92,7 +91,7 @@ class Interim(Result):
                 f"If it stopped now, the study would {'succeed' if ends(self.probability_of_success)[0] else 'fail'}."
             )
         depending = ", depending on the prior" * isinstance(self.probability_of_success, Range)
-        chance = "0%" if self._needed() == [HOPELESS] else self._chance_text(self.probability_of_success)
+        chance = "0%" if self._is_hopeless else self._chance_text(self.probability_of_success)
         return f"With {self._ahead()}, the chance that the study succeeds is {chance}{depending}."
 
     def _ahead(self) -> str:
@@ -108,14 +107,23 @@ class Interim(Result):
             return f"{treated} in each arm"
         return f"{treated} in the treated arm and {words.stated(self.future_control)} in the control"
 
+    @property
+    def _has_one_target(self) -> bool:
+        """Whether success comes down to one final total or mean."""
+        study = self.study
+        is_simple = isinstance(study, FitStudy) and not study.has_two_arms and study.claim.quantity != "next"
+        return is_simple and not math.isinf(self.future)
+
+    @property
+    def _is_hopeless(self) -> bool:
+        return self._has_one_target and self.critical is None and isinstance(self.study, CountStudy)
+
     def _needed(self) -> list[str]:
         study = self.study
-        if not isinstance(study, FitStudy) or study.has_two_arms or study.claim.quantity == "next":
+        if self._is_hopeless:
+            return ["No result of a study of this size could show it."]
+        if not self._has_one_target or self.critical is None or not isinstance(study, FitStudy):
             return []
-        if math.isinf(self.future) or (self.critical is None and not isinstance(study, CountStudy)):
-            return []
-        if self.critical is None:
-            return [HOPELESS]
         limit = "at least" if study.claim.upward else "at most"
         if not isinstance(study, CountStudy):
             return [f"That takes a final mean, of all the values, of {limit} {self._critical_text(self.critical)}."]
