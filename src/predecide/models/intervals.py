@@ -3,7 +3,7 @@
 import numpy as np
 
 from predecide.core import checks
-from predecide.core.arrays import floats
+from predecide.core.arrays import Array, Shape, floats
 from predecide.core.errors import InputError
 from predecide.core.groups import Groups, in_order_of
 from predecide.distributions.fractions.demands import Plan
@@ -13,7 +13,8 @@ SIDES = ("both", "upper", "lower")
 
 def checked_plan(groups: Groups | None, m: object, k: object, occasions: object = 1, *, k_name: str = "k") -> Plan:
     """At least `k`, by default all, of the next `m`."""
-    found, shape = [], (len(groups),) if groups else np.shape(0)
+    found: list[Array] = []
+    shape: Shape = (len(groups),) if groups else ()
     for name, value in (("m", m), (k_name, m if k is None else k), ("occasions", occasions)):
         found.append(checks.fitting(name, checks.positive_count(name, in_order_of(groups, name, value)), shape))
         shape = np.broadcast_shapes(shape, found[-1].shape)
