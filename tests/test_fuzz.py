@@ -49,7 +49,7 @@ def test_a_range_is_read_as_written_or_refused():
                 assert -math.inf < found.low <= found.high < math.inf, text
                 ranges += 1
             else:
-                assert repr(found) == repr(float(text))
+                assert repr(found) == repr(float(text.strip()[:-1]) / 100 if "%" in text else float(text))
     assert ranges > 20
 
 

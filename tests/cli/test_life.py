@@ -59,6 +59,6 @@ def test_refusals(units, options):
 
 
 def test_every_well_and_substance(real_data):
-    by = ["--by", "WellName", "--by", "Constituent"]
+    by = ["--by", "WellName", "--by", "Constituent", "--units", "Units"]
     found = answer("predict", real_data / "groundwater_wells.csv", "Result", "--model", "lognormal", *by)
     assert 0 < len(found["skipped"]) == found["median"].count(None) < len(found["groups"]) / 2

@@ -16,7 +16,7 @@ HOLDERS = [list, pd.Series, pl.Series, lambda v: pd.Series(v, dtype=object), lam
 def test_limits(holder):
     values, below = as_column("x", holder(["<0.006", " < 5 ", "nd<5", "2.5", None])).limits()
     np.testing.assert_array_equal(values, [0.006, 5, 5, 2.5, np.nan])
-    assert below.tolist() == [True, True, True, False, False]
+    assert below.tolist() == [-1, -1, -1, 0, 0]
 
 
 @pytest.mark.parametrize(("cell", "words"), [("ND", "needs its limit"), ("<", "not a number"), ("<NA", "not a number")])

@@ -1,6 +1,7 @@
 """Every kind of result, fit and distribution can be printed, drawn and saved."""
 
 import json
+import pickle
 import re
 from pathlib import Path
 
@@ -181,6 +182,8 @@ PYTHON_LEAK = re.compile(r"\bnan\b|np\.float|array\(|object at 0x")
 def test_it_prints_draws_and_saves(name):
     thing = EVERYTHING[name]()
     assert not PYTHON_LEAK.search(str(thing) + thing._repr_html_())
+
+    assert str(pickle.loads(pickle.dumps(thing))) == str(thing)
 
     ax = thing.plot(Figure().add_subplot())
     assert ax.has_data()

@@ -7,13 +7,13 @@ import numpy as np
 
 from predecide.analyses.arguments import checked_fit
 from predecide.core import checks
-from predecide.core.arrays import floats, quietly
+from predecide.core.arrays import floats, quietly, unwrapped
 from predecide.core.errors import InputError
 from predecide.core.ranges import Figure, ends
 from predecide.distributions.distribution import Distribution, interval_cells
 from predecide.distributions.fractions.demands import Plan, is_next_value
 from predecide.models.fit import Fit, range_in_words
-from predecide.models.intervals import checked_plan
+from predecide.models.intervals import SIDES, checked_plan
 from predecide.present import words
 from predecide.present.charts import Chart, Mark
 from predecide.present.export import NOT_EXPORTED
@@ -30,6 +30,8 @@ class Forecast(Result):
         low: With `high`, the interval that holds what was asked, by default that observation, with probability `level`.
         probability: That the next observation falls in the range, or None without one.
         probability_at_least: That enough of the next few do, or None if that was not asked.
+        size: For a total or a mean, the trials, exposure or values that it covers.
+        unit: Each group's unit of measurement, if they differ.
     """
 
     median: Figure
@@ -40,6 +42,8 @@ class Forecast(Result):
     content: float | None
     probability: Figure | None
     probability_at_least: Figure | None
+    size: Any
+    unit: list[str | None] | None
     fit: Fit = field(metadata=NOT_EXPORTED)
     distribution: Distribution = field(metadata=NOT_EXPORTED)
     held: str | None = field(metadata=NOT_EXPORTED)  # what the interval holds, unless the next observation
@@ -52,12 +56,14 @@ class Forecast(Result):
     def report(self) -> Report:
         name = self.distribution.subject.name
         chances = {event: getattr(self, figure) for figure, event in self.events.items()}
-        if not chances and self.fit.model_name == "Binomial":
+        if not chances and self.size is None and self.fit.model.value_noun == "outcome":
             chances = {f"{name} is a success (1)": self.distribution.sf(0)}
         width = self.distribution.width()
         if self.distribution.shape:
             columns = interval_cells(self.median, self.low, self.high, width)
             columns.pop({"upper": "low", "lower": "high"}.get(self.side, ""), None)
+            columns |= {"m": Cells(self.size, words.stated)} if np.ndim(self.size) else {}
+            columns |= {"unit": Cells(self.unit, words.label)} if self.unit else {}
             columns |= {f"chance that {event}": Cells(chance, words.percent) for event, chance in chances.items()}
             each = "row" if self.fit.grouping and self.fit.grouping.columns == ("row",) else "group"
             answer = f"For each {each}, with {self._claim('low', 'high')}."
@@ -71,10 +77,14 @@ class Forecast(Result):
         return Report(lines, notes=self._notes(), basis=self.basis)
 
     def _notes(self) -> list[str]:
-        """One unit of exposure may be far less than any row had."""
-        if "exposure" not in self.fit.sample.roles or self.fit.model.value_noun != "count":
+        """One trial, or one unit of exposure, may be far less than any row had."""
+        if (typical := self.fit.typical_size()) is None:
             return []
-        return ["That is for an exposure of 1. For an exposure of M, use predict_total(M), or estimate with --next M."]
+        if self.size is None:
+            return ["That is for single trials or units of exposure, not for whole rows."]
+        if np.array_equal(self.size, typical):
+            return ["That is the size of the average row. For another, give m, or --next M."]
+        return []
 
     def _claim(self, low: str, high: str) -> str:
         limits = {"both": f"between {low} and {high}", "upper": f"at most {high}", "lower": f"at least {low}"}
@@ -88,7 +98,9 @@ class Forecast(Result):
         label = f"{words.stated_percent(self.level)} {limits}"
         from predecide.models.fit_chart import fit_chart
 
-        return fit_chart(self.distribution, self.fit.sample, (self.low, self.high), label, self.marks)
+        return fit_chart(
+            self.distribution, self.fit.sample if self.size is None else None, (self.low, self.high), label, self.marks
+        )
 
 
 def forecast(
@@ -98,10 +110,11 @@ def forecast(
     side: str = "both",
     above: float | None = None,
     below: float | None = None,
-    m: int | None = None,
+    m: float | None = None,
     k: int | None = None,
     occasions: int | None = None,
     content: float | None = None,
+    mean_of: int | None = None,
 ) -> Forecast:
     """Gather the usual answers about what comes next. This is what `predecide predict` prints.
 
@@ -112,10 +125,12 @@ def forecast(
         above: With `below`, the strict limits of a range whose chance is wanted. Either may be left out.
         below: See `above`.
         m: With a range, also give the chance that at least `k` of the next `m` fall in it. Without one, make the
-            interval hold them.
+            interval hold them. For counts, unless `k` or `occasions` is given, ask instead about the total of the
+            next `m` trials or units of exposure: by default as many as the average row had.
         k: By default, all `m`.
         occasions: Make the interval hold them on each of this many occasions.
         content: Make it a tolerance interval, which holds this share of the population.
+        mean_of: For measurements, ask about the mean of this many.
 
     Examples:
         >>> fit = pre.Normal().from_summary(n=30, mean=0.8056, sd=0.00928)
@@ -124,7 +139,9 @@ def forecast(
         >>> round(pre.forecast(fit, content=0.99, side="lower").low, 4)
         0.7772
     """
-    ahead = checked_fit(fit).predict()
+    is_of_each = not (k is None and occasions is None and content is None)
+    ahead, size = _asked_about(checked_fit(fit), m, mean_of, is_of_each)
+    m = m if size is None else None
     level = checks.probability.one("level", level)
     content = None if content is None else checks.probability.one("content", content)
     limits = {
@@ -146,7 +163,10 @@ def forecast(
             events["probability_at_least"] = f"{_in_words(fit, plan)} are {where}"
             plan = _plan(None, None, None)
 
-    if content is None:
+    if size is not None:
+        wanted = checks.one_of("side", side, SIDES)
+        (low, high), held = ahead.figures(lambda law: law.interval(floats(level), wanted)), None
+    elif content is None:
         low, high = fit.prediction_interval(level, m=plan.m, k=plan.k, occasions=plan.occasions, side=side)
         held = None if is_next_value(plan) else _in_words(fit, plan)
     elif is_next_value(plan):
@@ -160,11 +180,27 @@ def forecast(
     marks = [Mark(f"{name} {words.stated(limit)}", x=limit) for name, limit in limits.items()]
     unreached = np.asarray(np.isnan(ends(low)[0]) & fit.usable)
     basis = Derived([fit], {"too few values for limits at this level": unreached}) if unreached.any() else fit
-    figures = ahead.median(), low, high, level, side, content, probability, at_least
+    figures = ahead.median(), low, high, level, side, content, probability, at_least, size, fit.sample.units
     return Forecast(*figures, fit, ahead, held, events, marks, basis=basis)
 
 
-def _plan(m: int | None, k: int | None, occasions: int | None) -> Plan:
+def _asked_about(fit: Fit, m: float | None, mean_of: int | None, is_of_each: bool) -> tuple[Distribution, Any]:
+    """The next value; or a total or a mean, with the trials, exposure or values that it covers."""
+    if mean_of is not None:
+        if fit.model.is_counted:
+            raise InputError("These are counts, so ask about the total of the next few: m, or --next M.")
+        if is_of_each or m is not None:
+            raise InputError("The mean of the next few is one number. Leave out m (--next), k, occasions and content.")
+        return fit.predict_mean(size := checks.positive_count.one("mean_of", mean_of)), size
+    if fit.model.is_counted and not is_of_each:
+        if m is not None:
+            return fit.predict_total(size := fit.model.total_size.one("m", m)), size
+        if (typical := fit.typical_size()) is not None:
+            return fit.predict_total(typical), unwrapped(typical)
+    return fit.predict(), None
+
+
+def _plan(m: float | None, k: int | None, occasions: int | None) -> Plan:
     if m is None and k is not None:
         raise InputError("k needs m: at least k of the next m.")
     size, needed, times = (

@@ -7,7 +7,7 @@ import click
 
 import predecide as pre
 from predecide.cli.fitting import STATISTICS
-from predecide.cli.options import chosen, flag_name, given, option_group, refuse_options
+from predecide.cli.options import NUMBER, chosen, flag_name, given, option_group, refuse_options
 from predecide.core.errors import InputError, listed, unknown_name
 from predecide.present import words
 
@@ -15,7 +15,7 @@ CONTROL_STATISTICS = {name: f"control_{name}" for name in STATISTICS}
 
 control_summary_options = option_group(
     *(
-        click.option(flag_name(option), type=float, help=f"Without a file: the control arm's --{name}.")
+        click.option(flag_name(option), type=NUMBER, help=f"Without a file: the control arm's --{name}.")
         for name, option in CONTROL_STATISTICS.items()
     )
 )

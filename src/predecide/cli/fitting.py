@@ -7,7 +7,16 @@ from typing import Any, Literal
 import click
 
 import predecide as pre
-from predecide.cli.options import PLAUSIBLE, chosen, flag_name, given, option_group, refuse_options, refuse_unused
+from predecide.cli.options import (
+    NUMBER,
+    PLAUSIBLE,
+    chosen,
+    flag_name,
+    given,
+    option_group,
+    refuse_options,
+    refuse_unused,
+)
 from predecide.cli.reading import data_from, reading_options, refuse_reading_options
 from predecide.core.errors import InputError, listed
 
@@ -35,19 +44,30 @@ STATISTICS = tuple(name for names in SUMMARIES.values() for name in names)
 PRIOR = ("prior_mean", "prior_n")
 ESTIMATE = ("estimate", "se", "df")
 
+
+def _one_or_several(ctx: click.Context, argument: click.Parameter, names: tuple[str, ...]) -> str | list[str] | None:
+    """Several columns are stacked, each as a group."""
+    return list(names) if len(names) > 1 else next(iter(names), None)
+
+
+def _refuse_censored(ctx: click.Context, option: click.Parameter, column: str | None) -> None:
+    if column is not None:
+        raise InputError(
+            f"--censored could mean two things. For units that have not failed yet, give --running {column}; "
+            f"for non-detects, --below-limit {column}."
+        )
+
+
 file_options = option_group(
     click.argument("file", required=False),
-    click.argument("column", required=False),
+    click.argument("column", nargs=-1, callback=_one_or_several),
     click.option("--by", multiple=True, metavar="COL", help="Answer for each group of this column. Repeatable."),
 )
 censoring_options = option_group(
-    click.option("--failed", metavar="COL", help="A column that is true or 1 for units that failed."),
-    click.option(
-        "--running", "--censored", "censored", metavar="COL", help="Or one that is so for units still running."
-    ),
-    click.option(
-        "--below-limit", metavar="COL", help="A column that is true or 1 where the value is a detection limit."
-    ),
+    click.option("--failed", metavar="COL[=CODE]", help="A column that is true, 1 or CODE for units that failed."),
+    click.option("--running", "censored", metavar="COL[=CODE]", help="Or one that is so for units still running."),
+    click.option("--below-limit", metavar="COL[=CODE]", help="One that is so where the value is a detection limit."),
+    click.option("--censored", "ambiguous", hidden=True, expose_value=False, callback=_refuse_censored),
     click.option("--upper", metavar="COL", help="High ends, where COLUMN has low ones. A blank is still running."),
     click.option("--counts", metavar="COL", help="A column that says how many times each row occurred."),
 )
@@ -58,12 +78,12 @@ column_options = option_group(
 )
 summary_options = option_group(
     click.option("--n", type=float, help="Without a file: the number of values."),
-    click.option("--mean", type=float, help="Without a file: their mean."),
-    click.option("--sd", type=float, help="Without a file: their standard deviation."),
+    click.option("--mean", type=NUMBER, help="Without a file: their mean."),
+    click.option("--sd", type=NUMBER, help="Without a file: their standard deviation."),
     click.option("--successes", type=float, help="Without a file: successes in --trials."),
     click.option("--events", type=float, help="Without a file: events in --exposure."),
-    click.option("--estimate", type=float, help="Without a file: an estimate, with its standard error --se."),
-    click.option("--se", type=float, help="The standard error of --estimate."),
+    click.option("--estimate", type=NUMBER, help="Without a file: an estimate, with its standard error --se."),
+    click.option("--se", type=NUMBER, help="The standard error of --estimate."),
     click.option("--df", type=float, help="The degrees of freedom of --se, unless it is exact."),
 )
 prior_options = option_group(

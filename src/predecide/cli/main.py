@@ -4,6 +4,7 @@ import gc
 import os
 import pkgutil
 import sys
+from collections import Counter
 from importlib import import_module
 from typing import Any
 
@@ -33,6 +34,16 @@ class Commands(click.Group):
         ctx.meta["words"] = ["predecide", *args]  # for the foot of a report
         return super().parse_args(ctx, args)
 
+    def resolve_command(self, ctx: click.Context, args: list[str]) -> tuple[Any, Any, list[str]]:
+        """Left to itself, click keeps the last of an option that is given twice."""
+        name, command, rest = super().resolve_command(ctx, args)
+        if command is not None:
+            given = command.make_parser(click.Context(command, ctx, name)).parse_args([*rest])[2]
+            for option, times in Counter(given).items():
+                if times > 1 and not (option.multiple or getattr(option, "is_flag", False)):
+                    raise BadInput(f"{option.opts[0]} is given {times} times, but takes one value.")
+        return name, command, rest
+
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
@@ -51,7 +62,7 @@ def _defer_numpy_tools() -> None:
 
 
 def run() -> None:
-    """The entry point. Most of a short run is imports, and collecting garbage among them is a tenth of it."""
+    """Run as a program. Most of a short run is imports, and collecting garbage among them is a tenth of it."""
     gc.set_threshold(1_000_000)
     _defer_numpy_tools()
     if sys.stdout:
@@ -60,7 +71,7 @@ def run() -> None:
             sys.stdout.fileno(), "w", encoding=sys.stdout.encoding, errors="backslashreplace", closefd=False
         )
     try:
-        main()
+        main(windows_expand_args=False)  # a pattern is ours to expand, and --where has wildcards of its own
     except OSError as error:  # such as a full disk; click itself ends quietly on a closed pipe
         BadInput(f"Cannot finish: {error.strerror or error}.").show()
         sys.exit(BadInput.exit_code)

@@ -25,7 +25,7 @@ def option_group(*decorators: Decorator) -> Callable[[F], F]:
 
 
 def flag_name(name: str) -> str:
-    return "--" + name.replace("_", "-")
+    return "--running" if name == "censored" else "--" + name.replace("_", "-")
 
 
 def given(options: Mapping[str, Any]) -> dict[str, Any]:
@@ -66,11 +66,26 @@ def named_values(
     return found
 
 
+def number_from(text: str) -> float:
+    """A number, or a percentage as its fraction. Other text raises ValueError."""
+    return float(text.strip()[:-1]) / 100 if text.strip().endswith("%") else float(text)
+
+
+class Number(click.ParamType[float, Any]):
+    name = "float"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> float:
+        try:
+            return number_from(str(value))
+        except ValueError:
+            self.fail(f"{value!r} is not a number such as 2.5 or 55%.", param, ctx)
+
+
 def range_ends(text: str) -> tuple[float | None, float | None]:
     """LOW..HIGH, with None for an end that is left out. Other text raises ValueError."""
     if "..." in text:  # 1...5 could be 1 to 0.5
         raise ValueError
-    low, high = (float(end) if end.strip() else None for end in text.split(".."))
+    low, high = (number_from(end) if end.strip() else None for end in text.split(".."))
     return low, high
 
 
@@ -84,7 +99,7 @@ class PlausibleNumber(click.ParamType[float | Range, Any]):
             return value  # type: ignore[no-any-return]
         try:
             if ".." not in value:
-                return float(value)
+                return number_from(value)
             low, high = range_ends(value)
             if low is None or high is None:
                 raise ValueError
@@ -96,3 +111,4 @@ class PlausibleNumber(click.ParamType[float | Range, Any]):
 
 
 PLAUSIBLE = PlausibleNumber()
+NUMBER = Number()

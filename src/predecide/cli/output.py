@@ -2,8 +2,8 @@
 
 import json
 import os
+import secrets
 import shlex
-import tempfile
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -73,10 +73,11 @@ def _save(path: Path, content: bytes, inputs: list[Path]) -> None:
     """Write all of it or nothing, and never over an input."""
     if path.exists() and any(map(path.samefile, inputs)):
         raise InputError(f'"{path}" is an input file. Save under another name.')
+    draft = path.with_name(f".predecide-{secrets.token_hex(8)}")  # beside it, to get the folder's own permissions
     try:
-        with tempfile.TemporaryDirectory(dir=path.parent, prefix=".predecide-") as folder:
-            draft = Path(folder, path.name)
-            draft.write_bytes(content)
-            draft.replace(path)
+        draft.write_bytes(content)
+        draft.replace(path)
     except OSError as error:
         raise InputError(f'Cannot save "{path}": {error.strerror}.') from None
+    finally:
+        draft.unlink(missing_ok=True)

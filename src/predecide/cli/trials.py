@@ -8,18 +8,18 @@ import click
 
 import predecide as pre
 from predecide.cli.fitting import model_from, prior_options
-from predecide.cli.options import option_group, refuse_unused
+from predecide.cli.options import NUMBER, option_group, refuse_unused
 from predecide.cli.stakes import LOSSES, costs_from, loss_from, loss_option
 
 CLAIM = ("above", "below", "probability", "alpha")
 
 claim_options = option_group(
-    click.option("--above", type=float, help="The study is to show that the quantity is above this."),
-    click.option("--below", type=float, help="Or that it is below this."),
-    click.option("--probability", type=float, help="The posterior probability that the claim must reach at the end."),
-    click.option("--alpha", type=float, help="Or the level of a one-sided test at the end."),
+    click.option("--above", type=NUMBER, help="The study is to show that the quantity is above this."),
+    click.option("--below", type=NUMBER, help="Or that it is below this."),
+    click.option("--probability", type=NUMBER, help="The posterior probability that the claim must reach at the end."),
+    click.option("--alpha", type=NUMBER, help="Or the level of a one-sided test at the end."),
 )
-known_sd_option = click.option("--known-sd", type=float, help="For the normal model: the sd, if it is known.")
+known_sd_option = click.option("--known-sd", type=NUMBER, help="For the normal model: the sd, if it is known.")
 planned_model_options = option_group(
     click.option("--model", required=True, type=click.Choice(["binomial", "poisson", "normal"], case_sensitive=False)),
     known_sd_option,

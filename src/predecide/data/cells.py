@@ -11,21 +11,39 @@ from numpy.typing import NDArray
 
 from predecide.core.arrays import Array, Index, Mask, floats
 from predecide.core.errors import InputError
-from predecide.data.columns import Column, Origin
+from predecide.data.columns import Column, Dates, Origin, Sides
+from predecide.data.dates import read_dates
 from predecide.data.labels import Coded, code_bits
+from predecide.data.remarks import Remarks
 from predecide.numerics.threads import blocks, in_threads
 
 BLANKS = ["", "na", "n/a", "nan"]
 FLAGS = {"true": "1", "yes": "1", "y": "1", "false": "0", "no": "0", "n": "0"}
 BELOW_LIMIT = r"(?i)^(?:n\.?d\.?)?\s*(?:<=?|≤)\s*([-+.,\d])"
+ABOVE_LIMIT = r"^(?:>=?|≥)\s*([-+.,\d])"
 NO_LIMIT = r"(?i)^n\.?d\.?$"
+SHEET_ERROR = r"^(#(N/A|NAME\?|[A-Z/0]+!)|=.*)$"  # or a formula that has no result
+CURRENCY = r"(?:US|[ACR]|NZ|HK)?\$|[€£¥₹₩₽₺]|\b(?:USD|EUR|GBP|CHF|JPY|CAD|AUD|INR|CNY|SEK|NOK|DKK|PLN)|kr\.?|zł"
+SYMBOL = rf"(%$|{CURRENCY})"
+POINTED = ("$", "US$", "USD", "£", "GBP", "¥", "₹")  # currencies in which 5,100 is over five thousand
 # Numbers whose decimal mark cannot be a thousands mark.
 ONLY_COMMA = re.compile(r"-?(\d+,(\d\d?|\d{4,})|0,\d+|[1-9]\d{0,2}(\.\d{3})+,\d+)", re.ASCII)
 ONLY_POINT = re.compile(r"-?(\d+\.(\d\d?|\d{4,})|0\.\d+|[1-9]\d{0,2}(,\d{3})+\.\d+)", re.ASCII)
+KEEP_CENSORED = "Do not leave those out; use a model that takes them, such as lognormal."
 BLOCK = 2**17  # cells for a thread
 GLANCE = 200  # cells from which a column's habits are judged
 CELL = pl.first()
-WITHOUT_SIGN = CELL.str.strip_chars().str.replace(BELOW_LIMIT, "${1}")  # trimmed, and a non-detect as its limit
+TRIMMED = CELL.str.strip_chars()
+WITHOUT_SIGN = TRIMMED.str.replace(BELOW_LIMIT, "${1}").str.replace(ABOVE_LIMIT, "${1}")  # a limit as its number
+
+
+def _without_symbol(cells: pl.Expr) -> pl.Expr:
+    """The number in a percentage or a sum of money. Accountants put a negative sum in brackets."""
+    bare = cells.str.replace(rf"\s*{SYMBOL}\s*", "").str.replace(r"^\((.*)\)$", "-${1}")
+    return pl.when(cells.str.contains(SYMBOL)).then(bare).otherwise(cells)
+
+
+BARE = _without_symbol(WITHOUT_SIGN)
 
 
 def tidy(labels: pl.Expr) -> pl.Expr:
@@ -42,6 +60,7 @@ class Notation:
     missing: tuple[str, ...] = ()
     success: str | None = None
     is_continental: bool = False
+    date_format: str | None = None
 
     def is_blank(self, cells: pl.Expr) -> pl.Expr:
         blanks = [*BLANKS, *(each.strip().lower() for each in self.missing)]
@@ -86,6 +105,7 @@ class TextColumn(Column):
     origin: Origin
     cells: pl.Series
     notation: Notation = Notation()
+    typed: pl.Series | None = None  # a workbook's own numbers, beside null for each cell of text
 
     @classmethod
     def of(cls, origin: Origin, values: NDArray[Any]) -> "TextColumn":
@@ -95,45 +115,86 @@ class TextColumn(Column):
     def __len__(self) -> int:
         return len(self.cells)
 
+    @cached_property
+    def _texts(self) -> pl.Series:
+        """The cells that have to be parsed."""
+        if self.typed is None:
+            return self.cells
+        return pl.select(pl.when(self.typed.is_null()).then(self.cells)).to_series()
+
     def numbers(self) -> Array:
-        return self._parsed(CELL.str.strip_chars(), "a number")
+        return self._parsed(TRIMMED, "a number")
 
     def flags(self) -> Array:
-        notation, cells = self.notation, CELL.str.strip_chars()
-        if notation.success is not None:
-            is_success = notation.is_success(cells)
-            outcomes = pl.when(is_success).then(1.0).when(~notation.is_blank(cells)).then(0.0)
-            return floats(of_each(outcomes, self.cells).to_numpy())
-        advice = "" if self.origin.lines is None else " If it is an outcome, name the one that counts with --success."
-        return self._parsed(cells.str.to_lowercase().replace(FLAGS), "a number, yes or no", advice)
+        notation = self.notation
+        if notation.success is None:
+            advice = " If it is an outcome, name the one that counts with --success." * (self.origin.lines is not None)
+            return self._parsed(TRIMMED.str.to_lowercase().replace(FLAGS), "a number, yes or no", advice)
+        is_blank = notation.is_blank(TRIMMED)
+        if (broken := of_each(TRIMMED.str.contains(SHEET_ERROR) & ~is_blank, self.cells)).any():
+            errors = self.cells.filter(broken)
+            raise self._fault(errors, "is a spreadsheet's error, not an outcome", self._advice(errors))
+        outcomes = pl.when(notation.is_success(TRIMMED)).then(1.0).when(~is_blank).then(0.0)
+        return floats(of_each(outcomes, self.cells).to_numpy())
 
-    def limits(self) -> tuple[Array, Mask]:
-        def matching(pattern: str) -> Mask:
-            found, (rows, others) = np.zeros(len(self), dtype=bool), self._others
-            if len(rows):
-                found[rows] = of_each(CELL.str.strip_chars().str.contains(pattern), others).to_numpy()
-            return found
+    def _matching(self, pattern: str) -> Mask:
+        found, (rows, others) = np.zeros(len(self), dtype=bool), self._others
+        if len(rows):
+            found[rows] = of_each(TRIMMED.str.contains(pattern), others).to_numpy()
+        return found
 
-        if (bare := matching(NO_LIMIT)).any():
+    def limits(self) -> tuple[Array, Sides]:
+        if (bare := self._matching(NO_LIMIT)).any():
             raise self.origin.fault(bare, "a non-detect needs its limit", 'Write it as "<0.5" or "ND<0.5".')
-        return self._parsed(WITHOUT_SIGN, "a number"), matching(BELOW_LIMIT)
+        sides = self._matching(ABOVE_LIMIT).view(np.int8) - self._matching(BELOW_LIMIT).view(np.int8)
+        return self._parsed(WITHOUT_SIGN, "a number"), sides
+
+    def dates(self) -> Dates:
+        cells = of_each(pl.when(~self.notation.is_blank(TRIMMED) & (TRIMMED != "NaT")).then(TRIMMED), self.cells)
+        return read_dates(self.origin, cells, self.notation.date_format)
+
+    def remarks(self) -> Remarks:
+        return Remarks(("percentages are read as fractions",) if self._symbols == ["%"] else ())
+
+    @cached_property
+    def _symbols(self) -> list[str]:
+        """The percent or currency signs that its numbers have."""
+        others = self._others[1]
+        if not len(others):
+            return []
+        is_number = pl.any_horizontal(self.notation.number(BARE, mark).is_not_null() for mark in ".,")
+        found = of_each(pl.when(is_number).then(TRIMMED.str.extract(SYMBOL)), others)
+        return found.drop_nulls().unique(maintain_order=True).to_list()
+
+    def _scaled(self, values: Array) -> Array:
+        """With percentages as fractions. Numbers in two currencies, or with and without %, are not comparable."""
+        if len(self._symbols) > 1:
+            first, second = self._symbols[:2]
+            culprits = self.cells.filter(of_each(TRIMMED.str.extract(SYMBOL) == second, self.cells))
+            raise self._fault(culprits, f"is in {second}, but other cells are in {first}", "Convert them to one.")
+        if self._symbols != ["%"]:
+            return values
+        is_percent = self._matching("%$")
+        if (bare := ~is_percent & (np.abs(values) > 0) & self._texts.is_not_null().to_numpy()).any():
+            raise self._fault(self.cells.filter(bare), "has no %, but other cells have", "Write them all alike.")
+        return np.where(is_percent, values / 100, values)
 
     def is_numeric(self) -> bool:
         rows, others = self._others
         if not len(rows):
             return True
-        readings = (self.notation.number(WITHOUT_SIGN, mark).is_not_null() for mark in ".,")
+        readings = (self.notation.number(BARE, mark).is_not_null() for mark in ".,")
         numeric = int(of_each(pl.any_horizontal(WITHOUT_SIGN.str.contains(NO_LIMIT), *readings), others).sum())
         return int(self._at_sight.is_not_nan().sum()) + numeric > len(rows) - numeric
 
     def numbers_or_nan(self, decimal: str) -> Array:
         """With nan for whatever is not a number."""
-        return replace(self, notation=replace(self.notation, decimal=decimal))._read(CELL.str.strip_chars())
+        return replace(self, notation=replace(self.notation, decimal=decimal))._read(TRIMMED)
 
     @cached_property
     def _evident_decimal(self) -> str | None:
         """The decimal mark, if it was given or the first cells leave no doubt."""
-        first = [cell.strip() for cell in self.cells.head(GLANCE).drop_nulls()]
+        first = [cell.strip() for cell in self._texts.head(GLANCE).drop_nulls()]
         shown = (mark for mark, only in ((",", ONLY_COMMA), (".", ONLY_POINT)) if any(map(only.fullmatch, first)))
         return self.notation.decimal or next(shown, None)
 
@@ -145,21 +206,22 @@ class TextColumn(Column):
         trusts_points = decimal == "." or not (decimal or self.notation.is_continental)
 
         def read(block: slice) -> pl.Series:
-            cells = self.cells[block].str.strip_chars() if is_padded else self.cells[block]
+            cells = self._texts[block].str.strip_chars() if is_padded else self._texts[block]
             if not trusts_points and "." in cells.str.join().item():
                 cells = of_each(pl.when(~CELL.str.contains(".", literal=True)).then(CELL), cells)
             cells = cells.str.replace(",", ".", literal=True) if decimal == "," else cells
             return cells.cast(pl.Float64, strict=False)
 
-        return pl.concat(in_threads(read, blocks(len(self), BLOCK)))
+        found = pl.concat(in_threads(read, blocks(len(self), BLOCK)))
+        return found if self.typed is None else found.fill_null(self.typed)
 
     @cached_property
     def _others(self) -> tuple[Index, pl.Series]:
         """The cells that need a closer look, being neither bare numbers nor blanks, and their rows."""
-        if self._at_sight.null_count() == self.cells.null_count():
+        if self.typed is None and self._at_sight.null_count() == self.cells.null_count():
             return np.zeros(0, dtype=np.intp), self.cells.clear()
         rows = (self._at_sight.is_null() & self.cells.is_not_null()).arg_true()
-        rows = rows.filter(~of_each(self.notation.is_blank(CELL.str.strip_chars()), self.cells.gather(rows)))
+        rows = rows.filter(~of_each(self.notation.is_blank(TRIMMED), self.cells.gather(rows)))
         return rows.to_numpy().astype(np.intp), self.cells.gather(rows)
 
     @cached_property
@@ -169,8 +231,8 @@ class TextColumn(Column):
 
     def _settled_decimal(self) -> str:
         """One cell that can be read only one way settles it, unless another says the opposite."""
-        distinct = self.cells.unique(maintain_order=True)
-        cells = of_each(WITHOUT_SIGN, distinct)
+        distinct = self._texts.unique(maintain_order=True)
+        cells = of_each(BARE, distinct)
         point, comma = (of_each(self.notation.number(CELL, mark), cells) for mark in ".,")
         only_point, only_comma = point.is_not_null() & comma.is_null(), comma.is_not_null() & point.is_null()
         if only_point.any() and only_comma.any():
@@ -178,7 +240,10 @@ class TextColumn(Column):
             raise self._fault(rare, f'has another decimal mark than "{usual[0]}"', "Correct it, or give --decimal.")
         if only_point.any() or only_comma.any():
             return "." if only_point.any() else ","
-        doubtful = distinct.filter((point != comma) & (cells.str.contains(",") | self.notation.is_continental))
+        if self._symbols and self._symbols[0] in POINTED:
+            return "."
+        is_continental = self.notation.is_continental or bool(set(self._symbols) - {"%"})
+        doubtful = distinct.filter((point != comma) & (cells.str.contains(",") | is_continental))
         if len(doubtful):
             advice = 'Name the decimal mark with --decimal "," or --decimal ".".'
             advice = "Convert the column to numbers first." if self.origin.lines is None else advice
@@ -196,7 +261,8 @@ class TextColumn(Column):
         rows, others = self._others
         values = floats(self._at_sight.to_numpy(writable=bool(len(rows))))
         if len(rows):
-            values[rows] = of_each(self.notation.number(CELL, self.decimal), of_each(spelt, others)).to_numpy()
+            bare = of_each(_without_symbol(spelt), others)
+            values[rows] = of_each(self.notation.number(CELL, self.decimal), bare).to_numpy()
         return values
 
     def _parsed(self, spelt: pl.Expr, wanted: str, hint: str = "") -> Array:
@@ -205,11 +271,15 @@ class TextColumn(Column):
             if not self.notation.decimal:
                 self._settled_decimal()  # mixed marks have a message of their own
             raise self._fault(unread, f"is not {wanted}", self._advice(unread) + hint)
-        return self.notation.without_codes(values)
+        return self._scaled(self.notation.without_codes(values))
 
     def _advice(self, unread: pl.Series) -> str:
         if re.match(BELOW_LIMIT, unread[0].strip()) or re.match(NO_LIMIT, unread[0].strip()):
-            return "It is a non-detect. Do not leave those out; use a model that takes them, such as lognormal."
+            return f"It is a non-detect. {KEEP_CENSORED}"
+        if re.match(ABOVE_LIMIT, unread[0].strip()):
+            return f"It is above a limit. {KEEP_CENSORED}"
+        if unread[0].startswith("="):
+            return "It is a formula that was never worked out. Open the workbook in a spreadsheet, and save it again."
         marks = unread.str.strip_chars().unique(maintain_order=True).head(4).to_list()
         if self.origin.lines is None or len(marks) > 3 or any(map(str.isdigit, "".join(marks).replace("#DIV/0", ""))):
             return "Correct the cell or leave it blank."

@@ -10,14 +10,15 @@ import numpy as np
 from predecide.core import checks
 from predecide.core.arrays import Mask, Pair
 from predecide.core.errors import InputError
-from predecide.data.rows import WRITTEN_BELOW, Role, Rows
+from predecide.data.rows import WRITTEN_ABOVE, WRITTEN_BELOW, Role, Rows
 from predecide.data.summaries.distinct import Distinct
 
-FLAG = Role(checks.flag, takes_flags=True, blank="refuse")
-FLAGS = ("censored", "failed", "below_limit")
-
-RUNNING_ROLES = {"censored": FLAG, "failed": FLAG}  # for a model that takes exact and running rows only
-CENSORING_ROLES = RUNNING_ROLES | {"below_limit": FLAG, "upper": Role(checks.number, blank="keep")}
+FLAGS = {
+    name: Role(checks.flag, takes_flags=True, blank="refuse", option=option)
+    for name, option in (("censored", "--running"), ("failed", "--failed"), ("below_limit", "--below-limit"))
+}
+RUNNING_ROLES = {name: FLAGS[name] for name in ("censored", "failed")}  # for a model of exact and running rows only
+CENSORING_ROLES = FLAGS | {"upper": Role(checks.number, blank="keep")}
 
 
 def with_censoring(sources: Mapping[str, Any], roles: Mapping[str, Role]) -> tuple[dict[str, Any], dict[str, Role]]:
@@ -26,11 +27,13 @@ def with_censoring(sources: Mapping[str, Any], roles: Mapping[str, Role]) -> tup
     if "censored" in sources and "failed" in sources:
         raise InputError("Give censored= or failed=, not both: each is the opposite of the other.")
     if "upper" in sources and "censored" in roles:
-        for flag in sources.keys() & FLAGS:
+        for flag in sources.keys() & FLAGS.keys():
             raise InputError(f"Give upper= or {flag}=, not both. A blank upper end marks a unit that is still running.")
         rule = roles["values"].rule
         lower_end = checks.Rule(rule.demand, lambda x: rule.holds(x) | (x == -np.inf) | (x == 0))
         roles["values"] = replace(roles["values"], rule=lower_end, unless="upper")
+    elif sources.keys() & RUNNING_ROLES.keys() and (rule := roles["values"].rule) is checks.positive:
+        roles["values"] = replace(roles["values"], rule=checks.Rule(rule.demand, checks.non_negative.holds))
     return sources, roles
 
 
@@ -51,12 +54,12 @@ def _unpacked(sources: Mapping[str, Any], roles: Mapping[str, Role]) -> dict[str
 
 def is_marked(rows: Rows, besides: Collection[str] = ()) -> bool:
     """Whether any argument could censor a row. If none does, the values can be used as they are."""
-    return not (rows.columns.keys() - besides).isdisjoint([*CENSORING_ROLES, WRITTEN_BELOW])
+    return not (rows.columns.keys() - besides).isdisjoint([*CENSORING_ROLES, WRITTEN_BELOW, WRITTEN_ABOVE])
 
 
 def still_running(rows: Rows) -> Mask:
     """The rows that a flag marks as still running: one entry if there is no such flag."""
-    return np.asarray((rows.get("censored", 0) == 1) | (rows.get("failed", 1) == 0))
+    return np.asarray((rows.get("censored", 0) == 1) | (rows.get("failed", 1) == 0) | (rows.get(WRITTEN_ABOVE, 0) == 1))
 
 
 def ends_of(rows: Rows, *, floor: float = -np.inf) -> Pair:
@@ -69,6 +72,9 @@ def ends_of(rows: Rows, *, floor: float = -np.inf) -> Pair:
     twice = "the row is marked in two ways"
     rows.refuse(below & running, "values", f"{twice}, as below {{values}} and as still running", "Keep one mark.")
     rows.refuse(written & (rows.get("below_limit", 1) == 0), "values", f"{twice}, as <{{values}} and as detected")
+    above = rows.get(WRITTEN_ABOVE, 0) == 1
+    has_failed = (rows.get("failed", 0) == 1) | (rows.get("censored", 1) == 0) | np.isfinite(rows.get("upper", np.nan))
+    rows.refuse(above & has_failed, "values", f"{twice}, as >{{values}} and as having an end", "Keep one mark.")
     low, high = np.where(below, -np.inf, values), np.where(running, np.inf, values)
     if "upper" in rows.columns:
         rows.refuse(written, "values", f"{twice}, as <{{values}} and by upper=", "Leave the low end blank.")

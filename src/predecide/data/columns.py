@@ -1,10 +1,12 @@
 """One column of users' data, read as numbers, flags or labels."""
 
+import datetime
 import reprlib
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping, Set
+from collections.abc import Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,9 +14,14 @@ from numpy.typing import NDArray
 from predecide.core.arrays import Array, Mask, floats
 from predecide.core.errors import InputError, row_name
 from predecide.data.labels import Coded, code_numbers, code_objects
+from predecide.data.remarks import Remarks
 
 if TYPE_CHECKING:
     from predecide.data.cells import TextColumn
+
+Dates: TypeAlias = NDArray[np.datetime64]
+Sides: TypeAlias = NDArray[np.int8]  # -1 for a value below the one written, 1 for one above it, else 0
+IN_HOURS = "durations are in hours"
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,6 +31,7 @@ class Origin:
     title: str
     lines: NDArray[np.integer] | None = None
     is_numbered: bool = True
+    sources: tuple[Sequence[str], NDArray[np.integer]] | None = None  # stacked files or sheets, and each row's
 
     @property
     def column(self) -> str | None:
@@ -32,6 +40,8 @@ class Origin:
 
     def at(self, row: int) -> str:
         place = row_name(row) if self.lines is None else f"row {self.lines[row]}"
+        if self.sources:
+            place += f' of "{self.sources[0][self.sources[1][row]]}"'
         return f"{self.title}, {place}" if self.is_numbered else self.title
 
     def fault(self, broken: Mask, complaint: str, advice: str = "") -> InputError:
@@ -56,8 +66,16 @@ class Column(ABC):
         """As `numbers`, but yes and no, or true and false, are 1 and 0."""
 
     @abstractmethod
-    def limits(self) -> tuple[Array, Mask]:
-        """As `numbers`, but "<5" and "ND<5" are 5, and true in the mask of values that are below their limit."""
+    def limits(self) -> tuple[Array, Sides]:
+        """As `numbers`, but "<5", "ND<5" and ">5" are 5, with the side of it on which the value lies."""
+
+    @abstractmethod
+    def dates(self) -> Dates:
+        """Dates or times, with NaT for a blank. Anything else is an error."""
+
+    def remarks(self) -> Remarks:
+        """What was done to get its numbers."""
+        return Remarks()
 
     @abstractmethod
     def is_numeric(self) -> bool:
@@ -76,14 +94,31 @@ class ArrayColumn(Column):
     def __len__(self) -> int:
         return len(self.values)
 
+    @cached_property
     def _as_text(self) -> "TextColumn":
         from predecide.data.cells import TextColumn
 
         return TextColumn.of(self.origin, self.values)
 
+    def _has_durations(self) -> bool:
+        if self.values.dtype.kind != "O":
+            return self.values.dtype.kind == "m"
+        return isinstance(next((each for each in self.values if each is not None), None), datetime.timedelta)
+
+    def remarks(self) -> Remarks:
+        if self._has_durations():
+            return Remarks((IN_HOURS,))
+        return self._as_text.remarks() if "_as_text" in vars(self) else Remarks()
+
+    def dates(self) -> Dates:
+        return self.values.astype("datetime64[us]") if self.values.dtype.kind == "M" else self._as_text.dates()
+
     def _plain(self) -> Array | None:
         """The values as floats, unless they hold text or something else that only looks like a number."""
         kind = self.values.dtype.kind
+        if self._has_durations():
+            spans = self.values if kind == "m" else [each if each == each else None for each in self.values]
+            return floats(np.asarray(spans, dtype="timedelta64[us]") / np.timedelta64(1, "h"))
         if kind in "biuf" or (
             kind == "O" and not any(issubclass(each, str | bytes) for each in set(map(type, self.values)))
         ):
@@ -95,19 +130,19 @@ class ArrayColumn(Column):
 
     def numbers(self) -> Array:
         plain = self._plain()
-        return self._as_text().numbers() if plain is None else plain
+        return self._as_text.numbers() if plain is None else plain
 
     def flags(self) -> Array:
         plain = self._plain()
-        return self._as_text().flags() if plain is None else plain
+        return self._as_text.flags() if plain is None else plain
 
-    def limits(self) -> tuple[Array, Mask]:
+    def limits(self) -> tuple[Array, Sides]:
         plain = self._plain()
-        return self._as_text().limits() if plain is None else (plain, np.zeros(len(plain), dtype=bool))
+        return self._as_text.limits() if plain is None else (plain, np.zeros(len(plain), dtype=np.int8))
 
     def is_numeric(self) -> bool:
         kind = self.values.dtype.kind
-        return kind in "iuf" or (kind in "OSU" and self._as_text().is_numeric())
+        return kind in "iuf" or self._has_durations() or (kind in "OSU" and self._as_text.is_numeric())
 
     def labels(self) -> Coded:
         return code_numbers(self.values) if self.values.dtype.kind in "iuf" else code_objects(self.values.tolist())

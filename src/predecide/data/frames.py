@@ -3,16 +3,18 @@
 import reprlib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import narwhals as nw
 import numpy as np
 
-from predecide.core.arrays import Array, Mask, floats
+from predecide.core.arrays import Array, floats
 from predecide.core.errors import InputError, unknown_name
 from predecide.data import limits
-from predecide.data.columns import ArrayColumn, Column, Origin
+from predecide.data.columns import ArrayColumn, Column, Dates, Origin, Sides
 from predecide.data.labels import Coded, code_numbers, code_objects, in_order
+from predecide.data.remarks import Remarks
 
 if TYPE_CHECKING:
     import polars as pl
@@ -31,6 +33,7 @@ class SeriesColumn(Column):
     def __len__(self) -> int:
         return len(self.series)
 
+    @cached_property
     def _plain(self) -> Column:
         series = self.series
         if series.dtype.is_numeric() or series.dtype == nw.Boolean:
@@ -57,20 +60,33 @@ class SeriesColumn(Column):
         )
 
     def numbers(self) -> Array:
-        return self._plain().numbers()
+        return self._plain.numbers()
 
     def flags(self) -> Array:
-        return self._plain().flags()
+        return self._plain.flags()
 
-    def limits(self) -> tuple[Array, Mask]:
-        return self._plain().limits()
+    def limits(self) -> tuple[Array, Sides]:
+        return self._plain.limits()
+
+    def dates(self) -> Dates:
+        if self.series.dtype == nw.Datetime:
+            return ArrayColumn(self.origin, self.series.dt.replace_time_zone(None).to_numpy()).dates()
+        return self._plain.dates()
+
+    def remarks(self) -> Remarks:
+        return self._plain.remarks() if "_plain" in vars(self) else Remarks()
 
     def is_numeric(self) -> bool:
-        return self._plain().is_numeric() if self.series.dtype == nw.Object else self.series.dtype.is_numeric()
+        return (
+            self._plain.is_numeric()
+            if self.series.dtype in (nw.Object, nw.Duration)
+            else self.series.dtype.is_numeric()
+        )
 
     def labels(self) -> Coded:
         series, is_pandas = self.series, self.series.implementation.is_pandas_like()
-        if series.dtype.is_integer() and (numbers := series.to_numpy()).dtype.kind in "iu":  # else it has blanks
+        is_narrow = series.dtype.is_integer() and series.dtype not in (nw.Int128, nw.UInt128)
+        if is_narrow and (numbers := series.to_numpy()).dtype.kind in "iu":  # else it has blanks
             return code_numbers(numbers)
         if is_pandas and not (self._in_arrow() and series.dtype == nw.String and len(series) > WORTH_CONVERTING):
             codes, keys = series.to_native().factorize()
@@ -95,7 +111,7 @@ def typed_column(origin: Origin, values: "pl.Series", notation: "Notation") -> C
     from predecide.data.cells import TextColumn
 
     if (notation.missing or notation.success is not None) and not (
-        values.dtype.is_nested() or values.dtype == pl.Binary
+        values.dtype.is_nested() or values.dtype in (pl.Binary, pl.Duration)
     ):
         return TextColumn(origin, values.cast(pl.String), replace(notation, decimal="."))
     return SeriesColumn(origin, nw.from_native(values, series_only=True))
@@ -118,6 +134,14 @@ def require_columns(frame: nw.DataFrame[Any] | nw.LazyFrame[Any], names: Sequenc
             raise unknown_name("column", name, known)
 
 
+def by_place(frame: nw.LazyFrame[Any], names: Sequence[str]) -> nw.LazyFrame[Any]:
+    """The named columns as c0, c1 and so on. Spark would read a dot in a name as a field of a struct."""
+    known = frame.collect_schema().names()
+    if frame.implementation.is_spark_like():
+        frame = nw.from_native(frame.to_native().toDF(*(f"_{place}" for place in range(len(known)))))
+    return frame.select(nw.nth(known.index(name)).alias(f"c{place}") for place, name in enumerate(names))
+
+
 def first_rows(query: nw.LazyFrame[Any], most: int) -> nw.DataFrame[Any]:
     """Run a query. This is the only way by which rows leave an engine, so their number always has a bound."""
     options: dict[str, Any] = {}
@@ -134,7 +158,8 @@ def frame_columns(data: Any, names: Sequence[str]) -> dict[str, Column]:
     frame = as_frame(data)
     require_columns(frame, names)
     if isinstance(frame, nw.LazyFrame):
-        frame = first_rows(frame.select(names), limits.MOST_OF_ENGINE + 1)
+        renamed = {f"c{place}": name for place, name in enumerate(names)}
+        frame = first_rows(by_place(frame, names), limits.MOST_OF_ENGINE + 1).rename(renamed)
         if len(frame) > limits.MOST_OF_ENGINE:
             raise InputError(
                 f"This needs every row in memory, and the lazy frame has more than {limits.MOST_OF_ENGINE:,}. "

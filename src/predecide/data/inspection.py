@@ -3,8 +3,9 @@
 import os
 import re
 import shlex
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, fields
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
@@ -12,19 +13,22 @@ import numpy as np
 from predecide.core.arrays import quietly
 from predecide.core.errors import InputError, listed
 from predecide.data.columns import Column
-from predecide.data.files import File
+from predecide.data.dates import looks_like_date
+from predecide.data.files import File, qualifiers, units
 from predecide.data.files.where import as_texts, conditions, row_range
+from predecide.data.labels import Coded, code_objects, crossed
 from predecide.data.tables import column_names, columns_of, opened
 from predecide.present import words
 from predecide.present.charts import Chart, Ranked
 from predecide.present.report import Cells, Report, Table
 from predecide.present.result import Result
 
-DATE = re.compile(r"(\d{4}([-/.])\d\d?\2\d\d?|\d\d?([-/.])\d\d?\3\d\d(\d\d)?)([ T].*)?")
 CODE = re.compile(r"0\d+")
 NO_MEASUREMENT = re.compile(r"(?i:\b(id|date|year)\b|_(id|date)$)|[a-z](ID|Id|Date)$")
 OUTCOMES = ("numbers", "yes/no", "whole numbers")  # the likeliest to be asked about first
 MOST_GROUPS = 30
+SIGNS, UNITS = "qualifiers", "units"
+SUBSTANCE = re.compile(r"(?i)constituent|analyte|parameter|substance|characteristic|determinand|compound")
 
 
 @dataclass(frozen=True)
@@ -77,8 +81,8 @@ class Inspection(Result):
     def _notes(self) -> list[str]:
         problems = [each.problem for each in self.summaries if each.problem]
         more = [f"And so on, in {len(problems) - 3} more columns."] if len(problems) > 4 else []
-        signs = [f"@{each.position}" for each in self.summaries if each.kind == "< signs"]
-        hint = f'"<" in {listed(signs)} may mark detection limits. To use one such column, give --qualifier.'
+        signs = [f"@{each.position}" for each in self.summaries if each.kind == SIGNS]
+        hint = f"The signs in {listed(signs)} may mark values as limits. To use one such column, give --qualifier."
         return (problems[:3] + more if more else problems) + [hint] * bool(signs)
 
     def chart(self) -> Chart:
@@ -103,13 +107,16 @@ def inspect(data: Any) -> Inspection:
         summaries = [_summary(name, place, columns[name]) for place, name in enumerate(columns)]
         return Inspection(max(map(len, columns.values()), default=0), summaries)
     table = data.table()
-    # A qualifier goes with the first column that is asked for, which here is none in particular.
-    data.refuse(["qualifier"], "inspect")
-    columns = table.columns(table.header.names)
-    summaries = [_summary(name, table.header.place(name), column) for name, column in columns.items()]
+    # These go with the first column that is asked for, which here is none in particular.
+    data.refuse(["qualifier", "units"], "inspect")
+    columns = table.columns()
+    summaries = [_summary(name, table.first.header.place(name), column) for name, column in columns.items()]
     first = next(iter(columns.values()))
-    reading = {**table.facts(), "Data": "rows {} to {}".format(*np.asarray(first.origin.lines)[[0, -1]])}
-    return Inspection(len(first), summaries, reading, _command(data, summaries, len(first), reading.get("Sheet")))
+    reading = {**table.first.facts(), "Data": "rows {} to {}".format(*np.asarray(first.origin.lines)[[0, -1]])}
+    if sources := first.origin.sources:
+        reading["Data"] = f"stacked from {listed(sources[0])}"
+    sheet = None if sources else reading.get("Sheet")
+    return Inspection(len(first), summaries, reading, _command(data, summaries, columns, sheet))
 
 
 def _summary(name: str, place: int, column: Column) -> ColumnSummary:
@@ -128,12 +135,14 @@ def _summary(name: str, place: int, column: Column) -> ColumnSummary:
 
     if not labels:
         return as_labels("empty")
-    if all(map(DATE.fullmatch, first)):
+    if all(map(looks_like_date, first)):
         return as_labels("dates")
     if any(map(CODE.fullmatch, first)):
         return as_labels("codes")
-    if "<" in first:
-        return as_labels("< signs")
+    if qualifiers.marks_limits(first):
+        return as_labels(SIGNS)
+    if units.NAME.fullmatch(name) and units.are_units(first):
+        return as_labels(UNITS)
     is_numeric = column.is_numeric()
     try:
         values, below = column.limits() if is_numeric else (column.flags(), np.asarray(False))
@@ -147,24 +156,51 @@ def _summary(name: str, place: int, column: Column) -> ColumnSummary:
         return as_labels("yes/no")
     kind = "whole numbers" if (known == known.round()).all() else "numbers"
     contents = " to ".join(f"{end:.12g}" for end in np.unique(known[[0, -1]]))
-    return ColumnSummary(name, place + 1, kind, blanks, len(known), contents, int(below.sum()))
+    return ColumnSummary(name, place + 1, kind, blanks, len(known), contents, int(np.sum(below < 0)))
 
 
-def _command(file: File, summaries: Sequence[ColumnSummary], rows: int, sheet: str | None) -> str | None:
+def _command(
+    file: File, summaries: Sequence[ColumnSummary], columns: Mapping[str, Column], sheet: str | None
+) -> str | None:
     """A prediction for the last column that suits one, since measurements usually follow their labels."""
     usable = [each for each in summaries if each.kind in OUTCOMES and each.distinct > 1]
     usable = [each for each in usable if not NO_MEASUREMENT.search(each.name)]
     if not usable:
         return None
     column = min(reversed(usable), key=lambda each: (not each.non_detects, OUTCOMES.index(each.kind)))
-    groups = [each for each in summaries if each.kind == "text" and 1 < each.distinct <= min(MOST_GROUPS, rows / 3)]
-    line = ["predecide", "predict", os.fspath(file.path), column.name]
-    line += ["--by", groups[0].name] if groups else []
+    line = ["predecide", "predict", os.fspath(file.path), column.name, *_about(column, summaries, columns)]
     options = {part.name: getattr(file, part.name) for part in fields(file)[1:]} | {
-        "sheet": sheet,
+        "sheet": sheet or file.sheet,
         "where": [text for each in conditions(file.where) for text in each.written()],
         "rows": file.rows and "{}..{}".format(*(end or "" for end in row_range(file.rows))),
     }
     for name, values in options.items():
-        line += [word for value in (() if values is None else as_texts(values)) for word in (f"--{name}", value)]
+        line += [
+            word
+            for value in (() if values is None else as_texts(values))
+            for word in ("--" + name.replace("_", "-"), value)
+        ]
     return shlex.join(line)
+
+
+def _about(values: ColumnSummary, summaries: Sequence[ColumnSummary], columns: Mapping[str, Column]) -> Iterator[str]:
+    """The options for its groups, its units and its qualifiers. Different substances are never taken together."""
+    rows = len(columns[values.name])
+    labels = [each for each in summaries if each.kind == "text" and each.distinct > 1 and 2 * each.blanks < rows]
+    measures = [each for each in labels if SUBSTANCE.search(each.name)][:1]
+    unit = next((each for each in summaries if each.kind == UNITS and each.distinct > 1), None)
+    if unit and not measures:
+        codes, keys = columns[unit.name].labels()
+        kinds = code_objects([units.measure_of(key or "") for key in keys])
+        kinds = Coded(kinds.codes[codes], kinds.keys)
+        deciding = (each for each in labels if len(crossed([columns[each.name].labels(), kinds]).keys) == each.distinct)
+        measures = [min(deciding, key=lambda each: each.distinct, default=unit)] * (len(kinds.keys) > 1)
+    most = rows / 3 if measures else min(MOST_GROUPS, rows / 3)
+    sites = [each for each in labels if each not in measures and each.distinct <= most][:1]
+    yield from (word for each in sites + measures for word in ("--by", each.name))
+    yield from ["--units", unit.name] if unit and unit not in measures else []
+    before = takewhile(lambda each: each.kind not in OUTCOMES, reversed(summaries[: summaries.index(values)]))
+    after = takewhile(lambda each: each.kind not in OUTCOMES, summaries[summaries.index(values) + 1 :])
+    if signs := next((each for each in (*before, *after) if each.kind == SIGNS), None):
+        leads = summaries[summaries.index(values) - 1].kind == "empty" and signs.position > values.position
+        yield from ("--qualifier", "none" if leads and signs is not summaries[-1] else signs.name)

@@ -2,15 +2,19 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import partial, reduce
 from typing import Any
 
+from predecide.core.errors import InputError
 from predecide.data import limits
 from predecide.data.rows import Role, Rows, group_names, is_single, read_rows
 from predecide.data.sample import Sample
+from predecide.data.statuses import Status
 from predecide.data.summaries.distinct import Distinct
 from predecide.data.summaries.summary import S
-from predecide.data.tables import lazy_frame, parts_of
+from predecide.data.tables import column_names, lazy_frame, parts_of
+
+STACKED = "column"  # what the groups are called if each is a column of the table
 
 
 @dataclass(eq=False)
@@ -31,9 +35,23 @@ class Unread(Sequence[Rows]):
         return self.batches[place]
 
 
+def are_names(values: Any) -> bool:
+    """Whether `values`, given with a table, names several of its columns."""
+    return isinstance(values, list | tuple) and bool(values) and all(isinstance(name, str) for name in values)
+
+
 def observed(
     summarise: Callable[[Rows], S], sources: Mapping[str, Any], roles: Mapping[str, Role], data: Any, by: Any
 ) -> Sample[S]:
+    if data is not None:
+        if are_names(names := sources["values"]):
+            if len(set(names)) < len(names):
+                raise InputError("The columns to be stacked must all be different.")
+            each = (observed(summarise, {**sources, "values": name}, roles, data, by) for name in names)
+            return reduce(Sample.plus, map(Sample.labelled, each, [STACKED] * len(names), names))
+        flags = (role for role in sources if roles[role].option)
+        sources = {**sources, **{role: Status.parse(sources[role], partial(column_names, data)) for role in flags}}
+
     def in_memory(table: Any) -> Sample[S]:
         rows, missing = read_rows(sources, roles, table, by)
         return Sample.of(summarise(rows), rows, missing)
@@ -47,7 +65,7 @@ def observed(
 
         sample = sample_in_engine(summarise, sources, roles, frame, by_names)
     else:
-        sample = added_up(map(in_memory, parts_of(data, [*columns, *by_names])))
+        sample = added_up(map(in_memory, parts_of(data, [*columns, *by_names], by_names)))
     return sample if sample.batches else replace(sample, batches=Unread(partial(_rows, sources, roles, data, by)))
 
 

@@ -1,8 +1,9 @@
 """Checked rows of numbers with their groups: what a model is given."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
-from functools import partial
+import shlex
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial, reduce
 from numbers import Number
 from operator import call
 from typing import Any, Literal
@@ -15,13 +16,17 @@ from predecide.core.errors import InputError, listed
 from predecide.core.groups import Groups
 from predecide.data.columns import Column, Origin, as_column
 from predecide.data.labels import crossed
+from predecide.data.remarks import Remarks
+from predecide.data.statuses import Status, read_status
 from predecide.data.summaries.summary import Pooling
 from predecide.data.tables import columns_of
 from predecide.numerics.threads import in_threads
 
+MOST_CODES = 6  # of a status, that a message offers
 MOST_COPIED = 200_000  # cells
 WORTH_A_THREAD = 500_000  # rows, whose values and labels are then read at the same time
 WRITTEN_BELOW = "written_below"  # the column that marks values which came as text such as "<0.5"
+WRITTEN_ABOVE = "written_above"
 
 
 @dataclass(frozen=True)
@@ -33,6 +38,7 @@ class Role:
     blank: Literal["drop", "refuse", "keep"] = "drop"
     takes_limits: bool = False  # whether text such as "<0.5" is a value below that limit
     unless: str | None = None  # a role whose value keeps the row in spite of a blank here
+    option: str | None = None  # for a flag that may be given as COL=CODE: how the command line spells it
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,6 +52,7 @@ class Rows:
     codes: Index | None = None  # each row's place in `groups`
     kept: Mask | None = None  # which of the rows given these are, unless all
     borrowed: tuple[tuple[Array, float], ...] = ()  # columns that may share the user's memory, with their totals
+    remarks: Remarks = field(default_factory=Remarks)
 
     def __getitem__(self, role: str) -> Array:
         return np.broadcast_to(self.columns[role], self.size)
@@ -96,7 +103,7 @@ def read_rows(
     named = [source for source in sources.values() if isinstance(source, str)]
     if data is not None and not named:
         raise InputError(f"With data=, name a column for {next(iter(sources))}.")
-    table = {} if data is None else columns_of(data, named + by_names)
+    table = {} if data is None else columns_of(data, named + by_names, by_names)
     columns = {
         role: table[source] if isinstance(source, str) and table else as_column(role, source)
         for role, source in sources.items()
@@ -110,6 +117,10 @@ def read_rows(
         for role, source in sources.items():
             if role not in columns:
                 values[role] = roles[role].rule(role, source)
+            elif isinstance(source, Status):
+                values[role] = read_status(columns[role], source, blank_is_no=role == "below_limit")
+            elif roles[role].option and table:
+                values[role] = _read_flag(source, columns[role], roles[role])
             elif roles[role].takes_limits:
                 values |= _read_limits(role, columns[role], roles[role])
             else:
@@ -119,7 +130,13 @@ def read_rows(
     bare = Rows({}, size, {role: column.origin for role, column in columns.items()})
     jobs: list[Callable[[], Any]] = [read_values, partial(with_groups, bare, by_names or ["group"], keys)]
     (values, totals), grouped = in_threads(call, jobs) if keys and size > WORTH_A_THREAD else map(call, jobs)
-    return without_blanks(replace(grouped, columns=values), roles, totals)
+    remarks = remarks_on(column for role, column in columns.items() if not isinstance(sources[role], Status))
+    return without_blanks(replace(grouped, columns=values, remarks=remarks), roles, totals)
+
+
+def remarks_on(columns: Iterable[Column]) -> Remarks:
+    """Of columns that have been read as numbers."""
+    return reduce(Remarks.plus, (column.remarks() for column in columns), Remarks())
 
 
 def with_groups(rows: Rows, names: Sequence[str], keys: Sequence[Column]) -> Rows:
@@ -155,9 +172,23 @@ def read_column(column: Column, role: Role) -> Array:
     return _checked(column, role, column.flags() if role.takes_flags else column.numbers())
 
 
+def _read_flag(name: str, column: Column, role: Role) -> Array:
+    try:
+        return read_column(column, role)
+    except InputError as error:
+        codes = [code for code in column.labels().keys if code is not None]
+        if len(codes) > MOST_CODES:
+            raise
+        forms = " or ".join(f"{role.option} {shlex.quote(f'{name}={code}')}" for code in codes)
+        raise InputError(
+            f"{column.origin.title} has codes, not true or false (1 or 0). Say which counts: {forms}."
+        ) from error
+
+
 def _read_limits(name: str, column: Column, role: Role) -> dict[str, Array]:
-    values, below = column.limits()
-    return {name: _checked(column, role, values)} | ({WRITTEN_BELOW: floats(below)} if below.any() else {})
+    values, sides = column.limits()
+    marks = {WRITTEN_BELOW: sides < 0, WRITTEN_ABOVE: sides > 0} if sides.any() else {}
+    return {name: _checked(column, role, values)} | {mark: floats(rows) for mark, rows in marks.items() if rows.any()}
 
 
 def _checked(column: Column, role: Role, values: Array) -> Array:

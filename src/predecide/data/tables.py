@@ -3,7 +3,6 @@
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from predecide.core.errors import unknown_name
@@ -29,14 +28,14 @@ def opened(data: Any) -> Any:
     return File(data) if isinstance(data, str | os.PathLike) else data
 
 
-def parts_of(data: Any, names: Sequence[str]) -> Parts | list[Any]:
+def parts_of(data: Any, names: Sequence[str], by: Sequence[str] = ()) -> Parts | list[Any]:
     """Tables that together have all the rows: just one, unless it is a large file."""
     data = opened(data)
     if not isinstance(data, File):
         return [data]
     names = list(dict.fromkeys(names))
-    table = data.table(names)
-    return Parts(partial(table.parts, names)) if table.is_large else [table.columns(names)]
+    table = data.table(names, by)
+    return Parts(table.parts) if table.is_large else [table.columns()]
 
 
 def lazy_frame(data: Any) -> "nw.LazyFrame[Any] | None":
@@ -51,12 +50,12 @@ def lazy_frame(data: Any) -> "nw.LazyFrame[Any] | None":
     return frame if isinstance(frame, nw.LazyFrame) else None
 
 
-def columns_of(data: Any, names: Sequence[str]) -> dict[str, Column]:
-    """The named columns. No other is read."""
+def columns_of(data: Any, names: Sequence[str], by: Sequence[str] = ()) -> dict[str, Column]:
+    """The named columns, the values first. `by` says which of them are groups, each of which has one unit."""
     names = list(dict.fromkeys(names))
     data = opened(data)
     if isinstance(data, File):
-        return data.columns(names)
+        return data.table(names, by).columns()
     if isinstance(data, Mapping):
         for name in names:
             if name not in data:

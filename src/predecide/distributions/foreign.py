@@ -24,6 +24,8 @@ def from_scipy(candidate: Any) -> Law | None:
     if isinstance(candidate, families) and candidate.numargs == 0:
         candidate = candidate()
     if isinstance(getattr(candidate, "dist", None), families):
+        if candidate.dist.name == "vonmises":  # it goes round and round, with a cdf past 1; this is one turn of it
+            candidate = stats.vonmises_line(*candidate.args, **candidate.kwds)
         if hasattr(candidate.dist, "xk"):
             values, masses = floats(candidate.dist.xk), floats(candidate.dist.pk)
             return Empirical((values - values[0] + candidate.support()[0])[masses > 0], masses[masses > 0])

@@ -15,7 +15,7 @@ from predecide.core.arrays import Array, Mask, floats, quietly
 from predecide.core.errors import InputError
 from predecide.core.ranged import Ranged
 from predecide.data.censoring import CENSORING_ROLES, distinct_rows
-from predecide.data.rows import Role, Rows, is_single, read_rows
+from predecide.data.rows import WRITTEN_ABOVE, Role, Rows, is_single, read_rows
 from predecide.data.sample import Sample
 from predecide.data.summaries.distinct import Distinct, as_distinct, censoring_of
 from predecide.distributions.distribution import Distribution, Subject
@@ -86,8 +86,21 @@ class CensoredModel(GridModel):
 
     def summarise(self, rows: Rows) -> Any:
         entries = distinct_rows(rows, floor=0)
-        rows.refuse(entries.low == 0, "values", "0 is not allowed", "It must be positive, unless upper= bounds it.")
+        is_zero = (entries.low == 0) & (entries.high < np.inf)  # a running unit may be new
+        rows.refuse(is_zero, "values", "0 is not allowed", "It must be positive, unless upper= bounds it.")
         return entries
+
+    def describe_sample(self, sample: Sample[Any]) -> str:
+        if self.of_lifetimes or WRITTEN_ABOVE not in sample.roles:
+            return self.describe_data(sample.summary)
+        names = {
+            "exact": "detected",
+            "below": "below a limit",
+            "within": "between two limits",
+            "running": "above a limit",
+        }
+        counts = {kind: count.sum() for kind, count in censoring_of(sample.summary).items()}
+        return ", ".join(f"{words.stated(counts[kind])} {name}" for kind, name in names.items() if counts[kind])
 
     def describe_data(self, seen: Any) -> str:
         counts = {kind: count.sum() for kind, count in censoring_of(seen).items()}

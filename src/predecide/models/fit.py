@@ -14,6 +14,7 @@ from predecide.core.errors import InputError
 from predecide.core.groups import Groups, in_order_of
 from predecide.core.ranged import Ranged
 from predecide.core.ranges import Figure
+from predecide.data.observing import are_names
 from predecide.data.sample import Sample
 from predecide.distributions.distribution import Distribution, Subject
 from predecide.distributions.fractions.demands import Content, Demand, is_next_value
@@ -146,8 +147,19 @@ class Fit(Basis, Reportable):
     def update(self, values: Any, *, data: Any = None, by: Any = None, **columns: Any) -> "Fit":
         """A new fit that also knows these data, which may bring new groups. The arguments are those of `fit`."""
         if by is None and data is not None and self.grouping:
-            by = self.grouping.columns
+            by = (self.grouping.columns[:-1] or None) if are_names(values) else self.grouping.columns
         return self.model.fitted(self.sample.plus(self.model.observe(values, data, by, columns)))
+
+    @quietly
+    def typical_size(self) -> Array | None:
+        """For counts whose rows had trials or exposures: those of each group's average row, rounded."""
+        if self.sample.length is None or not self.model.is_counted:
+            return None
+        mean = self.model.exposure_in(self.sample.summary) / self.sample.length
+        mean = np.where(mean > 0, mean, 1)
+        digit = 1 if "trials" in self.sample.roles else np.minimum(10 ** (np.floor(np.log10(mean)) - 2), 1)
+        sizes = np.maximum(np.round(mean / digit), 1) / np.round(1 / digit)
+        return floats(sizes.flat[0] if np.ptp(sizes) == 0 else sizes)
 
     def posterior_under(self, model: "Model[Any]") -> Posterior:
         """The posterior of these data under a variant of the model that has no ranges."""
@@ -298,11 +310,12 @@ class Fit(Basis, Reportable):
         return low, high
 
     def facts(self) -> Mapping[str, str]:
-        data = self.model.describe_data(self.sample.summary)
+        data = self.model.describe_sample(self.sample)
         if self.grouping:
             data += f", in {words.counted(len(self.grouping), 'group')}"
         if blanks := self.sample.missing.sum():
             data += f"; {words.counted(blanks, 'blank')} left out"
+        data = "; ".join([data, *self.sample.remarks.phrases])
         return {"Data": data, "Model": self.model.describe()} | ({"Chosen": self.choice.reason} if self.choice else {})
 
     def report(self) -> Report:

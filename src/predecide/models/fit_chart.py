@@ -20,7 +20,11 @@ MOST_KNOTS = 2_000
 
 
 def fit_chart(
-    ahead: Distribution, sample: Sample[Any], limits: tuple[Figure, Figure], label: str, marks: Sequence[Mark] = ()
+    ahead: Distribution,
+    sample: Sample[Any] | None,
+    limits: tuple[Figure, Figure],
+    label: str,
+    marks: Sequence[Mark] = (),
 ) -> Chart:
     """The chart of `ahead` with these limits, which `label` names, in place of its own interval."""
     chart = ahead.chart(*marks)
@@ -42,9 +46,9 @@ def fit_chart(
     return replace(chart, layers=[*data, curve, *interval, *marks])
 
 
-def _plain_values(sample: Sample[Any]) -> Pair:
+def _plain_values(sample: Sample[Any] | None) -> Pair:
     """The values with their counts; none if they are censored, or have trials or exposures of their own."""
-    batches = sample.rows_by_batch
+    batches = sample.rows_by_batch if sample else ()
     if not batches or any(rows.columns.keys() - {"counts"} != {"values"} for rows in batches):
         return floats([]), floats([])
     values = np.concatenate([rows["values"] for rows in batches])

@@ -47,6 +47,7 @@ class Model(ABC, Generic[S]):
     roles: ClassVar[Mapping[str, Role]]  # the columns that `fit` takes, "values" first
     total_size: ClassVar[checks.Rule] = checks.positive_count  # what m may be in a total of the next m
     value_noun: ClassVar[str] = "value"
+    is_counted: ClassVar[bool] = False  # whether a value counts events in some trials or exposure
 
     def __new__(cls, *arguments: Any, **settings: Any) -> Self:
         """Under a mixture of priors a family is no longer conjugate, so it becomes a model of another class."""
@@ -84,6 +85,14 @@ class Model(ABC, Generic[S]):
     @abstractmethod
     def describe_data(self, seen: S) -> str:
         """How much data there is, in all groups together."""
+
+    def describe_sample(self, sample: Sample[S]) -> str:
+        """As `describe_data`, for a model whose words depend on the columns that were given."""
+        return self.describe_data(sample.summary)
+
+    def exposure_in(self, seen: S) -> Array:
+        """For counts: each group's trials or exposure."""
+        return seen.size()
 
     def describe_next(self, m: str) -> str:
         """The next m observations, each by itself."""

@@ -116,10 +116,15 @@ def gamma_tails(a: Real, x: Real) -> Pair:
 def t_above(df: Array, t: Array) -> Array:
     """The upper tail of Student's t, for t ≥ 0. With few and even `df` it is a short sum, ten times quicker."""
     if df.ndim or t.size < 100 or not (df <= 20 and df % 2 == 0):
-        return elementwise(special.stdtr, df, -t)
+        return patched(elementwise(special.stdtr, df, -t), t > 1e150, _t_far_above, df, t)
     half, root = int(df) // 2, np.sqrt(df + t * t)
     p = df / (2 * root * (root + t))  # the tail is that of Beta(df/2, df/2) below p
     return floats(p**half * _horner(floats([0, *(math.comb(half - 1 + j, j) for j in reversed(range(half)))]), 1 - p))
+
+
+def _t_far_above(df: Array, t: Array) -> Array:
+    """SciPy squares t, which overflows. So far out, the tail is a pure power."""
+    return floats(np.exp(df * np.log(np.sqrt(df) / t) - special.betaln(df / 2, 0.5)) / df)
 
 
 def exp_remainder(x: Real) -> Array:

@@ -1,19 +1,21 @@
 """Charts, drawn with matplotlib."""
 
 import io
+import re
 import textwrap
+import warnings
 from collections.abc import Iterator
+from contextlib import contextmanager
 from itertools import cycle
 from typing import Any
 
 import matplotlib as mpl
 import numpy as np
-from matplotlib import ticker
+from matplotlib import font_manager, ticker
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
-from matplotlib.text import Text
 from matplotlib.transforms import ScaledTranslation
 
 from predecide.core.arrays import Array, Pair, floats, quietly
@@ -27,17 +29,31 @@ NEUTRAL_KINDS = {"impasse", "unclear", "other"}  # in gray, so that the colours 
 SIZE = (7.2, 4.5)
 MOST_LABELS = 40
 MOST_POINTS = 1500  # in one layer, so that a report stays small
+OTHER_SCRIPTS = re.compile(
+    r"Noto Sans( (CJK )?(JP|SC|KR)| Thai| Devanagari| Arabic| Hebrew| Bengali| Tamil)|WenQuanYi \w+ Hei|IPAGothic"
+    r"|Droid Sans Fallback|Microsoft YaHei|Yu Gothic|Malgun Gothic|Nirmala UI|Leelawadee UI|Arial Unicode MS"
+    r"|PingFang SC|Hiragino Sans|Apple SD Gothic Neo"
+)
 STYLE: dict[Any, Any] = {
-    "text.parse_math": False,  # or a label such as "$5 to $6" is typeset
     "svg.fonttype": "none",
     "svg.hashsalt": "predecide",
     "font.size": 10,
 }
 
 
+@contextmanager
+def _styled() -> Iterator[None]:
+    """Letters that the main font lacks come from others that are installed. If none has them, a box shows that."""
+    installed = {font.name for font in font_manager.fontManager.ttflist}
+    fonts = [*mpl.rcParams["font.family"], *sorted(name for name in installed if OTHER_SCRIPTS.fullmatch(name))]
+    with mpl.rc_context(STYLE | {"font.family": fonts}), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
+        yield
+
+
 @quietly
 def draw(chart: Chart, ax: Axes | None = None) -> Axes:
-    with mpl.rc_context(STYLE):
+    with _styled():
         if ax is None:
             import matplotlib.pyplot as plt
 
@@ -46,8 +62,6 @@ def draw(chart: Chart, ax: Axes | None = None) -> Axes:
         ax.set_title(_wrapped(chart.title, 75), loc="left", fontsize=11)
         ax.set_xlabel(_wrapped(chart.x_label, 90))
         _set_scale(ax, ax.xaxis, chart.x_scale)
-        for text in (*ax.findobj(Text), ax.xaxis.label, ax.yaxis.label):  # the user's own axes came with other settings
-            text.set_parse_math(False)
         ax.spines[["top", "right"]].set_visible(False)
         if entries := [(artist, _wrapped(label, 42)) for artist, label in entries if label and artist is not None]:
             _legend(ax, entries)
@@ -72,7 +86,7 @@ def as_image(chart: Chart, kind: str) -> bytes:
         "svg": dict.fromkeys(["Date", "Creator", "Format", "Type"]),
         "pdf": {"CreationDate": None},
     }
-    with mpl.rc_context(STYLE), np.errstate(all="ignore"):
+    with _styled(), np.errstate(all="ignore"):
         figure.savefig(image, format=kind, dpi=130, metadata=undated.get(kind))
     return image.getvalue()
 
@@ -84,7 +98,12 @@ def _size(chart: Chart) -> tuple[float, float]:
 
 
 def _wrapped(text: str, width: int) -> str:
-    return textwrap.fill(words.printable(text), width, max_lines=3)
+    return _literal(textwrap.fill(words.printable(text), width, max_lines=3))
+
+
+def _literal(text: str) -> str:
+    """Or a label such as "$5 to $6" is typeset."""
+    return text.replace("$", r"\$")
 
 
 def _finite(values: Any) -> Array:
@@ -218,7 +237,7 @@ def _ranked(ax: Axes, chart: Ranked) -> list[tuple[Any, str]]:
         ax.hlines(at, low[some], high[some], color=colour, alpha=0.7 if few else 0.3, linewidth=1.5 if few else 0.8)
         entries.append((ax.plot(middle[some], at, "o", color=colour, markersize=5 if few else 1.5)[0], str(kind)))
     if few:
-        ax.set_yticks(rows, [words.printable(words.label(chart.labels[i]))[:32] for i in shown])
+        ax.set_yticks(rows, [_literal(words.printable(words.label(chart.labels[i]))[:32]) for i in shown])
         ax.grid(axis="y", color="#ececec")
         ax.set_axisbelow(True)
     else:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from predecide.core.arrays import quietly
 from predecide.core.errors import InputError
+from predecide.core.pickling import Picklable
 from predecide.present.charts import Chart
 from predecide.present.export import NOT_EXPORTED, as_columns, as_json, exported_fields
 from predecide.present.report import Basis, Report
@@ -17,7 +18,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
-class Reportable(ABC):
+class Reportable(Picklable, ABC):
     """Something that describes itself once, and is drawn from that in every format."""
 
     @abstractmethod

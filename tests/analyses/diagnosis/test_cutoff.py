@@ -282,5 +282,5 @@ def test_a_range_of_priors_and_prevalences_under_a_linear_loss():
 
 def test_a_class_with_a_pole_at_its_end():
     others, cases = stats.beta(2, 0.7), stats.norm(0.6, 0.1)
-    at = pre.cutoff(others, cases, prevalence=0.3, loss=losses.Quadratic()).value
+    at = pre.cutoff(others, cases, direction="above", prevalence=0.3, loss=losses.Quadratic()).value
     assert 0.3 * cases.expect(lambda x: at - x, ub=at) == close(0.7 * others.expect(lambda x: x - at, lb=at), 1e-6)

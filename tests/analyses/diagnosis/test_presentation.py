@@ -73,7 +73,7 @@ def test_screen():
 
 def test_cutoff(markers):
     text = run(f"{markers} --positive yes --direction below").output
-    assert "positive if marker < -5" in text
+    assert "positive if level < -5" in text
     assert "1 blank left out" in text and "1 row with no class" in text
     assert answer(f"{markers} --positive yes --two-sided")["low"] == -5
     assert -7 < answer(f"{markers} --positive no --model normal")["value"] < -3

@@ -137,7 +137,7 @@ def test_a_data_set_that_is_not_all_alike_is_refused(tmp_path):
     with pytest.raises(pre.InputError, match="Cannot read"):
         pre.Normal().fit("y", data=tmp_path)
     FRAME.write_csv(tmp_path / "c.csv")
-    with pytest.raises(pre.InputError, match=r'c\.csv" is not one'):
+    with pytest.raises(pre.InputError, match=r'c\.csv" is not Parquet'):
         pre.Normal().fit("y", data=tmp_path)
 
 

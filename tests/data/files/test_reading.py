@@ -104,7 +104,7 @@ def test_numbers_as_they_are_written(cells, options, expected, saved):
         (CLEAN + "\nsite,day,size\n" + "A,1,2\n" * 9, {}, "Row 6 has 3"),
         (CLEAN, {"where": "site=a"}, 'no row has "a"'),
         (CLEAN, {"where": "site!=a"}, 'no row has "a"'),
-        (CLEAN, {"where": "size>=2"}, "--where takes"),
+        (CLEAN, {"where": "size"}, "--where takes"),
         (CLEAN, {"where": "site~*"}, "regular expression"),
         (CLEAN, {"where": "site~C"}, "No row meets"),
         (CLEAN, {"sheet": 1}, "no effect"),

@@ -14,7 +14,7 @@ GERMAN = {"missing": ["-", "."]}
     [
         ("rain_ammonium.csv", "NH4.Orig.mg.per.L", {}, 56, 46, 0.0317679),
         ("groundwater_wells.csv", "Result", {"where": "Constituent=Nitrate"}, 125, 11, 47.28704),
-        ("lab_results_wide.xlsx", "Atrazine", {}, 12, 0, 0.0304167),
+        ("lab_results_wide.xlsx", "Atrazine", {"qualifier": "none"}, 12, 0, 0.0304167),
         ("lab_results_wide.xlsx", "Atrazine", {"qualifier": "@3"}, 11, 1, (12 * 0.0304167 - 0.019) / 11),
         ("river_discharge.tsv", "01_00060_00003", {}, 31, 0, 383.7742),
         ("district_unemployment_de.csv", "@14", GERMAN, 415, 0, 7.456867),
@@ -24,13 +24,16 @@ GERMAN = {"missing": ["-", "."]}
     ],
 )
 def test_figures(name, column, options, detected, below, mean, real_data):
-    values, is_limit = pre.File(real_data / name, **options).columns([column])[column].limits()
+    values, sides = pre.File(real_data / name, **options).columns([column])[column].limits()
+    is_limit = sides < 0
     values = values[~is_limit & ~np.isnan(values)]
     assert (len(values), is_limit.sum(), values.mean()) == (detected, below, approx(mean, rel=3e-6))
 
 
 def test_names_in_different_header_rows(real_data):
-    fit = pre.Normal().fit("Atrazine", data=real_data / "lab_results_wide.xlsx", by="SiteID")
+    fit = pre.Normal().fit(
+        "Atrazine", data=pre.File(real_data / "lab_results_wide.xlsx", qualifier="none"), by="SiteID"
+    )
     assert (fit.n.tolist(), fit.missing.tolist()) == ([12], [0])
 
 

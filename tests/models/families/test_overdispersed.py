@@ -169,7 +169,7 @@ def test_tails_of_long_rows_match_the_summed_masses(a, b):
 
 def test_separate_rows_are_not_worded_as_one_large_row():
     fit = pre.NegativeBinomial().fit([0, 7, 2, 15, 1], exposure=[3, 5, 2, 8, 4])
-    assert "the next 100 rows (each with an exposure of 1)" in str(pre.forecast(fit, m=100))
+    assert "the next 100 rows (each with an exposure of 1)" in str(pre.forecast(fit, m=100, k=100))
     assert "the next row, with 100 units" in str(fit.predict_total(100))
 
 

@@ -33,6 +33,7 @@ def tests_and_arms(groups: Groups) -> tuple[Groups, list[Any], list[Any]]:
 def one_arm(fit: Fit, label: Any) -> Fit:
     """From a fit by test and arm, the fit of one arm by test. In a test that lacks it, the arm has no data."""
     assert fit.grouping is not None
+    fit.sample.require_one_unit()
     if len(fit.grouping.columns) == 1:
         return fit[label]
     tests, test_keys, arms = tests_and_arms(fit.grouping)

@@ -168,6 +168,8 @@ def compare(
     """
     checks.one_of("better", better, ("higher", "lower", None))
     size, candidates = HORIZON.one("m", m), Candidates.of(fit, pooled=pooled)
+    for each in candidates.fits:
+        each.sample.require_one_unit()
     if about is not None:
         checks.instance("about", about, str, 'the name of a parameter, such as "sd"')
     if about is not None and (size not in (1, math.inf) or (pooled and about != "mean")):

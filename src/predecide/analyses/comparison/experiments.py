@@ -259,6 +259,7 @@ def experiments(
     if not isinstance(control, Hashable):
         raise InputError(f"control must be the label of one arm, but it is {control!r}.")
     assert fit.grouping is not None
+    fit.sample.require_one_unit()
     layout = Layout(fit, fit.grouping, control, np.isfinite(law.mean()), split)
     if checks.one_of("shrink", shrink, (True, False)) and layout.answered.sum() < FEWEST_TO_SHRINK:
         raise InputError(

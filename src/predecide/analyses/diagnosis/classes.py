@@ -224,7 +224,7 @@ def middle_of_flat(points: Array, values: Array, place: int, slack: float) -> fl
     return float(np.clip(low / 2 + np.nextafter(high, np.inf) / 2, low, high))
 
 
-def comparison(sign: str, limit: float, classes: Classes) -> str:
+def comparison(column: str | None, sign: str, limit: float, classes: Classes) -> str:
     """A rule such as "marker > 1.41", with enough digits to split the data as the limit itself does."""
 
     def any_atom(low: float, high: float) -> bool:
@@ -236,5 +236,5 @@ def comparison(sign: str, limit: float, classes: Classes) -> str:
     for spread in classes.width * 0.1 ** np.arange(17):
         shown = float((text := words.number(limit, spread)).replace(",", ""))
         if shown == limit or not any_atom(min(shown, limit), max(shown, limit)):
-            return f"marker {sign} {text}"
-    return f"marker {sign} {limit!r}"
+            return f"{column or 'marker'} {sign} {text}"
+    return f"{column or 'marker'} {sign} {limit!r}"

@@ -66,7 +66,9 @@ class Cutoff(Result):
         calls = [("positive", ">" if self._above else "<", sure), ("negative", "<=" if self._above else ">=", cleared)]
         classes = self.choices.middle().classes
         said = [
-            f"{call} if {comparison(sign, limit, classes)}" if np.isfinite(limit) else f"never surely {call}"
+            f"{call} if {comparison(self.basis.variable, sign, limit, classes)}"
+            if np.isfinite(limit)
+            else f"never surely {call}"
             for call, sign, limit in calls
         ]
         return said[0] if low == high else "; ".join(said)
@@ -132,7 +134,7 @@ class Cutoff(Result):
 
 @quietly
 def cutoff(
-    negative: object, positive: object, *, prevalence: object, loss: Loss = FLAT, direction: str = "above"
+    negative: object, positive: object, *, prevalence: object, loss: Loss = FLAT, direction: str | None = None
 ) -> Cutoff:
     """Find the cut-off on a marker that has the least expected loss.
 
@@ -145,18 +147,20 @@ def cutoff(
         prevalence: The share of units that are positive where the cut-off will be used: a number, a range or a
             `Binomial` fit. It is never guessed from the sizes of the samples.
         loss: `over` prices a false positive and `under` a false negative.
-        direction: Whether units "above" or "below" the cut-off are called positive.
+        direction: Whether units "above" or "below" the cut-off are called positive. By default, the side on
+            which the positive class mostly lies.
 
     Examples:
         >>> from scipy import stats
         >>> pre.cutoff(stats.norm(0, 1), stats.norm(2, 1), prevalence=0.1, loss=losses.Constant(under=4)).rule
         'positive if marker > 1.41'
     """
-    above = checks.one_of("direction", direction, ("above", "below")) == "above"
     loss, rate = checked_loss(loss), one_prevalence(prevalence)
     markers = {"negative": marker_from("negative", negative), "positive": marker_from("positive", positive)}
     for marker in markers.values():
         require_suited(marker.distribution, loss)
+    direction = _usual_side(markers) if direction is None else checks.one_of("direction", direction, ("above", "below"))
+    above = direction == "above"
     lower, upper = (marker.distribution.laws.unordered() for marker in list(markers.values())[:: 1 if above else -1])
     prices = ranged(loss) if isinstance(loss, TwoSided) else ranged(loss).unordered()
     choices = lower.join(upper).map(lambda pair: Classes(*pair)).join(prices).map(lambda pair: Threshold(*pair, above))
@@ -180,6 +184,13 @@ def cutoff(
     )
     basis = marker_basis(markers, rate)
     return Cutoff(value, direction, cost, sensitivity, specificity, choices, rate.laws, loss, basis=basis)
+
+
+def _usual_side(markers: dict[str, Marker]) -> str:
+    """Below, if a positive unit is more often under a negative one than over it."""
+    negative, positive = (marker.distribution.laws.middle() for marker in markers.values())
+    values = negative.ppf((np.arange(200) + 0.5) / 200)
+    return "below" if positive.tails_before(values)[0].mean() > positive.sf(values).mean() + 1e-9 else "above"
 
 
 def _over(choices: Ranged[Threshold], figures: Figures[Threshold]) -> list[Pair]:

@@ -149,7 +149,9 @@ class OrdinaryRange(Result):
 
     def _said(self, span: Limits) -> str:
         limits = [(">", span.low), ("<=", span.high)]
-        said = [comparison(sign, limit, self.classes) for sign, limit in limits if np.isfinite(limit)]
+        said = [
+            comparison(self.basis.variable, sign, limit, self.classes) for sign, limit in limits if np.isfinite(limit)
+        ]
         return " and ".join(said) or "the marker has any value"
 
     def report(self) -> Report:

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 import predecide as pre
-from predecide.cli.options import chosen, option_group, refuse_options
+from predecide.cli.options import NUMBER, chosen, option_group, refuse_options
 from predecide.cli.output import output_options, show
 from predecide.cli.reading import data_from, reading_options
 from predecide.cli.stakes import costs_from, loss_from, loss_option
@@ -31,7 +31,7 @@ estimating_options = option_group(
     ),
 )
 acting_options = option_group(
-    click.option("--threshold", type=float, help="Give each area's chance of being above this."),
+    click.option("--threshold", type=NUMBER, help="Give each area's chance of being above this."),
     click.option("--cost-if-wrong", multiple=True, metavar="NAME=COST", help="Once for each action, to get decisions."),
     click.option("--if-above", metavar="NAME", help="The right action for an area above the threshold."),
     click.option("--if-below", metavar="NAME", help="The right action for any other."),

@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 import predecide as pre
+from predecide.cli.options import NUMBER
 from predecide.cli.output import output_options, show
 from predecide.cli.trials import (
     CLAIM,
@@ -20,11 +21,11 @@ from predecide.cli.trials import (
 @click.command("boundaries")
 @click.option("--looks", required=True, metavar="N,N,...|FIRST..LAST", help="The size so far at each look.")
 @claim_options
-@click.option("--futility", type=float, help="Give up when the chance of success is below this.")
-@click.option("--efficacy", type=float, help="Declare success when that chance is above this.")
+@click.option("--futility", type=NUMBER, help="Give up when the chance of success is below this.")
+@click.option("--efficacy", type=NUMBER, help="Declare success when that chance is above this.")
 @verdict_cost_options
 @click.option(
-    "--truth", type=float, multiple=True, help="Print instead what the rule does at this true value. Repeatable."
+    "--truth", type=NUMBER, multiple=True, help="Print instead what the rule does at this true value. Repeatable."
 )
 @planned_model_options
 @output_options

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 import predecide as pre
-from predecide.cli.options import PLAUSIBLE, refuse_unused
+from predecide.cli.options import NUMBER, PLAUSIBLE, refuse_unused
 from predecide.cli.output import output_options, show
 from predecide.cli.reading import data_from, reading_options
 from predecide.core import checks
@@ -19,11 +19,11 @@ EXAMPLE = '"signal ~ concentration"'
 @click.command("calibrate")
 @click.argument("file")
 @click.option("--formula", required=True, help=f"The column of readings, ~, the column of true values: {EXAMPLE}.")
-@click.option("--reading", type=float, multiple=True, help="A new reading. Repeatable.")
+@click.option("--reading", type=NUMBER, multiple=True, help="A new reading. Repeatable.")
 @click.option("--new", metavar="FILE", help="Instead, a file with a column of new readings.")
-@click.option("--level", type=float, help="The probability that an interval holds the true value.  [default: 0.95]")
-@click.option("--prior-mean", type=float, help="If the true values were chosen: the mean of those to come.")
-@click.option("--prior-sd", type=float, help="Their standard deviation.")
+@click.option("--level", type=NUMBER, help="The probability that an interval holds the true value.  [default: 0.95]")
+@click.option("--prior-mean", type=NUMBER, help="If the true values were chosen: the mean of those to come.")
+@click.option("--prior-sd", type=NUMBER, help="Their standard deviation.")
 @click.option("--prior-range", type=PLAUSIBLE, metavar="LOW..HIGH", help="Instead: those to come lie anywhere in here.")
 @reading_options
 @output_options

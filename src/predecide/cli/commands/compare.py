@@ -9,7 +9,7 @@ import click
 import predecide as pre
 from predecide.cli.arms import arm_named, control_summary_options, options_by_arm, refuse_control_summary, two_arms
 from predecide.cli.fitting import fit_from, fit_options, model_and_summary
-from predecide.cli.options import chosen, named_values, refuse_options
+from predecide.cli.options import NUMBER, chosen, named_values, refuse_options
 from predecide.cli.output import output_options, show
 from predecide.cli.plain_fit import PLAIN, is_automatic, not_plain, plain_fit
 from predecide.cli.stakes import Stakes, cost_options
@@ -26,13 +26,13 @@ FOR_THE_REST = ("about", "next", "pooled")
 @click.option("--arm", metavar="COL", help="With a file: the column that says which arm or group a row is in.")
 @click.option("--better", required=True, type=click.Choice(["higher", "lower"]), help="Which way is good.")
 @click.option("--control", metavar="ARM", help="The arm to measure the others against. Needed with --by or costs.")
-@click.option("--level", type=float, help="With --control: the probability of the intervals.  [default: 0.95]")
+@click.option("--level", type=NUMBER, help="With --control: the probability of the intervals.  [default: 0.95]")
 @click.option("--split", multiple=True, metavar="ARM=SHARE", help="Each arm's planned share, unless they are equal.")
 @click.option("--shrink", is_flag=True, default=None, help="With --by: also shrink the lifts across the tests.")
 @click.option("--about", metavar="NAME", help="A parameter to compare in place of the long-run mean, such as sd.")
 @click.option("--next", type=float, metavar="M", help="Compare the mean of the next M values, not the long run.")
 @click.option("--pooled", is_flag=True, default=None, help="Normal arms share one variance.")
-@click.option("--margin", type=float, help="With costs: by how much the other arm must be better.  [default: 0]")
+@click.option("--margin", type=NUMBER, help="With costs: by how much the other arm must be better.  [default: 0]")
 @cost_options
 @fit_options
 @control_summary_options
@@ -77,11 +77,13 @@ def command(better: str, **options: Any) -> None:
 
 def _from_file(options: Mapping[str, Any]) -> "pre.Fit":
     refuse_control_summary(options)
-    if options["arm"] is None:
-        raise InputError("Name the column that says which arm a row is in, with --arm.")
+    if isinstance(options["column"], list):
+        refuse_options(options, ["arm"], "with a column for each arm")
+    elif options["arm"] is None:
+        raise InputError("Name the column that says which arm a row is in, with --arm; or give a column for each arm.")
     if options["control"] is None and (options["by"] or options["cost_if_wrong"]):
         raise InputError("With --by or --cost-if-wrong, name the arm that is in use now with --control.")
-    by_arm, m = {**options, "by": (*options["by"], options["arm"])}, options["next"]
+    by_arm, m = {**options, "by": (*options["by"], *filter(None, [options["arm"]]))}, options["next"]
     wants_lifts = options["control"] is not None and not options["cost_if_wrong"]
     if wants_lifts or options["pooled"]:
         fit = plain_fit(by_arm)

@@ -7,7 +7,7 @@ import click
 
 import predecide as pre
 from predecide.cli.fitting import fit_from
-from predecide.cli.options import chosen, named_values, option_group, range_ends, refuse_options
+from predecide.cli.options import NUMBER, chosen, named_values, option_group, range_ends, refuse_options
 from predecide.cli.output import output_options, show
 from predecide.cli.reading import data_from, reading_options
 from predecide.cli.stakes import loss_from, loss_option
@@ -18,12 +18,12 @@ FOR_COUNTS = ("exposure", "events", "prior_mean", "prior_n")
 RANGE = "NAME=LOW..HIGH"
 
 aim_options = option_group(
-    click.option("--target", type=float, help="The outcome to come closest to."),
+    click.option("--target", type=NUMBER, help="The outcome to come closest to."),
     click.option("--too-high", type=float, help="The cost of an outcome above the target.  [default: 1]"),
     click.option("--too-low", type=float, help="The cost of an outcome below it.  [default: 1]"),
     loss_option("the miss", ["quadratic", "linear"]),
-    click.option("--at-least", type=float, help="In place of a target: the low end of a window to land in."),
-    click.option("--at-most", type=float, help="Its high end. Either end may be left out."),
+    click.option("--at-least", type=NUMBER, help="In place of a target: the low end of a window to land in."),
+    click.option("--at-most", type=NUMBER, help="Its high end. Either end may be left out."),
 )
 freedom_options = option_group(
     click.option("--given", multiple=True, metavar="NAME=VALUE", help="A predictor that is not yours to set."),
@@ -39,7 +39,7 @@ data_options = option_group(
     click.option("--bound", multiple=True, metavar=RANGE, help="The range that a coefficient is known to lie in."),
     click.option("--exposure", metavar="COL|X", help="For counts: a column of exposures, or without a file the total."),
     click.option("--events", type=float, help="For counts without a file: events in --exposure."),
-    click.option("--prior-mean", type=float, help="For counts: the rate in earlier data."),
+    click.option("--prior-mean", type=NUMBER, help="For counts: the rate in earlier data."),
     click.option("--prior-n", type=float, help="How much exposure those data are worth."),
 )
 

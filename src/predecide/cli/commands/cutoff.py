@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
 import click
 import numpy as np
@@ -34,7 +34,7 @@ RAW = "raw"
 )
 @error_cost_options
 @loss_option("the distance from the cut-off")
-@click.option("--direction", type=click.Choice(["above", "below"]), help="The positive side.  [default: above]")
+@click.option("--direction", type=click.Choice(["above", "below"]), help="The positive side, if not as the data show.")
 @click.option("--two-sided", is_flag=True, help="Positives lie on both sides: find a lower and an upper limit.")
 @click.option(
     "--model",
@@ -60,7 +60,8 @@ def command(prevalence: Any, loss: str | None, direction: str | None, two_sided:
         refuse_unused({"direction": direction}, "with --two-sided")
         result = pre.ordinary_range(*classes, **stakes)
     else:
-        result = pre.cutoff(*classes, **stakes, direction=direction or "above")
+        result = pre.cutoff(*classes, **stakes, direction=direction)
+    result = replace(result, basis=replace(cast(Any, result.basis), column=options["column"]))
     if left_out:
         from predecide.analyses.diagnosis.inputs import noted
 
@@ -83,6 +84,7 @@ def _classes(options: Mapping[str, Any]) -> tuple[list[Any], int]:
             f'Column "{options["status"]}" must hold two classes, but it has {len(labels)}: {listed(labels)}. '
             "Use --where to leave out the others."
         )
+    rows.remarks.require_one_unit(list(rows.remarks.units.values()))
     positive = labels.index(checks.one_of("--positive", options["positive"].strip(), labels))
     classes: list[Any] = [rows["values"][rows.codes == code] for code in (1 - positive, positive)]
     if options["model"] != RAW:

@@ -5,13 +5,14 @@ from typing import Any
 import click
 
 from predecide.cli.fitting import fit_options
+from predecide.cli.options import NUMBER
 from predecide.cli.output import output_options
 from predecide.cli.stakes import Stakes, cost_options, quantity_from, quantity_options
 
 
 @click.command("decide")
 @quantity_options
-@click.option("--threshold", type=float, required=True, help="The line that separates the two actions.")
+@click.option("--threshold", type=NUMBER, required=True, help="The line that separates the two actions.")
 @click.option("--if-above", default="above", metavar="NAME", help="The right action if it is above the line.")
 @click.option("--if-below", default="below", metavar="NAME", help="The right action if it is not.")
 @cost_options

@@ -12,6 +12,7 @@ from predecide.cli.fitting import (
     model_and_summary,
     setting_options,
 )
+from predecide.cli.options import NUMBER
 from predecide.cli.output import output_options, show
 from predecide.cli.reading import reading_options
 from predecide.core.arrays import quietly
@@ -24,7 +25,7 @@ FAMILIES = ("weibull", "lognormal", "gamma", "exponential", "normal")
 @click.option("--b-life", type=float, default=10, show_default=True, help="Give the age by which this percentage fail.")
 @click.option("--at", type=float, metavar="T", help="Also give the chance that a new unit fails by this age.")
 @click.option("--within", type=float, metavar="T", help="Also give the failures among running units in the next T.")
-@click.option("--level", type=float, default=0.95, show_default=True, help="The probability of each bound.")
+@click.option("--level", type=NUMBER, default=0.95, show_default=True, help="The probability of each bound.")
 @file_options
 @censoring_options
 @click.option("--events", type=float, help="Without a file: the failures in --exposure, at a constant rate.")

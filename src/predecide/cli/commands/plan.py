@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 import predecide as pre
-from predecide.cli.options import chosen, refuse_options
+from predecide.cli.options import NUMBER, chosen, refuse_options
 from predecide.cli.output import output_options, show
 from predecide.cli.trials import planned_model, planned_model_options, verdict_cost_options, verdict_loss
 
@@ -17,14 +17,14 @@ FOR_A_DECISION = ("threshold", "fixed_cost", "impasse_cost", "risk")
 @click.command("plan")
 @click.option("--arms", type=click.IntRange(1, 2), required=True, help="1, or 2 for a treated arm and a control.")
 @click.option("--ratio", type=float, help="The treated size over the control size.  [default: 1]")
-@click.option("--dropout", type=float, help="The share of recruits who will give no data.  [default: 0]")
-@click.option("--effect", type=float, help="For a test: the truth less the null value, or treated less control.")
-@click.option("--baseline", type=float, help="For a test of counts: the control rate, or the null rate.")
-@click.option("--sd", type=float, help="For a t test: a guess at the sd. --known-sd gives a z test.")
-@click.option("--alpha", type=float, help="For a test: its level.  [default: 0.05]")
-@click.option("--power", type=float, help="For a test: the chance wanted of detecting the effect.  [default: 0.8]")
+@click.option("--dropout", type=NUMBER, help="The share of recruits who will give no data.  [default: 0]")
+@click.option("--effect", type=NUMBER, help="For a test: the truth less the null value, or treated less control.")
+@click.option("--baseline", type=NUMBER, help="For a test of counts: the control rate, or the null rate.")
+@click.option("--sd", type=NUMBER, help="For a t test: a guess at the sd. --known-sd gives a z test.")
+@click.option("--alpha", type=NUMBER, help="For a test: its level.  [default: 0.05]")
+@click.option("--power", type=NUMBER, help="For a test: the chance wanted of detecting the effect.  [default: 0.8]")
 @click.option("--sides", type=click.IntRange(1, 2), help="For a test: one-sided or two.  [default: 1]")
-@click.option("--threshold", type=float, help="For a decision: the line between the two verdicts.  [default: 0]")
+@click.option("--threshold", type=NUMBER, help="For a decision: the line between the two verdicts.  [default: 0]")
 @verdict_cost_options
 @click.option("--fixed-cost", type=float, help="For a decision: what running the study at all costs.")
 @click.option("--impasse-cost", type=float, help="For a decision: what ending with no verdict costs.")

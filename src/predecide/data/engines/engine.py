@@ -4,6 +4,7 @@ Each query keeps to what every engine gets right. Dask's variance is 0 for data 
 fail or crawl, a join drops null keys, integer products wrap, and engines differ on whether nan is a blank.
 """
 
+import datetime
 import itertools
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -19,7 +20,7 @@ from predecide.core.errors import InputError, listed
 from predecide.data import limits
 from predecide.data.columns import Column, Origin
 from predecide.data.engines.deferred import Deferred, as_query
-from predecide.data.frames import SeriesColumn, first_rows, require_columns
+from predecide.data.frames import SeriesColumn, by_place, first_rows, require_columns
 
 
 class Tally(NamedTuple):
@@ -47,9 +48,7 @@ class Engine:
     def of(cls, frame: nw.LazyFrame[Any], names: Sequence[str]) -> "Engine":
         names = list(dict.fromkeys(names))
         require_columns(frame, names)
-        frame = frame.select(names)
-        renamed = frame.select(nw.nth(place).alias(f"c{place}") for place in range(len(names)))
-        return cls(renamed, names, frame.collect_schema())
+        return cls(by_place(frame, names), names, frame.collect_schema())
 
     def _cells(self, name: str) -> nw.Expr:
         cells = nw.col(f"c{self.names.index(name)}")
@@ -72,7 +71,11 @@ class Engine:
         }
 
     def _keys(self, names: Sequence[str]) -> dict[str, nw.Expr]:
-        return {f"key{place}": self._cells(name) for place, name in enumerate(names)} or {"key": nw.lit(0)}
+        def key(name: str) -> nw.Expr:
+            cells = self._cells(name)
+            return nw.when(cells == 0).then(0.0).otherwise(cells) if self.types[name].is_float() else cells  # not -0.0
+
+        return {f"key{place}": key(name) for place, name in enumerate(names)} or {"key": nw.lit(0)}
 
     def distinct(self) -> tuple[dict[str, Column], Array]:
         """The different rows, and how often each comes."""
@@ -151,11 +154,22 @@ def _floats(found: nw.DataFrame[Any], name: str) -> Array:
     return floats(found[name].cast(nw.Float64).to_numpy())
 
 
+def _filled(key: nw.Expr, dtype: Any) -> nw.Expr:
+    """A key without nulls, in its own type. As text, a date may print with or without a time."""
+    if dtype.is_numeric():
+        return key.fill_null(0)
+    stand_ins: dict[Any, Any] = {nw.Date: datetime.date(2000, 1, 1), nw.Duration: datetime.timedelta(0)}
+    if dtype == nw.Datetime:
+        key = key.dt.replace_time_zone(None) if dtype.time_zone else key
+        return key.fill_null(datetime.datetime(2000, 1, 1))
+    return key.fill_null(stand_ins[type(dtype)]) if type(dtype) in stand_ins else key.cast(nw.String).fill_null("")
+
+
 def _with_origins(rows: nw.LazyFrame[Any], keys: Sequence[str], width: int) -> nw.LazyFrame[Any]:
     """Put beside each row its group's means. That of equal values is exactly their value, so they get no scatter."""
     types, links = rows.collect_schema(), dict[str, nw.Expr]()
     for key in keys:
-        filled = nw.col(key).fill_null(0) if types[key].is_integer() else nw.col(key).cast(nw.String).fill_null("")
+        filled = _filled(nw.col(key), types[key])
         links |= {f"{key}_filled": filled, f"{key}_blank": nw.col(key).is_null()}
     rows, places = rows.with_columns(**links), range(width)
     counted = rows.select(

@@ -15,6 +15,7 @@ from predecide.data.engines.deferred import NeedsRows
 from predecide.data.engines.engine import Engine
 from predecide.data.rows import Role, Rows, read_rows, with_groups
 from predecide.data.sample import Sample
+from predecide.data.statuses import Status
 from predecide.data.summaries.summary import Events, Moments, S
 
 
@@ -41,14 +42,15 @@ def sample_in_engine(
     """A row for each group leaves the engine; or if the model must see the values, each different row."""
     named = [source for source in sources.values() if isinstance(source, str)]
     engine = Engine.of(frame, [*named, *by])
-    if all(map(engine.has_numbers, named)):
+    if all(engine.has_numbers(name) and not isinstance(name, Status) for name in named):
         with suppress(NeedsRows):
             return _from_totals(summarise, sources, roles, engine, by)
     table, times = engine.distinct()
     rows, _ = read_rows(sources, roles, table, by or None)
     weighted = replace(rows, columns={**rows.columns, "counts": rows.get("counts", 1) * times[rows.positions]})
     left_out = times * (0 if rows.kept is None else ~rows.kept)
-    return Sample.of(summarise(weighted), rows, by_group(left_out, table, by)).without_rows()
+    sample = Sample.of(summarise(weighted), weighted, by_group(left_out, table, by))
+    return replace(sample, roles=frozenset(rows.columns)).without_rows()
 
 
 def _from_totals(
@@ -78,11 +80,18 @@ def _from_totals(
         tally = engine.tally(by, used=used, broken=broken, weight=entries.n, centred=[entries.mean])
         summary = type(entries)(tally.weight, tally.mean[0], tally.products[0, 0])
     else:
-        tally = engine.tally(by, used=used, broken=broken, summed=[entries.events, entries.exposure, entries.n])
+        tally = engine.tally(
+            by,
+            used=used,
+            broken=broken,
+            weight=rows.get("counts", 1),
+            summed=[entries.events, entries.exposure, entries.n],
+        )
         summary = type(entries)(*tally.sums)
     engine.refuse(tally, broken, lambda row: summarise(read_rows(sources, roles, row)[0]))
-    groups = replace(_grouped(len(tally.rows), tally.keys, by), columns=columns)
-    return Sample.of(summary, groups, by_group(tally.rows - tally.used, tally.keys, by)).without_rows()
+    groups = replace(_grouped(len(tally.rows), tally.keys, by), columns=columns | {"counts": tally.weight})
+    sample = Sample.of(summary, groups, by_group(tally.rows - tally.used, tally.keys, by))
+    return replace(sample, roles=frozenset(columns)).without_rows()
 
 
 def _grouped(size: int, table: Mapping[str, Column], by: Sequence[str]) -> Rows:

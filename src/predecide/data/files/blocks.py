@@ -14,7 +14,6 @@ import polars as pl
 from numpy.typing import NDArray
 
 from predecide.core.arrays import Index, Mask
-from predecide.data.files import totals
 from predecide.data.files.body import Body, span
 
 Bits = NDArray[np.uint64]
@@ -60,7 +59,6 @@ class Splitter:
     body: Body
     separator: str
     places: Sequence[int]
-    seek_totals: bool
 
     def split(self, text: bytes) -> Block | None:
         """None if the text is beyond polars, as with a quote inside an unquoted cell."""
@@ -97,19 +95,14 @@ class Splitter:
         return max(len(self.body.header), self.body.usual_length)
 
     def _cells(self, text: bytes) -> pl.DataFrame:
-        is_hinted = self.seek_totals and totals.may_have_label(text)
-        cells = pl.read_csv(
+        return pl.read_csv(
             text,
             has_header=False,
             separator=self.separator,
             schema=dict.fromkeys(map(str, range(self._width)), pl.String),
-            columns=None if is_hinted else self.places,
+            columns=self.places,
             truncate_ragged_lines=True,
         )
-        if not self.seek_totals:
-            return cells
-        labelled = pl.lit(totals.labelled(cells) if is_hinted else False)
-        return cells.select(*map(str, self.places), labelled.fill_null(False).alias(totals.LABELLED))
 
     def _is_tidy(self, text: bytes, cells: pl.DataFrame) -> bool:
         """Whether counts alone show every row to be plain. If none lacks its last cell, none can have one too many."""

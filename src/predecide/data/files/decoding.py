@@ -32,17 +32,29 @@ class Scratch:
         weakref.finalize(self, self.path.unlink, missing_ok=True)
 
 
+def _detected(path: Path) -> str | None:
+    """chardet sees only the lines that are not plain ASCII, since thousands of rows of digits drown one letter."""
+    with path.open("rb") as stream:
+        sample = stream.read(SAMPLE + 1)
+    lines = [] if _is_plain(sample) else sample.splitlines(keepends=True)
+    telling = b"".join(line for line in lines if not _is_plain(line))
+    most = max(len(telling) - (len(sample) > SAMPLE), 1)  # so it knows that a last letter may be cut short
+    return chardet.detect(telling, max_bytes=most, include_encodings=SAVED_AS, empty_input_encoding="ascii")["encoding"]
+
+
+def _is_plain(text: bytes) -> bool:
+    return text.isascii() and 0 not in text
+
+
 class Text:
     """A text file, which `path` has as UTF-8."""
 
     def __init__(self, path: Path, encoding: str | None) -> None:
-        with path.open("rb") as stream:
-            found = (
-                encoding
-                or chardet.detect(stream.read(SAMPLE + 1), max_bytes=SAMPLE, include_encodings=SAVED_AS)["encoding"]
-            )
+        found = encoding or _detected(path)
         if found is None:
-            raise InputError("The file is not CSV, TSV, xlsx or Parquet. If it is text after all, give --encoding.")
+            raise InputError(
+                "The file is not CSV, TSV, a workbook or Parquet. If it is text after all, give --encoding."
+            )
         self.path = path
         try:
             self.encoding = codecs.lookup(found).name

@@ -14,16 +14,17 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class File:
-    """A CSV, TSV, xlsx or Parquet file, to pass as `data=`. The path "-" is standard input.
+    """A CSV, TSV or Parquet file or a workbook (xlsx, xls, xlsb, ods), to pass as `data=`. "-" is standard input.
 
-    A folder, or a pattern such as "logs/*.parquet", stands for the Parquet files in it. Large files are streamed.
+    A pattern such as "logs/*.csv", or a folder of Parquet files, stacks its files. Text may be compressed with gzip.
+    Large files are streamed.
     Most files need no option, and their path alone will do. A column may be named by its position, as "@3".
     Messages spell the options as the command line does: --decimal is `decimal=`.
 
     Args:
-        where: Conditions that rows must meet: "COL=VALUE", "COL!=VALUE", "COL~PATTERN" or "COL!~PATTERN",
-            a list of them, or a dict of columns and their wanted values.
-        sheet: The name of a workbook's sheet, or its number from 1.
+        where: Conditions that rows must meet: "COL=VALUE", "COL!=VALUE", "COL~PATTERN", "COL!~PATTERN", or for
+            numbers and dates "COL<VALUE" and its like; a list of them; or a dict of columns and their wanted values.
+        sheet: The name of a workbook's sheet, or its number from 1. Those in a list are stacked.
         sep: The character between fields.
         decimal: The decimal mark, "." or ",".
         missing: Further cells that mean no value in a column of numbers, such as "-" or -999.
@@ -31,7 +32,10 @@ class File:
         encoding: The encoding of a text file, such as "cp1252".
         header: The row that has the column names, counted from 1, or 0 if none has.
         rows: The first and last rows of data, as (9, 534) or "9..534". Either end may be left open.
-        qualifier: A column that has "<" where the first column asked for holds a detection limit.
+        qualifier: A column of codes such as "<", "U" or ">", which mark the values as limits; or "none".
+        units: A column of units of measurement, whose metric prefixes are converted to each group's commonest;
+            "COL=UNIT" to convert all to that unit; or "none".
+        date_format: How dates are written, as a `strptime` pattern such as "%d/%m/%Y".
 
     Examples:
         >>> north = pre.File("examples/export.csv", where="Werk=Nord", missing="-")
@@ -42,7 +46,7 @@ class File:
     path: str | os.PathLike[str]
     _: KW_ONLY
     where: str | Sequence[str] | Mapping[str, Any] = ()
-    sheet: str | int | None = None
+    sheet: str | int | Sequence[str | int] | None = None
     sep: str | None = None
     decimal: str | None = None
     missing: str | float | Sequence[str | float] = ()
@@ -51,28 +55,32 @@ class File:
     header: int | None = None
     rows: str | tuple[int | None, int | None] | None = None
     qualifier: str | None = None
+    units: str | None = None
+    date_format: str | None = None
 
     def __post_init__(self) -> None:
         if not isinstance(self.path, str | os.PathLike):
             raise InputError(f"A file's path must be text or a Path, but it is {self.path!r}.")
         if self.decimal not in (None, ".", ","):
             raise InputError(f'--decimal must be "." or ",", but it is "{self.decimal}".')
+        if self.date_format is not None and "%" not in str(self.date_format):
+            raise InputError(f'--date-format must be a pattern such as "%d/%m/%Y", but it is "{self.date_format}".')
         if self.header is not None and not (isinstance(self.header, int) and self.header >= 0):
             raise InputError(f"--header must be a row number, or 0 for none, but it is {self.header!r}.")
 
-    def table(self, names: Sequence[str] = ()) -> "Table":
-        """The table in the file that has these columns."""
+    def table(self, names: Sequence[str] = (), by: Sequence[str] = ()) -> "Table":
+        """The table in the file that has these columns, of which `by` are the groups; by default, all its columns."""
         from predecide.data.files.table import Table  # loads polars
 
-        return Table(self, names)
+        return Table(self, names, by)
 
     def names(self) -> list[str]:
         """The name of every column."""
-        return self.table().header.names
+        return self.table().names
 
     def columns(self, names: Sequence[str]) -> dict[str, Column]:
         """The named columns."""
-        return self.table(names).columns(names)
+        return self.table(names).columns()
 
     def refuse(self, options: Sequence[str], kind: str) -> None:
         """Raise if any of these options is set, since they mean nothing for this kind of file."""

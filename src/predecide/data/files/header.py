@@ -11,11 +11,16 @@ from statistics import median_low
 from predecide.core.errors import InputError, listed, unknown_name
 from predecide.data.files.body import COMMENT, Row, cell_at, is_value, span
 from predecide.data.files.sheets import HEAD, Sheet
+from predecide.data.files.units import is_unit
 
 POSITION = re.compile(r"@([1-9]\d{0,5})")
-UNIT = r"[kcmµμun]?[glm]|[km]?s|sec|min|h|hours|days|[kM]?(N|Pa|V|W|Wh|Hz)|bar|psi|lbs?|pp[mb]|pcs|%|°[CF]|EUR|USD|€|\$"
-# What stands under a name: a unit, a remark in brackets, or the field width of a USGS file.
-ANNOTATION = re.compile(rf"({UNIT})(/({UNIT}))?|[(\[]\D.*[)\]]|\d+[sdn]|units?|einheit|text", re.IGNORECASE)
+# What stands under a name, besides a unit: a remark in brackets, or the field width of a USGS file.
+ANNOTATION = re.compile(r"[(\[]\D.*[)\]]|\d+[sdn]|units?|einheit|text|pcs", re.IGNORECASE)
+# What people write in place of a value. A row with these words is data, and not a second row of names.
+EXCUSE = re.compile(
+    r"(?i)\b(not?|none|null|missing|lost|absent|unknown|pending|error|failed|below|above|under|over|less|more|trace"
+    r"|approx\w*|about|non\W?detect\w*|b[dq]l|lo[dq]|tntc)\b|^[#=<>]"
+)
 SAMPLE = 20  # rows under a header from which its columns are judged
 
 
@@ -48,9 +53,15 @@ class Header:
             block[number] = row
         return block
 
+    @cached_property
+    def second_names(self) -> int | None:
+        """The number of a row under the header that names the columns again, at more length."""
+        below = self._rows_after(max(self._block))
+        return below[0][0] if self.number and below and _has_names(below[0][1], [row for _, row in below[1:]]) else None
+
     @property
     def end(self) -> int:
-        return max(self._block)
+        return self.second_names or max(self._block)
 
     @property
     def cells(self) -> Row:
@@ -71,11 +82,18 @@ class Header:
         return aliases
 
     @cached_property
+    def _uses(self) -> Counter[str]:
+        return Counter(alias for aliases in self._aliases for alias in set(aliases))
+
+    def name_at(self, place: int) -> str:
+        """A name that only this column has."""
+        return next((alias for alias in self._aliases[place] if self._uses[alias] == 1), f"@{place + 1}")
+
+    @cached_property
     def names(self) -> list[str]:
-        """A different name for each column that has a name or a value."""
-        uses = Counter(alias for aliases in self._aliases for alias in set(aliases))
+        """Those of the columns that have a name or a value."""
         return [
-            next((alias for alias in aliases if uses[alias] == 1), f"@{place + 1}")
+            self.name_at(place)
             for place, aliases in enumerate(self._aliases)
             if aliases or any(cell_at(row, place) for row in self.below)
         ]
@@ -126,10 +144,28 @@ def _continues(row: Row, above: Sequence[Row], data: Sequence[Row]) -> bool:
     words = [cell for cell in row if cell.strip("-")]
     over_values = [place for place in filled if any(is_value(cell_at(each, place)) for each in data)]
     return bool(over_values) and (
-        (bool(words) and all(map(ANNOTATION.fullmatch, words)))
+        (bool(words) and all(ANNOTATION.fullmatch(word) or (is_unit(word) and word != row[0]) for word in words))
         or any(not any(cell_at(each, place) for each in above) for place in over_values)
         or (len(over_values) > 1 and not row[0] and all(each[0] for each in data))
     )
+
+
+def _has_names(row: Row, data: Sequence[Row]) -> bool:
+    """Whether a row has different words over all the columns of values, and over the labels nothing like them."""
+    columns = [[cell for each in data if (cell := cell_at(each, place))] for place in range(span(row))]
+    if len(columns) < 2 or len(data) < 2 or any(map(is_value, row)) or not all(row[: len(columns)]):
+        return False
+    names = [row[place] for place, cells in enumerate(columns) if cells and all(map(is_value, cells))]
+    is_unlike = [
+        _form(row[place]) not in map(_form, cells) for place, cells in enumerate(columns) if row[place] not in names
+    ]
+    are_words = all(re.search(r"[^\W\d]{3}", name) and not EXCUSE.search(name) for name in names)
+    return bool(names) and are_words and len(set(names)) == len(names) and (len(names) > 1 or all(is_unlike))
+
+
+def _form(label: str) -> str:
+    """A label with each word as "a" and each number as "0"."""
+    return re.sub(r"\d+", "0", re.sub(r"[^\W\d]+", "a", label))
 
 
 def _likeliest(sheet: Sheet) -> Header:

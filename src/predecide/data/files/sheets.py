@@ -8,10 +8,9 @@ from itertools import islice
 import polars as pl
 
 from predecide.data.files.body import Body, Numbered, Row, cell_at
-from predecide.data.files.totals import LABELLED, has_label
 
 HEAD = 500  # rows in which the header is looked for
-LAST = 5  # filled rows at the end in which a total is looked for
+LAST = 20  # filled rows at the end in which a total is looked for
 ROW = "row"  # the column of row numbers; each other column is called by its place, from "0"
 
 
@@ -44,22 +43,29 @@ class Sheet(ABC):
         """About how many rows a large sheet has."""
         return 0
 
+    def typed(self, place: int, rows: pl.Series) -> pl.Series | None:
+        """In a workbook: the cells of these rows that are numbers, with null for text and nan under a merged cell."""
+        return None
+
+    def sample(self) -> list[Row]:
+        """The first rows as text, if `head` has only the names."""
+        return []
+
+    def has_durations(self, place: int) -> bool:
+        return False
+
     @cached_property
     def head(self) -> list[Row]:
         return [[cell.strip() for cell in row] for row in islice(self.rows(HEAD), HEAD)]
 
-    def frames(self, body: Body, places: Sequence[int], *, seek_totals: bool) -> Iterator[pl.DataFrame]:
-        """The row numbers and these columns, some rows at a time, without blank rows, comments or a footer.
-
-        With `seek_totals`, a last column says which rows are labelled as one, in any cell.
-        """
+    def frames(self, body: Body, places: Sequence[int]) -> Iterator[pl.DataFrame]:
+        """The row numbers and these columns, some rows at a time, without blank rows, comments or a footer."""
         rows = islice(self.rows(body.start), body.start, body.stop)
-        return as_frames(body.data_in(rows, body.start), places, seek_totals=seek_totals)
+        return as_frames(body.data_in(rows, body.start), places)
 
 
-def as_frames(rows: Iterator[Numbered], places: Sequence[int], *, seek_totals: bool) -> Iterator[pl.DataFrame]:
+def as_frames(rows: Iterator[Numbered], places: Sequence[int]) -> Iterator[pl.DataFrame]:
     schema = {ROW: pl.UInt32} | dict.fromkeys(map(str, places), pl.String)
     while batch := list(islice(rows, 2**12)):
         columns = ([cell_at(row, place) or None for _, row in batch] for place in places)
-        frame = pl.DataFrame([[number for number, _ in batch], *columns], schema, orient="col")
-        yield frame.with_columns(has_label(row for _, row in batch).alias(LABELLED)) if seek_totals else frame
+        yield pl.DataFrame([[number for number, _ in batch], *columns], schema, orient="col")

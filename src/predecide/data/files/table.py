@@ -1,48 +1,70 @@
 """The table in a file, as checked `Column`s: all its rows at once, or a part at a time."""
 
 import difflib
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+import shlex
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cached_property, partial
 
 import polars as pl
 
-from predecide.core.arrays import Array, Mask
+from predecide.core.arrays import Array
 from predecide.core.errors import InputError, listed
 from predecide.core.progress import tracked
 from predecide.data import limits
 from predecide.data.cells import ONLY_COMMA, ONLY_POINT, Notation, TextColumn
-from predecide.data.columns import Column, Origin
-from predecide.data.files import totals
-from predecide.data.files.body import Body
+from predecide.data.columns import IN_HOURS, Column, Origin, Sides
+from predecide.data.files import qualifiers, totals
 from predecide.data.files.file import File
-from predecide.data.files.header import find_header
-from predecide.data.files.sheets import ROW
-from predecide.data.files.source import sheets_of
-from predecide.data.files.where import Selection, as_texts, conditions, row_range
+from predecide.data.files.file_columns import FileColumn, Measured
+from predecide.data.files.located import Located, cells_of, in_parts, numbers_of
+from predecide.data.files.sheets import ROW, Sheet
+from predecide.data.files.source import sources_of
+from predecide.data.files.units import Units
+from predecide.data.files.where import Selection, as_texts, conditions
+from predecide.data.remarks import Remarks
 from predecide.numerics.threads import one_ahead
 
 WANTED = "wanted"  # the column that marks the rows which meet the conditions
-
-TotalsCheck = Callable[[str, str], None]  # of a column's name and its decimal mark
+SOURCE = "source"  # the one that says which of several files or sheets a row is from
+NONE = "none"
 
 
 class Table:
-    """The part of a file that has the columns `names`."""
+    """The columns `names` of a file, or of several that are stacked.
 
-    def __init__(self, file: File, names: Sequence[str]) -> None:
-        self.file = file
+    The first name is that of the values, which qualifiers and units speak of. `by` names the columns of their groups.
+    """
+
+    def __init__(self, file: File, names: Sequence[str], by: Sequence[str] = ()) -> None:
+        self.file, self.by = file, by
         self._conditions = conditions(file.where)
-        self._helpers = [each.column for each in self._conditions] + ([file.qualifier] if file.qualifier else [])
-        first, last = row_range(file.rows)
+        self._qualifier = None if file.qualifier == NONE else file.qualifier
+        self._unit_column, _, self._unit = ("" if file.units in (None, NONE) else str(file.units)).partition("=")
+        helpers = [*(each.column for each in self._conditions), *filter(None, [self._qualifier, self._unit_column])]
         with self._reading():
-            self.header = find_header(sheets_of(file), [*names, *self._helpers], file.header)
-            self.sheet = self.header.sheet
-            self.is_large = self.sheet.is_large
-        if first and first <= self.header.number:
-            raise InputError(f"--rows must begin below the header, which is row {self.header.number}.")
-        self.body = Body.of(self.sheet.head, first - 1 if first else self.header.end, last, self.header.cells)
+            self._sources = {
+                source: self._located(source, sheets, [*names, *helpers]) for source, sheets in sources_of(file).items()
+            }
+            self.first = next(iter(self._sources.values()))
+            self.is_large = any(each.sheet.is_large for each in self._sources.values())
+            self.names = list(names) or self.first.header.names
+            self._is_measured = bool(names) and file.success is None
+            self._beside = self._possible_qualifiers() if self._is_measured and not file.qualifier else []
+            if self._is_measured and not file.units:
+                self._unit_column = next(filter(None, (each.unit_column() for each in self._sources.values())), "")
+        self._read = list(dict.fromkeys(filter(None, [*self.names, *helpers, *self._beside, self._unit_column])))
+        self._checked: set[tuple[str, str]] = set()
+
+    def _located(self, source: str, sheets: Sequence[Sheet], names: Sequence[str]) -> Located:
+        try:
+            return Located(self.file, sheets, names)
+        except InputError as error:
+            raise InputError(f'In "{source}": {error}' if source else error) from None
+
+    def _possible_qualifiers(self) -> list[str]:
+        found = (name for each in self._sources.values() for name in each.possible_qualifiers(self.names[0]))
+        return list(dict.fromkeys(found))
 
     @contextmanager
     def _reading(self) -> Iterator[None]:
@@ -56,131 +78,139 @@ class Table:
     @cached_property
     def notation(self) -> Notation:
         """How the file writes its values."""
-        cells = [cell for row in self.header.below for cell in row]
+        cells = [cell for row in self.first.header.below for cell in row]
         is_continental = any(map(ONLY_COMMA.fullmatch, cells)) or (
-            self.sheet.separator == ";" and not any(map(ONLY_POINT.fullmatch, cells))
+            self.first.sheet.separator == ";" and not any(map(ONLY_POINT.fullmatch, cells))
         )
         success = None if self.file.success is None else str(self.file.success).strip()
-        return Notation(self.file.decimal, as_texts(self.file.missing), success, is_continental)
+        return Notation(self.file.decimal, as_texts(self.file.missing), success, is_continental, self.file.date_format)
 
-    def facts(self) -> Mapping[str, str]:
-        """How the file is read."""
-        header = self.header
-        rows = f"rows {header.number} to {header.end}" if header.end > header.number else f"row {header.number}"
-        return {**self.sheet.facts(), **({} if self.sheet.is_typed else {"Header": rows if header.number else "none"})}
-
-    def columns(self, names: Sequence[str]) -> dict[str, Column]:
+    def columns(self) -> dict[str, Column]:
         """All the rows at once."""
-        held = None if self.is_large else list(self._marked(names))
         parts: list[pl.DataFrame] = []
-        for part in self._wanted(names, self._marked(names) if held is None else held):
+        for part in self._wanted():
             parts.append(part)
-            if held is None and sum(map(len, parts)) > limits.MOST_OF_FILE:
+            if self.is_large and sum(map(len, parts)) > limits.MOST_OF_FILE:
                 raise InputError(
                     f"This needs every row in memory, and the file has more than {limits.MOST_OF_FILE:,}. Take fewer "
                     f"with --where, or choose a --model that needs only a summary: {limits.SUMMARISED}."
                 )
-        return self._columns(names, pl.concat(parts), self._totals_check(held))
+        return self._columns(pl.concat(parts, how="diagonal"))
 
-    def parts(self, names: Sequence[str]) -> Iterator[dict[str, Column]]:
+    def parts(self) -> Iterator[dict[str, Column]]:
         """The rows, a part at a time."""
-        check = self._totals_check(None)
-        progress = iter(tracked(range(self.sheet.rough_length // limits.PART), "Reading"))
-        for part in one_ahead(self._wanted(names, self._marked(names))):
+        length = sum(each.sheet.rough_length for each in self._sources.values())
+        progress = iter(tracked(range(length // limits.PART), "Reading"))
+        for part in one_ahead(self._wanted()):
             next(progress, None)
-            yield self._columns(names, part, check)
+            yield self._columns(part)
 
-    def _key(self, name: str) -> str:
-        return str(self.header.place(name))
+    @cached_property
+    def _held(self) -> list[pl.DataFrame]:
+        return list(self._frames())
 
-    def _marked(self, names: Sequence[str]) -> Iterator[pl.DataFrame]:
-        """Every row of data in parts, with the columns called by their places. Conditions and totals need `WANTED`."""
-        places = sorted({self.header.place(name) for name in [*names, *self._helpers]})
-        selection = Selection({each: self._key(each.column) for each in self._conditions})
+    def _every_row(self) -> Iterable[pl.DataFrame]:
+        """A large file is read afresh each time."""
+        return self._frames() if self.is_large else self._held
+
+    def _frames(self) -> Iterator[pl.DataFrame]:
+        selection = Selection(self._conditions)
+        with_kinds = any(each.suspicion for each in self._sources.values())
         with self._reading():
-            needs_marks = self._conditions or self._signs.are_seen  # adding a column copies the others
-            for part in _in_parts(self.sheet.frames(self.body, places, seek_totals=self._signs.are_seen)):
-                yield part.with_columns(selection.wanted(part).alias(WANTED)) if needs_marks else part
+            for place, source in enumerate(self._sources.values()):
+                for part in source.frames(self._read, with_kinds=with_kinds):
+                    if len(self._sources) > 1:
+                        part = part.with_columns(pl.lit(place).alias(SOURCE))
+                    if self._conditions:
+                        columns = {each.column: self._text(part, each.column) for each in self._conditions}
+                        part = part.with_columns(selection.wanted(columns).alias(WANTED))
+                    yield part
             selection.check()
 
-    def _wanted(self, names: Sequence[str], parts: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
-        """The rows that are wanted: their numbers, then the cells of each name."""
+    def _wanted(self) -> Iterator[pl.DataFrame]:
         outcomes, has_rows = _Outcomes(self.notation), False
         with self._reading():
-            for part in _in_parts(each.filter(WANTED) for each in parts) if self._conditions else parts:
-                rows = self._picked(names, part)
+            for part in in_parts(each.filter(WANTED) if self._conditions else each for each in self._every_row()):
                 has_rows = True
-                outcomes.note(rows.get_columns()[1:])
-                yield rows
+                outcomes.note([part[cells_of(name)] for name in self.names])
+                yield part
         if not has_rows:
             raise InputError("No row meets --where." if self._conditions else "The file has no rows of data.")
         outcomes.check()
 
-    def _picked(self, names: Sequence[str], part: pl.DataFrame) -> pl.DataFrame:
-        """Taken as series, since `select` would first copy the blocks of each column into one."""
-        cells = [part[self._key(name)] for name in names]
-        if self.file.qualifier and cells:
-            is_below = part[self._key(self.file.qualifier)].cast(pl.String).str.strip_chars() == "<"
-            text = cells[0].cast(pl.String)
-            cells[0] = pl.select(pl.when(is_below).then("<" + text).otherwise(text)).to_series()
-        return pl.DataFrame([part[ROW], *(each.alias(str(place)) for place, each in enumerate(cells))])
+    def _origin(self, rows: pl.DataFrame, name: str) -> Origin:
+        sources = (list(self._sources), rows[SOURCE].to_numpy()) if SOURCE in rows.columns else None
+        return Origin(f'Column "{name}"', rows[ROW].to_numpy(), sources=sources)
 
-    def _columns(self, names: Sequence[str], rows: pl.DataFrame, check: TotalsCheck) -> dict[str, Column]:
-        lines = rows[ROW].to_numpy()
+    def _text(self, rows: pl.DataFrame, name: str) -> TextColumn:
+        cells, typed = rows[cells_of(name)], rows.get_column(numbers_of(name), default=None)
+        if cells.dtype.is_numeric() or cells.dtype == pl.Duration:
+            typed = cells.cast(pl.Float64) if cells.dtype.is_numeric() else cells.dt.total_microseconds() / 36e8
+            cells = cells if cells.dtype.is_numeric() else typed
+        return TextColumn(self._origin(rows, name), cells.cast(pl.String), self.notation, typed)
 
-        def column(name: str, cells: pl.Series) -> Column:
-            origin = Origin(f'Column "{name}"', lines)
-            if cells.dtype == pl.String:
-                return FileColumn(origin, cells, self.notation, name=name, check_totals=check)
+    def _column(self, rows: pl.DataFrame, name: str) -> Column:
+        if (cells := rows[cells_of(name)]).dtype != pl.String:
             from predecide.data.frames import typed_column
 
-            return typed_column(origin, cells, self.notation)
+            return typed_column(self._origin(rows, name), cells, self.notation)
+        text, header = self._text(rows, name), self.first.header
+        phrases = [IN_HOURS] if any(map(self.first.sheet.has_durations, header.places(name))) else []
+        if header.second_names:
+            phrases.append(f"row {header.second_names} is taken as a second row of names")
+        check = partial(self._check_totals, name)
+        return FileColumn(
+            text.origin, cells, self.notation, text.typed, check_totals=check, of_sheet=Remarks(tuple(phrases))
+        )
 
-        return {name: column(name, rows[str(place)]) for place, name in enumerate(names)}
+    def _columns(self, rows: pl.DataFrame) -> dict[str, Column]:
+        columns = {name: self._column(rows, name) for name in self.names}
+        if self._is_measured and (self._qualifier or self._beside or self._unit_column):
+            values = columns[self.names[0]]
+            columns[self.names[0]] = Measured(
+                values, values.origin, partial(self._sides, rows), partial(self._converted, rows), self._unit_remarks
+            )
+        return columns
+
+    def _sides(self, rows: pl.DataFrame) -> Sides | None:
+        if self._qualifier:
+            return qualifiers.sides_in(self._text(rows, self._qualifier))
+        if found := [name for name in self._beside if qualifiers.marks_limits(self._text(rows, name).labels().keys)]:
+            options = " or ".join(f"--qualifier {shlex.quote(name)}" for name in found)
+            raise InputError(
+                f'Column "{found[0]}" has signs such as < or U, which may mark values of "{self.names[0]}" as limits. '
+                f"If they do, give {options}; if not, give --qualifier none."
+            )
+        return None
+
+    def _unit_labels(self, rows: pl.DataFrame) -> pl.DataFrame:
+        return Units.labels([rows[cells_of(name)] for name in self.by], rows[cells_of(self._unit_column)])
 
     @cached_property
-    def _signs(self) -> totals.Signs:
-        """If the user says where the data end, totals are not looked for."""
-        first = [] if self.body.stop else [row for row in self.sheet.head[self.body.start :] if any(row)]
-        return totals.signs(first, self.sheet.tail())
+    def _units(self) -> Units:
+        filled = (part.filter(part[cells_of(self.names[0])].is_not_null()) for part in self._wanted())
+        tallies = pl.concat(self._unit_labels(part).group_by(pl.all()).len() for part in filled)
+        tally = tallies.group_by(pl.exclude("len")).sum()
+        return Units(self._unit_column, tally, bool(self.file.units), self._unit or None)
 
-    def _totals_check(self, held: Sequence[pl.DataFrame] | None) -> TotalsCheck:
-        """Unless every row is `held`, this reads the file again, once for each column of numbers."""
+    def _converted(self, rows: pl.DataFrame, values: Array) -> Array:
+        return self._units.converted(values, self._unit_labels(rows)) if self._unit_column else values
 
-        def has_suspects(parts: Iterable[pl.DataFrame]) -> bool:
-            return self._signs.last_is_bare or any((part[WANTED] & part[totals.LABELLED]).any() for part in parts)
+    def _unit_remarks(self) -> Remarks:
+        return self._units.remarks() if self._unit_column else Remarks()
 
-        @cache
-        def check(name: str, decimal: str) -> None:
-            if not self._signs.are_seen or (held and not has_suspects(held)):
-                return
-            title = f'Column "{name}"'
-
-            def with_numbers(part: pl.DataFrame) -> pl.DataFrame:
-                column = TextColumn(Origin(title), part[self._key(name)], self.notation)
-                return part.select(ROW, WANTED, totals.LABELLED, number=column.numbers_or_nan(decimal))
-
-            found = totals.found_in(map(with_numbers, held or self._marked([name])), self._signs.last_is_bare)
-            if found[WANTED].any():
-                raise Origin(title, found[ROW].to_numpy()).fault(
-                    found[WANTED].to_numpy(),
-                    "it is a total, average or count of other rows",
-                    "Leave it out with --where COL!=LABEL, or say where the data end with --rows ..LAST.",
+    def _check_totals(self, name: str, decimal: str) -> None:
+        if (name, decimal) in self._checked:
+            return
+        for place, (title, source) in enumerate(self._sources.items()):
+            if source.suspicion:
+                own = (part for part in self._every_row() if SOURCE not in part.columns or part[SOURCE][0] == place)
+                numbered = (
+                    part.with_columns(pl.Series(totals.NUMBER, self._text(part, name).numbers_or_nan(decimal)))
+                    for part in own
                 )
-
-        return check
-
-
-def _in_parts(frames: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
-    """The same rows, `limits.PART` at a time."""
-    left = pl.DataFrame()
-    for frame in frames:
-        left = pl.concat([left, frame])
-        while len(left) >= limits.PART:
-            yield left[: limits.PART]
-            left = left[limits.PART :]
-    if len(left):
-        yield left
+                totals.refuse(numbered, WANTED, f'Column "{name}"' + f' of "{title}"' * (len(self._sources) > 1))
+        self._checked.add((name, decimal))
 
 
 class _Outcomes:
@@ -204,26 +234,3 @@ class _Outcomes:
         is_suspect = len(others) > 1 or difflib.get_close_matches(success.lower(), [each.lower() for each in others])
         if is_suspect and not self._is_settled:
             raise InputError(f'--success: no row has "{success}". The values are: {listed(others)}.')
-
-
-@dataclass(frozen=True, eq=False, kw_only=True)
-class FileColumn(TextColumn):
-    """A column of text in a file. Its numbers may not include a total."""
-
-    name: str
-    check_totals: TotalsCheck
-
-    def _without_totals(self, values: Array, decimal: str | None = None) -> Array:
-        self.check_totals(self.name, decimal or self.decimal)
-        return values
-
-    def numbers(self) -> Array:
-        return self._without_totals(super().numbers())
-
-    def flags(self) -> Array:
-        # Named outcomes are not numbers, so their decimal mark need not be settled.
-        return self._without_totals(super().flags(), None if self.notation.success is None else ".")
-
-    def limits(self) -> tuple[Array, Mask]:
-        values, below = super().limits()
-        return self._without_totals(values), below

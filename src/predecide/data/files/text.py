@@ -71,13 +71,13 @@ class TextSheet(Sheet):
     def facts(self) -> Mapping[str, str]:
         return {"Encoding": self.text.encoding, "Separator": SEPARATORS.get(self.separator, f'"{self.separator}"')}
 
-    def frames(self, body: Body, places: Sequence[int], *, seek_totals: bool) -> Iterator[pl.DataFrame]:
+    def frames(self, body: Body, places: Sequence[int]) -> Iterator[pl.DataFrame]:
         if self.text.size < SMALL or self.separator not in SEPARATORS:
-            yield from super().frames(body, places, seek_totals=seek_totals)
+            yield from super().frames(body, places)
             return
-        offset, done = yield from self._in_blocks(Splitter(body, self.separator, places, seek_totals))
+        offset, done = yield from self._in_blocks(Splitter(body, self.separator, places))
         rows = islice(self.rows(0, offset, done), body.stop and max(0, body.stop - done))
-        yield from as_frames(body.data_in(rows, done), places, seek_totals=seek_totals)
+        yield from as_frames(body.data_in(rows, done), places)
 
     def _in_blocks(self, splitter: Splitter) -> Generator[pl.DataFrame, None, tuple[int, int]]:
         """The data up to the last rows, or to a block that polars cannot split. Returns the bytes and rows done."""

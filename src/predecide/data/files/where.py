@@ -1,16 +1,23 @@
 """Choosing rows, by what they hold or by their numbers."""
 
+import operator
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import polars as pl
 
+from predecide.core.arrays import Mask
 from predecide.core.errors import InputError, listed
-from predecide.data.cells import tidy
+from predecide.data.cells import TextColumn, tidy
+from predecide.data.dates import looks_like_date
 
 CONDITION = re.compile(r"(.+?)(!?)(==?|~)(.*)", re.DOTALL)
+COMPARISON = re.compile(r"([^=~]+?)([<>]=?)([^=~]+)")
+ORDERS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
+ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d([ T]\d\d:\d\d(:\d\d)?)?")
 WHOLE = r"^(-?\d+)[.,]0+$"  # 2.0 is 2, though 02 is not
 
 
@@ -45,31 +52,71 @@ class Condition:
                 raise InputError(f'--where: no row has "{value}" in "{self.column}". It has: {known}.')
 
 
+@dataclass(frozen=True)
+class Comparison:
+    """A column of numbers or dates lies on one side of a bound. A blank does not."""
+
+    column: str
+    sign: str
+    bound: str
+
+    def written(self) -> list[str]:
+        return [self.column + self.sign + self.bound]
+
+    def met(self, column: TextColumn) -> Mask:
+        if ISO_DATE.fullmatch(self.bound):
+            return np.asarray(ORDERS[self.sign](*_to_same_precision(column, [self.bound])))
+        first = column.cells.drop_nulls().head(1).to_list()
+        bound = TextColumn(column.origin, pl.Series([self.bound])).numbers_or_nan(".")[0]
+        if np.isnan(bound) or any(map(looks_like_date, first)):
+            raise InputError(
+                f'--where: compare "{self.column}" with a number such as 2.5, or if it has dates with one such as '
+                f'2024-07-01, not with "{self.bound}".'
+            )
+        return np.asarray(ORDERS[self.sign](column.numbers(), bound / 100 if self.bound.endswith("%") else bound))
+
+
+def _to_same_precision(column: TextColumn, dates: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
+    """A day takes in all its times."""
+    try:
+        bounds = np.array(dates, dtype="datetime64")
+    except ValueError:
+        raise InputError(f"--where: there is no such date as {listed(dates)}.") from None
+    return column.dates().astype(bounds.dtype), bounds
+
+
 def _tidied(cells: pl.Series) -> pl.Series:
     return pl.select(tidy(pl.lit(cells)).fill_null("")).to_series()
 
 
 def _as_compared(cells: pl.Series) -> pl.Series:
-    return _tidied(cells).str.replace(WHOLE, "${1}")
+    return (
+        _tidied(cells)
+        .str.replace(WHOLE, "${1}")
+        .replace(["True", "TRUE", "False", "FALSE"], 2 * ["true"] + 2 * ["false"])
+    )
 
 
 class Selection:
-    """Conditions on the columns called by `keys`, applied to one part of a table after another."""
+    """Conditions, applied to one part of a table after another."""
 
-    def __init__(self, keys: Mapping[Condition, str]) -> None:
-        self._keys = keys
-        self._seen = {condition: pl.Series(dtype=pl.String) for condition in keys}
+    def __init__(self, conditions: Sequence[Condition | Comparison]) -> None:
+        self._conditions = conditions
+        self._seen: dict[Condition, pl.Series] = {}
 
-    def wanted(self, part: pl.DataFrame) -> pl.Expr:
-        """Each condition is decided once for each distinct cell."""
-        tests = [pl.lit(True)]
-        for condition, key in self._keys.items():
-            cells = part[key].cast(pl.String)
-            distinct = cells.unique()
-            tests.append(pl.lit(cells.is_in(condition.meeting(distinct).implode(), nulls_equal=True)))
-            if not condition.is_pattern:
-                self._seen[condition] = self._seen[condition].append(distinct).unique()
-        return pl.all_horizontal(tests)
+    def wanted(self, columns: Mapping[str, TextColumn]) -> pl.Series:
+        return pl.Series(np.all([self._met(each, columns[each.column]) for each in self._conditions], axis=0))
+
+    def _met(self, condition: Condition | Comparison, column: TextColumn) -> Mask:
+        """A condition on labels is decided once for each distinct cell."""
+        if isinstance(condition, Comparison):
+            return condition.met(column)
+        distinct = column.cells.unique()
+        if not condition.is_pattern:
+            if all(map(ISO_DATE.fullmatch, condition.values)) and all(map(looks_like_date, distinct.drop_nulls())):
+                return np.asarray(np.isin(*_to_same_precision(column, condition.values)) != condition.negated)
+            self._seen[condition] = self._seen.get(condition, distinct.clear()).append(distinct).unique()
+        return np.asarray(column.cells.is_in(condition.meeting(distinct).implode(), nulls_equal=True).to_numpy())
 
     def check(self) -> None:
         """Once every part has been seen."""
@@ -82,16 +129,19 @@ def as_texts(values: Any) -> tuple[str, ...]:
     return tuple(map(str, values if isinstance(values, Iterable) and not isinstance(values, str) else [values]))
 
 
-def conditions(where: str | Sequence[str] | Mapping[str, Any]) -> list[Condition]:
+def conditions(where: str | Sequence[str] | Mapping[str, Any]) -> list[Condition | Comparison]:
     """All must hold, except that values wanted of the same column are alternatives."""
     if isinstance(where, Mapping):
         return [Condition(str(column), as_texts(values)) for column, values in where.items()]
     wanted: dict[str, list[str]] = {}
-    others = []
+    others: list[Condition | Comparison] = []
     for text in as_texts(where):
+        if match := COMPARISON.fullmatch(text):
+            others.append(Comparison(match[1].strip(), match[2], match[3].strip()))
+            continue
         match = CONDITION.fullmatch(text)
         if not match or match[1].endswith(("<", ">")):
-            raise InputError(f'--where takes COL=VALUE, COL!=VALUE, COL~PATTERN or COL!~PATTERN, not "{text}".')
+            raise InputError(f'--where takes a column, one of = != < <= > >= ~ !~, and a value, not "{text}".')
         column, negated, is_pattern, value = match[1].strip(), bool(match[2]), match[3] == "~", match[4].strip()
         if is_pattern and pl.Series([""]).str.contains(value, strict=False).has_nulls():
             raise InputError(f'--where: "{value}" is not a regular expression. For any text, write ".*".')

@@ -24,6 +24,7 @@ from predecide.data.rows import (
     common_length,
     group_names,
     read_column,
+    remarks_on,
     totals_of,
     with_groups,
     without_blanks,
@@ -132,7 +133,8 @@ class Design:
         numbers = {name: read_column(table[name], NUMBER) for name in numeric}
         if not size:
             raise InputError("The data have no rows.")
-        return Rows({**numbers, **codes}, size, {name: column.origin for name, column in table.items()})
+        origins = {name: column.origin for name, column in table.items()}
+        return Rows({**numbers, **codes}, size, origins, remarks=remarks_on(table[name] for name in numeric))
 
     def read_new(self, new: Any, groups: Groups | None = None) -> NewRows:
         """The design at new values of the predictors: a table, or a dict whose single values stand for every row."""
@@ -232,7 +234,7 @@ def _table(formula: Formula, data: Any, by: Any) -> tuple[dict[str, Column], lis
     if data is None:
         raise InputError("data must be a data frame, a dict of columns or a path, but it is None.")
     by_names = group_names(by, data)
-    return columns_of(data, [*columns_used(formula.responses), *formula.predictors, *by_names]), by_names
+    return columns_of(data, [*columns_used(formula.responses), *formula.predictors, *by_names], by_names), by_names
 
 
 def _is_column(values: Any) -> bool:

@@ -23,7 +23,7 @@ def design_sample(known: Formula | Design, data: Any, by: Any = None) -> tuple[D
 
             return design_in_engine(known, frame, by_names)
         names = [*columns_used(formula.responses), *formula.predictors, *by_names]
-        if isinstance(parts := parts_of(data, names), Parts):
+        if isinstance(parts := parts_of(data, names, by_names), Parts):
             return _in_parts(known, parts, by)
         data = parts[0]
     design, rows, missing = known.read_more(data, by) if isinstance(known, Design) else Design.learn(known, data, by)

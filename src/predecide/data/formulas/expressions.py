@@ -1,7 +1,6 @@
 """Arithmetic on columns, inside a formula. It is read as a syntax tree and worked out here: nothing is executed."""
 
 import ast
-import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Literal, TypeAlias, cast
@@ -63,17 +62,13 @@ def _worked_out(calculation: Calculation, columns: Mapping[str, Array]) -> Array
     return columns[calculation] if isinstance(calculation, str) else floats(calculation)
 
 
-def read_factor(text: str) -> Factor:
-    """A call such as log(x), I(x ** 2), C(batch) or poly(x, 3). Whatever is not on the list is refused."""
-    names: dict[str, str] = {}
-    prefix = "_" * (len(text) + 1)  # longer than any name of the user's
+def read_factor(code: str, text: str, names: Mapping[str, str]) -> Factor:
+    """A call such as log(x), I(x ** 2), C(batch) or poly(x, 3). Whatever is not on the list is refused.
 
-    def stand_in(quoted: re.Match[str]) -> str:
-        names[alias := f"{prefix}{len(names)}"] = quoted[1]
-        return alias
-
+    `code` is `text` with an alias in place of each of `names`.
+    """
     try:
-        factor = _factor(text, ast.parse(re.sub("`([^`]*)`", stand_in, text), mode="eval").body, names)
+        factor = _factor(text, ast.parse(code, mode="eval").body, names)
     except (SyntaxError, ValueError, OverflowError, RecursionError):
         raise InputError(
             f'The formula may not hold "{text}". It may use columns, C(column), poly(column, degree) up to degree '

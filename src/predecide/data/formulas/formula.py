@@ -1,7 +1,7 @@
 """Formulas such as "y ~ x + g + x:g". formulaic expands the terms, but never evaluates them."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import takewhile
@@ -14,6 +14,7 @@ from predecide.data.formulas.expressions import Factor, read_factor
 Term: TypeAlias = tuple[Factor, ...]  # a product; the intercept is the empty one
 
 EXAMPLE = '"y ~ x + g"'
+UNSAFE_NAME = r"`[^`]*`|\w*[^\x00-\x7f]\w*"  # as Python source, the µ in a name would turn into a Greek letter
 MOST_EXPANDED = 10**5
 SUM_OF_COLUMNS = re.compile(r" *[A-Za-z_]\w* *(\+ *[A-Za-z_]\w* *)*", re.ASCII)
 
@@ -66,26 +67,34 @@ def columns_used(factors: Iterable[Factor]) -> list[str]:
 def _parsed(text: str) -> Formula:
     import formulaic
 
+    prefix = "_" * (len(text) + 1)  # longer than any name of the user's
+    aliases = {name: f"{prefix}{place}_" for place, name in enumerate(dict.fromkeys(re.findall(UNSAFE_NAME, text)))}
+    written = {alias: name for name, alias in aliases.items()}
+
+    def restored(code: str) -> str:
+        return re.sub(rf"{prefix}\d+_", lambda alias: written[alias[0]], code)
+
     # Inside I(), Python would read ^ as "exclusive or", and bind it more loosely than + and *.
-    spelled = re.sub(r"(`[^`]*`)|\^", lambda found: found[1] or "**", text)
+    spelled = re.sub(UNSAFE_NAME, lambda name: aliases[name[0]], text).replace("^", "**")
     try:
-        _check_operators(spelled)
+        _check_operators(spelled, restored)
         parsed = formulaic.Formula(spelled)
     except InputError:
         raise
     except Exception as error:  # formulaic lets errors of many kinds through from malformed text
-        reason = str(error).partition("\n")[0].rstrip(".")
+        reason = restored(str(error)).partition("\n")[0].rstrip(".")
         raise InputError(f'Cannot read the formula "{text}": {reason}. Write it like {EXAMPLE}.') from None
     sides = [getattr(parsed, side, None) for side in ("lhs", "rhs")]
     if not all(isinstance(side, formulaic.SimpleFormula) and len(side) for side in sides):
         raise InputError(f'The formula needs a response, one ~ and some terms, as in {EXAMPLE}, but it is "{text}".')
-    left, right = ([_term(term) for term in side or ()] for side in sides)
+    names = {alias: name.strip("`") for alias, name in written.items()}
+    left, right = ([_term(term, names, restored) for term in side or ()] for side in sides)
     if any(len(term) != 1 or term[0].kind not in ("column", "number") for term in left):
         raise InputError(f'The left of the formula must be numeric columns, such as y or log(y), but it is "{text}".')
     return Formula(text.strip(), tuple(term[0] for term in left), tuple(right))
 
 
-def _check_operators(text: str) -> None:
+def _check_operators(text: str, restored: Callable[[str], str]) -> None:
     """Refuse what would silently mean something else, or expand without end."""
     from formulaic.parser.algos.tokenize import tokenize
 
@@ -94,7 +103,9 @@ def _check_operators(text: str) -> None:
         raise InputError('In the formula, "." does not stand for the other columns. Name each of them.')
     for before, token, after in zip(tokens, tokens[1:], tokens[2:], strict=False):
         if token == "**" and before != ")":
-            raise InputError(f"In a formula, {before}^{after} means just {before}. Write I({before}^{after}).")
+            raise InputError(
+                restored(f"In a formula, {before}^{after} means just {before}. Write I({before}^{after}).")
+            )
     if _most_terms(iter(tokens)) > MOST_EXPANDED:
         raise InputError("The formula expands into too many terms. List the interactions that you need.")
 
@@ -117,12 +128,13 @@ def _most_terms(tokens: Iterator[str]) -> int:
     return total + run
 
 
-def _term(term: Any) -> Term:
+def _term(term: Any, names: Mapping[str, str], restored: Callable[[str], str]) -> Term:
     factors = []
     for factor in term.factors:
         method, text = factor.eval_method.value, factor.expr
         if method != "literal":
-            factors.append(Factor(text, text) if method == "lookup" else read_factor(text))
+            name = names.get(text, text)
+            factors.append(Factor(name, name) if method == "lookup" else read_factor(text, restored(text), names))
         elif text != "1":
             raise InputError(f"The formula holds the number {text} as a term. Put arithmetic inside I().")
     return tuple(factors)

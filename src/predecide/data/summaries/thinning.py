@@ -34,7 +34,12 @@ def all_rows(sample: Sample[Any]) -> Rows | None:
     }
     codes = np.concatenate([rows.codes for rows in batches if rows.codes is not None]) if sample.groups else None
     return Rows(
-        {role: floats(each) for role, each in columns.items()}, len(columns["values"]), {}, sample.groups, codes
+        {role: floats(each) for role, each in columns.items()},
+        len(columns["values"]),
+        {},
+        sample.groups,
+        codes,
+        remarks=sample.remarks,
     )
 
 

@@ -84,9 +84,7 @@ class Empirical(Law):
     @cached_property
     def _tails(self) -> Pair:
         """Both tails, by how many values lie at or below the point."""
-        # Extended precision keeps a million equal steps from drifting past a quantile.
-        masses = self.masses.astype(np.longdouble)
-        below, above = np.cumsum(masses), np.cumsum(masses[::-1])
+        below, above = _running_sum(self.masses), _running_sum(self.masses[::-1])
         return floats(np.append(0, below / below[-1])), floats(np.append(above[::-1] / above[-1], 0))
 
     def _passed(self, x: Array) -> Index:
@@ -177,6 +175,12 @@ class Observed(Empirical):
 
     def logpdf(self, x: Array) -> Array:
         return floats(np.log((self._passed(x) - np.searchsorted(self.values, x)) / len(self.values)))
+
+
+def _running_sum(masses: Array) -> Array:
+    """A plain one would let a million equal steps drift past a quantile. Multiples of 2⁻⁵¹ add up exactly."""
+    coarse = (masses + 2) - 2
+    return floats(np.cumsum(coarse) + np.cumsum(masses - coarse))
 
 
 def _ladder(gaps: Array, passed: Array) -> Pair:

@@ -133,7 +133,11 @@ class StudentT(Checked, Symmetric):
 
     def logpdf(self, x: Array) -> Array:
         z = (x - self.loc) / self.scale
-        return floats(self._log_peak() - np.log(self.scale) - (self.df + 1) / 2 * np.log1p(z * z / self.df))
+        log_kernel = np.log1p(z * z / self.df)
+        log_kernel = patched(
+            log_kernel, np.abs(z) > 1e150, lambda z, df: 2 * np.log(np.abs(z)) - np.log(df), z, self.df
+        )
+        return floats(self._log_peak() - np.log(self.scale) - (self.df + 1) / 2 * log_kernel)
 
     def proposed_quantile(self, tail: Array, upper: Mask) -> Array:
         power_law = np.sqrt(self.df) * np.exp((self._log_peak() - np.log(tail * np.sqrt(self.df))) / self.df)

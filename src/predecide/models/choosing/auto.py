@@ -13,7 +13,7 @@ from predecide.data.files import File
 from predecide.data.rows import Rows
 from predecide.data.sample import Sample
 from predecide.data.summaries.distinct import Distinct
-from predecide.data.summaries.thinning import thinned
+from predecide.data.summaries.thinning import all_rows, thinned
 from predecide.models.choosing.contest import Pick, contest, model_named
 from predecide.models.choosing.spread import Spread, spread_of
 from predecide.models.families.normal import Normal
@@ -50,7 +50,8 @@ class Auto:
         role = next((role for role in COUNTED if role in given), None)
         plain = "Binomial" if isinstance(data, File) and data.success is not None else "Normal"
         reader, sample = _read(COUNTED[role][0] if role else plain, values, data, by, columns)
-        rows = sample.batches[0]
+        rows = sample.batches[0] if len(sample.batches) < 2 else all_rows(sample)
+        assert rows is not None
         if role:
             pick = _by_spread(COUNTED[role], spread_of(rows, of_trials=role == "trials"))
         elif isinstance(sample.summary, Distinct):
@@ -90,7 +91,7 @@ def _by_spread(families: tuple[str, str], spread: Spread) -> Pick:
 
 def _for_censored(seen: Distinct, rows: Rows) -> Pick:
     kinds = seen.kinds
-    if np.any((seen.high <= 0) | (~kinds["below"] & (seen.low < 0)) | (kinds["running"] & (seen.low == 0))):
+    if np.any((seen.high <= 0) | (~kinds["below"] & (seen.low < 0))):
         return Pick(["Normal"], "some values are 0 or less")
     timed = np.any(kinds["running"] | kinds["within"])
     return contest(

@@ -10,7 +10,7 @@ from predecide.core.arrays import Array, floats
 from predecide.core.errors import first_few
 from predecide.core.ranges import ends
 from predecide.data.censoring import ends_of
-from predecide.data.rows import WRITTEN_BELOW, Rows
+from predecide.data.rows import WRITTEN_ABOVE, WRITTEN_BELOW, Rows
 from predecide.data.summaries.counted import exposure_of
 from predecide.data.summaries.distinct import censoring_of
 from predecide.data.summaries.summary import Events, Moments
@@ -49,7 +49,15 @@ class Signs:
     def rows(self) -> Rows | None:
         """None also for a regression, whose values are not alike."""
         batches = self.fit.sample.batches
-        takes = {*getattr(self.fit.model, "roles", ()), WRITTEN_BELOW, "censored", "failed", "upper", "below_limit"}
+        takes = {
+            *getattr(self.fit.model, "roles", ()),
+            WRITTEN_BELOW,
+            WRITTEN_ABOVE,
+            "censored",
+            "failed",
+            "upper",
+            "below_limit",
+        }
         plain = all("values" in rows.columns and rows.columns.keys() <= takes for rows in batches)
         return all_rows(self.fit.sample) if plain and self.family != "Regression" else None
 

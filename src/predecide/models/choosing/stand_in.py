@@ -10,6 +10,7 @@ import numpy as np
 from predecide.core.arrays import Array, Mask, quietly, with_fields
 from predecide.data.sample import Sample
 from predecide.data.summaries.distinct import Distinct
+from predecide.data.summaries.thinning import all_rows
 from predecide.distributions.costly.averaged import Averaged, Cloud
 from predecide.distributions.law import Law
 from predecide.distributions.transformed import Shifted
@@ -33,7 +34,8 @@ def with_a_mean(fit: Fit, *, of_totals: bool) -> Fit:
     """
     assert isinstance(fit, CensoredFit)
     model = ShapeAtEstimate(Weibull() if np.any(fit.censoring["running"]) and not of_totals else Gamma())
-    (rows,) = fit.sample.batches
+    rows = all_rows(fit.sample)
+    assert rows is not None
     found = model.fitted(Sample.of(model.summarise(rows), rows, fit.sample.missing))
     lacking = fit.model_name + " with its shape unknown" * (fit.model_name != "LogNormal")
     reason = (

@@ -70,6 +70,7 @@ class Binomial(Model[Events]):
         "counts": REPEATS,
     }
     value_noun: ClassVar[str] = "outcome"
+    is_counted: ClassVar[bool] = True
 
     def __post_init__(self) -> None:
         if prior := checked_prior(self, self.prior):

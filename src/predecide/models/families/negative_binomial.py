@@ -28,12 +28,16 @@ class DispersedModel(Model[Counted]):
     """A model in which each row has a rate of its own."""
 
     plain: ClassVar[str]  # the model that has no dispersion
+    is_counted: ClassVar[bool] = True
 
     def problems(self, seen: Counted) -> Mapping[str, Mask]:
         return {
             "there are no values": seen.n == 0,
             f"one row says nothing about how rows differ; give two or more, or use {self.plain}": seen.n < 2,
         }
+
+    def exposure_in(self, seen: Counted) -> Array:
+        return seen.total(seen.exposure)
 
     def describe(self) -> str:
         return f"{type(self).__name__}, in which each row has a rate of its own; default prior, worth next to no data"

@@ -69,6 +69,7 @@ class Poisson(RateModel):
     }
     total_size: ClassVar[checks.Rule] = checks.positive
     value_noun: ClassVar[str] = "count"
+    is_counted: ClassVar[bool] = True
     default_shape: ClassVar[float] = 0.5
     no_events: ClassVar[str] = "neither the data nor the prior has any events; use a prior that has some"
 

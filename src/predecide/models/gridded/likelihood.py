@@ -44,6 +44,8 @@ class Likelihood(Family):
     in_one_sum: ClassVar[tuple[str, ...]] = ()  # the kinds of row that `summed` accounts for
 
     def __init__(self, seen: Distinct, log_spread: Array | None, *settings: Array) -> None:
+        if self.on_logs and (is_new := (seen.low == 0) & (seen.high == np.inf)).any():
+            seen = seen.where(~is_new)  # surviving to age 0 says nothing
         super().__init__(seen.n, 0 if log_spread is None else log_spread, *settings)
         self.known_outer = None if log_spread is None else self.each(log_spread)
         self.rows = replace(seen, low=self.scaled(seen.low), high=self.scaled(seen.high))

@@ -58,7 +58,7 @@ class UnderMixture(Model[Any]):
     def __post_init__(self) -> None:
         for part in self.parts:
             part.variants().single("A model with a mixture prior")
-        for name in ("roles", "total_size", "value_noun", "of_lifetimes"):
+        for name in ("roles", "total_size", "value_noun", "of_lifetimes", "is_counted"):
             object.__setattr__(self, name, getattr(self.parts[0], name, False))
 
     @property
