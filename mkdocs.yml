@@ -52,6 +52,7 @@ nav:
       - Results with non-detects: monitoring.md
       - Several measurements together: several-measurements.md
       - When no usual family fits: other-shapes.md
+      - A family of your own: own-family.md
       - Borrowing from similar groups: estimate-prior.md
       - Without a prior: without-a-prior.md
   - What should I do?:

@@ -96,7 +96,7 @@ QUESTIONS: dict[str, Callable[[Case], Any]] = {
 
 @np.errstate(all="ignore")
 def _centre(distribution: Any) -> Any:
-    return np.nan_to_num(distribution.laws.middle().outline()[0])
+    return np.nan_to_num(distribution.laws.middle().rough_location_scale()[0])
 
 
 FIGURES: dict[str, Callable[[Any], Any]] = {

@@ -40,16 +40,20 @@ def damaged(content, rng):
     return content[: rng.choice([None, None, None, rng.randrange(len(content) + 1)])]
 
 
+def as_written(text):
+    return float(text.strip()[:-1]) / 100 if "%" in text else float(text)
+
+
 def test_a_range_is_read_as_written_or_refused():
     ranges = 0
     for text in garbage(NUMBER_PIECES, 40_000, 5, seed=0):
         with contextlib.suppress(click.BadParameter):
             if isinstance(found := PLAUSIBLE.convert(text, None, None), pre.Range):
-                assert [found.low, found.high] == [float(end) for end in text.split("..")], text
+                assert [found.low, found.high] == [as_written(end) for end in text.split("..")], text
                 assert -math.inf < found.low <= found.high < math.inf, text
                 ranges += 1
             else:
-                assert repr(found) == repr(float(text.strip()[:-1]) / 100 if "%" in text else float(text))
+                assert repr(found) == repr(as_written(text))
     assert ranges > 20
 
 

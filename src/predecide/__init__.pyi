@@ -69,6 +69,7 @@ from .distributions.given import Mixture as Mixture
 from .models.choosing.auto import Auto as Auto
 from .models.families.beta_binomial import BetaBinomial as BetaBinomial
 from .models.families.binomial import Binomial as Binomial
+from .models.families.custom import CustomFamily as CustomFamily
 from .models.families.distribution_free import DistributionFree as DistributionFree
 from .models.families.exponential import Exponential as Exponential
 from .models.families.gamma import Gamma as Gamma

@@ -40,7 +40,7 @@ def test_one_bad_argument(name):
 @pytest.mark.parametrize(
     "analysis, kind, words",
     [
-        (pre.outliers, "mixture", "Binomial fit under a mixture of priors"),
+        (pre.life, "mixture", "Binomial fit under a mixture of priors"),
         (pre.influence, "estimate", "a fit to an estimate"),
         (pre.criticize, "difference", "a difference or ratio"),
         (pre.life, "poisson", "not this Poisson fit"),

@@ -50,7 +50,7 @@ def test_classical_counts_examples_2_5_2_8_and_2_10():
 
 def book_weights(fit, method, m, size):
     """The book's powers, in exact arithmetic."""
-    y, n = int(fit.seen.events), mpmath.mpf(float(fit.seen.exposure))
+    y, n = int(fit._summary.events), mpmath.mpf(float(fit._summary.exposure))
 
     def self_power(x):
         return mpmath.mpf(x) ** x

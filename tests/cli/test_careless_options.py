@@ -32,4 +32,4 @@ def test_a_future_size_may_have_an_exponent():
 @pytest.mark.parametrize("option", ["--shape 2", "--prior-mean 0"])
 def test_a_regression_refuses_the_settings_of_other_models(option):
     done = invoke(words_of(f"predict a.csv --formula y~x --new b.csv {option}"))
-    assert "has no effect with --formula" in done.stderr
+    assert f"{option.split()[0]} has no effect" in done.stderr

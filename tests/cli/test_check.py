@@ -44,13 +44,12 @@ def test_formulas():
         ("hours --models normal,poison", 'Did you mean "poisson"'),
         ("hours --model normal --criterion aic", "no effect"),
         ("hours --formula 'hours ~ crew'", "not both"),
-        ("hours --model weibull", "cannot leave rows out"),
     ],
 )
 def test_refusals(options, said):
     assert said in refusal("check {} " + options, REPAIRS)
 
 
-def test_overdispersed_counts_are_said_to_be_checked_as_measurements(tmp_path):
+def test_overdispersed_counts_are_checked_as_such(tmp_path):
     (path := tmp_path / "counts.csv").write_text("faults\n" + "\n".join(map(str, [0, 7, 2, 15, 1, 4, 0, 9, 3, 22] * 3)))
-    assert "checked as measurements" in run("check {} faults", path).stdout
+    assert "NegativeBinomial" in run("check {} faults", path).stdout

@@ -52,7 +52,6 @@ def test_regression_answers_for_each_new_row():
         (f"{SUMMARY} --above 1 --next 5 --occasions 2", "--occasions"),
         (f"{SUMMARY} --new examples/glue_planned.csv", "--new"),
         (GLUE, "--new"),
-        (f"{GLUE} --new examples/glue_planned.csv --model normal", "--model"),
     ],
 )
 def test_options_that_do_not_go_together(line, named):

@@ -6,7 +6,7 @@ import pytest
 from scipy import stats
 
 import predecide as pre
-from predecide.core.arrays import floats, quietly
+from predecide.core.arrays import floats, ignore_float_errors
 from predecide.distributions.families.continuous import Beta, Gamma
 from tests.support.compare import close
 
@@ -15,14 +15,14 @@ from tests.support.compare import close
 def test_an_expectation_over_a_beta_law_keeps_its_digits(a, b):
     with mpmath.workdps(40):
         expected = float(mpmath.beta(a + mpmath.mpf(0.5), b) / mpmath.beta(a, b))
-    assert quietly(Beta(floats(a), floats(b)).expect)(np.sqrt) == close(expected, 1e-9)
+    assert ignore_float_errors(Beta(floats(a), floats(b)).expect)(np.sqrt) == close(expected, 1e-9)
 
 
 @pytest.mark.parametrize("shape", [0.3, 2, 1e4])
 @pytest.mark.parametrize("tail", [0.5, 1e-30])
 def test_an_expectation_over_a_gamma_tail_keeps_its_digits(shape, tail):
     start = floats(stats.gamma.isf(tail, shape))
-    found = quietly(Gamma(floats(shape), floats(1)).expect)(lambda x: x, above=start)
+    found = ignore_float_errors(Gamma(floats(shape), floats(1)).expect)(lambda x: x, above=start)
     assert found == close(shape * stats.gamma.sf(start, shape + 1), 1e-9)
 
 

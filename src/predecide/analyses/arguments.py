@@ -1,10 +1,14 @@
 """Checks of the arguments that many analyses take."""
 
 from collections.abc import Mapping, Sized
+from typing import TYPE_CHECKING, Any
 
 from predecide.core import checks
 from predecide.core.errors import InputError
 from predecide.models.fit import Fit
+
+if TYPE_CHECKING:
+    from predecide.inference.leave_out.base import LeftOut
 
 
 def checked_fit(fit: object, name: str = "fit") -> Fit:
@@ -25,10 +29,16 @@ def refuse_unused(options: Mapping[str, object], why: str) -> None:
 
 def fit_in_words(fit: Fit) -> str:
     """What a refusal calls a fit. Its family alone would mislead if that family is one of those taken."""
-    from predecide.models.priors.mixture import UnderMixture  # it loads every conjugate model
-
     if hasattr(fit, "arms"):
         return "a difference or ratio of two fits"
-    if getattr(fit.model, "is_estimate", False):
+    if fit.model.is_estimate:
         return "a fit to an estimate"
-    return f"this {fit.model_name} fit" + " under a mixture of priors" * isinstance(fit.model, UnderMixture)
+    return f"this {fit.model_name} fit" + " under a mixture of priors" * (len(fit.model.alternatives) > 1)
+
+
+def left_out(fit: Any, asker: str) -> "LeftOut":
+    """Each row of a fit, of one response or several, against the others."""
+    if isinstance(fit, Fit) and (hasattr(fit, "arms") or fit.model.is_estimate):
+        raise InputError(f"{asker} cannot leave rows out of {fit_in_words(fit)}.")
+    found: LeftOut = (fit if hasattr(fit, "_left_out") else checked_fit(fit))._left_out(asker)
+    return found

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from predecide.analyses.arguments import refuse_groups
 from predecide.core import checks
-from predecide.core.arrays import Array, floats, quietly, unwrapped
+from predecide.core.arrays import Array, floats, ignore_float_errors, unwrapped
 from predecide.core.errors import InputError, unknown_name
 from predecide.core.ranged import fixed
 from predecide.core.ranges import Figure, Range
@@ -67,11 +67,11 @@ class Likelihood(Weight):
 class Standards(Basis):
     """The units whose true values are known, and the straight lines through them in both directions."""
 
-    def __init__(self, seen: Scatter, names: tuple[str, str], missing: int, prior: Distribution | None) -> None:
-        require_full_rank(seen, ["Intercept", names[0]], names[1:], intercept=True, model="a calibration line")
+    def __init__(self, summary: Scatter, names: tuple[str, str], missing: int, prior: Distribution | None) -> None:
+        require_full_rank(summary, ["Intercept", names[0]], names[1:], intercept=True, model="a calibration line")
         self.names, self.missing, self.prior = names, missing, prior
-        self.forward = LeastSquares.of(seen, 2, intercept=True)
-        self.backward = LeastSquares.of(seen.combined(np.eye(3)[:, [0, 2, 1]]), 2, intercept=True)
+        self.forward = LeastSquares.of(summary, 2, intercept=True)
+        self.backward = LeastSquares.of(summary.combined(np.eye(3)[:, [0, 2, 1]]), 2, intercept=True)
 
     def truth_behind(self, reading: Array) -> Law:
         if self.prior is None:
@@ -114,7 +114,7 @@ class Calibration(Result):
     standards: Standards = field(metadata=NOT_EXPORTED)
     pairs: Array | None = field(metadata=NOT_EXPORTED)
 
-    @quietly
+    @ignore_float_errors
     def predict(self, reading: ArrayLike) -> Distribution:
         """The distribution of the true value behind a new reading. An array gives a batch."""
         values = checks.finite("reading", reading)
@@ -125,7 +125,7 @@ class Calibration(Result):
         )
         return Distribution(fixed(self.standards.truth_behind(values)), Subject(name, self.standards))
 
-    @quietly
+    @ignore_float_errors
     def convert(self, reading: ArrayLike, level: float = 0.95) -> "Converted":
         """The median and an interval of the true value behind each reading, ready to print or export."""
         truth, level = self.predict(reading), checks.probability.one("level", level)
@@ -152,8 +152,8 @@ class Calibration(Result):
         truth, reading = self.standards.names
         line = self.standards.backward
         ends = line.centre[1] + np.array([-2, 2]) * line.factor[1, 1] / np.sqrt(self.n)
-        seen = ends if self.pairs is None else self.pairs[1]
-        x = np.linspace(seen.min(), seen.max(), 41)
+        summary = ends if self.pairs is None else self.pairs[1]
+        x = np.linspace(summary.min(), summary.max(), 41)
         band = self.convert(x)
         layers: list[Layer] = [Line(x, Range(np.array(band.low), np.array(band.high)), "95% interval")]
         layers.append(Line(x, band.median, "median"))
@@ -209,7 +209,7 @@ class Converted(Result):
         )
 
 
-@quietly
+@ignore_float_errors
 def calibrate(truth: Any, reading: Any, *, data: Any = None, prior: Any = None) -> Calibration:
     """Learn from units whose true value is known how to turn a new reading into a true value.
 
@@ -229,15 +229,15 @@ def calibrate(truth: Any, reading: Any, *, data: Any = None, prior: Any = None) 
     names = (truth if isinstance(truth, str) else "truth", reading if isinstance(reading, str) else "reading")
     pairs = None
     if isinstance(data, MultivariateNormalFit):
-        seen, missing = _two_of(data, truth, reading), data.missing
+        summary, missing = _two_of(data, truth, reading), data.missing
     else:
         sources = {"truth": truth, "reading": reading}
         rows, blanks = read_rows(sources, dict.fromkeys(sources, Role(checks.finite)), data)
         pairs = np.stack([rows["truth"], rows["reading"]])
-        seen, missing = Scatter.of_matrix(np.vstack([np.ones(rows.size), pairs]).T), int(blanks)
-    standards = Standards(seen, names, missing, None if prior is None else _checked_prior(prior))
+        summary, missing = Scatter.of_matrix(np.vstack([np.ones(rows.size), pairs]).T), int(blanks)
+    standards = Standards(summary, names, missing, None if prior is None else _checked_prior(prior))
     lines = np.ravel([standards.forward.coefficients, standards.backward.coefficients]).tolist()
-    return Calibration(int(seen.n), lines[0], lines[1], lines[2], lines[3], standards, pairs, basis=standards)
+    return Calibration(int(summary.n), lines[0], lines[1], lines[2], lines[3], standards, pairs, basis=standards)
 
 
 def _two_of(fit: MultivariateNormalFit, *columns: Any) -> Scatter:

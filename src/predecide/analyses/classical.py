@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from predecide.analyses.arguments import checked_fit, fit_in_words
 from predecide.core import checks
-from predecide.core.arrays import Array, Mask, Pair, Real, floats, quietly, shape_of
+from predecide.core.arrays import Array, Mask, Pair, Real, floats, ignore_float_errors, shape_of
 from predecide.core.errors import InputError, listed
 from predecide.core.groups import Groups
 from predecide.core.ranged import Ranged, fixed, ranged, settled
@@ -23,7 +23,7 @@ from predecide.distributions.law import Law
 from predecide.models.families.binomial import Binomial
 from predecide.models.families.exponential import Exponential
 from predecide.models.families.normal import Normal
-from predecide.models.families.normal_posterior import NormalPosterior
+from predecide.models.families.normal_population import NormalPopulation
 from predecide.models.families.poisson import Poisson
 from predecide.models.fit import Fit
 from predecide.numerics.quadrature import peak_edges, sum_smooth
@@ -51,7 +51,7 @@ class Profiled(discrete.Counting):
     at any size, where powers such as (y + r)^(y + r) do not.
     """
 
-    seen: Events
+    summary: Events
     m: Array
     fisher: bool
 
@@ -65,11 +65,11 @@ class Profiled(discrete.Counting):
     def support(self) -> tuple[Real, Real]:
         return self.similar().support()
 
-    def outline(self) -> Pair:
-        return self.similar().outline()
+    def rough_location_scale(self) -> Pair:
+        return self.similar().rough_location_scale()
 
     def _weight_between(self, first: Array, last: Real) -> Array:
-        centre, width = self.outline()
+        centre, width = self.rough_location_scale()
         densest = np.clip(centre, first, last)
         last = np.minimum(last, np.ceil(densest + REACH * (width + 1)))
         marks = peak_edges(densest, width / np.maximum(1, np.abs(centre - densest) / width))
@@ -90,10 +90,10 @@ class Profiled(discrete.Counting):
 @dataclass(frozen=True, eq=False)
 class ProfiledSuccesses(Profiled):
     def similar(self) -> Law:
-        return discrete.BetaBinomial(self.m, self.seen.events + 1, self.seen.exposure - self.seen.events + 1)
+        return discrete.BetaBinomial(self.m, self.summary.events + 1, self.summary.exposure - self.summary.events + 1)
 
     def log_weight(self, k: Array) -> Array:
-        y, n, m = self.seen.events, self.seen.exposure, self.m
+        y, n, m = self.summary.events, self.summary.exposure, self.m
         p, q = (y + k) / (n + m), ((n - y) + (m - k)) / (n + m)
         past = -_misfit(y, n * p) - _misfit(n - y, n * q)
         if self.fisher:
@@ -104,12 +104,12 @@ class ProfiledSuccesses(Profiled):
 @dataclass(frozen=True, eq=False)
 class ProfiledEvents(Profiled):
     def similar(self) -> Law:
-        return discrete.NegativeBinomial(self.seen.events + 1, self.m / self.seen.exposure)
+        return discrete.NegativeBinomial(self.summary.events + 1, self.m / self.summary.exposure)
 
     def log_weight(self, k: Array) -> Array:
-        rate = (self.seen.events + k) / (self.seen.exposure + self.m)
+        rate = (self.summary.events + k) / (self.summary.exposure + self.m)
         future = -_misfit(k, self.m * rate) if self.fisher else _poisson(self.m * rate).log_mass(k)
-        return future - _misfit(self.seen.events, self.seen.exposure * rate)
+        return future - _misfit(self.summary.events, self.summary.exposure * rate)
 
 
 def _misfit(count: Array, expected: Array) -> Array:
@@ -127,53 +127,54 @@ class Recipe(NamedTuple):
     laws: Callable[[Any], Ranged[Law]]
 
 
-def _for_normal(model: Normal, seen: Moments, method: str, m: Array) -> Recipe:
-    def total(seen: Moments, scale: Array, df: Array) -> Law:
+def _for_normal(model: Normal, summary: Moments, method: str, m: Array) -> Recipe:
+    def total(summary: Moments, scale: Array, df: Array) -> Law:
         if method == "plugin":
-            return NormalPosterior(seen.mean, floats(np.inf), scale, None).total(m)
-        return NormalPosterior(seen.mean, seen.n, scale, df if model.sd is None else None).total(m)
+            return NormalPopulation(summary.mean, floats(np.inf), scale, None).total(m)
+        return NormalPopulation(summary.mean, summary.n, scale, df if model.sd is None else None).total(m)
 
     if model.sd is not None:
         return Recipe(
-            {"there are no values": seen.n == 0},
-            lambda seen: ranged(model.sd).map(lambda sd: total(seen, settled(sd), seen.n)),
+            {"there are no values": summary.n == 0},
+            lambda summary: ranged(model.sd).map(lambda sd: total(summary, settled(sd), summary.n)),
         )
     _require_method(method, "Normal with an unknown sd", *NORMAL_DF_LOST)
     lost = NORMAL_DF_LOST[method]
     least = max(lost + 1, 2)
     return Recipe(
-        {f"it needs at least {least} values": seen.n < least, "all values are equal": seen.scatter == 0},
-        lambda seen: fixed(total(seen, np.sqrt(seen.scatter / (seen.n - lost)), seen.n - lost)),
+        {f"it needs at least {least} values": summary.n < least, "all values are equal": summary.scatter == 0},
+        lambda summary: fixed(total(summary, np.sqrt(summary.scatter / (summary.n - lost)), summary.n - lost)),
     )
 
 
-def _for_exponential(_: Exponential, seen: Events, method: str, m: Array) -> Recipe:
+def _for_exponential(_: Exponential, summary: Events, method: str, m: Array) -> Recipe:
     lost = int(method in ("butler", "hinkley", "fisher"))
 
-    def total(seen: Events) -> Law:
+    def total(summary: Events) -> Law:
         if method == "plugin":
-            return continuous.Gamma(m, seen.events / seen.exposure)
-        return continuous.BetaPrime(m + (method == "fisher"), seen.events - lost, seen.exposure)
+            return continuous.Gamma(m, summary.events / summary.exposure)
+        return continuous.BetaPrime(m + (method == "fisher"), summary.events - lost, summary.exposure)
 
     too_few = f"it needs at least {words.counted(lost + 1, 'failure')}"
     return Recipe(
-        {too_few: seen.events <= lost, "there is no time": seen.exposure == 0}, lambda seen: fixed(total(seen))
+        {too_few: summary.events <= lost, "there is no time": summary.exposure == 0},
+        lambda summary: fixed(total(summary)),
     )
 
 
-def _for_counts(model: Binomial | Poisson, seen: Events, method: str, m: Array) -> Recipe:
+def _for_counts(model: Binomial | Poisson, summary: Events, method: str, m: Array) -> Recipe:
     _require_method(method, type(model).__name__, *(name for name in METHODS if name != "kl"))
     has_trials = isinstance(model, Binomial)
 
-    def total(seen: Events) -> Law:
-        y, n = seen.events, seen.exposure
+    def total(summary: Events) -> Law:
+        y, n = summary.events, summary.exposure
         if method == "plugin":
             return discrete.Binomial(m, y / n, (n - y) / n) if has_trials else _poisson(m * y / n)
-        profiled = (ProfiledSuccesses if has_trials else ProfiledEvents)(seen, m, method == "fisher")
+        profiled = (ProfiledSuccesses if has_trials else ProfiledEvents)(summary, m, method == "fisher")
         return profiled if method in ("mlpd", "fisher") else profiled.similar()
 
     empty = "there are no trials" if has_trials else "there is no exposure"
-    return Recipe({empty: seen.exposure == 0}, lambda seen: fixed(total(seen)))
+    return Recipe({empty: summary.exposure == 0}, lambda summary: fixed(total(summary)))
 
 
 def _require_method(method: str, model: str, *offered: str) -> None:
@@ -204,7 +205,7 @@ class WithoutPrior(Basis):
         return {"Data": self.fit.facts()["Data"], "Model": f"{self.fit.model_name}; no prior; {METHODS[self.method]}"}
 
 
-@quietly
+@ignore_float_errors
 def classical_predictive(fit: Fit, method: str, m: ArrayLike = 1) -> Distribution:
     """The distribution of the total of the next `m` observations by a method that uses no prior.
 
@@ -221,18 +222,18 @@ def classical_predictive(fit: Fit, method: str, m: ArrayLike = 1) -> Distributio
     """
     model = checked_fit(fit).model
     checks.one_of("method", method, METHODS)
-    seen = fit.sample.summary
-    if (recipe := RECIPES.get((type(model), type(seen)))) is None:
+    summary = fit.sample.summary
+    if (recipe := RECIPES.get((type(model), type(summary)))) is None:
         raise InputError(
             "classical_predictive takes a Binomial or Poisson fit, a Normal fit to exact values, or an Exponential fit "
             f"with at most right censoring. For {fit_in_words(fit)}, use fit.predict()."
         )
-    size = fit.checked("m", m, model.total_size)
-    problems, laws = recipe(model, seen, method, size)
+    size = fit._checked("m", m, model.total_size)
+    problems, laws = recipe(model, summary, method, size)
     basis = Derived([WithoutPrior(fit, method)], problems)
     if not np.any(basis.usable):
         reason = next(reason for reason, found in problems.items() if np.any(found))
         raise InputError(f'Method "{method}" has no answer for these data: {reason}.')
     name = f"the total of {model.describe_span('m' if size.ndim else words.stated(size))}"
     subject = Subject(f"the next {model.value_noun}" if np.all(size == 1) else name, basis)
-    return Distribution(laws(seen.blanked(np.asarray(basis.usable))), subject)
+    return Distribution(laws(summary.blanked(np.asarray(basis.usable))), subject)

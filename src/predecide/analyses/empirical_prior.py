@@ -9,7 +9,7 @@ from predecide.analyses import prior_spread
 from predecide.analyses.arguments import refuse_unused
 from predecide.analyses.prior_spread import Found
 from predecide.core import checks
-from predecide.core.arrays import Array, floats, map_arrays, quietly
+from predecide.core.arrays import Array, floats, ignore_float_errors, map_arrays
 from predecide.core.errors import InputError
 from predecide.core.ranged import ranged, settled
 from predecide.data.sample import Sample
@@ -74,7 +74,7 @@ class EstimatedPrior(Result):
     prior: Prior = field(metadata=NOT_EXPORTED)
     fit: Fit = field(metadata=NOT_EXPORTED)
 
-    @quietly
+    @ignore_float_errors
     def _by_group(self) -> dict[str, Any]:
         size, own = _sizes_and_means(self.fit.model, self.fit.sample.summary)
         return {"size": size, "own_mean": np.where(size > 0, own, np.nan), "prediction": self.fit.predict().mean()}
@@ -113,7 +113,7 @@ class EstimatedPrior(Result):
         return Plane(title, f"{unit} in the group", quantity, [*points, prior])
 
 
-@quietly
+@ignore_float_errors
 def estimate_prior(
     model: Conjugate,
     values: Any,
@@ -147,15 +147,15 @@ def estimate_prior(
     sample: Sample[Any] = model.observe(values, data, by, fit_arguments)
     if type(sample.summary) not in (Moments, Events):
         raise InputError("estimate_prior takes no censored values, except right-censored times under Exponential.")
-    seen = _informative(model, sample.summary)
+    summary = _informative(model, sample.summary)
     if isinstance(model, Normal):
-        found = _for_normal(model, seen, method, guess)
+        found = _for_normal(model, summary, method, guess)
     else:
-        found = _for_rates(model, sample, seen, method, guess)
+        found = _for_rates(model, sample, summary, method, guess)
     prior = _as_prior(model, found, method)
     settings: dict[str, Any] = {"sd": found.variance**0.5} if isinstance(model, Normal) else {}
     fit = replace(model, prior=prior, **settings).fitted(sample)
-    caution = (NO_SPREAD if len(seen.n) > 1 else ONE_SAMPLE).format(quantity=FAMILIES[type(model)][1])
+    caution = (NO_SPREAD if len(summary.n) > 1 else ONE_SAMPLE).format(quantity=FAMILIES[type(model)][1])
     basis = Estimated([fit], caution=caution * prior.is_certain)
     mean, n = float(settled(prior.mean)), float(settled(prior.n))
     return EstimatedPrior(mean, n, settings.get("sd"), method, prior, fit, basis=basis)
@@ -171,10 +171,12 @@ def _check_request(model: Conjugate, method: str, guess: object) -> None:
         refuse_unused({"guess": guess}, 'without method="reuse"')
 
 
-def _sizes_and_means(model: object, seen: Any) -> tuple[Array, Array]:
-    if isinstance(seen, Moments):
-        return seen.n, seen.mean
-    size, total = (seen.events, seen.exposure) if isinstance(model, Exponential) else (seen.exposure, seen.events)
+def _sizes_and_means(model: object, summary: Any) -> tuple[Array, Array]:
+    if isinstance(summary, Moments):
+        return summary.n, summary.mean
+    size, total = (
+        (summary.events, summary.exposure) if isinstance(model, Exponential) else (summary.exposure, summary.events)
+    )
     return size, total / size
 
 
@@ -197,49 +199,49 @@ def _require_repeats(n: Array, unit: str) -> None:
         raise InputError(f"No group has two or more {unit}, so chance cannot be told from differences between groups.")
 
 
-def _for_normal(model: Normal, seen: Moments, method: str, guess: float | None) -> Found:
+def _for_normal(model: Normal, summary: Moments, method: str, guess: float | None) -> Found:
     known = None if model.sd is None else float(settled(model.sd)) ** 2
     if known is None or method == "reuse":
-        _require_repeats(seen.n, "values")
-    within = known or float(seen.scatter.sum() / seen.residual_df().sum())
+        _require_repeats(summary.n, "values")
+    within = known or float(summary.scatter.sum() / summary.residual_df().sum())
     if not 0 < within < np.inf:
         raise InputError("The values within each group are equal, or too large to square. Give Normal a known sd.")
     if method == "likelihood":
-        return prior_spread.NormalMarginal(seen, known).best()
+        return prior_spread.NormalMarginal(summary, known).best()
     if method == "reuse":
-        return prior_spread.LeftOutError(seen, guess).best()._replace(variance=within)
-    _require_groups(len(seen.n))
-    return prior_spread.by_moments(seen.n, seen.mean, within, 0)._replace(variance=within)
+        return prior_spread.LeftOutError(summary, guess).best()._replace(variance=within)
+    _require_groups(len(summary.n))
+    return prior_spread.by_moments(summary.n, summary.mean, within, 0)._replace(variance=within)
 
 
-def _for_rates(model: Conjugate, sample: Sample[Any], seen: Events, method: str, guess: float | None) -> Found:
+def _for_rates(model: Conjugate, sample: Sample[Any], summary: Events, method: str, guess: float | None) -> Found:
     has_trials, are_times = isinstance(model, Binomial), isinstance(model, Exponential)
-    if guess is None and (not seen.events.any() or (has_trials and np.all(seen.events == seen.exposure))):
+    if guess is None and (not summary.events.any() or (has_trials and np.all(summary.events == summary.exposure))):
         raise InputError("Every outcome is the same, or there are no events, so no prior can be estimated. State one.")
     if has_trials:
-        _require_repeats(seen.exposure, "trials")
+        _require_repeats(summary.exposure, "trials")
     if method == "likelihood":
-        return (prior_spread.BetaMarginal if has_trials else prior_spread.GammaMarginal).of(seen).best()
-    if are_times and np.any(seen.events != seen.n):
+        return (prior_spread.BetaMarginal if has_trials else prior_spread.GammaMarginal).of(summary).best()
+    if are_times and np.any(summary.events != summary.n):
         raise InputError(f'method="{method}" takes no censored times. Use method="likelihood".')
     if method == "reuse":
-        singles = _single_values(model, sample, seen)
+        singles = _single_values(model, sample, summary)
         _require_repeats(singles.n, "values")
         return prior_spread.LeftOutError(singles, guess).best()
-    if are_times and len(seen.n) == 1:
-        return prior_spread.from_one_exponential_sample(_single_values(model, sample, seen))
-    _require_groups(len(seen.n))
-    n, means = _sizes_and_means(model, seen)
+    if are_times and len(summary.n) == 1:
+        return prior_spread.from_one_exponential_sample(_single_values(model, sample, summary))
+    _require_groups(len(summary.n))
+    n, means = _sizes_and_means(model, summary)
     mean = float(np.average(means, weights=n))
     within, growth = (mean * (1 - mean), -1) if has_trials else (mean**2, 1) if are_times else (mean, 0)
     return prior_spread.by_moments(n, means, within, growth)
 
 
-def _single_values(model: Conjugate, sample: Sample[Any], seen: Events) -> Moments:
+def _single_values(model: Conjugate, sample: Sample[Any], summary: Events) -> Moments:
     """The mean and scatter of each group's values, with trials taken as zeros and ones."""
     if isinstance(model, Binomial):
-        rate = seen.events / seen.exposure
-        return Moments(seen.exposure, rate, seen.events * (1 - rate))
+        rate = summary.events / summary.exposure
+        return Moments(summary.exposure, rate, summary.events * (1 - rate))
     (rows,) = sample.batches
     if "exposure" in rows.columns:
         raise InputError('method="reuse" takes no exposure=, as it leaves out like values. Use method="likelihood".')

@@ -7,11 +7,11 @@ import numpy as np
 
 from predecide.analyses.arguments import checked_fit
 from predecide.core import checks
-from predecide.core.arrays import floats, quietly, unwrapped
+from predecide.core.arrays import floats, ignore_float_errors, unwrapped
 from predecide.core.errors import InputError
 from predecide.core.ranges import Figure, ends
 from predecide.distributions.distribution import Distribution, interval_cells
-from predecide.distributions.fractions.demands import Plan, is_next_value
+from predecide.distributions.fractions.requirements import KOfM, is_next_value
 from predecide.models.fit import Fit, range_in_words
 from predecide.models.intervals import SIDES, checked_plan
 from predecide.present import words
@@ -91,7 +91,7 @@ class Forecast(Result):
         level = self.distribution.level_in_words(self.level)
         return f"{level}, {self.held or self.distribution.subject.name} will be {limits[self.side]}"
 
-    @quietly
+    @ignore_float_errors
     def chart(self) -> Chart:
         kind = "tolerance " if self.content else "prediction " if self.held else ""
         limits = f"{kind}interval" if self.side == "both" else f"{self.side} {kind}limit"
@@ -200,7 +200,7 @@ def _asked_about(fit: Fit, m: float | None, mean_of: int | None, is_of_each: boo
     return fit.predict(), None
 
 
-def _plan(m: float | None, k: int | None, occasions: int | None) -> Plan:
+def _plan(m: float | None, k: int | None, occasions: int | None) -> KOfM:
     if m is None and k is not None:
         raise InputError("k needs m: at least k of the next m.")
     size, needed, times = (
@@ -210,7 +210,7 @@ def _plan(m: float | None, k: int | None, occasions: int | None) -> Plan:
     return checked_plan(None, size or 1, needed, times or 1)
 
 
-def _in_words(fit: Fit, plan: Plan) -> str:
+def _in_words(fit: Fit, plan: KOfM) -> str:
     how_many = "all" if plan.k == plan.m else f"at least {words.stated(plan.k)}"
     held = f"{how_many} of {fit.model.describe_next(words.stated(plan.m))}"
     held = f"the next {fit.model.value_noun}" if plan.m == 1 else held

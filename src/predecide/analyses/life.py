@@ -7,7 +7,7 @@ import numpy as np
 
 from predecide.analyses.arguments import checked_fit, fit_in_words
 from predecide.core import checks
-from predecide.core.arrays import quietly
+from predecide.core.arrays import ignore_float_errors
 from predecide.core.errors import InputError
 from predecide.core.ranges import Figure, Range, ends
 from predecide.data.sample import Sample
@@ -132,7 +132,7 @@ class Life(Result):
         interval = f"between {words.number(low)} and {words.number(high)} {self._sure}"
         return [f"The shape is about {words.number(self.shape)}, {interval}: {meaning}."]
 
-    @quietly
+    @ignore_float_errors
     def chart(self) -> Chart:
         level = words.stated_percent(self.level)
         if self.fit.grouping and self.b_life is not None:
@@ -170,7 +170,7 @@ def for_no_failures(model: CensoredModel) -> CensoredModel:
     return Exponential(CLASSICAL) if isinstance(model, Exponential) and model.prior is None else model
 
 
-@quietly
+@ignore_float_errors
 def life(
     fit: CensoredFit, level: float = 0.95, *, b_life: float = 10, at: float | None = None, within: float | None = None
 ) -> Life:

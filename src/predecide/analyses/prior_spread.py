@@ -59,17 +59,17 @@ class Criterion(ABC):
 class OnMeans(Criterion):
     """A criterion that needs each group's size, mean and scatter."""
 
-    seen: Moments
+    summary: Moments
 
     def average(self, weights: Array) -> Array:
         """Of the means, and exact if they are equal."""
-        first = self.seen.mean[0]
-        return floats(first + np.average(self.seen.mean - first, weights=weights))
+        first = self.summary.mean[0]
+        return floats(first + np.average(self.summary.mean - first, weights=weights))
 
     def reach(self, variance: float) -> Array:
         """Nodes for groups with this variance within."""
-        size, span = self.seen.n.sum(), np.ptp(np.append(self.seen.mean, self.centre(floats(0))))
-        return nodes_from_zero(1 / self.seen.n.max(), 1 + (4 * size**2 * span**2 / variance if variance else 1e12))
+        size, span = self.summary.n.sum(), np.ptp(np.append(self.summary.mean, self.centre(floats(0))))
+        return nodes_from_zero(1 / self.summary.n.max(), 1 + (4 * size**2 * span**2 / variance if variance else 1e12))
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,28 +79,30 @@ class NormalMarginal(OnMeans):
     known_variance: float | None
 
     def _weights(self, spread: Array) -> Array:
-        return self.seen.n / (1 + self.seen.n * spread)
+        return self.summary.n / (1 + self.summary.n * spread)
 
     def centre(self, spread: Array) -> Array:
         return self.average(self._weights(spread))
 
     def _scatter(self, spread: Array) -> Array:
-        return floats(self.seen.scatter.sum() + self._weights(spread) @ (self.seen.mean - self.centre(spread)) ** 2)
+        return floats(
+            self.summary.scatter.sum() + self._weights(spread) @ (self.summary.mean - self.centre(spread)) ** 2
+        )
 
     def variance(self, spread: Array) -> float:
-        return self.known_variance or float(self._scatter(spread) / self.seen.n.sum())
+        return self.known_variance or float(self._scatter(spread) / self.summary.n.sum())
 
     def height(self, spread: Array) -> Array:
-        variance, n = self.variance(spread), self.seen.n
+        variance, n = self.variance(spread), self.summary.n
         return floats(-self._scatter(spread) / variance - n.sum() * np.log(variance) - np.log1p(n * spread).sum())
 
     def slope(self, spread: Array) -> Array:
         weights = self._weights(spread)
-        pulls = weights * (self.seen.mean - self.centre(spread))
+        pulls = weights * (self.summary.mean - self.centre(spread))
         return floats(pulls @ pulls / self.variance(spread) - weights.sum())
 
     def nodes(self) -> Array:
-        return self.reach(self.known_variance or self.seen.scatter.sum() / self.seen.n.sum())
+        return self.reach(self.known_variance or self.summary.scatter.sum() / self.summary.n.sum())
 
     def best(self) -> Found:
         found = super().best()
@@ -115,22 +117,22 @@ class LeftOutError(OnMeans):
 
     def _pulls(self, spread: Array) -> Array:
         """The weight on the prior's mean when one value is left out."""
-        return 1 / (1 + (self.seen.n - 1) * spread)
+        return 1 / (1 + (self.summary.n - 1) * spread)
 
     def centre(self, spread: Array) -> Array:
-        weights = self.seen.n * self._pulls(spread) ** 2
+        weights = self.summary.n * self._pulls(spread) ** 2
         return self.average(weights) if self.guess is None else floats(self.guess)
 
     def height(self, spread: Array) -> Array:
-        pulls, gaps = self._pulls(spread), self.seen.mean - self.centre(spread)
-        return floats(-self.seen.scatter @ (1 + spread * pulls) ** 2 - self.seen.n @ (pulls * gaps) ** 2)
+        pulls, gaps = self._pulls(spread), self.summary.mean - self.centre(spread)
+        return floats(-self.summary.scatter @ (1 + spread * pulls) ** 2 - self.summary.n @ (pulls * gaps) ** 2)
 
     def slope(self, spread: Array) -> Array:
-        pulls, gaps, n = self._pulls(spread), self.seen.mean - self.centre(spread), self.seen.n
-        return floats(pulls**2 @ (n * (n - 1) * pulls * gaps**2 - self.seen.scatter * (1 + spread * pulls)))
+        pulls, gaps, n = self._pulls(spread), self.summary.mean - self.centre(spread), self.summary.n
+        return floats(pulls**2 @ (n * (n - 1) * pulls * gaps**2 - self.summary.scatter * (1 + spread * pulls)))
 
     def nodes(self) -> Array:
-        return self.reach(self.seen.scatter.sum() / self.seen.n.sum())
+        return self.reach(self.summary.scatter.sum() / self.summary.n.sum())
 
 
 @dataclass(frozen=True, eq=False)
@@ -142,8 +144,8 @@ class OnTotals(Criterion):
     repeats: Array
 
     @classmethod
-    def of(cls, seen: Events) -> Self:
-        pairs, repeats = np.unique(seen.events + 1j * seen.exposure, return_counts=True)
+    def of(cls, summary: Events) -> Self:
+        pairs, repeats = np.unique(summary.events + 1j * summary.exposure, return_counts=True)
         return cls(pairs.real.copy(), pairs.imag.copy(), floats(repeats))
 
     @property
@@ -240,9 +242,9 @@ def by_moments(n: Array, means: Array, within: float, growth: float) -> Found:
     return Found(mean, float(between / variance) if variance > 0 else np.inf)
 
 
-def from_one_exponential_sample(seen: Moments) -> Found:
+def from_one_exponential_sample(summary: Moments) -> Found:
     """Geisser's estimate from how far the sd of the times exceeds their mean."""
-    n, mean, scatter = (float(figure.sum()) for figure in (seen.n, seen.mean, seen.scatter))
+    n, mean, scatter = (float(figure.sum()) for figure in (summary.n, summary.mean, summary.scatter))
     if n < 2:
         raise InputError('method="moments" needs at least two values.')
     excess = 1 - n * mean**2 / scatter if scatter else 0

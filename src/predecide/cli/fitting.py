@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Mapping
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
 import click
 
@@ -19,27 +19,15 @@ from predecide.cli.options import (
 )
 from predecide.cli.reading import data_from, reading_options, refuse_reading_options
 from predecide.core.errors import InputError, listed
+from predecide.models.registry import FAMILIES
 
 AUTO = "auto"
-MODELS = {
-    AUTO: "Auto",
-    "normal": "Normal",
-    "binomial": "Binomial",
-    "poisson": "Poisson",
-    "negative-binomial": "NegativeBinomial",
-    "beta-binomial": "BetaBinomial",
-    "exponential": "Exponential",
-    "lognormal": "LogNormal",
-    "weibull": "Weibull",
-    "gamma": "Gamma",
-    "student-t": "StudentT",
-    "shifted-exponential": "ShiftedExponential",
-    "distribution-free": "DistributionFree",
-    "normal-mixture": "NormalMixture",
-}
+MODELS = {AUTO: "Auto", **FAMILIES}
 SUMMARIES = {"normal": ("n", "mean", "sd"), "binomial": ("successes", "trials"), "poisson": ("events", "exposure")}
 WITHOUT_A_MEAN = ("LogNormal", "Gamma", "Weibull")
-COLUMNS = ("trials", "exposure", "censored", "failed", "below_limit", "upper", "counts")
+COLUMNS = ("trials", "exposure", "censored", "failed", "below_limit", "upper", "entry", "counts")
+POOLING = ("pool", "batch", "between_sd")
+TIMING = ("time", "season", "gaps", "every", "combine")
 STATISTICS = tuple(name for names in SUMMARIES.values() for name in names)
 PRIOR = ("prior_mean", "prior_n")
 ESTIMATE = ("estimate", "se", "df")
@@ -69,6 +57,7 @@ censoring_options = option_group(
     click.option("--below-limit", metavar="COL[=CODE]", help="One that is so where the value is a detection limit."),
     click.option("--censored", "ambiguous", hidden=True, expose_value=False, callback=_refuse_censored),
     click.option("--upper", metavar="COL", help="High ends, where COLUMN has low ones. A blank is still running."),
+    click.option("--entry", metavar="COL", help="The age at which each unit came under observation."),
     click.option("--counts", metavar="COL", help="A column that says how many times each row occurred."),
 )
 column_options = option_group(
@@ -100,12 +89,35 @@ model_options = option_group(
     ),
     setting_options,
 )
-fit_options = option_group(file_options, column_options, summary_options, model_options, reading_options)
+pooling_options = option_group(
+    click.option("--pool", is_flag=True, default=None, help="Let the groups of --by borrow from each other."),
+    click.option("--batch", metavar="COL", help="Rows come in these batches; answer for a value from a new one."),
+    click.option("--between-sd", type=NUMBER, help="The scale of the prior on the sd between groups or batches."),
+)
+timing_options = option_group(
+    click.option("--time", metavar="COL", help="The date, time or period of each row, for a series."),
+    click.option("--season", type=click.IntRange(1), metavar="N", help="Periods in a season, if not as the dates say."),
+    click.option("--gaps", type=click.Choice(["zero", "unknown"]), help="What a period with no row means."),
+    click.option("--every", type=click.Choice(["day", "week", "month"]), help="Merge the rows of each such period."),
+    click.option("--combine", type=click.Choice(["sum", "mean"]), help="How --every merges them."),
+)
+formula_options = option_group(
+    click.option("--formula", help='A regression, such as "y ~ x", in place of COLUMN.'),
+    click.option("--new", metavar="FILE", help="With --formula: the rows to answer for."),
+    click.option("--variance", metavar="COL", help="With --formula: each row's variance, up to a common factor."),
+)
+fit_options = option_group(
+    file_options, column_options, summary_options, model_options, pooling_options, reading_options
+)
 
 
 def fit_from(options: Mapping[str, Any], *, needs: Literal["mean", "total"] | None = "mean") -> "pre.Fit":
     """The fit that the options of `fit_options` describe. An automatic choice has what the question needs."""
+    if options.get("formula") is not None:
+        return _regression(options)
+    refuse_options(options, ["variance"], "without --formula")
     if options["file"] is None:
+        refuse_options(options, (*POOLING, *TIMING), "without a file")
         return _from_estimate(options) if chosen(options, ESTIMATE) else _from_summary(options)
     fit = _from_file({**options, "model": options["model"] or AUTO})
     if needs and fit.choice and fit.model_name in WITHOUT_A_MEAN:
@@ -113,6 +125,40 @@ def fit_from(options: Mapping[str, Any], *, needs: Literal["mean", "total"] | No
 
         return with_a_mean(fit, of_totals=needs == "total")
     return fit
+
+
+def at_new_rows(fit: Any, options: Mapping[str, Any]) -> "pre.Fit":
+    """What questions are put to: a regression at the rows of --new, and any other fit as it is."""
+    if options.get("formula") is None:
+        refuse_options(options, ["new"], "without --formula")
+        return cast("pre.Fit", fit)
+    if options["new"] is None:
+        raise InputError("--formula needs two files: FILE with the data, and --new FILE with the rows to answer for.")
+    return cast("pre.Fit", fit.at(data_from(options, "new")))
+
+
+def _regression(options: Mapping[str, Any]) -> "pre.Fit":
+    model, arguments = regression_and_columns(options)
+    return cast("pre.Fit", model.fit(**arguments))
+
+
+def regression_and_columns(options: Mapping[str, Any]) -> tuple[Any, dict[str, Any]]:
+    """The regression that --formula describes, and the arguments with which to fit it to the file."""
+    if options["file"] is None:
+        raise InputError("--formula needs a FILE with the data.")
+    if options["column"] is not None:
+        raise InputError(f'The formula names the columns, so leave out "{options["column"]}".')
+    unused = (*PRIOR, *(name for name in STATISTICS if name not in COLUMNS), *ESTIMATE, "pool", "batch", *TIMING)
+    refuse_options(options, unused, "with --formula")
+    if options["model"] is None:
+        refuse_options(options, ["shape"], "unless --model names a family that takes it")
+    family = {"family": model_from(options["model"], options)} if options["model"] else {}
+    columns = chosen(options, (*COLUMNS, "variance", "between_sd"))
+    return pre.Regression(options["formula"], **family), {
+        "data": data_from(options),
+        "by": options["by"] or None,
+        **columns,
+    }
 
 
 def model_from(name: str, options: Mapping[str, Any]) -> Any:
@@ -149,7 +195,9 @@ def model_and_columns(options: Mapping[str, Any]) -> tuple[Any, dict[str, Any]]:
         _refuse_mixed_kinds(options)
     elif not model.roles["values"].takes_flags:
         refuse_options(options, ["success"], f"with --model {options['model']}, which takes no yes or no")
-    columns = chosen(options, COLUMNS)
+    if options.get("time") is None:
+        refuse_options(options, TIMING, "without --time")
+    columns = chosen(options, (*COLUMNS, *POOLING, *TIMING))
     return model, {"values": options["column"], "data": data_from(options), "by": options.get("by") or None, **columns}
 
 

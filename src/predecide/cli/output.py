@@ -12,7 +12,7 @@ import click
 
 import predecide as pre
 from predecide.cli.options import option_group
-from predecide.core.arrays import quietly
+from predecide.core.arrays import ignore_float_errors
 from predecide.core.errors import InputError, listed
 from predecide.present.export import as_json
 
@@ -37,7 +37,7 @@ output_options = option_group(
 )
 
 
-@quietly
+@ignore_float_errors
 def show(result: "pre.Result", options: Mapping[str, Any], fit: "pre.Fit | None" = None) -> None:
     """Save what was asked for, then print the result."""
     context = click.get_current_context()

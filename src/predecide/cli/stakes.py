@@ -1,4 +1,4 @@
-"""The options that say what a question is about, and what errors cost."""
+"""The options that say what errors cost."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -8,17 +8,12 @@ import click
 import numpy as np
 
 import predecide as pre
-from predecide.cli.fitting import fit_from
-from predecide.cli.options import PLAUSIBLE, Decorator, option_group, refuse_unused
+from predecide.cli.options import PLAUSIBLE, Decorator, option_group
 from predecide.cli.output import show
 from predecide.core import checks
-from predecide.core.errors import listed
 
 LOSSES = ["constant", "linear", "quadratic", "multiplicative"]
 VERDICT_MATCHED = 3
-WAYS_OUT = dict.fromkeys(("sd", "variance"), "--model normal, whose answer is too sure if the values are skewed") | {
-    "rate": "--model poisson for counts, or --model exponential for times"
-}
 
 
 def loss_option(error: str, shapes: Sequence[str] = LOSSES) -> Decorator:
@@ -28,15 +23,6 @@ def loss_option(error: str, shapes: Sequence[str] = LOSSES) -> Decorator:
     )
 
 
-quantity_options = option_group(
-    click.option(
-        "--about",
-        required=True,
-        metavar="mean|rate|sd|variance|next",
-        help="A parameter of the model, or the next observation. They can differ widely, so there is no default.",
-    ),
-    click.option("--next", "m", type=float, metavar="M", help="With --about next: the total of the next M."),
-)
 cost_options = option_group(
     click.option(
         "--cost-if-wrong",
@@ -49,31 +35,6 @@ cost_options = option_group(
         "--fail-on", multiple=True, metavar="ACTION", help="Exit with 3 if this is a verdict. May be impasse."
     ),
 )
-
-
-def quantity_from(options: Mapping[str, Any], about: str, m: float | None) -> "tuple[pre.Fit, pre.Distribution]":
-    """The fit, and the distribution of what the question is about."""
-    if about != "next":
-        refuse_unused({"next": m}, f"with --about {about}")
-        fit = fit_from(options, needs="mean" if about == "mean" else None)
-        return fit, fit.posterior(_parameter_of_pick(fit, about) if fit.choice else about)
-    grows = options["loss"] not in (None, "constant")
-    fit = fit_from(options, needs="total" if m is not None else "mean" if grows else None)
-    return fit, fit.predict() if m is None else fit.predict_total(m)
-
-
-def _parameter_of_pick(fit: "pre.Fit", about: str) -> str:
-    """The user did not name the family, so need not know what it calls its mean, or which family has the rest."""
-    known = fit.posteriors.middle().parameters()
-    if about in known:
-        return about
-    if about == "mean":
-        return "rate"
-    way_out = f" For the {about}, give {WAYS_OUT[about]}." if about in WAYS_OUT else ""
-    raise pre.InputError(
-        f"These data call for {fit.model_name}, which has no {about}. With it, --about takes: "
-        f"{listed(dict.fromkeys(['next', 'mean', *known]))}.{way_out}"
-    )
 
 
 def loss_from(name: str, over: Any, under: Any) -> "pre.losses.Loss":

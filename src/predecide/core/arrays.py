@@ -30,7 +30,7 @@ def unwrapped(values: ArrayLike) -> Any:
     return array.item() if array.ndim == 0 else array
 
 
-def quietly(function: Callable[P, T]) -> Callable[P, T]:
+def ignore_float_errors(function: Callable[P, T]) -> Callable[P, T]:
     """Silence NumPy in a public entry point: formulas overflow or divide by zero in branches that they discard."""
     return np.errstate(all="ignore")(function)
 

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from predecide.core.arrays import quietly
+from predecide.core.arrays import ignore_float_errors
 from predecide.core.errors import InputError, listed
 from predecide.data.columns import Column
 from predecide.data.dates import looks_like_date
@@ -92,7 +92,7 @@ class Inspection(Result):
         return Ranked(title, "rows with a value", found["name"], filled, kinds=found["kind"], x_scale="percent")
 
 
-@quietly
+@ignore_float_errors
 def inspect(data: Any) -> Inspection:
     """Show how a path, a `File` or a data frame is read: its columns, their kinds, blanks and non-detects.
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from predecide.core import checks
-from predecide.core.arrays import Array, floats, quietly, unwrapped
+from predecide.core.arrays import Array, floats, ignore_float_errors, unwrapped
 from predecide.core.errors import InputError
 from predecide.core.progress import tracked
 from predecide.decisions.decide import SIDES, Decision
@@ -159,7 +159,7 @@ class _Scorer:
     threshold: float | None
     impasse_cost: float
 
-    @quietly
+    @ignore_float_errors
     def figures(self, name: str, answers: Sequence[Any]) -> dict[str, Any]:
         if len({str if isinstance(answer, str) else type(answer) for answer in answers}) > 1:
             raise InputError(f'Rule "{name}" must always return the same kind of answer.')

@@ -21,7 +21,7 @@ def cheapest(law: Law, cost: Callable[[Array, Array], Array], expected: Function
     scores = leading(SCORES, shape_of(cost(median, median)))
     quantiles = law.at_score(scores)
     # Distinct nodes for counts too, and room for a minimum outside the bulk of the distribution.
-    nodes = quantiles + law.outline()[1] * scores**3 / 64
+    nodes = quantiles + law.rough_location_scale()[1] * scores**3 / 64
     if positive:
         nodes = np.maximum(nodes, quantiles / 2)
     if not law.discrete:  # rounding must not carry a quantile onto a pole of the loss
@@ -29,7 +29,7 @@ def cheapest(law: Law, cost: Callable[[Array, Array], Array], expected: Function
     rough = floats(sum(mass * cost(nodes, truth) for mass, truth in zip(MASSES, quantiles, strict=True)))
     low, middle, high = _only_dip(rough, expected, nodes) or least_node(expected, nodes)
     if np.any(at_edge := (low < high) & ((low == middle) | (middle == high))):
-        farther = _far_dip(expected, nodes, law.outline()[1], positive=positive)
+        farther = _far_dip(expected, nodes, law.rough_location_scale()[1], positive=positive)
         low, middle, high = np.where(at_edge & ~np.isnan(farther[1]), farther, (low, middle, high))
     unit = high - low
     step = minimum_between(

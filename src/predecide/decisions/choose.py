@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from predecide.core import checks
-from predecide.core.arrays import Array, floats, leading, quietly, shape_of, unwrapped
+from predecide.core.arrays import Array, floats, ignore_float_errors, leading, shape_of, unwrapped
 from predecide.core.errors import InputError, listed
 from predecide.core.groups import Groups
 from predecide.core.ranged import MONOTONE, Ranged, fixed, ranged, settled
@@ -95,7 +95,7 @@ class _Action:
         return settled(self.cost) + np.zeros_like(x)
 
 
-@quietly
+@ignore_float_errors
 def choose(distribution: object, actions: Any) -> Choice:
     """Choose the action with the least expected loss. A gain is a negative loss.
 
@@ -142,7 +142,7 @@ def choose(distribution: object, actions: Any) -> Choice:
 
 def _expected(law: Law, options: Sequence[_Action], of: Function = floats) -> Array:
     """All in one integral, on a new first axis, since finding the law's quantiles is most of the work."""
-    shape = shape_of(*(option.at(law.outline()[0]) for option in options), np.empty(law.shape))
+    shape = shape_of(*(option.at(law.rough_location_scale()[0]) for option in options), np.empty(law.shape))
     place = leading(np.arange(len(options)), shape)
     return expect_rough(
         law, lambda x: of(np.select([place == each for each in place.flat], [option.at(x) for option in options]))

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from predecide.core import checks
-from predecide.core.arrays import Array, quietly, unwrapped
+from predecide.core.arrays import Array, ignore_float_errors, unwrapped
 from predecide.core.errors import InputError
 from predecide.core.groups import Groups
 from predecide.core.ranged import ranged
@@ -16,8 +16,8 @@ from predecide.core.ranges import Figure, Range, ends
 from predecide.decisions.equilibrium import equilibrium
 from predecide.decisions.loss import Loss, lean
 from predecide.decisions.losses import TwoSided
-from predecide.decisions.panel import decision_panel
 from predecide.decisions.pictures import CostRatio, equilibrium_curves, losses_by_cost_ratio
+from predecide.decisions.sliders import decision_panel
 from predecide.decisions.stakes import (
     IMPASSE,
     TIE,
@@ -68,7 +68,7 @@ class Decision(Result):
     distribution: Distribution = field(metadata=NOT_EXPORTED)
     loss: Loss = field(metadata=NOT_EXPORTED)
 
-    @quietly
+    @ignore_float_errors
     def equilibrium(self, solve_for: str = "mean", **at: ArrayLike) -> Figure:
         """The value of one setting of the prior, or of the threshold, at which the actions tie.
 
@@ -175,7 +175,7 @@ class Decision(Result):
         return Table(columns, self.basis.grouping)
 
 
-@quietly
+@ignore_float_errors
 def decide(
     distribution: object, threshold: ArrayLike, loss: Loss, *, names: Mapping[str, str] | None = None
 ) -> Decision:

@@ -47,14 +47,14 @@ def equilibrium(
     models = _with_prior(owner, settings).variants().join(wholes)
 
     def law_under(model: Model[Any], whole: Whole) -> Law:
-        return question(fit.posterior_under(whole(model)))
+        return question(fit._population_under(whole(model)))
 
     if solve_for == "threshold":
         return _tying_threshold(models.map(lambda pair: law_under(*pair)), loss, usable)
 
     def tie(stake: tuple[tuple[Any, Whole], Loss]) -> list[Array]:
         (model, whole), settled_loss = stake
-        span = model.prior_span(solve_for, owner.seen)
+        span = model.prior_span(solve_for, owner._summary)
         if span.turns and owner is not fit:
             raise InputError("With the sds unknown, two prior means of one arm can give a tie. Use pooled=True.")
 
@@ -93,7 +93,7 @@ def _with_prior(fit: Fit, settings: dict[str, Any]) -> Model[Any]:
     merged: dict[str, Plausible] = own.settings() if own is not None and type(own) is kind else {}
     for name, value in settings.items():
         rule = kind.rules[name]
-        merged[name] = rule.plausible(name, value) if isinstance(value, Range) else fit.checked(name, value, rule)
+        merged[name] = rule.plausible(name, value) if isinstance(value, Range) else fit._checked(name, value, rule)
     kind.require_pairs(merged)
     if "mean" in settings:
         PRIOR_WEIGHT("n", ends(merged["n"])[0])
@@ -105,7 +105,7 @@ def _with_prior(fit: Fit, settings: dict[str, Any]) -> Model[Any]:
 
 def _tying_setting(law_at: Callable[[Array], Law], span: Span, threshold: Array, loss: Loss) -> Array:
     start, step, low, high, turns = span
-    first, second = (law_at(floats(value)).outline()[0] for value in (start, start + step))
+    first, second = (law_at(floats(value)).rough_location_scale()[0] for value in (start, start + step))
     if turns:
         low, high = _rising_side(law_at, span, threshold, first, second)
         start = np.clip(start, low + step, high - step)
@@ -121,7 +121,7 @@ def _rising_side(
 
     The lead over the threshold, in scales, is a line over the root of a parabola, so it turns once.
     """
-    mirrored = law_at(floats(span.start - span.step)).outline()[0]
+    mirrored = law_at(floats(span.start - span.step)).rough_location_scale()[0]
     if np.any(np.abs(second + mirrored - 2 * first) > 1e-6 * np.abs(second - mirrored) + 1e-12 * np.abs(first)):
         raise InputError("Two prior means can give a tie for this quantity. Ask about the mean or a future value.")
     turn = span.start + span.step * (second - first) / (first - threshold)

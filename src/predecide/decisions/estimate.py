@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from predecide.core.arrays import Array, quietly
+from predecide.core.arrays import Array, ignore_float_errors
 from predecide.core.errors import InputError
 from predecide.core.ranged import ranged
 from predecide.core.ranges import Figure, Range
@@ -61,7 +61,7 @@ class Estimate(Result):
         return chart
 
 
-@quietly
+@ignore_float_errors
 def estimate(distribution: object, loss: Loss) -> Estimate:
     """Find the estimate with the least expected loss.
 
@@ -83,7 +83,7 @@ def estimate(distribution: object, loss: Loss) -> Estimate:
         law, settled_loss = stake
         value = settled_loss.best(law)
         found = np.isfinite(value)
-        cost = settled_loss.expected(law, np.where(found, value, law.outline()[0]))
+        cost = settled_loss.expected(law, np.where(found, value, law.rough_location_scale()[0]))
         if np.any(~found & np.isfinite(cost)):
             raise InputError("No estimate is best under this loss: its expected value goes on falling to one side.")
         return [value, cost]

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from predecide.core import checks
-from predecide.core.arrays import Array, Pair, Real, floats, quietly, unwrapped
+from predecide.core.arrays import Array, Pair, Real, floats, ignore_float_errors, unwrapped
 from predecide.core.ranged import MONOTONE, ranged, settled
 from predecide.core.ranges import Plausible, Range
 from predecide.decisions.cheapest import cheapest
@@ -33,7 +33,7 @@ class Loss(ABC):
     def in_words(self, *, over: bool, gap: str) -> str:
         """What an error on one side costs. `gap` completes "per unit", as "below 10" does."""
 
-    @quietly
+    @ignore_float_errors
     def __call__(self, estimate: ArrayLike, truth: ArrayLike) -> Any:
         loss = ranged(self).single("Calling a loss")
         return unwrapped(loss.cost(checks.numbers("estimate", estimate), checks.numbers("truth", truth)))

@@ -163,7 +163,7 @@ class Quadratic(Power):
         if np.all(over == under):
             return mean
         # The gradient bends one way only, so Newton's method cannot fail. The start is near a normal law's answer.
-        width = law.outline()[1]
+        width = law.rough_location_scale()[1]
         start = mean + width * 2.4 * np.arcsinh(np.log(under / over) / 6)
         last_step = 1e-9 if law.discrete else 1e-6  # on a smooth gradient it leaves an error of its square
         return newton(gradient, start, -np.inf, np.inf, within=last_step * width)

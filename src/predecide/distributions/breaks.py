@@ -11,7 +11,7 @@ import numpy as np
 from predecide.core.arrays import Array, Index, Mask, floats, leading, ranks_among_equals, shape_of
 from predecide.distributions.families.atoms import Empirical, Known
 from predecide.distributions.law import Law
-from predecide.distributions.ruler import Ruler
+from predecide.distributions.support_transform import SupportTransform
 from predecide.numerics.roots import Function, first_float
 
 REACH = 4.4  # in asinh of widths from the centre
@@ -37,7 +37,7 @@ def expect_rough(law: Law, function: Function, above: Array | None = None, at_mo
 
 def _breaks(law: Law, function: Function, low: Array, high: Array) -> Array:
     """The last value before each break, rising along a new first axis. An entry with fewer repeats one."""
-    ruler = Ruler.of(law)
+    ruler = SupportTransform.of(law)
     shape = shape_of(function(ruler.centre), low, high, np.empty(law.shape))
     at_once = max(CACHED // math.prod(shape), 8 * APART)
     far = np.linspace(-REACH, REACH, np.clip(at_once, FEWEST_POINTS, MOST_POINTS))

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from predecide.core import checks
-from predecide.core.arrays import Array, Shape, floats, leading, quietly, unwrapped
+from predecide.core.arrays import Array, Shape, floats, ignore_float_errors, leading, unwrapped
 from predecide.core.errors import InputError
 from predecide.core.groups import Groups, in_order_of
 from predecide.core.ranged import Ranged
@@ -52,7 +52,7 @@ class Distribution(Reportable):
         self.subject = subject or Subject()
 
     @cached_property
-    @quietly
+    @ignore_float_errors
     def shape(self) -> Shape:
         """() for one quantity, else the number of groups."""
         return self.laws.middle().shape
@@ -61,7 +61,7 @@ class Distribution(Reportable):
         """An argument that must pair off with the groups."""
         return checks.fitting(name, rule(name, in_order_of(self.subject.basis.grouping, name, value)), self.shape)
 
-    @quietly
+    @ignore_float_errors
     def figures(self, compute: Callable[[Law], Sequence[Array]], *, ordered: bool = True) -> list[Figure]:
         """Figures of the law, as users get them. `ordered` says that they move one way as the law shifts up."""
         return figures_over(self.laws if ordered else self.laws.unordered(), compute, self.subject.basis.usable)
@@ -105,12 +105,12 @@ class Distribution(Reportable):
         return self._quantile(shares, 1 - shares)
 
     @cached_property
-    @quietly
+    @ignore_float_errors
     def _is_staircase(self) -> bool:
         """Whether quantiles move over the ranges in whole steps, which would give a search no slope to follow."""
         return bool(self.laws.axes) and self.laws.middle().whole
 
-    @quietly
+    @ignore_float_errors
     def _quantile(self, below: Array, above: Array) -> Figure:
         below, above = floats(below), floats(above)
         if not self._is_staircase or below.size == 0:
@@ -185,7 +185,7 @@ class Distribution(Reportable):
             raise InputError("partial_moment needs an order of 1 or 2, and a finite limit: above or below.")
         return self._at(lambda law, at: Cut(law, at).moments(int(order))[below is None], limit)
 
-    @quietly
+    @ignore_float_errors
     def rvs(self, size: int | Shape | None = None, *, rng: object = None) -> float | Array:
         """Random draws, `size` of them for each group. They differ from call to call unless `rng` is a seed."""
         law = self.laws.single("rvs")
@@ -208,10 +208,10 @@ class Distribution(Reportable):
         inexact = bool(self.laws.axes) or self.laws.middle().discrete
         return f"{'at least ' * inexact}{words.stated_percent(level)} probability"
 
-    @quietly
+    @ignore_float_errors
     def width(self) -> Array:
         """A rough spread, which sets how many digits its values need in print."""
-        return np.broadcast_to(self.laws.middle().outline()[1], self.shape)
+        return np.broadcast_to(self.laws.middle().rough_location_scale()[1], self.shape)
 
     def report(self) -> Report:
         name, basis = words.sentence(self.subject.name), self.subject.basis
@@ -220,7 +220,7 @@ class Distribution(Reportable):
         table = Table(interval_cells(self.median(), *self.interval(), self.width()), basis.grouping)
         return Report([f"{name}: the median and a 95% interval."], [table], basis=basis)
 
-    @quietly
+    @ignore_float_errors
     def curve(self, label: str = "", *, reach: Sequence[float] = ()) -> Line | Bars:
         """The density, or the masses, of an ungrouped distribution, drawn at least as far as the values in `reach`."""
         return curve(self.laws, label, reach)

@@ -42,7 +42,7 @@ def hellinger(law: Law, other: Law) -> Array:
 def _over_both(law: Law, other: Law, share: Callable[[Array], Array]) -> Array:
     """The integral of a function of log(law/other) against law + other."""
     positive = not law.discrete and all(np.all(each.support()[0] == 0) for each in (law, other))
-    typical = other.outline()[0]
+    typical = other.rough_location_scale()[0]
 
     def integrand(x: Array) -> Array:
         if positive:  # the quantiles of a log-t reach values at which other densities give out
@@ -57,5 +57,5 @@ def _over_both(law: Law, other: Law, share: Callable[[Array], Array]) -> Array:
     if law.discrete:
         return law.expect(integrand) + other.expect(integrand)
     # A cut at the centre of a narrow law keeps the quadrature over a wide one from stepping past it.
-    cuts = (law, other.outline()[0]), (other, law.outline()[0])
+    cuts = (law, other.rough_location_scale()[0]), (other, law.rough_location_scale()[0])
     return floats(sum(each.expect(integrand, at_most=cut) + each.expect(integrand, above=cut) for each, cut in cuts))

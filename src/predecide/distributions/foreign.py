@@ -71,7 +71,7 @@ class ScipyLaw(Law):
         low, high = self.methods.source.support()
         return floats(low), floats(high)
 
-    def outline(self) -> Pair:
+    def rough_location_scale(self) -> Pair:
         low, middle, high = self._quartiles
         return middle, high - low + self.whole
 
@@ -95,7 +95,7 @@ class ScipyLaw(Law):
         if self.whole or not np.isfinite(end).all():
             return super().side_moment(order, at, upper=upper)
         way, tail = (1, self.methods.sf) if upper else (-1, self.methods.source.cdf)
-        centre, width = self.outline()
+        centre, width = self.rough_location_scale()
         marks = [way * (mark - at) for mark in (*peak_edges(centre, width), self.support()[not upper])]
         reach = np.maximum(way * (end - at), 0)
         edges: list[Real] = [0, reach, *(np.clip(mark, 0, reach) for mark in marks)]

@@ -7,7 +7,7 @@ from functools import partial
 from numpy.typing import ArrayLike
 
 from predecide.core import checks
-from predecide.core.arrays import quietly
+from predecide.core.arrays import ignore_float_errors
 from predecide.core.errors import InputError
 from predecide.core.ranged import fixed, together
 from predecide.distributions.distribution import Distribution, Subject
@@ -17,7 +17,7 @@ from predecide.distributions.mixed import Mixed
 from predecide.present.report import Basis, Derived
 
 
-@quietly
+@ignore_float_errors
 def as_distribution(candidate: object, name: str = "distribution") -> Distribution:
     """One of ours as it is, or one of SciPy's wrapped. Anything else is refused."""
     if isinstance(candidate, Distribution):

@@ -16,6 +16,7 @@ from scipy import special
 
 from predecide.core.arrays import (
     Array,
+    Index,
     Mask,
     Pair,
     Real,
@@ -57,7 +58,7 @@ class Law(ABC):
         """The log density, or for a discrete law the log mass."""
 
     @abstractmethod
-    def outline(self) -> Pair:
+    def rough_location_scale(self) -> Pair:
         """A cheap, rough centre (inside the support) and width, from which searches start."""
 
     def support(self) -> tuple[Real, Real]:
@@ -84,6 +85,11 @@ class Law(ABC):
     def entries(self, where: Mask) -> Self:
         """The law of just those entries, flattened."""
         return map_arrays(self, lambda array: picked(array, where))
+
+    def take(self, groups: Index) -> Self:
+        """The law of these groups, in this order."""
+        size = self.shape[-1:]
+        return map_arrays(self, lambda array: array[..., groups] if size and array.shape[-1:] == size else array)
 
     def cdf(self, x: Real) -> Array:
         return self.tails(floats(x))[0]
@@ -147,13 +153,13 @@ class Law(ABC):
 
     def solve(self, rising: Function) -> Array:
         """The value in the support at which a rising function is 0; -inf or inf if it lies beyond."""
-        return solve_rising(rising, *self.outline(), *self.support())
+        return solve_rising(rising, *self.rough_location_scale(), *self.support())
 
     def interval(self, level: Array, side: str = "both") -> Pair:
         """The central interval, or with `side` "upper" or "lower" the one that has only that limit."""
         if side == "both":
             return self.ppf((1 - level) / 2), self.isf((1 - level) / 2)
-        low, high = (np.broadcast_to(end, shape_of(level, self.outline()[0])) for end in self.support())
+        low, high = (np.broadcast_to(end, shape_of(level, self.rough_location_scale()[0])) for end in self.support())
         return (low, self.ppf(level)) if side == "upper" else (self.isf(level), high)
 
     def shortest_interval(self, level: Array) -> Pair:
@@ -174,7 +180,7 @@ class Law(ABC):
             return function(np.clip(x, *inner))
 
         at_ends = self._at_node(inside, start), self._at_node(inside, stop)
-        centre, width = self.outline()
+        centre, width = self.rough_location_scale()
         span = np.minimum(width, np.abs(limits[1] - limits[0]))
         rounding = Slack(noise=np.fmin(4 * np.spacing(np.abs(centre)) / span, 0.01))  # of values far from 0
         total = self.integral(inside, limits, shape_of(*at_ends), rounding)
@@ -217,7 +223,7 @@ class Law(ABC):
         return self.expect(lambda x: np.maximum(at - x, 0) ** order, at_most=at)
 
     def mean(self) -> Array:
-        centre = self.outline()[0]
+        centre = self.rough_location_scale()[0]
         if not self.has_moment(1).any():
             low, high = (np.where(np.isinf(end), end, 0) for end in self.support())
             return floats(low + high + 0 * centre)
@@ -226,9 +232,9 @@ class Law(ABC):
 
     def var(self) -> Array:
         if not self.has_moment(2).any():
-            return np.inf + 0 * self.outline()[0]
+            return np.inf + 0 * self.rough_location_scale()[0]
         mean = self.mean()
-        below, above = Cut(self, np.where(np.isfinite(mean), mean, self.outline()[0])).moments(2)
+        below, above = Cut(self, np.where(np.isfinite(mean), mean, self.rough_location_scale()[0])).moments(2)
         return below + above
 
     def tilted(self, power: float) -> Tilt:
@@ -292,8 +298,8 @@ class Tilted(Law):
     def support(self) -> tuple[Real, Real]:
         return self.base.support()
 
-    def outline(self) -> Pair:
-        return self.base.outline()
+    def rough_location_scale(self) -> Pair:
+        return self.base.rough_location_scale()
 
     def has_moment(self, order: float) -> Mask:
         return self.base.has_moment(order - self.power)

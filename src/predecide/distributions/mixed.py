@@ -1,9 +1,10 @@
 """Weighted sums of laws."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property, reduce
 from itertools import accumulate
+from typing import Any
 
 import numpy as np
 from scipy import special
@@ -21,13 +22,18 @@ BATCH = 2**17
 
 @dataclass(frozen=True, eq=False)
 class Mixed(Law):
-    """`parts` in the positive shares `weights`, which may differ by group."""
+    """`parts` in the shares `weights`, which may differ by group. A part with no weight may be nan."""
 
     parts: tuple[Law, ...]
     weights: tuple[Array, ...]
 
     def _weighted(self, values: Iterable[Array]) -> Array:
-        return floats(sum(weight * value for weight, value in zip(self.weights, values, strict=True)))
+        return floats(sum(weight * value for weight, value in zip(self.weights, self._heeded(values, 0), strict=True)))
+
+    def _heeded(self, values: Iterable[Any], otherwise: float) -> Iterator[Array]:
+        """A figure of each part, with another in its place where the part has no weight."""
+        for weight, value in zip(self.weights, values, strict=True):
+            yield value if np.all(weight != 0) else np.where(weight == 0, otherwise, value)
 
     def weighted_pairs(self, pair: Callable[[Law], Pair]) -> Pair:
         below, above = zip(*map(pair, self.parts), strict=True)
@@ -47,14 +53,14 @@ class Mixed(Law):
 
     def support(self) -> tuple[Real, Real]:
         lows, highs = zip(*(part.support() for part in self.parts), strict=True)
-        return reduce(np.minimum, lows), reduce(np.maximum, highs)
+        return reduce(np.minimum, self._heeded(lows, np.inf)), reduce(np.maximum, self._heeded(highs, -np.inf))
 
-    def outline(self) -> Pair:
-        centre, width = self.weighted_pairs(lambda part: part.outline())
-        return centre, width + self._weighted(np.abs(part.outline()[0] - centre) for part in self.parts)
+    def rough_location_scale(self) -> Pair:
+        centre, width = self.weighted_pairs(lambda part: part.rough_location_scale())
+        return centre, width + self._weighted(np.abs(part.rough_location_scale()[0] - centre) for part in self.parts)
 
     def has_moment(self, order: float) -> Mask:
-        return reduce(np.logical_and, (part.has_moment(order) for part in self.parts))
+        return np.asarray(reduce(np.logical_and, self._heeded((part.has_moment(order) for part in self.parts), True)))
 
     def tails(self, x: Array) -> Pair:
         below, above = self.weighted_pairs(lambda part: part.tails(x))
@@ -65,11 +71,12 @@ class Mixed(Law):
 
     def logpdf(self, x: Array) -> Array:
         terms = (np.log(weight) + part.logpdf(x) for weight, part in zip(self.weights, self.parts, strict=True))
-        return floats(reduce(np.logaddexp, terms))
+        return floats(reduce(np.logaddexp, self._heeded(terms, -np.inf)))
 
     def inner_quantile(self, tail: Array, upper: Mask) -> Array:
-        each = np.broadcast_arrays(*(part.inner_quantile(tail, upper) + 0 * self.weights[0] for part in self.parts))
-        low, high = np.min(each, axis=0), np.max(each, axis=0)
+        quantiles = (part.inner_quantile(tail, upper) + 0 * self.weights[0] for part in self.parts)
+        each = np.broadcast_arrays(*self._heeded(quantiles, np.nan))
+        low, high = np.fmin.reduce(each), np.fmax.reduce(each)
         if self.discrete:
             return floats(first_float(self.reaches(tail, upper), low, high) + 0 * low)
         score = np.where(upper, -1, 1) * normal_score(tail, 1 - tail)
@@ -143,7 +150,7 @@ class Blend(Law):
     def var(self) -> Array:
         return floats((self.members.var() + (self.members.mean() - self.mean()) ** 2) @ self.weights)
 
-    def outline(self) -> Pair:
+    def rough_location_scale(self) -> Pair:
         return self.mean(), np.sqrt(self.var())
 
     def tails(self, x: Array) -> Pair:

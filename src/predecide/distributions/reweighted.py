@@ -55,12 +55,12 @@ class Reweighted(Law):
 
     @cached_property
     def shape(self) -> Shape:
-        return self.weight.log(self.base.outline()[0]).shape
+        return self.weight.log(self.base.rough_location_scale()[0]).shape
 
     def support(self) -> tuple[Real, Real]:
         return self.base.support()
 
-    def outline(self) -> Pair:
+    def rough_location_scale(self) -> Pair:
         low, middle, high = self.ppf(leading([0.16, 0.5, 0.84], self.shape))
         return middle, (high - low) / 2
 

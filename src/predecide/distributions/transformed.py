@@ -36,14 +36,14 @@ class Transformed(Law):
 
     @cached_property
     def shape(self) -> Shape:
-        return shape_of(*self.outline())
+        return shape_of(*self.rough_location_scale())
 
     def support(self) -> tuple[Real, Real]:
         low, high = self.base.support()
         return self.forward(floats(low)), self.forward(floats(high))
 
-    def outline(self) -> Pair:
-        centre, width = self.base.outline()
+    def rough_location_scale(self) -> Pair:
+        centre, width = self.base.rough_location_scale()
         return self.forward(centre), width * self.slope(centre)
 
     def tails(self, x: Array) -> Pair:
@@ -192,8 +192,8 @@ class Exp(Transformed):
     def slope(self, x: Array) -> Array:
         return np.exp(x)
 
-    def outline(self) -> Pair:
-        centre, width = self.base.outline()
+    def rough_location_scale(self) -> Pair:
+        centre, width = self.base.rough_location_scale()
         value = np.exp(np.clip(centre, -700, 700))
         return value, value * np.minimum(width, 1)
 
@@ -202,7 +202,7 @@ class Exp(Transformed):
 
     def logpdf(self, x: Array) -> Array:
         starts_flat = (x == 0) & (self.lowest_order == -1)  # as an exponential density does
-        return super().logpdf(np.where(starts_flat, 1e-100 * self.outline()[0], x))
+        return super().logpdf(np.where(starts_flat, 1e-100 * self.rough_location_scale()[0], x))
 
     def solve(self, rising: Function) -> Array:
         return np.exp(self.base.solve(lambda x: rising(np.exp(np.minimum(x, 700)))))
@@ -210,7 +210,7 @@ class Exp(Transformed):
     def _if_finite(self, order: float, moment: Callable[[], Array]) -> Array:
         """A figure that rests on the moment of this order, worked out only if some group has it."""
         finite = self.has_moment(order)
-        return np.where(finite, moment() if finite.any() else 0, np.inf + 0 * self.outline()[0])
+        return np.where(finite, moment() if finite.any() else 0, np.inf + 0 * self.rough_location_scale()[0])
 
     def _power_mean(self, order: float) -> Array:
         return self._if_finite(order, lambda: np.exp(order * self.base.mean() + self.base.cumulant(floats(order))))
@@ -228,7 +228,7 @@ class Exp(Transformed):
         """By parts, as that needs only tails, which are far cheaper than quantiles."""
         if upper:
             return self._if_finite(order, partial(self._excess, order, at)) + 0 * at
-        top, (centre, width) = np.log(np.maximum(at, 1e-300)), self.base.outline()
+        top, (centre, width) = np.log(np.maximum(at, 1e-300)), self.base.rough_location_scale()
 
         def by_parts(depth: Array) -> Array:
             return floats(order * (-np.expm1(-depth)) ** (order - 1) * np.exp(-depth) * self.base.cdf(top - depth))
@@ -241,7 +241,7 @@ class Exp(Transformed):
         return np.inf
 
     def _excess(self, order: int, at: Array) -> Array:
-        centre, width = self.base.outline()
+        centre, width = self.base.rough_location_scale()
         start = np.log(np.maximum(at, 1e-300))
         stop = np.maximum(start, np.minimum(self.last_log(), 700 / order))
 

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from predecide.core import checks
-from predecide.core.arrays import Array, Mask, floats, quietly
+from predecide.core.arrays import Array, Mask, floats, ignore_float_errors, with_fields
 from predecide.core.errors import InputError
 from predecide.core.ranged import Ranged
 from predecide.data.censoring import CENSORING_ROLES, distinct_rows
@@ -20,15 +20,16 @@ from predecide.data.sample import Sample
 from predecide.data.summaries.distinct import Distinct, as_distinct, censoring_of
 from predecide.distributions.distribution import Distribution, Subject
 from predecide.distributions.law import Law
+from predecide.inference.population import Population
 from predecide.models.fit import Fit, said, whole_if_possible
-from predecide.models.model import REPEATS, Model
-from predecide.models.posterior import Posterior
+from predecide.models.model import REPEATS
+from predecide.models.one_sample import OneSample
 from predecide.present import words
 from predecide.present.charts import Chart
 
 if TYPE_CHECKING:  # the grid is loaded only when it is needed, so that a closed form answers sooner
-    from predecide.models.gridded.likelihood import Likelihood
-    from predecide.models.gridded.posterior import GridPosterior
+    from predecide.inference.grid.likelihood import Likelihood
+    from predecide.inference.grid.population import GridPopulation
 
 MOST_LIMITS = 100  # different detection limits that get a message of their own
 
@@ -37,7 +38,7 @@ def censored_roles(rule: checks.Rule) -> dict[str, Role]:
     return {"values": Role(rule, takes_limits=True), **CENSORING_ROLES, "counts": REPEATS}
 
 
-class Likeliest(NamedTuple):
+class MaxLikelihood(NamedTuple):
     """The maximum of each group's likelihood. The spread is σ, or one over the shape."""
 
     log_likelihood: Array
@@ -45,29 +46,34 @@ class Likeliest(NamedTuple):
 
 
 @dataclass(frozen=True)
-class GridModel(Model[Any]):
+class GridModel(OneSample):
     """A family whose posterior is laid on a grid, unless a subclass has a closed form for the data at hand."""
 
     @abstractmethod
-    def likelihood(self, seen: Any) -> "Likelihood":
+    def likelihood(self, summary: Any) -> "Likelihood":
         """Times the prior."""
 
-    @quietly
-    def gridded(self, seen: Any) -> "GridPosterior":
-        from predecide.models.gridded.posterior import GridPosterior
+    @ignore_float_errors
+    def gridded(self, summary: Any) -> "GridPopulation":
+        from predecide.inference.grid.population import GridPopulation
 
-        return GridPosterior(self.likelihood(seen))
+        return GridPopulation(self.likelihood(summary), self)
 
-    def posterior(self, seen: Any) -> Posterior:
-        return self.gridded(seen)
+    def population(self, summary: Any) -> Population:
+        return self.gridded(summary)
 
-    @quietly
-    def likeliest(self, seen: Any) -> Likeliest:
-        """From `fit.seen`, for a model with no prior and no range. It lays no grid."""
-        family = self.likelihood(seen)
+    def max_log_likelihood(self, summary: Any) -> Array:
+        return with_fields(self, prior=None).max_likelihood(summary).log_likelihood
+
+    @ignore_float_errors
+    def max_likelihood(self, summary: Any) -> MaxLikelihood:
+        """From `fit._summary`, for a model with no prior and no range. It lays no grid."""
+        family = self.likelihood(summary)
         spread, _, height = family.peak()
         exact = family.rows.where(family.rows.kinds["exact"])
-        return Likeliest(family.shaped(height) - family.on_logs * exact.total(exact.low), family.shaped(np.exp(spread)))
+        return MaxLikelihood(
+            family.shaped(height) - family.on_logs * exact.total(exact.low), family.shaped(np.exp(spread))
+        )
 
 
 @dataclass(frozen=True)
@@ -102,44 +108,52 @@ class CensoredModel(GridModel):
         counts = {kind: count.sum() for kind, count in censoring_of(sample.summary).items()}
         return ", ".join(f"{words.stated(counts[kind])} {name}" for kind, name in names.items() if counts[kind])
 
-    def describe_data(self, seen: Any) -> str:
-        counts = {kind: count.sum() for kind, count in censoring_of(seen).items()}
-        lifetimes = self.of_lifetimes or counts["running"] > 0
-        names = {
-            "exact": "failed" if lifetimes else "detected" if counts["below"] else "exact",
-            "below": "failed before the first inspection" if counts["running"] else "below a limit",
-            "within": "failed between inspections" if lifetimes else "between two limits",
-            "running": "still running",
-        }
-        shown = [kind for kind in names if counts[kind] or kind == "exact" or (kind == "running" and lifetimes)]
-        if shown == ["exact"]:
-            return words.counted(counts["exact"], "value")
-        return ", ".join(f"{words.stated(counts[kind])} {names[kind]}" for kind in shown)
+    def describe_data(self, summary: Any) -> str:
+        return describe_censored(summary, of_lifetimes=self.of_lifetimes)
 
 
-def undetected(seen: Distinct) -> dict[str, Mask]:
+def describe_censored(summary: Any, *, of_lifetimes: bool) -> str:
+    counts = {kind: count.sum() for kind, count in censoring_of(summary).items()}
+    lifetimes = of_lifetimes or counts["running"] > 0
+    names = {
+        "exact": "failed" if lifetimes else "detected" if counts["below"] else "exact",
+        "below": "failed before the first inspection" if counts["running"] else "below a limit",
+        "within": "failed between inspections" if lifetimes else "between two limits",
+        "running": "still running",
+    }
+    shown = [kind for kind in names if counts[kind] or kind == "exact" or (kind == "running" and lifetimes)]
+    if shown == ["exact"]:
+        return words.counted(counts["exact"], "value")
+    return ", ".join(f"{words.stated(counts[kind])} {names[kind]}" for kind in shown)
+
+
+def undetected(summary: Distinct) -> dict[str, Mask]:
     """The problem of groups in which every value is below a limit."""
-    none = (seen.censoring()["below"] == seen.n) & (seen.n > 0)
-    largest = np.where(none, seen.largest(seen.high), np.nan)
+    none = (summary.censoring()["below"] == summary.n) & (summary.n > 0)
+    largest = np.where(none, summary.largest(summary.high), np.nan)
     limits = np.unique(largest[none])[:MOST_LIMITS]
     named = {f"nothing was detected; the largest limit is {words.stated(limit)}": largest == limit for limit in limits}
     return named | {"nothing was detected": none}
 
 
-def unplaced(seen: Distinct, no_failures: str) -> dict[str, Mask]:
+def unplaced(summary: Distinct, no_failures: str) -> dict[str, Mask]:
     """The problems of groups whose rows all allow the values to be as low, or as high, as one likes."""
-    return {"there are no values": seen.n == 0, **undetected(seen), no_failures: seen.censoring()["running"] == seen.n}
+    return {
+        "there are no values": summary.n == 0,
+        **undetected(summary),
+        no_failures: summary.censoring()["running"] == summary.n,
+    }
 
 
-def unspread(seen: Distinct, remedy: str) -> dict[str, Mask]:
+def unspread(summary: Distinct, remedy: str) -> dict[str, Mask]:
     """The problems of groups whose rows do not bound the spread, under a default prior."""
-    bounded = seen.where(seen.kinds["exact"] | seen.kinds["within"])
+    bounded = summary.where(summary.kinds["exact"] | summary.kinds["within"])
     return {
         f"the spread needs two different values that are exact or between two limits; {remedy}": (
-            bounded.lengths.reshape(seen.n.shape) < 2
+            bounded.lengths.reshape(summary.n.shape) < 2
         ),
         f"one value could explain every row, so the spread is unknown; {remedy}": (
-            seen.largest(seen.low) <= seen.smallest(seen.high)
+            summary.largest(summary.low) <= summary.smallest(summary.high)
         ),
     }
 
@@ -163,14 +177,14 @@ class CensoredFit(FitWithCensoring):
         def __getitem__(self, key: Any) -> "CensoredFit": ...
 
     @cached_property
-    @quietly
-    def _gridded(self) -> Ranged["GridPosterior"]:
-        if isinstance(self.seen, Distinct):
-            return cast("Ranged[GridPosterior]", self.posteriors)
-        return self.model.variants().map(methodcaller("gridded", self.seen))
+    @ignore_float_errors
+    def _gridded(self) -> Ranged["GridPopulation"]:
+        if isinstance(self._summary, Distinct):
+            return cast("Ranged[GridPopulation]", self._populations)
+        return self.model.variants().map(methodcaller("gridded", self._summary))
 
-    @quietly
-    def _ask_grid(self, name: str, question: Callable[["GridPosterior"], Law]) -> Distribution:
+    @ignore_float_errors
+    def _ask_grid(self, name: str, question: Callable[["GridPopulation"], Law]) -> Distribution:
         return Distribution(self._gridded.unordered().map(question), Subject(name, self))
 
     def predict(self, *, age: ArrayLike = 0) -> Distribution:
@@ -183,7 +197,7 @@ class CensoredFit(FitWithCensoring):
             >>> [round(fit.predict(age=age).cdf(200), 2) for age in (0, 800)]
             [0.01, 0.74]
         """
-        ages = self.checked("age", age, checks.non_negative)
+        ages = self._checked("age", age, checks.non_negative)
         if ages.ndim == 0 and ages == 0:
             return super().predict()
         return self._remaining(f"the life left at age {said(ages, 'as given')}", ages)
@@ -191,7 +205,7 @@ class CensoredFit(FitWithCensoring):
     def _remaining(self, name: str, age: Array) -> Distribution:
         return self._ask_grid(name, methodcaller("remaining", age))
 
-    @quietly
+    @ignore_float_errors
     def predict_failures(
         self, within: ArrayLike, ages: ArrayLike | None = None, *, counts: ArrayLike | None = None
     ) -> Distribution:
@@ -207,7 +221,7 @@ class CensoredFit(FitWithCensoring):
             >>> fit.predict_failures(200, [100, 600], counts=[50, 20]).interval(0.9)
             (5.0, 19.0)
         """
-        period = self.checked("within", within, checks.positive)
+        period = self._checked("within", within, checks.positive)
         if period.shape not in ((), self.shape):
             raise InputError("within must be one number, or one for each group. Ask about other periods one by one.")
         units = self._running_units(counts) if ages is None else _units_aged(ages, counts)
@@ -217,7 +231,7 @@ class CensoredFit(FitWithCensoring):
         )
 
     def _failures(self, name: str, units: Distinct, within: Array) -> Distribution:
-        from predecide.models.gridded.failures import failures
+        from predecide.inference.grid.failures import failures
 
         return self._ask_grid(name, partial(failures, ages=units, within=within))
 
@@ -242,12 +256,12 @@ class CensoredFit(FitWithCensoring):
             return count
         return Distribution(count.laws, replace(count.subject, name=f"{count.subject.name} (of new units)"))
 
-    @quietly
+    @ignore_float_errors
     def chart(self) -> Chart:
         """For lifetimes and censored values, the data and the fit on probability paper. Otherwise the next value."""
         from predecide.models.probability_plot import probability_plot
 
-        on_paper = self.model.of_lifetimes or isinstance(self.seen, Distinct)
+        on_paper = self.model.of_lifetimes or isinstance(self._summary, Distinct)
         if on_paper and not self.shape and self.sample.batches:
             return probability_plot(self)
         return super().chart()

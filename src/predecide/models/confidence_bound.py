@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from predecide.core import checks
-from predecide.core.arrays import Array, Mask, floats, quietly, unwrapped
+from predecide.core.arrays import Array, Mask, floats, ignore_float_errors, unwrapped
 from predecide.core.errors import InputError
 from predecide.data.summaries.summary import Events
 from predecide.distributions.families.continuous import Beta, Gamma
@@ -22,9 +22,9 @@ class FitWithBound(Fit):
     """The fit of a model with a rate."""
 
     @abstractmethod
-    def _bound(self, seen: Events, level: Array, *, upper: bool) -> Array: ...
+    def _bound(self, summary: Events, level: Array, *, upper: bool) -> Array: ...
 
-    @quietly
+    @ignore_float_errors
     def confidence_bound(self, level: ArrayLike = 0.95, *, side: str = "upper") -> Any:
         """The classical "upper" or "lower" bound on the rate. It rests on the data alone and ignores the prior.
 
@@ -35,7 +35,7 @@ class FitWithBound(Fit):
             >>> round(pre.Binomial().from_summary(successes=0, trials=59).confidence_bound(), 4)
             0.0495
         """
-        wanted = self.checked("level", level, checks.probability)
+        wanted = self._checked("level", level, checks.probability)
         upper = checks.one_of("side", side, ("upper", "lower")) == "upper"
         if not isinstance(self.sample.summary, Events):
             raise InputError(
@@ -43,23 +43,23 @@ class FitWithBound(Fit):
             )
         return unwrapped(self._bound(self.sample.summary, wanted, upper=upper))
 
-    def _sides_to_print(self, seen: Events) -> dict[str, Mask]:
-        return {"upper": seen.events < FEW}
+    def _sides_to_print(self, summary: Events) -> dict[str, Mask]:
+        return {"upper": summary.events < FEW}
 
-    @quietly
+    @ignore_float_errors
     def facts(self) -> Mapping[str, str]:
-        seen = self.sample.summary
-        if not isinstance(seen, Events):
+        summary = self.sample.summary
+        if not isinstance(summary, Events):
             return super().facts()
-        sides = {side: few & (seen.exposure > 0) for side, few in self._sides_to_print(seen).items()}
+        sides = {side: few & (summary.exposure > 0) for side, few in self._sides_to_print(summary).items()}
         said = [self._bound_in_words(side, few) for side, few in sides.items() if few.any()]
         bound = f"the classical 95% confidence bound on the rate, from the data alone: {'; '.join(said)}"
         bound += " (see confidence_bound)" * bool(self.shape)
         return {**super().facts(), "Bound": bound} if said else super().facts()
 
     def _bound_in_words(self, side: str, few: Mask) -> str:
-        seen = self.sample.summary.take(np.flatnonzero(few)) if self.shape else self.sample.summary
-        bounds = self._bound(seen, floats(0.95), upper=side == "upper")
+        summary = self.sample.summary.take(np.flatnonzero(few)) if self.shape else self.sample.summary
+        bounds = self._bound(summary, floats(0.95), upper=side == "upper")
         text = f"at {'most' if side == 'upper' else 'least'} {_spanned(bounds)}"
         groups = f"{words.counted(few.sum(), 'group')} with few {'events' if side == 'upper' else 'non-events'}"
         return f"{text} in {groups}" if self.shape else text
@@ -75,18 +75,18 @@ def _spanned(bounds: Array) -> str:
 
 
 class RateFit(FitWithBound):
-    def _bound(self, seen: Events, level: Array, *, upper: bool) -> Array:
+    def _bound(self, summary: Events, level: Array, *, upper: bool) -> Array:
         if upper:
-            return Gamma(seen.events + 1, seen.exposure).ppf(level)
-        return np.where(seen.events > 0, Gamma(np.maximum(seen.events, 1), seen.exposure).isf(level), 0)
+            return Gamma(summary.events + 1, summary.exposure).ppf(level)
+        return np.where(summary.events > 0, Gamma(np.maximum(summary.events, 1), summary.exposure).isf(level), 0)
 
 
 class BinomialFit(FitWithBound):
-    def _bound(self, seen: Events, level: Array, *, upper: bool) -> Array:
-        hits, misses = seen.events, seen.exposure - seen.events
+    def _bound(self, summary: Events, level: Array, *, upper: bool) -> Array:
+        hits, misses = summary.events, summary.exposure - summary.events
         if upper:
             return np.where(misses > 0, Beta(hits + 1, np.maximum(misses, 1)).ppf(level), 1)
         return np.where(hits > 0, Beta(np.maximum(hits, 1), misses + 1).isf(level), 0)
 
-    def _sides_to_print(self, seen: Events) -> dict[str, Mask]:
-        return {"lower": seen.exposure - seen.events < FEW, "upper": seen.events < FEW}
+    def _sides_to_print(self, summary: Events) -> dict[str, Mask]:
+        return {"lower": summary.exposure - summary.events < FEW, "upper": summary.events < FEW}

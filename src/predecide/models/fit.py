@@ -3,25 +3,27 @@
 from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property, partial
 from operator import methodcaller
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from predecide.core import checks
-from predecide.core.arrays import Array, Mask, any_of, arrays_in, floats, quietly, shape_of, unwrapped
+from predecide.core.arrays import Array, Mask, any_of, arrays_in, floats, ignore_float_errors, shape_of, unwrapped
 from predecide.core.errors import InputError
 from predecide.core.groups import Groups, in_order_of
 from predecide.core.ranged import Ranged
 from predecide.core.ranges import Figure
 from predecide.data.observing import are_names
+from predecide.data.rows import Rows
 from predecide.data.sample import Sample
+from predecide.data.summaries.counted import exposure_of
 from predecide.distributions.distribution import Distribution, Subject
-from predecide.distributions.fractions.demands import Content, Demand, is_next_value
+from predecide.distributions.fractions.requirements import Content, CoverageRequirement, is_next_value
 from predecide.distributions.law import Law
 from predecide.distributions.transformed import Divided
+from predecide.inference.population import Population
 from predecide.models.intervals import SIDES, checked_plan, rank_in_words
-from predecide.models.posterior import Posterior
 from predecide.numerics.box import corners, figures_over
 from predecide.present import words
 from predecide.present.charts import Chart
@@ -30,6 +32,7 @@ from predecide.present.result import Reportable
 
 if TYPE_CHECKING:
     from predecide.distributions.joint.multivariate_t import MultivariateT
+    from predecide.inference.leave_out.base import LeftOut
     from predecide.models.model import Model
 
 
@@ -53,8 +56,9 @@ class Fit(Basis, Reportable):
     """
 
     choice: Choice | None = None
+    has_predictors: ClassVar[bool] = False  # whether it predicts only `at` new rows
 
-    @quietly
+    @ignore_float_errors
     def __init__(self, model: "Model[Any]", sample: Sample[Any]) -> None:
         self.model, self.sample = model, sample
         self.shape = (len(sample.groups),) if sample.groups else ()
@@ -65,7 +69,7 @@ class Fit(Basis, Reportable):
             reason = next(reason for reason, found in self.problems.items() if found.any())
             left_out = f" ({words.counted(sample.missing.sum(), 'blank')} left out)" * bool(sample.missing.any())
             raise InputError(f"Cannot fit {self.model_name}{' to any group' * bool(self.shape)}: {reason}{left_out}.")
-        self.seen = sample.summary if np.all(self.usable) else sample.summary.blanked(np.asarray(self.usable))
+        self._summary = sample.summary if np.all(self.usable) else sample.summary.blanked(np.asarray(self.usable))
 
     def _problems(self) -> dict[str, Mask]:
         """A group must have a proper posterior under every plausible prior."""
@@ -81,7 +85,7 @@ class Fit(Basis, Reportable):
         return type(self.model).__name__
 
     @cached_property
-    @quietly
+    @ignore_float_errors
     def runner_up(self) -> "Fit | None":
         """After `Auto`, the fit of its second choice, if there is one that can be fitted. Otherwise None."""
         try:
@@ -90,9 +94,10 @@ class Fit(Basis, Reportable):
             return None
 
     @cached_property
-    @quietly
+    @ignore_float_errors
     def warnings(self) -> Mapping[str, str]:
-        """Signs that the model does not suit the data: "dispersion", "skew", "impossible", "order" and "prior".
+        """Signs that the model does not suit the data, by kind: "dispersion", "skew", "impossible", "misfit",
+        "order" and "prior".
 
         Each has a sentence that says what to do, and is printed with every result.
 
@@ -100,7 +105,7 @@ class Fit(Basis, Reportable):
             >>> list(pre.Poisson().fit([0, 7, 2, 15, 1, 4, 0, 9, 3, 22]).warnings)
             ['dispersion']
         """
-        from predecide.models.choosing.signs import warnings_of
+        from predecide.models.choosing.diagnostics import warnings_of
 
         return warnings_of(self)
 
@@ -143,14 +148,14 @@ class Fit(Basis, Reportable):
     def __iter__(self) -> Iterator[Any]:
         raise TypeError("A fit is not a list. Loop over fit.groups, and take each as fit[key].")
 
-    @quietly
+    @ignore_float_errors
     def update(self, values: Any, *, data: Any = None, by: Any = None, **columns: Any) -> "Fit":
         """A new fit that also knows these data, which may bring new groups. The arguments are those of `fit`."""
         if by is None and data is not None and self.grouping:
             by = (self.grouping.columns[:-1] or None) if are_names(values) else self.grouping.columns
         return self.model.fitted(self.sample.plus(self.model.observe(values, data, by, columns)))
 
-    @quietly
+    @ignore_float_errors
     def typical_size(self) -> Array | None:
         """For counts whose rows had trials or exposures: those of each group's average row, rounded."""
         if self.sample.length is None or not self.model.is_counted:
@@ -161,56 +166,66 @@ class Fit(Basis, Reportable):
         sizes = np.maximum(np.round(mean / digit), 1) / np.round(1 / digit)
         return floats(sizes.flat[0] if np.ptp(sizes) == 0 else sizes)
 
-    def posterior_under(self, model: "Model[Any]") -> Posterior:
+    def _row_laws(self, rows: Rows) -> Law:
+        """The law of each new row, whose codes are places in this fit's groups. A structure overrides it."""
+        population = self._populations.single("Scoring rows")
+        return self.model.row_laws(population, rows.codes, np.broadcast_to(exposure_of(rows), rows.size))
+
+    def _left_out(self, asker: str) -> "LeftOut":
+        from predecide.inference.leave_out.cases import Cases
+
+        return self.model.variants().single(asker).left_out(self, Cases.of(self.sample, asker))
+
+    def _population_under(self, model: "Model[Any]") -> Population:
         """The posterior of these data under a variant of the model that has no ranges."""
-        return model.posterior(self.seen)
+        return model.population(self._summary)
 
     @cached_property
-    @quietly
-    def posteriors(self) -> Ranged[Posterior]:
-        return self.model.variants().map(self.posterior_under)
+    @ignore_float_errors
+    def _populations(self) -> Ranged[Population]:
+        return self.model.variants().map(self._population_under)
 
-    @quietly
-    def ask(self, name: str, question: Callable[[Posterior], Law], *, ordered: bool = True) -> Distribution:
+    @ignore_float_errors
+    def _ask(self, name: str, question: Callable[[Population], Law], *, ordered: bool = True) -> Distribution:
         """The distribution that a question to the posterior gives, under every plausible prior.
 
         `ordered` says that the answer moves one way as the prior mean rises.
         """
-        laws = (self.posteriors if ordered else self.posteriors.unordered()).map(question)
+        laws = (self._populations if ordered else self._populations.unordered()).map(question)
         laws.middle()  # so that a question which the model cannot answer fails here
         return Distribution(laws, Subject(name, self, question if ordered else None))
 
     def posterior(self, name: str) -> Distribution:
         """The distribution of a parameter, such as "mean" or "rate"."""
-        return self.ask(f"the {name}".replace("_", " "), methodcaller("parameter", name))
+        return self._ask(f"the {name}".replace("_", " "), methodcaller("parameter", name))
 
     def predict(self) -> Distribution:
         """The distribution of the next observation."""
-        return self.ask(f"the next {self.model.value_noun}", methodcaller("predictive"))
+        return self._ask(f"the next {self.model.value_noun}", methodcaller("predictive"))
 
     def predict_total(self, m: ArrayLike) -> Distribution:
         """The distribution of the total of the next `m` observations; for `Poisson`, in an exposure of `m`."""
-        size = self.checked("m", m, self.model.total_size)
-        return self.ask(f"the total of {self.model.describe_span(said(size, 'm'))}", methodcaller("total", size))
+        size = self._checked("m", m, self.model.total_size)
+        return self._ask(f"the total of {self.model.describe_span(said(size, 'm'))}", methodcaller("total", size))
 
     def predict_mean(self, m: ArrayLike) -> Distribution:
         """The distribution of the mean of the next `m` observations."""
-        size = self.checked("m", m, self.model.total_size)
-        return self.ask(f"the mean of {self.model.describe_span(said(size, 'm'))}", partial(mean_of_next, size))
+        size = self._checked("m", m, self.model.total_size)
+        return self._ask(f"the mean of {self.model.describe_span(said(size, 'm'))}", partial(mean_of_next, size))
 
     def predict_count(
         self, m: ArrayLike, *, above: ArrayLike | None = None, below: ArrayLike | None = None
     ) -> Distribution:
         """The distribution of how many of the next `m` observations fall strictly above, below or between limits."""
-        size, limits = self.checked("m", m, checks.positive_count), self._limits(above, below)
+        size, limits = self._checked("m", m, checks.positive_count), self._limits(above, below)
         name = f"the number {range_in_words(*limits)} among {self.model.describe_next(said(size, 'm'))}"
-        return self.ask(name, methodcaller("count", size, *limits), ordered=above is None or below is None)
+        return self._ask(name, methodcaller("count", size, *limits), ordered=above is None or below is None)
 
     def predict_fraction(self, *, above: ArrayLike | None = None, below: ArrayLike | None = None) -> Distribution:
         """The distribution of the long-run fraction of observations strictly above, below or between limits."""
         limits = self._limits(above, below)
         name = f"the long-run fraction {range_in_words(*limits)}"
-        return self.ask(name, methodcaller("fraction", *limits), ordered=above is None or below is None)
+        return self._ask(name, methodcaller("fraction", *limits), ordered=above is None or below is None)
 
     def predict_order(self, m: ArrayLike, rank: ArrayLike) -> Distribution:
         """The distribution of the `rank`-th smallest of the next `m` observations: 1 is the least, `m` the greatest.
@@ -219,9 +234,9 @@ class Fit(Basis, Reportable):
             >>> round(pre.Normal().from_summary(n=7, mean=0, sd=1).predict_order(10, 9).ppf(0.95), 4)
             2.6448
         """
-        plan = checked_plan(self.grouping, m, self.checked("rank", rank, checks.positive_count), k_name="rank")
+        plan = checked_plan(self.grouping, m, self._checked("rank", rank, checks.positive_count), k_name="rank")
         name = f"{rank_in_words(plan)} of {self.model.describe_next(said(plan.m, 'm'))}"
-        return self.ask(name, methodcaller("percentile", plan))
+        return self._ask(name, methodcaller("percentile", plan))
 
     def predict_joint(self, m: Any) -> "MultivariateT":
         """The joint distribution of the next `m` observations of a `Normal` fit. `region(level)` holds them together.
@@ -241,9 +256,9 @@ class Fit(Basis, Reportable):
             >>> round(pre.Normal().from_summary(n=10, mean=0, sd=1).posterior_quantile(0.9).ppf(0.95), 4)
             2.3546
         """
-        share = self.checked("p", p, checks.probability)
+        share = self._checked("p", p, checks.probability)
         name = f"the population's {said(share, 'p')} quantile"
-        return self.ask(name, methodcaller("percentile", Content(share)))
+        return self._ask(name, methodcaller("percentile", Content(share)))
 
     def prediction_interval(
         self,
@@ -281,26 +296,26 @@ class Fit(Basis, Reportable):
             >>> [round(end, 4) for end in pre.Normal().from_summary(n=10, mean=0, sd=1).tolerance_interval(0.9)]
             [-2.8563, 2.8563]
         """
-        return self._interval(Content(self.checked("content", content, checks.probability)), level, side)
+        return self._interval(Content(self._checked("content", content, checks.probability)), level, side)
 
-    @quietly
-    def _interval(self, demand: Demand, level: ArrayLike, side: str) -> tuple[Figure, Figure]:
+    @ignore_float_errors
+    def _interval(self, demand: CoverageRequirement, level: ArrayLike, side: str) -> tuple[Figure, Figure]:
         shape = np.broadcast_shapes(self.shape, shape_of(*arrays_in(demand)))
-        wanted = checks.fitting("level", self.checked("level", level, checks.probability), shape)
+        wanted = checks.fitting("level", self._checked("level", level, checks.probability), shape)
         limits = methodcaller("interval", demand, wanted, checks.one_of("side", side, SIDES))
-        posteriors = self.posteriors if is_next_value(demand) else self.posteriors.unordered()
+        posteriors = self._populations if is_next_value(demand) else self._populations.unordered()
         low, high = figures_over(posteriors, limits, self.usable)
         return low, high
 
-    def checked(self, name: str, value: object, rule: checks.Rule) -> Array:
+    def _checked(self, name: str, value: object, rule: checks.Rule) -> Array:
         """An argument that must pair off with the groups."""
         return checks.fitting(name, rule(name, in_order_of(self.grouping, name, value)), self.shape)
 
     def _limits(self, above: ArrayLike | None, below: ArrayLike | None) -> tuple[Array | None, Array | None]:
         low, high = (
             None
-            if limit is None or np.all(self.checked(name, limit, checks.number) == open_end)
-            else self.checked(name, limit, checks.finite)
+            if limit is None or np.all(self._checked(name, limit, checks.number) == open_end)
+            else self._checked(name, limit, checks.finite)
             for name, limit, open_end in (("above", above, -np.inf), ("below", below, np.inf))
         )
         if low is None and high is None:
@@ -321,7 +336,7 @@ class Fit(Basis, Reportable):
     def report(self) -> Report:
         return self.predict().report()
 
-    @quietly
+    @ignore_float_errors
     def chart(self) -> Chart:
         """The next observation with its 95% interval, over the data if the fit has them."""
         ahead = self.predict()
@@ -330,7 +345,7 @@ class Fit(Basis, Reportable):
         return fit_chart(ahead, self.sample, ahead.interval(), "95% interval")
 
 
-def mean_of_next(m: Array, posterior: Posterior) -> Law:
+def mean_of_next(m: Array, posterior: Population) -> Law:
     return Divided(posterior.total(m), m)
 
 

@@ -4,12 +4,12 @@ import reprlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar, Generic, NamedTuple, Self, TypeVar, cast
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, NamedTuple, Self, TypeVar, cast
 
 import numpy as np
 
 from predecide.core import checks
-from predecide.core.arrays import Array, Mask, Real, floats, quietly
+from predecide.core.arrays import Array, Index, Mask, Real, floats, ignore_float_errors
 from predecide.core.errors import InputError, listed
 from predecide.core.groups import Groups
 from predecide.core.ranged import Ranged, ranged
@@ -18,9 +18,15 @@ from predecide.data.observing import observed
 from predecide.data.rows import Role, Rows, is_single, read_rows
 from predecide.data.sample import Sample
 from predecide.data.summaries.summary import Summary
+from predecide.distributions.law import Law
+from predecide.inference.population import Population
 from predecide.models.fit import Fit
-from predecide.models.posterior import Posterior
 from predecide.models.priors.prior import IntervalPrior, MixturePrior, Prior
+
+if TYPE_CHECKING:
+    from predecide.inference.leave_out.base import LeftOut
+    from predecide.inference.leave_out.cases import Cases
+    from predecide.models.one_sample import OneSample
 
 S = TypeVar("S", bound=Summary)
 
@@ -49,6 +55,9 @@ class Model(ABC, Generic[S]):
     value_noun: ClassVar[str] = "value"
     is_counted: ClassVar[bool] = False  # whether a value counts events in some trials or exposure
 
+    wider: ClassVar[str | None] = None  # the family to use if counts vary more than this one expects
+    normal_on: ClassVar[str | None] = None  # the link on whose scale values are normal, if there is one
+
     def __new__(cls, *arguments: Any, **settings: Any) -> Self:
         """Under a mixture of priors a family is no longer conjugate, so it becomes a model of another class."""
         prior = arguments[0] if arguments else settings.pop("prior", None)
@@ -62,6 +71,21 @@ class Model(ABC, Generic[S]):
     def __post_init__(self) -> None:
         """Check the settings."""
 
+    @property
+    def family(self) -> "OneSample | None":
+        """The law of a row given its parameters, if the model has one."""
+        return None
+
+    @property
+    def alternatives(self) -> "tuple[Model[S], ...]":
+        """The models that it averages over; for most, only itself."""
+        return (self,)
+
+    @property
+    def is_estimate(self) -> bool:
+        """Whether its data are estimates with standard errors."""
+        return False
+
     def own_prior(self, interval: IntervalPrior) -> Prior:
         """The prior of this family's kind that has this interval."""
         raise InputError(f"{type(self).__name__} takes no prior from an interval. Use Prior(mean=, n=).")
@@ -71,28 +95,46 @@ class Model(ABC, Generic[S]):
         """A summary of each row by itself. If it takes only arithmetic and `rows.refuse`, an engine can work it out."""
 
     @abstractmethod
-    def problems(self, seen: S) -> Mapping[str, Mask]:
+    def problems(self, summary: S) -> Mapping[str, Mask]:
         """Reasons for which groups have no proper posterior. Without groups they are raised."""
 
     @abstractmethod
-    def posterior(self, seen: S) -> Posterior:
+    def population(self, summary: S) -> Population:
         """The posterior of every group. Those with a problem come with nan in their summary."""
+
+    def parameter_count(self) -> int:
+        """How many parameters the likelihood of one group has."""
+        return 0 if self.family is None else len(self.family.links)
+
+    def improper(self, summary: S) -> Mapping[str, Mask]:
+        """As `problems`, but only those that leave no distribution. A fit may ask for more."""
+        return self.problems(summary)
+
+    def row_laws(self, population: Population, groups: Index | None, size: Array) -> Law:
+        """The law of each of some rows, from their groups and their trials or exposure. It scores new rows."""
+        return population.rows(groups, size if self.is_counted else None)
+
+    def left_out(self, fit: Any, cases: "Cases") -> "LeftOut":
+        """Each row of a fit as the others predict it. By default they are fitted afresh."""
+        from predecide.inference.leave_out.base import LeftOut
+
+        return LeftOut(fit, cases)
 
     @abstractmethod
     def describe(self) -> str:
         """The family and the prior, in the user's terms."""
 
     @abstractmethod
-    def describe_data(self, seen: S) -> str:
+    def describe_data(self, summary: S) -> str:
         """How much data there is, in all groups together."""
 
     def describe_sample(self, sample: Sample[S]) -> str:
         """As `describe_data`, for a model whose words depend on the columns that were given."""
         return self.describe_data(sample.summary)
 
-    def exposure_in(self, seen: S) -> Array:
+    def exposure_in(self, summary: S) -> Array:
         """For counts: each group's trials or exposure."""
-        return seen.size()
+        return summary.size()
 
     def describe_next(self, m: str) -> str:
         """The next m observations, each by itself."""
@@ -106,7 +148,7 @@ class Model(ABC, Generic[S]):
         """This model at each point in the box of its ranges."""
         return ranged(self)
 
-    def prior_span(self, setting: str, seen: S) -> Span:
+    def prior_span(self, setting: str, summary: S) -> Span:
         """Where to look for the value of a prior's setting at which two actions tie."""
         raise InputError(f'For {type(self).__name__}, equilibrium can only solve for "threshold".')
 
@@ -114,7 +156,7 @@ class Model(ABC, Generic[S]):
         """The fit to a sample. A model whose fit offers more returns its own subclass."""
         return Fit(self, sample)
 
-    @quietly
+    @ignore_float_errors
     def fit(self, values: Any, *, data: Any = None, by: Any = None, **columns: Any) -> Fit:
         """Fit the model to data. Blank values are left out and counted.
 
@@ -138,7 +180,7 @@ class Model(ABC, Generic[S]):
             raise InputError(f"values must be a list, an array or a column name. For one value, write [{values}].")
         return observed(self.summarise, sources, roles, data, by)
 
-    @quietly
+    @ignore_float_errors
     def _from_summary(self, summarise: Callable[[Rows], S], data: Any, by: Any, **sources: tuple[Any, Role]) -> Fit:
         """Fit to summaries. Arrays give a group for each entry, unless `data` or `by` says how they merge."""
         roles = {name: role for name, (_, role) in sources.items()}

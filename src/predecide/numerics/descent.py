@@ -11,7 +11,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from predecide.core.arrays import Array, Index, Mask, Pair, Shape, floats, quietly, ranks_among_equals
+from predecide.core.arrays import Array, Index, Mask, Pair, Shape, floats, ignore_float_errors, ranks_among_equals
 
 Evaluate: TypeAlias = Callable[[Array], Array]  # points (axis, point, entry or 1) to figures (figure, point, entry)
 
@@ -32,7 +32,7 @@ def mesh(lines: Sequence[Array]) -> Array:
     return floats(np.meshgrid(*lines, indexing="ij")).reshape(len(lines), -1)
 
 
-@quietly
+@ignore_float_errors
 def lowest(evaluate: Evaluate, sides: Shape, free: Mask, *, rounded: bool) -> Array:
     """The least value of each figure, then of each figure's negative, as (figure, entry).
 

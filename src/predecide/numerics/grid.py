@@ -11,7 +11,7 @@ from functools import partial
 import numpy as np
 
 from predecide.core.arrays import Array, Index, Pair, Real, floats
-from predecide.numerics.humps import DROP, SIZES, Extent, Humps, LogDensity, locate, summit, tabulate
+from predecide.numerics.density_grid import DROP, SIZES, DensityGrid, Extent, LogDensity, find_mode, locate, tabulate
 
 DROP_ALONG_ONE = 150.0  # one dimension is cheap, so its table goes on into tails that moments may draw on
 FEWEST_IN_A_SLICE = 97  # the bound on the nodes of a slice that has next to no weight
@@ -50,7 +50,7 @@ class Surface(ABC):
         """The same, in full accuracy."""
         return self.tabulated(*flat(which, outer)).log_mass.reshape(outer.shape)
 
-    def tabulated(self, which: Index, outer: Array) -> Humps:
+    def tabulated(self, which: Index, outer: Array) -> DensityGrid:
         """A table for each slice. Those of one density come together, and the light ones may be left rough."""
         drop = DROP if self.known_outer is None else DROP_ALONG_ONE
         slices = self.slices(which, outer)
@@ -60,22 +60,22 @@ class Surface(ABC):
         most = np.fmax(SIZES[-1] * np.exp((extent.log_mass - heaviest[which]) / 4), FEWEST_IN_A_SLICE)
         return tabulate(slices, extent.low, extent.high, longest_step=self.inner_step, most=most, drop=drop)
 
-    def outer_table(self, longest_step: Real = np.inf, marginal: LogDensity | None = None) -> Humps:
+    def outer_table(self, longest_step: Real = np.inf, marginal: LogDensity | None = None) -> DensityGrid:
         if self.known_outer is not None:
-            return Humps.points(self.known_outer)
+            return DensityGrid.points(self.known_outer)
         extent = locate(self.rough_marginal, *self.outer_guess())
         step = np.minimum(self.outer_step(extent), longest_step)
         return tabulate(marginal or self.marginal, extent.low, extent.high, longest_step=step, most=SIZES[-1] // 4)
 
     def ridge(self, which: Index, outer: Array) -> Pair:
         """The inner mode of each slice, and the log density there."""
-        return summit(self.slices(which, outer), *self.inner_guess(which, outer))
+        return find_mode(self.slices(which, outer), *self.inner_guess(which, outer))
 
     def peak(self) -> tuple[Array, Array, Array]:
         """The outer and the inner parameter at each density's mode, and the log density there."""
         outer = self.known_outer
         if outer is None:
-            outer = summit(partial(_profile, self), *self.outer_guess())[0]
+            outer = find_mode(partial(_profile, self), *self.outer_guess())[0]
         return outer, *self.ridge(np.arange(len(outer)), outer)
 
 
@@ -92,14 +92,14 @@ def _profile(surface: Surface, which: Index, outer: Array) -> Array:
 class Grid:
     """`outer` has a table for each density, and `inner` has one for each node of `outer`."""
 
-    outer: Humps
-    inner: Humps
+    outer: DensityGrid
+    inner: DensityGrid
 
     @classmethod
     def of(cls, surface: Surface, longest_outer_step: Real = np.inf) -> "Grid":
         """The outer table rests on the mass of each slice, and the slices that were tabulated for that are kept."""
         tried: list[tuple[Index, Array]] = []
-        slices: list[Humps] = []
+        slices: list[DensityGrid] = []
 
         def marginal(which: Index, points: Array) -> Array:
             tried.append((which, points))
@@ -114,7 +114,7 @@ class Grid:
             cut = np.round(-outer.position(which, points[:, 0]))
             first[which] = before + points.shape[1] * np.arange(len(which)) + cut
             before += points.size
-        return cls(outer, Humps.joined(slices).take(first[outer.runs.owner] + outer.runs.rank))
+        return cls(outer, DensityGrid.joined(slices).take(first[outer.runs.owner] + outer.runs.rank))
 
     @property
     def halving_error(self) -> Array:

@@ -32,7 +32,7 @@ class Stencil:
 
 
 @dataclass(frozen=True, eq=False)
-class Runs:
+class RaggedIndex:
     """Where each list lies."""
 
     lengths: Index
@@ -60,6 +60,11 @@ class Runs:
     def largest(self, values: Array) -> Array:
         """Each list's largest value. No list may be empty."""
         return floats(np.maximum.reduceat(values, self.starts))
+
+    def argmax(self, values: Array) -> Index:
+        """The place of each list's first largest value. No list may be empty."""
+        places = np.where(values == self.largest(values)[self.owner], np.arange(len(values)), len(values))
+        return np.minimum.reduceat(places, self.starts)
 
     def tables(self) -> Iterator[Index]:
         """The places of all values, in a table for each length of list, with a row for each such list."""

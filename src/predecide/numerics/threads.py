@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from predecide.core.arrays import Array, Real, floats, quietly
+from predecide.core.arrays import Array, Real, floats, ignore_float_errors
 
 T = TypeVar("T")
 U = TypeVar("U")
@@ -22,7 +22,7 @@ def in_threads(function: Callable[[T], U], jobs: Sequence[T]) -> list[U]:
     from concurrent.futures import ThreadPoolExecutor
 
     with ThreadPoolExecutor(CORES) as pool:
-        return list(pool.map(quietly(function), jobs))
+        return list(pool.map(ignore_float_errors(function), jobs))
 
 
 def one_ahead(items: Iterator[T]) -> Iterator[T]:

@@ -8,7 +8,7 @@ WELL_CONDITIONED = 1e-5  # the least eigenvalue of a correlation matrix whose Ch
 SAFE_SQUARES = (1e-200, 1e200)
 
 
-def triangle(rows: Array) -> Array:
+def qr_factor(rows: Array) -> Array:
     """The square factor of some rows by Householder reflections, with no negative entry on its diagonal."""
     height, width = rows.shape[-2:]
     if height < width:
@@ -17,7 +17,7 @@ def triangle(rows: Array) -> Array:
     return floats(factor * np.where(diagonal(factor) < 0, -1, 1)[..., None])
 
 
-def quick_triangle(rows: Array) -> Array:
+def quick_qr_factor(rows: Array) -> Array:
     """As `triangle` for one matrix, but from its cross-products if that costs no digits: several times faster."""
     products = rows.T @ rows
     squares = diagonal(products)
@@ -27,10 +27,10 @@ def quick_triangle(rows: Array) -> Array:
         correlation = products / np.outer(lengths + empty, lengths + empty) + np.diag(empty)
         if np.linalg.eigvalsh(correlation)[0] > WELL_CONDITIONED:
             return floats(np.linalg.cholesky(correlation, upper=True) * lengths)
-    return triangle(rows)
+    return qr_factor(rows)
 
 
-def triangles_by_group(rows: Array, codes: Index, size: int) -> Array:
+def qr_factors_by_group(rows: Array, codes: Index, size: int) -> Array:
     """The factor of each group's rows. Groups of like size are padded with zeros and factored together."""
     width, counts = rows.shape[1], np.bincount(codes, minlength=size)
     order, starts = np.argsort(codes, kind="stable"), np.cumsum(counts) - counts
@@ -40,17 +40,17 @@ def triangles_by_group(rows: Array, codes: Index, size: int) -> Array:
         steps = np.arange(counts[alike].max())
         stack = rows[order.take(starts[alike, None] + steps, mode="clip")]
         stack[steps >= counts[alike, None]] = 0
-        factors[alike] = triangle(stack)
+        factors[alike] = qr_factor(stack)
     return factors
 
 
-def triangle_of_products(products: Array) -> Array:
+def qr_factor_of_products(products: Array) -> Array:
     """The factor of cross-products, which may be singular. What their rounding has lost counts as exactly 0."""
     lengths = np.sqrt(diagonal(products))
     units = np.where(lengths > 0, lengths, 1)
     values, vectors = np.linalg.eigh(products / units[..., None, :] / units[..., None])
     values = np.where(values > 1e-13 * values[..., -1:], values, 0)
-    return triangle(np.sqrt(values)[..., None] * vectors.mT) * lengths[..., None, :]
+    return qr_factor(np.sqrt(values)[..., None] * vectors.mT) * lengths[..., None, :]
 
 
 def diagonal(matrices: Array) -> Array:

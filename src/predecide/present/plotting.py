@@ -18,7 +18,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 from matplotlib.transforms import ScaledTranslation
 
-from predecide.core.arrays import Array, Pair, floats, quietly
+from predecide.core.arrays import Array, Pair, floats, ignore_float_errors
 from predecide.core.ranges import Range, ends
 from predecide.present import words
 from predecide.present.charts import Bars, Chart, Line, Mark, Plane, Points, Ranked, Scale
@@ -51,7 +51,7 @@ def _styled() -> Iterator[None]:
         yield
 
 
-@quietly
+@ignore_float_errors
 def draw(chart: Chart, ax: Axes | None = None) -> Axes:
     with _styled():
         if ax is None:

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
-from predecide.core.arrays import quietly
+from predecide.core.arrays import ignore_float_errors
 from predecide.core.errors import InputError
 from predecide.core.pickling import Picklable
 from predecide.present.charts import Chart
@@ -37,27 +37,27 @@ class Reportable(Picklable, ABC):
         """The sliders of its report, if it has any."""
         return None
 
-    @quietly
+    @ignore_float_errors
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Draw it on these matplotlib axes, or on a new figure, and return the axes."""
         from predecide.present.plotting import draw
 
         return draw(self.chart(), ax)
 
-    @quietly
+    @ignore_float_errors
     def to_html(self, *, command: str | None = None) -> str:
         """A whole page that works offline. `command` is shown at its foot, as the way to make it again."""
         from predecide.present.html import as_page
 
         return as_page(self.report(), self.charts(), self.panel(), command)
 
-    @quietly
+    @ignore_float_errors
     def _repr_html_(self) -> str:
         from predecide.present.html import as_fragment
 
         return as_fragment(self.report())
 
-    @quietly
+    @ignore_float_errors
     def __repr__(self) -> str:
         return as_text(self.report())
 

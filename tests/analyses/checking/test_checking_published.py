@@ -224,8 +224,9 @@ def test_box_check_for_normal_data():
 def test_box_check_needs_a_proper_prior_and_complete_data():
     censored = pre.Exponential(pre.Prior(mean=4000, n=2)).fit(HOURS, censored=STILL_RUNNING)
     for fit in (pre.Normal().fit(CEMENT), pre.Exponential().fit(CLERK_1), censored):
-        with pytest.raises(pre.InputError):
-            pre.criticize(fit)
+        assert pre.criticize(fit).p_above is None
+    with pytest.raises(pre.InputError, match="proper prior"):
+        pre.criticize(pre.Normal().from_summary(n=10, mean=0, sd=1))
 
 
 # ---- outliers ----

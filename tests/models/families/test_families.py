@@ -62,9 +62,14 @@ def test_a_third_value_is_as_likely_in_each_gap_between_two(model):
 def test_a_known_gamma_shape_gives_totals():
     total = pre.Gamma(shape=2.5).fit([3, 8, 4]).predict_total(4)
     assert total.cdf(20) == close(stats.betaprime.cdf(20 / 15, 10, 7.5))
-    for model in (pre.Gamma(), pre.Weibull(shape=2), pre.LogNormal(), pre.StudentT()):
-        with pytest.raises(pre.InputError, match="total"):
-            model.fit([3, 8, 4]).predict_mean(4)
+
+
+def test_a_total_with_no_closed_form_against_simulation():
+    logs, rng = np.log([3, 8, 4, 5, 11, 6]), np.random.default_rng(0)
+    sd = logs.std(ddof=1) * np.sqrt(5 / rng.chisquare(5, 200_000))
+    totals = rng.lognormal(rng.normal(logs.mean(), sd / np.sqrt(6)), sd, (4, len(sd))).sum(axis=0)
+    found = pre.LogNormal().fit(np.exp(logs)).predict_total(4).cdf(np.quantile(totals, [0.05, 0.5, 0.95]))
+    assert found == pytest.approx([0.05, 0.5, 0.95], abs=0.005)
 
 
 def test_a_known_weibull_shape_is_exponential_in_a_power():
@@ -94,7 +99,7 @@ def test_a_range_of_shapes_gives_a_range():
 def test_the_likelihood_has_its_maximum_where_scipy_finds_it(model, law, spread, running):
     best = law.fit(stats.CensoredData.right_censored(LIFE, running), floc=0)
     height = law.logpdf(LIFE[~running], *best).sum() + law.logsf(LIFE[running], *best).sum()
-    found = model.likeliest(model.fit(LIFE, censored=running).seen)
+    found = model.max_likelihood(model.fit(LIFE, censored=running)._summary)
     assert found.log_likelihood == close(height, 1e-8)
     assert found.spread == close(spread(*best), 1e-3)
 

@@ -95,7 +95,7 @@ def _cut_equally(need: Array, budget: float) -> Array:
 
 
 def _at_higher_threshold(law: Law, prices: Array, threshold: Array, budget: float) -> Array:
-    centre, width = law.outline()
+    centre, width = law.rough_location_scale()
 
     def spare(rise: Array) -> tuple[Array, Array]:
         cut = Cut(law, threshold + rise)

@@ -17,7 +17,7 @@ from predecide.analyses.areas.policy import policy_estimate
 from predecide.analyses.areas.sheet import AreaSheet
 from predecide.analyses.areas.survey import Reader, Survey, named_sources
 from predecide.core import checks
-from predecide.core.arrays import Array, quietly
+from predecide.core.arrays import Array, ignore_float_errors
 from predecide.core.errors import InputError
 from predecide.core.groups import Groups, in_order_of
 from predecide.core.ranged import fixed
@@ -85,13 +85,13 @@ class SmallAreas(Result):
             belief = Distribution(fixed(Normal(self.direct, self.direct_se)), subject)
         return decide(belief, self._for_each("threshold", threshold), loss, names=names)
 
-    @quietly
+    @ignore_float_errors
     def policy_estimate(self, threshold: ArrayLike, loss: Loss) -> Array:
         """Longford's estimate for a policy, made to be compared with the threshold. It is nan without a sample."""
         at = self._for_each("threshold", threshold)
         return policy_estimate(self.direct, self.direct_se, self.basis.found.centre, self.between_variance, at, loss)
 
-    @quietly
+    @ignore_float_errors
     def awards(
         self, threshold: ArrayLike, *, unit_cost: ArrayLike = 1, budget: float | None = None, cut: str = "equal"
     ) -> Awards:
@@ -106,7 +106,7 @@ class SmallAreas(Result):
         at, price = self._for_each("threshold", threshold), self._for_each("unit_cost", unit_cost, checks.positive)
         return awards(Normal(self.estimate, self.se), self.basis, at, price, budget, cut)
 
-    @quietly
+    @ignore_float_errors
     def assess(
         self,
         threshold: ArrayLike,
@@ -129,7 +129,7 @@ class SmallAreas(Result):
         require_suited(self.posterior(), loss)
         return assess(self.basis, self._for_each("threshold", threshold), loss, truth, replications, rng)
 
-    @quietly
+    @ignore_float_errors
     def sheet(
         self,
         threshold: float,
@@ -211,7 +211,7 @@ class SmallAreas(Result):
         return [self.chart(), Plane(title, "standard error of the direct estimate", self._axis, layers)]
 
 
-@quietly
+@ignore_float_errors
 def small_areas(
     estimate: Any,
     *,

@@ -79,9 +79,9 @@ class FayHerriot(Method):
                 f"{sampled.sum():,}. Use fewer covariates."
             )
         matrix = design.matrix(rows)
-        seen = Scatter.of_matrix(matrix if sampled.all() else matrix[sampled])
-        require_full_rank(seen, design.names, intercept=True, model="the covariates to the areas with an estimate")
-        solution = LeastSquares.of(seen, width, intercept=True)
+        summary = Scatter.of_matrix(matrix if sampled.all() else matrix[sampled])
+        require_full_rank(summary, design.names, intercept=True, model="the covariates to the areas with an estimate")
+        solution = LeastSquares.of(summary, width, intercept=True)
         coded = [name for name in covariates if name in rows.columns and _looks_coded(rows[name])]
         terms = np.ascontiguousarray(solution.whitened(matrix).T)
         return cls(sampled, design, terms, solution.whitened(np.eye(width)), coded)

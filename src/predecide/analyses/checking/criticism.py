@@ -7,34 +7,25 @@ from typing import Any
 
 import numpy as np
 
-from predecide.analyses.arguments import checked_fit, fit_in_words
+from predecide.analyses.arguments import checked_fit, left_out
 from predecide.analyses.checking.wording import SURPRISING
-from predecide.core import checks
-from predecide.core.arrays import Array, floats, leading, quietly
+from predecide.core.arrays import Array, floats, ignore_float_errors, unwrapped
 from predecide.core.errors import InputError
 from predecide.core.groups import Groups
 from predecide.core.ranges import Figure, ends
+from predecide.data.summaries.distinct import censoring_of
 from predecide.data.summaries.summary import Events, Moments
-from predecide.distributions.families.continuous import BetaPrime, Gamma
-from predecide.distributions.law import Law
-from predecide.models.families.binomial import Binomial
-from predecide.models.families.estimates import Study
-from predecide.models.families.exponential import Exponential
-from predecide.models.families.normal import Normal
-from predecide.models.families.poisson import Poisson
+from predecide.inference.evidence import before_data, is_conjugate, is_proper, total_tails
+from predecide.inference.goodness_of_fit import misfit_p
 from predecide.models.fit import Fit
 from predecide.models.model import Model
-from predecide.models.priors.evidence import distance_from, expected_total, is_proper, normal_prior, total_tails
-from predecide.models.priors.mixture import UnderMixture
 from predecide.numerics.box import corners, figures_over
-from predecide.numerics.roots import first_whole
 from predecide.present import words
 from predecide.present.charts import Chart, Mark, Ranked
 from predecide.present.export import NOT_EXPORTED
 from predecide.present.report import Cells, Report, Table
 from predecide.present.result import Result
 
-TIE_SLACK = 1e-7  # totals whose probabilities differ by less than this share count as equally probable
 MEANINGS = {
     "p_value": "data no more probable than these",
     "p_above": "a total at least this high",
@@ -50,14 +41,15 @@ class Criticism(Result):
     Attributes:
         p_value: Box's check: the chance of data no more probable than those seen. Under a mixture of priors, whose
             predictive may have several humps, it is the two-sided test of the total, joined to that of the spread.
+            With no proper conjugate prior it is Neyman's smooth test of the family, and the other figures are None.
         p_above: The chance of a total at least the one seen.
         p_below: The chance of a total at most the one seen.
         p_spread: For `Normal` values, the chance of a sum of squares at least the one seen. Otherwise None.
     """
 
     p_value: Figure
-    p_above: Figure
-    p_below: Figure
+    p_above: Figure | None
+    p_below: Figure | None
     p_spread: Figure | None
     meanings: Mapping[str, str] = field(metadata=NOT_EXPORTED)
 
@@ -66,10 +58,16 @@ class Criticism(Result):
 
     def _least(self, end: int) -> Array:
         """Box's check or the two-sided one of the total, whichever is less, at one end of the ranges."""
+        if self.p_above is None or self.p_below is None:
+            return floats(ends(self.p_value)[end])
         value, above, below = (ends(p)[end] for p in (self.p_value, self.p_above, self.p_below))
         return floats(np.minimum(value, 2 * np.minimum(above, below)))
 
     def report(self) -> Report:
+        if self.p_above is None and not self.basis.grouping:
+            verdict = "do not suit" if self._least(0) < SURPRISING else "are in line with"
+            chance = f"The chance of {self.meanings['p_value']} is {words.percent(self.p_value)}."
+            return Report([f"The data {verdict} the shape of this family.", chance], basis=self.basis)
         if groups := self.basis.grouping:
             odd = np.count_nonzero(self._least(0) < SURPRISING)
             columns = {meaning: Cells(p, words.percent) for meaning, p in self._chances().items()}
@@ -105,100 +103,54 @@ class Criticism(Result):
         )
 
 
-@quietly
+@ignore_float_errors
 def criticize(fit: Fit) -> Criticism:
     """Check the data against what a model with a proper prior expected of them.
 
-    It takes uncensored `Normal`, `Exponential`, `Poisson` and `Binomial` fits, with groups, ranges or a mixture of
-    priors.
+    That is Box's check (Geisser 4.5), for uncensored `Normal`, `Exponential`, `Poisson` and `Binomial` fits, with
+    groups, ranges or a mixture of priors. An improper prior expects nothing, so for any other fit the family is
+    checked, by Neyman's smooth test of where each row falls in what the others predict.
 
     Examples:
         >>> fit = pre.Poisson(pre.Prior(mean=8, n=4)).from_summary(events=66, exposure=13.5)
         >>> round(pre.criticize(fit).p_value, 4)
         0.0457
     """
-    model = checked_fit(fit).model
-    family = model.parts[0] if isinstance(model, UnderMixture) else model
-    if not isinstance(family, Normal | Exponential | Poisson | Binomial):
-        raise InputError(
-            "criticize needs a Normal, Exponential, Poisson or Binomial fit with a proper prior, not "
-            f"{fit_in_words(fit)}. Try outliers or select."
-        )
-    seen, variants = fit.seen, model.variants().unordered()
-    if not isinstance(seen, Moments | Events) or (isinstance(family, Exponential) and np.any(seen.n > seen.events)):  # type: ignore[union-attr]
-        raise InputError(
-            "criticize takes no censored values: what to expect of them depends on why they were censored."
-        )
-    if isinstance(model, UnderMixture):
-        chances = partial(_chances_under_mixture, seen)
-    else:
-        _require_proper(variants.at(corners(variants.axes, fit.shape)), seen)
-        chances = partial(_chances, seen)
+    model, summary = checked_fit(fit).model, fit._summary
+    variants, is_mixture = model.variants().unordered(), len(model.alternatives) > 1
+    first = variants.at(corners(variants.axes, fit.shape)).alternatives[0]
+    is_censored = not model.is_counted and isinstance(summary, Events) and np.any(censoring_of(summary)["running"] > 0)
+    if is_censored or not (is_conjugate(first, summary) and np.all(is_proper(first, summary))):
+        return _of_the_family(fit)
+    chances = partial(_chances_under_mixture if is_mixture else _chances, summary)
     p_value, p_above, p_below, *spread_or_not = figures_over(variants, chances, fit.usable)
-    meanings = MEANINGS | ({"p_value": "data at least this extreme"} if family is not model else {})
-    if isinstance(seen, Study):
+    meanings = MEANINGS | ({"p_value": "data at least this extreme"} if is_mixture else {})
+    if model.is_estimate:
         meanings = {name: meaning.replace("a total", "an estimate") for name, meaning in meanings.items()}
     return Criticism(p_value, p_above, p_below, next(iter(spread_or_not), None), meanings, basis=fit)
 
 
-def _require_proper(model: Model[Any], seen: Moments | Events) -> None:
-    if np.all(is_proper(model, seen)):
-        return
-    spread = ", data_sd=..., data_df=..." * (isinstance(model, Normal) and model.sd is None)
-    example = "Prior.from_interval(low, high)" if isinstance(seen, Study) else f"Prior(mean=..., n=...{spread})"
-    raise InputError(
-        "criticize needs a proper prior, since only that expects anything of the data. "
-        f"Give the model {example}, worth more than no data."
-    )
+def _of_the_family(fit: Fit) -> Criticism:
+    if not (fit.sample.batches or hasattr(fit, "arms")):
+        example = "Prior.from_interval(low, high)" if fit.model.is_estimate else "a Prior worth more than no data"
+        raise InputError(
+            f"criticize needs the rows themselves, or a proper prior, since only that expects anything of a summary. "
+            f"Give the model {example}; for Normal with an unknown sd, with data_sd and data_df."
+        )
+    source = left_out(fit, "criticize")
+    cases = source.cases
+    p_value = misfit_p(source.tails, cases.copies, cases.codes, len(cases.runs)).reshape(fit.shape)
+    return Criticism(unwrapped(p_value), None, None, None, {"p_value": "ranks at least this uneven"}, basis=fit)
 
 
-def _chances(seen: Moments | Events, model: Model[Any]) -> list[Array]:
-    above, below = total_tails(model, seen)
-    if isinstance(seen, Moments):
-        prior = normal_prior(model, seen)
-        spread = _squares_above(seen.scatter / prior.scale**2, seen.n - 1, prior.df)
-        box = _squares_above(distance_from(prior, seen), seen.n, prior.df)
-        return [box, above, below] if isinstance(seen, Study) else [box, above, below, spread]
-    if isinstance(model, Exponential):
-        return [above, above, below]
-    return [np.where(seen.n == 0, 1, _no_more_probable(*expected_total(model, seen))), above, below]
+def _chances(summary: Moments | Events, model: Model[Any]) -> list[Array]:
+    box, *spread = before_data(model, summary).box_checks(summary)
+    return [box, *total_tails(model, summary), *([] if model.is_estimate else spread)]
 
 
-def _chances_under_mixture(seen: Moments | Events, model: Any) -> list[Array]:
+def _chances_under_mixture(summary: Moments | Events, model: Any) -> list[Array]:
     """Each tail is that of the parts, weighted as before the data. Box's check is no such average."""
-    by_part = floats([np.broadcast_arrays(*_chances(seen, part)) for part in model.parts])
+    by_part = floats([np.broadcast_arrays(*_chances(summary, part)) for part in model.parts])
     _, above, below, *spread = np.minimum(np.tensordot(model.weights, by_part, 1), 1)
     tests = [2 * np.minimum(above, below), *spread]
     return [np.minimum(1, len(tests) * np.min(tests, axis=0)), above, below, *spread]
-
-
-def _squares_above(squares: Array, terms: Array, df: Array | None) -> Array:
-    """The upper tail of a sum of squares, in units of a variance that is known or has `df` degrees of freedom."""
-    law = Gamma(terms / 2, floats(0.5)) if df is None else BetaPrime(terms / 2, df / 2, df)
-    return np.where(terms <= 0, 1, law.sf(squares))
-
-
-def _no_more_probable(law: Law, total: Array) -> Array:
-    """The mass of the counts that are no more probable than `total`, under a law with one hump or one dip."""
-    bar = law.logpdf(total) + TIE_SLACK
-    start = np.zeros(bar.shape)
-    last = start + np.minimum(law.support()[1], checks.LARGEST_WHOLE)
-
-    def rises(k: Array) -> Any:
-        here, after = law.logpdf(np.stack([k, k + 1]))
-        return after > here
-
-    dips = ~rises(start) & (last < checks.LARGEST_WHOLE) & rises(last - 1)
-
-    def within(k: Array) -> Any:
-        """Whether k lies in the run about the turn: of more probable counts for a hump, and of the rest for a dip."""
-        return (law.logpdf(k) > bar) != dips
-
-    turn = first_whole(lambda k: rises(k) == dips, law.mean() + start, 0, last)
-    # The run starts or ends at the total, and its other end lies about as far on the other side.
-    guesses = np.sort([total + start, np.minimum(2 * turn - total, last)], axis=0)
-    is_start = leading([1, 0], bar.shape) == 1
-    limits = np.stack([start, turn]), np.stack([turn, last + 1])
-    first, beyond = first_whole(lambda k: within(k) == is_start, guesses, *limits)
-    inside, outside = law.inside(first - 1, beyond)
-    return np.where(dips, inside, np.where(within(turn), outside, 1))

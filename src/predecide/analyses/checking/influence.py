@@ -7,19 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from predecide.analyses.arguments import refuse_groups, refuse_unused
-from predecide.analyses.checking.cases import Cases, Picks
-from predecide.analyses.checking.left_out import left_out
-from predecide.analyses.checking.left_out.base import LeftOut
-from predecide.analyses.checking.left_out.conjugate import EventsLeftOut, NormalLeftOut
-from predecide.analyses.checking.left_out.linear import LinearLeftOut
-from predecide.analyses.checking.pull import EventsPull, NormalPull, Pull, RegressionPull
+from predecide.analyses.arguments import left_out, refuse_groups
 from predecide.analyses.checking.wording import leading_rows, row_keys
 from predecide.core import checks
-from predecide.core.arrays import Array, Index, quietly
+from predecide.core.arrays import Array, Index, ignore_float_errors
 from predecide.core.errors import InputError, listed
 from predecide.core.groups import Groups
-from predecide.numerics.ragged import Runs
+from predecide.inference.leave_out.cases import Cases, Picks
+from predecide.inference.leave_out.influence import CaseInfluence
+from predecide.numerics.ragged import RaggedIndex
 from predecide.present import words
 from predecide.present.charts import Chart, Plane, Points, Ranked
 from predecide.present.export import NOT_EXPORTED
@@ -49,11 +45,11 @@ class Influence(Result):
     divergence: Array
     sets: list[list[int]] | None
     cases: Cases = field(metadata=NOT_EXPORTED)
-    pull: Pull = field(metadata=NOT_EXPORTED)
+    pull: CaseInfluence = field(metadata=NOT_EXPORTED)
     target: str = field(metadata=NOT_EXPORTED)  # what is predicted
 
     @cached_property
-    @quietly
+    @ignore_float_errors
     def _steepest(self) -> tuple[float | None, Array | None]:
         sensitivity = self.pull.sensitivity()
         return (None, None) if sensitivity is None else sensitivity.steepest()
@@ -119,7 +115,7 @@ class Influence(Result):
         )
 
 
-@quietly
+@ignore_float_errors
 def influence(
     fit: Any, *, at: Any = None, measure: str = "kl", sets: Iterable[Iterable[int]] | None = None
 ) -> Influence:
@@ -144,9 +140,9 @@ def influence(
     refuse_groups("fit", cases.groups)
     if not len(cases):
         raise InputError("influence needs rows to leave out, but this fit rests on its prior alone.")
-    pull, target = _pull(source, at)
+    pull, target = source.influence_at(at)
     chosen = None if sets is None else _checked_sets(sets)
-    runs = Runs(np.ones(len(cases), np.intp) if chosen is None else np.array([len(each) for each in chosen]))
+    runs = RaggedIndex(np.ones(len(cases), np.intp) if chosen is None else np.array([len(each) for each in chosen]))
     index = np.arange(len(cases)) if chosen is None else _places(np.concatenate(chosen), cases)
     divergence = np.empty(len(runs))
     for table in runs.tables():
@@ -155,19 +151,6 @@ def influence(
     leader = int(divergence.argmax())
     most = int(cases.positions[leader]) if chosen is None else leader
     return Influence(most, measure, cases.positions, divergence, chosen, cases, pull, target, basis=fit)
-
-
-def _pull(source: LeftOut, at: Any) -> tuple[Pull, str]:
-    if isinstance(source, LinearLeftOut):
-        if source.k > 1:
-            raise InputError("influence takes one response. Fit each by itself, or use outliers on them together.")
-        pull = RegressionPull(source, at)
-        where = "the rows of the data" if at is None else words.counted(pull.joint, "new row")
-        return pull, f"the prediction of {source.design.response_names[0]} at {where}"
-    refuse_unused({"at": at}, "unless the fit is a regression")
-    target = f"the prediction of the next {source.fit.model.value_noun}"
-    assert isinstance(source, NormalLeftOut | EventsLeftOut)
-    return NormalPull(source) if isinstance(source, NormalLeftOut) else EventsPull(source), target
 
 
 def _checked_sets(sets: Any) -> list[list[int]]:

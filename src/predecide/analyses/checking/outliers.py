@@ -6,21 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from predecide.analyses.checking.discordancy import (
-    Discordancy,
-    discordancy,
-    has_unconditional_test,
-    log_outlasting,
-    unconditional_p,
-)
-from predecide.analyses.checking.left_out import left_out
-from predecide.analyses.checking.left_out.base import LeftOut
-from predecide.analyses.checking.left_out.conjugate import OTHERS_EQUAL, TimesLeftOut
-from predecide.analyses.checking.left_out.linear import OTHERS_FIT_EXACTLY, LinearLeftOut
+from predecide.analyses.arguments import left_out
 from predecide.analyses.checking.wording import SURPRISING, leading_rows, row_keys, skipped_rows
-from predecide.core.arrays import Array, Index, Mask, any_of, floats, quietly, unwrapped
+from predecide.core.arrays import Array, Index, Mask, any_of, ignore_float_errors, unwrapped
 from predecide.core.errors import InputError
 from predecide.core.ranges import Range
+from predecide.inference.leave_out.base import LeftOut
+from predecide.inference.leave_out.discordancy import Discordancy
 from predecide.present import words
 from predecide.present.charts import Chart, Layer, Mark, Plane, Points
 from predecide.present.export import NOT_EXPORTED
@@ -60,12 +52,11 @@ class Outliers(Result):
     oddest: Index = field(metadata=NOT_EXPORTED)  # in each group, among all the fit's rows
 
     @cached_property
-    @quietly
+    @ignore_float_errors
     def p_unconditional(self) -> Any:
         """Geisser's test by the prior alone, for a normal or uncensored exponential fit with a proper one."""
-        if not has_unconditional_test(self.source):
-            return None
-        return _by_group(self.source, unconditional_p(self.source), self.oddest)  # type: ignore[arg-type]
+        found = self.source.unconditional_p()
+        return None if found is None else _by_group(self.source, found, self.oddest)
 
     def figures(self) -> dict[str, Any]:
         return super().figures() | {"p_unconditional": self.p_unconditional}
@@ -74,20 +65,13 @@ class Outliers(Result):
         figures = {"statistic": self.statistic, "p_each": self.p_each, "log_cpo": self.log_cpo}
         return self.source.cases.labels(self.tested) | figures
 
-    def _value(self, index: int) -> str:
-        value = self.source.values[index]
-        if not value.ndim:
-            return words.stated(value)
-        assert isinstance(self.source, LinearLeftOut)
-        return f"({', '.join(map('{} {}'.format, self.source.design.response_names, map(words.stated, value)))})"
-
     def report(self) -> Report:
         cases = self.source.cases
         facts = skipped_rows(cases, self.skipped)
         if cases.groups:
             return Report([self._verdict_on_groups()], [self._table_of_groups()], facts=facts, basis=self.basis)
         oddest, chance = int(self.oddest[0]), _bound(self.p_value)
-        row = f"the value {self._value(oddest)} at {cases.name(oddest)}"
+        row = f"the value {self.source.value_in_words(oddest)} at {cases.name(oddest)}"
         if self.p_value < SURPRISING:
             answer = f"{words.sentence(row)} is an outlier: the chance that clean data have one so odd is {chance}."
             advice = "Before leaving out an outlier, check how it was recorded and whether the model suits the data."
@@ -97,7 +81,7 @@ class Outliers(Result):
             )
             advice = "Several outliers together can hide each other from this test."
         shown = self.tested[leading_rows(self.found.oddness[self.tested])]
-        columns = {"value": Cells([self._value(index) for index in shown])}
+        columns = {"value": Cells([self.source.value_in_words(index) for index in shown])}
         columns.setdefault(self.found.title, Cells(self.found.statistic[shown]))
         columns["chance if suspected beforehand"] = Cells(np.exp(self.found.log_p[shown]), words.percent)
         return Report([answer], [Table(columns, row_keys(cases, shown))], [advice], facts, self.basis)
@@ -112,7 +96,7 @@ class Outliers(Result):
     def _table_of_groups(self) -> Table:
         cases = self.source.cases
         numbers = np.where(self.oddest >= 0, cases.numbers[self.oddest].astype(str), "-")
-        values = Cells(self.oddest, lambda index: self._value(index) if index >= 0 else "-")
+        values = Cells(self.oddest, lambda index: self.source.value_in_words(index) if index >= 0 else "-")
         chances = Cells(self.p_value, _bound)
         columns = {f"oddest {cases.number_noun}": Cells(numbers.tolist()), "value": values}
         return Table(columns | {"chance of one so odd": chances}, cases.groups)
@@ -137,7 +121,7 @@ class Outliers(Result):
         )
 
 
-@quietly
+@ignore_float_errors
 def outliers(fit: Any) -> Outliers:
     """Test the oddest row of a fit against what the others predict, allowing for having looked at them all.
 
@@ -153,7 +137,7 @@ def outliers(fit: Any) -> Outliers:
     if not is_tested.any():
         reason = next(iter(skipped.values()), "there are no rows")
         raise InputError(f"No row can be tested against the others: {reason}. Give more data.")
-    found, tested = discordancy(source), np.flatnonzero(is_tested)
+    found, tested = source.discordancy(), np.flatnonzero(is_tested)
     oddest = cases.greatest(found.oddness, is_tested)
     p_value = np.minimum(1, cases.totals(is_tested) * np.exp(found.log_p[oddest]))
     untested = {"none of its rows can be tested against the others": oddest < 0} if cases.groups else {}
@@ -182,17 +166,9 @@ def _bound(p_value: float) -> str:
 
 
 def _problems(source: LeftOut) -> dict[str, Mask]:
-    """Why rows cannot be tested. One that departs from others with no spread at all can: it is infinitely odd."""
-    problems = {why: found for why, found in source.problems.items() if why not in (OTHERS_EQUAL, OTHERS_FIT_EXACTLY)}
-    if isinstance(source, LinearLeftOut):
-        return problems
-    cases = source.cases
-    member = cases.by_group[cases.runs.starts[cases.codes]]
-    differs = (source.values != source.values[member]) | (source.sizes != source.sizes[member])
-    return problems | {
-        "it is the only value": (cases.totals(floats(1)) < 2)[cases.codes],
-        "all values are equal": (cases.totals(differs) == 0)[cases.codes],
-    }
+    """Why rows cannot be tested."""
+    problems = {why: found for why, found in source.problems.items() if not getattr(why, "is_testable", False)}
+    return problems | source.is_alike
 
 
 def _conditional_p(source: LeftOut, found: Discordancy, is_tested: Mask, oddest: Index) -> Array:
@@ -201,10 +177,7 @@ def _conditional_p(source: LeftOut, found: Discordancy, is_tested: Mask, oddest:
     firsts = oddest[oddest >= 0]
     rivals[firsts] = cases.copies[firsts] > 1
     second = cases.greatest(found.oddness, rivals)
-    if isinstance(source, TimesLeftOut):
-        log_second = log_outlasting(source.model.posterior(source.others.take(oddest)), source.values[second])
-    else:
-        log_second = found.log_p[second]
+    log_second = source.log_p_of_rival(found, oddest, second)
     log_first, log_second = found.log_p[oddest], np.where(second >= 0, log_second, 0)
     return np.exp(np.where(log_first >= log_second, 0, log_first - log_second))
 

@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 from predecide.analyses.checking.influence import Influence, influence
-from predecide.analyses.checking.left_out import has_closed_form
 from predecide.analyses.checking.outliers import Outliers, outliers
 from predecide.analyses.checking.selection import Selection, select
 from predecide.analyses.stated import Stated
@@ -23,7 +22,7 @@ class Overview(Result):
     """The comparison of some fits, and the checks of the rows under one of them.
 
     Attributes:
-        checked: The name of that one: the best that `outliers` takes.
+        checked: The name of that one: the best.
         omitted: What could not be done, with the reason.
     """
 
@@ -51,8 +50,7 @@ class Overview(Result):
         reports = [part.report() for part in self._parts()]
         answer = [sentence for report in reports for sentence in report.answer]
         if self.selection is not None and self.checked is not None:
-            best = "" if self.checked == self.selection.best else ", the best model for which that can be done exactly"
-            answer.insert(len(reports[0].answer), f'The rows were checked under "{self.checked}"{best}.')
+            answer.insert(len(reports[0].answer), f'The rows were checked under "{self.checked}".')
         facts = {heading: text for report in reports for heading, text in report.facts.items()}
         if self.omitted:
             facts["Left out"] = " | ".join(f"{name}: {why}" for name, why in self.omitted.items())
@@ -72,11 +70,10 @@ class Overview(Result):
 
 
 def overview(fits: Mapping[str, Any], *, criterion: str, measure: str, omitted: Mapping[str, str]) -> Overview:
-    """Compare the fits, if there are several, and look for odd and influential rows under the best that allows it."""
+    """Compare the fits, if there are several, and look for odd and influential rows under the best."""
     selection = select(fits, criterion=criterion) if len(fits) > 1 else None
     reasons = dict(omitted)
-    ranked = list(fits) if selection is None else selection.ranked()
-    checked = next((name for name in ranked if has_closed_form(fits[name])), ranked[0])
+    checked = next(iter(fits)) if selection is None else selection.best
 
     def attempt(name: str, check: Callable[[], T]) -> T | None:
         try:

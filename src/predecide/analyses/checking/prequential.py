@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from predecide.analyses.checking.cases import Picks
-from predecide.analyses.checking.left_out.base import LeftOut, Stretches
 from predecide.core.arrays import Array, Index, Mask, floats
 from predecide.data.summaries.summary import merged
-from predecide.numerics.ragged import Runs
+from predecide.inference.leave_out.base import LeftOut, Stretches
+from predecide.inference.leave_out.cases import Picks
+from predecide.numerics.ragged import RaggedIndex
 from predecide.numerics.roots import first_whole
 
 
@@ -20,7 +20,7 @@ def prequential_scores(candidates: Sequence[LeftOut]) -> list[float]:
     """Each candidate's sum over the rows that all of them can predict from earlier rows."""
     copies = candidates[0].cases.copies
     # A row's first copy may make a posterior proper for the rest, so it is a step of its own.
-    steps = Runs(np.where(copies > 1, 2, 1))
+    steps = RaggedIndex(np.where(copies > 1, 2, 1))
     index, weights = steps.owner, np.where(steps.rank == 0, 1, copies[steps.owner] - 1)
     scored = np.logical_and.reduce([_ready(each, index, weights) for each in candidates])
     if not scored.any():
@@ -31,7 +31,7 @@ def prequential_scores(candidates: Sequence[LeftOut]) -> list[float]:
 def _ready(candidate: LeftOut, index: Index, weights: Array) -> Mask:
     """The steps before which the posterior of their group is proper."""
     codes, size = candidate.cases.codes[index], len(candidate.cases.runs)
-    runs, earlier = Runs(np.bincount(codes, minlength=size)), np.empty(len(index))
+    runs, earlier = RaggedIndex(np.bincount(codes, minlength=size)), np.empty(len(index))
     earlier[np.argsort(codes, kind="stable")] = runs.rank
     steps = Picks(index, weights, codes, size)
 

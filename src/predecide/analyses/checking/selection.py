@@ -7,14 +7,11 @@ from typing import Any, TypeAlias
 import numpy as np
 from scipy import special
 
-from predecide.analyses.arguments import refuse_unused
-from predecide.analyses.checking.cases import Cases
-from predecide.analyses.checking.left_out import left_out
-from predecide.analyses.checking.left_out.base import LeftOut
+from predecide.analyses.arguments import left_out, refuse_unused
 from predecide.analyses.checking.prequential import prequential_scores
 from predecide.analyses.checking.wording import skipped_rows
 from predecide.core import checks
-from predecide.core.arrays import Array, Mask, any_of, floats, quietly
+from predecide.core.arrays import Array, Mask, any_of, floats, ignore_float_errors
 from predecide.core.errors import InputError, listed, unknown_name
 from predecide.core.groups import Groups
 from predecide.decisions.loss import Loss
@@ -22,8 +19,9 @@ from predecide.decisions.losses import Quadratic
 from predecide.decisions.stakes import one_loss
 from predecide.distributions.distribution import Distribution
 from predecide.distributions.given import Mixture
+from predecide.inference.leave_out.base import LeftOut
+from predecide.inference.leave_out.cases import Cases
 from predecide.models.fit import Fit
-from predecide.models.linear.regression_fit import RegressionFit
 from predecide.present import words
 from predecide.present.charts import Chart, Ranked
 from predecide.present.export import NOT_EXPORTED
@@ -89,7 +87,7 @@ class Selection(Result):
     fits: Mapping[Any, Any] = field(metadata=NOT_EXPORTED)
     cases: Cases = field(metadata=NOT_EXPORTED)
 
-    @quietly
+    @ignore_float_errors
     def bayes_factor(self, a: Any, b: Any) -> float:
         """How many times more probable the data are under candidate `a` than under `b`."""
         for name in (a, b):
@@ -110,12 +108,12 @@ class Selection(Result):
         fits = list(self.fits.values())
         if not all(isinstance(fit, Fit) for fit in fits):
             raise InputError("Predictions of several responses cannot be averaged. Ask the best fit itself.")
-        if not any(isinstance(fit, RegressionFit) for fit in fits):
+        if not any(fit.has_predictors for fit in fits):
             refuse_unused({"new": new}, "unless a candidate is a regression")
         if not any(fit.grouping for fit in fits):
             refuse_unused({"group": group}, "unless a candidate was fitted with by=")
         own = [fit[group] if fit.grouping and group is not None else fit for fit in fits]
-        parts = [fit.predict(new) if isinstance(fit, RegressionFit) else fit.predict() for fit in own]
+        parts = [fit.at(new).predict() if fit.has_predictors else fit.predict() for fit in own]
         return Mixture(parts, _array(self.weight))
 
     def ranked(self) -> list[Any]:
@@ -178,7 +176,7 @@ class Selection(Result):
         return Ranked(title, "log score less the best, with two standard errors", names, gap, gap - reach, gap + reach)
 
 
-@quietly
+@ignore_float_errors
 def select(
     fits: Mapping[Any, Any],
     *,
@@ -232,7 +230,7 @@ def select(
 def _comparable(fits: Mapping[Any, Any]) -> list[LeftOut]:
     if not isinstance(fits, Mapping) or len(fits) < 2:
         raise InputError('select needs two or more fits by name, as in {"same": one_fit, "separate": another}.')
-    candidates = [left_out(fit, "select", on_a_grid=True) for fit in fits.values()]
+    candidates = [left_out(fit, "select") for fit in fits.values()]
     first, *later = fits
     for name, each in zip(later, candidates[1:], strict=True):
         pair = f'"{words.label(first)}" and "{words.label(name)}"'

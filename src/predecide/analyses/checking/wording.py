@@ -4,10 +4,10 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from predecide.analyses.checking.cases import Cases
 from predecide.core.arrays import Array, Index
 from predecide.core.errors import first_few
 from predecide.core.groups import Groups
+from predecide.inference.leave_out.cases import Cases
 
 SURPRISING = 0.05  # the p-value below which a report speaks up
 MOST_SHOWN = 5

@@ -17,7 +17,7 @@ from predecide.distributions.joint.multivariate_t import MultivariateT
 from predecide.models.linear.least_squares import LeastSquares, require_full_rank
 from predecide.models.linear.vector_fit import next_unit
 from predecide.numerics.threads import CORES, blocks, in_threads
-from predecide.numerics.triangular import squared_lengths, triangle
+from predecide.numerics.triangular import qr_factor, squared_lengths
 from predecide.present import words
 from predecide.present.report import Basis
 
@@ -29,7 +29,9 @@ def class_laws(
     rows: Array, codes: Index, labels: Sequence[Any], columns: list[Any], *, pooled: bool
 ) -> list[MultivariateT]:
     """The distribution of the next unit of each class."""
-    seen = Scatter.of_rows(np.column_stack([np.ones(len(rows)), rows])).pooled(Pooling(len(rows), codes, len(labels)))
+    summary = Scatter.of_rows(np.column_stack([np.ones(len(rows)), rows])).pooled(
+        Pooling(len(rows), codes, len(labels))
+    )
 
     def solved(within: Scatter, model: str) -> LeastSquares:
         require_full_rank(within, ["Intercept"], columns, intercept=True, model=model)
@@ -39,14 +41,16 @@ def class_laws(
         if len(rows) < (needed := len(labels) + len(columns)):
             raise InputError(f"There are too few rows: these classes and columns take at least {needed}.")
         # Each class beyond the first costs the pooled scatter what one row fewer would.
-        factor = triangle(np.concatenate([*seen.factor.mT]))
-        within = Scatter(floats(len(rows) - len(labels) + 1), np.abs(seen.mean).max(axis=1), factor)
+        factor = qr_factor(np.concatenate([*summary.factor.mT]))
+        within = Scatter(floats(len(rows) - len(labels) + 1), np.abs(summary.mean).max(axis=1), factor)
         solutions = [solved(within, "the covariance within classes")] * len(labels)
     else:
-        solutions = [solved(seen.take(place), f'the class "{label}" by itself') for place, label in enumerate(labels)]
+        solutions = [
+            solved(summary.take(place), f'the class "{label}" by itself') for place, label in enumerate(labels)
+        ]
     return [
         next_unit(solution, mean, 1 + 1 / size, columns, Subject())
-        for solution, mean, size in zip(solutions, seen.mean[1:].T, seen.n, strict=True)
+        for solution, mean, size in zip(solutions, summary.mean[1:].T, summary.n, strict=True)
     ]
 
 

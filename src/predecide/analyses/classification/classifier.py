@@ -14,7 +14,7 @@ from predecide.analyses.classification.classes import Classes, class_laws, requi
 from predecide.analyses.classification.classification import Classification, each_alone, in_sequence, jointly
 from predecide.analyses.classification.errors import ErrorRates, error_rates
 from predecide.core import checks
-from predecide.core.arrays import Array, floats, quietly
+from predecide.core.arrays import Array, floats, ignore_float_errors
 from predecide.core.errors import InputError, listed
 from predecide.core.groups import Groups, in_order_of
 
@@ -65,7 +65,7 @@ class PredictiveClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc
         self.prior_counts = prior_counts
         self.loss = loss
 
-    @quietly
+    @ignore_float_errors
     def fit(self, X: Any, y: Any) -> Self:
         """Learn the classes from rows of measurements X and their labels y."""
         pooled = checks.one_of("covariance", self.covariance, ("pooled", "separate")) == "pooled"
@@ -113,13 +113,13 @@ class PredictiveClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc
         self.model_.probabilities(rows[:32])  # refuses blanks and rows that overflow; more rows are refused anyway
         return rows
 
-    @quietly
+    @ignore_float_errors
     def predict_proba(self, X: Any) -> Array:
         """The chance of each class for each row by itself."""
         rows = self._rows(X)
         return self.model_.probabilities(rows)
 
-    @quietly
+    @ignore_float_errors
     def predict_log_proba(self, X: Any) -> Array:
         """The logarithm of `predict_proba`, which never underflows."""
         rows = self._rows(X)
@@ -129,13 +129,13 @@ class PredictiveClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc
         """The class of least expected loss for each row; without `loss`, the most probable."""
         return self.classify(X).labels
 
-    @quietly
+    @ignore_float_errors
     def classify(self, X: Any) -> Classification:
         """`predict` and `predict_proba` as one result, ready to print or export."""
         rows = self._rows(X)
         return each_alone(self.model_, rows)
 
-    @quietly
+    @ignore_float_errors
     def predict_joint(self, X: Any) -> Classification:
         """Classify a few rows together, each informed by all the others.
 
@@ -144,13 +144,13 @@ class PredictiveClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc
         rows = self._few_rows(X)
         return jointly(self.model_, rows)
 
-    @quietly
+    @ignore_float_errors
     def predict_sequential(self, X: Any) -> Classification:
         """Classify a few rows in order, each informed by those before it, whose true classes stay unknown."""
         rows = self._few_rows(X)
         return in_sequence(self.model_, rows)
 
-    @quietly
+    @ignore_float_errors
     def error_rates(self, draws: int = 200_000, rng: object = None) -> ErrorRates:
         """How `predict` will do on future units: exact for two pooled classes, else from `draws` of each class."""
         check_is_fitted(self, "model_")

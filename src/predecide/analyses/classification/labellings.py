@@ -9,7 +9,7 @@ from predecide.core.arrays import Array, Index, floats, map_arrays
 from predecide.core.errors import InputError
 from predecide.numerics.special import log_rising
 from predecide.numerics.threads import blocks
-from predecide.numerics.triangular import log_determinant, squared_lengths, triangle
+from predecide.numerics.triangular import log_determinant, qr_factor, squared_lengths
 
 MOST_LABELLINGS = 2**20
 MOST_WORK = 2**27  # labellings times dimensions
@@ -40,7 +40,7 @@ def labelling_weights(classes: Classes, rows: Array) -> list[Array]:
         if classes.pooled:
             gaps = gaps @ np.linalg.qr(np.concatenate([gaps[0], gaps[:, 0]]).T)[0]
         else:
-            gaps = triangle(gaps.mT).mT
+            gaps = qr_factor(gaps.mT).mT
     log_scatter = floats([[log_determinant(law.factor) for law in classes.laws]])
     return _grown(classes, Nodes(np.zeros(1), np.zeros((1, k)), log_scatter, gaps[None]))
 

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from predecide.analyses.classification.classifier import PredictiveClassifier
-from predecide.core.arrays import quietly
+from predecide.core.arrays import ignore_float_errors
 from predecide.core.errors import InputError
 from predecide.data.formulas.design import Design
 from predecide.data.formulas.formula import Formula
@@ -30,7 +30,7 @@ class Labelled:
     missing: int
 
     @classmethod
-    @quietly
+    @ignore_float_errors
     def read(cls, formula: Formula, data: Any) -> "Labelled":
         if len(formula.responses) > 1 or formula.responses[0].kind != "column" or not formula.predictors:
             raise InputError('Classifying takes one column of classes and some measurements, as in "kind ~ x + y".')
@@ -49,6 +49,6 @@ class Labelled:
         classifier.model_ = replace(classifier.model_, missing=self.missing)
         return classifier
 
-    @quietly
+    @ignore_float_errors
     def new_rows(self, new: Any) -> pd.DataFrame:
         return pd.DataFrame(self.design.read_new(new).matrix, columns=self.design.names)

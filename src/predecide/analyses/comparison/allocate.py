@@ -10,7 +10,7 @@ import numpy as np
 
 from predecide.analyses.comparison.candidates import Candidates, highest, in_rows
 from predecide.core import checks
-from predecide.core.arrays import Array, floats, quietly, with_fields
+from predecide.core.arrays import Array, floats, ignore_float_errors, with_fields
 from predecide.core.errors import InputError
 from predecide.core.ranged import fixed, ranged, settled
 from predecide.core.ranges import Figure, Range
@@ -88,7 +88,7 @@ class Allocation(Result):
         return Ranked(title, heading, self.groups, cells.values, x_scale="linear" if self.loss else "percent")
 
 
-@quietly
+@ignore_float_errors
 def allocate(
     fit: Fit | Mapping[Any, Fit],
     *,

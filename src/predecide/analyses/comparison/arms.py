@@ -11,9 +11,9 @@ from predecide.core.errors import InputError, listed
 from predecide.core.groups import Groups
 from predecide.data.sample import Sample
 from predecide.data.summaries.summary import Moments, Pooling
+from predecide.inference.population import Population
 from predecide.models.families.normal import Normal
 from predecide.models.fit import Fit
-from predecide.models.posterior import Posterior
 
 
 def require_one_family(fits: Sequence[Fit]) -> None:
@@ -45,18 +45,18 @@ def one_arm(fit: Fit, label: Any) -> Fit:
 
 def poolable(fit: Fit) -> tuple[Normal, Moments]:
     """The model and the summary of a fit that may share its variance with others."""
-    model, seen = fit.model, fit.seen
-    if type(model) is not Normal or not isinstance(seen, Moments) or getattr(model, "is_estimate", False):
+    model, summary = fit.model, fit._summary
+    if type(model) is not Normal or not isinstance(summary, Moments) or getattr(model, "is_estimate", False):
         raise InputError(
             "pooled=True means one common variance, which needs Normal fits to plain values or their summaries; "
             f"{fit_in_words(fit)} is not one. Leave pooled out."
         )
     if model.prior is not None:
         raise InputError("pooled=True needs fits without priors of their own. Leave out those priors, or pooled.")
-    return model, seen
+    return model, summary
 
 
-def long_run_name(posterior: Posterior) -> str | None:
+def long_run_name(posterior: Population) -> str | None:
     """The parameter that the mean of ever more values tends to, if the family has one."""
     known = posterior.parameters()
     if "mean" in known:
@@ -64,7 +64,7 @@ def long_run_name(posterior: Posterior) -> str | None:
     return "rate" if "rate" in known and posterior.predictive().whole else None
 
 
-def long_run_or_refusal(family: str, posterior: Posterior) -> str:
+def long_run_or_refusal(family: str, posterior: Population) -> str:
     if name := long_run_name(posterior):
         return name
     raise InputError(

@@ -19,9 +19,9 @@ from predecide.data.summaries.summary import Moments
 from predecide.decisions.stakes import IMPASSE
 from predecide.distributions.contrasts.lineup import Lineup, side_by_side
 from predecide.distributions.law import Law
-from predecide.models.families.normal_posterior import NormalPosterior
+from predecide.inference.population import Population
+from predecide.models.families.normal_population import NormalPopulation
 from predecide.models.fit import Fit
-from predecide.models.posterior import Posterior
 from predecide.numerics.box import extremes
 from predecide.present import words
 from predecide.present.report import Basis, Derived
@@ -41,7 +41,7 @@ class Candidates(Basis):
     keys: Groups
     chosen: Index
     left_out: Mapping[Any, str]
-    posteriors: Ranged[tuple[Posterior, ...]]
+    posteriors: Ranged[tuple[Population, ...]]
     pooled: bool = False
 
     @classmethod
@@ -57,7 +57,7 @@ class Candidates(Basis):
         require_one_family(fits)
         for key in (key for key, fit in zip(keys, fits, strict=True) if fit.grouping):
             raise InputError(f"The entry {key!r} has groups of its own. Give one fit with by=, or fits without it.")
-        posteriors = together([fit.posteriors for fit in fits])
+        posteriors = together([fit._populations for fit in fits])
         return cls(fits, Groups(("group",), keys), np.arange(len(keys)), {}, posteriors)
 
     @classmethod
@@ -66,7 +66,7 @@ class Candidates(Basis):
             raise InputError("This fit has no groups to choose among. Fit with by=, or give a dict of name: fit.")
         usable = np.asarray(fit.usable)
         keys = Groups(fit.grouping.columns, fit.grouping.where(usable))
-        return cls([fit], keys, np.flatnonzero(usable), fit.skipped, together([fit.posteriors]))
+        return cls([fit], keys, np.flatnonzero(usable), fit.skipped, together([fit._populations]))
 
     def _require_two(self) -> None:
         if len(self.keys) < 2:
@@ -80,9 +80,9 @@ class Candidates(Basis):
         models, summaries = zip(*map(poolable, self.fits), strict=True)
         if any(model.sd is not None for model in models):
             raise InputError("pooled=True estimates one common sd, but these fits know theirs. Leave pooled out.")
-        seen = Moments.stacked(summaries).take(self.chosen)
-        df = floats(seen.residual_df().sum())
-        posterior = NormalPosterior(seen.mean, seen.n, np.sqrt(seen.scatter.sum() / df), df)
+        summary = Moments.stacked(summaries).take(self.chosen)
+        df = floats(summary.residual_df().sum())
+        posterior = NormalPopulation(summary.mean, summary.n, np.sqrt(summary.scatter.sum() / df), df)
         return replace(self, chosen=np.arange(len(self.keys)), posteriors=fixed((posterior,)), pooled=True)
 
     def without(self, unfit: Mask, reason: str) -> Self:
@@ -97,7 +97,7 @@ class Candidates(Basis):
         rest._require_two()
         return rest
 
-    def lineups(self, question: Callable[[Posterior], Law]) -> Ranged[Lineup]:
+    def lineups(self, question: Callable[[Population], Law]) -> Ranged[Lineup]:
         """The groups' answers to a question. Many points of the box at once give a contest for each."""
         return in_rows(self.posteriors).map(partial(_lineup, question, self.chosen))
 
@@ -124,7 +124,7 @@ class Candidates(Basis):
         return f"{words.label(self.keys.keys[place])}: {self.fits[place].facts()['Data']}"
 
 
-def _lineup(question: Callable[[Posterior], Law], chosen: Index, posteriors: Sequence[Posterior]) -> Lineup:
+def _lineup(question: Callable[[Population], Law], chosen: Index, posteriors: Sequence[Population]) -> Lineup:
     laws = [question(posterior) for posterior in posteriors]
     return Lineup(side_by_side(laws) if len(laws) > 1 else tuple(laws), chosen)
 

@@ -12,18 +12,18 @@ import numpy as np
 from predecide.analyses.comparison.arms import long_run_or_refusal
 from predecide.analyses.comparison.candidates import Candidates, figures_by_row, highest
 from predecide.core import checks
-from predecide.core.arrays import Array, Index, floats, quietly
+from predecide.core.arrays import Array, Index, floats, ignore_float_errors
 from predecide.core.errors import InputError, listed
 from predecide.core.ranged import Ranged, fixed
 from predecide.core.ranges import Figure, Range
 from predecide.decisions.stakes import IMPASSE
 from predecide.distributions.contrasts.lineup import Lineup
 from predecide.distributions.contrasts.ranking import Orders, chance_largest
-from predecide.distributions.costly.tabulated import quick_form
 from predecide.distributions.families.continuous import InverseGamma, Normal, StudentT
 from predecide.distributions.law import Law
+from predecide.distributions.numerical.tabulated import quick_form
+from predecide.inference.population import Population
 from predecide.models.fit import Fit
-from predecide.models.posterior import Posterior
 from predecide.present import words
 from predecide.present.charts import Chart, Ranked
 from predecide.present.export import NOT_EXPORTED, as_columns
@@ -87,7 +87,7 @@ class Comparison(Result):
         """Why each group that was left out has no answer, by key."""
         return self.basis.skipped
 
-    @quietly
+    @ignore_float_errors
     def probability_order(self, keys: Sequence[Any]) -> Figure:
         """The chance that these groups come in this rising order: the first is below the second, and so on."""
         if isinstance(keys, str | Mapping | set) or not np.iterable(keys) or len(keys := list(keys)) < 2:
@@ -100,7 +100,7 @@ class Comparison(Result):
             raise InputError(f"A group can have only one place in an order, but this repeats one: {listed(keys)}.")
         return _single(figures_by_row(self.contests, methodcaller("rising", places)), 0)
 
-    @quietly
+    @ignore_float_errors
     def orderings(self) -> dict[tuple[Any, ...], Figure]:
         """The chance of every order of all the groups, each from the smallest to the largest."""
         most = 4 if self.contests.axes else MOST_ORDERED
@@ -143,7 +143,7 @@ class Comparison(Result):
         return Ranked(title, f"chance of being the {end}", self.groups, chances, x_scale="percent")
 
 
-@quietly
+@ignore_float_errors
 def compare(
     fit: Fit | Mapping[Any, Fit],
     m: float = 1,
@@ -193,7 +193,7 @@ def compare(
     )
 
 
-def _question(candidates: Candidates, m: float, about: str | None) -> tuple[str, Callable[[Posterior], Law]]:
+def _question(candidates: Candidates, m: float, about: str | None) -> tuple[str, Callable[[Population], Law]]:
     """What is compared, in words and as a law."""
     first = candidates.fits[0]
     model = getattr(first, "arms", [first])[0].model

@@ -15,12 +15,12 @@ from predecide.data.rows import Rows
 from predecide.data.summaries.summary import Moments, Pooling, Summary
 from predecide.distributions.contrasts.convolution import beyond_reach
 from predecide.distributions.contrasts.kinds import difference_of, ratio_of
-from predecide.distributions.fractions.demands import Demand, is_next_value
+from predecide.distributions.fractions.requirements import CoverageRequirement, is_next_value
 from predecide.distributions.law import Law
+from predecide.inference.population import Population
 from predecide.models.families.normal import Normal
-from predecide.models.families.normal_posterior import NormalPosterior
+from predecide.models.families.normal_population import NormalPopulation
 from predecide.models.model import Model
-from predecide.models.posterior import Posterior
 
 UNPLACED = 1e-7  # the most chance that both arms may have of being infinite together
 
@@ -36,16 +36,16 @@ def refuse_population() -> NoReturn:
     )
 
 
-class NoPopulation(Posterior):
+class NoPopulation(Population):
     """Refuses every question about a population of values, even those for which a family has its own shortcut."""
 
     def fraction(self, above: Array | None, below: Array | None) -> Law:
         refuse_population()
 
-    def percentile(self, demand: Demand) -> Law:
+    def percentile(self, demand: CoverageRequirement) -> Law:
         refuse_population()
 
-    def interval(self, demand: Demand, level: Array, side: str) -> Pair:
+    def interval(self, demand: CoverageRequirement, level: Array, side: str) -> Pair:
         if not is_next_value(demand):
             refuse_population()
         return super().interval(demand, level, side)
@@ -69,12 +69,12 @@ class Paired(Summary):
 
 
 @dataclass(frozen=True, eq=False)
-class ArmsPosterior(NoPopulation):
-    first: Posterior
-    second: Posterior
+class ArmsPopulation(NoPopulation):
+    first: Population
+    second: Population
     is_ratio: bool
 
-    def contrast(self, question: Callable[[Posterior], Law]) -> Law:
+    def contrast(self, question: Callable[[Population], Law]) -> Law:
         laws = question(self.first), question(self.second)
         if any(np.any(a * b > UNPLACED) for a, b in zip(*map(beyond_reach, laws), strict=True)):
             raise InputError(
@@ -124,17 +124,19 @@ class TwoArms(Model[Paired]):
     def summarise(self, rows: Rows) -> Paired:
         refuse_new_data()
 
-    def problems(self, seen: Paired) -> Mapping[str, Mask]:
+    def problems(self, summary: Paired) -> Mapping[str, Mask]:
         return {}
 
-    def posterior(self, seen: Paired) -> Posterior:
-        return ArmsPosterior(self.first.posterior(seen.first), self.second.posterior(seen.second), self.is_ratio)
+    def population(self, summary: Paired) -> Population:
+        return ArmsPopulation(
+            self.first.population(summary.first), self.second.population(summary.second), self.is_ratio
+        )
 
     def describe(self) -> str:
         return " | ".join(dict.fromkeys([self.first.describe(), self.second.describe()]))
 
-    def describe_data(self, seen: Paired) -> str:
-        return f"{self.first.describe_data(seen.first)} | {self.second.describe_data(seen.second)}"
+    def describe_data(self, summary: Paired) -> str:
+        return f"{self.first.describe_data(summary.first)} | {self.second.describe_data(summary.second)}"
 
 
 @dataclass(frozen=True, eq=False)
@@ -153,7 +155,7 @@ class PooledMoments(Moments):
 
 
 @dataclass(frozen=True, eq=False)
-class PooledPosterior(NoPopulation, NormalPosterior):
+class PooledPopulation(NoPopulation, NormalPopulation):
     def total(self, m: Array) -> Law:
         return self.around(m * self.mean, 2 * m + m * m / self.n)
 
@@ -162,10 +164,10 @@ class PooledPosterior(NoPopulation, NormalPosterior):
 class PooledNormal(Normal):
     """Two normal arms with one sd. The prior is on the difference of their means and on that sd."""
 
-    def posterior(self, seen: Moments) -> Posterior:
-        one = super().posterior(seen)
-        assert isinstance(one, NormalPosterior)
-        return PooledPosterior(one.mean, one.n, one.scale, one.df)
+    def population(self, summary: Moments) -> Population:
+        one = super().population(summary)
+        assert isinstance(one, NormalPopulation)
+        return PooledPopulation(one.mean, one.n, one.scale, one.df)
 
     def describe(self) -> str:
         family, _, prior = super().describe().partition("; ")

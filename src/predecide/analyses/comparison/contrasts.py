@@ -19,7 +19,7 @@ from predecide.analyses.comparison.arms import (
 )
 from predecide.analyses.comparison.contrast_models import Paired, PooledMoments, PooledNormal, TwoArms, refuse_new_data
 from predecide.core import checks
-from predecide.core.arrays import Array, Mask, quietly, unwrapped
+from predecide.core.arrays import Array, Mask, ignore_float_errors, unwrapped
 from predecide.core.errors import InputError, listed
 from predecide.core.groups import Groups
 from predecide.core.ranges import ends
@@ -27,9 +27,9 @@ from predecide.data.sample import Sample
 from predecide.data.summaries.summary import Summary
 from predecide.distributions.distribution import Distribution
 from predecide.distributions.law import Law
+from predecide.inference.population import Population
 from predecide.models.fit import Fit, mean_of_next
 from predecide.models.model import Model
-from predecide.models.posterior import Posterior
 from predecide.models.priors.prior import Prior
 from predecide.present import words
 from predecide.present.charts import Chart, Mark
@@ -88,32 +88,32 @@ class Contrast(Fit):
     def update(self, values: Any, *, data: Any = None, by: Any = None, **columns: Any) -> Fit:
         refuse_new_data()
 
-    def ask(self, name: str, question: Callable[[Posterior], Law], *, ordered: bool = True) -> Distribution:
+    def _ask(self, name: str, question: Callable[[Population], Law], *, ordered: bool = True) -> Distribution:
         if self.pooled and name in COMMON_TO_BOTH:
-            return super().ask(name.replace("the ", "the common "), question, ordered=ordered)
-        return super().ask(f"the {'ratio of' if self.is_ratio else 'difference in'} {name}", question, ordered=ordered)
+            return super()._ask(name.replace("the ", "the common "), question, ordered=ordered)
+        return super()._ask(f"the {'ratio of' if self.is_ratio else 'difference in'} {name}", question, ordered=ordered)
 
     def _future(self, kind: str, m: ArrayLike) -> tuple[str, Array]:
-        size = self.checked("m", m, self.arms[0].model.total_size)
+        size = self._checked("m", m, self.arms[0].model.total_size)
         return f"the {kind} of {self.arms[0].model.describe_span('m' if size.ndim else f'{size:,.12g}')}", size
 
     def predict(self) -> Distribution:
         """The contrast of the next observation from each arm."""
-        return self.ask(f"the next {self.arms[0].model.value_noun}", methodcaller("predictive"))
+        return self._ask(f"the next {self.arms[0].model.value_noun}", methodcaller("predictive"))
 
     def predict_total(self, m: ArrayLike) -> Distribution:
         """The contrast of the totals of the next `m` observations from each arm."""
         name, size = self._future("total", m)
-        return self.ask(name, methodcaller("total", size))
+        return self._ask(name, methodcaller("total", size))
 
     def predict_mean(self, m: ArrayLike) -> Distribution:
         """The contrast of the means of the next `m` observations from each arm."""
         name, size = self._future("mean", m)
-        return self.ask(name, methodcaller("total", size) if self.is_ratio else partial(mean_of_next, size))
+        return self._ask(name, methodcaller("total", size) if self.is_ratio else partial(mean_of_next, size))
 
     def headline(self) -> Distribution:
         """The contrast that says most: of the long-run means or rates if it exists, else of the next values or sds."""
-        name = long_run_name(self.arms[0].posteriors.middle())
+        name = long_run_name(self.arms[0]._populations.middle())
         if self.is_ratio and name and np.any(self.arms[0].posterior(name).laws.middle().support()[0] == -np.inf):
             name = "sd"
         return self.posterior(name) if name else self.predict()
@@ -125,7 +125,7 @@ class Contrast(Fit):
         return self.headline().chart(Mark("no difference", x=float(self.is_ratio)))
 
 
-@quietly
+@ignore_float_errors
 def difference(a: Fit, b: Fit, *, pooled: bool = False, prior: Prior | None = None) -> Contrast:
     """The difference a − b between two fits of one family. It answers as a fit does, exactly.
 
@@ -157,7 +157,7 @@ def difference(a: Fit, b: Fit, *, pooled: bool = False, prior: Prior | None = No
     return Contrast(PooledNormal(prior, sd=model_a.sd), PooledMoments.of(seen_a, seen_b), arms)
 
 
-@quietly
+@ignore_float_errors
 def ratio(a: Fit, b: Fit) -> Contrast:
     """The ratio a / b of two fits of one family. It answers as a fit does, for any quantity that must be positive.
 
@@ -180,7 +180,7 @@ def gain(
     contrast = difference(one_arm(fit, ahead), one_arm(fit, behind), pooled=pooled)
     contrast.labels, contrast.choice = (words.label(ahead), words.label(behind)), fit.choice
     if m is None:
-        found = contrast.posterior(about or long_run_or_refusal(fit.model_name, fit.posteriors.middle()))
+        found = contrast.posterior(about or long_run_or_refusal(fit.model_name, fit._populations.middle()))
     else:
         found = contrast.predict() if m == 1 else contrast.predict_mean(m)
     if not found.subject.name.startswith("the difference"):
@@ -191,7 +191,7 @@ def gain(
 
 def _independent(a: Fit, b: Fit, *, is_ratio: bool) -> Contrast:
     arms = _checked_arms(a, b)
-    return Contrast(TwoArms(a.model, b.model, is_ratio), Paired(a.seen, b.seen), arms)
+    return Contrast(TwoArms(a.model, b.model, is_ratio), Paired(a._summary, b._summary), arms)
 
 
 def _checked_arms(a: object, b: object) -> tuple[Fit, Fit]:

@@ -13,7 +13,7 @@ from predecide.analyses.comparison.contrasts import Contrast
 from predecide.analyses.comparison.layout import Layout
 from predecide.analyses.comparison.lifts import lift_quantiles, shrunk
 from predecide.core import checks
-from predecide.core.arrays import Array, Index, floats, leading, map_arrays, quietly
+from predecide.core.arrays import Array, Index, floats, ignore_float_errors, leading, map_arrays
 from predecide.core.errors import InputError
 from predecide.decisions.stakes import SKIPPED
 from predecide.distributions.contrasts.lineup import Lineup
@@ -83,7 +83,7 @@ class Experiments(Result):
         return floats(found)
 
     @cached_property
-    @quietly
+    @ignore_float_errors
     def probability_beats_control(self) -> Array:
         """Each arm's chance of being better than its control."""
         pairs = _taken(self.law, np.stack(self.layout.rivals, axis=1))
@@ -98,12 +98,12 @@ class Experiments(Result):
         return floats([0.5, (1 - self.level) / 2, (1 + self.level) / 2])
 
     @cached_property
-    @quietly
+    @ignore_float_errors
     def _lifts(self) -> Array:
         return self._by_arm(self._lift_quantiles(self._median_and_ends))
 
     @cached_property
-    @quietly
+    @ignore_float_errors
     def _shrunk(self) -> Array | list[None]:
         if not self.shrink:
             return [None] * 3
@@ -166,7 +166,7 @@ class Experiments(Result):
         }
         if self.shrunk_lift is not None:
             columns["shrunk lift"] = Cells(self._of_rivals(self.shrunk_lift), _signed)
-        columns["expected loss"] = Cells(self.expected_loss * per, _loss, [per * self.law.outline()[1]])
+        columns["expected loss"] = Cells(self.expected_loss * per, _loss, [per * self.law.rough_location_scale()[1]])
         metric = {"Binomial": "successes", "Poisson": "events"}.get(name, "the units of the mean")
         notes = [
             f'Lift is the change in the {METRICS[name]} from the control, "{words.label(self.control)}". Expected loss '
@@ -225,7 +225,7 @@ def _loss(loss: float, width: float) -> str:
     return "about 0" if loss < 1e-7 * width else words.number(loss)
 
 
-@quietly
+@ignore_float_errors
 def experiments(
     fit: Fit,
     *,

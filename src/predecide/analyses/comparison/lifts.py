@@ -34,7 +34,7 @@ class SignedLift(Contrast):
         return value / factor, np.abs(value) / factor**2
 
     def spread(self, part: Law) -> Array:
-        centre, width = part.outline()
+        centre, width = part.rough_location_scale()
         return floats(width / np.abs(centre))
 
     @cached_property
@@ -46,7 +46,7 @@ class SignedLift(Contrast):
 
     def adaptively(self, order: int, x: Array, upper: Mask, of_first: bool) -> Array:
         """Over B's density, with an edge at the kink at 0. The general method would spend its time on B's quantiles."""
-        centre, width = self.second.outline()
+        centre, width = self.second.rough_location_scale()
 
         def integrand(u: Array) -> Array:
             b = centre + width * np.sinh(u)
@@ -64,8 +64,8 @@ class SignedLift(Contrast):
     def support(self) -> tuple[Real, Real]:
         return -np.inf, np.inf
 
-    def outline(self) -> Pair:
-        (a, width_a), (b, width_b) = self.first.outline(), self.second.outline()
+    def rough_location_scale(self) -> Pair:
+        (a, width_a), (b, width_b) = self.first.rough_location_scale(), self.second.rough_location_scale()
         size = np.hypot(b, width_b)
         return (a - b) / size, np.hypot(width_a, width_b * np.hypot(a, width_b) / size) / size
 

@@ -12,7 +12,7 @@ from predecide.core.ranged import settled
 from predecide.decisions.losses import Linex
 from predecide.distributions.families.atoms import Known
 from predecide.distributions.law import Law
-from predecide.models.families.poisson import PoissonPosterior
+from predecide.models.families.poisson import PoissonPopulation
 from predecide.numerics.roots import minimum_between
 from predecide.numerics.special import log_rising
 
@@ -23,11 +23,11 @@ MOST_WIDENINGS = 40
 FARTHEST = 1e6  # times the exposure whose mean is on target
 
 
-def count_at(posterior: PoissonPosterior, exposure: float) -> Law:
+def count_at(posterior: PoissonPopulation, exposure: float) -> Law:
     return posterior.total(floats(exposure)) if exposure > 0 else Known(floats(0))
 
 
-def best_exposure(posterior: PoissonPosterior, aim: Aim, freedom: Freedom) -> float:
+def best_exposure(posterior: PoissonPopulation, aim: Aim, freedom: Freedom) -> float:
     if isinstance(aim, Target) and aim.value < 0:
         raise InputError(f"A count cannot be negative, but the target is {aim.value:g}.")
     if isinstance(aim, Window) and max(np.ceil(aim.low), 0) > np.floor(aim.high):
@@ -40,7 +40,7 @@ def best_exposure(posterior: PoissonPosterior, aim: Aim, freedom: Freedom) -> fl
     return float(min(trials, key=lambda exposure: float(aim.badness(count_at(posterior, exposure)))))
 
 
-def _best_within(posterior: PoissonPosterior, aim: Aim, region: Region) -> float:
+def _best_within(posterior: PoissonPopulation, aim: Aim, region: Region) -> float:
     low, high, price = max(float(region.low[0]), 0), float(region.high[0]), float(region.price[0])
     if price > 0:
         high = max(low, min(high, region.budget / price))
@@ -83,7 +83,7 @@ def _mean_for_window(first: float, last: float, shape: float) -> float:
     return float(shape / np.expm1((log_rising(last + 1, shape) - log_rising(first, shape)) / size))
 
 
-def _searched(posterior: PoissonPosterior, aim: Aim, guess: float, low: float, high: float) -> float:
+def _searched(posterior: PoissonPopulation, aim: Aim, guess: float, low: float, high: float) -> float:
     """Scan in the log of the exposure, moving on while the best node is an outer one, and then refine."""
 
     def badness(exposure: Array) -> Array:

@@ -11,12 +11,12 @@ from predecide.analyses.control.aims import Aim, Target, checked_aim, infinite_l
 from predecide.analyses.control.exposure import EXPOSURE, best_exposure, count_at
 from predecide.analyses.control.freedom import Freedom, checked_freedom
 from predecide.analyses.control.surface import best_setting
-from predecide.core.arrays import quietly
+from predecide.core.arrays import ignore_float_errors
 from predecide.core.errors import InputError, listed
 from predecide.core.ranged import fixed
 from predecide.decisions.loss import Loss
 from predecide.distributions.distribution import Distribution, Subject
-from predecide.models.families.poisson import PoissonPosterior
+from predecide.models.families.poisson import PoissonPopulation
 from predecide.models.fit import Fit
 from predecide.models.linear.bounded import ends_in_words
 from predecide.models.linear.regression_fit import LinearFit
@@ -104,7 +104,7 @@ def _as_stated(value: Any) -> str:
     return words.stated(value) if isinstance(value, float) else words.label(value)
 
 
-@quietly
+@ignore_float_errors
 def control(
     fit: Fit,
     target: float | None = None,
@@ -147,7 +147,7 @@ def control(
         leverage = fit.solution.at(fit.design.read_new({**freedom.given, **setting}).matrix)[1]
         extrapolates = bool(leverage[0] > leverages.max() * (1 + 1e-9))
         precision = {name: float(np.std(fit.sample.rows_by_batch[0][name])) / 10 for name in freedom.free}
-    elif isinstance(posterior := fit.posteriors.single("control"), PoissonPosterior):
+    elif isinstance(posterior := fit._populations.single("control"), PoissonPopulation):
         freedom = checked_freedom([EXPOSURE], {}, budget, **arguments)
         exposure = best_exposure(posterior, aim, freedom)
         setting, extrapolates, precision = {EXPOSURE: exposure}, False, {EXPOSURE: exposure / 10}

@@ -11,7 +11,7 @@ from predecide.analyses.trials.claim import ROUNDING, Claim, Standard
 from predecide.analyses.trials.counts import Counts, turning_total
 from predecide.analyses.trials.planned import Planned
 from predecide.core import checks
-from predecide.core.arrays import Array, floats, quietly
+from predecide.core.arrays import Array, floats, ignore_float_errors
 from predecide.core.errors import InputError
 from predecide.distributions.families.continuous import Gamma, Normal, StudentT
 from predecide.numerics.roots import first_whole, solve_rising
@@ -180,7 +180,7 @@ class PowerPlan(Result):
         assert isinstance(test, CountTest)
         return family + f" with a control rate of {words.stated(test.baseline)}" * test.layout.two_arms
 
-    @quietly
+    @ignore_float_errors
     def chart(self) -> Chart:
         layout, sizes = self.test.layout, np.unique(np.round(np.linspace(0, 2 * self.n + 2, 201)))
         arms = [layout.completers(size, whole=True) for size in (sizes, rounded_up(sizes * layout.ratio))]
@@ -191,7 +191,7 @@ class PowerPlan(Result):
         return Plane(title, layout.size_label(self.plan), "power", layers, y_scale="percent")
 
 
-@quietly
+@ignore_float_errors
 def sample_size_for_test(
     model: Any,
     *,

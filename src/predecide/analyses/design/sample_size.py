@@ -13,7 +13,7 @@ from predecide.analyses.design.search import Costs, cheapest, cheapest_of, near_
 from predecide.analyses.design.verdicts import CountDecider, Decider, NormalDecider, Verdicts, chances
 from predecide.analyses.trials.planned import Planned
 from predecide.core import checks
-from predecide.core.arrays import Array, Pair, floats, quietly, unwrapped
+from predecide.core.arrays import Array, Pair, floats, ignore_float_errors, unwrapped
 from predecide.core.errors import InputError
 from predecide.decisions.loss import Loss
 from predecide.decisions.stakes import checked_loss, require_suited
@@ -61,7 +61,7 @@ class SampleSize(Result):
     def _subject(self) -> str:
         return self.costs.decider.layout.subject(self.costs.decider.plan)
 
-    @quietly
+    @ignore_float_errors
     def operating(self, truth: ArrayLike) -> Verdicts:
         """The chance of each verdict, at each true value."""
         decider = self.costs.decider
@@ -69,7 +69,7 @@ class SampleSize(Result):
         below, impasse, above = map(unwrapped, chances(decider.result_if(truths, floats(self.n)), self.turns))
         return Verdicts(unwrapped(truths), below, impasse, above, self._subject, decider.threshold, basis=self.basis)
 
-    @quietly
+    @ignore_float_errors
     def columns(self) -> dict[str, Any]:
         """The parts of the cost against n."""
         costs, sizes = self.costs, self.candidates
@@ -142,7 +142,7 @@ class SampleSize(Result):
 
     def _standard_error(self) -> float:
         decider = self.costs.decider
-        spread = float(decider.result_if(floats(decider.threshold), floats(self.n)).outline()[1])
+        spread = float(decider.result_if(floats(decider.threshold), floats(self.n)).rough_location_scale()[1])
         return spread if decider.plan.is_normal else spread / self.n
 
     def chart(self) -> Chart:
@@ -157,14 +157,14 @@ class SampleSize(Result):
             "What each size costs", decider.layout.size_label(decider.plan), "expected cost", [*layers, chosen]
         )
 
-    @quietly
+    @ignore_float_errors
     def charts(self) -> list[Chart]:
         decider = self.costs.decider
         truths = decider.threshold + self._standard_error() * np.linspace(-5, 5, 101)
         return [self.chart(), self.operating(truths[decider.plan.true_value.holds(truths)]).chart()]
 
 
-@quietly
+@ignore_float_errors
 def sample_size(
     model: Any,
     *,

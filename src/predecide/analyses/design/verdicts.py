@@ -22,7 +22,7 @@ from predecide.decisions.losses import Constant, Power
 from predecide.decisions.stakes import TIE
 from predecide.distributions.families.continuous import Beta, Gamma, Normal
 from predecide.distributions.law import Cut, Law
-from predecide.models.families.normal_posterior import NormalPosterior
+from predecide.models.families.normal_population import NormalPopulation
 from predecide.numerics.box import extremes, grid_extremes
 from predecide.numerics.quadrature import integrate
 from predecide.numerics.roots import Function, first_whole, solve_rising
@@ -177,10 +177,10 @@ class NormalDecider(Decider):
     def information(self, n: Array) -> Array:
         return self.layout.completers(n) / self.layout.variance
 
-    def belief(self, prior: NormalPosterior) -> Law:
+    def belief(self, prior: NormalPopulation) -> Law:
         return prior.parameter("mean")
 
-    def result(self, prior: NormalPosterior, n: Array) -> Law:
+    def result(self, prior: NormalPopulation, n: Array) -> Law:
         return prior.around(prior.mean, 1 / prior.n + 1 / self.information(n))
 
     def result_if(self, truth: Array, n: Array) -> Law:
@@ -191,7 +191,7 @@ class NormalDecider(Decider):
         """Where the threshold is put. A loss on the error alone is worked out about 0, which keeps every digit."""
         return 0.0 if isinstance(self.loss, Constant | Power) else self.threshold
 
-    def tied(self, prior: NormalPosterior, loss: Loss, n: Array) -> Normal:
+    def tied(self, prior: NormalPopulation, loss: Loss, n: Array) -> Normal:
         """The posterior at which the actions tie, about the origin."""
         sd, at = prior.scale / np.sqrt(prior.n + self.information(n)), floats(self.origin)
         if isinstance(loss, Constant | Power):
@@ -199,19 +199,19 @@ class NormalDecider(Decider):
         score = solve_rising(lambda score: lean(*loss.sides(Cut(Normal(at + score * sd, sd), at))), 0, 1, -30, 30)
         return Normal(at + np.clip(score, -30, 30) * sd, sd)
 
-    def gap(self, prior: NormalPosterior, loss: Loss, n: Array) -> Array:
+    def gap(self, prior: NormalPopulation, loss: Loss, n: Array) -> Array:
         """From the threshold to the result at which the actions tie."""
         tie = self.tied(prior, loss, n).loc - self.origin
         return tie + prior.n / self.information(n) * (tie - (prior.mean - self.threshold))
 
-    def turn(self, prior: NormalPosterior, loss: Loss, n: Array) -> Array:
+    def turn(self, prior: NormalPopulation, loss: Loss, n: Array) -> Array:
         return self.threshold + self.gap(prior, loss, n)
 
-    def average_loss(self, prior: NormalPosterior, loss: Loss, n: Array) -> Array:
+    def average_loss(self, prior: NormalPopulation, loss: Loss, n: Array) -> Array:
         belief = prior.around(prior.mean - self.threshold + self.origin, 1 / prior.n)
         return bayes_risk(belief, self.result_if(self.origin + self.gap(prior, loss, n), n), loss, self.origin)
 
-    def worst_loss(self, prior: NormalPosterior, loss: Loss, n: Array) -> Array:
+    def worst_loss(self, prior: NormalPopulation, loss: Loss, n: Array) -> Array:
         return floats(np.minimum(*loss.sides(Cut(self.tied(prior, loss, n), floats(self.origin)))))
 
 

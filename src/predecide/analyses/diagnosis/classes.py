@@ -128,7 +128,7 @@ class Classes:
     @cached_property
     def width(self) -> float:
         """The spread of the narrowest piece."""
-        widths = [float(piece.outline()[1]) for piece in self._pieces]
+        widths = [float(piece.rough_location_scale()[1]) for piece in self._pieces]
         return min((width for width in widths if width > 0), default=float(np.ptp(self.quantiles)) or 1.0)
 
     @cached_property

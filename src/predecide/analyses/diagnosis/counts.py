@@ -37,10 +37,10 @@ def positives_among(population: Population, size: int) -> Law:
     return _tally(total)
 
 
-def cases_among_positives(seen: Unverified, positives: int, screened: int) -> Law:
+def cases_among_positives(summary: Unverified, positives: int, screened: int) -> Law:
     """Pool the new sample with the old; the new positives are then a random choice from all the positives."""
-    earlier = int(seen.totals[0])
-    pooled = Unverified(seen.prior, seen.totals + floats([positives, screened - positives]), every_first=True)
+    earlier = int(summary.totals[0])
+    pooled = Unverified(summary.prior, summary.totals + floats([positives, screened - positives]), every_first=True)
     cases, chances = pooled.by_row()
     total = np.zeros(positives + 1)
     if not earlier:

@@ -12,7 +12,7 @@ from predecide.analyses.diagnosis.prevalences import prevalences, worst_loss
 from predecide.analyses.diagnosis.threshold import Threshold
 from predecide.analyses.stated import Stated
 from predecide.core import checks
-from predecide.core.arrays import Array, Pair, floats, leading, quietly, unwrapped
+from predecide.core.arrays import Array, Pair, floats, ignore_float_errors, leading, unwrapped
 from predecide.core.ranged import Ranged, ranged
 from predecide.core.ranges import Figure, Range, ends
 from predecide.decisions.loss import Loss
@@ -56,7 +56,7 @@ class Cutoff(Result):
         return self.direction == "above"
 
     @property
-    @quietly
+    @ignore_float_errors
     def rule(self) -> str:
         """Which units are called positive, as in "positive if marker > 1.41"."""
         low, high = map(float, ends(self.value))
@@ -76,7 +76,7 @@ class Cutoff(Result):
     def figures(self) -> dict[str, Any]:
         return {"rule": self.rule, **super().figures()}
 
-    @quietly
+    @ignore_float_errors
     def loss_at(self, t: ArrayLike) -> Figure:
         """The expected loss of any cut-off, or of an array of them."""
         at = checks.number("t", t)
@@ -112,7 +112,7 @@ class Cutoff(Result):
         ]
         return Report(answer, notes=notes, basis=self.basis)
 
-    @quietly
+    @ignore_float_errors
     def chart(self) -> Chart:
         reach = [float(end) for end in ends(self.value)]
         spans = [
@@ -132,7 +132,7 @@ class Cutoff(Result):
         return Plane("What each cut-off costs", label, "expected cost a unit", layers)
 
 
-@quietly
+@ignore_float_errors
 def cutoff(
     negative: object, positive: object, *, prevalence: object, loss: Loss = FLAT, direction: str | None = None
 ) -> Cutoff:

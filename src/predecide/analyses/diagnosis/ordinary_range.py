@@ -13,7 +13,7 @@ from predecide.analyses.diagnosis.cutoff import marker_basis
 from predecide.analyses.diagnosis.inputs import FLAT, constant_loss, exact_percent, one_prevalence
 from predecide.analyses.diagnosis.prevalences import prevalences, worst_loss
 from predecide.core import checks
-from predecide.core.arrays import Pair, floats, quietly, unwrapped
+from predecide.core.arrays import Pair, floats, ignore_float_errors, unwrapped
 from predecide.core.ranged import ranged
 from predecide.core.ranges import Figure, Range, ends
 from predecide.decisions.losses import Constant
@@ -98,7 +98,7 @@ class Search:
     def _densities(self) -> Pair:
         """The profile, with its limits at both ends of the ordinary class: inf unless the ratio is levelling off."""
         x, ratios = self.classes.profile
-        centre, width = self.classes.lower.outline()
+        centre, width = self.classes.lower.rough_location_scale()
         for end, way in zip(self.classes.lower.support(), (-1, 1), strict=True):
             nearing = end - way * width * floats([1e-4, 1e-7, 1e-10])
             far = centre + way * width * floats([1e3, 1e4, 1e5]) if np.isinf(end) else nearing
@@ -182,7 +182,7 @@ class OrdinaryRange(Result):
             )
         return Report(answer, notes=notes, basis=self.basis)
 
-    @quietly
+    @ignore_float_errors
     def chart(self) -> Chart:
         limits = {
             name: limit for name, limit in (("lower limit", self.low), ("upper limit", self.high)) if limit is not None
@@ -194,7 +194,7 @@ class OrdinaryRange(Result):
         return Plane(title, self.basis.variable or "marker", f"{height} in each class", layers)
 
 
-@quietly
+@ignore_float_errors
 def ordinary_range(
     ordinary: object, exceptional: object, *, prevalence: object, loss: Constant = FLAT
 ) -> OrdinaryRange:

@@ -40,8 +40,8 @@ class Term(Summand):
     def __init__(self, chance: Split, sign: int) -> None:
         (self.a, self.b), self.sign = chance.values, sign
         logs, spreads = special.digamma(chance.values), special.polygamma(1, chance.values)
-        self.logit_outline = logs[0] - logs[1], np.sqrt(spreads.sum())
-        self.centre, self.width = self.logit_outline
+        self.logit_location_scale = logs[0] - logs[1], np.sqrt(spreads.sum())
+        self.centre, self.width = self.logit_location_scale
         if sign:
             self.centre = sign * (logs[0] - special.digamma(self.a + self.b))
             self.width = np.sqrt(
@@ -91,7 +91,9 @@ class Sum(Summand):
             # The floor spares the work of relative accuracy in tails too small to matter.
             return floats(self.narrow.logit_density(u) * (np.where(upper, above, below) + 1e-40))
 
-        tail = np.minimum(integrate(integrand, peak_edges(*self.narrow.logit_outline), x.shape, tolerance=1e-9), 1)
+        tail = np.minimum(
+            integrate(integrand, peak_edges(*self.narrow.logit_location_scale), x.shape, tolerance=1e-9), 1
+        )
         return floats(np.clip(np.where(upper, -1, 1) * normal_score(tail, 1 - tail), -LAST_SCORE, LAST_SCORE))
 
     def tails(self, x: Array) -> Pair:
@@ -109,7 +111,7 @@ class PredictiveValue(Share):
     def logit_tails(self, w: Array) -> Pair:
         return self.uncertain.tails(w - self.offset)
 
-    def logit_outline(self) -> Pair:
+    def logit_location_scale(self) -> Pair:
         return self.offset + self.uncertain.centre, floats(self.uncertain.width)
 
 

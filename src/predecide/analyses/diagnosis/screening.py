@@ -24,7 +24,7 @@ from predecide.analyses.diagnosis.unverified import Unverified
 from predecide.analyses.simulation import seed_from
 from predecide.analyses.stated import Stated
 from predecide.core import checks
-from predecide.core.arrays import Array, floats, quietly
+from predecide.core.arrays import Array, floats, ignore_float_errors
 from predecide.core.errors import InputError, unknown_name
 from predecide.core.ranged import Ranged, fixed, together
 from predecide.core.ranges import Figure, Range, ends
@@ -106,14 +106,14 @@ class Screening(Result):
         basis = noted(self.basis, "Simulated", note) if simulated else self.basis
         return Distribution(fixed(law), Subject(name, basis))
 
-    @quietly
+    @ignore_float_errors
     def posterior(self, name: str) -> Distribution:
         """The distribution of "sensitivity", "specificity", "prevalence", "positive_rate", "ppv" or "npv"."""
         if not isinstance(name, str) or name not in QUANTITIES:
             raise unknown_name("figure", name, QUANTITIES)
         return self._distribution(QUANTITIES[name], *self.evidence.test.law(name))
 
-    @quietly
+    @ignore_float_errors
     def predict_true_positives(self, positives: int, screened: int | None = None) -> Distribution:
         """The distribution of the cases among new positives, found among `screened` people if that is known."""
         count, test = int(checks.count.one("positives", positives)), self.evidence.test
@@ -130,13 +130,13 @@ class Screening(Result):
         """The distribution of how many of the next `screened` people are cases."""
         return self._among(screened, "cases", "prevalence")
 
-    @quietly
+    @ignore_float_errors
     def _among(self, screened: int, kind: str, chance: str) -> Distribution:
         size = int(checks.count.one("screened", screened))
         name = f"the number of {kind} among the next {size:,} screened"
         return self._distribution(name, *self.evidence.test.count(size, chance))
 
-    @quietly
+    @ignore_float_errors
     def prepare(
         self,
         positives: int,
@@ -160,7 +160,7 @@ class Screening(Result):
         need = self.predict_true_positives(positives, screened)
         return stock(need, cost=cost, benefit=benefit, waste=waste, shortage=shortage)
 
-    @quietly
+    @ignore_float_errors
     def exceeds(self, ppv: float = 0.5, npv: float = 0.5) -> Chances:
         """The chances that the long-run predictive values are above these marks."""
         drawn = self.evidence.test.drawn
@@ -168,7 +168,7 @@ class Screening(Result):
         claims = f"the PPV is above {words.stated_percent(ppv)}", f"the NPV is above {words.stated_percent(npv)}"
         return Chances.of(drawn["ppv"] > ppv, drawn["npv"] > npv, claims, self.basis)
 
-    @quietly
+    @ignore_float_errors
     def beats(self, other: "Screening") -> Chances:
         """The chances that this test has higher predictive values than one evaluated apart, at any one prevalence."""
         checks.instance("other", other, Screening, "the result of pre.screening")
@@ -206,7 +206,7 @@ class Screening(Result):
                 notes = [f"Intervals from {self.evidence.draws:,} draws: {', '.join(drawn)}. All else is exact."]
         return Report(answer, [Table(columns)], notes, basis=self.basis)
 
-    @quietly
+    @ignore_float_errors
     def chart(self) -> Chart:
         if groups := self.basis.grouping:
             title = "What a positive result means in each group"
@@ -227,7 +227,7 @@ class Screening(Result):
         return Plane(title, "prevalence", "chance of being a case", [*layers, mark], "percent", "percent")
 
 
-@quietly
+@ignore_float_errors
 def screening(
     sensitivity: object,
     specificity: object,

@@ -30,16 +30,16 @@ def after_separate_samples(
     (calls, totals), (other_calls, other_totals) = sorted(tests, key=lambda test: -test[1].sum())
     result = (1 - calls).astype(np.intp)  # of the first-taken test, in each joint result
     margins = (Split(floats(np.bincount(result, split.values)), split.known) for split in prior[1:])
-    seen = Unverified(Population(prior.status, *margins), totals)
+    summary = Unverified(Population(prior.status, *margins), totals)
     within = [_within(split.values, result) for split in prior[1:]]
     if not other_totals.any():
-        means = seen.means()
+        means = summary.means()
         parts = (part[result] * shares for part, shares in zip(means[1:], within * 2, strict=True))
         return Rates(means.status, *parts), 0.0, 0.0
 
     def batch() -> Rates:
         """One test's results say nothing of how the other's divide them, so those shares keep their prior."""
-        drawn, nothing = seen.draws(rng, draws), np.zeros((4, draws))
+        drawn, nothing = summary.draws(rng, draws), np.zeros((4, draws))
         tables = [
             margin[result] * _within(split.draws(rng, nothing), result)
             for margin, split in zip(drawn[1:3], prior[1:], strict=True)

@@ -99,7 +99,7 @@ class Threshold:
     @cached_property
     def _inside(self) -> Array:
         """A cut-off in the midst of the classes."""
-        return self.classes.lower.outline()[0] / 2 + self.classes.upper.outline()[0] / 2
+        return self.classes.lower.rough_location_scale()[0] / 2 + self.classes.upper.rough_location_scale()[0] / 2
 
     @cached_property
     def _linex_sums(self) -> Callable[[float, bool], LinexSums]:

@@ -24,7 +24,7 @@ from predecide.analyses.diagnosis.separate_samples import after_separate_samples
 from predecide.analyses.diagnosis.unverified import Unverified
 from predecide.analyses.stated import Stated
 from predecide.core import checks
-from predecide.core.arrays import Array, floats, quietly, with_fields
+from predecide.core.arrays import Array, floats, ignore_float_errors, with_fields
 from predecide.core.errors import InputError
 from predecide.core.ranged import Ranged, fixed, ranged, together
 from predecide.core.ranges import Figure, Plausible, Range, ends
@@ -79,7 +79,7 @@ class TwoTests(Result):
     standard_error: float
     setting: Setting = field(metadata=NOT_EXPORTED)
 
-    @quietly
+    @ignore_float_errors
     def regions(self, vary: str = "prevalence") -> list[tuple[str, float, float]]:
         """The best rule as "prevalence", "over" or "under" varies, as (rule, low, high) in rising order.
 
@@ -154,7 +154,7 @@ class TwoTests(Result):
         )
 
 
-@quietly
+@ignore_float_errors
 def two_tests(
     cases: ArrayLike,
     controls: ArrayLike,

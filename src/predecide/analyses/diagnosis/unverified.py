@@ -154,8 +154,8 @@ class Unverified:
         if peak == -np.inf:
             raise InputError("The results of the unverified sample are impossible with this accuracy and prevalence.")
         rows, columns = (
-            side.part(_near(seen, best > peak - 2 * NEGLIGIBLE))
-            for side, seen, best in zip((rows, columns), looked, (np.concatenate(across), down), strict=True)
+            side.part(_near(summary, best > peak - 2 * NEGLIGIBLE))
+            for side, summary, best in zip((rows, columns), looked, (np.concatenate(across), down), strict=True)
         )
         return rows._replace(log_weights=rows.log_weights - peak), columns
 
@@ -184,7 +184,7 @@ class Unverified:
         """Given the number of cases, the prevalence is independent of the rest, whose means are linear in counts."""
         chances, cases = self.by_cases
         counts = self.prior.counts(cases, self.totals)
-        given = Rates.independent(*(split.means(seen) for split, seen in zip(self.prior, counts, strict=True)))
+        given = Rates.independent(*(split.means(summary) for split, summary in zip(self.prior, counts, strict=True)))
         return Rates(*(np.minimum(part @ chances, 1) for part in given))
 
     def by_row(self) -> tuple[Index, Array]:
@@ -211,7 +211,9 @@ class Unverified:
     def draws(self, rng: np.random.Generator, size: int) -> Rates:
         """For two results: independent draws of the parameters."""
         counts = self.prior.counts(self.draw_cases(rng, size), self.totals)
-        return Rates.independent(*(split.draws(rng, seen) for split, seen in zip(self.prior, counts, strict=True)))
+        return Rates.independent(
+            *(split.draws(rng, summary) for split, summary in zip(self.prior, counts, strict=True))
+        )
 
 
 def _every_few(size: int) -> Mask:

@@ -9,12 +9,12 @@ import numpy as np
 from scipy import special
 
 from predecide.analyses.arguments import refuse_groups
-from predecide.analyses.checking.cases import Cases
 from predecide.core import checks
 from predecide.core.arrays import Array
 from predecide.core.errors import InputError
 from predecide.distributions.distribution import Distribution
 from predecide.distributions.law import Law
+from predecide.inference.leave_out.cases import Cases
 from predecide.models.fit import Fit
 from predecide.models.linear.regression_fit import LinearFit
 

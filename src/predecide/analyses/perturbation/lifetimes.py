@@ -27,7 +27,7 @@ class OtherLifetimes(Change):
     suits: ClassVar[str] = "an Exponential() fit with no prior, whose times are exact or still running"
 
     def is_suited(self) -> bool:
-        return self.fit.model == Exponential() and isinstance(self.fit.seen, Events)
+        return self.fit.model == Exponential() and isinstance(self.fit._summary, Events)
 
     @cached_property
     def times(self) -> Array:
@@ -42,7 +42,10 @@ class WeibullShape(OtherLifetimes):
     rule: ClassVar[checks.Rule] = SHAPE
 
     def law(self, value: float) -> Law:
-        failures, log_total = self.fit.seen.events, special.logsumexp(value * np.log(self.times), b=self.cases.copies)
+        failures, log_total = (
+            self.fit._summary.events,
+            special.logsumexp(value * np.log(self.times), b=self.cases.copies),
+        )
         logs = LogLomax(floats(1), failures, floats(log_total / value), floats(1 / value))
         return Exp(logs, floats(-value), failures * value)
 
@@ -56,10 +59,10 @@ class GammaShape(OtherLifetimes):
     rule: ClassVar[checks.Rule] = SHAPE
 
     def is_suited(self) -> bool:
-        return super().is_suited() and bool(self.fit.seen.n == self.fit.seen.events)
+        return super().is_suited() and bool(self.fit._summary.n == self.fit._summary.events)
 
     def law(self, value: float) -> Law:
-        return BetaPrime(floats(value), self.fit.seen.n * value, self.fit.seen.exposure)
+        return BetaPrime(floats(value), self.fit._summary.n * value, self.fit._summary.exposure)
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,7 +80,7 @@ class Origin(OtherLifetimes):
                 f"A guaranteed life of {value:g} is too long: the first failure came at {first:g}, and some unit must "
                 "have outlived the guarantee."
             )
-        return Shifted(BetaPrime(floats(1), self.fit.seen.events, total), floats(value))
+        return Shifted(BetaPrime(floats(1), self.fit._summary.events, total), floats(value))
 
     def curvature(self) -> float:
         """The support moves, so the divergence is of first order."""

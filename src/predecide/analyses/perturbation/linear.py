@@ -32,7 +32,7 @@ class Weight(Change):
 
     def is_suited(self) -> bool:
         fit = self.fit
-        return isinstance(fit, RegressionFit) or (fit.model == Normal() and isinstance(fit.seen, Moments))
+        return isinstance(fit, RegressionFit) or (fit.model == Normal() and isinstance(fit._summary, Moments))
 
     @cached_property
     def _place(self) -> int:
@@ -48,8 +48,8 @@ class Weight(Change):
         if isinstance(fit, RegressionFit):
             new = fit.solution.whitened(fit.design.read_new(self.at).matrix[0])
             return fit.rows.thin_q, fit.rows.residuals[:, 0], new
-        row = floats([fit.seen.n**-0.5])
-        return np.broadcast_to(row, (len(self.cases), 1)), self.cases.column("values", 0) - fit.seen.mean, row
+        row = floats([fit._summary.n**-0.5])
+        return np.broadcast_to(row, (len(self.cases), 1)), self.cases.column("values", 0) - fit._summary.mean, row
 
     def law(self, value: float) -> Law:
         (rows, residuals, new), place, standard = self._whitened, self._place, cast(StudentT, self.standard)

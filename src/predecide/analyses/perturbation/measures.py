@@ -10,11 +10,11 @@ from predecide.decisions.decide import decide
 from predecide.decisions.estimate import estimate
 from predecide.decisions.loss import Loss
 from predecide.decisions.losses import Linear
-from predecide.distributions.costly.averaged import Averaged
-from predecide.distributions.costly.one_hump import OneHump
 from predecide.distributions.distribution import Distribution
 from predecide.distributions.divergences import hellinger, kullback_leibler
 from predecide.distributions.law import Law
+from predecide.distributions.numerical.averaged import Averaged
+from predecide.distributions.numerical.one_hump import OneHump
 from predecide.distributions.transformed import Shifted
 from predecide.numerics.quadrature import integrate
 

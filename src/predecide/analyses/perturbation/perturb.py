@@ -9,11 +9,10 @@ from typing import Any
 import numpy as np
 
 from predecide.analyses.arguments import checked_fit, refuse_unused
-from predecide.analyses.checking.cases import Cases
 from predecide.analyses.perturbation import lifetimes, linear, measures, prior, tails
 from predecide.analyses.perturbation.change import Change, predictive_of
 from predecide.core import checks
-from predecide.core.arrays import Array, quietly
+from predecide.core.arrays import Array, ignore_float_errors
 from predecide.core.errors import InputError
 from predecide.core.progress import tracked
 from predecide.core.ranged import fixed
@@ -23,6 +22,7 @@ from predecide.decisions.losses import Constant
 from predecide.decisions.stakes import one_loss
 from predecide.distributions.distribution import Distribution, Subject
 from predecide.distributions.given import as_distribution
+from predecide.inference.leave_out.cases import Cases
 from predecide.models.fit import Fit
 from predecide.models.linear.regression_fit import LinearFit
 from predecide.models.priors.prior import Prior
@@ -148,7 +148,7 @@ def _share(share: float) -> str:
     return words.percent(share) if share else "0"
 
 
-@quietly
+@ignore_float_errors
 def perturb(
     fit: Fit,
     change: str | Callable[[Any], Any],

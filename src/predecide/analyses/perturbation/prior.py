@@ -15,11 +15,11 @@ from predecide.data.summaries.summary import Events, Moments
 from predecide.distributions.families import continuous
 from predecide.distributions.law import Law
 from predecide.distributions.mixed import Mixed
+from predecide.inference.evidence import is_proper, log_evidence
 from predecide.models.families.binomial import Binomial
 from predecide.models.families.exponential import Exponential
 from predecide.models.families.normal import Normal
 from predecide.models.families.poisson import Poisson
-from predecide.models.priors.evidence import is_proper, log_evidence
 from predecide.models.priors.prior import Prior
 
 
@@ -35,7 +35,7 @@ class RivalPrior(Change):
 
     def is_suited(self) -> bool:
         is_conjugate = type(self.fit.model) in (Normal, Binomial, Poisson, Exponential)
-        return is_conjugate and isinstance(self.fit.seen, Moments | Events)
+        return is_conjugate and isinstance(self.fit._summary, Moments | Events)
 
     @cached_property
     def _rival(self) -> tuple[Law, float]:
@@ -43,13 +43,13 @@ class RivalPrior(Change):
         own: Any = self.fit.model
         other = replace(own, prior=checks.instance("other", self.other, Prior, "a Prior")).variants().single("perturb")
         for whose, model in (("The fit's prior", own), ("other", other)):
-            if not is_proper(model, self.fit.seen):
+            if not is_proper(model, self.fit._summary):
                 raise InputError(
                     f"{whose} is improper, so the data cannot weigh one prior against the other. "
                     "State each with a mean and an n, and for an unknown sd with data_sd and data_df too."
                 )
-        factor = log_evidence(other, self.fit.seen) - log_evidence(own, self.fit.seen)
-        return self.fit.posterior_under(other).predictive(), float(factor)
+        factor = log_evidence(other, self.fit._summary) - log_evidence(own, self.fit._summary)
+        return self.fit._population_under(other).predictive(), float(factor)
 
     def law(self, value: float) -> Law:
         rival, log_factor = self._rival

@@ -16,19 +16,19 @@ from predecide.core.arrays import Array, Mask, Real, floats
 from predecide.data.sample import Sample
 from predecide.data.summaries.distinct import Distinct
 from predecide.data.summaries.summary import Moments, Pooling
-from predecide.distributions.costly.averaged import Averaged, Cloud
-from predecide.distributions.costly.one_hump import OneHump
 from predecide.distributions.families import continuous
 from predecide.distributions.families.power_t import PowerT
 from predecide.distributions.law import Law
 from predecide.distributions.mixed import Mixed
+from predecide.distributions.numerical.averaged import Averaged, WeightedComponents
+from predecide.distributions.numerical.one_hump import OneHump
 from predecide.distributions.transformed import Shifted
+from predecide.inference.grid.condensing import condensed
+from predecide.inference.grid.likelihood import Likelihood, Parameters
+from predecide.inference.grid.population import GridPopulation
 from predecide.models.families.normal import Normal
 from predecide.models.families.student_t import StudentT
-from predecide.models.gridded.condensing import condensed
-from predecide.models.gridded.likelihood import Likelihood, Parameters
-from predecide.models.gridded.posterior import GridPosterior
-from predecide.numerics.ragged import Runs
+from predecide.numerics.ragged import RaggedIndex
 from predecide.numerics.roots import root_between
 from predecide.numerics.threads import blocks
 
@@ -45,12 +45,12 @@ class OtherTails(Change):
     suits: ClassVar[str] = "a Normal() fit with no prior, known sd or censoring"
 
     def is_suited(self) -> bool:
-        return self.fit.model == Normal() and isinstance(self.fit.seen, Moments)
+        return self.fit.model == Normal() and isinstance(self.fit._summary, Moments)
 
     @cached_property
-    def seen(self) -> Distinct:
+    def summary(self) -> Distinct:
         """The values less their mean, so that an offset costs no digits."""
-        gaps = self.cases.column("values", 0) - self.fit.seen.mean
+        gaps = self.cases.column("values", 0) - self.fit._summary.mean
         return Distinct.of(gaps, gaps, self.cases.copies).pooled(Pooling(len(gaps), None, 1))
 
     @abstractmethod
@@ -58,18 +58,18 @@ class OtherTails(Change):
 
     def law(self, value: float) -> Law:
         centred = self.centred_law(value)
-        return OneHump(centred.base, centred.shift + self.fit.seen.mean)
+        return OneHump(centred.base, centred.shift + self.fit._summary.mean)
 
     def over_residuals(self, term: Callable[[Array], Array], z: Array) -> Array:
         """With z added to the data: the sum of a function of each squared residual's share of their total."""
-        moments = self.fit.seen
-        seen, n = condensed(self.seen, np.sqrt(moments.scatter / moments.n)), moments.n
+        moments = self.fit._summary
+        summary, n = condensed(self.summary, np.sqrt(moments.scatter / moments.n)), moments.n
         farthest = 1e12 * np.sqrt(moments.scatter)
         gap = np.clip(z - moments.mean, -farthest, farthest).reshape(-1, 1)
         shift, scatter = gap / (n + 1), moments.scatter + gap**2 * n / (n + 1)
         sums = [
-            term((seen.low - shift[block]) ** 2 / scatter[block]) @ seen.count
-            for block in blocks(z.size, 1 + BATCH // len(seen.low))
+            term((summary.low - shift[block]) ** 2 / scatter[block]) @ summary.count
+            for block in blocks(z.size, 1 + BATCH // len(summary.low))
         ]
         return floats(np.concatenate(sums) + term((gap - shift) ** 2 / scatter)[:, 0]).reshape(z.shape)
 
@@ -82,11 +82,11 @@ class Student(OtherTails):
     rule: ClassVar[checks.Rule] = checks.Rule("positive", lambda x: x > 0)
 
     def centred_law(self, value: float) -> Shifted:
-        return cast(Shifted, StudentT(value).fitted(Sample(self.seen, None, floats(0))).predict().laws.middle())
+        return cast(Shifted, StudentT(value).fitted(Sample(self.summary, None, floats(0))).predict().laws.middle())
 
     def score(self, z: Array) -> Array:
         """In 1/df. A value's own score is (u⁴ − 2u² − 1)/4, and only the fourth power moves with z."""
-        n = self.fit.seen.n
+        n = self.fit._summary.n
         return floats(n * (n + 2) / 4 * self.over_residuals(np.square, z))
 
 
@@ -94,8 +94,8 @@ class ContaminatedLikelihood(Likelihood):
     on_logs = False
     bend = 2.0
 
-    def __init__(self, seen: Distinct, share: float, scale: float) -> None:
-        super().__init__(seen, None)
+    def __init__(self, summary: Distinct, share: float, scale: float) -> None:
+        super().__init__(summary, None)
         self.shares, self.scale = (floats(1 - share), floats(share)), scale
 
     def law(self, spread: Array, location: Array) -> Law:
@@ -113,7 +113,7 @@ class ContaminatedLikelihood(Likelihood):
     def orders(self) -> tuple[Real, Real]:
         return 0, self.bounded - 1
 
-    def parameters(self, posterior: GridPosterior) -> Parameters:
+    def parameters(self, posterior: GridPopulation) -> Parameters:
         return {"location": lambda: posterior.location(highest_order=self.bounded - 1)}
 
 
@@ -133,11 +133,11 @@ class Contamination(OtherTails):
         object.__setattr__(self, "scale", allowed.one("scale", self.scale))
 
     def centred_law(self, value: float) -> Shifted:
-        return cast(Shifted, GridPosterior(ContaminatedLikelihood(self.seen, value, self.scale)).predictive())
+        return cast(Shifted, GridPopulation(ContaminatedLikelihood(self.summary, value, self.scale)).predictive())
 
     def score(self, z: Array) -> Array:
         """The posterior mean of each value's ratio of wild to ordinary density, which is closed."""
-        n, growth = self.fit.seen.n, 1 - self.scale**-2
+        n, growth = self.fit._summary.n, 1 - self.scale**-2
         room = 1 - growth / (n + 1)
         ratios = self.over_residuals(lambda share: np.expm1(-n / 2 * np.log1p(-growth * share / room)), z)
         return floats(ratios / (self.scale * np.sqrt(room)))
@@ -154,21 +154,21 @@ class Power(OtherTails):
 
     def _log_norm(self, centres: Array, power: float) -> Array:
         """The log of (Σ|x − centre|^power)^(1/power), at rising centres."""
-        return _log_sum_of_powers(self.seen.low, self.seen.count, centres, power) / power
+        return _log_sum_of_powers(self.summary.low, self.summary.count, centres, power) / power
 
     def _mode(self, power: float) -> float:
-        seen = self.seen
+        summary = self.summary
 
         def slope(centre: Array) -> Array:
-            gaps = centre - seen.low
-            return floats(seen.count @ (np.sign(gaps) * (np.abs(gaps) / np.abs(gaps).max()) ** (power - 1)))
+            gaps = centre - summary.low
+            return floats(summary.count @ (np.sign(gaps) * (np.abs(gaps) / np.abs(gaps).max()) ** (power - 1)))
 
-        ends = floats(seen.low[0]), floats(seen.low[-1])
+        ends = floats(summary.low[0]), floats(summary.low[-1])
         return float(root_between(slope, *ends, tolerance=1e-12 * float(ends[1] - ends[0])))
 
     def _nodes(self, mode: float, spread: float, power: float) -> tuple[Array, Array]:
         """Gauss panels that widen away from the mode, split at the values, where the posterior has kinks."""
-        values, n = self.seen.low, float(self.seen.n)
+        values, n = self.summary.low, float(self.summary.n)
         width, body = spread / n, np.arcsinh(20 * n)
         steps = np.append(np.arange(0, body, PANEL), body + np.arange(0, 40 / max(n - 3, 1), 4 * PANEL))
         probes = np.union1d(-steps[::4], steps[::4])
@@ -183,7 +183,7 @@ class Power(OtherTails):
         return (mode + width * np.sinh(far)).ravel(), np.log(half * weights * np.cosh(far)).ravel()
 
     def centred_law(self, value: float) -> Shifted:
-        power, n = 2 / (1 + value), self.seen.n
+        power, n = 2 / (1 + value), self.summary.n
         mode = self._mode(power)
         spread = float(np.exp(self._log_norm(floats([mode]), power)[0]) * n ** (-1 / power))
         centres, log_lengths = self._nodes(mode, spread, power)
@@ -191,7 +191,7 @@ class Power(OtherTails):
         weights = special.softmax(log_lengths - n * log_norms)
         kept = weights > 1e-40
         parts = PowerT(n, floats(power), centres[kept], np.exp(log_norms[kept]))
-        cloud = Cloud(Runs(np.array([kept.sum()])), weights[kept], parts)
+        cloud = WeightedComponents(RaggedIndex(np.array([kept.sum()])), weights[kept], parts)
         return Shifted(Averaged(floats(0), floats(mode), floats(spread), n - 1, cloud), floats(0))
 
 

@@ -3,13 +3,13 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from predecide.analyses.checking.cases import Cases
 from predecide.analyses.reuse.blend import Blend, Reused, Shrunk, left_out
-from predecide.core.arrays import quietly
+from predecide.core.arrays import ignore_float_errors
 from predecide.core.errors import InputError
 from predecide.core.groups import Groups
 from predecide.data.formulas.design import INTERCEPT
 from predecide.data.formulas.formula import Formula
+from predecide.inference.leave_out.cases import Cases
 from predecide.models.linear.regression import Regression
 from predecide.models.linear.regression_fit import RegressionFit
 from predecide.present import words
@@ -46,7 +46,7 @@ class Flattened(Shrunk):
         return Report(self.in_words(), [Table(columns, Groups(("term",), list(self.coefficients)))], basis=self.basis)
 
 
-@quietly
+@ignore_float_errors
 def flatten(formula: str, data: Any) -> Flattened:
     """Predict by the blend of a regression and the plain mean that best predicts each row from the others.
 

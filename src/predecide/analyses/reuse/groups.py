@@ -7,7 +7,7 @@ import numpy as np
 
 from predecide.analyses.reuse.blend import ONE_AT_A_TIME, Blend, Shrunk, left_out, read_values
 from predecide.core import checks
-from predecide.core.arrays import Array, Index, floats, quietly
+from predecide.core.arrays import Array, Index, floats, ignore_float_errors
 from predecide.core.errors import InputError
 from predecide.core.groups import Groups
 from predecide.data.columns import as_column
@@ -46,7 +46,7 @@ class ShrunkGroups(Shrunk):
         return Report(self.in_words(), [Table(columns, self.basis.grouping)], facts=facts, basis=self.basis)
 
 
-@quietly
+@ignore_float_errors
 def shrink_groups(values: Any, *, data: Any = None, by: Any, omit: str = "value", block: Any = None) -> ShrunkGroups:
     """Predict the next value of each group by the best blend of the group's mean and the mean of all values.
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from predecide.analyses.reuse.blend import Blend, Shrunk, left_out, read_values
 from predecide.core import checks
-from predecide.core.arrays import quietly
+from predecide.core.arrays import ignore_float_errors
 from predecide.present import words
 from predecide.present.report import Report
 
@@ -24,7 +24,7 @@ class ShrunkMean(Shrunk):
         return Report([answer, *self.in_words()], basis=self.basis)
 
 
-@quietly
+@ignore_float_errors
 def shrink_to_guess(values: Any, guess: float, *, data: Any = None) -> ShrunkMean:
     """Predict the next value by the blend of the mean and a guess that best predicts each value from the others.
 

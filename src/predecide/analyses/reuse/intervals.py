@@ -8,7 +8,7 @@ import numpy as np
 
 from predecide.analyses.reuse.blend import left_out, read_values
 from predecide.core import checks
-from predecide.core.arrays import Array, quietly
+from predecide.core.arrays import Array, ignore_float_errors
 from predecide.core.errors import InputError
 from predecide.core.ranges import Range
 from predecide.present import words
@@ -51,7 +51,7 @@ class ReuseInterval(Result):
         return Plane("The interval among the values", axis, "share of values below", layers, y_scale="percent")
 
 
-@quietly
+@ignore_float_errors
 def interval(values: Any, level: float = 0.95, *, kind: str = "order", data: Any = None) -> ReuseInterval:
     """An interval for the next value: the shortest of its kind that catches a share `level` of left-out values.
 

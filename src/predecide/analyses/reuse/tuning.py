@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from predecide.analyses.reuse.blend import ONE_AT_A_TIME, read_values
 from predecide.core import checks
-from predecide.core.arrays import Array, Index, floats, quietly
+from predecide.core.arrays import Array, Index, floats, ignore_float_errors
 from predecide.core.errors import InputError
 from predecide.decisions.loss import Loss
 from predecide.decisions.losses import Quadratic
@@ -111,7 +111,7 @@ class Tuning(Result):
         return Plane(title, "setting", loss, layers)
 
 
-@quietly
+@ignore_float_errors
 def tune(
     predictor: Predictor,
     y: Any,

@@ -13,7 +13,7 @@ from predecide.analyses.trials.claim import Claim, Standard, direction
 from predecide.analyses.trials.operating import Operating, count_exits, normal_exits
 from predecide.analyses.trials.planned import Planned
 from predecide.core import checks
-from predecide.core.arrays import Array, Pair, floats, quietly, unwrapped
+from predecide.core.arrays import Array, Pair, floats, ignore_float_errors, unwrapped
 from predecide.core.errors import InputError
 from predecide.decisions.loss import Loss
 from predecide.decisions.stakes import one_loss
@@ -51,7 +51,7 @@ class Boundaries(Result):
     reasons: list[str] = field(metadata=NOT_EXPORTED)  # how the table was drawn up
     basis: Planned = field(kw_only=True, metadata=NOT_EXPORTED)
 
-    @quietly
+    @ignore_float_errors
     def operating(self, truth: ArrayLike) -> Operating:
         """The exact chances of success and of an early stop, and the average size, at each true value."""
         plan, looks = self.basis, floats(self.looks)
@@ -141,7 +141,7 @@ class Boundaries(Result):
         return [self.chart(), self.operating(self._truths(np.linspace(-3, 6, 37))).chart()]
 
 
-@quietly
+@ignore_float_errors
 def boundaries(
     model: Any,
     looks: Iterable[float],

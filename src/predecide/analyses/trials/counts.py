@@ -12,11 +12,11 @@ from predecide.data.summaries.summary import Events
 from predecide.distributions.families.atoms import Known
 from predecide.distributions.families.continuous import Beta, Gamma
 from predecide.distributions.law import Law
-from predecide.models.families.binomial import BinomialPosterior
-from predecide.models.families.poisson import PoissonPosterior
+from predecide.models.families.binomial import BinomialPopulation
+from predecide.models.families.poisson import PoissonPopulation
 from predecide.numerics.roots import first_whole
 
-CountPosterior: TypeAlias = BinomialPosterior | PoissonPosterior
+CountPopulation: TypeAlias = BinomialPopulation | PoissonPopulation
 
 LEAST_SHAPE = 1e-100  # stands in for 0, where a total leaves an improper prior improper
 
@@ -25,22 +25,22 @@ LEAST_SHAPE = 1e-100  # stands in for 0, where a total leaves an improper prior 
 class Counts:
     """An arm as it stands, and the trials or exposure still to come."""
 
-    posterior: CountPosterior
-    seen: Events
+    posterior: CountPopulation
+    summary: Events
     future: Array
 
     @classmethod
-    def unopened(cls, prior: CountPosterior, size: Real) -> "Counts":
+    def unopened(cls, prior: CountPopulation, size: Real) -> "Counts":
         """A study that has seen nothing yet."""
         return cls(prior, Events(floats(0), floats(0), floats(0)), floats(size))
 
     @property
     def is_binomial(self) -> bool:
-        return isinstance(self.posterior, BinomialPosterior)
+        return isinstance(self.posterior, BinomialPopulation)
 
     @property
     def final_size(self) -> Array:
-        return self.seen.exposure + self.future
+        return self.summary.exposure + self.future
 
     @property
     def final_most(self) -> Real:
@@ -55,13 +55,13 @@ class Counts:
         """The final total of a fresh study of this size, if this were the true rate."""
         return replace(self.posterior, rate=Known(floats(rate))).total(self.final_size)
 
-    def after(self, more: Real) -> CountPosterior:
+    def after(self, more: Real) -> CountPopulation:
         """The final posterior, if `more` events are still to come."""
         rate = self.posterior.rate
         if isinstance(rate, Beta):
-            return BinomialPosterior(Beta(_proper(rate.a + more), _proper(rate.b + (self.future - more))))
+            return BinomialPopulation(Beta(_proper(rate.a + more), _proper(rate.b + (self.future - more))))
         if isinstance(rate, Gamma):
-            return PoissonPosterior(Gamma(_proper(rate.alpha + more), rate.rate + self.future))
+            return PoissonPopulation(Gamma(_proper(rate.alpha + more), rate.rate + self.future))
         return self.posterior
 
 
@@ -74,14 +74,14 @@ def succeeds(arm: Counts, claim: Claim, total: Array) -> Mask:
     if claim.standard.tested:
         null = arm.total_if(claim.value)
         return claim.standard.allows(null.tails_before(total)[1] if claim.upward else null.cdf(total))
-    final = arm.after(total - arm.seen.events)
+    final = arm.after(total - arm.summary.events)
     return claim.met(final.predictive() if claim.quantity == "next" else final.rate)
 
 
 def turning_total(arm: Counts, claim: Claim) -> Array:
     """The least final total that succeeds, or for a claim of "below" that fails. Past the greatest, if none does."""
     most = arm.final_most
-    centre, width = arm.total_if(claim.value).outline()
+    centre, width = arm.total_if(claim.value).rough_location_scale()
     guess = centre + claim.sign * claim.standard.score * np.nan_to_num(width) + 0.5
     return first_whole(
         lambda total: (total > most) | (succeeds(arm, claim, np.minimum(total, most)) == claim.upward),
@@ -93,5 +93,5 @@ def turning_total(arm: Counts, claim: Claim) -> Array:
 
 def one_arm(arm: Counts, claim: Claim) -> Outlook:
     turn = turning_total(arm, claim)
-    short, enough = arm.ahead().tails_before(turn - arm.seen.events)
+    short, enough = arm.ahead().tails_before(turn - arm.summary.events)
     return Outlook(enough, critical=turn) if claim.upward else Outlook(short, critical=turn - 1)

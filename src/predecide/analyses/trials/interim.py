@@ -15,7 +15,7 @@ from predecide.analyses.trials.claim import Claim, Standard, direction
 from predecide.analyses.trials.study import CountStudy, ExponentialStudy, FitStudy, PoissonStudy, Study, kind_of
 from predecide.analyses.trials.vector_study import vector_study
 from predecide.core import checks
-from predecide.core.arrays import Array, Pair, floats, leading, quietly, unwrapped
+from predecide.core.arrays import Array, Pair, floats, ignore_float_errors, leading, unwrapped
 from predecide.core.errors import InputError, listed
 from predecide.core.groups import in_order_of
 from predecide.core.ranges import Figure, Range, ends
@@ -127,18 +127,18 @@ class Interim(Result):
         limit = "at least" if study.claim.upward else "at most"
         if not isinstance(study, CountStudy):
             return [f"That takes a final mean, of all the values, of {limit} {self._critical_text(self.critical)}."]
-        noun, seen = "events" if isinstance(study, PoissonStudy) else "successes", study.fit.seen
-        size = words.counted(seen.exposure + self.future, *study.units())
+        noun, summary = "events" if isinstance(study, PoissonStudy) else "successes", study.fit._summary
+        size = words.counted(summary.exposure + self.future, *study.units())
         attainable = [end for end in ends(self.critical) if not np.isnan(end)]
         needed = f"That takes {limit} {words.number(Range(attainable[0], attainable[-1]))} {noun} in {size} in all"
         caveat = " under the most favourable prior, and under some no result will do" * (len(attainable) == 1)
-        return [f"{needed}{caveat}; the count so far is {words.stated(seen.events)}.", *self._settled(study)]
+        return [f"{needed}{caveat}; the count so far is {words.stated(summary.events)}.", *self._settled(study)]
 
     def _settled(self, study: CountStudy) -> list[str]:
         """Whether the outcome no longer depends on what is to come."""
         if not isinstance(self.critical, int) or not self.future:
             return []
-        least = float(study.fit.seen.events)
+        least = float(study.fit._summary.events)
         most = math.inf if isinstance(study, PoissonStudy) else least + self.future
         outcomes = {study.claim.sign * (total - self.critical) >= 0 for total in (least, most)}
         return [f"Whatever comes, it will {'succeed' if True in outcomes else 'fail'}."] * (len(outcomes) == 1)
@@ -162,7 +162,7 @@ class Interim(Result):
             columns[heading] = Cells(self.critical, self._critical_text)
         return Table(columns, self.basis.grouping)
 
-    @quietly
+    @ignore_float_errors
     def chart(self) -> Chart:
         title, chance = f"Showing that {self.claim}", "chance that the study succeeds"
         if groups := self.basis.grouping:
@@ -193,7 +193,7 @@ class Interim(Result):
         )
 
 
-@quietly
+@ignore_float_errors
 def interim(
     fit: Any,
     *,
@@ -285,7 +285,7 @@ def _claim(
 
 def _lifetime_study(fit: Fit, claim: Claim, seed: int, at_risk: Array, follow_up: float | None) -> ExponentialStudy:
     checks.fitting("at_risk", at_risk, fit.shape)
-    if fit.sample.batches and np.any(at_risk > fit.seen.n - fit.seen.events):
+    if fit.sample.batches and np.any(at_risk > fit._summary.n - fit._summary.events):
         raise InputError("at_risk is more than the number of censored units in the fit. Count new units in future.")
     if follow_up is not None and claim.standard.tested:
         raise InputError("With follow_up no exact test (alpha) exists. Judge the claim by probability=.")

@@ -20,7 +20,7 @@ from predecide.distributions.contrasts.kinds import ratio_of
 from predecide.distributions.families.continuous import BetaPrime, Gamma
 from predecide.distributions.families.discrete import Binomial
 from predecide.distributions.law import Law
-from predecide.models.families.exponential import ExponentialPosterior
+from predecide.models.families.exponential import ExponentialPopulation
 from predecide.numerics.special import log_rising
 
 MOST_EXACT_WORK = 4 * 10**6  # units squared times panels; past this a follow-up limit is simulated
@@ -31,8 +31,8 @@ NEVER_BINDS = 1e-12
 class Lifetimes:
     """An arm as it stands, and the units that are yet to fail."""
 
-    posterior: ExponentialPosterior
-    seen: Events
+    posterior: ExponentialPopulation
+    summary: Events
     future: Array
 
     @property
@@ -42,7 +42,9 @@ class Lifetimes:
 
     def judged(self, claim: Claim) -> Pair:
         """The failures and the time that the final analysis has so far. A test sees the data alone."""
-        return (self.seen.events, self.seen.exposure) if claim.standard.tested else (self.rate.alpha, self.rate.rate)
+        return (
+            (self.summary.events, self.summary.exposure) if claim.standard.tested else (self.rate.alpha, self.rate.rate)
+        )
 
     def time_ahead(self) -> Law:
         """The total time until all have failed. Where none is left it stands for one, to be discarded."""

@@ -14,7 +14,7 @@ from predecide.core.ranged import settled
 from predecide.data.summaries.summary import Moments
 from predecide.distributions.contrasts.kinds import difference_of
 from predecide.distributions.families.continuous import Beta, BetaPrime, Gamma, Normal, StudentT
-from predecide.models.families.normal_posterior import AS_GOOD_AS_KNOWN, NormalPosterior
+from predecide.models.families.normal_population import AS_GOOD_AS_KNOWN, NormalPopulation
 from predecide.numerics.special import mass_between
 
 SIGNS = (1, -1)  # of the treated arm and the control
@@ -27,8 +27,8 @@ class Measurements:
     They tell as much about the mean as `gain` values of a single arm would.
     """
 
-    posterior: NormalPosterior
-    seen: Moments
+    posterior: NormalPopulation
+    summary: Moments
     future: Array
     gain: Array
 
@@ -36,15 +36,15 @@ class Measurements:
     def n(self) -> Array:
         return floats(np.minimum(self.posterior.n, AS_GOOD_AS_KNOWN))
 
-    def judged(self, standard: Standard) -> NormalPosterior:
+    def judged(self, standard: Standard) -> NormalPopulation:
         """What the final analysis knows so far. A test sees the data alone."""
-        known, seen = self.posterior, self.seen
+        known, summary = self.posterior, self.summary
         if not standard.tested:
-            return NormalPosterior(known.mean, self.n, known.scale, known.df)
+            return NormalPopulation(known.mean, self.n, known.scale, known.df)
         if known.df is None:
-            return NormalPosterior(seen.mean, seen.n, known.scale, None)
-        df = seen.residual_df()
-        return NormalPosterior(seen.mean, seen.n, np.where(df > 0, np.sqrt(seen.scatter / df), 0), df)
+            return NormalPopulation(summary.mean, summary.n, known.scale, None)
+        df = summary.residual_df()
+        return NormalPopulation(summary.mean, summary.n, np.where(df > 0, np.sqrt(summary.scatter / df), 0), df)
 
     def final_mean(self, standard: Standard) -> Normal:
         """The estimate that the final analysis will use, if the sd is known."""
@@ -68,8 +68,8 @@ def known_sd(arms: Sequence[Measurements], claim: Claim) -> Outlook:
 
 def _sample_mean_at(arm: Measurements, standard: Standard, estimate: Array) -> Array:
     """The mean of all the values at which the final analysis has this estimate."""
-    now, seen = arm.judged(standard), arm.seen
-    return estimate + (seen.n * (seen.mean - estimate) - now.n * (now.mean - estimate)) / (seen.n + arm.gain)
+    now, summary = arm.judged(standard), arm.summary
+    return estimate + (summary.n * (summary.mean - estimate) - now.n * (now.mean - estimate)) / (summary.n + arm.gain)
 
 
 def unknown_sd(arm: Measurements, claim: Claim) -> Outlook:
@@ -110,7 +110,7 @@ def spread(arm: Measurements, claim: Claim) -> Outlook:
     return Outlook(np.where(np.isnan(needed), 0, chance))  # too few values for a test
 
 
-def _scatter(known: NormalPosterior) -> Array:
+def _scatter(known: NormalPopulation) -> Array:
     return settled(known.df) * known.scale**2
 
 
@@ -144,7 +144,7 @@ def _draws(seed: tuple[int, int], df: float | None, future: float) -> Pair:
     return np.sqrt(variance) * normal, 2 * variance * rng.standard_gamma(max(future - 1, 0) / 2, STUDIES)
 
 
-def _final(arm: Measurements, standard: Standard, seed: tuple[int, int]) -> NormalPosterior:
+def _final(arm: Measurements, standard: Standard, seed: tuple[int, int]) -> NormalPopulation:
     """What the final analysis knows in each simulated study, from draws of the sd and of the future summary."""
     belief, now = arm.posterior, arm.judged(standard)
     error, within = _draws(seed, None if belief.df is None else float(belief.df), float(arm.future))
@@ -152,12 +152,12 @@ def _final(arm: Measurements, standard: Standard, seed: tuple[int, int]) -> Norm
     gap, n = belief.mean - now.mean + noise, now.n + arm.gain
     mean = now.mean + arm.gain / n * gap
     if now.df is None:
-        return NormalPosterior(mean, n, now.scale, None)
+        return NormalPopulation(mean, n, now.scale, None)
     scatter, df = _scatter(now) + belief.scale**2 * within + now.n * arm.gain / n * gap**2, now.df + arm.future
-    return NormalPosterior(mean, n, np.sqrt(scatter / df), df)
+    return NormalPopulation(mean, n, np.sqrt(scatter / df), df)
 
 
-def _mean_is_shown(finals: Sequence[NormalPosterior], claim: Claim) -> Mask:
+def _mean_is_shown(finals: Sequence[NormalPopulation], claim: Claim) -> Mask:
     variances = [final.scale**2 / final.n for final in finals]
     variance = floats(sum(variances))
     estimate = floats(sum(sign * final.mean for sign, final in zip(SIGNS, finals, strict=False)))
@@ -173,7 +173,7 @@ def _mean_is_shown(finals: Sequence[NormalPosterior], claim: Claim) -> Mask:
 
     def behrens_fisher(angle: Array) -> Array:
         first, second = (
-            NormalPosterior(floats(0), floats(1), scale, final.df).parameter("mean")
+            NormalPopulation(floats(0), floats(1), scale, final.df).parameter("mean")
             for final, scale in zip(finals, (np.sin(angle), np.cos(angle)), strict=True)
         )
         return claim.standard.quantile(difference_of(first, second))

@@ -7,7 +7,7 @@ from functools import cache
 
 import numpy as np
 
-from predecide.analyses.trials.counts import CountPosterior, Counts
+from predecide.analyses.trials.counts import CountPopulation, Counts
 from predecide.analyses.trials.gauss import NODES, gauss_rule
 from predecide.core.arrays import Array, Pair, Real, floats
 from predecide.core.errors import InputError
@@ -85,7 +85,7 @@ def _refuse_if_long(states: float, repeats: float) -> None:
         )
 
 
-def count_exits(prior: CountPosterior, looks: Array, rule: Pair, truths: Array) -> Array:
+def count_exits(prior: CountPopulation, looks: Array, rule: Pair, truths: Array) -> Array:
     """The chances of stopping low and high: (side, look, truth). Totals past every boundary are one state."""
     low, high = rule
     top = int(max(low.max() + 1, np.max(high, where=np.isfinite(high), initial=0)))
@@ -96,7 +96,7 @@ def count_exits(prior: CountPosterior, looks: Array, rule: Pair, truths: Array) 
     return np.concatenate(parts, axis=-1)
 
 
-def _carry_counts(prior: CountPosterior, looks: Array, rule: Pair, top: int, truths: Array) -> Array:
+def _carry_counts(prior: CountPopulation, looks: Array, rule: Pair, top: int, truths: Array) -> Array:
     @cache
     def step(size: float) -> Array:
         stretch = Counts.unopened(prior, size)

@@ -11,10 +11,10 @@ from predecide.core.arrays import floats
 from predecide.core.errors import InputError
 from predecide.core.ranged import Ranged
 from predecide.data.summaries.summary import Events, Moments, Summary
-from predecide.models.families.binomial import Binomial, BinomialPosterior
+from predecide.models.families.binomial import Binomial, BinomialPopulation
 from predecide.models.families.normal import Normal
-from predecide.models.families.normal_posterior import NormalPosterior
-from predecide.models.families.poisson import Poisson, PoissonPosterior
+from predecide.models.families.normal_population import NormalPopulation
+from predecide.models.families.poisson import Poisson, PoissonPopulation
 from predecide.models.model import Model
 from predecide.models.priors.mixture import UnderMixture
 from predecide.numerics.box import corners
@@ -84,8 +84,8 @@ class Planned(Basis):
     @cached_property
     def priors(self) -> Ranged[Any]:
         """The posterior of no data."""
-        priors = self.model.variants().map(lambda model: model.posterior(self.nothing))
-        if type(priors.middle()) not in (BinomialPosterior, PoissonPosterior, NormalPosterior):
+        priors = self.model.variants().map(lambda model: model.population(self.nothing))
+        if type(priors.middle()) not in (BinomialPopulation, PoissonPopulation, NormalPopulation):
             raise InputError("A design takes a prior of one piece: Prior(mean=, n=), Prior.beta or Prior.gamma.")
         return priors
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from predecide.analyses.trials import normal
 from predecide.analyses.trials.claim import ROUNDING, Claim
-from predecide.analyses.trials.counts import CountPosterior, Counts, turning_total
+from predecide.analyses.trials.counts import CountPopulation, Counts, turning_total
 from predecide.core.arrays import Array, Mask, Pair, floats
 from predecide.core.errors import InputError
 from predecide.core.progress import tracked
@@ -19,7 +19,7 @@ from predecide.decisions.loss import Loss, lean
 from predecide.decisions.stakes import TIE
 from predecide.distributions.families.continuous import Beta, Normal
 from predecide.distributions.law import Cut
-from predecide.models.families.normal_posterior import NormalPosterior
+from predecide.models.families.normal_population import NormalPopulation
 from predecide.models.model import Model
 from predecide.numerics.roots import first_whole
 
@@ -33,7 +33,7 @@ def slim_chances(claim: Claim, futility: float, efficacy: float) -> Array:
     return floats([futility, 1 - efficacy][:: claim.sign])[:, None]
 
 
-def count_rule(prior: CountPosterior, looks: Array, claim: Claim, slim: Array) -> Pair:
+def count_rule(prior: CountPopulation, looks: Array, claim: Claim, slim: Array) -> Pair:
     whole = Counts.unopened(prior, looks[-1])
     turn, so_far, to_come = turning_total(whole, claim), Counts.unopened(prior, looks[:-1]), looks[-1] - looks[:-1]
     most = so_far.final_most
@@ -61,10 +61,10 @@ def normal_rule(model: Model[Moments], looks: Array, claim: Claim, slim: Array) 
     """In running means. The final mean is normal, about a straight line in today's."""
 
     def at(mean: Array) -> normal.Measurements:
-        seen = Moments(looks, mean + 0 * looks, floats(0))
-        posterior = model.posterior(seen)
-        assert isinstance(posterior, NormalPosterior)
-        return normal.Measurements(posterior, seen, looks[-1] - looks, looks[-1] - looks)
+        summary = Moments(looks, mean + 0 * looks, floats(0))
+        posterior = model.population(summary)
+        assert isinstance(posterior, NormalPopulation)
+        return normal.Measurements(posterior, summary, looks[-1] - looks, looks[-1] - looks)
 
     turn = floats(normal.known_sd([at(floats(claim.value))], claim).critical)[-1]
     arm = at(turn)
@@ -75,7 +75,7 @@ def normal_rule(model: Model[Moments], looks: Array, claim: Claim, slim: Array) 
     return low, high
 
 
-def optimal_rule(prior: CountPosterior, looks: Array, threshold: float, loss: Loss, cost: float) -> tuple[Pair, float]:
+def optimal_rule(prior: CountPopulation, looks: Array, threshold: float, loss: Loss, cost: float) -> tuple[Pair, float]:
     """The rule of least expected loss, sampling included, by backward induction; and that loss."""
     if looks[-1] > MOST_INDUCTION:
         raise InputError(

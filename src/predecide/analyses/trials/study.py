@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from predecide.analyses.comparison.contrast_models import ArmsPosterior, Paired, PooledMoments
+from predecide.analyses.comparison.contrast_models import ArmsPopulation, Paired, PooledMoments
 from predecide.analyses.comparison.contrasts import Contrast
 from predecide.analyses.trials import counts, lifetimes, normal, two_counts
 from predecide.analyses.trials.claim import Claim
@@ -20,13 +20,13 @@ from predecide.core.ranges import Figure
 from predecide.data.summaries.summary import Events, Moments
 from predecide.distributions.distribution import Distribution
 from predecide.distributions.families.atoms import Known
+from predecide.inference.population import Population
 from predecide.models.families import estimates
-from predecide.models.families.binomial import BinomialPosterior
-from predecide.models.families.exponential import ExponentialPosterior
-from predecide.models.families.normal_posterior import NormalPosterior
-from predecide.models.families.poisson import PoissonPosterior
+from predecide.models.families.binomial import BinomialPopulation
+from predecide.models.families.exponential import ExponentialPopulation
+from predecide.models.families.normal_population import NormalPopulation
+from predecide.models.families.poisson import PoissonPopulation
 from predecide.models.fit import Fit
-from predecide.models.posterior import Posterior
 from predecide.numerics.box import Figures, extremes, grid_extremes, jagged_extremes
 from predecide.present import words
 
@@ -92,11 +92,11 @@ class FitStudy(Study):
         """The quantities on offer, and the values that a claim about each may name."""
 
     @abstractmethod
-    def ahead(self, posterior: Posterior, sizes: tuple[Array, ...]) -> Outlook:
+    def ahead(self, posterior: Population, sizes: tuple[Array, ...]) -> Outlook:
         """The outlook under one prior, for finite sizes."""
 
-    def search(self, figures: Figures[Posterior], shape: Shape) -> list[Pair]:
-        return extremes(self.fit.posteriors, figures)
+    def search(self, figures: Figures[Population], shape: Shape) -> list[Pair]:
+        return extremes(self.fit._populations, figures)
 
     @property
     def has_two_arms(self) -> bool:
@@ -104,7 +104,7 @@ class FitStudy(Study):
 
     @property
     def is_ranged(self) -> bool:
-        return bool(self.fit.posteriors.axes)
+        return bool(self.fit._populations.axes)
 
     @cached_property
     def distribution(self) -> Distribution:
@@ -122,18 +122,18 @@ class FitStudy(Study):
     def now(self) -> Figure:
         return self.distribution.figures(lambda law: self.claim.chances(law)[:1])[0]
 
-    def arms_of(self, posterior: Posterior) -> list[tuple[Any, Any]]:
+    def arms_of(self, posterior: Population) -> list[tuple[Any, Any]]:
         """The posterior and the data of each arm. A pooled contrast is one."""
-        seen = self.fit.seen
-        if isinstance(posterior, ArmsPosterior) and isinstance(seen, Paired):
-            return [(posterior.first, seen.first), (posterior.second, seen.second)]
-        return [(posterior, seen)]
+        summary = self.fit._summary
+        if isinstance(posterior, ArmsPopulation) and isinstance(summary, Paired):
+            return [(posterior.first, summary.first), (posterior.second, summary.second)]
+        return [(posterior, summary)]
 
     def outlook(self, sizes: tuple[Array, ...]) -> list[Pair]:
         endless, shape = np.isinf(sizes[0]), np.broadcast_shapes(self.fit.shape, shape_of(*sizes))
         finite = tuple(np.where(endless, 0, size) for size in sizes)
 
-        def figures(posterior: Posterior) -> list[Array]:
+        def figures(posterior: Population) -> list[Array]:
             chance, error, critical = self.ahead(posterior, finite)
             if endless.any():
                 chance, error = np.where(endless, self.limit(posterior), chance), np.where(endless, 0, error)
@@ -141,7 +141,7 @@ class FitStudy(Study):
 
         return self.search(figures, shape)
 
-    def limit(self, posterior: Posterior) -> Array:
+    def limit(self, posterior: Population) -> Array:
         """With endless data the truth is found out, so the study succeeds if the truth bears the claim out."""
         claim = self.claim
         if claim.quantity != "next":
@@ -157,22 +157,22 @@ class FitStudy(Study):
 class CountStudy(FitStudy):
     default_quantity = "rate"
 
-    def ahead(self, posterior: Posterior, sizes: tuple[Array, ...]) -> Outlook:
+    def ahead(self, posterior: Population, sizes: tuple[Array, ...]) -> Outlook:
         arms = [counts.Counts(*arm, size) for arm, size in zip(self.arms_of(posterior), sizes, strict=True)]
         if not self.has_two_arms:
             return counts.one_arm(arms[0], self.claim)
         _refuse_known_rates(arms)
         return two_counts.two_arms(arms[0], arms[1], self.claim)
 
-    def search(self, figures: Figures[Posterior], shape: Shape) -> list[Pair]:
+    def search(self, figures: Figures[Population], shape: Shape) -> list[Pair]:
         if self.has_two_arms:
-            return grid_extremes(self.fit.posteriors, figures, shape, 49)
-        return jagged_extremes(self.fit.posteriors, figures, shape)
+            return grid_extremes(self.fit._populations, figures, shape, 49)
+        return jagged_extremes(self.fit._populations, figures, shape)
 
     def critical(self, found: Array, sizes: tuple[Array, ...]) -> Array | None:
         if self.has_two_arms or self.claim.quantity == "next":
             return None
-        most = counts.Counts(*self.arms_of(self.fit.posteriors.middle())[0], sizes[0]).final_most
+        most = counts.Counts(*self.arms_of(self.fit._populations.middle())[0], sizes[0]).final_most
         return np.where((found >= 0) & (found <= most) & np.isfinite(found + sizes[0]), found, np.nan)
 
 
@@ -212,18 +212,18 @@ class NormalStudy(FitStudy):
 
     @classmethod
     def claimable(cls, fit: Fit, side: str, *, tested: bool) -> Mapping[str, checks.Rule]:
-        posterior, offered = fit.posteriors.middle(), {"mean": checks.finite}
-        if isinstance(posterior, NormalPosterior) and posterior.df is not None:
+        posterior, offered = fit._populations.middle(), {"mean": checks.finite}
+        if isinstance(posterior, NormalPopulation) and posterior.df is not None:
             offered |= {"sd": checks.positive, "variance": checks.positive}
         return offered if isinstance(fit, Contrast) else offered | {"next": checks.finite}
 
-    def arms_of(self, posterior: Posterior) -> list[tuple[Any, Any]]:
-        return [(belief, _as_moments(seen)) for belief, seen in super().arms_of(posterior)]
+    def arms_of(self, posterior: Population) -> list[tuple[Any, Any]]:
+        return [(belief, _as_moments(summary)) for belief, summary in super().arms_of(posterior)]
 
     @property
     def is_of_estimates(self) -> bool:
         arms = self.fit.arms if isinstance(self.fit, Contrast) else [self.fit]
-        return all(isinstance(arm.seen, estimates.Study) for arm in arms)
+        return all(isinstance(arm._summary, estimates.Study) for arm in arms)
 
     def units(self) -> tuple[str, str]:
         return ("study like the first", "studies like the first") if self.is_of_estimates else self.unit
@@ -234,11 +234,11 @@ class NormalStudy(FitStudy):
 
     @cached_property
     def sd_is_known(self) -> bool:
-        return all(posterior.df is None for posterior, _ in self.arms_of(self.fit.posteriors.middle()))
+        return all(posterior.df is None for posterior, _ in self.arms_of(self.fit._populations.middle()))
 
     @property
     def is_unpooled(self) -> bool:
-        return isinstance(self.fit.seen, Paired)
+        return isinstance(self.fit._summary, Paired)
 
     @property
     def is_simulated(self) -> bool:
@@ -246,9 +246,9 @@ class NormalStudy(FitStudy):
         prior_matters = prior is not None and (self.claim.quantity == "mean" or prior.n is not None)
         return not self.sd_is_known and (self.is_unpooled or (self.claim.standard.tested and prior_matters))
 
-    def ahead(self, posterior: Posterior, sizes: tuple[Array, ...]) -> Outlook:
+    def ahead(self, posterior: Population, sizes: tuple[Array, ...]) -> Outlook:
         if isinstance(self.fit, Contrast) and self.fit.pooled:
-            (n, m), (more, more_control) = (arm.seen.n for arm in self.fit.arms), sizes
+            (n, m), (more, more_control) = (arm._summary.n for arm in self.fit.arms), sizes
             gain = (more / n / (n + more) + more_control / m / (m + more_control)) / (1 / n + 1 / m)
             gain = gain / (1 / (n + more) + 1 / (m + more_control))
             arms = [normal.Measurements(*self.arms_of(posterior)[0], future=more + more_control, gain=gain)]
@@ -261,9 +261,9 @@ class NormalStudy(FitStudy):
             return normal.simulated(arms, self.claim, self.seed)
         return (normal.spread if self.claim.quantity in ("sd", "variance") else normal.unknown_sd)(arms[0], self.claim)
 
-    def search(self, figures: Figures[Posterior], shape: Shape) -> list[Pair]:
+    def search(self, figures: Figures[Population], shape: Shape) -> list[Pair]:
         if self.is_simulated:
-            return grid_extremes(self.fit.posteriors, figures, shape, 9)
+            return grid_extremes(self.fit._populations, figures, shape, 9)
         return super().search(figures, shape)
 
     def critical(self, found: Array, sizes: tuple[Array, ...]) -> Array | None:
@@ -290,7 +290,7 @@ class ExponentialStudy(FitStudy):
             return dict.fromkeys(("rate", "mean"), NO_MARGIN)
         return dict.fromkeys(("rate", "mean", "next"), checks.positive)
 
-    def ahead(self, posterior: Posterior, sizes: tuple[Array, ...]) -> Outlook:
+    def ahead(self, posterior: Population, sizes: tuple[Array, ...]) -> Outlook:
         each = zip(self.arms_of(posterior), sizes, strict=True)
         arms = [lifetimes.Lifetimes(*arm, size + self.at_risk) for arm, size in each]
         if self.has_two_arms:
@@ -302,10 +302,10 @@ class ExponentialStudy(FitStudy):
             return lifetimes.one_arm(arms[0], self.claim)
         return lifetimes.followed_up(arms[0], self.claim, self.follow_up, self.seed)
 
-    def search(self, figures: Figures[Posterior], shape: Shape) -> list[Pair]:
+    def search(self, figures: Figures[Population], shape: Shape) -> list[Pair]:
         if self.follow_up is None:
             return super().search(figures, shape)
-        return grid_extremes(self.fit.posteriors, figures, shape, 33)
+        return grid_extremes(self.fit._populations, figures, shape, 33)
 
     def analysis(self) -> str:
         return "F test" if self.has_two_arms else "chi-square test"
@@ -323,11 +323,11 @@ class ExponentialStudy(FitStudy):
         return said
 
 
-def _as_moments(seen: Moments) -> Moments:
+def _as_moments(summary: Moments) -> Moments:
     """A test uses an estimate's standard error as it would the scatter of a sample."""
-    if isinstance(seen, estimates.Study):
-        return PooledMoments(seen.n, seen.mean, seen.df * seen.se**2, df=seen.df)
-    return seen
+    if isinstance(summary, estimates.Study):
+        return PooledMoments(summary.n, summary.mean, summary.df * summary.se**2, df=summary.df)
+    return summary
 
 
 def _refuse_known_rates(arms: list[counts.Counts] | list[lifetimes.Lifetimes]) -> None:
@@ -336,10 +336,10 @@ def _refuse_known_rates(arms: list[counts.Counts] | list[lifetimes.Lifetimes]) -
 
 
 KINDS: dict[tuple[type, type], type[FitStudy]] = {
-    (BinomialPosterior, Events): BinomialStudy,
-    (PoissonPosterior, Events): PoissonStudy,
-    (ExponentialPosterior, Events): ExponentialStudy,
-    (NormalPosterior, Moments): NormalStudy,
+    (BinomialPopulation, Events): BinomialStudy,
+    (PoissonPopulation, Events): PoissonStudy,
+    (ExponentialPopulation, Events): ExponentialStudy,
+    (NormalPopulation, Moments): NormalStudy,
 }
 
 
@@ -348,8 +348,10 @@ def kind_of(fit: object) -> type[FitStudy]:
     found = set()
     if isinstance(fit, Fit) and not getattr(fit, "is_ratio", False):
         for arm in fit.arms if isinstance(fit, Contrast) else [fit]:
-            posterior = type(arm.posteriors.middle())
-            kinds = (kind for (own, seen), kind in KINDS.items() if posterior is own and isinstance(arm.seen, seen))
+            posterior = type(arm._populations.middle())
+            kinds = (
+                kind for (own, summary), kind in KINDS.items() if posterior is own and isinstance(arm._summary, summary)
+            )
             found.add(next(kinds, None))
     if len(found) != 1 or (kind := found.pop()) is None:
         raise InputError(

@@ -21,7 +21,7 @@ from predecide.distributions.contrasts.kinds import difference_of, ratio_of
 from predecide.distributions.families.continuous import Beta, Gamma, Normal
 from predecide.distributions.families.discrete import Binomial
 from predecide.distributions.law import Law
-from predecide.numerics.ragged import Runs
+from predecide.numerics.ragged import RaggedIndex
 from predecide.numerics.roots import first_whole, secant
 from predecide.numerics.special import log_beta_kernel, normal_score
 from predecide.numerics.threads import blocks
@@ -63,7 +63,7 @@ def _columns(block: slice, array: Array) -> Array:
 
 def _window(law: Law) -> Pair:
     """The least and the greatest count whose mass is not negligible."""
-    centre, width = law.outline()
+    centre, width = law.rough_location_scale()
     middle, most = np.floor(centre), floats(law.support()[1])
     first = first_whole(lambda k: law.logpdf(k) > NEGLIGIBLE, centre - 12 * width, 0, middle)
     last = first_whole(lambda k: ~(law.logpdf(k + 1) > NEGLIGIBLE), centre + 12 * width, middle, most)
@@ -140,15 +140,15 @@ class Race:
     def score_test(self, i: Array, j: Array) -> Array:
         """The p-value of the pooled z test, or with a margin of Farrington and Manning's. No variance gives nan."""
         n, m, margin = self.treated.final_size, self.control.final_size, self.claim.value
-        treated, control = (self.treated.seen.events + i) / n, (self.control.seen.events + j) / m
+        treated, control = (self.treated.summary.events + i) / n, (self.control.summary.events + j) / m
         fitted = _rate_under_null(treated, control, m / n, margin)
         variance = fitted * (1 - fitted) / n + (fitted - margin) * (1 - fitted + margin) / m
         return Normal(treated - control, np.sqrt(variance)).cdf(margin)
 
     def conditional_test(self, i: Array, j: Array) -> Array:
         """Given the total of both arms, the treated arm's events are binomial."""
-        n, m, events = self.treated.final_size, self.control.final_size, self.treated.seen.events + i
-        return Binomial(events + self.control.seen.events + j, n / (n + m), m / (n + m)).tails_before(events)[1]
+        n, m, events = self.treated.final_size, self.control.final_size, self.treated.summary.events + i
+        return Binomial(events + self.control.summary.events + j, n / (n + m), m / (n + m)).tails_before(events)[1]
 
     def final_tails(self, i: Array, j: Array) -> Pair:
         return difference_of(self.treated.after(i).rate, self.control.after(j).rate).tails(floats(self.claim.value))
@@ -234,7 +234,7 @@ class Staircase:
 
     def gain(self, start: Array, stop: Array, j: Array) -> Array:
         """How much likelier the treated arm is to be ahead with a total of `stop` than of `start`."""
-        runs = Runs(np.abs(stop - start).astype(np.intp).ravel())
+        runs = RaggedIndex(np.abs(stop - start).astype(np.intp).ravel())
         owner, i = runs.owner, floats(np.minimum(start, stop).ravel()[runs.owner] + runs.rank)
         treated, control = map_arrays((self.treated, self.control), lambda array: array[owner % array.size])
         steps = _step(treated.after(i).rate, control.after(j.ravel()[owner]).rate)

@@ -21,9 +21,10 @@ from predecide.cli.options import chosen, refuse_unused
 from predecide.cli.output import output_options, show
 from predecide.cli.reading import data_from, reading_options
 from predecide.core.errors import InputError, listed, unknown_name
+from predecide.models.registry import FAMILIES
 
 MEASURED = ("normal", "lognormal", "exponential", "weibull", "gamma")
-OFFERED = (*MEASURED, "student-t", "poisson", "binomial")
+OFFERED = tuple(FAMILIES)
 CRITERIA = ("loo", "loo_plugin", "prequential", "evidence", "aic", "bic", "discrepancy")
 
 
@@ -33,8 +34,7 @@ CRITERIA = ("loo", "loo_plugin", "prequential", "evidence", "aic", "bic", "discr
     "--model",
     multiple=True,
     metavar="A,B,...",
-    help=f"The families to compare: {listed(OFFERED)}. By default those of the first five that can be fitted, "
-    "or for counts, poisson or binomial.",
+    help=f"The families to compare: {listed(OFFERED)}. By default the usual ones for such data.",
 )
 @click.option("--formula", multiple=True, help='A regression, such as "y ~ x", in place of COLUMN. Repeatable.')
 @click.option("--criterion", type=click.Choice(CRITERIA), help="What ranks the models.  [default: loo]")
@@ -64,7 +64,7 @@ def command(models: Sequence[str], formula: Sequence[str], criterion: str | None
         refuse_unused({"models": models} | chosen(options, (*COLUMNS, *PRIOR)), "with --formula")
         fits = _regressions(formula, options)
     elif models in ((), (AUTO,)):
-        fits = _families(_default_names(options, omitted), options, omitted)
+        fits = _families(_default_names(options), options, omitted)
     else:
         fits = _families(_names(models), options, None)
     if len(fits) == 1:
@@ -73,19 +73,12 @@ def command(models: Sequence[str], formula: Sequence[str], criterion: str | None
     show(found, options, fits[found.checked or next(iter(fits))])
 
 
-def _default_names(options: Mapping[str, Any], omitted: dict[str, str]) -> Sequence[str]:
+def _default_names(options: Mapping[str, Any]) -> Sequence[str]:
     """The family of counts that the options or the values show, or else those of measurements."""
-    if options["trials"] or options["success"] or options["exposure"]:
-        return ["poisson" if options["exposure"] else "binomial"]
     plain = {**options, **dict.fromkeys(PRIOR), "model": AUTO}
     with contextlib.suppress(InputError):  # each family will say what it cannot fit
-        if (pick := fit_from(plain, needs=None).model_name.lower()) in ("binomial", "poisson"):
-            return [pick]
-        if pick == "negativebinomial":
-            omitted["negative-binomial"] = (
-                "it is the automatic choice for these counts, but the checks do not take it, so they are checked as "
-                "measurements"
-            )
+        if (fit := fit_from(plain, needs=None)).model.is_counted:
+            return [option for option, name in FAMILIES.items() if name == fit.model_name]
     return MEASURED
 
 

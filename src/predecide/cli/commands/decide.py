@@ -4,10 +4,11 @@ from typing import Any
 
 import click
 
-from predecide.cli.fitting import fit_options
+from predecide.cli.fitting import fit_options, formula_options, timing_options
 from predecide.cli.options import NUMBER
 from predecide.cli.output import output_options
-from predecide.cli.stakes import Stakes, cost_options, quantity_from, quantity_options
+from predecide.cli.quantities import quantity_from, quantity_options
+from predecide.cli.stakes import Stakes, cost_options
 
 
 @click.command("decide")
@@ -16,7 +17,9 @@ from predecide.cli.stakes import Stakes, cost_options, quantity_from, quantity_o
 @click.option("--if-above", default="above", metavar="NAME", help="The right action if it is above the line.")
 @click.option("--if-below", default="below", metavar="NAME", help="The right action if it is not.")
 @cost_options
+@formula_options
 @fit_options
+@timing_options
 @output_options
 def command(about: str, m: float | None, threshold: float, if_above: str, if_below: str, **options: Any) -> None:
     """Which action costs least?

@@ -5,10 +5,11 @@ from typing import Any
 import click
 
 import predecide as pre
-from predecide.cli.fitting import fit_options
+from predecide.cli.fitting import fit_options, formula_options, timing_options
 from predecide.cli.options import PLAUSIBLE
 from predecide.cli.output import output_options, show
-from predecide.cli.stakes import LOSSES, loss_from, loss_option, quantity_from, quantity_options
+from predecide.cli.quantities import quantity_from, quantity_options
+from predecide.cli.stakes import LOSSES, loss_from, loss_option
 from predecide.core import checks
 
 
@@ -17,7 +18,9 @@ from predecide.core import checks
 @click.option("--too-high", type=PLAUSIBLE, default=1.0, show_default=True, help="The cost of an estimate too high.")
 @click.option("--too-low", type=PLAUSIBLE, default=1.0, show_default=True, help="The cost of an estimate too low.")
 @loss_option("the size of the error", LOSSES[1:])
+@formula_options
 @fit_options
+@timing_options
 @output_options
 def command(about: str, m: float | None, too_high: Any, too_low: Any, **options: Any) -> None:
     """Which number costs least to use?

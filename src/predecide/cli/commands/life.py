@@ -15,7 +15,7 @@ from predecide.cli.fitting import (
 from predecide.cli.options import NUMBER
 from predecide.cli.output import output_options, show
 from predecide.cli.reading import reading_options
-from predecide.core.arrays import quietly
+from predecide.core.arrays import ignore_float_errors
 from predecide.core.errors import InputError
 
 FAMILIES = ("weibull", "lognormal", "gamma", "exponential", "normal")
@@ -53,7 +53,7 @@ def command(b_life: float, at: float | None, within: float | None, level: float,
     show(life(fit, level, b_life=b_life, at=at, within=within), options, fit)
 
 
-@quietly
+@ignore_float_errors
 def _from_units(options: dict[str, Any]) -> Any:
     from predecide.analyses.life import for_no_failures, has_failures
 

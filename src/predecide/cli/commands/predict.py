@@ -1,16 +1,19 @@
 """`predecide predict`."""
 
-from collections.abc import Mapping
 from typing import Any
 
 import click
 
 import predecide as pre
-from predecide.cli.fitting import COLUMNS, ESTIMATE, PRIOR, STATISTICS, fit_from, fit_options
-from predecide.cli.options import NUMBER, refuse_options, refuse_unused
+from predecide.cli.fitting import (
+    at_new_rows,
+    fit_from,
+    fit_options,
+    formula_options,
+    timing_options,
+)
+from predecide.cli.options import NUMBER, refuse_unused
 from predecide.cli.output import output_options, show
-from predecide.cli.reading import data_from
-from predecide.core.errors import InputError
 
 
 @click.command("predict")
@@ -23,11 +26,11 @@ from predecide.core.errors import InputError
 @click.option("--at-least", "k", type=float, metavar="K", help="Ask for at least K of those M, not all.")
 @click.option("--occasions", type=int, metavar="R", help="Limits that hold on every one of R occasions.")
 @click.option("--content", type=NUMBER, metavar="P", help="Limits for this share of the population, such as 0.99.")
-@click.option("--formula", help='Predict by a regression, such as "y ~ x", in place of COLUMN.')
-@click.option("--new", metavar="FILE", help="With --formula: the rows to predict for.")
+@formula_options
 @fit_options
+@timing_options
 @output_options
-def command(level: float, side: str, formula: str | None, **options: Any) -> None:
+def command(level: float, side: str, **options: Any) -> None:
     """What comes next?
 
     \b
@@ -48,21 +51,5 @@ def command(level: float, side: str, formula: str | None, **options: Any) -> Non
         unused = {"next": None if has_range else asked["m"], "occasions": asked["occasions"]}
         refuse_unused(unused, "with --content, which is about all future values")
 
-    if formula is None:
-        refuse_options(options, ["new"], "without --formula")
-        fit = ahead = fit_from(options, needs=None if asked["mean_of"] is None else "total")
-    else:
-        fit, ahead = _regression(formula, options)
-    show(pre.forecast(ahead, level, side=side, **asked), options, fit)
-
-
-def _regression(formula: str, options: Mapping[str, Any]) -> "tuple[pre.Fit, pre.Fit]":
-    """The regression, and its fit at the new rows."""
-    if options["file"] is None or options["new"] is None:
-        raise InputError("--formula needs two files: FILE with the data, and --new FILE with the rows to predict for.")
-    if options["column"] is not None:
-        raise InputError(f'The formula names the columns, so leave out "{options["column"]}".')
-    about_models = ("model", "shape", *PRIOR, *COLUMNS, *STATISTICS, *ESTIMATE)
-    refuse_options(options, about_models, "with --formula")
-    fit = pre.Regression(formula).fit(data_from(options), by=options["by"] or None)
-    return fit, fit.at(data_from(options, "new"))
+    fit = fit_from(options, needs=None if asked["mean_of"] is None else "total")
+    show(pre.forecast(at_new_rows(fit, options), level, side=side, **asked), options, fit)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from predecide.core.arrays import Array, Mask, floats, quietly
+from predecide.core.arrays import Array, Mask, floats, ignore_float_errors
 from predecide.data import limits
 from predecide.data.cells import CELL, of_each
 from predecide.data.columns import Origin
@@ -79,7 +79,7 @@ def _lacks_label(row: Row, others: Sequence[Row]) -> bool:
     )
 
 
-@quietly
+@ignore_float_errors
 def refuse(parts: Iterable[pl.DataFrame], wanted: str, title: str) -> None:
     """Raise if a row that is `wanted` sums up the column `NUMBER`. Very many labelled rows are a group instead."""
     kept: list[pl.DataFrame] = []

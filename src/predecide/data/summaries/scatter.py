@@ -9,7 +9,7 @@ import numpy as np
 from predecide.core.arrays import Array, floats
 from predecide.data.labels import a_row_of_each
 from predecide.data.summaries.summary import Pooling, Summary
-from predecide.numerics.triangular import quick_triangle, triangle, triangle_of_products, triangles_by_group
+from predecide.numerics.triangular import qr_factor, qr_factor_of_products, qr_factors_by_group, quick_qr_factor
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,7 +35,7 @@ class Scatter(Summary):
     @classmethod
     def of_products(cls, n: Array, mean: Array, products: Array) -> Self:
         """From the k×k sums of products about the means."""
-        factor = triangle_of_products(np.moveaxis(products, (0, 1), (-2, -1)))
+        factor = qr_factor_of_products(np.moveaxis(products, (0, 1), (-2, -1)))
         return cls(n, mean, np.moveaxis(factor, (-2, -1), (0, 1)))
 
     def size(self) -> Array:
@@ -43,7 +43,7 @@ class Scatter(Summary):
 
     def combined(self, weights: Array) -> Self:
         """The summary of weighted sums of the columns, one for each column of `weights`. It must have no groups."""
-        return type(self)(self.n, self.mean @ weights, triangle(self.factor @ weights))
+        return type(self)(self.n, self.mean @ weights, qr_factor(self.factor @ weights))
 
     @classmethod
     def stacked(cls, parts: Sequence[Self]) -> Self:
@@ -60,8 +60,8 @@ class Scatter(Summary):
         if len(self.factor):
             rows = np.concatenate([rows, *self.factor.mT])
         if into.codes is None:
-            return type(self)(n, mean, quick_triangle(rows))
-        factors = triangles_by_group(rows, np.tile(into.codes, 1 + len(self.factor)), into.size)
+            return type(self)(n, mean, quick_qr_factor(rows))
+        factors = qr_factors_by_group(rows, np.tile(into.codes, 1 + len(self.factor)), into.size)
         return type(self)(n, mean, np.moveaxis(factors, 0, -1))
 
     def _centred(self, into: Pooling) -> tuple[Array, Array, Array]:

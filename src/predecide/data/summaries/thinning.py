@@ -1,11 +1,14 @@
 """A fair part of a large sample, for questions about its shape that do not need every row."""
 
+from collections.abc import Sequence
 from dataclasses import replace
+from functools import reduce
 from typing import Any
 
 import numpy as np
 
 from predecide.core.arrays import floats
+from predecide.data.remarks import Remarks
 from predecide.data.rows import Rows
 from predecide.data.sample import Sample
 from predecide.data.summaries.summary import Pooling
@@ -17,9 +20,13 @@ RUN = 100  # rows that stay together, so that their order can still be judged
 
 def all_rows(sample: Sample[Any]) -> Rows | None:
     """The rows of a fit and of its updates, one after another; None if any came as a summary."""
-    batches = sample.rows_by_batch
-    if len(batches) < 2:
-        return batches[0] if batches else None
+    return joined_rows(sample.rows_by_batch) if sample.rows_by_batch else None
+
+
+def joined_rows(batches: Sequence[Rows]) -> Rows:
+    if len(batches) == 1:
+        return batches[0]
+    groups, remarks = batches[0].groups, reduce(Remarks.plus, (rows.remarks for rows in batches))
     unsaid = {"counts": 1, "trials": 1, "exposure": 1, "failed": 1}
     columns = {
         role: np.concatenate(
@@ -32,20 +39,20 @@ def all_rows(sample: Sample[Any]) -> Rows | None:
         )
         for role in {role for rows in batches for role in rows.columns}
     }
-    codes = np.concatenate([rows.codes for rows in batches if rows.codes is not None]) if sample.groups else None
+    codes = np.concatenate([rows.codes for rows in batches if rows.codes is not None]) if groups else None
     return Rows(
         {role: floats(each) for role, each in columns.items()},
         len(columns["values"]),
         {},
-        sample.groups,
+        groups,
         codes,
-        remarks=sample.remarks,
+        remarks=remarks,
     )
 
 
-def thinned(rows: Rows) -> Rows:
-    """About `MOST_ROWS` at most: evenly spaced groups if there are many, else evenly spaced runs of rows."""
-    stride = -(-rows.size // MOST_ROWS)
+def thinned(rows: Rows, most: int = MOST_ROWS) -> Rows:
+    """About `most` at most: evenly spaced groups if there are many, else evenly spaced runs of rows."""
+    stride = -(-rows.size // most)
     if stride < 2:
         return rows
     if rows.groups and rows.codes is not None and len(rows.groups) >= FEWEST_GROUPS * stride:

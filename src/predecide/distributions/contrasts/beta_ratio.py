@@ -34,7 +34,7 @@ class BetaRatio(Ratio):
             now = np.isnan(found) & (last < LAST_TERM) & (tail >= SMALLEST_TAIL)
             if 0 < now.sum() * terms <= MOST_VALUES:
                 found[now] = self.entries(now)._by_series(picked(np.where(upper, 1 - tail, tail), now), terms)
-        if np.any(rest := np.isnan(found) & ~np.isnan(self.outline()[0])):
+        if np.any(rest := np.isnan(found) & ~np.isnan(self.rough_location_scale()[0])):
             sides = np.broadcast_to(upper, shape)[rest]
             found[rest] = Ratio.inner_quantile(self.entries(rest), picked(tail, rest), sides)
         return found

@@ -11,10 +11,10 @@ import numpy as np
 from scipy import special
 
 from predecide.core.arrays import Array, Mask, Pair, Real, Shape, floats, leading, picked, shape_of
-from predecide.distributions.costly.tabulated import Tabulated
 from predecide.distributions.families.pearson import Pearson
 from predecide.distributions.law import FARTHEST, Cut, Law
-from predecide.distributions.ruler import Ruler
+from predecide.distributions.numerical.tabulated import Tabulated
+from predecide.distributions.support_transform import SupportTransform
 from predecide.distributions.transformed import Divided, Shifted
 from predecide.numerics.quadrature import Slack
 from predecide.numerics.roots import Function
@@ -61,11 +61,11 @@ class Contrast(Law):
 
     def spread(self, part: Law) -> Array:
         """Roughly how much a part's uncertainty moves the contrast."""
-        return part.outline()[1]
+        return part.rough_location_scale()[1]
 
     @cached_property
-    def _ruler(self) -> Ruler:
-        return Ruler.of(self)
+    def _ruler(self) -> SupportTransform:
+        return SupportTransform.of(self)
 
     def guess(self, z: Array) -> Array:
         """Roughly the quantile at the normal score z."""
@@ -91,9 +91,9 @@ class Contrast(Law):
 
     def tails(self, x: Array) -> Pair:
         low, high = self.support()
-        upper, outside = np.asarray(x > self.outline()[0]), (x < low) | (x >= high) | np.isinf(x)
+        upper, outside = np.asarray(x > self.rough_location_scale()[0]), (x < low) | (x >= high) | np.isinf(x)
         near = np.clip(self.average(TAIL, np.where(outside, np.nan, x), upper), 0, 1)
-        near = np.where(outside, 0 * self.outline()[0], near)
+        near = np.where(outside, 0 * self.rough_location_scale()[0], near)
         return np.where(upper, 1 - near, near), np.where(upper, near, 1 - near)
 
     def tails_before(self, x: Array) -> Pair:
@@ -112,7 +112,7 @@ class Contrast(Law):
 
     def inner_quantile(self, tail: Array, upper: Mask) -> Array:
         """The true score is nearly a line in the guessed one, so a few secant steps find most quantiles."""
-        wanted = np.where(upper, -1, 1) * special.ndtri(tail) + 0 * self.outline()[0]
+        wanted = np.where(upper, -1, 1) * special.ndtri(tail) + 0 * self.rough_location_scale()[0]
         z, last_z, last_miss = wanted, None, floats(0)
         found, lost = np.full(wanted.shape, np.nan), np.isnan(wanted)
         for _ in range(SECANT_STEPS):
@@ -120,7 +120,9 @@ class Contrast(Law):
             slope = 1 if last_z is None else (miss - last_miss) / (z - last_z)
             z, last_z, last_miss = z - np.clip(miss / slope, -LONGEST_STEP, LONGEST_STEP), z, miss
             # Next to an end of the support the tails are rounded, but a step there hardly moves x.
-            still = (np.abs(miss) < 1e-5) & (np.abs(self.guess(z) - self.guess(last_z)) < 1e-12 * self.outline()[1])
+            still = (np.abs(miss) < 1e-5) & (
+                np.abs(self.guess(z) - self.guess(last_z)) < 1e-12 * self.rough_location_scale()[1]
+            )
             found = np.where(still | (np.abs(miss) < (1e-14 if np.isscalar(slope) else 1e-8)), self.guess(z), found)
             if np.all(lost := ~np.isnan(found) | ~np.isfinite(z)):
                 break
@@ -143,7 +145,7 @@ class Contrast(Law):
         """An average of one part's partial moments, unless each of those would be an integral too."""
         finite, parts = self.has_side_moment(order, upper=upper), (self.first, self.second)
         if not finite.any():
-            return np.full(shape_of(at, finite, self.outline()[0]), np.inf)
+            return np.full(shape_of(at, finite, self.rough_location_scale()[0]), np.inf)
         if self._has_atoms or all(_has_quick_moments(part, many=bool(self.shape)) for part in parts):
             found = self.average(order, np.where(finite, at, np.nan), np.asarray(upper))
         else:
@@ -215,9 +217,11 @@ class Contrast(Law):
         total = floats(terms.sum(axis=0))
         doubt = np.abs(2 * terms[::2].sum(axis=0) - total) + 1e3 * (terms[0] + terms[-1])
         sure = (
-            (doubt <= HALVING_ERROR * total) & (total > SMALLEST_SURE * self.outline()[1] ** order) & (total < np.inf)
+            (doubt <= HALVING_ERROR * total)
+            & (total > SMALLEST_SURE * self.rough_location_scale()[1] ** order)
+            & (total < np.inf)
         )
-        return total, np.asarray((~sure | self.discrete) & ~np.isnan(self.outline()[0] + x))
+        return total, np.asarray((~sure | self.discrete) & ~np.isnan(self.rough_location_scale()[0] + x))
 
     def adaptively(self, order: int, x: Array, upper: Mask, of_first: bool) -> Array:
         """`average` with no fixed rule, for a flat list of entries."""
@@ -227,7 +231,7 @@ class Contrast(Law):
             return self._by_halves(order, x, upper)
         # Far out in a heavy tail there is a second lump, where the other part is at its centre: split there.
         part, other = (self.first, self.second) if of_first else (self.second, self.first)
-        split = self.partner(x, other.outline()[0], not of_first)[0]
+        split = self.partner(x, other.rough_location_scale()[0], not of_first)[0]
         figure = partial(self.given, order, x, upper, of_first=of_first)
         if not self._has_atoms:
             halves, slack = ((floats(-np.inf), split), (split, floats(np.inf))), Slack(noise=self._noise(order, x))
@@ -258,7 +262,7 @@ class Contrast(Law):
 
     def _density_by_stretches(self, x: Array) -> Array:
         """Each stretch of the line is averaged over the part that has its lump there, or an end that may be a pole."""
-        line, (centre, width) = Line(self, x), self.outline()
+        line, (centre, width) = Line(self, x), self.rough_location_scale()
         upper, found = np.asarray(x > centre), np.zeros(x.shape)
         slack = Slack(NEGLIGIBLE * line.quadrants(TAIL, upper) / (width + np.abs(x - centre)), self._noise(DENSITY, x))
         cuts_b, firsts = line.stretches()
@@ -283,8 +287,8 @@ class Contrast(Law):
             )
 
         spreads = self.spread(self.first), self.spread(self.second)
-        least_width = self.outline()[1] * np.minimum(*spreads) / np.hypot(*spreads)
-        noise = step(self.first.outline()[0], self.second.outline()[0]) / least_width
+        least_width = self.rough_location_scale()[1] * np.minimum(*spreads) / np.hypot(*spreads)
+        noise = step(self.first.rough_location_scale()[0], self.second.rough_location_scale()[0]) / least_width
         (least_a, most_a), (least_b, most_b) = (map(floats, part.support()) for part in (self.first, self.second))
         poles = [(least_a, least_b), (most_a, most_b)] if order == DENSITY else []
         for a, b in [(least_a, most_b), (most_a, least_b), *poles]:
@@ -298,8 +302,8 @@ class Line:
     def __init__(self, law: Contrast, x: Array) -> None:
         self.law, self.x = law, x
         self.ends_a, self.ends_b = self._ends(law.first, law.second, True), self._ends(law.second, law.first, False)
-        self.a_typical = np.clip(law.partner(x, law.first.outline()[0], True)[0], *self.ends_b)
-        self.b_typical = np.clip(law.second.outline()[0], *self.ends_b)
+        self.a_typical = np.clip(law.partner(x, law.first.rough_location_scale()[0], True)[0], *self.ends_b)
+        self.b_typical = np.clip(law.second.rough_location_scale()[0], *self.ends_b)
 
     def _ends(self, part: Law, other: Law, of_first: bool) -> Pair:
         least, most = (self.law.partner(self.x, floats(end), not of_first)[0] for end in other.support())

@@ -13,11 +13,11 @@ import numpy as np
 from predecide.core.arrays import Array, Mask, Pair, Real, floats, leading, picked
 from predecide.core.errors import InputError
 from predecide.distributions.contrasts.convolution import Contrast
-from predecide.distributions.costly.tabulated import quick_form
 from predecide.distributions.families.atoms import Known
 from predecide.distributions.families.continuous import Beta, BetaPrime, Gamma, InverseGamma, Normal
 from predecide.distributions.families.discrete import Counting
 from predecide.distributions.law import ANY_ORDER, Cut, Law, Tilt
+from predecide.distributions.numerical.tabulated import quick_form
 from predecide.distributions.transformed import Root
 from predecide.numerics.roots import Function
 
@@ -64,8 +64,8 @@ class Difference(Contrast):
     def partner(self, x: Array, value: Array, of_first: bool) -> Pair:
         return value - x if of_first else value + x, floats(1)
 
-    def outline(self) -> Pair:
-        (centre_a, width_a), (centre_b, width_b) = self.first.outline(), self.second.outline()
+    def rough_location_scale(self) -> Pair:
+        (centre_a, width_a), (centre_b, width_b) = self.first.rough_location_scale(), self.second.rough_location_scale()
         return centre_a - centre_b, np.hypot(width_a, width_b)
 
     def has_moment(self, order: float) -> Mask:
@@ -99,7 +99,7 @@ class BetaDifference(Difference):
 
     def tails(self, x: Array) -> Pair:
         room = 1 - np.abs(x)
-        near_end = np.asarray((room > 0) & (room < NEAR_AN_END) & ~np.isnan(self.outline()[0]))
+        near_end = np.asarray((room > 0) & (room < NEAR_AN_END) & ~np.isnan(self.rough_location_scale()[0]))
         below, above = map(np.array, super().tails(np.where(near_end, 0, x) if near_end.any() else x))
         if near_end.any():
             below[near_end], above[near_end] = self.entries(near_end)._tails_near_an_end(picked(x, near_end))
@@ -140,11 +140,11 @@ class Ratio(Contrast):
         return (value / x, value / x / x) if of_first else (value * x, value)
 
     def spread(self, part: Law) -> Array:
-        centre, width = part.outline()
+        centre, width = part.rough_location_scale()
         return width / centre
 
-    def outline(self) -> Pair:
-        centre = self.first.outline()[0] / self.second.outline()[0]
+    def rough_location_scale(self) -> Pair:
+        centre = self.first.rough_location_scale()[0] / self.second.rough_location_scale()[0]
         return centre, centre * np.hypot(self.spread(self.first), self.spread(self.second))
 
     def has_moment(self, order: float) -> Mask:

@@ -78,8 +78,8 @@ class Lineup:
         return self._at(_density_in_panel, x, contest)
 
     @cached_property
-    def outline(self) -> Pair:
-        centre, width = (self.each(lambda law, part=part: law.outline()[part]) for part in (0, 1))  # type: ignore[misc]
+    def rough_location_scale(self) -> Pair:
+        centre, width = (self.each(lambda law, part=part: law.rough_location_scale()[part]) for part in (0, 1))  # type: ignore[misc]
         return -centre if self.mirrored else centre, width
 
     @cached_property
@@ -91,14 +91,14 @@ class Lineup:
 
     def first_cuts(self) -> Pair:
         """Rising points that cut each contest's range into a few panels, and the tails at them."""
-        (centre, width), (low, high) = self.outline, self.support
+        (centre, width), (low, high) = self.rough_location_scale, self.support
         start, stop = (centre - WIDTHS_BELOW * width).max(axis=0), (centre + WIDTHS_ABOVE * width).max(axis=0)
         inner = np.linspace(np.maximum(start, low), np.minimum(stop, high), FIRST_PANELS + 1)
         return np.vstack([low, inner, high]), _closed(self.tails(inner, np.arange(self.contests)))
 
     def _contested_counts(self) -> tuple[float, float]:
         """Counts beyond which no two entrants have any chance to speak of. Quantiles of counts would cost more."""
-        (centre, width), (low, high) = (own := replace(self, mirrored=False)).outline, own.support
+        (centre, width), (low, high) = (own := replace(self, mirrored=False)).rough_location_scale, own.support
         for widths in WIDTHS_BELOW * 2.0 ** np.arange(50):
             first = max(np.floor(np.sort(centre - widths * (width + 1), axis=0)[1].min()), low.min() - 1)
             last = min(np.ceil(np.sort(centre + widths * (width + 1), axis=0)[-2].max()), high.max())

@@ -84,7 +84,7 @@ class Panels:
         middle = self.low / 2 + self.high / 2
         if lineup.whole:
             return floats(middle)
-        centre, width = (figure.max(axis=0)[self.contest] for figure in lineup.outline)
+        centre, width = (figure.max(axis=0)[self.contest] for figure in lineup.rough_location_scale)
         lowest, highest = (end[self.contest] for end in lineup.support)
         step = (self.high - self.low) / GROWTH
         near_end = np.where(
@@ -188,7 +188,7 @@ def chance_and_shortfall(lineup: Lineup) -> tuple[Array, Array]:
     """
     means = lineup.each(lambda law: law.mean()) * (-1 if lineup.mirrored else 1)
     is_leader = np.arange(len(means))[:, None] == means.argmax(axis=0)
-    centre, unit = means.max(axis=0), lineup.outline[1].max(axis=0)
+    centre, unit = means.max(axis=0), lineup.rough_location_scale[1].max(axis=0)
 
     def overtaken(below: Array, above: Array, contest: Index) -> Array:
         """The chance that the leader is below a point and another is above it, as a sum of positive terms."""

@@ -29,7 +29,7 @@ class Known(Law):
     def support(self) -> tuple[Real, Real]:
         return self.value, self.value
 
-    def outline(self) -> Pair:
+    def rough_location_scale(self) -> Pair:
         return self.value, np.zeros_like(self.value)
 
     def tails(self, x: Array) -> Pair:
@@ -78,7 +78,7 @@ class Empirical(Law):
     def var(self) -> Array:
         return floats(self.masses @ (self.values - self.mean()) ** 2)
 
-    def outline(self) -> Pair:
+    def rough_location_scale(self) -> Pair:
         return self.mean(), np.sqrt(self.var())
 
     @cached_property

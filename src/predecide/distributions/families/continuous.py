@@ -33,7 +33,7 @@ class Checked(Unrolled):
         x = np.array(self.proposed_quantile(tail, upper))
         below, above = self.tails(x)
         miss = np.abs(np.where(upper, above, below) - tail)
-        wrong = np.array(~(miss <= 1e-10 * tail + 1e-305) & ~np.isnan(tail + self.outline()[0]))
+        wrong = np.array(~(miss <= 1e-10 * tail + 1e-305) & ~np.isnan(tail + self.rough_location_scale()[0]))
         if wrong.any():
             # No double does better if the miss is within one step of x, or if the true quantile underflows.
             underflows = (x >= 0) & (x < 1e-300) & (below >= tail) & (self.support()[0] == 0)
@@ -172,7 +172,7 @@ class StudentT(Checked, Symmetric):
     def mean(self) -> Array:
         return np.where(self.df > 1, self.loc + 0 * self.scale, np.nan)
 
-    def outline(self) -> Pair:
+    def rough_location_scale(self) -> Pair:
         return self.loc + 0 * self.df, self.scale
 
     def kernel(self, x: Array) -> tuple[Real, Real, Real]:
@@ -326,7 +326,7 @@ class InverseGamma(Positive):
     def mean(self) -> Array:
         return _finite_if(self.alpha - 1, self.scale / (self.alpha - 1))
 
-    def outline(self) -> Pair:
+    def rough_location_scale(self) -> Pair:
         return self.scale / self.alpha, self.scale / self.alpha**1.5
 
     def kernel(self, x: Array) -> tuple[Real, Real, Real]:
@@ -372,10 +372,10 @@ class BetaPrime(Positive):
         return self.scale * per_distinct(odds, self.a, self.b, tail, floats(upper))
 
     def unrolled(self, x: Array) -> Array:
-        return floats(np.log(x / self.outline()[0]))
+        return floats(np.log(x / self.rough_location_scale()[0]))
 
     def rolled(self, u: Array) -> Pair:
-        return self.outline()[0] * np.exp(u), log_beta_hump(self.a, self.b, u)
+        return self.rough_location_scale()[0] * np.exp(u), log_beta_hump(self.a, self.b, u)
 
     def least_shape(self) -> Array:
         return np.minimum(self.a, self.b)
@@ -389,7 +389,7 @@ class BetaPrime(Positive):
     def mean(self) -> Array:
         return _finite_if(self.b - 1, self.scale * self.a / (self.b - 1))
 
-    def outline(self) -> Pair:
+    def rough_location_scale(self) -> Pair:
         centre = self.scale * self.a / self.b
         return centre, centre * np.sqrt(1 / self.a + 1 / self.b)
 

@@ -66,7 +66,7 @@ class Counting(Law):
 
     def rough_quantile(self, tail: Array, upper: Mask) -> Array:
         """Where the search starts. A law whose tails are costly should do better than this."""
-        centre, width = self.outline()
+        centre, width = self.rough_location_scale()
         return floats(centre + width * np.where(upper, -1, 1) * special.ndtri(tail))
 
     @cached_property
@@ -77,7 +77,7 @@ class Counting(Law):
         lowest, highest = map(floats, self.support())
         lowest = lowest if above is None else np.maximum(lowest, np.floor(above) + 1)
         highest = highest if at_most is None else np.minimum(highest, np.floor(at_most))
-        shape = shape_of(function(self._inner(np.round(self.outline()[0]), 0)), lowest, highest)
+        shape = shape_of(function(self._inner(np.round(self.rough_location_scale()[0]), 0)), lowest, highest)
 
         def summed(first: Array, last: Array) -> Array:
             self._check_size(last - first, shape)
@@ -265,7 +265,7 @@ def _beta_binomial_log_mass(m: Array, a: Array, b: Array, k: Array) -> Array:
 
 def _beta_binomial_cdf(m: Array, a: Array, b: Array, k: Array) -> Array:
     """Each mass is a simple multiple of the last, which is the quickest way while few of them matter."""
-    few = (k <= MOST_STEPPED) | ((a >= 1) & (20 * BetaBinomial(m, a, b).outline()[1] <= MOST_STEPPED))
+    few = (k <= MOST_STEPPED) | ((a >= 1) & (20 * BetaBinomial(m, a, b).rough_location_scale()[1] <= MOST_STEPPED))
     stepped = patched(np.nan + m + a + b + k, few & (k >= 0), _beta_binomial_by_steps, m, a, b, k)
     return patched(stepped, ~few, _beta_binomial_by_integral, m, a, b, k)
 
@@ -287,6 +287,6 @@ def _beta_binomial_by_steps(m: Array, a: Array, b: Array, k: Array) -> Array:
 
 def _beta_binomial_by_integral(m: Array, a: Array, b: Array, k: Array) -> Array:
     law = BetaBinomial(m, a, b)
-    centre, width = law.outline()
+    centre, width = law.rough_location_scale()
     marks = peak_edges(np.minimum(centre, k), width / np.maximum(1, (centre - k) / width))
     return np.minimum(sum_smooth(lambda j: np.exp(law.log_mass(j)), floats(0), k, marks, law.shape), 1)

@@ -46,7 +46,7 @@ class Gaps(Law):
     def has_moment(self, order: float) -> Mask:
         return np.asarray(np.isfinite(self.knots[self.first]) & np.isfinite(self.knots[self.last]))
 
-    def outline(self) -> Pair:
+    def rough_location_scale(self) -> Pair:
         least, most = self.knots[self.first + 1], self.knots[self.last - 1]
         low, centre, high = (np.clip(self.ppf(p), least, most) for p in (0.16, 0.5, 0.84))
         return centre, np.where(high > low, high - low, np.where(most > least, most - least, 1)) / 2
@@ -116,7 +116,7 @@ class Gaps(Law):
     def expect(self, function: Function, above: Array | None = None, at_most: Array | None = None) -> Array:
         """Gap by gap. An endless gap takes the level at which the function settles, or is infinite if there is none."""
         low, high = floats(-np.inf if above is None else above), floats(np.inf if at_most is None else at_most)
-        shape = shape_of(function(self.outline()[0]), low, high)
+        shape = shape_of(function(self.rough_location_scale()[0]), low, high)
 
         def at_end(way: int) -> Array:
             far, nearer = (function(way * distance + np.zeros(shape)) for distance in (FARTHEST, FARTHEST**0.5))
@@ -128,7 +128,7 @@ class Gaps(Law):
             first, last = np.clip(start, low, high), np.clip(stop, low, high)
             share = np.where(start == stop, (start > low) & (start <= high), (last - first) / (stop - start))
             counts = np.isfinite(stop - start) & (share > 0)
-            first, last = (np.where(counts, end, self.outline()[0]) for end in (first, last))
+            first, last = (np.where(counts, end, self.rough_location_scale()[0]) for end in (first, last))
             first = np.minimum(np.nextafter(first, np.inf), last)
             mean = integrate(
                 lambda way: function(first + way * (last - first)), [0, 1], shape_of(first, place, np.empty(shape))

@@ -31,7 +31,7 @@ class Listed(Counting):
     def support(self) -> tuple[Real, Real]:
         return 0, self.most
 
-    def outline(self) -> Pair:
+    def rough_location_scale(self) -> Pair:
         values = floats(range(len(self.masses)))
         mean, square = (np.tensordot(values**power, self.masses, 1) for power in (1, 2))
         return mean, np.sqrt(np.maximum(square - mean**2, 0))

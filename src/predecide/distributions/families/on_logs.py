@@ -68,7 +68,7 @@ class LogGamma(Law):
     def mean(self) -> Array:
         return floats(self.loc + self.scale * (special.digamma(self.alpha) - np.log(self.alpha)))
 
-    def outline(self) -> Pair:
+    def rough_location_scale(self) -> Pair:
         return self.mean(), self.scale * np.sqrt(1 + 1 / self.alpha) / np.sqrt(self.alpha)
 
     def cumulant(self, a: Array) -> Array:
@@ -140,7 +140,7 @@ class LogBetaPrime(Law):
     def mean(self) -> Array:
         return floats(self.loc + self.scale * (special.digamma(self.a) - special.digamma(self.b)))
 
-    def outline(self) -> Pair:
+    def rough_location_scale(self) -> Pair:
         return self.mean(), self.scale * np.sqrt((1 + 1 / self.a) / self.a + (1 + 1 / self.b) / self.b)
 
     def cumulant(self, a: Array) -> Array:

@@ -35,7 +35,7 @@ class Pearson(Law):
         kernel, _, bend = self.kernel(self.mean())
         return np.where(self.has_moment(2), kernel / (1 - floats(bend)), np.inf)
 
-    def outline(self) -> Pair:
+    def rough_location_scale(self) -> Pair:
         return self.mean(), np.sqrt(self.var())
 
     def partial_moments(self, order: int, cut: Cut) -> Pair:

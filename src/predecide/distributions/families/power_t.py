@@ -40,7 +40,7 @@ class PowerT(Law):
         peak = np.log(self.power / (2 * self.scale)) - self._log_beta(0)
         return floats(peak + (self.n + 1) / self.power * special.log_expit(-log_odds))
 
-    def outline(self) -> Pair:
+    def rough_location_scale(self) -> Pair:
         return self.loc, self.scale * self.n ** (-1 / self.power)
 
     def has_moment(self, order: float) -> Mask:

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import special
 
-from predecide.core.arrays import Array, floats, quietly
+from predecide.core.arrays import Array, floats, ignore_float_errors
 from predecide.numerics.roots import root_between
 from predecide.numerics.special import beta_tails
 from predecide.numerics.threads import blocks
@@ -13,7 +13,7 @@ NODES = np.arange(0, 6, STEP)[:, None]
 LEAN = 0.5  # the contour bends towards the right, where exp(−t·depth) damps it, by less than 45°
 
 
-@quietly
+@ignore_float_errors
 def wilks_tail(depth: Array, p: int, m: int, df: float) -> Array:
     """P(−log Λ ≥ depth), Λ being the product of Beta((df + 1 − j)/2, m/2) over j = 1…p."""
     if m < p:  # the same distribution, from fewer factors

@@ -14,12 +14,12 @@ import numpy as np
 from scipy import special
 
 from predecide.core.arrays import Array, Mask, Pair, Real, Shape, floats, leading, map_arrays
-from predecide.distributions.costly.score_tables import FAINT, MANY, rests_on_far_tails
 from predecide.distributions.families.discrete import Binomial, Counting, binomial_draws, rough_successes
 from predecide.distributions.families.listed import Listed
 from predecide.distributions.fractions.binomial_rules import binomial_masses
-from predecide.distributions.fractions.demands import Plan
+from predecide.distributions.fractions.requirements import KOfM
 from predecide.distributions.law import Cut
+from predecide.distributions.numerical.score_tables import FAINT, MANY, rests_on_far_tails
 from predecide.numerics.quadrature import peak_edges
 from predecide.numerics.roots import Function
 from predecide.numerics.threads import blocks, in_threads
@@ -58,8 +58,8 @@ class ByParts(Counting):
         m = self.trials
         return self.mean() * (1 - self.chance.average) + m * (m - 1) * self.chance.var()
 
-    def outline(self) -> Pair:
-        fraction, width = self.chance.outline()
+    def rough_location_scale(self) -> Pair:
+        fraction, width = self.chance.rough_location_scale()
         return self.mean(), np.hypot(self.trials * width, np.sqrt(self.trials * fraction * (1 - fraction)))
 
     def draws(self, rng: np.random.Generator, shape: Shape) -> Array:
@@ -71,7 +71,7 @@ class ByParts(Counting):
         return np.log(hits / misses), np.sqrt(1 / hits + 1 / misses)
 
     def tails_at(self, k: Array) -> Pair:
-        return self.chance.serving(k).passes(Plan(self.trials, k + 1, floats(1)))
+        return self.chance.serving(k).passes(KOfM(self.trials, k + 1, floats(1)))
 
     def log_mass(self, k: Array) -> Array:
         return np.log(self._averaged_mass(self.chance.serving(k), k))

@@ -12,8 +12,8 @@ import numpy as np
 from scipy import special
 
 from predecide.core.arrays import Array, Index, Mask, arrays_in, floats, map_arrays, shape_of
-from predecide.distributions.fractions.demands import Demand, Plan
 from predecide.distributions.fractions.normal_share import NormalShare, error_rule, least_radius, parameter_rule
+from predecide.distributions.fractions.requirements import CoverageRequirement, KOfM
 from predecide.distributions.fractions.shares import MOST_RULED_TRIALS, probit_of_logit
 from predecide.numerics.ladder import climbed, log_gamma_rule
 from predecide.numerics.pieces import Curve
@@ -30,7 +30,7 @@ class Case:
 
     n: Array
     df: Array | None
-    demand: Demand
+    demand: CoverageRequirement
     level: Array
 
 
@@ -85,9 +85,9 @@ def _solved(case: Case, two_sided: bool, search: Search) -> Array:
         suits = np.asarray(case.df is not None and case.df < 30 * case.n)
         return on_rules(_over_bar, suits, lambda left: search(left, two_sided), case)
 
-    if not isinstance(case.demand, Plan):
+    if not isinstance(case.demand, KOfM):
         return over_bar(case)
-    centre, width = case.demand.score_outline()
+    centre, width = case.demand.score_location_scale()
     sharp = np.hypot(1 / np.sqrt(case.n), 0 if case.df is None else (np.abs(centre) + 1) / np.sqrt(2 * case.df))
     suits = (sharp < 2 * width) & (case.demand.m <= MOST_RULED_TRIALS)
     return on_rules(_over_parameters, suits, over_bar, case)
@@ -101,7 +101,7 @@ def _on_rule(rule: Chance, two_sided: bool, case: Case, order: int, last: Array)
     def gap(stretched: Array) -> Array:
         return floats(np.where(met, 1, -1) * special.ndtri(np.minimum(chance(np.sinh(stretched)), 1)) - target)
 
-    centre, width = case.demand.score_outline()
+    centre, width = case.demand.score_location_scale()
     if two_sided:
         centre = -special.ndtri(special.ndtr(-centre) / 2)
     noise = (0 if two_sided else 1 / case.n) + (0 if case.df is None else centre**2 / (2 * case.df))
@@ -118,7 +118,7 @@ def _on_rule(rule: Chance, two_sided: bool, case: Case, order: int, last: Array)
 def _over_parameters(case: Case, order: int, two_sided: bool, met: Mask) -> Function:
     """The chance that a factor meets a plan, or where `met` is false that it fails."""
     plan = case.demand
-    assert isinstance(plan, Plan)
+    assert isinstance(plan, KOfM)
     ratios, errors, weights = parameter_rule(case.df, order, folded=two_sided)
 
     def chance(factor: Array) -> Array:

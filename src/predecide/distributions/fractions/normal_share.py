@@ -39,7 +39,7 @@ class NormalShare(RuledShare):
     lead: Array
     half_width: Array | None
 
-    def logit_outline(self) -> Pair:
+    def logit_location_scale(self) -> Pair:
         if self.half_width is None:
             depth, centre = self.lead, special.log_ndtr(self.lead) - special.log_ndtr(-self.lead)
         else:
@@ -69,7 +69,7 @@ class NormalShare(RuledShare):
         """By small rules that reach as far as the body of R. Tails under `faintest` are integrated with more care."""
         root_n, df = np.sqrt(self.n), floats(np.inf) if self.df is None else self.df
         if self.half_width is not None:
-            common, low = (root_n, df, np.abs(self.lead), self.half_width, w), w < self.logit_outline()[0]
+            common, low = (root_n, df, np.abs(self.lead), self.half_width, w), w < self.logit_location_scale()[0]
             return both_tails(partial(_within, faintest), low, (*common, 0.0), (*common, 1.0))
         z = probit_of_logit(w)
         if self.df is None:

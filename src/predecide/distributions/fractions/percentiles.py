@@ -15,13 +15,13 @@ import numpy as np
 from scipy import special
 
 from predecide.core.arrays import Array, Mask, Pair, Real, Shape, arrays_in, floats, leading, shape_of
-from predecide.distributions.costly.score_tables import ScoreTable
 from predecide.distributions.families.atoms import Known
 from predecide.distributions.families.discrete import Counting
 from predecide.distributions.families.listed import Listed
-from predecide.distributions.fractions.demands import Content, Demand
+from predecide.distributions.fractions.requirements import Content, CoverageRequirement
 from predecide.distributions.fractions.shares import FEW, log_density_by_scores, meets
 from predecide.distributions.law import LAST_SCORE, Law
+from predecide.distributions.numerical.score_tables import ScoreTable
 from predecide.numerics.roots import Function, secant
 from predecide.numerics.special import LOG_ROOT_TWO_PI, mass_between, normal_score
 
@@ -38,7 +38,7 @@ class Coverage:
 
     predictive: Law
     fraction: Callable[[Array | None, Array | None], Law]
-    demand: Demand
+    demand: CoverageRequirement
 
     @cached_property
     def shape(self) -> Shape:
@@ -85,7 +85,7 @@ class Coverage:
 
     def first_guess(self, target: Array) -> Pair:
         """About where `score_at` reaches the target, and the step over which it rises by 1."""
-        centre, width = self.demand.score_outline()
+        centre, width = self.demand.score_location_scale()
         step = np.hypot(width, 0.25)
         return np.clip(centre + step * target, 1 - LAST_SCORE, LAST_SCORE - 1) + np.zeros(self.shape), step
 
@@ -165,12 +165,12 @@ class _Limit(Law):
 
     @cached_property
     def _outline(self) -> Pair:
-        predictive, (score, width) = self.coverage.predictive, self.coverage.demand.score_outline()
+        predictive, (score, width) = self.coverage.predictive, self.coverage.demand.score_location_scale()
         centre, step = predictive.at_score(score), np.hypot(width, 0.1)
         spread = (predictive.at_score(score + step) - predictive.at_score(score - step)) / 2
-        return centre, np.where((spread > 0) & (spread < np.inf), spread, predictive.outline()[1])
+        return centre, np.where((spread > 0) & (spread < np.inf), spread, predictive.rough_location_scale()[1])
 
-    def outline(self) -> Pair:
+    def rough_location_scale(self) -> Pair:
         return self._outline
 
 
@@ -242,7 +242,7 @@ class Percentile(_Limit):
     def logpdf(self, x: Array) -> Array:
         predictive = self.coverage.predictive
         outer = normal_score(*predictive.tails(x))
-        step = 0.001 * np.hypot(self.coverage.demand.score_outline()[1], 0.1)
+        step = 0.001 * np.hypot(self.coverage.demand.score_location_scale()[1], 0.1)
         inside = np.isfinite(outer)
         found = log_density_by_scores(self.score_at, np.where(inside, outer, 0), step)
         found = found + predictive.logpdf(x) + outer**2 / 2 + LOG_ROOT_TWO_PI

@@ -13,13 +13,13 @@ import numpy as np
 from scipy import special
 
 from predecide.core.arrays import Array, Pair, Shape, floats
-from predecide.distributions.costly.score_tables import WHOLE_SCORE
 from predecide.distributions.families.atoms import Known
 from predecide.distributions.families.continuous import Gamma
 from predecide.distributions.fractions.binomial_rules import Rule
 from predecide.distributions.fractions.ruled_share import BODY_FALL, RuledShare, log_gamma_bulk
 from predecide.distributions.fractions.shares import LAST_LOGIT
 from predecide.distributions.law import Law
+from predecide.distributions.numerical.score_tables import WHOLE_SCORE
 from predecide.numerics.ladder import normal_rule
 from predecide.numerics.roots import secant
 from predecide.numerics.special import exp_remainder, log_rising, mass_between
@@ -53,7 +53,7 @@ class RateShare(RuledShare):
         hit, miss = self._chances_at(rate)
         return floats(np.log(hit) - np.log(miss))
 
-    def logit_outline(self) -> Pair:
+    def logit_location_scale(self) -> Pair:
         low, centre, high = (
             np.clip(self._logit_at(self.rate.at_score(z)), -LAST_LOGIT / 2, LAST_LOGIT / 2) for z in (-1, 0, 1)
         )

@@ -31,7 +31,7 @@ class RuledShare(Share):
             hit, miss, weights = subject[0].rule(order)
             return floats((weights * value(subject[1], hit, miss)).sum(axis=0))
 
-        suits = self.logit_outline()[1] < 4 * width
+        suits = self.logit_location_scale()[1] < 4 * width
         return climbed((self, of), estimate, PARAMETER_ORDERS, suits=suits, otherwise=lambda left: by_parts(*left))
 
 

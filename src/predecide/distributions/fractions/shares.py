@@ -16,22 +16,22 @@ import numpy as np
 from scipy import special
 
 from predecide.core.arrays import Array, Mask, Pair, Real, Shape, floats, leading, picked, shape_of
-from predecide.distributions.costly.score_tables import FAINT, MANY, WHOLE_SCORE, ScoreTable, rests_on_far_tails
 from predecide.distributions.families.atoms import Known
 from predecide.distributions.families.continuous import Beta
 from predecide.distributions.families.discrete import BetaBinomial, Binomial
 from predecide.distributions.fractions.binomial_rules import Rule, rule_from_tails
-from predecide.distributions.fractions.demands import Content, Demand, Plan
 from predecide.distributions.fractions.mixed_binomial import MixedBinomial
+from predecide.distributions.fractions.requirements import Content, CoverageRequirement, KOfM
 from predecide.distributions.law import LAST_SCORE, Cut, Law
 from predecide.distributions.mixed import Mixed
+from predecide.distributions.numerical.score_tables import FAINT, MANY, WHOLE_SCORE, ScoreTable, rests_on_far_tails
 from predecide.numerics.ladder import climbed
 from predecide.numerics.quadrature import integrate, peak_edges
 from predecide.numerics.roots import Function, secant
 from predecide.numerics.special import LOG_ROOT_TWO_PI, beta_tails, normal_score
 
 T = TypeVar("T")
-Asked: TypeAlias = tuple["Share", Plan, Mask]
+Asked: TypeAlias = tuple["Share", KOfM, Mask]
 
 LAST_LOGIT = 680.0  # a chance nearer to 0 or 1 than this underflows
 LAST_PROBIT = 36.7  # the same, as a normal score
@@ -59,7 +59,7 @@ class Share(Law):
         """P(logit τ ≤ w) and P(logit τ > w), for |w| up to LAST_LOGIT."""
 
     @abstractmethod
-    def logit_outline(self) -> Pair:
+    def logit_location_scale(self) -> Pair:
         """A rough centre and width of logit τ."""
 
     @property
@@ -77,13 +77,13 @@ class Share(Law):
     def mean(self) -> Array:
         return self.average
 
-    def outline(self) -> Pair:
-        centre, width = self.logit_outline()
+    def rough_location_scale(self) -> Pair:
+        centre, width = self.logit_location_scale()
         fraction = special.expit(np.clip(centre, -LAST_LOGIT, 30))
         return fraction, width * fraction * (1 - fraction)
 
-    def _probit_outline(self) -> Pair:
-        centre, width = self.logit_outline()
+    def _probit_location_scale(self) -> Pair:
+        centre, width = self.logit_location_scale()
         middle = probit_of_logit(np.clip(centre, -LAST_LOGIT, LAST_LOGIT))
         return middle, width / np.hypot(1.6, middle)
 
@@ -95,11 +95,13 @@ class Share(Law):
         return np.where(x < 0, 0, np.where(x >= 1, 1, below)), np.where(x < 0, 1, np.where(x >= 1, 0, above))
 
     def logpdf(self, x: Array) -> Array:
-        found = log_density_by_scores(self._score, _logit(x), 0.003 * self.logit_outline()[1]) - np.log(x * (1 - x))
+        found = log_density_by_scores(self._score, _logit(x), 0.003 * self.logit_location_scale()[1]) - np.log(
+            x * (1 - x)
+        )
         return np.where(np.isfinite(found) & (x > 0) & (x < 1), found, -np.inf)
 
     def inner_quantile(self, tail: Array, upper: Mask) -> Array:
-        share, score, (centre, width) = self, np.where(upper, -1, 1) * special.ndtri(tail), self.logit_outline()
+        share, score, (centre, width) = self, np.where(upper, -1, 1) * special.ndtri(tail), self.logit_location_scale()
         if math.prod(np.broadcast_shapes(tail.shape, self.shape)) >= FEW * math.prod(self.shape):
             share = self.tabulated if np.any(tail < FAINT) else self.body
         start = np.clip(centre + width * np.clip(score, -3, 3), 1 - LAST_LOGIT, LAST_LOGIT - 1)
@@ -127,11 +129,11 @@ class Share(Law):
         table = ScoreTable.of(
             lambda probit: self._score(logit_of_probit(probit)),
             [np.clip(probit_of_logit(edge), -LAST_PROBIT, LAST_PROBIT) for edge in self.edges()],
-            self._probit_outline(),
+            self._probit_location_scale(),
             self.shape,
             lambda z: np.where(np.abs(z) > WHOLE_SCORE, np.inf, 1e-9 * (1 + np.abs(z) / 8)),
         )
-        return TabulatedShare(self.average, table, self.logit_outline())
+        return TabulatedShare(self.average, table, self.logit_location_scale())
 
     @cached_property
     def body(self) -> "TabulatedShare":
@@ -139,11 +141,11 @@ class Share(Law):
         table = ScoreTable.of_body(
             lambda probit: normal_score(*self.body_tails(logit_of_probit(probit))),
             LAST_PROBIT,
-            self._probit_outline(),
+            self._probit_location_scale(),
             self.shape,
             lambda z: 1e-9 * np.exp(np.maximum(z * z - 25, 0) / 2),
         )
-        return TabulatedShare(self.average, table, self.logit_outline())
+        return TabulatedShare(self.average, table, self.logit_location_scale())
 
     def serving(self, questions: Array) -> "Share":
         """The form of this law to use for an integral about each of these questions."""
@@ -163,7 +165,7 @@ class Share(Law):
 
     def edges(self) -> list[Array]:
         """Panels that cover the whole logit scale, and are finest where τ lies."""
-        return [floats(-LAST_LOGIT), *peak_edges(*self.logit_outline()), floats(LAST_LOGIT)]
+        return [floats(-LAST_LOGIT), *peak_edges(*self.logit_location_scale()), floats(LAST_LOGIT)]
 
     def tail_integral(self, weight: Callable[[Array], Array], edges: Sequence[Real], upper: Mask) -> Array:
         """∫ weight(w)·P(logit τ > w) dw, or with the lower tail where `upper` does not hold."""
@@ -175,16 +177,16 @@ class Share(Law):
         shape = np.broadcast_shapes(self.shape, shape_of(upper, weight(floats(0))))
         return integrate(integrand, [np.clip(edge, -LAST_LOGIT, LAST_LOGIT) for edge in edges], shape, tolerance=1e-9)
 
-    def passes(self, plan: Plan) -> Pair:
+    def passes(self, plan: KOfM) -> Pair:
         """The chances that the plan fails and that it is met."""
-        met = np.asarray(plan.logit_outline()[0] > _logit(self.average))
+        met = np.asarray(plan.logit_location_scale()[0] > _logit(self.average))
         near = np.minimum(self.plan_chance(plan, met), 1)
         far = np.minimum(self.plan_chance(plan, ~met), 1) if np.any(near > 0.99) else 1 - near
         return np.where(met, far, near), np.where(met, near, far)
 
-    def plan_chance(self, plan: Plan, met: Mask) -> Array:
+    def plan_chance(self, plan: KOfM, met: Mask) -> Array:
         """The chance that the plan is met where `met` holds, and elsewhere that it fails."""
-        width = np.where(plan.m > MOST_RULED_TRIALS, 0, plan.logit_outline()[1])
+        width = np.where(plan.m > MOST_RULED_TRIALS, 0, plan.logit_location_scale()[1])
         width = np.where(width < NARROW_BAR, width / 3, width)
         return self.averaged(
             lambda asked, hit, miss: asked[0].one_side(hit, miss, asked[1]),
@@ -193,14 +195,14 @@ class Share(Law):
             lambda share, asked: share.over_bar(*asked),
         )
 
-    def over_bar(self, plan: Plan, met: Mask) -> Array:
+    def over_bar(self, plan: KOfM, met: Mask) -> Array:
         """`plan_chance`, as the average of a tail of τ at the plan's bar."""
 
         def by_rules(
             orders: Sequence[int], narrowest: float, otherwise: Callable[[Asked], Array], asked: Asked
         ) -> Array:
             # The wider τ is beside the bar, the smoother its tails are between the nodes.
-            suits = asked[0].logit_outline()[1] > narrowest * asked[1].logit_outline()[1]
+            suits = asked[0].logit_location_scale()[1] > narrowest * asked[1].logit_location_scale()[1]
             return climbed(
                 asked,
                 lambda some, order, _: Share.bar_rule(*some, order),
@@ -213,14 +215,14 @@ class Share(Law):
         finely = partial(by_rules, FINE_ORDERS, 0.12, lambda left: Share.bar_integral(*left))
         return by_rules(BAR_ORDERS, 0.4, finely, (self, plan, met))
 
-    def bar_rule(self, plan: Plan, met: Mask, order: int) -> Array:
+    def bar_rule(self, plan: KOfM, met: Mask, order: int) -> Array:
         bar, weights = plan.logit_rule(order)
         tails = self.body_tails if plan.slack else self.logit_tails
         below, above = tails(np.clip(bar, -LAST_LOGIT, LAST_LOGIT))
         return floats((weights * np.where(met, above, below)).sum(axis=0))
 
-    def bar_integral(self, plan: Plan, met: Mask) -> Array:
-        return self.tail_integral(plan.logit_density, peak_edges(*plan.logit_outline()), met)
+    def bar_integral(self, plan: KOfM, met: Mask) -> Array:
+        return self.tail_integral(plan.logit_density, peak_edges(*plan.logit_location_scale()), met)
 
     def partial_moments(self, order: int, cut: Cut) -> Pair:
         sides = []
@@ -264,7 +266,7 @@ class TabulatedShare(Share):
     def body(self) -> "TabulatedShare":
         return self
 
-    def logit_outline(self) -> Pair:
+    def logit_location_scale(self) -> Pair:
         return self.rough
 
     def edges(self) -> list[Array]:
@@ -276,7 +278,7 @@ class TabulatedShare(Share):
         probits = self._probit_at(leading([-depths, depths], self.shape))
         return list(np.sort([*self.edges(), *logit_of_probit(probits)], axis=0))
 
-    def over_bar(self, plan: Plan, met: Mask) -> Array:
+    def over_bar(self, plan: KOfM, met: Mask) -> Array:
         return self.bar_integral(plan, met)
 
     def _probit_at(self, z: Array) -> Array:
@@ -325,11 +327,23 @@ class BetaShare(Share):
     def logit_tails(self, w: Array) -> Pair:
         return beta_tails(self.law.a, self.law.b, special.expit(w), special.expit(-w))
 
-    def logit_outline(self) -> Pair:
+    def logit_location_scale(self) -> Pair:
         return np.log(self.law.a / self.law.b), np.sqrt(1 / self.law.a + 1 / self.law.b)
 
 
-def meets(fraction: Law, demand: Demand) -> Pair:
+class SummedShare(Law):
+    """A fraction that is known at weighted nodes, so that what follows from it is a sum over them."""
+
+    @abstractmethod
+    def passes(self, plan: KOfM) -> Pair:
+        """The chances that the plan fails and that it is met."""
+
+    @abstractmethod
+    def successes(self, trials: Array) -> Law:
+        """The law of the successes in trials that share this chance."""
+
+
+def meets(fraction: Law, demand: CoverageRequirement) -> Pair:
     """The chances that a fraction with this law fails the demand, and that it meets it."""
     if isinstance(fraction, Mixed):
         return fraction.weighted_pairs(lambda part: meets(part, demand))
@@ -337,8 +351,8 @@ def meets(fraction: Law, demand: Demand) -> Pair:
         if demand.slack and isinstance(fraction, Share):
             return fraction.body_tails(_logit(demand.share))
         return fraction.tails_before(demand.share)
-    assert isinstance(demand, Plan)
-    if isinstance(fraction, Share):
+    assert isinstance(demand, KOfM)
+    if isinstance(fraction, Share | SummedShare):
         return fraction.passes(demand)
     if demand.once:
         return successes(demand.m, fraction).tails(demand.k - 1)
@@ -356,5 +370,7 @@ def successes(trials: Array, chance: Law) -> Law:
         return Binomial(trials, chance.value, 1 - chance.value)
     if isinstance(chance, Beta):
         return BetaBinomial(trials, chance.a, chance.b)
+    if isinstance(chance, SummedShare):
+        return chance.successes(trials)
     assert isinstance(chance, Share)
     return MixedBinomial(trials, chance)

@@ -34,7 +34,7 @@ class AroundLeast(Law):
     def support(self) -> tuple[Real, Real]:
         return -np.inf, np.where(self.later > 0, np.inf, self.least)
 
-    def outline(self) -> Pair:
+    def rough_location_scale(self) -> Pair:
         typical = self.rate.rate / self.rate.alpha
         up, down = typical * self.later, typical * self.earlier / self.n
         return self.least + up - down, up + down
@@ -103,7 +103,7 @@ class ShiftedShare(Share):
         begun, ended = (np.maximum(rate * limit + lead, 0) for limit in (self.start, self.stop))
         return -np.exp(-begun) * np.expm1(begun - ended), np.exp(-ended) - np.expm1(-begun)
 
-    def logit_outline(self) -> Pair:
+    def logit_location_scale(self) -> Pair:
         rate, spread = self.rate.mean(), np.exp(self.rate.alpha**-0.5)
         centre, low, high = (
             np.clip(np.subtract(*np.log(self._fraction(rate * by, lead / self.n))), -LAST_LOGIT / 2, LAST_LOGIT / 2)
@@ -119,7 +119,7 @@ class ShiftedShare(Share):
 
     def logit_tails(self, w: Array) -> Pair:
         common = self.n, self.rate.alpha, self.start * self.rate.mean(), self.stop * self.rate.mean(), w
-        return both_tails(_passes, w < self.logit_outline()[0], (*common, 0.0), (*common, 1.0))
+        return both_tails(_passes, w < self.logit_location_scale()[0], (*common, 0.0), (*common, 1.0))
 
 
 def _passes(n: Array, alpha: Array, start: Array, stop: Array, w: Array, upper: Array) -> Array:

@@ -9,7 +9,7 @@ import numpy as np
 from scipy import special
 
 from predecide.core import checks
-from predecide.core.arrays import Array, Mask, Pair, Shape, floats, quietly
+from predecide.core.arrays import Array, Mask, Pair, Shape, floats, ignore_float_errors
 from predecide.core.errors import InputError
 from predecide.core.ranged import fixed
 from predecide.distributions.distribution import Distribution, Subject
@@ -20,7 +20,7 @@ from predecide.distributions.joint.vectors import Joint
 from predecide.distributions.law import Law
 from predecide.distributions.mixed import Blend
 from predecide.distributions.reweighted import SmoothlyReweighted, Weight
-from predecide.numerics.triangular import column_lengths, squared_lengths, triangle
+from predecide.numerics.triangular import column_lengths, qr_factor, squared_lengths
 
 DRAWS = 200_000
 MOST_NUMBERS = 10**8
@@ -104,7 +104,7 @@ class CurvePoint(Blend):
     def entries(self, where: Mask) -> "CurvePoint":
         return self
 
-    def outline(self) -> Pair:
+    def rough_location_scale(self) -> Pair:
         return self.centre, self.size
 
     def has_moment(self, order: float) -> Mask:
@@ -150,7 +150,7 @@ class CurveDistribution(Joint):
         """The expected curve."""
         return self.curve.mean.copy()
 
-    @quietly
+    @ignore_float_errors
     def cov(self) -> Array:
         """The covariance matrix; inf if there are too few units for it to exist."""
         spread = self.curve.spread(2)
@@ -169,7 +169,7 @@ class CurveDistribution(Joint):
         """The whole curve, with nan for what has not been given."""
         return np.full(len(self.curve.mean), np.nan)
 
-    @quietly
+    @ignore_float_errors
     def given(self, values: Mapping[Any, float], *, draws: int = DRAWS, rng: object = None) -> "CurveDistribution":
         """The rest of the curve once these points are seen: by quadrature if one is left, else from `draws`."""
         known, rest, found = self.split(values)
@@ -216,7 +216,7 @@ class Slice:
     def proposal(self, rng: np.random.Generator) -> MultivariateT:
         """A heavy-tailed t: the conditional of one like the whole curve, moved to where pilot draws find the mass."""
         curve, places = self.curve, list(range(len(self.seen)))
-        like = MultivariateT(curve.mean, triangle(curve.spread(0)), curve.df, places)
+        like = MultivariateT(curve.mean, qr_factor(curve.spread(0)), curve.df, places)
         known = {place: self.seen[place] for place in places if not np.isnan(self.seen[place])}
         proposal = replace(like.given(known), df=min(HEAVY_DF, self.df))
         for _ in range(PILOT_ROUNDS):
@@ -224,7 +224,7 @@ class Slice:
             centre = weights @ points
             # The old shape keeps a say, in case a few draws have all the weight.
             old = proposal.factor * proposal.stretch * np.sqrt(min(1, len(centre) * np.sum(weights**2)))
-            factor = triangle(np.concatenate([(points - centre) * np.sqrt(weights)[:, None], old]))
+            factor = qr_factor(np.concatenate([(points - centre) * np.sqrt(weights)[:, None], old]))
             proposal = replace(proposal, loc=centre, factor=factor, stretch=floats(1))
         return proposal
 
@@ -252,11 +252,11 @@ class LastPoint(CurveDistribution):
     def _seen(self) -> Array:
         return self.part.seen.copy()
 
-    @quietly
+    @ignore_float_errors
     def mean(self) -> Array:
         return self.law.mean().reshape(1)
 
-    @quietly
+    @ignore_float_errors
     def cov(self) -> Array:
         return self.law.var().reshape(1, 1)
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from predecide.core.arrays import Array, Pair, Shape, floats, quietly, unwrapped
+from predecide.core.arrays import Array, Pair, Shape, floats, ignore_float_errors, unwrapped
 from predecide.core.errors import InputError
 from predecide.distributions.distribution import Distribution, Subject
 from predecide.distributions.families.wilks import wilks_tail
@@ -78,7 +78,7 @@ class MatrixT(Joint):
         spread = p * self._axes[1].sum() + m * log_determinant(self.factor)
         return floats(constant - spread / 2 - (self.df + m) / 2 * self._depth(points))
 
-    @quietly
+    @ignore_float_errors
     def tail_probability(self, x: ArrayLike) -> Any:
         """The chance of a set of units at least as far out as x, by Wilks' Λ."""
         m, p = self.extent

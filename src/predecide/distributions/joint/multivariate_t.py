@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from scipy import special
 
 from predecide.core import checks
-from predecide.core.arrays import Array, Shape, floats, quietly, unwrapped
+from predecide.core.arrays import Array, Shape, floats, ignore_float_errors, unwrapped
 from predecide.core.errors import InputError, listed
 from predecide.core.groups import Groups
 from predecide.core.ranged import fixed
@@ -18,7 +18,7 @@ from predecide.distributions.distribution import Distribution, Subject
 from predecide.distributions.families import continuous
 from predecide.distributions.joint.vectors import Joint, checked_points
 from predecide.numerics.special import beta_tails, gamma_tails, log_rising
-from predecide.numerics.triangular import column_lengths, inverted, log_determinant, squared_lengths, triangle
+from predecide.numerics.triangular import column_lengths, inverted, log_determinant, qr_factor, squared_lengths
 from predecide.present import words
 from predecide.present.charts import Chart, Layer, Line, Plane
 from predecide.present.export import NOT_EXPORTED
@@ -94,7 +94,7 @@ class MultivariateT(Joint):
     def marginal(self, place: int) -> Distribution:
         return self._univariate(self.loc[..., place], self.factor[:, place], self.subject_of(place))
 
-    @quietly
+    @ignore_float_errors
     def combination(self, weights: ArrayLike | Mapping[Any, float]) -> Distribution:
         """The distribution of a weighted sum: a weight for each column, or a dict of those that are not 0."""
         weights = checks.by_label(weights, self.columns)
@@ -107,11 +107,11 @@ class MultivariateT(Joint):
         subject = Subject(f"the weighted sum for {self.subject.name}", self.subject.basis)
         return self._univariate(floats(self.loc @ given), self.factor @ given, subject)
 
-    @quietly
+    @ignore_float_errors
     def given(self, values: Mapping[Any, ArrayLike]) -> "MultivariateT":
         """The distribution of the other columns, once these are known."""
         known, rest, seen = self.split(values)
-        k, factor = len(known), triangle(self.factor[:, known + rest])
+        k, factor = len(known), qr_factor(self.factor[:, known + rest])
         scores = (seen - self.loc[..., known]) @ inverted(factor[:k, :k])
         stretch = self.stretch
         if self.df < np.inf:
@@ -119,7 +119,7 @@ class MultivariateT(Joint):
         loc, columns = self.loc[..., rest] + scores @ factor[:k, k:], [self.columns[place] for place in rest]
         return MultivariateT(loc, factor[k:, k:], self.df + k, columns, self.subject_given(known), floats(stretch))
 
-    @quietly
+    @ignore_float_errors
     def tail_probability(self, x: ArrayLike) -> Any:
         """The chance of a point at least as far from the centre as x."""
         distance, half = self.squared_distance(self.points(x)), len(self.columns) / 2
@@ -127,7 +127,7 @@ class MultivariateT(Joint):
             return unwrapped(gamma_tails(half, distance / 2)[1])
         return unwrapped(beta_tails(half, self.df / 2, 1 / (1 + self.df / distance), 1 / (1 + distance / self.df))[1])
 
-    @quietly
+    @ignore_float_errors
     def region(self, level: float = 0.95) -> "Ellipsoid":
         """The smallest region that holds this probability."""
         level, half = checks.probability.one("level", level), len(self.columns) / 2
@@ -166,7 +166,7 @@ class Ellipsoid(Result):
     level: float
     of: MultivariateT = field(metadata=NOT_EXPORTED)
 
-    @quietly
+    @ignore_float_errors
     def contains(self, x: ArrayLike) -> Any:
         """Whether a point is inside, or each of several."""
         return unwrapped(self.of.squared_distance(checked_points(x, self.of.columns, self.of.extent)) <= self.radius**2)

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from predecide.core import checks
-from predecide.core.arrays import Array, Shape, quietly, unwrapped
+from predecide.core.arrays import Array, Shape, ignore_float_errors, unwrapped
 from predecide.core.errors import InputError, listed, unknown_name
 from predecide.core.groups import Groups
 from predecide.distributions.distribution import MOST_DRAWS, Distribution, Subject, interval_cells
@@ -41,17 +41,17 @@ class Joint(Reportable):
     def points(self, x: ArrayLike) -> Array:
         return checked_points(x, self.columns, self.extent)
 
-    @quietly
+    @ignore_float_errors
     def logpdf(self, x: ArrayLike) -> Any:
         """The logarithm of `pdf`."""
         return unwrapped(self.log_density(self.points(x)))
 
-    @quietly
+    @ignore_float_errors
     def pdf(self, x: ArrayLike) -> Any:
         """The joint density at a point, or at each of several."""
         return unwrapped(np.exp(self.logpdf(x)))
 
-    @quietly
+    @ignore_float_errors
     def rvs(self, size: int | Shape | None = None, *, rng: object = None) -> Array:
         """Random draws. They differ from call to call unless `rng` is a seed."""
         shape = () if size is None else tuple(np.atleast_1d(checks.count("size", size)).astype(int))
@@ -64,7 +64,7 @@ class Joint(Reportable):
             raise unknown_name("column", column, self.columns)
         return self.columns.index(column)
 
-    @quietly
+    @ignore_float_errors
     def __getitem__(self, column: Any) -> Distribution:
         """The distribution of one column by itself."""
         return self.marginal(self.place(column))

@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from predecide.core.arrays import Array, quietly
+from predecide.core.arrays import Array, ignore_float_errors
 from predecide.core.errors import InputError, listed
 from predecide.data.files import File
 from predecide.data.rows import Rows
@@ -41,7 +41,7 @@ class Auto:
 
     roles: ClassVar[tuple[str, ...]] = (*Normal.roles, *COUNTED)
 
-    @quietly
+    @ignore_float_errors
     def fit(self, values: Any, *, data: Any = None, by: Any = None, **columns: Any) -> Any:
         """Fit the model that suits the data. It takes every argument that the `fit` of any of them does."""
         given = [role for role, source in columns.items() if source is not None]
@@ -89,9 +89,9 @@ def _by_spread(families: tuple[str, str], spread: Spread) -> Pick:
     return Pick(families, f"these are counts, and nothing shows that they vary more than {families[0]} expects")
 
 
-def _for_censored(seen: Distinct, rows: Rows) -> Pick:
-    kinds = seen.kinds
-    if np.any((seen.high <= 0) | (~kinds["below"] & (seen.low < 0))):
+def _for_censored(summary: Distinct, rows: Rows) -> Pick:
+    kinds = summary.kinds
+    if np.any((summary.high <= 0) | (~kinds["below"] & (summary.low < 0))):
         return Pick(["Normal"], "some values are 0 or less")
     timed = np.any(kinds["running"] | kinds["within"])
     return contest(

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, reduce
-from importlib import import_module
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,6 +11,7 @@ from predecide.core.arrays import Array, Mask, any_of, floats
 from predecide.data.rows import Rows
 from predecide.data.summaries.summary import Moments
 from predecide.data.summaries.thinning import pooling_of
+from predecide.models.registry import family_named
 from predecide.numerics.digamma import digamma_error
 from predecide.numerics.special import exp_remainder, log_gamma_kernel
 from predecide.present import words
@@ -19,12 +19,10 @@ from predecide.present import words
 HEAD_START = 2.0  # in log likelihood, of the first entrant
 FEWEST_ROWS = 3  # of a group that votes
 NEAREST_ZERO = 2.5  # a normal mean must lie this many sd above 0, if the values are positive
-MODULES = {"NegativeBinomial": "negative_binomial", "BetaBinomial": "beta_binomial"}
 
 
 def model_named(name: str) -> Any:
-    """Only the families that are needed get loaded, which the first answer of a command would notice."""
-    return getattr(import_module(f"predecide.models.families.{MODULES.get(name, name.lower())}"), name)()
+    return family_named(name)()
 
 
 class Pick(NamedTuple):
@@ -46,23 +44,23 @@ class Entrant:
         return model_named("LogNormal" if self.name == "Gamma" and not self.censored else self.name)
 
     @cached_property
-    def seen(self) -> Any:
+    def summary(self) -> Any:
         return self._model.summarise(self.rows).pooled(pooling_of(self.rows))
 
     @cached_property
     def usable(self) -> Mask:
-        return ~any_of(self._model.problems(self.seen).values())
+        return ~any_of(self._model.problems(self.summary).values())
 
     def score(self, voting: Mask) -> float:
-        seen = self.seen.blanked(voting)
+        summary = self.summary.blanked(voting)
         if self.name == "NegativeBinomial":
             from predecide.models.families.negative_binomial import greatest_log_likelihood
 
-            each = greatest_log_likelihood(seen)
+            each = greatest_log_likelihood(summary)
         elif self.name == "Gamma" and not self.censored:
-            each = _gamma_log_likelihood(self.rows, seen)
+            each = _gamma_log_likelihood(self.rows, summary)
         else:
-            each = self._model.likeliest(seen).log_likelihood
+            each = self._model.max_likelihood(summary).log_likelihood
         return float(np.nan_to_num(np.sum(each, where=voting), nan=-np.inf))
 
 
@@ -83,13 +81,16 @@ def contest(names: Sequence[str], rows: Rows, *, censored: bool) -> Pick:
     entrants = [each for name in names if (each := Entrant(name, rows, censored)).usable.any()]
     if not entrants:
         return Pick(names[:1], "no family could be judged")
-    voting = reduce(np.logical_and, (each.usable for each in entrants)) & (entrants[0].seen.n >= FEWEST_ROWS)
+    voting = reduce(np.logical_and, (each.usable for each in entrants)) & (entrants[0].summary.n >= FEWEST_ROWS)
     if not voting.any():
         return Pick([each.name for each in entrants], "there are too few values to tell the families apart")
     barred = ""
     if len(entrants) > 1 and entrants[0].name == "Normal" and not censored:
-        seen = entrants[0].seen
-        if np.sum(voting & (seen.mean < NEAREST_ZERO * np.sqrt(seen.scatter / (seen.n - 1)))) > voting.sum() / 2:
+        summary = entrants[0].summary
+        if (
+            np.sum(voting & (summary.mean < NEAREST_ZERO * np.sqrt(summary.scatter / (summary.n - 1))))
+            > voting.sum() / 2
+        ):
             entrants, barred = entrants[1:], "Normal would predict values below 0, and "
     scores = {each.name: each.score(voting) for each in entrants}
     usual = entrants[0].name

@@ -3,7 +3,7 @@
 import numpy as np
 
 from predecide.core.arrays import Array, Index, Pair, floats
-from predecide.numerics.ragged import Runs
+from predecide.numerics.ragged import RaggedIndex
 
 FEWEST_UNUSUAL = 10  # rows that differ from the commonest value
 LEAST_UNUSUAL = 0.2  # and their share of all
@@ -15,11 +15,11 @@ def serial_correlation(values: Array, codes: Index, groups: int) -> Pair:
     Both are nan where the rows are sorted, or too many are tied to tell.
     """
     in_groups = np.argsort(codes, kind="stable")
-    values, runs = values[in_groups], Runs(np.bincount(codes, minlength=groups))
+    values, runs = values[in_groups], RaggedIndex(np.bincount(codes, minlength=groups))
     n, owner = runs.lengths, runs.owner
     rising = np.lexsort((values, owner))
     is_new = np.append(True, (values[rising][1:] != values[rising][:-1]) | (owner[1:] != owner[:-1]))
-    ties = Runs(np.diff(np.flatnonzero(is_new), append=len(values)))
+    ties = RaggedIndex(np.diff(np.flatnonzero(is_new), append=len(values)))
     ranks, commonest = np.empty(len(values)), np.zeros(groups)
     ranks[rising] = (runs.rank[ties.starts] + (ties.lengths - 1) / 2)[ties.owner] - (n[owner] - 1) / 2
     np.maximum.at(commonest, owner[ties.starts], floats(ties.lengths))

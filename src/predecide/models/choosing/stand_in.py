@@ -7,26 +7,27 @@ from typing import Any
 
 import numpy as np
 
-from predecide.core.arrays import Array, Mask, quietly, with_fields
+from predecide.core.arrays import Array, Mask, ignore_float_errors, with_fields
 from predecide.data.sample import Sample
 from predecide.data.summaries.distinct import Distinct
 from predecide.data.summaries.thinning import all_rows
-from predecide.distributions.costly.averaged import Averaged, Cloud
 from predecide.distributions.law import Law
+from predecide.distributions.numerical.averaged import Averaged, WeightedComponents
 from predecide.distributions.transformed import Shifted
+from predecide.inference.family import Theta
+from predecide.inference.grid.likelihood import Likelihood
+from predecide.inference.grid.population import GridPopulation
+from predecide.inference.population import Population
 from predecide.models.censored import CensoredFit, CensoredModel
-from predecide.models.families.gamma import Gamma, KnownShapePosterior
+from predecide.models.families.gamma import Gamma, KnownShapePopulation
 from predecide.models.families.weibull import ShapeModel, Weibull
 from predecide.models.fit import Choice, Fit
-from predecide.models.gridded.likelihood import Likelihood
-from predecide.models.gridded.posterior import GridPosterior
-from predecide.models.posterior import Posterior
 from predecide.present import words
 
 FINEST = 1000  # the most by which a grid is refined for a total
 
 
-@quietly
+@ignore_float_errors
 def with_a_mean(fit: Fit, *, of_totals: bool) -> Fit:
     """The same rows under Gamma, or Weibull if units are still running, with each group's shape at its estimate.
 
@@ -51,52 +52,63 @@ class StandInFit(CensoredFit):
 
     @property
     def model_name(self) -> str:
-        return type(self.model.family).__name__
+        return type(self.model.shaped).__name__
 
-    @quietly
+    @ignore_float_errors
     def facts(self) -> Mapping[str, str]:
-        at = "each group's estimate" if self.shape else f"its estimate, {words.number(self.model.shape_of(self.seen))}"
+        at = (
+            "each group's estimate"
+            if self.shape
+            else f"its estimate, {words.number(self.model.shape_of(self._summary))}"
+        )
         return {**super().facts(), "Model": f"{self.model_name} with the shape fixed at {at}"}
 
 
 @dataclass(frozen=True)
 class ShapeAtEstimate(CensoredModel):
-    family: ShapeModel
+    shaped: ShapeModel
 
-    def shape_of(self, seen: Distinct) -> Array:
-        return 1 / self.family.likeliest(seen).spread
+    @property
+    def links(self) -> Mapping[str, str]:
+        return self.shaped.links
 
-    def _settled(self, seen: Distinct) -> ShapeModel:
-        return with_fields(self.family, shape=self.shape_of(seen))
+    def law(self, theta: Theta, size: Array) -> Law:
+        return self.shaped.law(theta, size)
+
+    def shape_of(self, summary: Distinct) -> Array:
+        return 1 / self.shaped.max_likelihood(summary).spread
+
+    def _settled(self, summary: Distinct) -> ShapeModel:
+        return with_fields(self.shaped, shape=self.shape_of(summary))
 
     def fitted(self, sample: Sample[Any]) -> Fit:
         return StandInFit(self, sample)
 
-    def problems(self, seen: Distinct) -> Mapping[str, Mask]:
-        return self.family.problems(seen)
+    def problems(self, summary: Distinct) -> Mapping[str, Mask]:
+        return self.shaped.problems(summary)
 
-    def likelihood(self, seen: Distinct) -> Likelihood:
-        return self._settled(seen).likelihood(seen)
+    def likelihood(self, summary: Distinct) -> Likelihood:
+        return self._settled(summary).likelihood(summary)
 
-    def posterior(self, seen: Distinct) -> Posterior:
-        found = self._settled(seen).posterior(seen)
-        if isinstance(self.family, Gamma) and not isinstance(found, KnownShapePosterior):
-            assert isinstance(found, GridPosterior)
-            return CensoredGammaPosterior(found.family)
+    def population(self, summary: Distinct) -> Population:
+        found = self._settled(summary).population(summary)
+        if isinstance(self.shaped, Gamma) and not isinstance(found, KnownShapePopulation):
+            assert isinstance(found, GridPopulation)
+            return CensoredGammaPopulation(found.family)
         return found
 
     def describe(self) -> str:
-        return f"{type(self.family).__name__} with the shape fixed at its estimate"
+        return f"{type(self.shaped).__name__} with the shape fixed at its estimate"
 
 
-class CensoredGammaPosterior(GridPosterior):
+class CensoredGammaPopulation(GridPopulation):
     """Given the rate, a total of m gamma values is gamma with m times the shape."""
 
-    @quietly
+    @ignore_float_errors
     def total(self, m: Array) -> Law:
         cloud, log_m = self.slices.mesh(min(math.ceil(math.sqrt(m)), FINEST)), np.log(m)
         spread, location = cloud.parts
-        totals = Cloud(cloud.runs, cloud.weights, self.family.law(spread - log_m, location + log_m))
-        centre, width = self._scaled_value.outline()
+        totals = WeightedComponents(cloud.runs, cloud.weights, self.family.law(spread - log_m, location + log_m))
+        centre, width = self._scaled_value.rough_location_scale()
         log_total = Averaged(self.family.entries, centre + log_m, width, self.family.shaped(np.inf), totals)
         return self.exp(Shifted(log_total, self.origin), *self.family.orders())

@@ -4,13 +4,18 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import ClassVar
 
-from predecide.core.arrays import quietly
+import numpy as np
+from scipy import special
+
+from predecide.core.arrays import Array, floats, ignore_float_errors
 from predecide.data.rows import Role, Rows
 from predecide.data.summaries.counted import Counted
 from predecide.data.summaries.summary import Events
+from predecide.distributions.law import Law
+from predecide.inference.family import Theta
+from predecide.inference.population import Population
 from predecide.models.families.binomial import Binomial
-from predecide.models.families.negative_binomial import DispersedModel
-from predecide.models.posterior import Posterior
+from predecide.models.families.negative_binomial import LEAST_LOG_DISPERSION, DispersedModel
 from predecide.present import words
 
 
@@ -31,19 +36,38 @@ class BetaBinomial(DispersedModel):
     value_noun: ClassVar[str] = Binomial.value_noun
     plain: ClassVar[str] = "Binomial"
 
+    @property
+    def links(self) -> Mapping[str, str]:
+        return {"rate": "logit", "dispersion": "logit"}
+
+    def law(self, theta: Theta, size: Array) -> Law:
+        from predecide.distributions.families.long_beta_binomial import LongBetaBinomial
+
+        worth = np.exp(-np.maximum(theta[1], LEAST_LOG_DISPERSION))
+        return LongBetaBinomial(size, worth * special.expit(theta[0]), worth * special.expit(-theta[0]))
+
+    def log_prior_of_first(self, theta: Theta) -> Array:
+        return Binomial().log_prior_of_first(theta)
+
+    def log_prior_of_rest(self, theta: Theta) -> Array:
+        """Uniform in the root of the dispersion."""
+        return floats(special.log_expit(theta[1]) / 2 + special.log_expit(-theta[1]))
+
     def summarise(self, rows: Rows) -> Counted:
         Binomial().summarise(rows)  # for its checks
         return Counted.from_rows(rows)
 
-    @quietly
-    def posterior(self, seen: Counted) -> Posterior:
-        from predecide.models.gridded.beta_mixed import BetaMixedLikelihood, BetaMixedPosterior
+    @ignore_float_errors
+    def population(self, summary: Counted) -> Population:
+        from predecide.models.families.beta_binomial_grid import BetaMixedLikelihood, BetaMixedPopulation
 
-        return BetaMixedPosterior(BetaMixedLikelihood(seen))
+        return BetaMixedPopulation(BetaMixedLikelihood(summary))
 
-    def describe_data(self, seen: Counted) -> str:
-        successes, trials = seen.total(seen.events), seen.total(seen.exposure)
-        return f"{Binomial().describe_data(Events(successes, trials, trials))}, in {words.counted(seen.n.sum(), 'row')}"
+    def describe_data(self, summary: Counted) -> str:
+        successes, trials = summary.total(summary.events), summary.total(summary.exposure)
+        return (
+            f"{Binomial().describe_data(Events(successes, trials, trials))}, in {words.counted(summary.n.sum(), 'row')}"
+        )
 
     def describe_next(self, m: str) -> str:
         return f"the next {m} trials (each in a row of its own)"

@@ -2,9 +2,10 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
+from scipy import special
 
 from predecide.core import checks
 from predecide.core.arrays import Array, Mask, Pair, floats
@@ -14,21 +15,29 @@ from predecide.core.ranges import Plausible
 from predecide.data.rows import Role, Rows
 from predecide.data.sample import Sample
 from predecide.data.summaries.summary import Events
+from predecide.distributions.families import discrete
 from predecide.distributions.families.atoms import Known
 from predecide.distributions.families.continuous import Beta
 from predecide.distributions.fractions.shares import successes
 from predecide.distributions.law import Law
+from predecide.inference.conjugate import ConjugatePopulation
+from predecide.inference.family import Theta
+from predecide.inference.population import Population
 from predecide.models.confidence_bound import BinomialFit
 from predecide.models.fit import Fit
-from predecide.models.model import REPEATS, Model, Span, checked_prior, repeated
-from predecide.models.posterior import Posterior
+from predecide.models.model import REPEATS, Span, checked_prior, repeated
+from predecide.models.one_sample import OneSample
 from predecide.models.priors.from_interval import beta_prior
 from predecide.models.priors.prior import BetaPrior, IntervalPrior, Prior, prior_size
 from predecide.present import words
 
+if TYPE_CHECKING:
+    from predecide.inference.leave_out.base import LeftOut
+    from predecide.inference.leave_out.cases import Cases
+
 
 @dataclass(frozen=True, eq=False)
-class BinomialPosterior(Posterior):
+class BinomialPopulation(ConjugatePopulation):
     rate: Beta | Known
 
     def predictive(self) -> Law:
@@ -50,7 +59,7 @@ class BinomialPosterior(Posterior):
 
 
 @dataclass(frozen=True)
-class Binomial(Model[Events]):
+class Binomial(OneSample):
     """Successes in trials. Values are 0 and 1, or with `trials=` counts. `posterior` takes "rate".
 
     Args:
@@ -71,11 +80,31 @@ class Binomial(Model[Events]):
     }
     value_noun: ClassVar[str] = "outcome"
     is_counted: ClassVar[bool] = True
+    wider: ClassVar[str | None] = "BetaBinomial"
 
     def __post_init__(self) -> None:
         if prior := checked_prior(self, self.prior):
             mean = checks.probability if prior.is_certain else checks.share
             prior.require("Binomial", mean=mean, n=prior_size, **BetaPrior.rules)
+
+    @property
+    def links(self) -> Mapping[str, str]:
+        return {"rate": "logit"}
+
+    def law(self, theta: Theta, size: Array) -> Law:
+        return discrete.Binomial(size, special.expit(theta[0]), special.expit(-theta[0]))
+
+    def log_prior_of_first(self, theta: Theta) -> Array:
+        return floats(special.log_expit(theta[0]) + special.log_expit(-theta[0])) / 2
+
+    def left_out(self, fit: Any, cases: "Cases") -> "LeftOut":
+        from predecide.inference.leave_out.conjugate import CountsLeftOut
+
+        return CountsLeftOut(fit, cases)
+
+    def improper(self, summary: Events) -> Mapping[str, Mask]:
+        """The default prior is proper, though no fit may rest on it alone."""
+        return {} if self.prior is None else self.problems(summary)
 
     def own_prior(self, interval: IntervalPrior) -> Prior:
         return beta_prior(interval)
@@ -101,23 +130,23 @@ class Binomial(Model[Events]):
             return settled(prior.a), settled(prior.b)
         return settled(prior.n) * settled(prior.mean), settled(prior.n) * (1 - settled(prior.mean))
 
-    def problems(self, seen: Events) -> Mapping[str, Mask]:
+    def problems(self, summary: Events) -> Mapping[str, Mask]:
         a, b = self.prior_shapes()
         return {
-            "there are no trials": (seen.exposure == 0) & (self.prior is None),
-            "neither the data nor the prior has any successes; use a prior that has some": a + seen.events == 0,
+            "there are no trials": (summary.exposure == 0) & (self.prior is None),
+            "neither the data nor the prior has any successes; use a prior that has some": a + summary.events == 0,
             "neither the data nor the prior has any failures; use a prior that has some": (b == 0)
-            & (seen.events == seen.exposure),
+            & (summary.events == summary.exposure),
         }
 
-    def posterior(self, seen: Events) -> Posterior:
+    def population(self, summary: Events) -> Population:
         if self.prior and self.prior.is_certain:
-            return BinomialPosterior(Known(settled(self.prior.mean) + 0 * seen.events))
+            return BinomialPopulation(Known(settled(self.prior.mean) + 0 * summary.events))
         a, b = self.prior_shapes()
-        return BinomialPosterior(Beta(a + seen.events, b + (seen.exposure - seen.events)))
+        return BinomialPopulation(Beta(a + summary.events, b + (summary.exposure - summary.events)))
 
-    def prior_span(self, setting: str, seen: Events) -> Span:
-        return Span(0.5, 0.25, 0, 1) if setting == "mean" else Span(seen.n + 1, seen.n + 1, 0, np.inf)
+    def prior_span(self, setting: str, summary: Events) -> Span:
+        return Span(0.5, 0.25, 0, 1) if setting == "mean" else Span(summary.n + 1, summary.n + 1, 0, np.inf)
 
     def describe(self) -> str:
         prior = self.prior
@@ -129,8 +158,8 @@ class Binomial(Model[Events]):
         worth = "certain of" if prior.is_certain else f"worth {words.counted(prior['n'], 'trial')} at"
         return f"Binomial; prior {worth} a rate of {words.stated(prior['mean'])}"
 
-    def describe_data(self, seen: Events) -> str:
-        return f"{_successes(seen.events.sum())} in {words.counted(seen.exposure.sum(), 'trial')}"
+    def describe_data(self, summary: Events) -> str:
+        return f"{_successes(summary.events.sum())} in {words.counted(summary.exposure.sum(), 'trial')}"
 
 
 def _successes(amount: Plausible) -> str:

@@ -19,15 +19,15 @@ from predecide.data.summaries.distinct import Distinct
 from predecide.distributions.families.atoms import Known
 from predecide.distributions.families.continuous import Beta
 from predecide.distributions.families.gaps import Gaps
-from predecide.distributions.fractions.demands import Demand, is_next_value
 from predecide.distributions.fractions.percentiles import Percentile, reaches_level
 from predecide.distributions.fractions.rate_share import NEXT_TO_NOTHING
+from predecide.distributions.fractions.requirements import CoverageRequirement, is_next_value
 from predecide.distributions.fractions.shares import meets
 from predecide.distributions.law import Law
+from predecide.inference.population import Population
 from predecide.models.censored import FitWithCensoring
 from predecide.models.families.shifted_exponential import failed_and_running
 from predecide.models.model import REPEATS, Model
-from predecide.models.posterior import Posterior
 from predecide.numerics.roots import first_whole
 from predecide.numerics.special import normal_score
 from predecide.present import words
@@ -40,15 +40,15 @@ def _fraction_of(n: Array, hit: Array, miss: Array) -> Beta:
     return Beta(*(np.maximum((n + 1) * chance, NEXT_TO_NOTHING) for chance in (hit, miss)))
 
 
-def _enough(n: Array, gaps_out: Array, demand: Demand, level: Array) -> Mask:
+def _enough(n: Array, gaps_out: Array, demand: CoverageRequirement, level: Array) -> Mask:
     """Whether all but `gaps_out` of the gaps between n values meet the demand with probability `level`."""
     kept = n + 1 - gaps_out
     return (kept > 0) & reaches_level(meets(Beta(np.maximum(kept, 1), gaps_out), demand), level)
 
 
-def _deepest_rank(n: Array, ends: int, demand: Demand, level: Array) -> Array:
+def _deepest_rank(n: Array, ends: int, demand: CoverageRequirement, level: Array) -> Array:
     """The largest j for which the j-th values from the ends are enough, or 0."""
-    share = special.expit(demand.logit_outline()[0])
+    share = special.expit(demand.logit_location_scale()[0])
     guess = (n + 1) * (1 - share) / ends + 0 * level
     return first_whole(lambda j: ~_enough(n, ends * j, demand, level), guess, 1, np.floor(n / ends) + 1) - 1
 
@@ -65,37 +65,37 @@ class RankPercentile(Percentile):
 
 
 @dataclass(frozen=True, eq=False)
-class RankPosterior(Posterior):
-    seen: Distinct
+class RankPopulation(Population):
+    summary: Distinct
     low: float
     high: float
 
     @cached_property
     def gaps(self) -> Gaps:
         """Each distinct failure is two knots, for its first and its last copy; a group's bounds are two more."""
-        seen, exact = self.seen, self.seen.kinds["exact"]
-        size = seen.spread(seen.n) + 1
-        at_risk = size - 1 - _before(seen, seen.count)
+        summary, exact = self.summary, self.summary.kinds["exact"]
+        size = summary.spread(summary.n) + 1
+        at_risk = size - 1 - _before(summary, summary.count)
         # The share of a unit that leaves still running passes to the gaps beyond it.
-        growth = np.exp(_before(seen, np.where(exact, 0, -np.log1p(-seen.count / (at_risk + 1)))))
-        left = np.column_stack([at_risk * growth, (at_risk - seen.count + 1) * growth])[exact].ravel()
-        owner, size = np.repeat(seen.owner[exact], 2), np.repeat(size[exact], 2)
+        growth = np.exp(_before(summary, np.where(exact, 0, -np.log1p(-summary.count / (at_risk + 1)))))
+        left = np.column_stack([at_risk * growth, (at_risk - summary.count + 1) * growth])[exact].ravel()
+        owner, size = np.repeat(summary.owner[exact], 2), np.repeat(size[exact], 2)
 
-        inner = np.bincount(owner, minlength=seen.n.size)
+        inner = np.bincount(owner, minlength=summary.n.size)
         last = np.cumsum(inner + 2) - 1
         first, places = last - inner - 1, np.arange(len(owner)) + 2 * owner + 1
 
         def laid_out(start: float, middle: Array, stop: float) -> Array:
             found = np.empty(last[-1] + 1)
-            found[first], found[places], found[last] = start + 0 * seen.n, middle, stop + 0 * seen.n
+            found[first], found[places], found[last] = start + 0 * summary.n, middle, stop + 0 * summary.n
             return found
 
         return Gaps(
-            laid_out(self.low, np.repeat(seen.low[exact], 2), self.high),
+            laid_out(self.low, np.repeat(summary.low[exact], 2), self.high),
             laid_out(0, (size - left) / size, 1),
             laid_out(1, left / size, 0),
-            first.reshape(seen.n.shape),
-            last.reshape(seen.n.shape),
+            first.reshape(summary.n.shape),
+            last.reshape(summary.n.shape),
         )
 
     def predictive(self) -> Law:
@@ -105,7 +105,7 @@ class RankPosterior(Posterior):
         return {}
 
     def _require_exact(self) -> None:
-        if self.seen.kinds["running"].any():
+        if self.summary.kinds["running"].any():
             raise InputError(
                 "With units still running, DistributionFree answers only for the next value: predict() and "
                 "prediction_interval(). Weibull and LogNormal answer for several, and for the population."
@@ -114,13 +114,13 @@ class RankPosterior(Posterior):
     def fraction(self, above: Array | None, below: Array | None) -> Law:
         self._require_exact()
         hit, miss = self.gaps.inside(above, below)
-        return _fraction_of(self.seen.n, hit, miss) if np.any(hit * miss > 0) else Known(hit)
+        return _fraction_of(self.summary.n, hit, miss) if np.any(hit * miss > 0) else Known(hit)
 
-    def percentile(self, demand: Demand) -> Law:
+    def percentile(self, demand: CoverageRequirement) -> Law:
         self._require_exact()
-        return RankPercentile(self.coverage(demand), self.seen.n)
+        return RankPercentile(self.coverage(demand), self.summary.n)
 
-    def interval(self, demand: Demand, level: Array, side: str) -> Pair:
+    def interval(self, demand: CoverageRequirement, level: Array, side: str) -> Pair:
         """Limits are data, never interpolated. A group whose extremes are not enough has none."""
         gaps, ends = self.gaps, 2 if side == "both" else 1
         tail = self._tail(demand, level, ends) + np.zeros(shape_of(*arrays_in(demand)))
@@ -131,32 +131,32 @@ class RankPosterior(Posterior):
             raise InputError(self._shortfall(demand, level, ends))
         return np.where(reached, gaps.knots[low], np.nan), np.where(reached, gaps.knots[high], np.nan)
 
-    def _tail(self, demand: Demand, level: Array, ends: int) -> Array:
+    def _tail(self, demand: CoverageRequirement, level: Array, ends: int) -> Array:
         """The predictive chance that may lie beyond each limit."""
         if is_next_value(demand):
             return (1 - level) / ends
         self._require_exact()
-        n = np.nan_to_num(self.seen.n, nan=1)
+        n = np.nan_to_num(self.summary.n, nan=1)
         if shape_of(level, *arrays_in(demand)):
             return _deepest_rank(n, ends, demand, level) / (n + 1)
         return per_distinct(lambda n: _deepest_rank(n, ends, demand, level), n) / (n + 1)
 
-    def _shortfall(self, demand: Demand, level: Array, ends: int) -> str:
+    def _shortfall(self, demand: CoverageRequirement, level: Array, ends: int) -> str:
         start = np.full(shape_of(level, *arrays_in(demand)), 100.0)
         needed = np.max(first_whole(lambda n: _enough(n, floats(ends), demand, level), start, 1, MOST_NEEDED))
-        have, advice = np.nanmax(self.seen.n), "Lower the level, or assume a family such as Normal or Weibull."
+        have, advice = np.nanmax(self.summary.n), "Lower the level, or assume a family such as Normal or Weibull."
         if have >= needed:
             return f"Too many units are still running for any failure time to serve as the upper limit. {advice}"
         return (
             f"Without a family, this interval needs at least {words.counted(needed, 'value')}, "
-            f"but {'the largest group has' if self.seen.n.ndim else 'there are only'} {words.stated(have)}. {advice}"
+            f"but {'the largest group has' if self.summary.n.ndim else 'there are only'} {words.stated(have)}. {advice}"
         )
 
 
-def _before(seen: Distinct, values: Array) -> Array:
+def _before(summary: Distinct, values: Array) -> Array:
     """For each row, the total of the values of its group's earlier rows."""
     passed = np.append(0, np.cumsum(values))
-    return floats(passed[:-1] - passed[seen.starts[seen.owner]])
+    return floats(passed[:-1] - passed[summary.starts[summary.owner]])
 
 
 @dataclass(frozen=True)
@@ -193,11 +193,11 @@ class DistributionFree(Model[Distinct]):
     def fitted(self, sample: Sample[Distinct]) -> FitWithCensoring:
         return FitWithCensoring(self, sample)
 
-    def problems(self, seen: Distinct) -> Mapping[str, Mask]:
-        return {"there are no values": seen.n == 0, "no failures were seen": seen.censoring()["exact"] == 0}
+    def problems(self, summary: Distinct) -> Mapping[str, Mask]:
+        return {"there are no values": summary.n == 0, "no failures were seen": summary.censoring()["exact"] == 0}
 
-    def posterior(self, seen: Distinct) -> Posterior:
-        return RankPosterior(seen, float(self.low), float(self.high))
+    def population(self, summary: Distinct) -> Population:
+        return RankPopulation(summary, float(self.low), float(self.high))
 
     def describe(self) -> str:
         bounds = {"at least": self.low, "at most": self.high}
@@ -206,6 +206,6 @@ class DistributionFree(Model[Distinct]):
             said and f", and each is {said}"
         )
 
-    def describe_data(self, seen: Distinct) -> str:
-        total, running = seen.n.sum(), seen.censoring()["running"].sum()
+    def describe_data(self, summary: Distinct) -> str:
+        total, running = summary.n.sum(), summary.censoring()["running"].sum()
         return failed_and_running(total - running, running) if running else words.counted(total, "value")

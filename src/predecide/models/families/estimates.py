@@ -12,10 +12,10 @@ from predecide.core.errors import InputError
 from predecide.data.rows import Role, Rows
 from predecide.data.sample import Sample
 from predecide.data.summaries.summary import Moments, Pooling
+from predecide.inference.population import Population
 from predecide.models.families.normal import Normal
 from predecide.models.fit import Fit
 from predecide.models.model import Span
-from predecide.models.posterior import Posterior
 from predecide.models.priors.from_interval import normal_settings
 from predecide.models.priors.prior import IntervalPrior, Prior
 from predecide.present import words
@@ -79,30 +79,34 @@ class Estimated(Normal):
     def fitted(self, sample: Sample[Any]) -> Fit:
         return EstimateFit(self, sample)
 
-    def _plain(self, seen: Study) -> Normal:
+    def _plain(self, summary: Study) -> Normal:
         """The ordinary model, with arrays for settings, that gives the same posterior."""
         prior = self.prior
         settings: Mapping[str, object] = (
-            normal_settings(prior, seen.se) if isinstance(prior, IntervalPrior) else prior.settings() if prior else {}
+            normal_settings(prior, summary.se)
+            if isinstance(prior, IntervalPrior)
+            else prior.settings()
+            if prior
+            else {}
         )
-        spread = {} if self.se_is_exact else {"data_sd": seen.se, "data_df": seen.df}
+        spread = {} if self.se_is_exact else {"data_sd": summary.se, "data_df": summary.df}
         prior = with_fields(Prior(mean=0, n=0), **settings, **spread)
-        return with_fields(Normal(), prior=prior, sd=seen.se if self.se_is_exact else None)
+        return with_fields(Normal(), prior=prior, sd=summary.se if self.se_is_exact else None)
 
-    def problems(self, seen: Any) -> Mapping[str, Mask]:
-        return {"there is no estimate": (seen.se == 0) | ((seen.n == 0) & (self.prior is None))}
+    def problems(self, summary: Any) -> Mapping[str, Mask]:
+        return {"there is no estimate": (summary.se == 0) | ((summary.n == 0) & (self.prior is None))}
 
-    def posterior(self, seen: Any) -> Posterior:
-        return self._plain(seen).posterior(seen)
+    def population(self, summary: Any) -> Population:
+        return self._plain(summary).population(summary)
 
-    def prior_span(self, setting: str, seen: Any) -> Span:
-        return self._plain(seen).prior_span(setting, seen)
+    def prior_span(self, setting: str, summary: Any) -> Span:
+        return self._plain(summary).prior_span(setting, summary)
 
     def describe(self) -> str:
         return super().describe().replace("Normal;", "Normal, with the standard error as its sd;")
 
-    def describe_data(self, seen: Any) -> str:
-        if seen.n.ndim:
-            return words.counted(seen.n.sum(), "estimate")
-        on = "" if self.se_is_exact else f" on {words.stated(seen.df)} degrees of freedom"
-        return f"an estimate of {words.stated(seen.mean)} with standard error {words.stated(seen.se)}{on}"
+    def describe_data(self, summary: Any) -> str:
+        if summary.n.ndim:
+            return words.counted(summary.n.sum(), "estimate")
+        on = "" if self.se_is_exact else f" on {words.stated(summary.df)} degrees of freedom"
+        return f"an estimate of {words.stated(summary.mean)} with standard error {words.stated(summary.se)}{on}"

@@ -17,24 +17,30 @@ from predecide.data.summaries.summary import Events
 from predecide.distributions.distribution import Distribution
 from predecide.distributions.families.atoms import Known
 from predecide.distributions.families.continuous import BetaPrime, Gamma, InverseGamma
+from predecide.distributions.families.positive import WeibullLaw
 from predecide.distributions.fractions.rate_share import NEXT_TO_NOTHING, rate_share
 from predecide.distributions.law import Law
 from predecide.distributions.transformed import Divided
-from predecide.models.censored import CensoredFit, CensoredModel, Likeliest, censored_roles, undetected
+from predecide.inference.conjugate import ConjugatePopulation
+from predecide.inference.family import Theta
+from predecide.inference.population import Population
+from predecide.models.censored import CensoredFit, CensoredModel, MaxLikelihood, censored_roles, undetected
 from predecide.models.confidence_bound import RateFit
 from predecide.models.families.rates import RateModel
 from predecide.models.fit import Fit
 from predecide.models.model import Span, repeated
-from predecide.models.posterior import Posterior
 from predecide.models.priors.prior import GammaPrior
+from predecide.numerics.special import log_rising
 from predecide.present import words
 
 if TYPE_CHECKING:
-    from predecide.models.gridded.likelihood import Likelihood
+    from predecide.inference.grid.likelihood import Likelihood
+    from predecide.inference.leave_out.base import LeftOut
+    from predecide.inference.leave_out.cases import Cases
 
 
 @dataclass(frozen=True, eq=False)
-class ExponentialPosterior(Posterior):
+class ExponentialPopulation(ConjugatePopulation):
     rate: Gamma | Known
 
     def predictive(self) -> Law:
@@ -44,6 +50,29 @@ class ExponentialPosterior(Posterior):
         if isinstance(self.rate, Known):
             return Gamma(m, self.rate.value)
         return BetaPrime(m, self.rate.alpha, self.rate.rate)
+
+    def log_predictive(self, summary: Events) -> Array:
+        rate, failures, time = self.rate, summary.events, summary.exposure
+        if isinstance(rate, Known):
+            found = failures * np.log(rate.value) - rate.value * time
+        else:
+            survival = -rate.alpha * np.log1p(time / rate.rate)
+            found = log_rising(rate.alpha, failures) - failures * np.log(rate.rate + time) + survival
+        return np.where(summary.n == 0, 0, found)
+
+    def expected_total(self, summary: Events) -> tuple[Law, Array]:
+        return self.total(summary.events), summary.exposure
+
+    def total_tails(self, summary: Events) -> Pair:
+        """With censored times they are the chances of at most, and at least, so many failures in the time on test."""
+        above, below = super().total_tails(summary)
+        if np.any(running := summary.n > summary.events):
+            above = np.where(running, self.total(summary.events + 1).sf(summary.exposure), above)
+            below = np.where(summary.events == 0, 1, below)
+        return above, below
+
+    def box_checks(self, summary: Events) -> list[Array]:
+        return [np.where(summary.n == 0, 1, self.total_tails(summary)[0])]
 
     def mean(self) -> Law:
         if isinstance(self.rate, Known):
@@ -66,10 +95,10 @@ class ExponentialFit(CensoredFit, RateFit):
     """Units have no memory, so one in service is as good as new."""
 
     def _remaining(self, name: str, age: Array) -> Distribution:
-        return self.ask(name, lambda posterior: Divided(posterior.predictive(), np.ones(age.shape)))
+        return self._ask(name, lambda posterior: Divided(posterior.predictive(), np.ones(age.shape)))
 
     def _failures(self, name: str, units: Distinct, within: Array) -> Distribution:
-        return self.ask(name, methodcaller("count", units.n, None, within))
+        return self._ask(name, methodcaller("count", units.n, None, within))
 
 
 @dataclass(frozen=True)
@@ -96,6 +125,21 @@ class Exponential(RateModel, CensoredModel):
         "no failures were seen, so a prior is needed; Prior.gamma(1, 0) gives the classical upper bound on the rate"
     )
 
+    @property
+    def links(self) -> Mapping[str, str]:
+        return {"mean": "log"}
+
+    def law(self, theta: Theta, size: Array) -> Law:
+        return WeibullLaw.of(theta[0], floats(1))
+
+    def total(self, theta: Theta, m: Array) -> Law:
+        return Gamma(m, np.exp(-theta[0]))
+
+    def left_out(self, fit: Any, cases: "Cases") -> "LeftOut":
+        from predecide.models.families.exponential_left_out import TimesLeftOut
+
+        return super().left_out(fit, cases) if isinstance(fit._summary, Distinct) else TimesLeftOut(fit, cases)
+
     def earlier_data(self, mean: Array, n: Array) -> Pair:
         return n, n * mean
 
@@ -116,33 +160,35 @@ class Exponential(RateModel, CensoredModel):
             sample = replace(sample, summary=_at_least(sample.summary))
         return ExponentialFit(self, sample)
 
-    def problems(self, seen: Events | Distinct) -> Mapping[str, Mask]:
-        if isinstance(seen, Events):
-            return super().problems(seen)
-        found = super().problems(_at_least(seen))
+    def problems(self, summary: Events | Distinct) -> Mapping[str, Mask]:
+        if isinstance(summary, Events):
+            return super().problems(summary)
+        found = super().problems(_at_least(summary))
         no_time = np.asarray(self.prior_totals()[1] == 0)
-        return {reason: mask & no_time for reason, mask in undetected(seen).items()} | dict(found)
+        return {reason: mask & no_time for reason, mask in undetected(summary).items()} | dict(found)
 
-    def likelihood(self, seen: Events | Distinct) -> "Likelihood":
+    def likelihood(self, summary: Events | Distinct) -> "Likelihood":
         from predecide.models.families.weibull import ExponentialLikelihood
 
-        rows = as_distinct(seen)
+        rows = as_distinct(summary)
         known, (events, exposure) = _at_least(rows.where(~_inexact(rows))), self.prior_totals()
         inexact = rows.where(_inexact(rows))
         return ExponentialLikelihood(inexact, floats(1), (events + known.events, exposure + known.exposure))
 
-    def likeliest(self, seen: Events | Distinct) -> Likeliest:
-        if isinstance(seen, Distinct):
-            return super().likeliest(seen)
-        return Likeliest(seen.events * (np.log(seen.events / seen.exposure) - 1), 1 + 0 * seen.events)
+    def max_likelihood(self, summary: Events | Distinct) -> MaxLikelihood:
+        if isinstance(summary, Distinct):
+            return super().max_likelihood(summary)
+        return MaxLikelihood(summary.events * (np.log(summary.events / summary.exposure) - 1), 1 + 0 * summary.events)
 
-    def posterior(self, seen: Events | Distinct) -> Posterior:
-        if isinstance(seen, Events):
-            return ExponentialPosterior(self.rate(seen))
-        return self.posterior(_at_least(seen)) if self.prior and self.prior.is_certain else super().posterior(seen)
+    def population(self, summary: Events | Distinct) -> Population:
+        if isinstance(summary, Events):
+            return ExponentialPopulation(self.rate(summary))
+        return (
+            self.population(_at_least(summary)) if self.prior and self.prior.is_certain else super().population(summary)
+        )
 
-    def prior_span(self, setting: str, seen: Events | Distinct) -> Span:
-        return super().prior_span(setting, seen if isinstance(seen, Events) else _at_least(seen))
+    def prior_span(self, setting: str, summary: Events | Distinct) -> Span:
+        return super().prior_span(setting, summary if isinstance(summary, Events) else _at_least(summary))
 
     def describe(self) -> str:
         prior = self.prior
@@ -153,12 +199,12 @@ class Exponential(RateModel, CensoredModel):
         worth = "certain of" if prior.is_certain else f"worth {words.counted(prior['n'], 'failure')} with"
         return f"Exponential; prior {worth} a mean time of {words.stated(prior['mean'])}"
 
-    def describe_data(self, seen: Events | Distinct) -> str:
-        if isinstance(seen, Distinct):
-            return super().describe_data(seen)
-        failed, running = words.stated(seen.events.sum()), (seen.n - seen.events).sum()
+    def describe_data(self, summary: Events | Distinct) -> str:
+        if isinstance(summary, Distinct):
+            return super().describe_data(summary)
+        failed, running = words.stated(summary.events.sum()), (summary.n - summary.events).sum()
         others = f", {words.stated(running)} still running," * bool(running)
-        return f"{failed} failed{others} in a total time of {words.stated(seen.exposure.sum())}"
+        return f"{failed} failed{others} in a total time of {words.stated(summary.exposure.sum())}"
 
 
 def _inexact(rows: Distinct) -> Mask:

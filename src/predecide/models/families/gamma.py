@@ -1,21 +1,24 @@
 """Positive values that are skewed to the right."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 
-from predecide.core.arrays import Array, Index, Real, floats, quietly
+from predecide.core.arrays import Array, Index, Real, floats, ignore_float_errors
 from predecide.data.summaries.distinct import Distinct
+from predecide.distributions.families import continuous
 from predecide.distributions.families.continuous import BetaPrime
 from predecide.distributions.families.on_logs import LogBetaPrime, LogGamma
 from predecide.distributions.law import Law
+from predecide.inference.family import Theta
+from predecide.inference.grid.likelihood import Likelihood, Parameters
+from predecide.inference.grid.population import GridPopulation
+from predecide.inference.grid.rates import Conjugate, RateLikelihood
+from predecide.inference.population import Population
 from predecide.models.families.weibull import ShapeModel
-from predecide.models.gridded.likelihood import Likelihood, Parameters
-from predecide.models.gridded.posterior import GridPosterior
-from predecide.models.gridded.rates import Conjugate, RateLikelihood
-from predecide.models.posterior import Posterior
-from predecide.numerics.humps import LogDensity
+from predecide.numerics.density_grid import LogDensity
 from predecide.numerics.special import exp_remainder, log_gamma_kernel
 
 
@@ -25,8 +28,8 @@ class GammaLikelihood(RateLikelihood):
     in_one_sum = ("exact",)
     bend = 3.0  # at a small shape a slice has a sharp edge on one side and a very long tail on the other
 
-    def __init__(self, seen: Distinct, shape: Array | None) -> None:
-        super().__init__(seen, None if shape is None else -np.log(shape))
+    def __init__(self, summary: Distinct, shape: Array | None) -> None:
+        super().__init__(summary, None if shape is None else -np.log(shape))
         exact = self.rows.where(self.rows.kinds["exact"])
         mean_log = exact.total(exact.low) / exact.n
         skew = np.log1p(exact.total(exp_remainder(exact.low - exact.spread(mean_log))) / exact.n)
@@ -65,7 +68,7 @@ class GammaLikelihood(RateLikelihood):
     def orders(self) -> tuple[Real, Real]:
         return self.orders_given(0)
 
-    def parameters(self, posterior: GridPosterior) -> Parameters:
+    def parameters(self, posterior: GridPopulation) -> Parameters:
         highest = self.orders()[1]
         return {
             "shape": partial(self.shape_law, posterior),
@@ -74,7 +77,7 @@ class GammaLikelihood(RateLikelihood):
         }
 
 
-class KnownShapePosterior(GridPosterior):
+class KnownShapePopulation(GridPopulation):
     """The rate has a gamma posterior, from `n` values with this total, so totals of future values have a law."""
 
     def __init__(self, family: Likelihood, shape: Array, n: Array, total: Array) -> None:
@@ -104,12 +107,25 @@ class Gamma(ShapeModel):
         [3.1, 65.0]
     """
 
-    def likelihood(self, seen: Distinct) -> Likelihood:
-        return GammaLikelihood(seen, self.known_shape)
+    @property
+    def links(self) -> Mapping[str, str]:
+        return {"mean": "log"} | ({"shape": "log"} if self.shape is None else {})
 
-    @quietly
-    def posterior(self, seen: Distinct) -> Posterior:
-        shape, kinds = self.known_shape, seen.kinds
+    def law(self, theta: Theta, size: Array) -> Law:
+        return self.total(theta, floats(1))
+
+    def total(self, theta: Theta, m: Array) -> Law:
+        shape = self._shape(theta)
+        return continuous.Gamma(m * shape, shape * np.exp(-theta[0]))
+
+    def likelihood(self, summary: Distinct) -> Likelihood:
+        return GammaLikelihood(summary, self.known_shape)
+
+    @ignore_float_errors
+    def population(self, summary: Distinct) -> Population:
+        shape, kinds = self.known_shape, summary.kinds
         if shape is None or not np.all(kinds["exact"] | (kinds["running"] & np.all(shape == 1))):
-            return super().posterior(seen)
-        return KnownShapePosterior(self.likelihood(seen), shape, seen.total(kinds["exact"]), seen.total(seen.low))
+            return super().population(summary)
+        return KnownShapePopulation(
+            self.likelihood(summary), shape, summary.total(kinds["exact"]), summary.total(summary.low)
+        )

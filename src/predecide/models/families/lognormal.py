@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from functools import partial
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
@@ -12,23 +13,31 @@ from predecide.data.rows import Rows
 from predecide.data.sample import Sample
 from predecide.data.summaries.distinct import Distinct, as_distinct, exact_moments
 from predecide.data.summaries.summary import LogMoments
-from predecide.distributions.fractions.demands import Demand
+from predecide.distributions.families.positive import LogNormalLaw
+from predecide.distributions.fractions.requirements import CoverageRequirement
 from predecide.distributions.law import Law
 from predecide.distributions.transformed import Exp
-from predecide.models.censored import CensoredModel, Likeliest, unplaced, unspread
+from predecide.inference.family import Theta
+from predecide.inference.population import Population
+from predecide.models.censored import CensoredModel, MaxLikelihood, unplaced, unspread
 from predecide.models.families.normal import Normal
 from predecide.models.fit import Fit
-from predecide.models.posterior import Posterior
 
 if TYPE_CHECKING:
-    from predecide.models.gridded.likelihood import Likelihood
+    from predecide.inference.grid.likelihood import Likelihood
+    from predecide.inference.leave_out.base import LeftOut
+    from predecide.inference.leave_out.cases import Cases
 
 
 @dataclass(frozen=True, eq=False)
-class LogNormalPosterior(Posterior):
+class LogNormalPopulation(Population):
     """Of uncensored values. The logs have t tails, so no power of a value has a mean."""
 
-    logs: Posterior
+    logs: Population
+    on_grid: Callable[[], Population]  # for totals, which have no closed form
+
+    def total(self, m: Array) -> Law:
+        return self.on_grid().total(m)
 
     def predictive(self) -> Law:
         return Exp(self.logs.predictive(), floats(0), floats(0))
@@ -38,15 +47,17 @@ class LogNormalPosterior(Posterior):
         return {"log_mean": mean, "log_sd": sd, "median": lambda: Exp(mean(), floats(0), floats(0))}
 
     def fraction(self, above: Array | None, below: Array | None) -> Law:
-        from predecide.models.gridded.posterior import fraction_on_logs
+        from predecide.inference.grid.population import fraction_on_logs
 
-        return fraction_on_logs(self.logs.fraction, 1 + 0 * self.logs.predictive().outline()[0], above, below)
+        return fraction_on_logs(
+            self.logs.fraction, 1 + 0 * self.logs.predictive().rough_location_scale()[0], above, below
+        )
 
-    def interval(self, demand: Demand, level: Array, side: str) -> Pair:
+    def interval(self, demand: CoverageRequirement, level: Array, side: str) -> Pair:
         low, high = self.logs.interval(demand, level, side)
         return np.exp(low), np.exp(high)
 
-    def percentile(self, demand: Demand) -> Law:
+    def percentile(self, demand: CoverageRequirement) -> Law:
         return Exp(self.logs.percentile(demand), floats(0), floats(0))
 
 
@@ -63,6 +74,25 @@ class LogNormal(CensoredModel):
         0.137
     """
 
+    normal_on: ClassVar[str | None] = "log"
+
+    @property
+    def links(self) -> Mapping[str, str]:
+        return {"median": "log", "log_sd": "log"}
+
+    def law(self, theta: Theta, size: Array) -> Law:
+        return LogNormalLaw.of(theta[0], np.exp(theta[1]))
+
+    def moment_order(self) -> float:
+        return 0
+
+    def left_out(self, fit: Any, cases: "Cases") -> "LeftOut":
+        from predecide.models.families.normal_left_out import NormalLeftOut
+
+        return (
+            super().left_out(fit, cases) if isinstance(fit._summary, Distinct) else NormalLeftOut(fit, cases, Normal())
+        )
+
     def summarise(self, rows: Rows) -> LogMoments | Distinct:
         if is_marked(rows) and not (entries := super().summarise(rows)).kinds["exact"].all():
             return entries  # type: ignore[no-any-return]
@@ -73,28 +103,30 @@ class LogNormal(CensoredModel):
             sample = replace(sample, summary=exact_moments(sample.summary, LogMoments))
         return super().fitted(sample)
 
-    def problems(self, seen: LogMoments | Distinct) -> Mapping[str, Mask]:
-        if isinstance(seen, Distinct):
-            return unplaced(seen, "no failures were seen") | unspread(seen, "give more data")
+    def problems(self, summary: LogMoments | Distinct) -> Mapping[str, Mask]:
+        if isinstance(summary, Distinct):
+            return unplaced(summary, "no failures were seen") | unspread(summary, "give more data")
         return {
-            "there are no values": seen.n == 0,
-            "the spread needs two different values; give more data": seen.scatter == 0,
+            "there are no values": summary.n == 0,
+            "the spread needs two different values; give more data": summary.scatter == 0,
         }
 
-    def likelihood(self, seen: LogMoments | Distinct) -> "Likelihood":
+    def likelihood(self, summary: LogMoments | Distinct) -> "Likelihood":
         from predecide.models.families.normal_likelihood import LogNormalLikelihood
 
-        exact = exact_moments(seen, LogMoments) if isinstance(seen, Distinct) else seen
-        return LogNormalLikelihood(as_distinct(seen), None, (exact.mean, exact.n, exact.scatter, exact.n - 1))
+        exact = exact_moments(summary, LogMoments) if isinstance(summary, Distinct) else summary
+        return LogNormalLikelihood(as_distinct(summary), None, (exact.mean, exact.n, exact.scatter, exact.n - 1))
 
-    def posterior(self, seen: LogMoments | Distinct) -> Posterior:
-        return super().posterior(seen) if isinstance(seen, Distinct) else LogNormalPosterior(Normal().posterior(seen))
+    def population(self, summary: LogMoments | Distinct) -> Population:
+        if isinstance(summary, Distinct):
+            return super().population(summary)
+        return LogNormalPopulation(Normal().population(summary), partial(self.gridded, summary))
 
-    def likeliest(self, seen: LogMoments | Distinct) -> Likeliest:
-        if isinstance(seen, Distinct):
-            return super().likeliest(seen)
-        logs = Normal().likeliest(seen)
-        return Likeliest(logs.log_likelihood - seen.n * seen.mean, logs.spread)
+    def max_likelihood(self, summary: LogMoments | Distinct) -> MaxLikelihood:
+        if isinstance(summary, Distinct):
+            return super().max_likelihood(summary)
+        logs = Normal().max_likelihood(summary)
+        return MaxLikelihood(logs.log_likelihood - summary.n * summary.mean, logs.spread)
 
     def describe(self) -> str:
         return "LogNormal; default prior, worth no data"

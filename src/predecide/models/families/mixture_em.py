@@ -25,13 +25,13 @@ class Components:
     log_likelihood: Array
 
 
-def fit_components(seen: Distinct, count: int, wanted: Mask) -> Components:
+def fit_components(summary: Distinct, count: int, wanted: Mask) -> Components:
     """Fit the `wanted` groups, each from two starts, and keep the better."""
     places = np.flatnonzero(wanted)
-    found = np.full((3, count, seen.n.size), np.nan)
-    log_likelihood = np.full(seen.n.size, np.nan)
+    found = np.full((3, count, summary.n.size), np.nan)
+    log_likelihood = np.full(summary.n.size, np.nan)
     if places.size:
-        rows = seen.take(places)
+        rows = summary.take(places)
         origin = rows.total(rows.low / rows.spread(rows.n))
         reach = rows.largest(np.abs(rows.low - rows.spread(origin)))
         unit = reach * np.sqrt(rows.total(((rows.low - rows.spread(origin)) / rows.spread(reach)) ** 2) / rows.n)
@@ -40,8 +40,8 @@ def fit_components(seen: Distinct, count: int, wanted: Mask) -> Components:
         found[..., places] = np.exp(state[0]), origin + unit * state[1], unit * np.exp(state[2])
         log_likelihood[places] = height - rows.n * np.log(unit)
     found = np.take_along_axis(found, np.argsort(found[1], axis=0)[None], axis=1)
-    weights, means, sds = found.reshape(3, count, *seen.n.shape)
-    return Components(weights, means, sds, log_likelihood.reshape(seen.n.shape))
+    weights, means, sds = found.reshape(3, count, *summary.n.shape)
+    return Components(weights, means, sds, log_likelihood.reshape(summary.n.shape))
 
 
 def _best_of_starts(rows: Distinct, count: int) -> Pair:

@@ -7,37 +7,41 @@ from typing import ClassVar
 import numpy as np
 
 from predecide.core import checks
-from predecide.core.arrays import Array, Mask, floats, quietly
+from predecide.core.arrays import Array, Mask, floats, ignore_float_errors
 from predecide.data.rows import Role, Rows
 from predecide.data.sample import Sample
 from predecide.data.summaries.counted import Counted
 from predecide.distributions.families import discrete
+from predecide.distributions.law import Law
+from predecide.inference.family import Theta
+from predecide.inference.population import Population
 from predecide.models.families.poisson import Poisson
 from predecide.models.families.rates import require_exposure
 from predecide.models.fit import Fit
-from predecide.models.model import Model
-from predecide.models.posterior import Posterior
+from predecide.models.one_sample import OneSample
 from predecide.numerics.digamma import rising_shortfall
 from predecide.numerics.roots import secant
 from predecide.numerics.special import deviance
 from predecide.present import words
 
+LEAST_LOG_DISPERSION = -40.0
+
 
 @dataclass(frozen=True)
-class DispersedModel(Model[Counted]):
+class DispersedModel(OneSample):
     """A model in which each row has a rate of its own."""
 
     plain: ClassVar[str]  # the model that has no dispersion
     is_counted: ClassVar[bool] = True
 
-    def problems(self, seen: Counted) -> Mapping[str, Mask]:
+    def problems(self, summary: Counted) -> Mapping[str, Mask]:
         return {
-            "there are no values": seen.n == 0,
-            f"one row says nothing about how rows differ; give two or more, or use {self.plain}": seen.n < 2,
+            "there are no values": summary.n == 0,
+            f"one row says nothing about how rows differ; give two or more, or use {self.plain}": summary.n < 2,
         }
 
-    def exposure_in(self, seen: Counted) -> Array:
-        return seen.total(seen.exposure)
+    def exposure_in(self, summary: Counted) -> Array:
+        return summary.total(summary.exposure)
 
     def describe(self) -> str:
         return f"{type(self).__name__}, in which each row has a rate of its own; default prior, worth next to no data"
@@ -64,6 +68,24 @@ class NegativeBinomial(DispersedModel):
     value_noun: ClassVar[str] = "count"
     plain: ClassVar[str] = "Poisson"
 
+    @property
+    def links(self) -> Mapping[str, str]:
+        return {"rate": "log", "dispersion": "log"}
+
+    def law(self, theta: Theta, size: Array) -> Law:
+        dispersion = np.exp(np.maximum(theta[1], LEAST_LOG_DISPERSION))
+        return discrete.NegativeBinomial(1 / dispersion, dispersion * size * np.exp(theta[0]))
+
+    def total(self, theta: Theta, m: Array) -> Law:
+        return self.law(theta if self._has_exposure else (theta[0], theta[1] - np.log(m)), m)
+
+    def log_prior_of_first(self, theta: Theta) -> Array:
+        return floats(theta[0] - np.logaddexp(0, theta[0] + theta[1])) / 2
+
+    def log_prior_of_rest(self, theta: Theta) -> Array:
+        """Exponential in the root of the dispersion."""
+        return floats(theta[1] / 2 - np.exp(theta[1] / 2))
+
     def summarise(self, rows: Rows) -> Counted:
         require_exposure(rows, "values")
         return Counted.from_rows(rows)
@@ -71,15 +93,15 @@ class NegativeBinomial(DispersedModel):
     def fitted(self, sample: Sample[Counted]) -> Fit:
         return Fit(replace(self, _has_exposure="exposure" in sample.roles), sample)
 
-    @quietly
-    def posterior(self, seen: Counted) -> Posterior:
-        from predecide.models.gridded.gamma_mixed import GammaMixedLikelihood, GammaMixedPosterior
+    @ignore_float_errors
+    def population(self, summary: Counted) -> Population:
+        from predecide.models.families.negative_binomial_grid import GammaMixedLikelihood, GammaMixedPopulation
 
-        return GammaMixedPosterior(GammaMixedLikelihood(seen, one_row=self._has_exposure))
+        return GammaMixedPopulation(GammaMixedLikelihood(summary, one_row=self._has_exposure))
 
-    def describe_data(self, seen: Counted) -> str:
-        text = f"{words.counted(seen.count @ seen.events, 'event')} in {words.counted(seen.n.sum(), 'row')}"
-        return text + f", with an exposure of {words.stated(seen.count @ seen.exposure)}" * self._has_exposure
+    def describe_data(self, summary: Counted) -> str:
+        text = f"{words.counted(summary.count @ summary.events, 'event')} in {words.counted(summary.n.sum(), 'row')}"
+        return text + f", with an exposure of {words.stated(summary.count @ summary.exposure)}" * self._has_exposure
 
     def describe_next(self, m: str) -> str:
         return f"the next {m} rows (each with an exposure of 1)" if self._has_exposure else super().describe_next(m)
@@ -88,18 +110,20 @@ class NegativeBinomial(DispersedModel):
         return f"the next row, with {m} units of exposure" if self._has_exposure else self.describe_next(m)
 
 
-def greatest_log_likelihood(seen: Counted) -> Array:
+def greatest_log_likelihood(summary: Counted) -> Array:
     """Of each group's positive counts, which have no exposure. The likeliest mean is then their own."""
-    mean = seen.total(seen.events) / seen.n
-    surplus = seen.total((seen.events - seen.spread(mean)) ** 2) / seen.n - mean
+    mean = summary.total(summary.events) / summary.n
+    surplus = summary.total((summary.events - summary.spread(mean)) ** 2) / summary.n - mean
     start = np.log(np.where(surplus > 0, surplus, np.nan) / mean**2)
 
     def fall(log_dispersion: Array) -> Array:
         """The slope of the likelihood in the log dispersion, scaled to be about minus the distance to its peak."""
         size = np.exp(-log_dispersion)
-        slope = seen.total(rising_shortfall(seen.spread(size), seen.events)) / seen.n - deviance(size, size + mean)
+        slope = summary.total(rising_shortfall(summary.spread(size), summary.events)) / summary.n - deviance(
+            size, size + mean
+        )
         return floats(-2 * slope * (1 + size / mean) ** 2)
 
     dispersion = np.fmax(np.exp(secant(fall, start, 1, -60, 20, within=1e-4)), 1e-9 / mean)
-    law = discrete.NegativeBinomial(seen.spread(1 / dispersion), seen.spread(dispersion * mean))
-    return seen.total(law.log_mass(seen.events))
+    law = discrete.NegativeBinomial(summary.spread(1 / dispersion), summary.spread(dispersion * mean))
+    return summary.total(law.log_mass(summary.events))

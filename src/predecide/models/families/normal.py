@@ -16,18 +16,23 @@ from predecide.data.rows import Role, Rows
 from predecide.data.sample import Sample
 from predecide.data.summaries.distinct import Distinct, as_distinct, exact_moments
 from predecide.data.summaries.summary import Moments
-from predecide.models.censored import CensoredModel, Likeliest, censored_roles, unplaced, unspread
-from predecide.models.families.normal_posterior import NormalPosterior
+from predecide.distributions.families import continuous
+from predecide.distributions.law import Law
+from predecide.inference.family import Theta
+from predecide.inference.population import Population
+from predecide.models.censored import CensoredModel, MaxLikelihood, censored_roles, unplaced, unspread
+from predecide.models.families.normal_population import NormalPopulation
 from predecide.models.fit import Fit
 from predecide.models.model import Model, Span, checked_prior
-from predecide.models.posterior import Posterior
 from predecide.models.priors.from_interval import normal_settings
 from predecide.models.priors.prior import IntervalPrior, Prior
 from predecide.numerics.special import LOG_ROOT_TWO_PI
 from predecide.present import words
 
 if TYPE_CHECKING:
-    from predecide.models.gridded.likelihood import Likelihood
+    from predecide.inference.grid.likelihood import Likelihood
+    from predecide.inference.leave_out.base import LeftOut
+    from predecide.inference.leave_out.cases import Cases
 
 
 @dataclass(frozen=True)
@@ -53,6 +58,7 @@ class Normal(CensoredModel):
     sd: Plausible | None = None
 
     roles: ClassVar[Mapping[str, Role]] = censored_roles(checks.finite)
+    normal_on: ClassVar[str | None] = "identity"
 
     def __post_init__(self) -> None:
         if self.sd is not None:
@@ -60,6 +66,21 @@ class Normal(CensoredModel):
         if (prior := checked_prior(self, self.prior)) and not isinstance(prior, IntervalPrior):
             allowed = Prior.rules if self.sd is None else {name: Prior.rules[name] for name in ("mean", "n")}
             prior.require("Normal" if self.sd is None else "Normal with a known sd", **allowed)
+
+    @property
+    def links(self) -> Mapping[str, str]:
+        return {"mean": "identity"} | ({"sd": "log"} if self.sd is None else {})
+
+    def law(self, theta: Theta, size: Array) -> Law:
+        return self.total(theta, floats(1))
+
+    def total(self, theta: Theta, m: Array) -> Law:
+        return continuous.Normal(m * theta[0], np.sqrt(m) * (np.exp(theta[1]) if self.sd is None else settled(self.sd)))
+
+    def left_out(self, fit: Any, cases: "Cases") -> "LeftOut":
+        from predecide.models.families.normal_left_out import NormalLeftOut
+
+        return super().left_out(fit, cases) if isinstance(fit._summary, Distinct) else NormalLeftOut(fit, cases, self)
 
     def own_prior(self, interval: IntervalPrior) -> Prior:
         if not isinstance(self.sd, float):
@@ -120,74 +141,74 @@ class Normal(CensoredModel):
         # With σ unknown, a prior mean far from the data also widens the posterior.
         return super().variants().unordered() if self.sd is None else super().variants()
 
-    def _updated(self, seen: Moments) -> tuple[Array, Array, Array, Array]:
+    def _updated(self, summary: Moments) -> tuple[Array, Array, Array, Array]:
         """The posterior's mean, effective size, sum of squares and degrees of freedom."""
-        mean, n, scatter, df = seen.mean, seen.n, seen.scatter, seen.residual_df()
+        mean, n, scatter, df = summary.mean, summary.n, summary.scatter, summary.residual_df()
         if self.prior and self.prior.n is not None:
             prior_mean, prior_n = settled(self.prior.mean), settled(self.prior.n)
-            pull = np.where(prior_n > 0, 1 / (1 + seen.n / prior_n), 0)
-            mean = np.where(pull == 1, prior_mean, seen.mean + pull * (prior_mean - seen.mean))
-            scatter = scatter + seen.n * pull * (seen.mean - prior_mean) ** 2
+            pull = np.where(prior_n > 0, 1 / (1 + summary.n / prior_n), 0)
+            mean = np.where(pull == 1, prior_mean, summary.mean + pull * (prior_mean - summary.mean))
+            scatter = scatter + summary.n * pull * (summary.mean - prior_mean) ** 2
             n, df = n + prior_n, df + (prior_n > 0)
         if self.prior and self.prior.data_df is not None:
             prior_df = settled(self.prior.data_df)
             scatter, df = scatter + prior_df * settled(self.prior.data_sd) ** 2, df + prior_df
         return mean, n, scatter, df
 
-    def problems(self, seen: Any) -> Mapping[str, Mask]:
-        if isinstance(seen, Distinct):
-            return self._censored_problems(seen)
-        _, n, scatter, df = self._updated(seen)
+    def problems(self, summary: Any) -> Mapping[str, Mask]:
+        if isinstance(summary, Distinct):
+            return self._censored_problems(summary)
+        _, n, scatter, df = self._updated(summary)
         found = {"there are no values": n == 0}
         if self.sd is None:
             found["one value says nothing about the spread; give two or more, a known sd or a prior"] = df <= 0
             found["all values are equal, so the spread is unknown; give a known sd or a prior"] = scatter == 0
-            found = _out_of_range(seen.mean, scatter) | found
+            found = _out_of_range(summary.mean, scatter) | found
         return found
 
-    def _censored_problems(self, seen: Distinct) -> Mapping[str, Mask]:
-        mean, n, scatter, df = self._updated(_exact(seen))
-        found = {reason: mask & (n == 0) for reason, mask in unplaced(seen, "every unit is still running").items()}
+    def _censored_problems(self, summary: Distinct) -> Mapping[str, Mask]:
+        mean, n, scatter, df = self._updated(_exact(summary))
+        found = {reason: mask & (n == 0) for reason, mask in unplaced(summary, "every unit is still running").items()}
         if self.sd is not None:
             return found
-        spread = unspread(seen, "give more data, a known sd or a prior")
+        spread = unspread(summary, "give more data, a known sd or a prior")
         if self.prior is not None:
             few, agreeing = spread
-            pulled_out = (n > 0) & ((mean < seen.largest(seen.low)) | (mean > seen.smallest(seen.high)))
-            spread[few] = df + seen.censoring()["within"] <= 0
+            pulled_out = (n > 0) & ((mean < summary.largest(summary.low)) | (mean > summary.smallest(summary.high)))
+            spread[few] = df + summary.censoring()["within"] <= 0
             spread[agreeing] = spread[agreeing] & (scatter == 0) & ~pulled_out
         return _out_of_range(mean, scatter) | found | spread
 
-    def likelihood(self, seen: Moments | Distinct) -> "Likelihood":
+    def likelihood(self, summary: Moments | Distinct) -> "Likelihood":
         from predecide.models.families.normal_likelihood import NormalLikelihood
 
         sd = None if self.sd is None else settled(self.sd)
-        return NormalLikelihood(as_distinct(seen), sd, self._updated(_exact(seen)))
+        return NormalLikelihood(as_distinct(summary), sd, self._updated(_exact(summary)))
 
-    def likeliest(self, seen: Moments | Distinct) -> Likeliest:
-        if isinstance(seen, Distinct):
-            return super().likeliest(seen)
-        sd = np.sqrt(seen.scatter / seen.n) if self.sd is None else settled(self.sd) + 0 * seen.n
-        return Likeliest(-seen.n * (np.log(sd) + LOG_ROOT_TWO_PI) - seen.scatter / (2 * sd**2), sd)
+    def max_likelihood(self, summary: Moments | Distinct) -> MaxLikelihood:
+        if isinstance(summary, Distinct):
+            return super().max_likelihood(summary)
+        sd = np.sqrt(summary.scatter / summary.n) if self.sd is None else settled(self.sd) + 0 * summary.n
+        return MaxLikelihood(-summary.n * (np.log(sd) + LOG_ROOT_TWO_PI) - summary.scatter / (2 * sd**2), sd)
 
-    def posterior(self, seen: Any) -> Posterior:
-        if isinstance(seen, Distinct):
-            return super().posterior(seen)
-        mean, n, scatter, df = self._updated(seen)
+    def population(self, summary: Any) -> Population:
+        if isinstance(summary, Distinct):
+            return super().population(summary)
+        mean, n, scatter, df = self._updated(summary)
         if self.sd is not None:
-            return NormalPosterior(mean, n, settled(self.sd), None)
-        return NormalPosterior(mean, n, np.sqrt(scatter / df), df)
+            return NormalPopulation(mean, n, settled(self.sd), None)
+        return NormalPopulation(mean, n, np.sqrt(scatter / df), df)
 
-    def prior_span(self, setting: str, seen: Any) -> Span:
+    def prior_span(self, setting: str, summary: Any) -> Span:
         assert self.prior is not None
-        if isinstance(seen, Distinct):
-            centre, scatter = seen.centre_and_scatter()
-            seen = Moments(seen.n, centre, seen.n * scatter**2)
-        leverage = 1 / seen.n + 1 / settled(self.prior.n)
+        if isinstance(summary, Distinct):
+            centre, scatter = summary.centre_and_scatter()
+            summary = Moments(summary.n, centre, summary.n * scatter**2)
+        leverage = 1 / summary.n + 1 / settled(self.prior.n)
         if self.sd is not None:
-            return Span(seen.mean, settled(self.sd) * np.sqrt(leverage), -np.inf, np.inf)
-        agreeing = with_fields(self, prior=with_fields(self.prior, mean=seen.mean))
-        return Span(seen.mean, np.sqrt(agreeing._updated(seen)[2] * leverage), -np.inf, np.inf, turns=True)
+            return Span(summary.mean, settled(self.sd) * np.sqrt(leverage), -np.inf, np.inf)
+        agreeing = with_fields(self, prior=with_fields(self.prior, mean=summary.mean))
+        return Span(summary.mean, np.sqrt(agreeing._updated(summary)[2] * leverage), -np.inf, np.inf, turns=True)
 
     def describe(self) -> str:
         parts, prior = [], self.prior
@@ -205,14 +226,14 @@ class Normal(CensoredModel):
         family = "Normal" if self.sd is None else f"Normal with known sd {words.stated(self.sd)}"
         return f"{family}; prior {', '.join(parts)}" if parts else f"{family}; default prior, worth no data"
 
-    def describe_data(self, seen: Any) -> str:
-        if isinstance(seen, Distinct):
-            return super().describe_data(seen)
-        text = words.counted(seen.n.sum(), "value")
-        if seen.n.ndim or seen.n < 2 or seen.scatter == 0:
+    def describe_data(self, summary: Any) -> str:
+        if isinstance(summary, Distinct):
+            return super().describe_data(summary)
+        text = words.counted(summary.n.sum(), "value")
+        if summary.n.ndim or summary.n < 2 or summary.scatter == 0:
             return text
-        sd = float(np.sqrt(seen.scatter / seen.residual_df()))
-        return f"{text} with mean {words.number(seen.mean, sd)} and sd {words.number(sd)}"
+        sd = float(np.sqrt(summary.scatter / summary.residual_df()))
+        return f"{text} with mean {words.number(summary.mean, sd)} and sd {words.number(sd)}"
 
 
 def _out_of_range(mean: Array, scatter: Array) -> dict[str, Mask]:
@@ -223,5 +244,5 @@ def _out_of_range(mean: Array, scatter: Array) -> dict[str, Mask]:
     }
 
 
-def _exact(seen: Moments | Distinct) -> Moments:
-    return exact_moments(seen, Moments) if isinstance(seen, Distinct) else seen
+def _exact(summary: Moments | Distinct) -> Moments:
+    return exact_moments(summary, Moments) if isinstance(summary, Distinct) else summary

@@ -7,9 +7,9 @@ from predecide.core.arrays import Array, Index, Mask, Real, floats
 from predecide.data.summaries.distinct import Distinct
 from predecide.distributions.families.continuous import Normal
 from predecide.distributions.law import Law
-from predecide.models.gridded.likelihood import Likelihood, Parameters
-from predecide.models.gridded.posterior import GridPosterior
-from predecide.numerics.humps import LogDensity
+from predecide.inference.grid.likelihood import Likelihood, Parameters
+from predecide.inference.grid.population import GridPopulation
+from predecide.numerics.density_grid import LogDensity
 from predecide.numerics.special import LOG_ROOT_TWO_PI
 
 AS_GOOD_AS_CERTAIN = 1e16  # observations
@@ -21,8 +21,8 @@ class NormalLikelihood(Likelihood):
     on_logs = False
     in_one_sum = ("exact",)
 
-    def __init__(self, seen: Distinct, sd: Array | None, updated: tuple[Array, Array, Array, Array]) -> None:
-        super().__init__(seen, None if sd is None else np.log(sd), *updated)
+    def __init__(self, summary: Distinct, sd: Array | None, updated: tuple[Array, Array, Array, Array]) -> None:
+        super().__init__(summary, None if sd is None else np.log(sd), *updated)
         mean, n, self.squares, self.df = map(self.each, updated)
         self.n = np.minimum(n, AS_GOOD_AS_CERTAIN)
         self.origin = np.where(n > 0, mean, self.origin)
@@ -44,10 +44,10 @@ class NormalLikelihood(Likelihood):
     def orders(self) -> tuple[Real, Real]:
         return 0, self.bounded - 1 if self.known_outer is None else np.inf
 
-    def sd_law(self, posterior: GridPosterior, power: float = 1) -> Law:
+    def sd_law(self, posterior: GridPopulation, power: float = 1) -> Law:
         return posterior.exp(posterior.log_spread("sd", power), -np.inf, (self.bounded - 1) / power)
 
-    def parameters(self, posterior: GridPosterior) -> Parameters:
+    def parameters(self, posterior: GridPopulation) -> Parameters:
         return {
             "mean": lambda: posterior.location(highest_order=self.orders()[1]),
             "sd": lambda: self.sd_law(posterior),
@@ -61,7 +61,7 @@ class LogNormalLikelihood(NormalLikelihood):
     def orders(self) -> tuple[Real, Real]:
         return 0, 0
 
-    def parameters(self, posterior: GridPosterior) -> Parameters:
+    def parameters(self, posterior: GridPopulation) -> Parameters:
         return {
             "log_mean": lambda: posterior.location(highest_order=self.bounded - 1),
             "log_sd": lambda: self.sd_law(posterior),

@@ -18,14 +18,14 @@ from predecide.data.summaries.distinct import Distinct
 from predecide.distributions.families.atoms import Known
 from predecide.distributions.families.continuous import Normal
 from predecide.distributions.families.discrete import Binomial
-from predecide.distributions.fractions.demands import Content, Demand
 from predecide.distributions.fractions.percentiles import Coverage
+from predecide.distributions.fractions.requirements import Content, CoverageRequirement
 from predecide.distributions.law import Law
 from predecide.distributions.mixed import Mixed
+from predecide.inference.population import Population
 from predecide.models.families.mixture_em import Components, fit_components
 from predecide.models.fit import Fit
 from predecide.models.model import REPEATS, Model
-from predecide.models.posterior import Posterior
 from predecide.present import words
 from predecide.present.report import Cells, Report, Table
 
@@ -41,7 +41,7 @@ def _refuse_population() -> NoReturn:
 
 
 @dataclass(frozen=True, eq=False)
-class PlugInMixture(Posterior):
+class PlugInMixture(Population):
     parts: Components
 
     def predictive(self) -> Law:
@@ -56,7 +56,7 @@ class PlugInMixture(Posterior):
     def count(self, m: Array, above: Array | None, below: Array | None) -> Law:
         return Binomial(m, *self.predictive().inside(above, below))
 
-    def coverage(self, demand: Demand) -> Coverage:
+    def coverage(self, demand: CoverageRequirement) -> Coverage:
         if isinstance(demand, Content):
             _refuse_population()
         law = self.predictive()
@@ -86,19 +86,19 @@ class NormalMixture(Model[Distinct]):
     def summarise(self, rows: Rows) -> Distinct:
         return distinct_rows(rows)
 
-    def problems(self, seen: Distinct) -> Mapping[str, Mask]:
+    def problems(self, summary: Distinct) -> Mapping[str, Mask]:
         named, least = words.counted(self.components, "component"), VALUES_EACH * int(self.components)
         return {
-            f"at least {least} values are needed for {named}": seen.n < least,
-            f"too few values differ for {named}": seen.lengths.reshape(seen.n.shape) <= self.components,
+            f"at least {least} values are needed for {named}": summary.n < least,
+            f"too few values differ for {named}": summary.lengths.reshape(summary.n.shape) <= self.components,
         }
 
-    def estimates(self, seen: Distinct) -> Components:
-        wanted = ~np.any([np.isnan(seen.n), *self.problems(seen).values()], axis=0)
-        return fit_components(seen, int(self.components), np.asarray(wanted))
+    def estimates(self, summary: Distinct) -> Components:
+        wanted = ~np.any([np.isnan(summary.n), *self.problems(summary).values()], axis=0)
+        return fit_components(summary, int(self.components), np.asarray(wanted))
 
-    def posterior(self, seen: Distinct) -> Posterior:
-        return PlugInMixture(self.estimates(seen))
+    def population(self, summary: Distinct) -> Population:
+        return PlugInMixture(self.estimates(summary))
 
     def fitted(self, sample: Sample[Distinct]) -> "MixtureFit":
         return MixtureFit(self, sample)
@@ -107,14 +107,17 @@ class NormalMixture(Model[Distinct]):
 
         def fit(self, values: Any, *, data: Any = None, by: Any = None, **columns: Any) -> "MixtureFit": ...
 
+    def parameter_count(self) -> int:
+        return 3 * self.components - 1
+
     def describe(self) -> str:
         return (
             f"Mixture of {words.counted(self.components, 'normal distribution')}, by maximum likelihood; "
             "the uncertainty of its parameters is ignored"
         )
 
-    def describe_data(self, seen: Distinct) -> str:
-        return words.counted(seen.n.sum(), "value")
+    def describe_data(self, summary: Distinct) -> str:
+        return words.counted(summary.n.sum(), "value")
 
 
 class MixtureFit(Fit):
@@ -131,8 +134,8 @@ class MixtureFit(Fit):
         collapsed = np.isnan(self._parts.log_likelihood) & ~np.any(list(found.values()), axis=0)
         return found | {"a component shrinks onto one value; use fewer components, or StudentT for outliers": collapsed}
 
-    def posterior_under(self, model: Model[Any]) -> Posterior:
-        return PlugInMixture(self._parts) if model == self.model else super().posterior_under(model)
+    def _population_under(self, model: Model[Any]) -> Population:
+        return PlugInMixture(self._parts) if model == self.model else super()._population_under(model)
 
     @property
     def weights(self) -> Array:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
@@ -16,17 +16,23 @@ from predecide.distributions.families.atoms import Known
 from predecide.distributions.families.continuous import Gamma
 from predecide.distributions.fractions.rate_share import NEXT_TO_NOTHING, rate_share
 from predecide.distributions.law import Law
+from predecide.inference.conjugate import ConjugatePopulation
+from predecide.inference.family import Theta
+from predecide.inference.population import Population
 from predecide.models.confidence_bound import RateFit
 from predecide.models.families.rates import RateModel, require_exposure
 from predecide.models.fit import Fit
 from predecide.models.model import REPEATS, repeated
-from predecide.models.posterior import Posterior
 from predecide.models.priors.prior import GammaPrior
 from predecide.present import words
 
+if TYPE_CHECKING:
+    from predecide.inference.leave_out.base import LeftOut
+    from predecide.inference.leave_out.cases import Cases
+
 
 @dataclass(frozen=True, eq=False)
-class PoissonPosterior(Posterior):
+class PoissonPopulation(ConjugatePopulation):
     rate: Gamma | Known
 
     def predictive(self) -> Law:
@@ -70,8 +76,24 @@ class Poisson(RateModel):
     total_size: ClassVar[checks.Rule] = checks.positive
     value_noun: ClassVar[str] = "count"
     is_counted: ClassVar[bool] = True
+    wider: ClassVar[str | None] = "NegativeBinomial"
     default_shape: ClassVar[float] = 0.5
     no_events: ClassVar[str] = "neither the data nor the prior has any events; use a prior that has some"
+
+    @property
+    def links(self) -> Mapping[str, str]:
+        return {"rate": "log"}
+
+    def law(self, theta: Theta, size: Array) -> Law:
+        return discrete.Poisson(size * np.exp(theta[0]))
+
+    def log_prior_of_first(self, theta: Theta) -> Array:
+        return theta[0] / 2
+
+    def left_out(self, fit: Any, cases: "Cases") -> "LeftOut":
+        from predecide.inference.leave_out.conjugate import CountsLeftOut
+
+        return CountsLeftOut(fit, cases)
 
     def earlier_data(self, mean: Array, n: Array) -> Pair:
         return n * mean, n
@@ -86,8 +108,8 @@ class Poisson(RateModel):
         require_exposure(rows, "values")
         return self.totals(repeated(rows, rows["values"]), repeated(rows, rows.get("exposure", 1)))
 
-    def posterior(self, seen: Events) -> Posterior:
-        return PoissonPosterior(self.rate(seen))
+    def population(self, summary: Events) -> Population:
+        return PoissonPopulation(self.rate(summary))
 
     def describe(self) -> str:
         prior = self.prior
@@ -98,8 +120,10 @@ class Poisson(RateModel):
         worth = "certain of" if prior.is_certain else f"worth an exposure of {words.stated(prior['n'])} at"
         return f"Poisson; prior {worth} a rate of {words.stated(prior['mean'])}"
 
-    def describe_data(self, seen: Events) -> str:
-        return f"{words.counted(seen.events.sum(), 'event')} in an exposure of {words.stated(seen.exposure.sum())}"
+    def describe_data(self, summary: Events) -> str:
+        return (
+            f"{words.counted(summary.events.sum(), 'event')} in an exposure of {words.stated(summary.exposure.sum())}"
+        )
 
     def describe_next(self, m: str) -> str:
         return f"the next {m} counts (each with an exposure of 1)"

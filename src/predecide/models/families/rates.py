@@ -15,14 +15,15 @@ from predecide.data.summaries.summary import Events
 from predecide.distributions.families.atoms import Known
 from predecide.distributions.families.continuous import Gamma
 from predecide.models.fit import Fit
-from predecide.models.model import Model, Span, checked_prior
+from predecide.models.model import Span, checked_prior
+from predecide.models.one_sample import OneSample
 from predecide.models.priors.from_interval import gamma_prior
 from predecide.models.priors.prior import GammaPrior, IntervalPrior, Prior, prior_size
 from predecide.present import words
 
 
 @dataclass(frozen=True)
-class RateModel(Model[Any]):
+class RateModel(OneSample):
     prior: Prior | None = None
 
     default_shape: ClassVar[float]
@@ -68,22 +69,22 @@ class RateModel(Model[Any]):
             return settled(prior.shape), settled(prior.rate)
         return self.earlier_data(settled(prior.mean), settled(prior.n))
 
-    def problems(self, seen: Events) -> Mapping[str, Mask]:
+    def problems(self, summary: Events) -> Mapping[str, Mask]:
         events, exposure = self.prior_totals()
         return {
-            "there is no exposure or time": exposure + seen.exposure == 0,
-            self.no_events: events + seen.events == 0,
+            "there is no exposure or time": exposure + summary.exposure == 0,
+            self.no_events: events + summary.events == 0,
         }
 
-    def rate(self, seen: Events) -> Gamma | Known:
+    def rate(self, summary: Events) -> Gamma | Known:
         if self.prior and self.prior.is_certain:
             events, exposure = self.earlier_data(settled(self.prior.mean), floats(1))
-            return Known(events / exposure + 0 * seen.events)
+            return Known(events / exposure + 0 * summary.events)
         events, exposure = self.prior_totals()
-        return Gamma(events + seen.events, exposure + seen.exposure)
+        return Gamma(events + summary.events, exposure + summary.exposure)
 
-    def prior_span(self, setting: str, seen: Events) -> Span:
-        events, exposure = seen.events + 1, np.where(seen.exposure > 0, seen.exposure, 1)
+    def prior_span(self, setting: str, summary: Events) -> Span:
+        events, exposure = summary.events + 1, np.where(summary.exposure > 0, summary.exposure, 1)
         mean = exposure / events if self.mean_is_time else events / exposure
         typical = {"shape": events, "rate": exposure, "mean": mean}[setting]
         return Span(typical, typical, 0, np.inf)

@@ -15,15 +15,15 @@ from predecide.data.summaries.minima import Minima
 from predecide.distributions.families.continuous import Gamma
 from predecide.distributions.fractions.shifted_share import AroundLeast, ShiftedShare
 from predecide.distributions.law import Law
+from predecide.inference.population import Population
 from predecide.models.censored import FitWithCensoring
 from predecide.models.fit import Fit
 from predecide.models.model import REPEATS, Model
-from predecide.models.posterior import Posterior
 from predecide.present import words
 
 
 @dataclass(frozen=True, eq=False)
-class ShiftedExponentialPosterior(Posterior):
+class ShiftedExponentialPopulation(Population):
     least: Array
     n: Array
     rate: Gamma
@@ -85,24 +85,27 @@ class ShiftedExponential(Model[Minima]):
     def fitted(self, sample: Sample[Minima]) -> FitWithCensoring:
         return FitWithCensoring(self, sample)
 
-    def problems(self, seen: Minima) -> Mapping[str, Mask]:
+    def problems(self, summary: Minima) -> Mapping[str, Mask]:
         return {
-            "fewer than two failures say nothing about both the shift and the rate": seen.events < 2,
-            "a unit still running has had less time than the first failure; leave such units out": seen.least
-            < seen.first_failure,
-            "all times are equal, so the rate is unknown": seen.excess == 0,
-            "the times are too large to add up; use larger units": ~np.isfinite(seen.excess),
+            "fewer than two failures say nothing about both the shift and the rate": summary.events < 2,
+            "a unit still running has had less time than the first failure; leave such units out": summary.least
+            < summary.first_failure,
+            "all times are equal, so the rate is unknown": summary.excess == 0,
+            "the times are too large to add up; use larger units": ~np.isfinite(summary.excess),
         }
 
-    def posterior(self, seen: Minima) -> Posterior:
-        return ShiftedExponentialPosterior(seen.least, seen.n, Gamma(seen.events - 1, seen.excess))
+    def population(self, summary: Minima) -> Population:
+        return ShiftedExponentialPopulation(summary.least, summary.n, Gamma(summary.events - 1, summary.excess))
+
+    def parameter_count(self) -> int:
+        return 2
 
     def describe(self) -> str:
         return "Shifted exponential; default prior, worth no data"
 
-    def describe_data(self, seen: Minima) -> str:
-        text = failed_and_running(seen.events.sum(), (seen.n - seen.events).sum())
-        return text if seen.n.ndim else f"{text}; the first failure was at {words.stated(seen.first_failure)}"
+    def describe_data(self, summary: Minima) -> str:
+        text = failed_and_running(summary.events.sum(), (summary.n - summary.events).sum())
+        return text if summary.n.ndim else f"{text}; the first failure was at {words.stated(summary.first_failure)}"
 
 
 def failed_and_running(failed: float, running: float) -> str:

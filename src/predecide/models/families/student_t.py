@@ -14,9 +14,10 @@ from predecide.data.rows import Role, Rows
 from predecide.data.summaries.distinct import Distinct
 from predecide.distributions.families import continuous
 from predecide.distributions.law import Law
+from predecide.inference.family import Theta
+from predecide.inference.grid.likelihood import Likelihood, Parameters
+from predecide.inference.grid.population import GridPopulation
 from predecide.models.censored import GridModel
-from predecide.models.gridded.likelihood import Likelihood, Parameters
-from predecide.models.gridded.posterior import GridPosterior
 from predecide.models.model import REPEATS
 from predecide.present import words
 
@@ -28,13 +29,15 @@ class StudentLikelihood(Likelihood):
     on_logs = False
     bend = 2.0  # with few values a slice's tails fall only as a power
 
-    def __init__(self, seen: Distinct, df: float) -> None:
-        super().__init__(seen, None)
-        self.df, self.slack = floats(df), self.each(_slack(seen, df))
-        self.deciles = _quantiles(seen, np.arange(1, 10) / 10)
+    def __init__(self, summary: Distinct, df: float) -> None:
+        super().__init__(summary, None)
+        self.df, self.slack = floats(df), self.each(_slack(summary, df))
+        self.deciles = _quantiles(summary, np.arange(1, 10) / 10)
         middle_spread = self.each(self.deciles[6] - self.deciles[2])
         # At small scales the mass gathers in a spike at the commonest value, and nodes are densest at the origin.
-        commonest = seen.largest(np.where(seen.count == seen.spread(seen.largest(seen.count)), seen.low, -np.inf))
+        commonest = summary.largest(
+            np.where(summary.count == summary.spread(summary.largest(summary.count)), summary.low, -np.inf)
+        )
         self.origin = np.where(self.slack < 3, self.each(commonest), self.each(self.deciles[4]))
         self.scatter = np.where(middle_spread > 0, middle_spread, self.scatter)
 
@@ -50,24 +53,24 @@ class StudentLikelihood(Likelihood):
     def orders(self) -> tuple[Real, Real]:
         return 0, np.minimum(self.bounded - 1, self.df)
 
-    def parameters(self, posterior: GridPosterior) -> Parameters:
+    def parameters(self, posterior: GridPopulation) -> Parameters:
         return {
             "location": lambda: posterior.location(highest_order=self.bounded - 1),
             "scale": lambda: posterior.exp(posterior.log_spread("scale"), -self.slack, self.bounded - 1),
         }
 
 
-def _quantiles(seen: Distinct, shares: Array) -> Array:
-    n = np.nan_to_num(seen.n)
+def _quantiles(summary: Distinct, shares: Array) -> Array:
+    n = np.nan_to_num(summary.n)
     before = (np.cumsum(n) - n.reshape(-1)).reshape(n.shape)
-    rows = np.searchsorted(np.cumsum(seen.count), before + leading(shares, n.shape) * n)
-    return seen.low[np.minimum(rows, len(seen.low) - 1)]
+    rows = np.searchsorted(np.cumsum(summary.count), before + leading(shares, n.shape) * n)
+    return summary.low[np.minimum(rows, len(summary.low) - 1)]
 
 
-def _slack(seen: Distinct, df: float) -> Array:
+def _slack(summary: Distinct, df: float) -> Array:
     """The power of the scale at which its posterior vanishes near 0, where the commonest value decides."""
-    tied = np.maximum(seen.largest(seen.count), 0)
-    return floats(df * (seen.n - tied) + 1 - tied)
+    tied = np.maximum(summary.largest(summary.count), 0)
+    return floats(df * (summary.n - tied) + 1 - tied)
 
 
 @dataclass(frozen=True)
@@ -92,23 +95,30 @@ class StudentT(GridModel):
     def __post_init__(self) -> None:
         object.__setattr__(self, "df", checks.positive.one("df", self.df))
 
+    @property
+    def links(self) -> Mapping[str, str]:
+        return {"location": "identity", "scale": "log"}
+
+    def law(self, theta: Theta, size: Array) -> Law:
+        return continuous.StudentT(floats(self.df), theta[0], np.exp(theta[1]))
+
     def summarise(self, rows: Rows) -> Distinct:
         return distinct_rows(rows)
 
-    def problems(self, seen: Distinct) -> Mapping[str, Mask]:
+    def problems(self, summary: Distinct) -> Mapping[str, Mask]:
         return {
-            "there are no values": seen.n == 0,
-            "one value says nothing about the spread; give two or more": seen.n == 1,
+            "there are no values": summary.n == 0,
+            "one value says nothing about the spread; give two or more": summary.n == 1,
             "so many values are equal that the scale could be 0; give more digits, more values or a larger df": (
-                _slack(seen, self.df) < LEAST_SLACK
+                _slack(summary, self.df) < LEAST_SLACK
             ),
         }
 
-    def likelihood(self, seen: Distinct) -> Likelihood:
-        return StudentLikelihood(seen, self.df)
+    def likelihood(self, summary: Distinct) -> Likelihood:
+        return StudentLikelihood(summary, self.df)
 
-    def posterior(self, seen: Distinct) -> GridPosterior:
-        found = self.gridded(seen)
+    def population(self, summary: Distinct) -> GridPopulation:
+        found = self.gridded(summary)
         if self.df < 1 and np.any(found.slices.grid.halving_error > MOST_HALVING_ERROR):
             raise InputError(
                 f"With df={self.df:g}, these values form separate tight clusters, and the location could be at any of "
@@ -119,5 +129,5 @@ class StudentT(GridModel):
     def describe(self) -> str:
         return f"StudentT with {words.stated(self.df)} degrees of freedom; default prior, worth no data"
 
-    def describe_data(self, seen: Distinct) -> str:
-        return words.counted(seen.n.sum(), "value")
+    def describe_data(self, summary: Distinct) -> str:
+        return words.counted(summary.n.sum(), "value")

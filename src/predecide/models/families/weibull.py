@@ -14,12 +14,14 @@ from predecide.core.ranged import settled
 from predecide.core.ranges import Plausible
 from predecide.data.summaries.distinct import Distinct
 from predecide.distributions.families.on_logs import LogExponential, LogGamma, LogLomax
+from predecide.distributions.families.positive import WeibullLaw
 from predecide.distributions.law import Law
+from predecide.inference.family import Theta
+from predecide.inference.grid.likelihood import Likelihood, Parameters
+from predecide.inference.grid.population import GridPopulation
+from predecide.inference.grid.rates import Conjugate, RateLikelihood
 from predecide.models.censored import CensoredModel, unplaced, unspread
-from predecide.models.gridded.likelihood import Likelihood, Parameters
-from predecide.models.gridded.posterior import GridPosterior
-from predecide.models.gridded.rates import Conjugate, RateLikelihood
-from predecide.numerics.humps import LogDensity
+from predecide.numerics.density_grid import LogDensity
 from predecide.present import words
 
 NO_EARLIER_DATA = (floats(0), floats(0))
@@ -30,8 +32,8 @@ class WeibullLikelihood(RateLikelihood):
 
     in_one_sum = ("exact", "running")
 
-    def __init__(self, seen: Distinct, shape: Array | None, earlier: Pair = NO_EARLIER_DATA) -> None:
-        super().__init__(seen, None if shape is None else -np.log(shape), *earlier)
+    def __init__(self, summary: Distinct, shape: Array | None, earlier: Pair = NO_EARLIER_DATA) -> None:
+        super().__init__(summary, None if shape is None else -np.log(shape), *earlier)
         self.earlier_failures, self.earlier_time = map(self.each, earlier)
         exact, known = self.rows.kinds["exact"], self.rows.kinds["exact"] | self.rows.kinds["running"]
         self.longest = np.nan_to_num(self.each(self.rows.largest(np.where(known, self.rows.low, -np.inf))), neginf=0)
@@ -77,19 +79,19 @@ class WeibullLikelihood(RateLikelihood):
     def orders(self) -> tuple[Real, Real]:
         return self.orders_given(self.earlier_failures)
 
-    def scale_law(self, posterior: GridPosterior, *, mean: bool = False) -> Law:
+    def scale_law(self, posterior: GridPopulation, *, mean: bool = False) -> Law:
         """Of the scale, or of the mean life."""
         lowest, highest = self.orders()
         log_scale = posterior.location(offset=_log_mean_factor) if mean else posterior.location()
         return posterior.exp(log_scale, np.where(lowest < 0, -np.inf, 0), highest)
 
-    def parameters(self, posterior: GridPosterior) -> Parameters:
+    def parameters(self, posterior: GridPopulation) -> Parameters:
         laws = {"shape": partial(self.shape_law, posterior), "scale": partial(self.scale_law, posterior)}
         return laws if self.known_outer is None else laws | {"mean": partial(self.scale_law, posterior, mean=True)}
 
 
 class ExponentialLikelihood(WeibullLikelihood):
-    def parameters(self, posterior: GridPosterior) -> Parameters:
+    def parameters(self, posterior: GridPopulation) -> Parameters:
         return {
             "rate": lambda: posterior.exp(posterior.location(sign=-1), -self.orders()[1], np.inf),
             "mean": lambda: self.scale_law(posterior),
@@ -120,9 +122,15 @@ class ShapeModel(CensoredModel):
     def known_shape(self) -> Array | None:
         return None if self.shape is None else settled(self.shape)
 
-    def problems(self, seen: Distinct) -> Mapping[str, Mask]:
-        spread = unspread(seen, "give more data or a known shape") if self.shape is None else {}
-        return unplaced(seen, self.no_failures) | spread
+    def _shape(self, theta: Theta) -> Array:
+        return np.exp(theta[1]) if self.shape is None else settled(self.shape)
+
+    def moment_order(self) -> float:
+        return 0 if self.shape is None else np.inf
+
+    def problems(self, summary: Distinct) -> Mapping[str, Mask]:
+        spread = unspread(summary, "give more data or a known shape") if self.shape is None else {}
+        return unplaced(summary, self.no_failures) | spread
 
     def describe(self) -> str:
         known = "" if self.shape is None else f" with known shape {words.stated(self.shape)}"
@@ -148,19 +156,26 @@ class Weibull(ShapeModel):
     value_noun: ClassVar[str] = "time"
     of_lifetimes: ClassVar[bool] = True
 
-    def likelihood(self, seen: Distinct) -> Likelihood:
-        return WeibullLikelihood(seen, self.known_shape)
+    @property
+    def links(self) -> Mapping[str, str]:
+        return {"scale": "log"} | ({"shape": "log"} if self.shape is None else {})
+
+    def law(self, theta: Theta, size: Array) -> Law:
+        return WeibullLaw.of(theta[0], self._shape(theta))
+
+    def likelihood(self, summary: Distinct) -> Likelihood:
+        return WeibullLikelihood(summary, self.known_shape)
 
 
 @dataclass(frozen=True)
 class Weibayes(Weibull):
     """A known shape, under the prior whose bounds are the classical ones. It answers a test with no failures."""
 
-    def problems(self, seen: Distinct) -> Mapping[str, Mask]:
-        return {"there are no values": seen.n == 0}
+    def problems(self, summary: Distinct) -> Mapping[str, Mask]:
+        return {"there are no values": summary.n == 0}
 
-    def likelihood(self, seen: Distinct) -> Likelihood:
-        return WeibullLikelihood(seen, self.known_shape, (floats(1), floats(0)))
+    def likelihood(self, summary: Distinct) -> Likelihood:
+        return WeibullLikelihood(summary, self.known_shape, (floats(1), floats(0)))
 
     def describe(self) -> str:
         return f"Weibull with assumed shape {words.stated(self.shape or 1)}; the prior that gives the classical bounds"

@@ -13,7 +13,7 @@ from predecide.core.ranged import Ranged, fixed
 from predecide.data.sample import Sample
 from predecide.data.summaries.summary import Summary
 from predecide.distributions.distribution import Distribution
-from predecide.models.families.normal_posterior import NormalPosterior
+from predecide.models.families.normal_population import NormalPopulation
 from predecide.models.fit import Fit
 from predecide.models.model import Model
 
@@ -56,17 +56,17 @@ class AtRows(Model[Line]):
     def summarise(self, rows: Any) -> NoReturn:
         _refuse_data()
 
-    def problems(self, seen: Line) -> Mapping[str, Mask]:
-        places = seen.groups.astype(int)
+    def problems(self, summary: Line) -> Mapping[str, Mask]:
+        places = summary.groups.astype(int)
         return {reason: found.take(places) for reason, found in self.regression.problems.items() if found.any()}
 
-    def posterior(self, seen: Line) -> NormalPosterior:
-        return NormalPosterior(seen.mean, seen.n, seen.scale, seen.df)
+    def population(self, summary: Line) -> NormalPopulation:
+        return NormalPopulation(summary.mean, summary.n, summary.scale, summary.df)
 
     def describe(self) -> str:
         return self.regression.facts()["Model"]
 
-    def describe_data(self, seen: Line) -> str:
+    def describe_data(self, summary: Line) -> str:
         return self.regression.facts()["Data"]
 
     def describe_next(self, m: str) -> str:
@@ -86,7 +86,7 @@ class FitAtRows(Fit):
         return self.model.regression.model_name
 
     def predict(self) -> Distribution:
-        return self.ask(f"the next value of {self.model.response}", methodcaller("predictive"))
+        return self._ask(f"the next value of {self.model.response}", methodcaller("predictive"))
 
     def facts(self) -> Mapping[str, str]:
         return self.model.regression.facts()
@@ -96,7 +96,7 @@ class FitAtRows(Fit):
         regression = self.model.regression
         if regression.grouping or not regression.sample.batches:
             return {}
-        beyond = np.count_nonzero(1 / self.seen.n > regression.rows.leverages.max() * (1 + 1e-6))
+        beyond = np.count_nonzero(1 / self._summary.n > regression.rows.leverages.max() * (1 + 1e-6))
         which = f"{beyond:,} of the new rows {'lies' if beyond == 1 else 'lie'}" if self.grouping else "This point lies"
         text = f"{which} farther out than any row fitted, where the model may not hold."
         return {"extrapolation": text} if beyond else {}

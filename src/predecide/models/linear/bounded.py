@@ -104,8 +104,11 @@ class Bounded:
         rests = [floats(np.linalg.norm(each, axis=-1)) for each in left]
         correlation, slack = _correlation([each / rest[..., None] for each, rest in zip(left, rests, strict=True)])
 
-        slopes, (centres, widths) = whitened @ self._pulls, floats([side.outline() for side in box.sides()]).T
-        free = np.linalg.norm(own - slopes @ directions, axis=-1) * box.conditional_scale(np.sqrt(box.summit[2]))
+        slopes, (centres, widths) = (
+            whitened @ self._pulls,
+            floats([side.rough_location_scale() for side in box.sides()]).T,
+        )
+        free = np.linalg.norm(own - slopes @ directions, axis=-1) * box.conditional_scale(np.sqrt(box.find_mode[2]))
         return Tied(
             places=0 * fitted,
             centre=floats(fitted + scale * slopes @ centres),

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from scipy import linalg
 
 from predecide.core import checks
-from predecide.core.arrays import Array, Pair, floats, quietly
+from predecide.core.arrays import Array, Pair, floats, ignore_float_errors
 from predecide.core.errors import InputError
 from predecide.core.groups import Groups
 from predecide.data.formulas.design import Design
@@ -24,7 +24,7 @@ from predecide.distributions.joint.multivariate_t import MultivariateT
 from predecide.models.linear.least_squares import ARITHMETIC_NOISE, LeastSquares
 from predecide.models.linear.observations import observe_more
 from predecide.models.linear.vector_fit import VectorFit, refuse_groups
-from predecide.numerics.triangular import column_lengths, first_dependent, triangle
+from predecide.numerics.triangular import column_lengths, first_dependent, qr_factor
 from predecide.present.charts import Chart, Layer, Line, Plane, Points
 from predecide.present.report import Cells, Report, Table
 
@@ -58,7 +58,7 @@ class GrowthCurve:
         if (self.times is None) == (self.basis is None) or (self.times is None and self.degree != 1):
             raise InputError("Give either times= (with degree=) or basis=, to say what shape the mean curve has.")
         shapes = self.shapes[0]
-        if first_dependent(triangle(shapes), ARITHMETIC_NOISE * column_lengths(shapes)) < shapes.shape[1]:
+        if first_dependent(qr_factor(shapes), ARITHMETIC_NOISE * column_lengths(shapes)) < shapes.shape[1]:
             raise InputError("The columns of basis, or the powers of times, are collinear. Use fewer of them.")
 
     @cached_property
@@ -83,7 +83,7 @@ class GrowthCurve:
         columns = np.vander((times - times.mean()) * scaled.coef[1], size, increasing=True)
         return floats(columns), np.column_stack(powers)
 
-    @quietly
+    @ignore_float_errors
     def fit(self, data: Any, *, by: None = None) -> "GrowthCurveFit":
         """Fit to a table with a row for each unit. A row with any blank is left out and counted."""
         refuse_groups(self, by)
@@ -97,6 +97,8 @@ class GrowthCurveFit(VectorFit):
     mean 0, and serve as further predictors of those along.
     """
 
+    columns_are_times = True
+
     model_name = "GrowthCurve"
 
     def __init__(self, model: GrowthCurve, design: Design, sample: Sample[Scatter]) -> None:
@@ -108,7 +110,7 @@ class GrowthCurveFit(VectorFit):
         turned = sample.summary.combined(linalg.block_diag(np.eye(self._terms), np.hstack([self._u, self._q])))
         across = slice(self._terms, self._terms + self._u.shape[1])
         self._along = LeastSquares.of(turned, across.stop, intercept=design.formula.intercept)
-        self._across = triangle(np.vstack([np.sqrt(self.n) * turned.mean[across], turned.factor[:, across]]))
+        self._across = qr_factor(np.vstack([np.sqrt(self.n) * turned.mean[across], turned.factor[:, across]]))
 
     @property
     def coefficients(self) -> dict[str, Array]:
@@ -117,7 +119,7 @@ class GrowthCurveFit(VectorFit):
         own = linalg.solve_triangular(self._triangle[:size], self._along.coefficients[: self._terms].T)
         return dict(zip(self.design.names, (self.model.shapes[1] @ own).T, strict=True))
 
-    @quietly
+    @ignore_float_errors
     def predict(self, new: Any = None) -> CurveDistribution | FreeCurve:
         """The whole curve of one new unit, which `new` describes. Its `given` takes the points seen so far."""
         matrix, along, (points, width) = self.design.read_new(new).matrix, self._along, self._u.shape
@@ -140,7 +142,7 @@ class GrowthCurveFit(VectorFit):
         )
         return CurveDistribution(curve, self.columns, Subject("the new unit", self))
 
-    @quietly
+    @ignore_float_errors
     def update(self, data: Any) -> "GrowthCurveFit":
         """A new fit that also knows these units."""
         return GrowthCurveFit(self.model, *observe_more(self.design, self.sample, data))

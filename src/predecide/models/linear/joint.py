@@ -3,13 +3,13 @@
 import numpy as np
 
 from predecide.core import checks
-from predecide.core.arrays import Array, floats, quietly
+from predecide.core.arrays import Array, floats, ignore_float_errors
 from predecide.core.errors import InputError
 from predecide.distributions.distribution import Subject
 from predecide.distributions.joint.multivariate_t import MultivariateT
-from predecide.models.families.normal_posterior import NormalPosterior
+from predecide.models.families.normal_population import NormalPopulation
 from predecide.models.fit import Fit
-from predecide.numerics.triangular import quick_triangle
+from predecide.numerics.triangular import quick_qr_factor
 
 MOST_JOINT = 3_000  # values: their joint distribution holds a square matrix
 
@@ -17,7 +17,7 @@ MOST_JOINT = 3_000  # values: their joint distribution holds a square matrix
 def joint_t(loc: Array, whitened: Array, scale: Array, df: Array, subject: Subject) -> MultivariateT:
     """The t with shape scale²·(I + WW′), W being the `whitened` design rows."""
     _check_size(len(loc))
-    factor = quick_triangle(np.concatenate([np.eye(len(loc)), whitened.T]))
+    factor = quick_qr_factor(np.concatenate([np.eye(len(loc)), whitened.T]))
     return MultivariateT(loc, scale * factor, float(df), list(range(len(loc))), subject)
 
 
@@ -29,14 +29,14 @@ def _check_size(m: int) -> None:
         )
 
 
-@quietly
+@ignore_float_errors
 def predict_joint(fit: Fit, m: object) -> MultivariateT:
     """The joint distribution of the next `m` values of a normal fit."""
     size = int(checks.positive_count.one("m", m))
     if fit.grouping:
         raise InputError("predict_joint needs a fit without groups. Take one group with fit[key].")
-    known = fit.posteriors.single("predict_joint")
-    if not isinstance(known, NormalPosterior):
+    known = fit._populations.single("predict_joint")
+    if not isinstance(known, NormalPopulation):
         raise InputError(f"This {fit.model_name} fit has no joint region. It takes Normal, uncensored, or Regression.")
     _check_size(size)
     df = floats(np.inf) if known.df is None else known.df

@@ -15,8 +15,8 @@ from predecide.numerics.triangular import (
     first_dependent,
     inverted,
     log_determinant,
+    qr_factor,
     squared_lengths,
-    triangle,
 )
 
 ARITHMETIC_NOISE = 1e-12  # of a column's spread
@@ -41,12 +41,12 @@ class LeastSquares:
     residual_factor: Array  # (p, p) the triangle of the residuals
 
     @classmethod
-    def of(cls, seen: Scatter, width: int, *, intercept: bool) -> Self:
+    def of(cls, summary: Scatter, width: int, *, intercept: bool) -> Self:
         """From the summary of [X, Y], X being `width` columns of full rank: see `rank_problems`."""
-        mean, whole = _factored(seen, intercept)
+        mean, whole = _factored(summary, intercept)
         factor, inverse = whole[..., :width, :width], inverted(whole[..., :width, :width])
         slopes, residual_factor = inverse @ whole[..., :width, width:], whole[..., width:, width:]
-        return cls(seen.n, mean[..., :width], mean[..., width:], factor, inverse, slopes, residual_factor)
+        return cls(summary.n, mean[..., :width], mean[..., width:], factor, inverse, slopes, residual_factor)
 
     @property
     def width(self) -> int:
@@ -108,26 +108,26 @@ def _times(rows: Array, matrices: Array) -> Array:
     return (matrices.T @ rows.T).T if rows.ndim == 2 else rows @ matrices  # columns stay in one piece
 
 
-def _factored(seen: Scatter, intercept: bool) -> Pair:
+def _factored(summary: Scatter, intercept: bool) -> Pair:
     """The origin of the columns and their triangle about it, with groups first."""
-    mean, factor = seen.mean.T.copy(), np.moveaxis(seen.factor, (0, 1), (-2, -1))
-    first = np.sqrt(seen.n)[..., None] * mean
+    mean, factor = summary.mean.T.copy(), np.moveaxis(summary.factor, (0, 1), (-2, -1))
+    first = np.sqrt(summary.n)[..., None] * mean
     if intercept:
         mean[..., 0], first[..., 1:] = 0, 0
-    return mean * intercept, triangle(np.concatenate([first[..., None, :], factor], axis=-2))
+    return mean * intercept, qr_factor(np.concatenate([first[..., None, :], factor], axis=-2))
 
 
 def rank_problems(
-    seen: Scatter, terms: Sequence[str], responses: Sequence[object] = (), *, intercept: bool
+    summary: Scatter, terms: Sequence[str], responses: Sequence[object] = (), *, intercept: bool
 ) -> dict[str, Mask]:
-    """Why groups have no proper posterior, naming the column. `seen` summarises the terms, then the responses."""
+    """Why groups have no proper posterior, naming the column. `summary` summarises the terms, then the responses."""
     needed = len(terms) + len(responses)
-    mean, factor = _factored(seen, intercept)
+    mean, factor = _factored(summary, intercept)
     lengths = column_lengths(factor)
-    noise = ARITHMETIC_NOISE * lengths + STORAGE_NOISE * np.sqrt(seen.n)[..., None] * np.abs(mean)
+    noise = ARITHMETIC_NOISE * lengths + STORAGE_NOISE * np.sqrt(summary.n)[..., None] * np.abs(mean)
     first = first_dependent(factor, noise)
     found = {
-        f"there are too few complete rows; it takes at least {needed}": seen.n < needed,
+        f"there are too few complete rows; it takes at least {needed}": summary.n < needed,
         "the values are too large; use larger units": np.asarray(~np.isfinite(lengths).all(axis=-1)),
     }
     for place in np.unique(first[first < needed]):
@@ -143,9 +143,9 @@ def rank_problems(
 
 
 def require_full_rank(
-    seen: Scatter, terms: Sequence[str], responses: Sequence[object] = (), *, intercept: bool, model: str
+    summary: Scatter, terms: Sequence[str], responses: Sequence[object] = (), *, intercept: bool, model: str
 ) -> None:
     """Raise the first of `rank_problems`, for data with no groups."""
-    for reason, found in rank_problems(seen, terms, responses, intercept=intercept).items():
+    for reason, found in rank_problems(summary, terms, responses, intercept=intercept).items():
         if found:
             raise InputError(f"Cannot fit {model}: {reason}.")

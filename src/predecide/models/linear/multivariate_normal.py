@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from predecide.core import checks
-from predecide.core.arrays import Array, floats, quietly
+from predecide.core.arrays import Array, floats, ignore_float_errors
 from predecide.core.errors import InputError, listed
 from predecide.data.files import File
 from predecide.data.formulas.design import Design
@@ -40,7 +40,7 @@ class MultivariateNormal:
         [5.53, 6.46]
     """
 
-    @quietly
+    @ignore_float_errors
     def fit(self, values: Any, *, data: Any = None, by: None = None) -> "MultivariateNormalFit":
         """Fit to an array with a row for each unit, to all columns of a table, or to the named columns of `data`.
 
@@ -56,7 +56,7 @@ class MultivariateNormal:
         """The fit to a summary of a column of ones and the measurements."""
         return MultivariateNormalFit(design, sample, columns)
 
-    @quietly
+    @ignore_float_errors
     def from_summary(self, n: int, mean: ArrayLike, cov: ArrayLike, *, columns: Any = None) -> "MultivariateNormalFit":
         """Fit to the number of units, their means and their covariance matrix (divisor n − 1).
 
@@ -78,8 +78,8 @@ class MultivariateNormal:
                 "cov must be symmetric and positive definite. Check that it holds variances and covariances, not "
                 "sds, and that every correlation lies between -1 and 1."
             )
-        seen = Scatter.of_products(size, np.append(1, means), np.pad(covariance * (size - 1), (1, 0)))
-        return self.with_design(Design(_formula(names)), Sample(seen, None, floats(0)), names)
+        summary = Scatter.of_products(size, np.append(1, means), np.pad(covariance * (size - 1), (1, 0)))
+        return self.with_design(Design(_formula(names)), Sample(summary, None, floats(0)), names)
 
 
 class MultivariateNormalFit(VectorFit):
@@ -96,7 +96,7 @@ class MultivariateNormalFit(VectorFit):
         """With divisor n − 1."""
         return self._residual_cov()
 
-    @quietly
+    @ignore_float_errors
     def update(self, values: Any, *, data: Any = None) -> "MultivariateNormalFit":
         """A new fit that also knows these rows. A table's columns are matched by name, and an array's by place."""
         by_name = isinstance(self.columns[0], str) and data is None and _is_table(values)
@@ -125,7 +125,7 @@ class MultivariateNormalFit(VectorFit):
         checks.one_of("name", name, ["mean"])
         return self._unit(self.sample_mean, floats(1 / self.n), "the mean")
 
-    @quietly
+    @ignore_float_errors
     def predict_joint(self, m: int) -> MatrixT:
         """The joint distribution of the next `m` units."""
         size = int(checks.positive_count.one("m", m))

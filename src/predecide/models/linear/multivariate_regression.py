@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from predecide.core.arrays import Array, quietly
+from predecide.core.arrays import Array, ignore_float_errors
 from predecide.core.groups import Groups
 from predecide.data.formulas.design_samples import design_sample
 from predecide.data.formulas.formula import Formula
@@ -34,7 +34,7 @@ class MultivariateRegression:
     def __post_init__(self) -> None:
         Formula.parse(self.formula)
 
-    @quietly
+    @ignore_float_errors
     def fit(self, data: Any, *, by: None = None) -> "MultivariateRegressionFit":
         """Fit to a data frame, a dict of columns or a file. A row with any blank is left out and counted."""
         refuse_groups(self, by)
@@ -55,7 +55,7 @@ class MultivariateRegressionFit(VectorFit):
     def residual_cov(self) -> Array:
         return self._residual_cov()
 
-    @quietly
+    @ignore_float_errors
     def predict(self, new: Any = None) -> MultivariateT:
         """The responses of one new unit, for a dict of single values; for a table, of each row by itself."""
         matrix, single, _ = self.design.read_new(new)
@@ -64,12 +64,12 @@ class MultivariateRegressionFit(VectorFit):
             return self._unit(loc[0], 1 + leverage[0], "the new unit")
         return self._unit(loc, 1 + leverage, "each new unit")
 
-    @quietly
+    @ignore_float_errors
     def predict_joint(self, new: Any) -> MatrixT:
         """The responses at all rows of `new` together."""
         return self._units(self.design.read_new(new).matrix, "the new units")
 
-    @quietly
+    @ignore_float_errors
     def update(self, data: Any) -> "MultivariateRegressionFit":
         """A new fit that also knows these rows."""
         return MultivariateRegressionFit(*observe_more(self.design, self.sample, data))

@@ -29,12 +29,12 @@ def observe_more(design: Design, sample: Sample[Scatter], data: Any, by: Any = N
     return wider, sample.plus(later)
 
 
-def problems_of(design: Design, seen: Scatter) -> dict[str, Mask]:
-    return rank_problems(seen, design.names, design.response_names, intercept=design.formula.intercept)
+def problems_of(design: Design, summary: Scatter) -> dict[str, Mask]:
+    return rank_problems(summary, design.names, design.response_names, intercept=design.formula.intercept)
 
 
-def solved(design: Design, seen: Scatter) -> LeastSquares:
-    return LeastSquares.of(seen, len(design.names), intercept=design.formula.intercept)
+def solved(design: Design, summary: Scatter) -> LeastSquares:
+    return LeastSquares.of(summary, len(design.names), intercept=design.formula.intercept)
 
 
 @dataclass(frozen=True, eq=False)

@@ -27,12 +27,12 @@ def regression_chart(fit: "RegressionFit") -> Chart:
         return fit.posterior(fit.design.names[-1]).chart()
     if len(predictors) > 1 or not predictors or fit.design.levels:
         return observed_against_fitted(fit.rows, 0, fit.response)
-    seen = np.concatenate([rows[predictors[0]] for rows in fit.sample.rows_by_batch])
-    x = np.unique(np.quantile(seen, np.linspace(0, 1, 101), method="nearest"))
+    summary = np.concatenate([rows[predictors[0]] for rows in fit.sample.rows_by_batch])
+    x = np.unique(np.quantile(summary, np.linspace(0, 1, 101), method="nearest"))
     ahead = fit.predict({predictors[0]: x})
     layers: list[Layer] = [
         Line(x, Range(*map(np.array, ahead.interval())), "95% interval for a new value"),
         Line(x, ahead.median(), "fitted line"),
-        Points(seen, fit.rows.responses[:, 0], "rows", muted=True),
+        Points(summary, fit.rows.responses[:, 0], "rows", muted=True),
     ]
     return Plane(f"What {predictors[0]} says about {fit.response}", predictors[0], fit.response, layers)

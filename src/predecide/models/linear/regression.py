@@ -2,9 +2,9 @@
 
 from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass, field
-from typing import Any, cast
+from typing import TYPE_CHECKING, Any, cast
 
-from predecide.core.arrays import Mask, quietly, with_fields
+from predecide.core.arrays import Mask, ignore_float_errors, with_fields
 from predecide.core.errors import InputError, unknown_name
 from predecide.core.ranged import Ranged, fixed
 from predecide.core.spans import OPEN
@@ -14,13 +14,17 @@ from predecide.data.formulas.formula import Formula
 from predecide.data.rows import Rows
 from predecide.data.sample import Sample
 from predecide.data.summaries.scatter import Scatter
+from predecide.inference.population import Population
 from predecide.models.linear.bounded import Bounded, checked_bounds, ends_in_words
 from predecide.models.linear.observations import problems_of, solved
 from predecide.models.linear.regression_fit import BoundedFit, RegressionFit
-from predecide.models.linear.regression_posterior import BoundedPosterior, RegressionPosterior
+from predecide.models.linear.regression_population import BoundedPopulation, RegressionPopulation
 from predecide.models.model import Model
-from predecide.models.posterior import Posterior
 from predecide.present import words
+
+if TYPE_CHECKING:
+    from predecide.inference.leave_out.base import LeftOut
+    from predecide.inference.leave_out.cases import Cases
 
 
 @dataclass(frozen=True)
@@ -54,7 +58,7 @@ class Regression(Model[Scatter]):
         if self.bounds is not None:
             object.__setattr__(self, "bounds", checked_bounds(self.bounds))
 
-    @quietly
+    @ignore_float_errors
     def fit(self, data: Any, *, by: Any = None) -> RegressionFit:  # type: ignore[override]
         """Fit to a data frame, a dict of columns or a file. Rows with a blank are left out and counted.
 
@@ -87,15 +91,22 @@ class Regression(Model[Scatter]):
     def summarise(self, rows: Rows) -> Scatter:
         return Scatter.of_rows(self.design.matrix(rows, responses=True))
 
-    def problems(self, seen: Scatter) -> Mapping[str, Mask]:
-        return problems_of(self.design, seen)
+    def problems(self, summary: Scatter) -> Mapping[str, Mask]:
+        return problems_of(self.design, summary)
 
-    def posterior(self, seen: Scatter) -> Posterior:
-        solution, names = solved(self.design, seen), self.design.names
+    def population(self, summary: Scatter) -> Population:
+        solution, names = solved(self.design, summary), self.design.names
         if not self.bounds:
-            return RegressionPosterior(solution, names)
+            return RegressionPopulation(solution, names)
         places = {names.index(name): ends for name, ends in checked_bounds(self.bounds).items()}
-        return BoundedPosterior(solution, names, Bounded(solution, places))
+        return BoundedPopulation(solution, names, Bounded(solution, places))
+
+    def left_out(self, fit: Any, cases: "Cases") -> "LeftOut":
+        from predecide.models.linear.left_out import LinearLeftOut
+
+        if self.bounds:
+            raise InputError("The checks cannot leave rows out of a bounded Regression. Check it without the bounds.")
+        return LinearLeftOut(fit, cases)
 
     def describe(self) -> str:
         bounds = checked_bounds(self.bounds or {})
@@ -103,5 +114,5 @@ class Regression(Model[Scatter]):
         prior = f"flat prior, with the coefficient {known}" if known else "default prior, worth no data"
         return f"Regression {self.formula.strip()}; {prior}"
 
-    def describe_data(self, seen: Scatter) -> str:
-        return words.counted(seen.n.sum(), "row")
+    def describe_data(self, summary: Scatter) -> str:
+        return words.counted(summary.n.sum(), "row")

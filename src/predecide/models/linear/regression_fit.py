@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NoReturn, cast
 
 import numpy as np
 
-from predecide.core.arrays import Array, floats, quietly, unwrapped
+from predecide.core.arrays import Array, floats, ignore_float_errors, unwrapped
 from predecide.core.errors import InputError, listed
 from predecide.core.groups import Groups
 from predecide.core.ranged import fixed
@@ -19,7 +19,7 @@ from predecide.distributions.families.continuous import StudentT
 from predecide.distributions.joint.multivariate_t import MultivariateT
 from predecide.distributions.law import Law
 from predecide.distributions.transformed import Root
-from predecide.models.families.normal_posterior import AS_GOOD_AS_KNOWN
+from predecide.models.families.normal_population import AS_GOOD_AS_KNOWN
 from predecide.models.fit import Fit
 from predecide.models.linear.at_rows import AtRows, Line
 from predecide.models.linear.bounded import Bounded, Doubt
@@ -27,7 +27,7 @@ from predecide.models.linear.joint import joint_t
 from predecide.models.linear.least_squares import LeastSquares
 from predecide.models.linear.observations import FittedRows, observe_more, solved
 from predecide.models.linear.pictures import regression_chart
-from predecide.models.linear.regression_posterior import BoundedPosterior
+from predecide.models.linear.regression_population import BoundedPopulation
 from predecide.present import words
 from predecide.present.charts import Chart
 from predecide.present.report import Basis, Cells, Derived, Report, Table
@@ -40,6 +40,7 @@ class LinearFit(Fit):
     """A fitted regression. `posterior` takes the name of a coefficient, "sd" or "variance"."""
 
     model: "Regression"
+    has_predictors = True
 
     @property
     def design(self) -> Design:
@@ -50,19 +51,19 @@ class LinearFit(Fit):
         return self.design.response_names[0]
 
     @cached_property
-    @quietly
+    @ignore_float_errors
     def solution(self) -> LeastSquares:
-        return solved(self.design, self.seen)
+        return solved(self.design, self._summary)
 
     @cached_property
-    @quietly
+    @ignore_float_errors
     def rows(self) -> FittedRows:
         return FittedRows.of(self.design, self.sample, self.solution)
 
     def posterior(self, name: str) -> Distribution:
         """The distribution of a coefficient, or of the "sd" or "variance" of values about the line."""
         said = f"the coefficient {name}" if name in self.design.names else f"the {name} about the line"
-        return self.ask(said, methodcaller("parameter", name))
+        return self._ask(said, methodcaller("parameter", name))
 
     @abstractmethod
     def predict(self, new: Any = None) -> Distribution:
@@ -77,7 +78,7 @@ class LinearFit(Fit):
     def doubt(self) -> Doubt:
         """Without groups: the mean and variance of that law, in a form that is linear in the row."""
 
-    @quietly
+    @ignore_float_errors
     def predict_one(self, new: Any) -> Distribution:
         """As `predict` for exactly one row, with floats for answers even if the row comes as a table."""
         matrix = self.design.read_new(new).matrix
@@ -89,7 +90,7 @@ class LinearFit(Fit):
     def _typical_sd(self) -> float:
         return float(self.solution.scale)
 
-    @quietly
+    @ignore_float_errors
     def update(self, data: Any, *, by: Any = None) -> "RegressionFit":  # type: ignore[override]
         """A new fit that also knows these rows, which may bring new categories and groups."""
         by = self.grouping.columns if by is None and self.grouping else by
@@ -122,7 +123,7 @@ class RegressionFit(LinearFit):
         """The least-squares coefficients by name, such as "Intercept", "x", "g[b]" and "x:g[b]"."""
         return dict(zip(self.design.names, map(unwrapped, self.solution.coefficients[..., 0].T), strict=True))
 
-    @quietly
+    @ignore_float_errors
     def at(self, new: Any = None) -> Fit:
         """A normal fit at each row of `new`, which answers every call of `Fit`. Its "mean" is the line.
 
@@ -148,7 +149,7 @@ class RegressionFit(LinearFit):
         """The distribution of the response at each row of `new`: short for `at(new).predict()`."""
         return self.at(new).predict()
 
-    @quietly
+    @ignore_float_errors
     def predict_joint(self, new: Any) -> MultivariateT:
         """The joint distribution of the responses at all rows of `new`, which share the unknown coefficients."""
         if self.grouping:
@@ -189,10 +190,10 @@ class BoundedFit(LinearFit):
 
     @cached_property
     def bounded(self) -> Bounded:
-        return cast(BoundedPosterior, self.posteriors.middle()).bounded
+        return cast(BoundedPopulation, self._populations.middle()).bounded
 
     @property
-    @quietly
+    @ignore_float_errors
     def coefficients(self) -> dict[str, Any]:
         """The posterior means of the coefficients, by name."""
         if self.bounded.box.highest_order <= 1:
@@ -207,13 +208,13 @@ class BoundedFit(LinearFit):
     def outcome(self, fitted: Array, whitened: Array) -> Law:
         return self.bounded.law(fitted, whitened)
 
-    @quietly
+    @ignore_float_errors
     def predict(self, new: Any = None) -> Distribution:
         """The distribution of the response at each row of `new`. A dict of single values gives floats."""
         matrix, single, _ = self.design.read_new(new)
         rows = matrix[0] if single else matrix
         law = self.outcome(floats(self.solution.fitted(rows)[..., 0]), self.solution.whitened(rows))
-        if not np.isfinite(law.outline()).all():
+        if not np.isfinite(law.rough_location_scale()).all():
             raise InputError("The new rows lie too far out for the bounded coefficients. Check their units.")
         basis = self if single else Derived([_NewRows(len(matrix)), self])
         return Distribution(fixed(law), Subject(f"the next value of {self.response}", basis))

@@ -2,11 +2,11 @@
 
 from collections.abc import Mapping
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from predecide.core.arrays import Array, floats, quietly
+from predecide.core.arrays import Array, floats, ignore_float_errors
 from predecide.core.errors import InputError
 from predecide.data.formulas.design import Design
 from predecide.data.sample import Sample
@@ -19,6 +19,9 @@ from predecide.models.linear.observations import FittedRows, solved
 from predecide.present import words
 from predecide.present.report import Basis
 from predecide.present.result import Reportable
+
+if TYPE_CHECKING:
+    from predecide.inference.leave_out.base import LeftOut
 
 
 def next_unit(
@@ -39,7 +42,9 @@ class VectorFit(Basis, Reportable):
 
     model_name: str
 
-    @quietly
+    columns_are_times = False
+
+    @ignore_float_errors
     def __init__(self, design: Design, sample: Sample[Scatter], columns: list[Any] | None = None) -> None:
         self.design, self.sample = design, sample
         self.columns = design.response_names if columns is None else columns
@@ -58,9 +63,17 @@ class VectorFit(Basis, Reportable):
         return int(self.sample.missing)
 
     @cached_property
-    @quietly
+    @ignore_float_errors
     def rows(self) -> FittedRows:
         return FittedRows.of(self.design, self.sample, self.solution)
+
+    def _left_out(self, asker: str) -> "LeftOut":
+        from predecide.inference.leave_out.cases import Cases
+        from predecide.models.linear.left_out import LinearLeftOut
+
+        if self.columns_are_times:
+            raise InputError(f"{asker} takes no GrowthCurve. Check the units with MultivariateRegression.")
+        return LinearLeftOut(self, Cases.of(self.sample, asker))
 
     def _residual_cov(self) -> Array:
         root = self.solution.residual_factor

@@ -3,7 +3,7 @@
 import numpy as np
 
 from predecide.core import checks
-from predecide.core.arrays import Array, floats, quietly
+from predecide.core.arrays import Array, floats, ignore_float_errors
 from predecide.core.errors import InputError
 from predecide.distributions.families.continuous import Beta, Gamma, Normal
 from predecide.models.priors.prior import IntervalPrior, Prior
@@ -27,7 +27,7 @@ def _found(*settings: Array) -> list[float]:
     return [float(setting) for setting in settings]
 
 
-@quietly
+@ignore_float_errors
 def beta_prior(prior: IntervalPrior) -> Prior:
     _require(prior, checks.probability)
     score, middle = _half_width(prior), (prior.low + prior.high) / 2
@@ -44,7 +44,7 @@ def beta_prior(prior: IntervalPrior) -> Prior:
     return Prior.beta(*_found(a, matching_b(a)))
 
 
-@quietly
+@ignore_float_errors
 def gamma_prior(prior: IntervalPrior, *, of_times: bool) -> Prior:
     """The prior of a rate. With `of_times` the interval is for the mean time, which is 1 / rate."""
     _require(prior, checks.positive)

@@ -2,50 +2,24 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import partial
 from operator import methodcaller
 from typing import Any
 
 import numpy as np
 from scipy import special
 
-from predecide.core.arrays import Array, Mask, floats, quietly
+from predecide.core.arrays import Array, Mask, floats, ignore_float_errors
 from predecide.core.errors import InputError
 from predecide.data.rows import Rows
 from predecide.data.sample import Sample
 from predecide.data.summaries.summary import Events, Moments
-from predecide.distributions.law import Law
-from predecide.distributions.mixed import Mixed
+from predecide.inference.averaging import MixedPopulation
+from predecide.inference.evidence import is_proper, log_evidence
 from predecide.models.families.exponential import ExponentialFit
 from predecide.models.fit import Fit
 from predecide.models.model import Model
-from predecide.models.posterior import Posterior
-from predecide.models.priors.evidence import is_proper, log_evidence
+from predecide.models.one_sample import OneSample
 from predecide.present import words
-
-
-@dataclass(frozen=True, eq=False)
-class MixedPosterior(Posterior):
-    parts: tuple[Posterior, ...]
-    weights: tuple[Array, ...]
-
-    def _mixed(self, question: Callable[[Posterior], Law]) -> Law:
-        return Mixed(tuple(map(question, self.parts)), self.weights)
-
-    def predictive(self) -> Law:
-        return self._mixed(methodcaller("predictive"))
-
-    def total(self, m: Array) -> Law:
-        return self._mixed(methodcaller("total", m))
-
-    def fraction(self, above: Array | None, below: Array | None) -> Law:
-        return self._mixed(methodcaller("fraction", above, below))
-
-    def count(self, m: Array, above: Array | None, below: Array | None) -> Law:
-        return self._mixed(methodcaller("count", m, above, below))
-
-    def parameters(self) -> Mapping[str, Callable[[], Law]]:
-        return {name: partial(self._mixed, methodcaller("parameter", name)) for name in self.parts[0].parameters()}
 
 
 @dataclass(frozen=True)
@@ -63,7 +37,15 @@ class UnderMixture(Model[Any]):
 
     @property
     def is_estimate(self) -> bool:
-        return getattr(self.parts[0], "is_estimate", False)
+        return self.parts[0].is_estimate
+
+    @property
+    def alternatives(self) -> tuple[Model[Any], ...]:
+        return self.parts
+
+    @property
+    def family(self) -> "OneSample | None":
+        return self.parts[0].family
 
     def from_summary(self, *arguments: Any, **options: Any) -> Fit:
         """As the family's own `from_summary`."""
@@ -83,7 +65,7 @@ class UnderMixture(Model[Any]):
     def summarise(self, rows: Rows) -> Any:
         return self.parts[0].summarise(rows)
 
-    @quietly
+    @ignore_float_errors
     def fitted(self, sample: Sample[Any]) -> Fit:
         first = self.parts[0].fitted(sample)
         sample = first.sample
@@ -96,15 +78,15 @@ class UnderMixture(Model[Any]):
             )
         return (LifetimesUnderMixture if isinstance(first, ExponentialFit) else FitUnderMixture)(self, sample)
 
-    def problems(self, seen: Any) -> Mapping[str, Mask]:
-        return self.parts[0].problems(seen)
+    def problems(self, summary: Any) -> Mapping[str, Mask]:
+        return self.parts[0].problems(summary)
 
-    def posterior(self, seen: Any) -> MixedPosterior:
+    def population(self, summary: Any) -> MixedPopulation:
         scores = [
-            np.log(weight) + log_evidence(part, seen) for part, weight in zip(self.parts, self.weights, strict=True)
+            np.log(weight) + log_evidence(part, summary) for part, weight in zip(self.parts, self.weights, strict=True)
         ]
         weights = special.softmax(np.array(np.broadcast_arrays(*scores)), axis=0)
-        return MixedPosterior(tuple(part.posterior(seen) for part in self.parts), tuple(map(floats, weights)))
+        return MixedPopulation(tuple(part.population(summary) for part in self.parts), tuple(map(floats, weights)))
 
     def describe(self) -> str:
         priors = [part.describe().partition("; ")[2] for part in self.parts]
@@ -113,8 +95,8 @@ class UnderMixture(Model[Any]):
         )
         return f"{self.parts[0].describe().partition('; ')[0]}; a mixture of priors: {shares}"
 
-    def describe_data(self, seen: Any) -> str:
-        return self.parts[0].describe_data(seen)
+    def describe_data(self, summary: Any) -> str:
+        return self.parts[0].describe_data(summary)
 
     def describe_next(self, m: str) -> str:
         return self.parts[0].describe_next(m)
@@ -136,10 +118,10 @@ class FitUnderMixture(Fit):
         return self._first().model_name
 
     @property
-    @quietly
+    @ignore_float_errors
     def mixture_weights(self) -> Array:
         """The probability of each part of the prior after the data; with groups, a row for each part."""
-        return floats(self.model.posterior(self.seen).weights)
+        return floats(self.model.population(self._summary).weights)
 
     def confidence_bound(self, *arguments: Any, **options: Any) -> Any:
         """The classical bound, in which no prior plays a part."""

@@ -1,0 +1,1 @@
+"""How a posterior is found, and the questions that it answers. Nothing here knows a particular family."""

@@ -1,0 +1,43 @@
+"""The average of several populations, such as those of different families or priors."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import partial
+from operator import methodcaller
+
+from predecide.core.arrays import Array, Index
+from predecide.distributions.law import Law
+from predecide.distributions.mixed import Mixed
+from predecide.inference.population import Population
+
+
+@dataclass(frozen=True, eq=False)
+class MixedPopulation(Population):
+    """The weights may differ by group. Where one is 0, its part may be nan."""
+
+    parts: tuple[Population, ...]
+    weights: tuple[Array, ...]
+
+    def _mixed(self, question: Callable[[Population], Law]) -> Law:
+        return Mixed(tuple(map(question, self.parts)), self.weights)
+
+    def predictive(self) -> Law:
+        return self._mixed(methodcaller("predictive"))
+
+    def total(self, m: Array) -> Law:
+        return self._mixed(methodcaller("total", m))
+
+    def rows(self, groups: Index | None, size: Array | None) -> Law:
+        weights = tuple(each[..., groups] if groups is not None and each.ndim else each for each in self.weights)
+        return Mixed(tuple(part.rows(groups, size) for part in self.parts), weights)
+
+    def fraction(self, above: Array | None, below: Array | None) -> Law:
+        return self._mixed(methodcaller("fraction", above, below))
+
+    def count(self, m: Array, above: Array | None, below: Array | None) -> Law:
+        return self._mixed(methodcaller("count", m, above, below))
+
+    def parameters(self) -> Mapping[str, Callable[[], Law]]:
+        first, *others = (part.parameters() for part in self.parts)
+        shared = (name for name in first if all(name in each for each in others))
+        return {name: partial(self._mixed, methodcaller("parameter", name)) for name in shared}

@@ -1,0 +1,111 @@
+"""A family: the law of one row, given its parameters. It knows nothing of groups, designs or inference."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from typing import ClassVar, NamedTuple, TypeAlias
+
+import numpy as np
+from scipy import special
+
+from predecide.core.arrays import Array, Pair, floats
+from predecide.data.censoring import ends_of
+from predecide.data.rows import Rows
+from predecide.data.summaries.counted import Counted, exposure_of
+from predecide.data.summaries.distinct import Distinct
+from predecide.distributions.law import Law
+from predecide.numerics.special import mass_between
+
+Theta: TypeAlias = Sequence[Array]
+"""The free parameters in the order of `Family.links`, each on its link's scale, where it ranges over the whole line."""
+
+
+class Link(NamedTuple):
+    """A rising map from the values of a quantity to the whole line, and its inverse."""
+
+    apply: Callable[[Array], Array]
+    invert: Callable[[Array], Array]
+
+
+LINKS = {
+    "identity": Link(np.positive, np.positive),
+    "log": Link(np.log, np.exp),
+    "logit": Link(special.logit, special.expit),
+}
+
+
+class Observed(NamedTuple):
+    """Rows whose values lie from `low` to `high`, which are equal if exact, each in `size` trials or exposure."""
+
+    low: Array
+    high: Array
+    size: Array
+
+    @classmethod
+    def of_rows(cls, rows: Rows) -> "Observed":
+        return cls(*ends_of(rows), np.broadcast_to(exposure_of(rows), rows.size))
+
+    @classmethod
+    def of_summary(cls, rows: Distinct) -> "Observed":
+        if isinstance(rows, Counted):
+            return cls(rows.events, rows.events, rows.exposure)
+        return cls(rows.low, rows.high, np.ones(len(rows.low)))
+
+    def at(self, index: object) -> "Observed":
+        return Observed(*(column[index] for column in self))  # type: ignore[call-overload]
+
+
+def log_chance(law: Law, rows: Observed) -> Array:
+    """The log density of an exact row, and the log probability of a censored one."""
+    is_exact = rows.low == rows.high
+    if is_exact.all():
+        return law.logpdf(rows.low)
+    between = np.log(mass_between(law.tails(rows.low), law.tails(rows.high)))
+    return np.where(is_exact, law.logpdf(np.where(is_exact, rows.low, np.nan)), between) if is_exact.any() else between
+
+
+def outer_tails(law: Law, rows: Observed) -> Pair:
+    """The chances of a value at most, and at least, what each row allows."""
+    return law.cdf(rows.high), law.tails_before(rows.low)[1]
+
+
+class Family(ABC):
+    """A structure moves the first parameter from row to row. The others, such as a spread, are shared."""
+
+    is_counted: ClassVar[bool]  # whether a value counts events in some trials or exposure
+
+    @property
+    @abstractmethod
+    def links(self) -> Mapping[str, str]:
+        """The free parameters, each with the name of its link in `LINKS`."""
+
+    @abstractmethod
+    def law(self, theta: Theta, size: Array) -> Law:
+        """The law of a row. Only counts heed `size`."""
+
+    def log_likelihood(self, theta: Theta, rows: Observed) -> Array:
+        """Of each row. Censoring follows from the law's tails."""
+        return log_chance(self.law(theta, rows.size), rows)
+
+    def total(self, theta: Theta, m: Array) -> Law | None:
+        """The law of the total of m values, or of m trials or units of exposure, if it has a closed form."""
+        return self.law(theta, m) if self.is_counted else None
+
+    def log_prior_of_first(self, theta: Theta) -> Array:
+        """The default prior of one sample's first parameter, on its link's scale. Structures bring their own."""
+        return floats(0)
+
+    def log_prior_of_rest(self, theta: Theta) -> Array:
+        """The default prior of the other parameters, on their links' scales."""
+        return floats(0)
+
+    def guess(self, centre: Array, sd: Array) -> Pair:
+        """From a rough centre and sd of the values: each parameter's start, and how far off that may be."""
+        first, *rest = self.links.values()
+        inside = {"identity": centre, "log": np.maximum(centre, sd / 10 + 1e-300), "logit": np.clip(centre, 0.01, 0.99)}
+        is_scaled = first == "identity" and not self.is_counted
+        starts = [LINKS[first].apply(inside[first]), *(is_scaled * (each == "log") * np.log(sd) for each in rest)]
+        return floats(starts), floats([sd if is_scaled else 1 + 0 * sd, *(1 + 0 * sd for _ in rest)])
+
+    def moment_order(self) -> float:
+        """The order from which a new value has no moments whatever the data, since the tail's weight is in doubt."""
+        return np.inf

@@ -1,0 +1,1 @@
+"""Each row as the other rows predict it, for checks, model choice and backtests."""

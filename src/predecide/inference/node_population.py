@@ -1,0 +1,133 @@
+"""The general answer to every question: a mixture over weighted nodes. Closed forms and grids override it."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cached_property, partial
+from operator import itemgetter
+
+import numpy as np
+
+from predecide.core.arrays import Array, Index, Pair, floats
+from predecide.distributions.fractions.requirements import Content, CoverageRequirement
+from predecide.distributions.law import Law
+from predecide.inference.family import LINKS, Family, Theta
+from predecide.inference.nodes import Nodes, NodeShare
+from predecide.inference.population import Population
+from predecide.numerics.low_discrepancy import unit_points
+
+SUMS = 2**14  # quasi-random totals that stand for a total with no closed form
+MOST_TERMS = 48  # of each; a longer total is such a one, stretched to its own mean and variance
+ORDERS = (1, 2, 4)  # of the moments that losses ask about
+ONE = floats(1)
+
+
+@dataclass(frozen=True, eq=False)
+class NodePopulation(Population):
+    """Values from `family`, whose parameters are one of the `nodes`. A count is of `size` trials or exposure."""
+
+    family: Family
+    weighted: Nodes
+    size: Array | None = None
+    log_mass: Array | None = None
+
+    @property
+    def nodes(self) -> Nodes:
+        return self.weighted
+
+    @property
+    def _size(self) -> Array:
+        return ONE if self.size is None else self.size
+
+    def log_marginal(self) -> Array | None:
+        return self.log_mass
+
+    @cached_property
+    def _highest_order(self) -> Array:
+        """A mixture has only the moments that all its parts have."""
+
+        def lacking(theta: Theta) -> Array:
+            law = self.family.law(theta, ONE)
+            return np.stack([~law.has_moment(order) + 0 * theta[0] for order in ORDERS])
+
+        shares = self.nodes.mean_of(lacking, shape=(len(ORDERS),))
+        return floats(np.minimum(np.select(list(shares > 0), ORDERS, np.inf), self.family.moment_order()))
+
+    @cached_property
+    def _next(self) -> Law:
+        return self.nodes.mixture(self.family.law, self._size, highest_order=self._highest_order)
+
+    @cached_property
+    def _link(self) -> str:
+        """The scale on which values lie on the whole line."""
+        return "log" if np.all(floats(self._next.support()[0]) >= 0) else "identity"
+
+    def predictive(self) -> Law:
+        return self._next
+
+    def rows(self, groups: Index | None, size: Array | None) -> Law:
+        nodes = self.nodes if groups is None else self.nodes.take(groups)
+        order = self._highest_order if groups is None or not self.nodes.places.ndim else self._highest_order[groups]
+        return nodes.mixture(self.family.law, ONE if size is None else size, highest_order=order)
+
+    def _law_of(self, figure: Callable[..., Array], link: str, *arguments: Array) -> Law:
+        """Of figure(law of a row, *arguments)."""
+
+        def scaled(theta: Theta, size: Array, *given: Array) -> Array:
+            return LINKS[link].apply(figure(self.family.law(theta, size), *given))
+
+        return self.nodes.law_of(scaled, link, self._size, *arguments, highest_order=self._highest_order)
+
+    def parameters(self) -> Mapping[str, Callable[[], Law]]:
+        derived = {
+            "mean": partial(self._law_of, lambda law: law.mean(), self._link),
+            "sd": partial(self._law_of, lambda law: np.sqrt(law.var()), "log"),
+        }
+        own = {
+            name: partial(self.nodes.law_of, itemgetter(place), link)
+            for place, (name, link) in enumerate(self.family.links.items())
+        }
+        return derived | own
+
+    def fraction(self, above: Array | None, below: Array | None) -> Law:
+        def chances(theta: Theta, size: Array, *limits: Array) -> Pair:
+            given = iter(limits)
+            return self.family.law(theta, size).inside(
+                *(None if end is None else next(given) for end in (above, below))
+            )
+
+        return NodeShare(self.nodes, chances, (self._size, *(end for end in (above, below) if end is not None)))
+
+    def percentile(self, demand: CoverageRequirement) -> Law:
+        if not isinstance(demand, Content) or self._next.discrete:
+            return super().percentile(demand)
+        return self._law_of(Law.ppf, self._link, demand.share)
+
+    def interval(self, demand: CoverageRequirement, level: Array, side: str) -> Pair:
+        if not isinstance(demand, Content) or self._next.discrete or side == "both":
+            return super().interval(demand, level, side)
+        share = demand.share if side == "upper" else 1 - demand.share
+        return self.percentile(Content(share)).interval(level, side)
+
+    def total(self, m: Array) -> Law:
+        if np.all(m == 1) and self.size is None:
+            return self.rows(None, m)
+        some = self.nodes.components.parts_at(np.zeros(1, dtype=np.intp))
+        if self.family.total(some, ONE) is None:
+            return self.nodes.tabulated(self._sums, self._link, m, width=SUMS, highest_order=self._highest_order)
+        part: Callable[..., Law] = self.family.total  # type: ignore[assignment]
+        return self.nodes.mixture(part, m, highest_order=self._highest_order)
+
+    def _sums(self, which: Index, m: Array) -> Pair:
+        """Each total is of values from one node, and the nodes are taken in proportion to their weights."""
+        nodes, weights = self.nodes.padded(which)
+        terms, lines = np.minimum(m, MOST_TERMS), 2.0 * np.arange(len(which))[:, None]
+        choice, *points = unit_points(SUMS, int(terms.max()) + 1)
+        passed = np.cumsum(weights, axis=1) / weights.sum(axis=1, keepdims=True)
+        chosen = nodes.ravel()[np.searchsorted((passed + lines).ravel(), choice + lines)]
+        law = self.family.law(self.nodes.components.parts_at(chosen), ONE)
+        sums = floats(sum(np.where(term < terms, law.ppf(point), 0) for term, point in enumerate(points)))
+        if np.any(m > terms):
+            mean = law.mean()
+            stretched = m * mean + np.sqrt(m / terms) * (sums - terms * mean)
+            sums = np.where(m > terms, np.where(np.isfinite(mean), stretched, sums * m / terms), sums)
+        return LINKS[self._link].apply(sums), np.ones(sums.shape)

@@ -1,0 +1,84 @@
+"""What a model knows after the data: the questions that every posterior answers."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from predecide.core import checks
+from predecide.core.arrays import Array, Index, Pair, arrays_in, map_arrays, shape_of
+from predecide.core.errors import InputError, unknown_name
+from predecide.distributions.fractions.requirements import CoverageRequirement, is_next_value
+from predecide.distributions.law import Law
+
+if TYPE_CHECKING:  # the laws of counts and limits load on first use: a command's first answer needs none of them
+    from predecide.distributions.fractions.percentiles import Coverage
+    from predecide.inference.nodes import Nodes
+
+
+class Population(ABC):
+    """The laws of a model's parameters and future values. Like a law it is arrays only, at one point of the box."""
+
+    @abstractmethod
+    def predictive(self) -> Law:
+        """The next value."""
+
+    @abstractmethod
+    def parameters(self) -> Mapping[str, Callable[[], Law]]:
+        """How to get the law of each parameter, by the name that users ask for."""
+
+    @abstractmethod
+    def fraction(self, above: Array | None, below: Array | None) -> Law:
+        """The long-run fraction of values strictly between the limits, of which one may be None."""
+
+    @property
+    def nodes(self) -> "Nodes | None":
+        """The posterior as weighted values of the family's parameters, if it is held that way."""
+        return None
+
+    def log_marginal(self) -> Array | None:
+        """The log marginal likelihood, up to the constant of a prior that does not depend on the data."""
+        return None
+
+    def rows(self, groups: Index | None, size: Array | None) -> Law:
+        """The law of each of some new rows, from their groups and, for counts, their trials or exposure."""
+        if size is not None:
+            own = (
+                self if groups is None else map_arrays(self, lambda array: array[..., groups] if array.ndim else array)
+            )
+            return own.total(size)
+        return self.predictive() if groups is None else self.predictive().take(groups)
+
+    def total(self, m: Array) -> Law:
+        """The total of the next m values."""
+        raise InputError("This model has no distribution for a mean or a total of future values. Name a family.")
+
+    def count(self, m: Array, above: Array | None, below: Array | None) -> Law:
+        """How many of the next m values lie strictly between the limits."""
+        from predecide.distributions.fractions.shares import successes
+
+        return successes(m, self.fraction(above, below))
+
+    def coverage(self, demand: CoverageRequirement) -> "Coverage":
+        from predecide.distributions.fractions.percentiles import Coverage
+
+        return Coverage(self.predictive(), self.fraction, demand)
+
+    def percentile(self, demand: CoverageRequirement) -> Law:
+        """The least upper limit that meets the demand: a quantile of the population, or a future order statistic."""
+        return self.coverage(demand).percentile()
+
+    def interval(self, demand: CoverageRequirement, level: Array, side: str) -> Pair:
+        """The narrowest predictive interval that meets the demand with probability `level`."""
+        if is_next_value(demand):
+            return self.predictive().interval(level + np.zeros(shape_of(*arrays_in(demand))), side)
+        return self.coverage(demand).interval(level, side)
+
+    def parameter(self, name: str) -> Law:
+        known = self.parameters()
+        if not known:
+            raise InputError("This model has no posterior of parameters. Ask predict() about the next value instead.")
+        if checks.instance("name", name, str, "the name of a parameter") not in known:
+            raise unknown_name("parameter", name, known)
+        return known[name]()
