@@ -40,6 +40,12 @@ def are_names(values: Any) -> bool:
     return isinstance(values, list | tuple) and bool(values) and all(isinstance(name, str) for name in values)
 
 
+def with_statuses(sources: Mapping[str, Any], roles: Mapping[str, Role], data: Any) -> Mapping[str, Any]:
+    """The sources, with each flag that is given as COL=CODE taken apart."""
+    flags = (role for role in sources if roles[role].option and data is not None)
+    return {**sources, **{role: Status.parse(sources[role], partial(column_names, data)) for role in flags}}
+
+
 def observed(
     summarise: Callable[[Rows], S], sources: Mapping[str, Any], roles: Mapping[str, Role], data: Any, by: Any
 ) -> Sample[S]:
@@ -49,8 +55,7 @@ def observed(
                 raise InputError("The columns to be stacked must all be different.")
             each = (observed(summarise, {**sources, "values": name}, roles, data, by) for name in names)
             return reduce(Sample.plus, map(Sample.labelled, each, [STACKED] * len(names), names))
-        flags = (role for role in sources if roles[role].option)
-        sources = {**sources, **{role: Status.parse(sources[role], partial(column_names, data)) for role in flags}}
+        sources = with_statuses(sources, roles, data)
 
     def in_memory(table: Any) -> Sample[S]:
         rows, missing = read_rows(sources, roles, table, by)

@@ -1,6 +1,6 @@
 """A model with its data: the one facade that every family shares."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cached_property, partial
 from operator import methodcaller
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
@@ -14,6 +14,7 @@ from predecide.core.errors import InputError
 from predecide.core.groups import Groups, in_order_of
 from predecide.core.ranged import Ranged
 from predecide.core.ranges import Figure
+from predecide.data.labels import Coded, code_numbers, crossed
 from predecide.data.observing import are_names
 from predecide.data.rows import Rows
 from predecide.data.sample import Sample
@@ -22,8 +23,11 @@ from predecide.distributions.distribution import Distribution, Subject
 from predecide.distributions.fractions.requirements import Content, CoverageRequirement, is_next_value
 from predecide.distributions.law import Law
 from predecide.distributions.transformed import Divided
+from predecide.inference.family import Observed
 from predecide.inference.population import Population
+from predecide.inference.row_forecasts import RowForecasts
 from predecide.models.intervals import SIDES, checked_plan, rank_in_words
+from predecide.models.new_rows import groups_in_fit, read_new_rows
 from predecide.numerics.box import corners, figures_over
 from predecide.present import words
 from predecide.present.charts import Chart
@@ -170,6 +174,27 @@ class Fit(Basis, Reportable):
         """The law of each new row, whose codes are places in this fit's groups. A structure overrides it."""
         population = self._populations.single("Scoring rows")
         return self.model.row_laws(population, rows.codes, np.broadcast_to(exposure_of(rows), rows.size))
+
+    def _new_rows(self, values: Any, data: Any, by: Any, columns: Mapping[str, Any]) -> tuple[Rows, RowForecasts]:
+        """Later rows as they were read, blank ones too, and the forecasts for those that the fit can place.
+
+        The arguments are those of `update`. A regression or a series overrides it to read its predictors or times.
+        """
+        rows = read_new_rows(self.sample, self.model.roles, values, data, by, columns)
+        observed, groups = Observed.of_rows(rows), groups_in_fit(rows, self.grouping)
+        placed = np.flatnonzero((groups >= 0) & ~np.isnan(observed.size))
+        observed = observed if len(placed) == rows.size else observed.at(placed)
+        settings = [Coded(groups[placed], list(range(self.shape[0] if self.shape else 1)))]
+        settings += [code_numbers(observed.size.copy())] if exposure_of(rows).ndim else []
+        entries, keys = crossed(settings)
+        group, *size = floats(keys).reshape(len(keys), len(settings)).T
+        sizes = {"exposure": size[0] if size else exposure_of(rows)}
+        codes = group.astype(np.intp) if self.shape else None
+        return rows, RowForecasts(placed, observed, self._row_laws(Rows(sizes, len(keys), {}, None, codes)), entries)
+
+    def _earlier_laws(self, ahead: int) -> Iterable[RowForecasts] | None:
+        """For a series: its own rows, in blocks, each predicted from those at least `ahead` periods earlier."""
+        return None
 
     def _left_out(self, asker: str) -> "LeftOut":
         from predecide.inference.leave_out.cases import Cases

@@ -157,16 +157,36 @@ class Model(ABC, Generic[S]):
         return Fit(self, sample)
 
     @ignore_float_errors
-    def fit(self, values: Any, *, data: Any = None, by: Any = None, **columns: Any) -> Fit:
+    def fit(
+        self,
+        values: Any,
+        *,
+        data: Any = None,
+        by: Any = None,
+        pool: bool = False,
+        batch: Any = None,
+        between_sd: float | None = None,
+        **columns: Any,
+    ) -> Fit:
         """Fit the model to data. Blank values are left out and counted.
 
         Args:
             values: A list, an array or a series; or with `data`, a column's name.
             data: A data frame, a dict of columns, or the path of a file. A lazy frame is summarised by its engine.
             by: The column, or list of columns, that splits the rows into groups. Without `data`, the labels.
+            pool: Let the groups of `by` borrow from each other, as effects that are normal about a common value.
+            batch: The column, or the labels, of batches. The answers are then about values from new batches.
+            between_sd: With `pool` or `batch`, the scale of the prior on the sd between groups.
             **columns: What else the model takes, such as `trials`, `exposure` or `censored`, and `counts` for rows
                 that stand for several. Each is given as `values` is, or as one number for every row.
         """
+        if checks.one_of("pool", pool, (True, False)) or batch is not None:
+            from predecide.models.pooled.pooling import fit_pooled
+
+            return fit_pooled(
+                self, values, data=data, by=by, pool=pool, batch=batch, between_sd=between_sd, columns=columns
+            )
+        _refuse_unpooled(between_sd)
         sample = self.observe(values, data, by, columns)
         return self.fitted(sample if sample.batches else sample.without_rows())  # lets go of a file or an engine
 
@@ -181,14 +201,34 @@ class Model(ABC, Generic[S]):
         return observed(self.summarise, sources, roles, data, by)
 
     @ignore_float_errors
-    def _from_summary(self, summarise: Callable[[Rows], S], data: Any, by: Any, **sources: tuple[Any, Role]) -> Fit:
+    def _from_summary(
+        self,
+        summarise: Callable[[Rows], S],
+        data: Any,
+        by: Any,
+        pool: bool = False,
+        between_sd: float | None = None,
+        /,
+        **sources: tuple[Any, Role],
+    ) -> Fit:
         """Fit to summaries. Arrays give a group for each entry, unless `data` or `by` says how they merge."""
         roles = {name: role for name, (_, role) in sources.items()}
         rows, missing = read_rows({name: source for name, (source, _) in sources.items()}, roles, data, by)
         if data is None and by is None and rows.origins:
             dropped = np.zeros(rows.size) if rows.kept is None else floats(~rows.kept)
             rows, missing = replace(rows, groups=Groups.numbered(len(dropped)), codes=rows.positions), dropped
-        return self.fitted(Sample.of(summarise(rows), rows, missing).without_rows())
+        sample = Sample.of(summarise(rows), rows, missing).without_rows()
+        if checks.one_of("pool", pool, (True, False)):
+            from predecide.models.pooled.pooling import pooled_from_sample
+
+            return pooled_from_sample(self, sample, between_sd=between_sd)
+        _refuse_unpooled(between_sd)
+        return self.fitted(sample)
+
+
+def _refuse_unpooled(between_sd: float | None) -> None:
+    if between_sd is not None:
+        raise InputError("between_sd has no effect without pool=True or batch=. Leave it out.")
 
 
 def checked_prior(model: Model[Any], prior: object) -> Prior | None:

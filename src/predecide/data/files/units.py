@@ -60,6 +60,16 @@ def _decimal(unit: str) -> tuple[tuple[str, ...], int]:
     return tuple(measures), power
 
 
+def factor_between(unit: str | None, wanted: str | None) -> float:
+    """What turns a value in one unit into one in another. It is 1 if either is unknown."""
+    if not (unit and wanted):
+        return 1.0
+    (measures, power), (wanted_measures, wanted_power) = _decimal(unit), _decimal(wanted)
+    if measures != wanted_measures:
+        raise InputError(f"The new rows are in {unit}, but those that were fitted are in {wanted}. Convert them.")
+    return 10.0 ** (power - wanted_power)
+
+
 def measure_of(unit: str) -> tuple[str, ...]:
     """What units share if they can be converted into each other."""
     return _decimal(standard(unit))[0]

@@ -1,0 +1,16 @@
+"""Rows beside the laws that were predicted for them. Judging new rows and backtests rest on this."""
+
+from typing import NamedTuple
+
+from predecide.core.arrays import Index
+from predecide.distributions.law import Law
+from predecide.inference.family import Observed
+
+
+class RowForecasts(NamedTuple):
+    """Rows that have the same law share an entry of it, so that its limits are found once."""
+
+    positions: Index  # of the rows in their table, counted from 0 with the blanks
+    observed: Observed
+    law: Law  # with one axis, or none; an entry that cannot be predicted is nan
+    entries: Index  # each row's place on that axis
