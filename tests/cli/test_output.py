@@ -88,3 +88,11 @@ def test_a_label_that_the_terminal_cannot_show_is_spelled_out(tmp_path):
     (path := tmp_path / "sizes.csv").write_text("site,size\n" + "東,1\n東,2\n東,4\n", encoding="utf-8")
     done = run(PREDICT + " --encoding utf-8", path, env=os.environ | {"PYTHONIOENCODING": "cp1252"})
     assert done.returncode == 0 and "\\u6771" in done.stdout
+
+
+def test_a_title_heads_the_report_and_the_picture(tmp_path):
+    page, picture = tmp_path / "a.html", tmp_path / "a.svg"
+    invoke([*SUMMARY.split(), "--title", "Line 4 & 5", "--report", str(page), "--plot", str(picture)])
+    assert "<h1>Line 4 &amp; 5</h1>" in page.read_text(encoding="utf-8")
+    assert "Line 4 &amp; 5" in picture.read_text(encoding="utf-8")
+    assert "--report" in invoke([*SUMMARY.split(), "--title", "Line 4"]).stderr

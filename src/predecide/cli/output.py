@@ -11,7 +11,7 @@ from typing import Any
 import click
 
 import predecide as pre
-from predecide.cli.options import option_group
+from predecide.cli.options import option_group, refuse_unused
 from predecide.core.arrays import ignore_float_errors
 from predecide.core.errors import InputError, listed
 from predecide.present.export import as_json
@@ -34,6 +34,7 @@ output_options = option_group(
     click.option("--format", type=click.Choice(["text", "json", "csv"]), default="text", show_default=True),
     click.option("--plot", help="Save a picture as PNG, SVG or PDF.", **_TARGET),
     click.option("--report", help="Save a report as one HTML page that works offline.", **_TARGET),
+    click.option("--title", help="A heading for the report and the saved picture."),
 )
 
 
@@ -42,12 +43,16 @@ def show(result: "pre.Result", options: Mapping[str, Any], fit: "pre.Fit | None"
     """Save what was asked for, then print the result."""
     context = click.get_current_context()
     inputs = [Path(value) for value in context.params.values() if isinstance(value, str) and os.path.isfile(value)]
+    title = options["title"]
+    if not (options["plot"] or options["report"]):
+        refuse_unused({"title": title}, "without --report or --plot")
     if options["plot"]:
         from predecide.present.plotting import as_image
 
-        _save(options["plot"], as_image(result.chart(), options["plot"].suffix[1:].lower()), inputs)
+        _save(options["plot"], as_image(result.chart(), options["plot"].suffix[1:].lower(), heading=title), inputs)
     if options["report"]:
-        _save(options["report"], result.to_html(command=shlex.join(context.meta["words"])).encode(), inputs)
+        page = result.to_html(title=title, command=shlex.join(context.meta["words"]))
+        _save(options["report"], page.encode(), inputs)
 
     if options["format"] == "text":
         click.echo(str(result))

@@ -27,7 +27,9 @@ def as_fragment(report: Report) -> str:
     return _templates().get_template("fragment.html").render(report=report, most_rows=20)
 
 
-def as_page(report: Report, charts: Sequence[Chart], panel: Panel | None, command: str | None) -> str:
+def as_page(
+    report: Report, charts: Sequence[Chart], panel: Panel | None, *, title: str | None, command: str | None
+) -> str:
     from predecide.present.plotting import as_image
 
     # matplotlib escapes the text in its SVG, so that is the one thing here inserted as it is.
@@ -38,6 +40,7 @@ def as_page(report: Report, charts: Sequence[Chart], panel: Panel | None, comman
         most_rows=MOST_ROWS,
         pictures=pictures,
         panel=panel,
+        title=(title or "").strip(),
         command=command,
         version=version("predecide"),
     )

@@ -78,7 +78,7 @@ def _legend(ax: Axes, entries: list[tuple[Any, str]]) -> None:
     ax.legend(handles, labels, ncols=columns, frameon=False, **place)
 
 
-def as_image(chart: Chart, kind: str) -> bytes:
+def as_image(chart: Chart, kind: str, *, heading: str | None = None) -> bytes:
     """The chart as a "png", "svg" or "pdf" file, the same bytes each time."""
     figure, image = Figure(figsize=_size(chart), layout="constrained"), io.BytesIO()
     draw(chart, figure.add_subplot())
@@ -87,6 +87,8 @@ def as_image(chart: Chart, kind: str) -> bytes:
         "pdf": {"CreationDate": None},
     }
     with _styled(), np.errstate(all="ignore"):
+        if heading:
+            figure.suptitle(_wrapped(heading, 60), fontweight="bold")
         figure.savefig(image, format=kind, dpi=130, metadata=undated.get(kind))
     return image.getvalue()
 

@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
+from predecide.core import checks
 from predecide.core.arrays import ignore_float_errors
 from predecide.core.errors import InputError
 from predecide.core.pickling import Picklable
@@ -45,11 +46,21 @@ class Reportable(Picklable, ABC):
         return draw(self.chart(), ax)
 
     @ignore_float_errors
-    def to_html(self, *, command: str | None = None) -> str:
-        """A whole page that works offline. `command` is shown at its foot, as the way to make it again."""
+    def to_html(self, *, title: str | None = None, command: str | None = None) -> str:
+        """Make a report: one page that works offline, on a phone and on paper.
+
+        Args:
+            title: The page's heading, above the answer. Without one, the answer is the heading.
+            command: Shown at the foot, as the way to make the page again.
+
+        Returns:
+            The HTML, to be saved as UTF-8.
+        """
         from predecide.present.html import as_page
 
-        return as_page(self.report(), self.charts(), self.panel(), command)
+        if title is not None:
+            checks.instance("title", title, str, "text")
+        return as_page(self.report(), self.charts(), self.panel(), title=title, command=command)
 
     @ignore_float_errors
     def _repr_html_(self) -> str:
