@@ -42,6 +42,10 @@ from .analyses.forecast import Forecast as Forecast
 from .analyses.forecast import forecast as forecast
 from .analyses.life import Life as Life
 from .analyses.life import life as life
+from .analyses.monitoring.backtest import Backtest as Backtest
+from .analyses.monitoring.backtest import backtest as backtest
+from .analyses.monitoring.monitor import Monitoring as Monitoring
+from .analyses.monitoring.monitor import monitor as monitor
 from .analyses.perturbation.perturb import Perturbation as Perturbation
 from .analyses.perturbation.perturb import perturb as perturb
 from .analyses.trials.boundaries import Boundaries as Boundaries

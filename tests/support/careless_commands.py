@@ -10,7 +10,7 @@ from predecide.cli.main import main
 
 EXAMPLE = re.compile(r"^ +predecide ((?:.*\\\n)*.*)", re.MULTILINE)
 SLIPS = ["nan", "inf", "-3", "0", "0.5", "1e12", "1000000000000", "1e300", "1e-300", "", "ten", "1..2", "x=nan", "@9"]
-SAVING = {"plot", "report"}
+SAVING = {"plot", "report", "title"}
 
 
 def invoke(words):

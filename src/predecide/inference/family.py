@@ -7,7 +7,7 @@ from typing import ClassVar, NamedTuple, TypeAlias
 import numpy as np
 from scipy import special
 
-from predecide.core.arrays import Array, Pair, floats
+from predecide.core.arrays import Array, Mask, Pair, floats
 from predecide.data.censoring import ends_of
 from predecide.data.rows import Rows
 from predecide.data.summaries.counted import Counted, exposure_of
@@ -49,6 +49,10 @@ class Observed(NamedTuple):
         if isinstance(rows, Counted):
             return cls(rows.events, rows.events, rows.exposure)
         return cls(rows.low, rows.high, np.ones(len(rows.low)))
+
+    @property
+    def is_blank(self) -> Mask:
+        return np.asarray(np.isnan(self.low) | np.isnan(self.high) | np.isnan(self.size))
 
     def at(self, index: object) -> "Observed":
         return Observed(*(column[index] for column in self))  # type: ignore[call-overload]

@@ -192,6 +192,14 @@ class Fit(Basis, Reportable):
         codes = group.astype(np.intp) if self.shape else None
         return rows, RowForecasts(placed, observed, self._row_laws(Rows(sizes, len(keys), {}, None, codes)), entries)
 
+    def _rows_are_alike(self, rows: Rows) -> bool:
+        """Whether the group alone decides the law of each of these rows."""
+        return not self.has_predictors and bool(np.all(exposure_of(rows) == 1)) and self._earlier_laws(1) is None
+
+    def _model_names(self) -> list[str] | str:
+        """The name of the model, or of each group's."""
+        return self.model_name
+
     def _earlier_laws(self, ahead: int) -> Iterable[RowForecasts] | None:
         """For a series: its own rows, in blocks, each predicted from those at least `ahead` periods earlier."""
         return None

@@ -55,6 +55,7 @@ class Model(ABC, Generic[S]):
     value_noun: ClassVar[str] = "value"
     is_counted: ClassVar[bool] = False  # whether a value counts events in some trials or exposure
 
+    follows_time: ClassVar[bool] = False  # whether its `fit` takes `time`
     wider: ClassVar[str | None] = None  # the family to use if counts vary more than this one expects
     normal_on: ClassVar[str | None] = None  # the link on whose scale values are normal, if there is one
 

@@ -24,6 +24,7 @@ class File:
     Args:
         where: Conditions that rows must meet: "COL=VALUE", "COL!=VALUE", "COL~PATTERN", "COL!~PATTERN", or for
             numbers and dates "COL<VALUE" and its like; a list of them; or a dict of columns and their wanted values.
+        unless: Conditions, as for `where`. Rows that meet them all are left out.
         sheet: The name of a workbook's sheet, or its number from 1. Those in a list are stacked.
         sep: The character between fields.
         decimal: The decimal mark, "." or ",".
@@ -46,6 +47,7 @@ class File:
     path: str | os.PathLike[str]
     _: KW_ONLY
     where: str | Sequence[str] | Mapping[str, Any] = ()
+    unless: str | Sequence[str] | Mapping[str, Any] = ()
     sheet: str | int | Sequence[str | int] | None = None
     sep: str | None = None
     decimal: str | None = None

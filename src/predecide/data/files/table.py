@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property, partial
 
+import numpy as np
 import polars as pl
 
 from predecide.core.arrays import Array
@@ -38,7 +39,8 @@ class Table:
 
     def __init__(self, file: File, names: Sequence[str], by: Sequence[str] = ()) -> None:
         self.file, self.by = file, by
-        self._conditions = conditions(file.where)
+        self._where, self._unless = conditions(file.where), conditions(file.unless)
+        self._conditions = self._where + self._unless
         self._qualifier = None if file.qualifier == NONE else file.qualifier
         self._unit_column, _, self._unit = ("" if file.units in (None, NONE) else str(file.units)).partition("=")
         helpers = [*(each.column for each in self._conditions), *filter(None, [self._qualifier, self._unit_column])]
@@ -114,7 +116,7 @@ class Table:
         return self._frames() if self.is_large else self._held
 
     def _frames(self) -> Iterator[pl.DataFrame]:
-        selection = Selection(self._conditions)
+        selection, exclusion = Selection(self._where), Selection(self._unless)
         with_kinds = any(each.suspicion for each in self._sources.values())
         with self._reading():
             for place, source in enumerate(self._sources.values()):
@@ -123,7 +125,8 @@ class Table:
                         part = part.with_columns(pl.lit(place).alias(SOURCE))
                     if self._conditions:
                         columns = {each.column: self._text(part, each.column) for each in self._conditions}
-                        part = part.with_columns(selection.wanted(columns).alias(WANTED))
+                        is_wanted = selection.met(columns) & ~(exclusion.met(columns) & bool(self._unless))
+                        part = part.with_columns(pl.Series(WANTED, np.broadcast_to(is_wanted, len(part))))
                     yield part
             selection.check()
 

@@ -104,8 +104,9 @@ class Selection:
         self._conditions = conditions
         self._seen: dict[Condition, pl.Series] = {}
 
-    def wanted(self, columns: Mapping[str, TextColumn]) -> pl.Series:
-        return pl.Series(np.all([self._met(each, columns[each.column]) for each in self._conditions], axis=0))
+    def met(self, columns: Mapping[str, TextColumn]) -> Mask:
+        """Which rows meet them all."""
+        return np.asarray(np.all([self._met(each, columns[each.column]) for each in self._conditions], axis=0))
 
     def _met(self, condition: Condition | Comparison, column: TextColumn) -> Mask:
         """A condition on labels is decided once for each distinct cell."""

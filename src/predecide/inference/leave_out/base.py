@@ -15,6 +15,7 @@ from predecide.inference.family import Observed, log_chance, outer_tails
 from predecide.inference.leave_out.cases import Cases, Picks
 from predecide.inference.leave_out.discordancy import UNDERFLOWS, Discordancy
 from predecide.inference.leave_out.influence import BinnedInfluence, CaseInfluence
+from predecide.inference.row_forecasts import RowForecasts
 from predecide.numerics.ragged import RaggedIndex
 from predecide.present import words
 
@@ -90,18 +91,37 @@ class LeftOut:
             if len(proper := np.flatnonzero(~np.broadcast_to(self.improper(summary), rest.size))):
                 yield places[proper], self.model.population(summary.take(proper))
 
-    def refitted_figures(self, index: Index) -> Array:
-        """For these distinct rows, in order: a row each of log densities, of lower tails and of upper tails."""
-        found, codes = np.full((3, len(index)), np.nan), self.cases.codes[index]
+    def forecasts_by(self, population: Any, index: Index, groups: Index) -> RowForecasts:
+        """Of these rows, each by one group of a population."""
+        rows = self.observed.at(index)
+        settings, entries = np.unique(groups + 1j * rows.size, return_inverse=True)
+        law = self.model.row_laws(population, settings.real.astype(np.intp), settings.imag.copy())
+        return RowForecasts(self.cases.positions[index], rows, law, entries)
+
+    def _in_folds(self, index: Index, most: int) -> Iterator[tuple[Index, RowForecasts]]:
+        """Forecasts for some of these distinct rows at a time, with their places. Groups of up to `most` are exact."""
+        codes = self.cases.codes[index]
         groups = RaggedIndex(np.bincount(codes))
-        folds = np.where(groups.lengths > 10 * MOST_FOLDS, FEWEST_FOLDS, MOST_FOLDS)[codes]
+        folds = np.where(groups.lengths > most, FEWEST_FOLDS, MOST_FOLDS)[codes]
         samples, owner = np.unique(codes * MOST_FOLDS + groups.rank % folds, return_inverse=True)
         for places, population in self.populations_without(Picks(index, np.ones(len(index)), owner, len(samples))):
             held = np.flatnonzero(np.isin(owner, places))
-            rows = self.observed.at(index[held])
-            law = self.model.row_laws(population, np.searchsorted(places, owner[held]), rows.size)
-            found[:, held] = log_chance(law, rows), *outer_tails(law, rows)
+            yield held, self.forecasts_by(population, index[held], np.searchsorted(places, owner[held]))
+
+    def refitted_figures(self, index: Index) -> Array:
+        """For these distinct rows, in order: a row each of log densities, of lower tails and of upper tails."""
+        found = np.full((3, len(index)), np.nan)
+        for held, (_, rows, law, entries) in self._in_folds(index, 10 * MOST_FOLDS):
+            found[:, held] = log_chance(each := law.take(entries), rows), *outer_tails(each, rows)
         return found
+
+    def row_forecasts(self) -> Iterator[RowForecasts]:
+        """The law of every row from the others, some rows at a time."""
+        index, alike = self.distinct
+        for held, forecasts in self._in_folds(index, MOST_FOLDS):
+            rows = np.flatnonzero(np.isin(alike, held))
+            entries = forecasts.entries[np.searchsorted(held, alike[rows])]
+            yield RowForecasts(self.cases.positions[rows], self.observed.at(rows), forecasts.law, entries)
 
     @cached_property
     def _figures(self) -> Array:

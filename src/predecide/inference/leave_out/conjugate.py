@@ -1,7 +1,7 @@
 """The families whose summary gives up a row by subtraction."""
 
 from abc import abstractmethod
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from functools import cached_property
 from typing import Any
 
@@ -16,6 +16,7 @@ from predecide.inference.family import LINKS, outer_tails
 from predecide.inference.leave_out.base import LeftOut, Stretches
 from predecide.inference.leave_out.cases import Cases, Picks
 from predecide.inference.leave_out.influence import CaseInfluence, refuse_normal_measure
+from predecide.inference.row_forecasts import RowForecasts
 from predecide.numerics.threads import blocks
 
 BLOCK = 2048  # laws compared at a time
@@ -54,12 +55,17 @@ class ConjugateLeftOut(LeftOut):
         """The posterior without each row."""
         return self.model.population(self.others)
 
+    def row_forecasts(self) -> Iterator[RowForecasts]:
+        index, alike = self.distinct
+        others = self.others.take(index)
+        others = others.blanked(~np.broadcast_to(self.improper(others), len(index)))
+        law = self.fit.model.row_laws(self.fit.model.population(others), None, self.sizes[index])
+        yield RowForecasts(self.cases.positions, self.observed, law, alike)
+
     @cached_property
     def tails(self) -> Pair:
-        index, alike = self.distinct
-        rows = self.observed.at(index)
-        law = self.fit.model.row_laws(self.fit.model.population(self.others.take(index)), None, rows.size)
-        below, above = outer_tails(law, rows)
+        [forecasts], (index, alike) = self.row_forecasts(), self.distinct
+        below, above = outer_tails(forecasts.law, self.observed.at(index))
         return below[alike], above[alike]
 
     def greatest(self, values: Array) -> Array:

@@ -1,0 +1,219 @@
+"""Would the model's past predictions have come true?"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from predecide.analyses.monitoring.held_out import HeldOut
+from predecide.analyses.stated import Stated
+from predecide.core import checks
+from predecide.core.arrays import Array, floats, ignore_float_errors
+from predecide.core.errors import InputError
+from predecide.core.groups import Groups
+from predecide.core.ranges import Range
+from predecide.decisions.loss import Loss
+from predecide.decisions.stakes import one_loss
+from predecide.distributions.families.continuous import Beta
+from predecide.inference.family import outer_tails
+from predecide.inference.row_forecasts import RowForecasts
+from predecide.models.model import Model
+from predecide.present import words
+from predecide.present.charts import Chart, Layer, Line, Plane
+from predecide.present.export import NOT_EXPORTED
+from predecide.present.report import Cells, Report, Table
+from predecide.present.result import Result
+
+STATED = np.linspace(0, 1, 101)
+
+
+class _Scores(NamedTuple):
+    predicted: int
+    coverage: float
+    coverage_low: float
+    coverage_high: float
+    interval_score: float
+    realised_loss: float | None
+    expected_loss: float | None
+    pit: Array
+    observed: Array  # the share of rows below the quantile at each of `STATED`
+    is_discrete: bool
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Backtest(Result):
+    """How a model's predictions of its own rows came out. For a dict of models, each field is a dict by name.
+
+    Attributes:
+        predicted: The number of rows that could be predicted.
+        coverage: The share of them inside their interval. A censored row counts by the chance that it is inside.
+        coverage_low: With `coverage_high`, Jeffreys's 95% interval for that share.
+        interval_score: The mean width of the intervals, plus 2/(1 − level) times the distance of a miss.
+        realised_loss: With a loss: the mean cost of using `estimate` for each row.
+        expected_loss: What the model expected that to be.
+        pit: Each row's predictive rank, in row order: the middle of its range for a count or a censored row, and nan
+            if it was not predicted.
+    """
+
+    predicted: Any
+    coverage: Any
+    coverage_low: Any
+    coverage_high: Any
+    interval_score: Any
+    realised_loss: Any
+    expected_loss: Any
+    pit: Any
+    level: float
+    scores: Mapping[Any, _Scores] = field(metadata=NOT_EXPORTED)
+    how: str = field(metadata=NOT_EXPORTED)  # from which rows each was predicted
+
+    def columns(self) -> dict[str, Any]:
+        """A row for each model."""
+        names = [name for name in _Scores._fields[:7] if getattr(next(iter(self.scores.values())), name) is not None]
+        figures = {name: np.array([getattr(each, name) for each in self.scores.values()]) for name in names}
+        return {"model": list(map(words.label, self.scores)), **figures}
+
+    def _verdict(self, scores: _Scores) -> str:
+        if scores.coverage_high < self.level:
+            return "were too narrow"
+        return (
+            "held, and were wider than needed"
+            if scores.coverage_low > self.level and not scores.is_discrete
+            else "held"
+        )
+
+    def report(self) -> Report:
+        level, (best, scores) = (
+            words.stated_percent(self.level),
+            min(self.scores.items(), key=lambda pair: pair[1].interval_score),
+        )
+        whose = (
+            f"The {level} intervals"
+            if len(self.scores) == 1
+            else f'"{words.label(best)}" scores best. Its {level} intervals'
+        )
+        answer = [
+            f"{whose} {self._verdict(scores)}: {words.percent(scores.coverage)} of {words.counted(scores.predicted, 'row')} fell inside.",
+            f"Each row was predicted from {self.how}.",
+        ]
+        found = self.columns()
+        columns = {
+            "inside": Cells(found["coverage"], words.percent),
+            "95% bounds": Cells(Range(found["coverage_low"], found["coverage_high"]), words.percent),
+            **{name.replace("_", " "): Cells(found[name]) for name in _Scores._fields[4:7] if name in found},
+            "intervals": Cells(list(map(self._verdict, self.scores.values()))),
+        }
+        notes = ["A lower interval score is better: it is the width, plus a penalty for each miss."]
+        return Report(answer, [Table(columns, Groups(("model",), list(self.scores)))], notes, basis=self.basis)
+
+    def chart(self) -> Chart:
+        layers: list[Layer] = [Line(STATED, STATED, "as stated", muted=True)]
+        layers += [Line(STATED, each.observed, words.label(name)) for name, each in self.scores.items()]
+        axes = "stated chance of a value below the limit", "share of values that were"
+        return Plane("Stated against observed probability", *axes, layers, "percent", "percent")
+
+
+@ignore_float_errors
+def backtest(
+    model: Any,
+    values: Any = None,
+    *,
+    data: Any = None,
+    by: Any = None,
+    time: Any = None,
+    level: float = 0.95,
+    ahead: int = 1,
+    loss: Loss | None = None,
+    **columns: Any,
+) -> Backtest:
+    """Predict each row from the others, or from earlier ones, and see whether the stated probabilities came true.
+
+    This is predictive sample reuse (Geisser, sections 4.2 and 4.3). Past 200 different rows in a group, a model with no
+    closed form predicts each row from the other 19 of 20 folds.
+
+    Args:
+        model: A model that is not yet fitted, or a dict of them by name.
+        values: As for its `fit`; for a regression, the table.
+        data: As for `fit`.
+        by: As for `fit`.
+        time: The column that puts the rows in order. Each is then predicted from earlier ones only.
+        level: The probability of the intervals.
+        ahead: With `time`, how many periods earlier those rows are, at least.
+        loss: Also compare what `estimate` would have cost with what it was expected to cost.
+        **columns: As for `fit`. With `batch`, a row is predicted from the other batches.
+
+    Returns:
+        A `Backtest`, with the coverage, the interval score and each row's predictive rank.
+
+    Raises:
+        InputError: If the model has ranges, or no row can be predicted from the rest.
+
+    Examples:
+        >>> hours = [12, 30, 7, 150, 21, 3, 44, 9, 61, 2, 18, 5, 27, 83, 14, 6, 35, 11, 4, 52]
+        >>> found = pre.backtest({"normal": pre.Normal(), "lognormal": pre.LogNormal()}, hours, level=0.5)
+        >>> found.coverage
+        {'normal': 0.7, 'lognormal': 0.5}
+    """
+    level, steps = checks.probability.one("level", level), int(checks.positive_count.one("ahead", ahead))
+    loss = None if loss is None else one_loss("backtest", loss)
+    models = dict(model) if isinstance(model, Mapping) else {type(model).__name__: model}
+    if not models or not all(isinstance(each, Model) for each in models.values()):
+        raise InputError("model must be a model such as pre.Auto(), not a fit; or a dict of such models by name.")
+    given = {name: source for name, source in columns.items() if source is not None}
+    held = {name: HeldOut(each, values, data, by, time, given) for name, each in models.items()}
+    scores = {name: _scores(each, steps, level, loss) for name, each in held.items()}
+    figures: dict[str, Any] = {}
+    for figure in _Scores._fields[:8]:
+        by_name = {name: getattr(each, figure) for name, each in scores.items()}
+        figures[figure] = by_name if isinstance(model, Mapping) else by_name.popitem()[1]
+    fit = next(iter(held.values())).fit
+    how = "the other batches" if "batch" in given else "the others"
+    if time is not None or fit._earlier_laws(steps) is not None:
+        how = "earlier rows" if steps == 1 else f"those at least {steps} periods earlier"
+    facts = {name: text for name, text in fit.facts().items() if name == "Data" or len(models) == 1}
+    return Backtest(**figures, level=level, scores=scores, how=how, basis=Stated([], lines=facts))
+
+
+def _scores(held: HeldOut, ahead: int, level: float, loss: Loss | None) -> _Scores:
+    held.fit.model.variants().single("backtest")
+    figures = np.full((6, len(held.copies)), np.nan)
+    for forecasts in held.forecasts(ahead):
+        figures[:, forecasts.positions] = _by_row(forecasts, level, loss)
+    start, stop, inside, *of_exact = figures
+    copies = np.where(np.isnan(inside), 0, held.copies)
+    if not (n := copies.sum()):
+        raise InputError("No row can be predicted from the rest. Give more rows.")
+    hits, is_exact = np.nansum(copies * inside), (copies > 0) & ~np.isnan(of_exact[0])
+    interval_score, realised, expected = (
+        float(copies[is_exact] @ each[is_exact] / copies[is_exact].sum()) for each in of_exact
+    )
+    low, high = Beta(floats(hits + 0.5), floats(n - hits + 0.5)).interval(floats(0.95))
+    bounds = float(low) if hits > 0 else 0.0, float(high) if hits < n else 1.0
+    costs = (None, None) if loss is None else (realised, expected)
+    # A rank that is known only to lie in a range is spread evenly over it.
+    spread = [np.nansum(copies * np.clip((p - start) / np.maximum(stop - start, 1e-12), 0, 1)) / n for p in STATED]
+    is_discrete = bool(np.any(is_exact & (stop - start > 1e-6)))
+    return _Scores(
+        int(n), float(hits / n), *bounds, interval_score, *costs, (start + stop) / 2, floats(spread), is_discrete
+    )
+
+
+def _by_row(forecasts: RowForecasts, level: float, loss: Loss | None) -> list[Array]:
+    """The ends of each row's rank, whether it is inside, its interval score, and the realised and expected loss."""
+    _, rows, law, entries = forecasts
+
+    def each(figure: Array) -> Array:
+        return floats(np.broadcast_to(figure, law.shape or 1)[entries if np.prod(law.shape) > 1 else 0 * entries])
+
+    limits = law.interval(floats(level))
+    (low, high), (at_most, at_least) = map(each, limits), outer_tails(law.take(entries), rows)
+    start, value = 1 - at_least, np.where(rows.low == rows.high, rows.low, np.nan)
+    overlap = np.minimum(at_most, each(law.cdf(limits[1]))) - np.maximum(start, each(law.tails_before(limits[0])[0]))
+    is_apart = (rows.high < low) | (rows.low > high)
+    inside = np.where(np.isnan(value) & ~is_apart, np.clip(overlap / (at_most - start), 0, 1), ~is_apart) + 0 * at_most
+    score = high - low + 2 / (1 - level) * np.abs(value - np.clip(value, low, high))
+    if loss is None:
+        return [start, at_most, inside, score, 0 * value, 0 * value]
+    best = loss.best(law)
+    return [start, at_most, inside, score, loss.cost(each(best), value), each(loss.expected(law, best))]

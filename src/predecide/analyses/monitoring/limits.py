@@ -1,0 +1,87 @@
+"""The limits within which new rows, or the means or totals of their subgroups, should lie."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from predecide.core.arrays import Array, Index, Pair, floats
+from predecide.core.errors import InputError
+from predecide.data.rows import Rows
+from predecide.distributions.law import Law
+from predecide.inference.family import Observed, outer_tails
+from predecide.inference.row_forecasts import RowForecasts
+from predecide.models.fit import Fit
+from predecide.models.new_rows import groups_in_fit
+from predecide.numerics.threads import blocks
+
+BLOCK = 2**17  # rows
+MOST_SIZES = 5 * 10**6  # different sizes of subgroup, times the fit's groups
+
+
+class Limits(NamedTuple):
+    """An entry for each row that has a forecast."""
+
+    low: Array
+    high: Array
+    false_alarm: Array  # the chance of a value strictly outside them
+    tail: Array
+
+
+def limits_of(
+    fit: Fit, forecasts: RowForecasts, groups: Index | None, level: float, side: str, together: bool
+) -> Limits:
+    """`groups` has each row's group if that alone decides its law, so that the fit's own limits serve."""
+    _, observed, law, entries = forecasts
+    judged = ~np.isnan(_each(law.rough_location_scale()[0], entries)) & ~observed.is_blank
+    rows = max(int(judged.sum()), 1) if together else 1
+    if groups is None:
+        low, high = law.interval(floats(level ** (1 / rows)), side)  # Šidák's rule
+    else:
+        low, high = _of_groups(fit, groups, entries, judged, level ** (1 / rows), side, together)
+    low, high = np.broadcast_arrays(low, high)
+    false_alarm = law.tails_before(low)[0] + law.sf(high)
+    return Limits(*(_each(figure, entries) for figure in (low, high, false_alarm)), _tails(law, entries, observed))
+
+
+def _each(figure: Array, entries: Index) -> Array:
+    return floats(figure[entries] if np.size(figure) > 1 else np.full(len(entries), np.squeeze(figure)))
+
+
+def _of_groups(fit: Fit, groups: Index, entries: Index, judged: Any, level: float, side: str, together: bool) -> Pair:
+    """Together, a group's m rows share its parameters, so they get its joint limits at level^m."""
+    m = np.maximum(np.bincount(groups, judged * together, fit.shape[0] if fit.shape else 1), 1).reshape(fit.shape)
+    low, high = map(floats, fit.prediction_interval(level**m, m=m, side=side))
+    if not fit.shape:
+        return low, high
+    of_entries = np.zeros(entries.max(initial=-1) + 1, dtype=np.intp)
+    of_entries[entries] = groups
+    return low[of_entries], high[of_entries]
+
+
+def _tails(law: Law, entries: Index, observed: Observed) -> Array:
+    found = np.empty(len(entries))
+    for block in blocks(len(entries), BLOCK):
+        found[block] = np.minimum(*outer_tails(law.take(entries[block]), observed.at(block)))
+    return found
+
+
+def in_subgroups(fit: Fit, rows: Rows, members: Index, first: Index) -> RowForecasts:
+    """The forecast of each subgroup's mean, or for counts its total. `first` has a row of each."""
+    observed, groups = Observed.of_rows(rows), groups_in_fit(rows, fit.grouping)[first]
+    copies = rows.get("counts", 1) * ~observed.is_blank
+    low, high, size = (np.bincount(members, np.where(copies > 0, copies * each, 0)) for each in observed)
+    placed = np.flatnonzero((groups >= 0) & (size > 0))
+    sizes, places = np.unique(size[placed], return_inverse=True)
+    width = fit.shape[0] if fit.shape else 1
+    if len(sizes) * width > MOST_SIZES:
+        raise InputError(
+            f"The subgroups have {len(sizes):,} different sizes in {width:,} groups. Judge fewer at a time."
+        )
+    ask, divisor = (fit.predict_total, 1) if fit.model.is_counted else (fit.predict_mean, size)
+    law = ask(np.append(sizes, [] if len(sizes) else 1)[:, None]).laws.single("monitor")
+    is_asked = np.zeros((max(len(sizes), 1), width), dtype=bool)
+    is_asked[places, groups[placed]] = True
+    entries = (np.cumsum(is_asked) - 1).reshape(is_asked.shape)[places, groups[placed]]
+    return RowForecasts(
+        placed, Observed(low / divisor, high / divisor, size).at(placed), law.entries(is_asked), entries
+    )
