@@ -8,6 +8,7 @@ import click
 import numpy as np
 
 import predecide as pre
+from predecide.cli.by_column import PLAUSIBLE_OR_COLUMN, looked_up
 from predecide.cli.options import PLAUSIBLE, Decorator, option_group
 from predecide.cli.output import show
 from predecide.core import checks
@@ -28,7 +29,7 @@ cost_options = option_group(
         "--cost-if-wrong",
         multiple=True,
         metavar="NAME=COST",
-        help="Once for each action. A cost may be a range: 20..50.",
+        help="Once for each action. A cost may be a range, 20..50, or a column.",
     ),
     loss_option("the distance from the line"),
     click.option(
@@ -42,16 +43,20 @@ def loss_from(name: str, over: Any, under: Any) -> "pre.losses.Loss":
     return loss
 
 
-def costs_from(entries: Sequence[str], actions: Sequence[str]) -> list[Any]:
+def costs_from(
+    entries: Sequence[str], actions: Sequence[str], kind: click.ParamType[Any, Any] = PLAUSIBLE
+) -> list[Any]:
     """What each action costs when it is wrong, from the entries of --cost-if-wrong."""
     costs = {name: cost for name, _, cost in (entry.rpartition("=") for entry in entries)}
     if len(entries) != len(actions) or costs.keys() != set(actions):
         wanted = " ".join(f"--cost-if-wrong {action}=COST" for action in actions)
         raise pre.InputError(f"Say once what each action costs when it is wrong: {wanted}.")
-    return [
-        checks.positive.plausible(f"--cost-if-wrong {action}", PLAUSIBLE.convert(costs[action], None, None))
-        for action in actions
-    ]
+    return [checked_cost(f"--cost-if-wrong {action}", kind.convert(costs[action], None, None)) for action in actions]
+
+
+def checked_cost(flag: str, cost: Any) -> Any:
+    """A column's name passes: its values are checked when they are read."""
+    return cost if isinstance(cost, str) else checks.positive.plausible(flag, cost)
 
 
 @dataclass(frozen=True)
@@ -59,22 +64,20 @@ class Stakes:
     """Two actions with the checked options of `cost_options`. The first is right above the threshold."""
 
     names: dict[str, str]
-    loss: "pre.losses.Loss"
+    costs: Sequence[Any]
     fail_on: Sequence[str]
 
     @classmethod
     def of(cls, options: Mapping[str, Any], if_above: str, if_below: str) -> Self:
-        costs = costs_from(options["cost_if_wrong"], [if_above, if_below])
+        costs = costs_from(options["cost_if_wrong"], [if_above, if_below], PLAUSIBLE_OR_COLUMN)
         for action in options["fail_on"]:
             checks.one_of("--fail-on", action, [if_above, if_below, "impasse", "skipped"])
-        loss = loss_from(options["loss"] or LOSSES[0], *costs)
-        return cls({"above": if_above, "below": if_below}, loss, options["fail_on"])
+        return cls({"above": if_above, "below": if_below}, costs, options["fail_on"])
 
-    def settle(
-        self, quantity: "pre.Distribution", threshold: float, options: Mapping[str, Any], fit: "pre.Fit"
-    ) -> None:
+    def settle(self, quantity: "pre.Distribution", threshold: Any, options: Mapping[str, Any], fit: "pre.Fit") -> None:
         """Decide, print the decision, and exit with 3 if a verdict is one to fail on."""
-        decision = pre.decide(quantity, threshold, self.loss, names=self.names)
+        costs = (looked_up("--cost-if-wrong", cost, quantity, options, checks.positive) for cost in self.costs)
+        decision = pre.decide(quantity, threshold, loss_from(options["loss"] or LOSSES[0], *costs), names=self.names)
         show(decision, options, fit)
         if np.isin(decision.action, self.fail_on).any():
             raise SystemExit(VERDICT_MATCHED)

@@ -13,7 +13,18 @@ from predecide.core.errors import InputError, listed
 from predecide.core.groups import Groups
 from predecide.core.ranged import MONOTONE, Ranged, fixed, ranged, settled
 from predecide.core.ranges import Figure, Plausible, Range, ends
-from predecide.decisions.stakes import IMPASSE, TIE, checked_actions, finite_basis, named, tally, way_out
+from predecide.decisions.prices import paired, price
+from predecide.decisions.stakes import (
+    IMPASSE,
+    TIE,
+    checked_actions,
+    cost_cells,
+    cost_columns,
+    finite_basis,
+    named,
+    tally,
+    way_out,
+)
 from predecide.distributions.breaks import expect_rough
 from predecide.distributions.distribution import Distribution, Subject
 from predecide.distributions.families.atoms import Empirical
@@ -50,7 +61,7 @@ class Choice(Result):
     def report(self) -> Report:
         names = list(self.expected_loss)
         if isinstance(self.action, np.ndarray):
-            costs = {f'expected cost of "{name}"': Cells(loss) for name, loss in self.expected_loss.items()}
+            costs = cost_columns(self.expected_loss)
             table = Table({"action": Cells(self.action), **costs, "safest": Cells(self.safest)}, self.basis.grouping)
             return Report([f"Choices ({tally(self.action, names)})."], [table], basis=self.basis)
         answer = [f"Choose: {self.action}. It has the least expected cost."]
@@ -59,7 +70,7 @@ class Choice(Result):
                 "Impasse: no action is cheaper than all the others throughout.",
                 way_out(self.safest, self.regret),
             ]
-        table = Table({"action": Cells(names), "expected cost": Cells(list(self.expected_loss.values()))})
+        table = Table({"action": Cells(names), "expected cost": cost_cells(list(self.expected_loss.values()))})
         worth = (
             f"Learning the truth before acting would save {words.number(self.value_of_perfect_information)} on average."
         )
@@ -117,6 +128,7 @@ def choose(distribution: object, actions: Any) -> Choice:
     states = list(distribution) if isinstance(distribution, Mapping) else None
     quantity = _over_states(distribution) if isinstance(distribution, Mapping) else as_distribution(distribution)
     options = tuple(_Action(name, _checked_cost(name, actions[name], states)) for name in names)
+    options = paired(options, quantity.subject.basis.grouping, quantity.shape)
     box: Ranged[tuple[Law, Sequence[_Action]]] = quantity.laws.unordered().join(ranged(options))
 
     found = extremes(box, lambda stake: _losses_and_leads(*stake))
@@ -179,7 +191,7 @@ def _over_states(probabilities: Mapping[Any, Any]) -> Distribution:
 def _checked_cost(name: str, cost: Any, states: Sequence[Any] | None) -> Cost:
     what = f'The loss of "{name}"'
     if states is None or not (isinstance(cost, Mapping) or callable(cost)):
-        return cost if callable(cost) else checks.finite.plausible(what, cost)
+        return cost if callable(cost) else price(what, cost, checks.finite)  # type: ignore[no-any-return]
     if callable(cost) or set(cost) != set(states):
         raise InputError(
             f"{what} must be a dict with a number for each of these states, and no other: {listed(states)}."

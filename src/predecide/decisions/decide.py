@@ -17,14 +17,18 @@ from predecide.decisions.equilibrium import equilibrium
 from predecide.decisions.loss import Loss, lean
 from predecide.decisions.losses import TwoSided
 from predecide.decisions.pictures import CostRatio, equilibrium_curves, losses_by_cost_ratio
+from predecide.decisions.prices import by_group
 from predecide.decisions.sliders import decision_panel
 from predecide.decisions.stakes import (
     IMPASSE,
     TIE,
     checked_actions,
-    checked_loss,
+    cost_cells,
+    cost_columns,
     finite_basis,
+    loss_for,
     named,
+    price_columns,
     stakes,
     tally,
     way_out,
@@ -92,7 +96,7 @@ class Decision(Result):
         costs = [self._when_wrong(name, over=over) for name, over in zip(names, (True, False), strict=True)]
         if isinstance(self.action, np.ndarray):
             return Report([f"Decisions ({tally(self.action, names)})."], [self._group_table()], costs, basis=self.basis)
-        table = Table({"action": Cells(names), "expected cost": Cells(list(self.expected_loss.values()))})
+        table = Table({"action": Cells(names), "expected cost": cost_cells(list(self.expected_loss.values()))})
         advice = [way_out(self.safest, self.regret)] if self.action == IMPASSE and max(self.regret.values()) else []
         chance = f"chance above {words.stated(self.threshold)}: {words.percent(self.probability_above)}"
         subject = words.sentence(self.distribution.subject.name)
@@ -169,7 +173,8 @@ class Decision(Result):
         columns = {"action": Cells(self.action), "chance above": Cells(self.probability_above, words.percent)}
         if np.ndim(self.threshold):
             columns = {"threshold": Cells(self.threshold, words.stated)} | columns
-        columns |= {f'expected cost of "{name}"': Cells(loss) for name, loss in self.expected_loss.items()}
+        columns |= price_columns(self.loss, [f'cost of a wrong "{name}"' for name in self.expected_loss])
+        columns |= cost_columns(self.expected_loss)
         if np.any(self.action == IMPASSE):
             columns["safest"] = Cells(self.safest)
         return Table(columns, self.basis.grouping)
@@ -177,7 +182,11 @@ class Decision(Result):
 
 @ignore_float_errors
 def decide(
-    distribution: object, threshold: ArrayLike, loss: Loss, *, names: Mapping[str, str] | None = None
+    distribution: object,
+    threshold: ArrayLike | Mapping[Any, float],
+    loss: Loss,
+    *,
+    names: Mapping[str, str] | None = None,
 ) -> Decision:
     """Choose between acting as if a quantity were above a threshold and as if it were not.
 
@@ -185,16 +194,26 @@ def decide(
 
     Args:
         distribution: From a fit, from SciPy, or `Draws`.
-        threshold: One number, or one for each group.
-        loss: `over` prices a wrong "above" and `under` a wrong "below".
+        threshold: One number, or one for each group: a list in their order, or a dict or series by key.
+        loss: `over` prices a wrong "above" and `under` a wrong "below". They too may differ by group.
         names: Your words for the actions, as in `{"above": "stop", "below": "continue"}`.
+
+    Returns:
+        A `Decision`: the action of least posterior expected loss, and what each action is expected to cost.
+
+    Raises:
+        InputError: If thresholds or costs do not pair off with the groups, or the expected loss is infinite.
 
     Examples:
         >>> rate = pre.Poisson().from_summary(events=87, exposure=10).posterior("rate")
         >>> pre.decide(rate, 10, losses.Linear(under=pre.between(20, 50))).action
         'impasse'
     """
-    distribution, loss, actions = as_distribution(distribution), checked_loss(loss), _action_names(names)
+    distribution, actions = as_distribution(distribution), _action_names(names)
+    loss, threshold = (
+        loss_for(distribution, loss),
+        by_group(distribution.subject.basis.grouping, "threshold", threshold),
+    )
     at = distribution.checked("threshold", threshold, checks.positive if loss.needs_positive else checks.finite)
     box = stakes(distribution, loss)
 

@@ -10,7 +10,7 @@ from predecide.core.ranged import ranged
 from predecide.core.ranges import Figure, Range
 from predecide.decisions.loss import Loss
 from predecide.decisions.losses import Linear, TwoSided
-from predecide.decisions.stakes import checked_loss, finite_basis, require_suited
+from predecide.decisions.stakes import finite_basis, loss_for, price_columns, require_suited
 from predecide.distributions.distribution import Distribution
 from predecide.distributions.given import as_distribution
 from predecide.distributions.law import Law
@@ -44,7 +44,9 @@ class Estimate(Result):
         ]
         if self.distribution.shape:
             columns = {"estimate": Cells(self.value, context=[width]), "expected cost": Cells(self.expected_loss)}
-            table = Table(columns, self.basis.grouping)
+            table = Table(
+                price_columns(self.loss, ["cost if too high", "cost if too low"]) | columns, self.basis.grouping
+            )
             return Report([f"The estimates of {name} that cost least:"], [table], costs, basis=self.basis)
         scope = ", depending on where in your ranges the truth lies" * isinstance(self.value, Range)
         answer = [
@@ -67,14 +69,22 @@ def estimate(distribution: object, loss: Loss) -> Estimate:
 
     Args:
         distribution: From a fit, from SciPy, or `Draws`.
-        loss: `over` prices an estimate that is too high and `under` one that is too low.
+        loss: `over` prices an estimate that is too high and `under` one that is too low. They may differ by group:
+            a list in the order of the groups, or a dict or series by key.
+
+    Returns:
+        An `Estimate`: the Bayes estimate under this loss, and its expected loss.
+
+    Raises:
+        InputError: If costs do not pair off with the groups, or no estimate has a least, finite expected loss.
 
     Examples:
         >>> demand = pre.Poisson().from_summary(events=172, exposure=20).predict_total(3)
         >>> pre.estimate(demand, losses.Linear(over=1, under=9)).value
         33.0
     """
-    distribution, loss = as_distribution(distribution), checked_loss(loss)
+    distribution = as_distribution(distribution)
+    loss = loss_for(distribution, loss)
     require_suited(distribution, loss)
     # The least expected loss is a measure of spread, which need not move one way with a prior mean.
     box = distribution.laws.unordered().join(ranged(loss) if isinstance(loss, TwoSided) else ranged(loss).unordered())

@@ -1,6 +1,7 @@
 """What every loss can do, by general methods; and sums and multiples of losses."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from functools import partial
 from numbers import Real as RealNumber
@@ -10,20 +11,21 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from predecide.core import checks
-from predecide.core.arrays import Array, Pair, Real, floats, ignore_float_errors, unwrapped
+from predecide.core.arrays import Array, Pair, Real, floats, ignore_float_errors, shape_of, unwrapped
 from predecide.core.ranged import MONOTONE, ranged, settled
 from predecide.core.ranges import Plausible, Range
 from predecide.decisions.cheapest import cheapest
+from predecide.decisions.prices import differs_by_group, paired, price, price_in_words
 from predecide.distributions.breaks import expect_rough
 from predecide.distributions.law import Cut, Law
 from predecide.numerics.roots import Function
-from predecide.present import words
 
 
 class Loss(ABC):
     """The cost of an error, as a function of the estimate and the truth."""
 
     __array_ufunc__ = None
+    __pandas_priority__ = 5000  # so that series * loss comes here whole
 
     @abstractmethod
     def cost(self, estimate: Array, truth: Array) -> Array:
@@ -36,15 +38,18 @@ class Loss(ABC):
     @ignore_float_errors
     def __call__(self, estimate: ArrayLike, truth: ArrayLike) -> Any:
         loss = ranged(self).single("Calling a loss")
-        return unwrapped(loss.cost(checks.numbers("estimate", estimate), checks.numbers("truth", truth)))
+        guess, actual = checks.numbers("estimate", estimate), checks.numbers("truth", truth)
+        if differs_by_group(loss):
+            loss = paired(loss, None, shape_of(checks.fitting("estimate", guess, actual.shape), actual))
+        return unwrapped(loss.cost(guess, actual))
 
     def __add__(self, other: object) -> "Loss":
         return Sum((self, other)) if isinstance(other, Loss) else NotImplemented
 
     def __mul__(self, factor: object) -> "Loss":
-        if not isinstance(factor, RealNumber | Range):
+        if not isinstance(factor, RealNumber | Range | Collection) or isinstance(factor, str):
             return NotImplemented
-        return Scaled(self, checks.positive.plausible("The factor of a loss", factor))
+        return Scaled(self, price("The factor of a loss", factor))
 
     __rmul__ = __mul__
 
@@ -129,7 +134,7 @@ class Scaled(Loss):
         return self.loss.best(law)
 
     def in_words(self, *, over: bool, gap: str) -> str:
-        return f"{words.stated(self.factor)} times ({self.loss.in_words(over=over, gap=gap)})"
+        return f"{price_in_words(self.factor)} times ({self.loss.in_words(over=over, gap=gap)})"
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 `over` is the cost of erring on the high side: an estimate that is too high, or acting as if the quantity were above a
 threshold when it is not. `under` is the cost of erring on the low side. Losses can be added and multiplied by numbers.
+For `decide` and `estimate`, a cost may differ by group: a list in the order of the groups, or a dict or series by key.
 
 Examples:
     >>> loss = 2 * losses.Linear(under=3) + losses.Quadratic(over=4)
@@ -12,7 +13,7 @@ Examples:
 from abc import abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -25,6 +26,7 @@ from predecide.core.ranges import Plausible, ends
 from predecide.decisions.loss import Loss, lean
 from predecide.decisions.loss import Scaled as Scaled
 from predecide.decisions.loss import Sum as Sum
+from predecide.decisions.prices import price, price_in_words
 from predecide.distributions.law import Cut, Law
 from predecide.numerics.roots import newton
 from predecide.numerics.special import exp_remainder
@@ -37,12 +39,12 @@ __all__ = ["Constant", "Custom", "Linear", "Linex", "Loss", "Multiplicative", "Q
 class TwoSided(Loss):
     """A loss with one shape, and a price for each side."""
 
-    over: Plausible = field(default=1.0, metadata=MONOTONE)
-    under: Plausible = field(default=1.0, metadata=MONOTONE)
+    over: Plausible | Any = field(default=1.0, metadata=MONOTONE)
+    under: Plausible | Any = field(default=1.0, metadata=MONOTONE)
 
     def __post_init__(self) -> None:
         for name in ("over", "under"):
-            object.__setattr__(self, name, checks.positive.plausible(name, getattr(self, name)))
+            object.__setattr__(self, name, price(name, getattr(self, name)))
 
     @abstractmethod
     def unit_cost(self, estimate: Array, truth: Array) -> Array:
@@ -64,7 +66,7 @@ class TwoSided(Loss):
         return settled(self.over) * units[0], settled(self.under) * units[1]
 
     def in_words(self, *, over: bool, gap: str) -> str:
-        return f"{words.stated(self.over if over else self.under)} {self.unit_in_words(gap)}".rstrip()
+        return f"{price_in_words(self.over if over else self.under)} {self.unit_in_words(gap)}".rstrip()
 
     def balancing_quantile(self, law: Law) -> Array:
         """Where over·P(X ≤ t) reaches under·P(X > t)."""

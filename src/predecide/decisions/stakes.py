@@ -6,20 +6,37 @@ from typing import Any
 import numpy as np
 
 from predecide.core import checks
-from predecide.core.arrays import Array, Mask, floats, unwrapped
+from predecide.core.arrays import Array, Mask, floats, ignore_float_errors, unwrapped
 from predecide.core.errors import InputError
 from predecide.core.ranged import Ranged, ranged
+from predecide.core.ranges import Figure, ends
 from predecide.decisions.loss import Loss
+from predecide.decisions.losses import TwoSided
+from predecide.decisions.prices import differs_by_group, paired
 from predecide.distributions.distribution import Distribution
 from predecide.distributions.law import Law
 from predecide.present import words
-from predecide.present.report import Basis, Derived
+from predecide.present.report import Basis, Cells, Derived
 
 IMPASSE, SKIPPED = "impasse", "skipped"
 TIE = 1e-12  # expected losses that agree to this, relatively, are equal
 
 
 def checked_loss(loss: object) -> Loss:
+    """For a caller that takes the same costs throughout."""
+    if differs_by_group(found := _any_loss(loss)):
+        raise InputError(
+            "Costs may differ by group only in decide, estimate and choose. Here, give one number for each."
+        )
+    return found
+
+
+def loss_for(distribution: Distribution, loss: object) -> Loss:
+    """The loss, with any costs by group in the order of the distribution's groups."""
+    return paired(_any_loss(loss), distribution.subject.basis.grouping, distribution.shape)
+
+
+def _any_loss(loss: object) -> Loss:
     return checks.instance("loss", loss, Loss, "a loss such as losses.Linear(over=1, under=5)")  # type: ignore[type-abstract]
 
 
@@ -82,12 +99,40 @@ def tally(actions: Any, names: Sequence[str]) -> str:
     return ", ".join(f"{name}: {count:,}" for name, count in counts.items() if count)
 
 
+def cost_cells(costs: Sequence[Figure]) -> Cells:
+    """One column of costs, with as many digits as it takes to tell them apart."""
+    return Cells(list(costs), context=[least_gap(costs)])
+
+
+def cost_columns(costs: Mapping[str, Figure]) -> dict[str, Cells]:
+    """A column for each action, with as many digits as it takes to tell apart the costs in a row."""
+    gap = least_gap(list(costs.values()))
+    return {f'expected cost of "{name}"': Cells(cost, context=[gap]) for name, cost in costs.items()}
+
+
+@ignore_float_errors
+def least_gap(figures: Sequence[Figure]) -> Array:
+    """For each group, the least difference between two figures that do not tie; inf if all do."""
+    ordered = np.sort(np.broadcast_arrays(*(end for figure in figures for end in ends(figure))), axis=0)
+    gaps = np.diff(ordered, axis=0)
+    gap = np.where(gaps > TIE * np.abs(ordered[1:]), gaps, np.inf).min(axis=0)
+    # A wide gap needs no more digits, and as a spread it would have a tiny cost printed as 0.
+    return floats(np.where(gap > 1e3 * np.abs(ordered).min(axis=0), np.inf, gap))
+
+
+def price_columns(loss: Loss, headings: Sequence[str]) -> dict[str, Cells]:
+    """The prices of erring high and low, if they differ by group."""
+    prices = zip(headings, (loss.over, loss.under), strict=True) if isinstance(loss, TwoSided) else ()
+    return {heading: Cells(cost, words.stated) for heading, cost in prices if np.ndim(cost)}
+
+
 def way_out(safest: str, regret: Mapping[str, Any]) -> str:
     """The next step after an impasse."""
+    gap = float(least_gap(list(regret.values())))
     others = "; ".join(
-        f'"{name}", up to {words.number(floats(most))}' for name, most in regret.items() if name != safest
+        f'"{name}", up to {words.number(floats(most), gap)}' for name, most in regret.items() if name != safest
     )
     return (
-        f"If you must choose now: {safest}. It costs at most {words.number(floats(regret[safest]))} more than "
+        f"If you must choose now: {safest}. It costs at most {words.number(floats(regret[safest]), gap)} more than "
         f"the best action; {others}."
     )

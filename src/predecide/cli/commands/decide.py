@@ -4,16 +4,17 @@ from typing import Any
 
 import click
 
+from predecide.cli.by_column import NUMBER_OR_COLUMN, looked_up
 from predecide.cli.fitting import fit_options, formula_options, timing_options
-from predecide.cli.options import NUMBER
 from predecide.cli.output import output_options
 from predecide.cli.quantities import quantity_from, quantity_options
 from predecide.cli.stakes import Stakes, cost_options
+from predecide.core import checks
 
 
 @click.command("decide")
 @quantity_options
-@click.option("--threshold", type=NUMBER, required=True, help="The line that separates the two actions.")
+@click.option("--threshold", type=NUMBER_OR_COLUMN, required=True, help="The line that separates the two actions.")
 @click.option("--if-above", default="above", metavar="NAME", help="The right action if it is above the line.")
 @click.option("--if-below", default="below", metavar="NAME", help="The right action if it is not.")
 @cost_options
@@ -21,8 +22,10 @@ from predecide.cli.stakes import Stakes, cost_options
 @fit_options
 @timing_options
 @output_options
-def command(about: str, m: float | None, threshold: float, if_above: str, if_below: str, **options: Any) -> None:
+def command(about: str, m: float | None, threshold: Any, if_above: str, if_below: str, **options: Any) -> None:
     """Which action costs least?
+
+    The threshold and each cost may be a column, with one value in each group of --by; or a column of the --new file.
 
     \b
     Example:
@@ -31,4 +34,4 @@ def command(about: str, m: float | None, threshold: float, if_above: str, if_bel
     """
     stakes = Stakes.of(options, if_above, if_below)
     fit, quantity = quantity_from(options, about, m)
-    stakes.settle(quantity, threshold, options, fit)
+    stakes.settle(quantity, looked_up("--threshold", threshold, quantity, options, checks.finite), options, fit)
