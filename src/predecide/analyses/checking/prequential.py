@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from predecide.core.arrays import Array, Index, Mask, floats
-from predecide.data.summaries.summary import merged
 from predecide.inference.leave_out.base import LeftOut, Stretches
 from predecide.inference.leave_out.cases import Picks
+from predecide.inference.leave_out.earlier import running_summaries
 from predecide.numerics.ragged import RaggedIndex
 from predecide.numerics.roots import first_whole
 
@@ -56,15 +56,6 @@ def _stretches(candidate: LeftOut, index: Index, weights: Array, scored: Mask) -
 def _so_far(candidate: LeftOut, stretches: Picks, codes: Index) -> Any:
     """The summary of a group up to the end of each stretch. For the last, which has most rows, the fit has it."""
     goes_on = np.append(codes[1:] == codes[:-1], False)
-    earlier = [_running(candidate.summary(stretches.only(goes_on)), codes[goes_on])] if goes_on.any() else []
+    earlier = [running_summaries(candidate.summary(stretches.only(goes_on)), codes[goes_on])] if goes_on.any() else []
     places = np.where(goes_on, len(candidate.cases.runs) + np.cumsum(goes_on) - 1, codes)
     return candidate.whole.stacked([candidate.whole, *earlier]).take(places)
-
-
-def _running(summaries: Any, codes: Index) -> Any:
-    """Each summary merged with those before it in its group, by doubling the reach."""
-    places, reach = np.arange(len(codes)), 1
-    while len(later := reach + np.flatnonzero(codes[reach:] == codes[:-reach])):
-        summaries = merged([summaries, summaries.take(later - reach)], [places, later], len(codes))
-        reach *= 2
-    return summaries
