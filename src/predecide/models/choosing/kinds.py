@@ -1,0 +1,66 @@
+"""The kind of a column, which is all that `Auto` settles for every group at once, and the families that suit it."""
+
+from collections.abc import Collection
+from enum import Enum
+
+import numpy as np
+
+from predecide.core.arrays import Array
+from predecide.data.censoring import ends_of
+from predecide.data.rows import Rows
+from predecide.models.choosing.spread import spread_of
+
+TOO_TIGHT = 0.001  # the lower tail of the spread test under which whole numbers are measurements
+TOO_WIDE = 50.0  # and the variance over the mean above which they are, such as amounts in cents
+LARGE = 30  # counts from here up may as well be measurements
+
+
+class Kind(Enum):
+    OUTCOMES = "yes or no"
+    TRIALS = "successes in trials"
+    EXPOSURES = "events in an exposure"
+    COUNTS = "counts"
+    MEASUREMENTS = "measurements"  # some may be non-detects
+    LIFETIMES = "lifetimes"  # some are known only to pass a limit, or to lie between two
+
+
+def kind_of_roles(roles: Collection[str]) -> Kind | None:
+    """The kind that the columns given to `fit` settle, whatever the values."""
+    return Kind.TRIALS if "trials" in roles else Kind.EXPOSURES if "exposure" in roles else None
+
+
+def kind_of(rows: Rows) -> Kind:
+    """Of the values in rows that `Normal`, `Binomial` or `Poisson` has read."""
+    if kind := kind_of_roles(rows.columns):
+        return kind
+    low, high = ends_of(rows)
+    if np.any((low < high) & (low > -np.inf)):
+        return Kind.LIFETIMES
+    if not are_counts(low):
+        return Kind.MEASUREMENTS
+    if low.max() <= 1:
+        return Kind.OUTCOMES
+    least, spread = low.min(), spread_of(rows, of_trials=False)
+    too_tight = (least > 0 and spread.p_below < TOO_TIGHT) or (least >= LARGE and spread.ratio < 0.1)
+    return Kind.MEASUREMENTS if too_tight or spread.ratio > TOO_WIDE else Kind.COUNTS
+
+
+def are_counts(values: Array) -> bool:
+    """Whether they are whole numbers from 0 up. Past 2⁵³ every double is whole."""
+    if not values.size or not all(np.all(some == np.floor(some)) for some in (values[:100], values)):
+        return False
+    return bool(values.min() >= 0 and values.max() < 2**53)
+
+
+def families_for(rows: Rows) -> tuple[str, ...]:
+    """The names in the registry of the families that suit these rows and can take them all, the plainest first."""
+    kind, (low, high) = kind_of(rows), ends_of(rows)
+    if kind is Kind.OUTCOMES:
+        return ("Binomial",)
+    if kind is Kind.TRIALS:
+        return ("Binomial", "BetaBinomial")
+    if kind in (Kind.COUNTS, Kind.EXPOSURES):
+        return ("Poisson", "NegativeBinomial")
+    if np.any((high <= 0) | ((low < 0) & (low > -np.inf))):
+        return ("Normal",)
+    return ("Weibull", "LogNormal") if kind is Kind.LIFETIMES else ("Normal", "LogNormal", "Gamma")
