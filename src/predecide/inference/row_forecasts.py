@@ -2,7 +2,9 @@
 
 from typing import NamedTuple
 
-from predecide.core.arrays import Index
+import numpy as np
+
+from predecide.core.arrays import Array, Index, floats
 from predecide.distributions.law import Law
 from predecide.inference.family import Observed
 
@@ -14,3 +16,8 @@ class RowForecasts(NamedTuple):
     observed: Observed
     law: Law  # with one axis, or none; an entry that cannot be predicted is nan
     entries: Index  # each row's place on that axis
+
+
+def each_row(figure: Array, entries: Index) -> Array:
+    """A figure of each entry of a law, for each row."""
+    return floats(figure[entries] if np.size(figure) > 1 else np.full(len(entries), np.squeeze(figure)))

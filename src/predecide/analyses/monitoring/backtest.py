@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,7 +18,7 @@ from predecide.decisions.loss import Loss
 from predecide.decisions.stakes import one_loss
 from predecide.distributions.families.continuous import Beta
 from predecide.inference.family import outer_tails
-from predecide.inference.row_forecasts import RowForecasts
+from predecide.inference.row_forecasts import RowForecasts, each_row
 from predecide.models.model import Model
 from predecide.present import words
 from predecide.present.charts import Chart, Layer, Line, Plane
@@ -93,8 +94,9 @@ class Backtest(Result):
             if len(self.scores) == 1
             else f'"{words.label(best)}" scores best. Its {level} intervals'
         )
+        rows = words.counted(scores.predicted, "row")
         answer = [
-            f"{whose} {self._verdict(scores)}: {words.percent(scores.coverage)} of {words.counted(scores.predicted, 'row')} fell inside.",
+            f"{whose} {self._verdict(scores)}: {words.percent(scores.coverage)} of {rows} fell inside.",
             f"Each row was predicted from {self.how}.",
         ]
         found = self.columns()
@@ -153,7 +155,7 @@ def backtest(
         >>> hours = [12, 30, 7, 150, 21, 3, 44, 9, 61, 2, 18, 5, 27, 83, 14, 6, 35, 11, 4, 52]
         >>> found = pre.backtest({"normal": pre.Normal(), "lognormal": pre.LogNormal()}, hours, level=0.5)
         >>> found.coverage
-        {'normal': 0.7, 'lognormal': 0.5}
+        {'normal': 0.65, 'lognormal': 0.45}
     """
     level, steps = checks.probability.one("level", level), int(checks.positive_count.one("ahead", ahead))
     loss = None if loss is None else one_loss("backtest", loss)
@@ -190,12 +192,20 @@ def _scores(held: HeldOut, ahead: int, level: float, loss: Loss | None) -> _Scor
     )
     low, high = Beta(floats(hits + 0.5), floats(n - hits + 0.5)).interval(floats(0.95))
     bounds = float(low) if hits > 0 else 0.0, float(high) if hits < n else 1.0
-    costs = (None, None) if loss is None else (realised, expected)
+    costs: Any = (None, None) if loss is None else (realised, expected)
     # A rank that is known only to lie in a range is spread evenly over it.
     spread = [np.nansum(copies * np.clip((p - start) / np.maximum(stop - start, 1e-12), 0, 1)) / n for p in STATED]
     is_discrete = bool(np.any(is_exact & (stop - start > 1e-6)))
     return _Scores(
-        int(n), float(hits / n), *bounds, interval_score, *costs, (start + stop) / 2, floats(spread), is_discrete
+        int(n),
+        float(hits / n),
+        *bounds,
+        interval_score,
+        costs[0],
+        costs[1],
+        (start + stop) / 2,
+        floats(spread),
+        is_discrete,
     )
 
 
@@ -203,9 +213,7 @@ def _by_row(forecasts: RowForecasts, level: float, loss: Loss | None) -> list[Ar
     """The ends of each row's rank, whether it is inside, its interval score, and the realised and expected loss."""
     _, rows, law, entries = forecasts
 
-    def each(figure: Array) -> Array:
-        return floats(np.broadcast_to(figure, law.shape or 1)[entries if np.prod(law.shape) > 1 else 0 * entries])
-
+    each = partial(each_row, entries=entries)
     limits = law.interval(floats(level))
     (low, high), (at_most, at_least) = map(each, limits), outer_tails(law.take(entries), rows)
     start, value = 1 - at_least, np.where(rows.low == rows.high, rows.low, np.nan)

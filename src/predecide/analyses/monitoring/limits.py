@@ -6,10 +6,11 @@ import numpy as np
 
 from predecide.core.arrays import Array, Index, Pair, floats
 from predecide.core.errors import InputError
+from predecide.core.ranges import ends
 from predecide.data.rows import Rows
 from predecide.distributions.law import Law
 from predecide.inference.family import Observed, outer_tails
-from predecide.inference.row_forecasts import RowForecasts
+from predecide.inference.row_forecasts import RowForecasts, each_row
 from predecide.models.fit import Fit
 from predecide.models.new_rows import groups_in_fit
 from predecide.numerics.threads import blocks
@@ -32,7 +33,7 @@ def limits_of(
 ) -> Limits:
     """`groups` has each row's group if that alone decides its law, so that the fit's own limits serve."""
     _, observed, law, entries = forecasts
-    judged = ~np.isnan(_each(law.rough_location_scale()[0], entries)) & ~observed.is_blank
+    judged = ~np.isnan(each_row(law.rough_location_scale()[0], entries)) & ~observed.is_blank
     rows = max(int(judged.sum()), 1) if together else 1
     if groups is None:
         low, high = law.interval(floats(level ** (1 / rows)), side)  # Šidák's rule
@@ -40,17 +41,14 @@ def limits_of(
         low, high = _of_groups(fit, groups, entries, judged, level ** (1 / rows), side, together)
     low, high = np.broadcast_arrays(low, high)
     false_alarm = law.tails_before(low)[0] + law.sf(high)
-    return Limits(*(_each(figure, entries) for figure in (low, high, false_alarm)), _tails(law, entries, observed))
-
-
-def _each(figure: Array, entries: Index) -> Array:
-    return floats(figure[entries] if np.size(figure) > 1 else np.full(len(entries), np.squeeze(figure)))
+    low, high, false_alarm = (each_row(figure, entries) for figure in (low, high, false_alarm))
+    return Limits(low, high, false_alarm, _tails(law, entries, observed))
 
 
 def _of_groups(fit: Fit, groups: Index, entries: Index, judged: Any, level: float, side: str, together: bool) -> Pair:
     """Together, a group's m rows share its parameters, so they get its joint limits at level^m."""
     m = np.maximum(np.bincount(groups, judged * together, fit.shape[0] if fit.shape else 1), 1).reshape(fit.shape)
-    low, high = map(floats, fit.prediction_interval(level**m, m=m, side=side))
+    low, high = (floats(ends(end)[0]) for end in fit.prediction_interval(level**m, m=m, side=side))
     if not fit.shape:
         return low, high
     of_entries = np.zeros(entries.max(initial=-1) + 1, dtype=np.intp)
@@ -69,7 +67,7 @@ def in_subgroups(fit: Fit, rows: Rows, members: Index, first: Index) -> RowForec
     """The forecast of each subgroup's mean, or for counts its total. `first` has a row of each."""
     observed, groups = Observed.of_rows(rows), groups_in_fit(rows, fit.grouping)[first]
     copies = rows.get("counts", 1) * ~observed.is_blank
-    low, high, size = (np.bincount(members, np.where(copies > 0, copies * each, 0)) for each in observed)
+    low, high, size = (floats(np.bincount(members, np.where(copies > 0, copies * each, 0))) for each in observed)
     placed = np.flatnonzero((groups >= 0) & (size > 0))
     sizes, places = np.unique(size[placed], return_inverse=True)
     width = fit.shape[0] if fit.shape else 1

@@ -124,10 +124,13 @@ class Monitoring(Result):
         limits = {"low": self.low, "high": self.high}
         columns |= {name: Cells(end[shown], context=[width]) for name, end in limits.items() if not np.isinf(end).all()}
         columns["chance of one so far out"] = Cells(self.tail[shown], words.percent)
-        columns["verdict"] = Cells(shown, lambda row: ": ".join(filter(None, [self.verdict[row], self.reason[row]])))
+        columns["verdict"] = Cells(shown, self._verdict_in_words)
         names = {name.replace("_", " "): Cells(each, words.label) for name, each in self._names(shown).items()}
         notes = ["Only the rows that need attention are listed; the CSV has them all."] * (len(shown) < len(order))
         return Report(answer, [Table(names | columns)] if len(shown) else [], notes, basis=self.basis)
+
+    def _verdict_in_words(self, row: int) -> str:
+        return f"{self.verdict[row]}: {self.reason[row]}" if self.reason[row] else str(self.verdict[row])
 
     def _value_in_words(self, row: int) -> str:
         sign = "<" if self.observed.low[row] == -np.inf else ">" if self.observed.high[row] == np.inf else ""
