@@ -1,5 +1,6 @@
 """What a study sets out to show, and how sure its final analysis must be."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -9,8 +10,10 @@ from predecide.core import checks
 from predecide.core.arrays import Array, Mask, Pair, floats
 from predecide.core.errors import InputError
 from predecide.distributions.law import Law
+from predecide.numerics.roots import first_whole
 from predecide.present import words
 
+STEPS = 2.0**34  # between the ends of a search in a continuous statistic
 ROUNDING = 1e-12  # a final probability this far short of the level still reaches it
 
 
@@ -49,31 +52,54 @@ class Standard:
         below, above = floats(self.level), floats(self.doubt)
         return law.quantile(below, above) if upper else law.quantile(above, below)
 
-    def in_words(self) -> str:
+    def in_words(self, sides: int = 1) -> str:
         if self.tested:
-            return f"by a one-sided test at the {words.stated_percent(self.doubt)} level"
+            tests = "a one-sided test" if sides == 1 else "two one-sided tests, each"
+            return f"by {tests} at the {words.stated_percent(self.doubt)} level"
         return f"with at least {words.stated_percent(self.level)} probability"
 
 
 @dataclass(frozen=True)
 class Claim:
-    """That a quantity is strictly above a value, or strictly below it."""
+    """That a quantity is strictly above a value, or strictly below it; or, with `upper`, between the two."""
 
     quantity: str
     value: float
     upward: bool
     standard: Standard
+    upper: float | None = None
+    of_ratio: bool = False  # whether it is about treated over control, and not treated less control
+
+    @property
+    def is_interval(self) -> bool:
+        return self.upper is not None
+
+    @property
+    def sides(self) -> "list[Claim]":
+        """The one-sided claims that it is made of, the lower limit's first."""
+        if self.upper is None:
+            return [self]
+        return [replace(self, upper=None), replace(self, value=self.upper, upward=False, upper=None)]
+
+    @property
+    def limits(self) -> tuple[Array | None, Array | None]:
+        """What the quantity is to be above, and below."""
+        values = {side.upward: floats(side.value) for side in self.sides}
+        return values.get(True), values.get(False)
+
+    def in_words(self) -> str:
+        if self.upper is None:
+            return f"{'above' if self.upward else 'below'} {words.stated(self.value)}"
+        return f"between {words.stated(self.value)} and {words.stated(self.upper)}"
 
     @property
     def sign(self) -> int:
         return 1 if self.upward else -1
 
-    def mirrored(self) -> "Claim":
-        """The same claim about minus the quantity."""
-        return replace(self, value=-self.value, upward=not self.upward)
-
     def chances(self, law: Law) -> Pair:
         """The probabilities that the claim is true and that it is false."""
+        if self.is_interval:
+            return law.inside(*self.limits)
         at = floats(self.value)
         return law.tails(at)[::-1] if self.upward else law.tails_before(at)
 
@@ -81,11 +107,45 @@ class Claim:
         return self.standard.allows(self.chances(law)[1])
 
 
+def directions(above: object, below: object) -> dict[str, object]:
+    """Those of the two that were given."""
+    if above is None and below is None:
+        raise InputError(
+            "The claim needs a direction: give above (the study should show that the quantity is above that value) "
+            "or below."
+        )
+    return {side: value for side, value in (("above", above), ("below", below)) if value is not None}
+
+
 def direction(above: object, below: object) -> tuple[str, object]:
     """Which of the two was given, and its value."""
-    if (above is None) == (below is None):
-        raise InputError(
-            "The claim needs a direction: give exactly one of above (the study should show that the quantity is "
-            "above that value) and below."
-        )
-    return ("above", above) if below is None else ("below", below)
+    first, *others = directions(above, below).items()
+    if others:
+        raise InputError("This claim has one direction: give exactly one of above and below.")
+    return first
+
+
+def narrowed(doubt: Callable[[Array], Array], standard: Standard, first: Array, beyond: Array) -> Pair:
+    """The least total that shows an interval, and the first past those that do. They are equal if none does.
+
+    Totals from `first` up to `beyond` show each limit by itself, which is all that two one-sided tests ask. A posterior
+    probability must bear both doubts at once, and their sum falls and then rises with the total.
+    """
+    beyond = np.maximum(first, beyond)
+    if standard.tested:
+        return first + 0 * beyond, beyond
+
+    def is_in_or_rising(total: Array) -> Mask:
+        here = doubt(total)
+        return np.asarray(standard.allows(here) | (doubt(total + 1) >= here) | (total + 1 >= beyond))
+
+    low = first_whole(is_in_or_rising, first + 0 * beyond, first, beyond)
+    high = first_whole(lambda total: ~standard.allows(doubt(total)) | (total >= beyond), beyond, low, beyond)
+    return low, np.where(standard.allows(doubt(low)), high, low)
+
+
+def narrowed_real(doubt: Callable[[Array], Array], standard: Standard, low: Array, high: Array) -> Pair:
+    """The same for a continuous statistic."""
+    step = np.maximum(high - low, 0) / STEPS
+    first, beyond = narrowed(lambda k: doubt(low + k * step), standard, 0 * step, STEPS * (step > 0))
+    return low + first * step, low + beyond * step

@@ -1,42 +1,37 @@
 """One arm of successes in trials, or of events in an exposure."""
 
-from dataclasses import dataclass, replace
-from typing import TypeAlias
+from dataclasses import replace
+from typing import Any, Self
 
 import numpy as np
+from scipy import special
 
-from predecide.analyses.trials.claim import Claim
+from predecide.analyses.trials.arm import Arm
+from predecide.analyses.trials.claim import Claim, narrowed
+from predecide.analyses.trials.families import CountPopulation, Kind, kind_of, parts_of
 from predecide.analyses.trials.outlook import Outlook
 from predecide.core.arrays import Array, Mask, Real, floats
 from predecide.data.summaries.summary import Events
 from predecide.distributions.families.atoms import Known
 from predecide.distributions.families.continuous import Beta, Gamma
 from predecide.distributions.law import Law
-from predecide.models.families.binomial import BinomialPopulation
-from predecide.models.families.poisson import PoissonPopulation
 from predecide.numerics.roots import first_whole
-
-CountPopulation: TypeAlias = BinomialPopulation | PoissonPopulation
+from predecide.numerics.special import log_rising, mass_between
 
 LEAST_SHAPE = 1e-100  # stands in for 0, where a total leaves an improper prior improper
 
 
-@dataclass(frozen=True, eq=False)
-class Counts:
-    """An arm as it stands, and the trials or exposure still to come."""
-
-    posterior: CountPopulation
+class Counts(Arm):
     summary: Events
-    future: Array
 
     @classmethod
-    def unopened(cls, prior: CountPopulation, size: Real) -> "Counts":
+    def unopened(cls, prior: Any, size: Real) -> Self:
         """A study that has seen nothing yet."""
         return cls(prior, Events(floats(0), floats(0), floats(0)), floats(size))
 
     @property
     def is_binomial(self) -> bool:
-        return isinstance(self.posterior, BinomialPopulation)
+        return kind_of(self.posterior, self.summary) is Kind.Binomial
 
     @property
     def final_size(self) -> Array:
@@ -47,22 +42,28 @@ class Counts:
         """The greatest total that a study of this size could have."""
         return self.final_size if self.is_binomial else np.inf
 
-    def ahead(self) -> Law:
-        """The events still to come."""
-        return self.posterior.total(self.future)
-
     def total_if(self, rate: Real) -> Law:
         """The final total of a fresh study of this size, if this were the true rate."""
-        return replace(self.posterior, rate=Known(floats(rate))).total(self.final_size)
+        part: CountPopulation = parts_of(self.posterior)[0]
+        return replace(part, rate=Known(floats(rate))).total(self.final_size)
 
-    def after(self, more: Real) -> CountPopulation:
-        """The final posterior, if `more` events are still to come."""
+    def updated(self, more: Real) -> Any:
         rate = self.posterior.rate
         if isinstance(rate, Beta):
-            return BinomialPopulation(Beta(_proper(rate.a + more), _proper(rate.b + (self.future - more))))
+            return replace(self.posterior, rate=Beta(_proper(rate.a + more), _proper(rate.b + (self.future - more))))
         if isinstance(rate, Gamma):
-            return PoissonPopulation(Gamma(_proper(rate.alpha + more), rate.rate + self.future))
+            return replace(self.posterior, rate=Gamma(_proper(rate.alpha + more), rate.rate + self.future))
         return self.posterior
+
+    def log_evidence(self, more: Real, first: Self) -> Array:
+        rate, events, size = self.posterior.rate, floats(more), self.future
+        if isinstance(rate, Beta):
+            return log_rising(rate.a, events) + log_rising(rate.b, size - events) - log_rising(rate.a + rate.b, size)
+        if isinstance(rate, Gamma):
+            spread = rate.alpha * np.log1p(size / rate.rate) + events * np.log(rate.rate + size)
+            return floats(log_rising(rate.alpha, events) - spread)
+        rest = special.xlog1py(size - events, -rate.value) if self.is_binomial else -size * rate.value
+        return floats(special.xlogy(events, rate.value) + rest)
 
 
 def _proper(shape: Array) -> Array:
@@ -74,8 +75,12 @@ def succeeds(arm: Counts, claim: Claim, total: Array) -> Mask:
     if claim.standard.tested:
         null = arm.total_if(claim.value)
         return claim.standard.allows(null.tails_before(total)[1] if claim.upward else null.cdf(total))
-    final = arm.after(total - arm.summary.events)
-    return claim.met(final.predictive() if claim.quantity == "next" else final.rate)
+    return claim.standard.allows(_doubt(arm, claim, total))
+
+
+def _doubt(arm: Counts, claim: Claim, total: Array) -> Array:
+    final = arm.after(np.minimum(total, arm.final_most) - arm.summary.events)
+    return claim.chances(final.predictive() if claim.quantity == "next" else final.rate)[1]
 
 
 def turning_total(arm: Counts, claim: Claim) -> Array:
@@ -92,6 +97,10 @@ def turning_total(arm: Counts, claim: Claim) -> Array:
 
 
 def one_arm(arm: Counts, claim: Claim) -> Outlook:
+    if claim.is_interval:
+        low, high = (turning_total(arm, side) for side in claim.sides)
+        ends = narrowed(lambda total: _doubt(arm, claim, total), claim.standard, low, high)
+        return Outlook(mass_between(*(arm.ahead().tails_before(end - arm.summary.events) for end in ends)))
     turn = turning_total(arm, claim)
     short, enough = arm.ahead().tails_before(turn - arm.summary.events)
     return Outlook(enough, critical=turn) if claim.upward else Outlook(short, critical=turn - 1)

@@ -7,7 +7,8 @@ from functools import cache
 
 import numpy as np
 
-from predecide.analyses.trials.counts import CountPopulation, Counts
+from predecide.analyses.trials.counts import Counts
+from predecide.analyses.trials.families import CountPopulation
 from predecide.analyses.trials.gauss import NODES, gauss_rule
 from predecide.core.arrays import Array, Pair, Real, floats
 from predecide.core.errors import InputError

@@ -6,45 +6,50 @@ from typing import Any
 
 import numpy as np
 
+from predecide.analyses.trials.families import Kind, kind_of, kind_of_model
 from predecide.core import checks
 from predecide.core.arrays import floats
 from predecide.core.errors import InputError
 from predecide.core.ranged import Ranged
 from predecide.data.summaries.summary import Events, Moments, Summary
-from predecide.models.families.binomial import Binomial, BinomialPopulation
-from predecide.models.families.normal import Normal
-from predecide.models.families.normal_population import NormalPopulation
-from predecide.models.families.poisson import Poisson, PoissonPopulation
 from predecide.models.model import Model
-from predecide.models.priors.mixture import UnderMixture
 from predecide.numerics.box import corners
 from predecide.present.report import Basis
 
 
 @dataclass(frozen=True, eq=False)
 class Planned(Basis):
-    """What a design rests on: an unfitted `Binomial`, `Poisson` or `Normal`."""
+    """What a design rests on: an unfitted `Binomial`, `Poisson` or `Normal`, under one prior or a mixture."""
 
     model: Model[Any]
 
     @classmethod
     def of(cls, model: Any, asker: str) -> "Planned":
-        if isinstance(model, UnderMixture):
-            raise InputError(f"{asker} takes no mixture of priors. Give one: Prior(mean=, n=), beta or gamma.")
-        if type(model) not in (Binomial, Poisson, Normal):
+        if kind_of_model(model) not in (Kind.Binomial, Kind.Poisson, Kind.Normal):
             raise InputError(
                 f"{asker} takes a model that is not fitted yet: pre.Binomial(...), pre.Poisson(...) or "
                 f"pre.Normal(...). It was given {type(model).__name__}."
             )
         return cls(model)
 
+    @cached_property
+    def kind(self) -> Kind:
+        kind = kind_of_model(self.model)
+        assert kind is not None
+        return kind
+
     @property
     def is_normal(self) -> bool:
-        return isinstance(self.model, Normal)
+        return self.kind is Kind.Normal
 
     @property
     def is_binomial(self) -> bool:
-        return isinstance(self.model, Binomial)
+        return self.kind is Kind.Binomial
+
+    @property
+    def stated_priors(self) -> list[Any]:
+        """The parts of the prior as the user gave them; none for the default."""
+        return [prior for part in self.model.alternatives if (prior := getattr(part, "prior", None)) is not None]
 
     @property
     def quantity(self) -> str:
@@ -74,7 +79,7 @@ class Planned(Basis):
         return (Moments if self.is_normal else Events)(floats(0), floats(0), floats(0))
 
     def known_sd(self, asker: str) -> float:
-        sd = getattr(self.model, "sd", None)
+        sd = getattr(self.model.alternatives[0], "sd", None)
         if sd is None:
             raise InputError(
                 f"{asker} needs the sd of single values: write Normal(prior, sd=...), with your best guess."
@@ -84,17 +89,22 @@ class Planned(Basis):
     @cached_property
     def priors(self) -> Ranged[Any]:
         """The posterior of no data."""
+        if len(self.model.alternatives) > 1:
+            self.require_proper_prior("Each part of a mixture")
         priors = self.model.variants().map(lambda model: model.population(self.nothing))
-        if type(priors.middle()) not in (BinomialPopulation, PoissonPopulation, NormalPopulation):
-            raise InputError("A design takes a prior of one piece: Prior(mean=, n=), Prior.beta or Prior.gamma.")
+        if kind_of(priors.middle(), self.nothing) is None:
+            raise InputError("A design takes Prior(mean=, n=), Prior.beta, Prior.gamma, or a mixture of them.")
         return priors
 
     def require_proper_prior(self, why: str, *, default_serves: bool = False) -> None:
-        prior, variants = getattr(self.model, "prior", None), self.model.variants()
-        if prior is None and default_serves:
+        priors = self.stated_priors
+        if not priors and default_serves:
             return
-        problems = variants.at(corners(variants.axes, ())).problems(self.nothing)
-        if prior is None or prior.is_certain or any(np.any(found) for found in problems.values()):
+        variants = (part.variants() for part in self.model.alternatives)
+        problems = [
+            found for each in variants for found in each.at(corners(each.axes, ())).problems(self.nothing).values()
+        ]
+        if all(prior.is_certain for prior in priors) or any(map(np.any, problems)):
             raise InputError(
                 f"{why} needs a proper prior that leaves something to learn: Prior(mean=, n=), with a finite n above 0."
             )

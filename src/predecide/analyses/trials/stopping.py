@@ -10,7 +10,8 @@ import numpy as np
 
 from predecide.analyses.trials import normal
 from predecide.analyses.trials.claim import ROUNDING, Claim
-from predecide.analyses.trials.counts import CountPopulation, Counts, turning_total
+from predecide.analyses.trials.counts import Counts, turning_total
+from predecide.analyses.trials.families import CountPopulation
 from predecide.core.arrays import Array, Mask, Pair, floats
 from predecide.core.errors import InputError
 from predecide.core.progress import tracked

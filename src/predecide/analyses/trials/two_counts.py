@@ -1,29 +1,30 @@
 """Two arms of counts.
 
-For each future total j of the control arm, the study succeeds if the treated arm's is at least some cut. So the
+For each future total j of the control arm, the final analysis turns at one total of the treated arm. So the
 chance is one sum over j, and the grid of both totals is never built. Rows are values of j; columns are studies.
 """
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from itertools import product
 
 import numpy as np
 from numpy.polynomial import chebyshev
 
-from predecide.analyses.trials.claim import Claim
+from predecide.analyses.trials.claim import Claim, narrowed
 from predecide.analyses.trials.counts import Counts
 from predecide.analyses.trials.outlook import Outlook, answerable
 from predecide.core.arrays import Array, Mask, Pair, floats, leading, map_arrays, picked
 from predecide.core.errors import InputError
 from predecide.core.progress import tracked
 from predecide.distributions.contrasts.kinds import difference_of, ratio_of
-from predecide.distributions.families.continuous import Beta, Gamma, Normal
+from predecide.distributions.families.continuous import Beta, Normal
 from predecide.distributions.families.discrete import Binomial
 from predecide.distributions.law import Law
 from predecide.numerics.ragged import RaggedIndex
 from predecide.numerics.roots import first_whole, secant
-from predecide.numerics.special import log_beta_kernel, normal_score
+from predecide.numerics.special import log_beta_kernel, mass_between, normal_score
 from predecide.numerics.threads import blocks
 
 NEGLIGIBLE = -75.0  # the log of a mass that the sums leave out
@@ -36,14 +37,13 @@ FEW_ROWS = 32  # cheaper to search one by one than to interpolate
 
 
 def two_arms(treated: Counts, control: Counts, claim: Claim) -> Outlook:
-    if not claim.upward:
-        treated, control, claim = control, treated, claim.mirrored()
     usable = answerable((treated, control))
     arms = map_arrays((treated, control), partial(picked, where=usable))
-    windows = _window(arms[0].ahead()), _window(arms[1].ahead())
+    windows = window(arms[0]), window(arms[1])
     widest, studies = int(max(np.max(last - first) for first, last in windows)) + 1, int(usable.sum())
-    by_quadrature = claim.value != 0 and not claim.standard.tested
-    if widest > MOST_TOTALS or widest * studies > MOST_WORK or by_quadrature * FEW_ROWS * studies > MOST_INTEGRALS:
+    analyses = 2 * widest if claim.is_interval else FEW_ROWS
+    integrals = _needs_quadrature(treated, claim) * analyses * studies
+    if widest > MOST_TOTALS or widest * studies > MOST_WORK or integrals > MOST_INTEGRALS:
         raise InputError(
             f"future is too large for an exact sum: {widest:,} totals are plausible, in each of {studies:,} studies. "
             "Ask about fewer groups or sizes at a time, or use future=math.inf for the limit."
@@ -57,12 +57,23 @@ def two_arms(treated: Counts, control: Counts, claim: Claim) -> Outlook:
     return Outlook(chance)
 
 
+def _needs_quadrature(arm: Counts, claim: Claim) -> bool:
+    """Whether each final probability is an integral of its own."""
+    has_margin = claim.is_interval or claim.value != claim.of_ratio
+    return has_margin and not claim.standard.tested and (arm.is_binomial or not claim.of_ratio)
+
+
 def _columns(block: slice, array: Array) -> Array:
     return array[block]
 
 
+def window(arm: Counts) -> Pair:
+    """The least and the greatest total to come whose mass is not negligible."""
+    firsts, lasts = zip(*(_window(part.ahead()) for part in arm.parts), strict=True)
+    return np.min(firsts, axis=0), np.max(lasts, axis=0)
+
+
 def _window(law: Law) -> Pair:
-    """The least and the greatest count whose mass is not negligible."""
     centre, width = law.rough_location_scale()
     middle, most = np.floor(centre), floats(law.support()[1])
     first = first_whole(lambda k: law.logpdf(k) > NEGLIGIBLE, centre - 12 * width, 0, middle)
@@ -70,7 +81,7 @@ def _window(law: Law) -> Pair:
     return first, last
 
 
-def _masses(arm: Counts, window: Pair) -> Pair:
+def masses_in(arm: Counts, window: Pair) -> Pair:
     """The counts in the window and their masses. A window narrower than the widest repeats its end, with no mass."""
     first, last = window
     counts = first + leading(np.arange(np.max(last - first) + 1), first.shape)
@@ -80,7 +91,7 @@ def _masses(arm: Counts, window: Pair) -> Pair:
 
 @dataclass(frozen=True, eq=False)
 class Race:
-    """Studies that claim that the treated rate is above the control's by more than a margin."""
+    """Studies with a claim about the difference or the ratio of two rates."""
 
     treated: Counts
     control: Counts
@@ -89,76 +100,128 @@ class Race:
     claim: Claim
 
     def chance(self) -> Array:
-        j, weights = _masses(self.control, self.control_window)
-        masses = _masses(self.treated, self.treated_window)[1]
-        places = (self.cuts(j) - self.treated_window[0]).astype(np.intp)
+        j, weights = masses_in(self.control, self.control_window)
+        masses = masses_in(self.treated, self.treated_window)[1]
         none = np.zeros_like(masses[:1])
-        short = np.concatenate([none, masses.cumsum(axis=0)])
-        enough = np.concatenate([masses[::-1].cumsum(axis=0)[::-1], none])
-        won, lost = ((weights * np.take_along_axis(tail, places, axis=0)).sum(axis=0) for tail in (enough, short))
+        sums = np.concatenate([none, masses.cumsum(axis=0)]), np.concatenate([masses[::-1].cumsum(axis=0)[::-1], none])
+
+        def tails_before(cuts: Array) -> Pair:
+            places = (cuts - self.treated_window[0]).astype(np.intp)
+            short, enough = (np.take_along_axis(tail, places, axis=0) for tail in sums)
+            return short, enough
+
+        if self.claim.is_interval:
+            first, beyond = (replace(self, claim=side).cuts(j) for side in self.claim.sides)
+            ends = narrowed(
+                lambda i: self.doubt(np.minimum(i, self.treated_window[1]), j), self.claim.standard, first, beyond
+            )
+            (short, _), (_, past) = tails = [tails_before(end) for end in ends]
+            each = short + past, mass_between(*tails)
+        else:
+            each = tails_before(self.cuts(j))[:: self.claim.sign]
+        lost, won = ((weights * tail).sum(axis=0) for tail in each)
         return floats(won / (won + lost))
 
     def cuts(self, j: Array) -> Array:
-        """The least treated total in the window that succeeds, or the first beyond it."""
+        """The least treated total in the window that succeeds, or for "below" that fails; or the first beyond it."""
         guess = np.clip(np.ceil(self.rough_root(j)), *self.treated_window)
         if self.claim.standard.tested:
             p_value = self.score_test if self.treated.is_binomial else self.conditional_test
             return self.search(lambda i: p_value(i, j), guess)
-        if self.claim.value != 0:
+        if _needs_quadrature(self.treated, self.claim):
             return self.cuts_with_margin(j, guess)
-        if self.treated.is_binomial:
-            return self.search(Staircase(self.treated, self.control, guess, j).doubt, guess)
-        control = self.control.after(j).rate
-        return self.search(lambda i: ratio_of(self.treated.after(i).rate, control).cdf(1), guess)
+        if not self.treated.is_binomial:
+            return self.search(lambda i: self.doubt(i, j), guess)
+        paths = [Staircase(*pair, guess, j, self.claim.sign) for pair in self.pairs]
+        return self.search(lambda i: self.averaged([path.doubt(i) for path in paths], i, j), guess)
 
     def search(self, doubt: Callable[[Array], Array], guess: Array) -> Array:
-        first, last = self.treated_window
-        allows = self.claim.standard.allows
-        return first_whole(lambda i: (i > last) | allows(doubt(np.minimum(i, last))), guess, first, last + 1)
+        (first, last), claim = self.treated_window, self.claim
+        return first_whole(
+            lambda i: (i > last) | (claim.standard.allows(doubt(np.minimum(i, last))) == claim.upward),
+            guess,
+            first,
+            last + 1,
+        )
+
+    @property
+    def pairs(self) -> list[tuple[Counts, Counts]]:
+        """The arms under each pair of parts of their priors."""
+        return list(product(self.treated.parts, self.control.parts))
+
+    def averaged(self, figures: Iterable[Array], i: Array, j: Array) -> Array:
+        """Over the pairs, by their final probabilities."""
+        weights = product(self.treated.weights(i), self.control.weights(j))
+        return floats(sum(one * other * figure for (one, other), figure in zip(weights, figures, strict=True)))
+
+    def chances(self, i: Array, j: Array) -> Pair:
+        """The final probabilities that the claim is true and that it is false."""
+        claim = self.claim
+        if not claim.is_interval and claim.value == 0 and not self.treated.is_binomial:
+            claim = replace(claim, value=1.0, of_ratio=True)  # which has a closed form
+        contrast = ratio_of if claim.of_ratio else difference_of
+        each = [claim.chances(contrast(one.after(i).rate, other.after(j).rate)) for one, other in self.pairs]
+        true, false = (self.averaged(side, i, j) for side in zip(*each, strict=True))
+        return true, false
+
+    def doubt(self, i: Array, j: Array) -> Array:
+        return self.chances(i, j)[1]
+
+    @property
+    def null(self) -> tuple[float, float]:
+        """On the edge of the claim, the treated rate is the control's times the first, plus the second."""
+        return (self.claim.value, 0.0) if self.claim.of_ratio else (1.0, self.claim.value)
+
+    def spread(self, i: Array, j: Array) -> Array:
+        return np.sqrt(self.treated.after(i).rate.var() + self.null[0] ** 2 * self.control.after(j).rate.var())
 
     def rough_root(self, j: Array) -> Array:
         """Where the final analysis would turn if both posteriors were normal."""
-        control, i = self.control.after(j).rate, self.treated.ahead().mean()
+        level = self.null[0] * self.control.after(j).rate.mean() + self.null[1]
+        i = np.clip(level * self.treated.future, *self.treated_window)
         for _ in range(3):
-            treated = self.treated.after(i).rate
-            needed = self.claim.value + self.claim.standard.score * np.sqrt(treated.var() + control.var())
-            i = np.clip(i + (control.mean() + needed - treated.mean()) * self.events_per_rate, *self.real_range)
-        return i
+            needed = level + self.claim.sign * self.claim.standard.score * self.spread(i, j)
+            i = np.clip(i + (needed - self.treated.after(i).rate.mean()) * self.events_per_rate, *self.real_range)
+        return floats(i)
 
     @cached_property
     def events_per_rate(self) -> Array:
-        rate = self.treated.after(0).rate
-        return rate.a + rate.b if isinstance(rate, Beta) else _gamma(rate).rate
+        rates = (part.after(0).rate for part in self.treated.parts)
+        return floats(np.min([rate.a + rate.b if isinstance(rate, Beta) else rate.rate for rate in rates], axis=0))
 
     @cached_property
     def real_range(self) -> Pair:
         """Past the possible totals, as far as the treated arm's posterior stays well behaved."""
-        rate = self.treated.posterior.rate
-        a, b = (rate.a, rate.b) if isinstance(rate, Beta) else (_gamma(rate).alpha, floats(1e15))
+        rates = (part.posterior.rate for part in self.treated.parts)
+        shapes = [(rate.a, rate.b) if isinstance(rate, Beta) else (rate.alpha, 1e15 + 0 * rate.alpha) for rate in rates]
+        a, b = np.min(shapes, axis=0)
         return -np.maximum(a - 0.5, a / 2), self.treated.future + np.maximum(b - 0.5, b / 2)
 
     def score_test(self, i: Array, j: Array) -> Array:
         """The p-value of the pooled z test, or with a margin of Farrington and Manning's. No variance gives nan."""
-        n, m, margin = self.treated.final_size, self.control.final_size, self.claim.value
+        n, m, (times, margin) = self.treated.final_size, self.control.final_size, self.null
         treated, control = (self.treated.summary.events + i) / n, (self.control.summary.events + j) / m
-        fitted = _rate_under_null(treated, control, m / n, margin)
-        variance = fitted * (1 - fitted) / n + (fitted - margin) * (1 - fitted + margin) / m
-        return Normal(treated - control, np.sqrt(variance)).cdf(margin)
+        if times == 1:
+            fitted = rate_under_null(treated, control, m / n, margin)
+        else:
+            fitted = _rate_under_ratio(treated, control, m / n, times)
+        other = (fitted - margin) / times
+        variance = fitted * (1 - fitted) / n + times**2 * other * (1 - other) / m
+        return Normal(treated - times * control, np.sqrt(variance)).tails(floats(margin))[not self.claim.upward]
 
     def conditional_test(self, i: Array, j: Array) -> Array:
         """Given the total of both arms, the treated arm's events are binomial."""
         n, m, events = self.treated.final_size, self.control.final_size, self.treated.summary.events + i
-        return Binomial(events + self.control.summary.events + j, n / (n + m), m / (n + m)).tails_before(events)[1]
-
-    def final_tails(self, i: Array, j: Array) -> Pair:
-        return difference_of(self.treated.after(i).rate, self.control.after(j).rate).tails(floats(self.claim.value))
+        n = n * self.null[0]
+        given = Binomial(events + self.control.summary.events + j, n / (n + m), m / (n + m))
+        return given.tails_before(events)[1] if self.claim.upward else given.cdf(events)
 
     def cuts_with_margin(self, j: Array, guess: Array) -> Array:
         """Each final probability is an integral, so interpolate the cuts and search only where that leaves doubt."""
         cuts, unsure = self.interpolated(j, guess)
         if unsure.any():
             rest, rows = map_arrays((self, j), partial(picked, where=unsure))
-            cuts[unsure] = rest.search(lambda i: rest.final_tails(i, rows)[0], cuts[unsure])
+            cuts[unsure] = rest.search(lambda i: rest.doubt(i, rows), cuts[unsure])
         return cuts
 
     def interpolated(self, j: Array, guess: Array) -> tuple[Array, Mask]:
@@ -179,17 +242,11 @@ class Race:
 
     def root(self, j: Array) -> Array:
         start = self.rough_root(j)
-        spread = np.sqrt(self.treated.after(start).rate.var() + self.control.after(j).rate.var())
 
         def lead(i: Array) -> Array:
-            return -normal_score(*self.final_tails(i, j)) - self.claim.standard.score
+            return self.claim.sign * (normal_score(*self.chances(i, j)) - self.claim.standard.score)
 
-        return secant(lead, start, spread * self.events_per_rate, *self.real_range, within=1e-6)
-
-
-def _gamma(rate: Law) -> Gamma:
-    assert isinstance(rate, Gamma)
-    return rate
+        return secant(lead, start, self.spread(start, j) * self.events_per_rate, *self.real_range, within=1e-6)
 
 
 def _beta(rate: Law) -> Beta:
@@ -197,7 +254,13 @@ def _beta(rate: Law) -> Beta:
     return rate
 
 
-def _rate_under_null(treated: Array, control: Array, ratio: Array, margin: float) -> Array:
+def _rate_under_ratio(treated: Array, control: Array, ratio: Array, times: float) -> Array:
+    """The likeliest treated rate, if it is `times` the control's: the lesser root of a quadratic."""
+    b, c = times * (1 + ratio * control) + ratio + treated, times * (treated + ratio * control)
+    return floats(2 * c / (b + np.sqrt(np.maximum(b**2 - 4 * (1 + ratio) * c, 0))))
+
+
+def rate_under_null(treated: Array, control: Array, ratio: Array, margin: float) -> Array:
     """The likeliest treated rate, if it is `margin` above the control's: the root of a cubic."""
     pooled = (treated + ratio * control) / (1 + ratio)
     if margin == 0:
@@ -212,7 +275,7 @@ def _rate_under_null(treated: Array, control: Array, ratio: Array, margin: float
 
 @dataclass(frozen=True, eq=False)
 class Staircase:
-    """The final chance that the treated rate is the lower, near a path of totals (i, j) in which j rises by one.
+    """The final chance that the claim is false, near a path of totals (i, j) in which j rises by one.
 
     One more success in either arm changes that chance by a closed form, so a single integral starts the whole path.
     """
@@ -221,16 +284,21 @@ class Staircase:
     control: Counts
     i: Array
     j: Array
+    sign: int  # 1 if the claim is that the treated rate is the higher
 
     @cached_property
     def on_path(self) -> Array:
-        start = difference_of(self.treated.after(self.i[0]).rate, self.control.after(self.j[0]).rate).cdf(0)
+        start = difference_of(self.treated.after(self.i[0]).rate, self.control.after(self.j[0]).rate).tails(floats(0))
         i, j, next_i, next_j = self.i[:-1], self.j[:-1], self.i[1:], self.j[1:]
         across = np.where(next_j > j, _step(self.control.after(j).rate, self.treated.after(i).rate), 0)
-        return floats(np.concatenate([start[None], across - self.gain(i, next_i, next_j)]).cumsum(axis=0))
+        return floats(
+            np.concatenate([start[self.sign < 0][None], self.sign * (across - self.gain(i, next_i, next_j))]).cumsum(
+                axis=0
+            )
+        )
 
     def doubt(self, i: Array) -> Array:
-        return self.on_path - self.gain(self.i, i, self.j)
+        return self.on_path - self.sign * self.gain(self.i, i, self.j)
 
     def gain(self, start: Array, stop: Array, j: Array) -> Array:
         """How much likelier the treated arm is to be ahead with a total of `stop` than of `start`."""
