@@ -114,3 +114,103 @@ def highest(log_density: LogDensity, start: Proposal) -> Array:
     proposal, _ = adapted(lambda nodes, which: 1e5 * log_density(nodes, which), start)
     every = np.arange(len(proposal.factor))
     return floats(_finite(log_density(proposal.nodes(SCOUTS, every)[0], every)).max(axis=0))
+
+
+# What follows is for many parameters, from a start that is already close, such as the normal law about the mode.
+
+LATTICE = (1, 232815, 71783, 46941, 224429, 163477, 249159, 188103, 22973, 177889, 105335, 130269, 96141, 126495, 9983)
+BITS = 18  # of the number of points in that lattice
+MOST_NUMBERS = 2**23  # in one set of standard nodes
+REFITS = 6
+
+Points: TypeAlias = Callable[[Array, Index], Array]
+"""Gets some densities × nodes × parameters, and which those are. Gives those densities × nodes."""
+
+
+@lru_cache(maxsize=6)
+def normal_points(size: int, dimension: int) -> Array:
+    """Standard normal points, a row for each coordinate. The first 2ᵏ of them are spread evenly too.
+
+    They come from a shifted rank-1 lattice in bit-reversed order, whose generator was found by a random search.
+    """
+    rng, order = np.random.default_rng(0), np.zeros(1, dtype=np.int64)
+    while len(order) < size:
+        order = np.append(order, order + 2 ** (BITS - 1) // len(order))
+    shifts, odd = rng.random((dimension, 2)).T
+    generator = np.append(LATTICE, 2 * (odd * 2 ** (BITS - 1)).astype(np.int64) + 1)[:dimension]
+    return floats(special.ndtri((generator[:, None] * order[:size] / 2**BITS + shifts[:, None]) % 1))
+
+
+def tail_df(dimension: int) -> float:
+    """Few parameters can afford heavy tails, which a small sample needs."""
+    return max(4, 2 * dimension - 2)
+
+
+@lru_cache(maxsize=6)
+def student_points(size: int, dimension: int) -> Pair:
+    """Those points stretched along their radii to a multivariate t, and its log density up to a constant."""
+    normal, df = normal_points(size, dimension), tail_df(dimension)
+    squares = np.sum(normal**2, axis=0)
+    knots = np.geomspace(squares.min(), squares.max() * 1.001, 2048)
+    inside = special.betaincinv(df / 2, dimension / 2, special.chdtrc(dimension, knots))
+    stretched = squares * np.exp(np.interp(np.log(squares), np.log(knots), np.log(df * (1 / inside - 1) / knots)))
+    return normal * np.sqrt(stretched / squares), -(df + dimension) / 2 * np.log1p(stretched / df)
+
+
+def usual_size(dimension: int) -> int:
+    """The nodes that give chances to about 0.002, if over half of them stay in effect."""
+    return {1: 2**10, 2: 2**11, 3: 2**13}.get(dimension, 2**14)
+
+
+class Refined(NamedTuple):
+    """A density's nodes are centre + factor @ `student_points`, as many of them as it has weights."""
+
+    centre: Array  # densities × parameters
+    factor: Array
+    weights: list[Array]  # none for a density that could not be matched
+
+
+def moments(points: Array, weights: Array) -> Pair:
+    """The mean and the covariance of the points under each row of weights."""
+    mean = weights @ points.T
+    return mean, floats(weights[:, None] * points @ points.T - mean[:, None] * mean[..., None])
+
+
+def refined(log_density: Points, centre: Array, factor: Array) -> Refined:
+    """Refit a multivariate t to each density's moments, then take nodes until enough of them are in effect.
+
+    The more parameters there are, the less the covariance moves, since its estimate is then mostly noise.
+    """
+    (count, dimension), centre, factor = centre.shape, centre.copy(), factor.copy()
+    usual, identity = usual_size(dimension), np.eye(dimension)
+
+    def log_weights(which: Index, start: int, stop: int) -> Array:
+        points, log_proposal = student_points(max(stop, usual), dimension)
+        nodes = centre[which, None] + points[:, start:stop].T @ factor[which].mT
+        return log_density(nodes, which) - log_proposal[start:stop]
+
+    live, scouts = np.arange(count), usual // 8
+    for _ in range(REFITS):
+        weights, _ = _tempered(log_weights(live, 0, scouts).T)
+        mean, covariance = moments(student_points(usual, dimension)[0][:, :scouts], np.nan_to_num(weights.T))
+        share = np.nan_to_num(effective_share(weights))
+        trust = (share * scouts / (share * scouts + 2 * dimension**2))[:, None, None]
+        covariance = trust * covariance * (1 - 1 / tail_df(dimension)) + (1 - trust) * identity
+        centre[live] += (factor[live] @ mean[..., None])[..., 0]
+        factor[live] = factor[live] @ np.linalg.cholesky(covariance)
+        moved = np.sum(mean**2, axis=1) + np.sum((covariance - identity) ** 2, axis=(1, 2)) / 2
+        if not len(live := live[(moved > 0.1 + 4 * dimension / scouts) & (share < 0.7)]):
+            break
+    found = Refined(centre, factor, [np.empty(0)] * count)
+    live, logs, size = np.arange(count), np.empty((count, 0)), usual
+    while len(live):
+        logs = np.hstack([logs, log_weights(live, logs.shape[1], size)])
+        weights = floats(special.softmax(logs, axis=1))
+        effective, is_last = 1 / np.sum(weights**2, axis=1), size >= min(2**BITS, MOST_NUMBERS // dimension, 64 * usual)
+        # A heavy node is a step in every distribution function, and a sign that the weights have a long tail.
+        is_enough = (effective > usual / (4 if is_last else 2)) & (weights.max(axis=1) < (0.005 if is_last else 0.003))
+        for place, own in zip(live[is_enough], weights[is_enough].astype(np.float32), strict=True):
+            found.weights[place] = own
+        going = ~is_enough & (effective > 20) & (not is_last)
+        live, logs, size = live[going], logs[going], 2 * size
+    return found

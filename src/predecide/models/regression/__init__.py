@@ -1,0 +1,1 @@
+"""Covariates for every family: a formula gives the first parameter of each row."""

@@ -1,0 +1,111 @@
+"""Closed forms for the likelihoods that are fitted most often, and their derivatives."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import special
+
+from predecide.core.arrays import Array, Pair, floats
+from predecide.inference.family import Family, Observed, Theta
+from predecide.inference.kernel import Derivatives, Kernel
+
+
+class LogisticKernel(Kernel):
+    def values(self, theta: Theta) -> Array:
+        found = np.exp(np.minimum(theta[0], 700))
+        np.log1p(found, out=found)
+        np.maximum(found, theta[0], out=found)
+        found *= -self.rows.size
+        found += self.rows.low * theta[0]
+        return found
+
+    def derivatives(self, theta: Theta, scales: Theta) -> Derivatives:
+        rate = 1 / (1 + np.exp(-theta[0]))
+        mean = self.rows.size * rate
+        return Derivatives([self.rows.low - mean], {(0, 0): mean * (rate - 1)})
+
+
+class PoissonKernel(Kernel):
+    def values(self, theta: Theta) -> Array:
+        return floats(self.rows.low * theta[0] - self.rows.size * np.exp(theta[0]))
+
+    def derivatives(self, theta: Theta, scales: Theta) -> Derivatives:
+        mean = self.rows.size * np.exp(theta[0])
+        return Derivatives([self.rows.low - mean], {(0, 0): -mean})
+
+
+@dataclass(frozen=True, eq=False)
+class WeibullKernel(Kernel):
+    """For rows that are exact or still running. The shape is `known`, or else the second parameter."""
+
+    known: Array | None
+
+    @classmethod
+    def of(cls, family: Family, rows: Observed, entry: Array | None, known: Array | None) -> Kernel | None:
+        return cls(family, rows, entry, known) if np.all((rows.low == rows.high) | (rows.high == np.inf)) else None
+
+    @cached_property
+    def _data(self) -> Pair:
+        return np.log(np.maximum(self.rows.low, 1e-300)), floats(self.rows.low == self.rows.high)
+
+    def _shape(self, theta: Theta) -> Array:
+        return np.exp(theta[1]) if self.known is None else self.known
+
+    def values(self, theta: Theta) -> Array:
+        (log_time, failed), shape = self._data, self._shape(theta)
+        z = shape * (log_time - theta[0])
+        found = failed * (z + np.log(shape)) - np.exp(z)
+        return floats(found if self.entry is None else found + np.exp(shape * (np.log(self.entry) - theta[0])))
+
+    def derivatives(self, theta: Theta, scales: Theta) -> Derivatives:
+        if self.entry is not None:
+            return super().derivatives(theta, scales)
+        (log_time, failed), shape = self._data, self._shape(theta)
+        z = shape * (log_time - theta[0])
+        hazard = np.exp(z)
+        surplus = hazard - failed
+        if self.known is not None:
+            return Derivatives([shape * surplus], {(0, 0): -(shape**2) * hazard})
+        mixed = surplus + z * hazard
+        hessian = {(0, 0): -(shape**2) * hazard, (0, 1): shape * mixed, (1, 1): -z * mixed}
+        return Derivatives([shape * surplus, failed - z * surplus], hessian)
+
+
+@dataclass(frozen=True, eq=False)
+class NormalKernel(Kernel):
+    """With an unknown sd, for rows that are exact or have one limit. `ends` are on the normal scale."""
+
+    ends: Pair
+
+    @classmethod
+    def of(cls, family: Family, rows: Observed, entry: Array | None, *, on_logs: bool = False) -> Kernel | None:
+        low, high = (np.log(np.maximum(end, 0)) if on_logs else end for end in rows[:2])
+        suits = entry is None and np.all((low == high) | (np.isinf(low) != np.isinf(high)))
+        return cls(family, rows, entry, (low, high)) if suits else None
+
+    @cached_property
+    def _data(self) -> Pair:
+        """Each row's value or limit, and the side on which the value lies: 1 below, -1 above, 0 if exact."""
+        low, high = self.ends
+        return np.where(np.isfinite(low), low, high), floats(np.isfinite(high)) - np.isfinite(low)
+
+    def values(self, theta: Theta) -> Array:
+        point, side = self._data
+        z = (point - theta[0]) * np.exp(-theta[1])
+        found = -z * z / 2 - theta[1]
+        if side.any():
+            censored = np.broadcast_to(side != 0, z.shape)
+            found[censored] = special.log_ndtr((side * z)[censored])
+        return floats(found)
+
+    def derivatives(self, theta: Theta, scales: Theta) -> Derivatives:
+        (point, side), precision = self._data, np.exp(-theta[1])
+        z = (point - theta[0]) * precision
+        first, second = -z, -np.ones_like(z)  # in z
+        if side.any():
+            mills = side * np.sqrt(2 / np.pi) / special.erfcx(-side * z / np.sqrt(2))
+            first, second = np.where(side == 0, first, mills), np.where(side == 0, second, -mills * (z + mills))
+        mixed = first + z * second
+        hessian = {(0, 0): precision**2 * second, (0, 1): precision * mixed, (1, 1): z * mixed}
+        return Derivatives([-precision * first, -z * first - (side == 0)], hessian)
