@@ -8,6 +8,7 @@ from scipy import special
 from predecide import InputError
 from predecide.core.arrays import floats
 from predecide.numerics.ladder import climbed, log_gamma_rule, normal_rule
+from predecide.numerics.legendre import gauss_rule, lobatto_rule
 from predecide.numerics.low_discrepancy import unit_points
 from predecide.numerics.panels import integrate_each
 from predecide.numerics.quadrature import integrate, peak_edges, sum_smooth, sum_terms
@@ -64,6 +65,15 @@ def test_fixed_rules_give_known_moments():
     shape = floats([2, 30, 1e9])
     logs, weights = log_gamma_rule(shape, 64)
     assert np.sum(weights * np.exp(2 * logs), axis=0) == close(1 + 1 / shape, 1e-10)
+
+
+@pytest.mark.parametrize("rule", [gauss_rule(16), lobatto_rule(16)], ids=["gauss", "lobatto"])
+def test_a_legendre_rule_integrates_and_differentiates(rule):
+    values = np.exp(rule.nodes)
+    assert rule.running @ values == close(values - 1, abs=1e-14)
+    assert rule.slopes @ values == close(values, 1e-11)
+    nodes, weights = rule.composite(floats([0, 1, 4]))
+    assert np.sum(weights * np.exp(nodes)) == close(np.expm1(4), 1e-13)
 
 
 def test_a_rule_is_believed_only_where_the_next_agrees():

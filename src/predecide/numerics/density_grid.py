@@ -11,10 +11,10 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
-from numpy.polynomial import legendre
 from scipy import special
 
 from predecide.core.arrays import Array, Index, Mask, Pair, Real, floats
+from predecide.numerics.legendre import gauss_rule
 from predecide.numerics.ragged import NEIGHBOURS, RaggedIndex, Stencil
 from predecide.numerics.threads import blocks
 
@@ -191,8 +191,7 @@ class DensityGrid:
 
 def _cell_masses(log_weights: Array) -> Array:
     """The integral between each two nodes of a row, by Gauss's rule on what `DensityGrid.between` would give."""
-    points, weights = legendre.leggauss(6)
-    positions = np.arange(NEIGHBOURS - 1)[:, None] + (1 + points) / 2
+    positions = np.arange(NEIGHBOURS - 1)[:, None] + gauss_rule(6).nodes
     stencil = RaggedIndex(np.array([NEIGHBOURS])).stencil(np.zeros(1, dtype=np.intp), positions)
     rules, middle = np.stack(stencil.weights, axis=1), NEIGHBOURS // 2 - 1  # with axes (cell, neighbour, point)
     windows = sliding_window_view(log_weights, NEIGHBOURS, axis=1)
@@ -203,7 +202,7 @@ def _cell_masses(log_weights: Array) -> Array:
     ]
     before, after = log_weights[:, :-1, None], log_weights[:, 1:, None]
     found = np.clip(np.hstack(parts), np.minimum(before, after) - 1, np.maximum(before, after) + 1)
-    return floats(np.exp(found) @ weights / 2)
+    return floats(np.exp(found) @ gauss_rule(6).weights)
 
 
 def tabulate(

@@ -3,15 +3,12 @@
 from collections.abc import Callable
 
 import numpy as np
-from numpy.polynomial import legendre
-from scipy import special
 
 from predecide.core.arrays import Array, Index, floats
+from predecide.numerics.legendre import lobatto_rule
+from predecide.numerics.quadrature import NODES, mean_and_error
 from predecide.numerics.threads import blocks, in_threads
 
-# Lobatto's rule includes both ends: a Gauss rule is blind to a step between its last node and the edge.
-NODES = np.concatenate([[-1], special.roots_jacobi(19, 1, 1)[0], [1]])
-MEAN_AND_LAST_TERMS = np.linalg.inv(legendre.legvander(NODES, len(NODES) - 1))[[0, -2, -1]]
 MOST_HALVINGS = 30
 EASING = 1.3  # the tolerance grows by this each round, so that noise cannot stall the work
 BLOCK = 512  # panels
@@ -28,20 +25,17 @@ def integrate_each(integrand: Callable[[Index, Array], Array], edges: Array, *, 
 
     def estimates(some: slice) -> Array:
         width = (high - low)[some, None]
-        points = low[some, None] + width * (1 + NODES) / 2
-        values = integrand(np.repeat(row[some], len(NODES)), points.reshape(-1))
-        return floats(width[..., None] * (MEAN_AND_LAST_TERMS @ values.reshape(*points.shape, values.shape[1])))
+        points = low[some, None] + width * lobatto_rule(NODES).nodes
+        values = integrand(np.repeat(row[some], NODES), points.reshape(-1))
+        return width * np.stack(mean_and_error(values.reshape(*points.shape, values.shape[1]).swapaxes(0, 1)))
 
     def by_row(values: Array) -> Array:
         return np.column_stack([np.bincount(row, figure, len(edges)) for figure in values.T])
 
     settled = floats(0)
     for halvings in range(MOST_HALVINGS):
-        found = np.concatenate(in_threads(estimates, blocks(len(row), BLOCK)))
-        value, rough = found[:, 0], np.abs(found[:, 1:]).max(axis=1)
+        value, error = np.concatenate(in_threads(estimates, blocks(len(row), BLOCK)), axis=1)
         total = settled + by_row(value)
-        # For a smooth function the rule is far better than its last terms; the power is QUADPACK's.
-        error = rough * np.fmin(1, 100 * np.sqrt(rough / value))
         split = np.any(error > (within * total[row] + least) * EASING**halvings, axis=1)
         if not split.any():
             break

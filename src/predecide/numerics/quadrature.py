@@ -2,14 +2,13 @@
 
 import math
 from collections.abc import Sequence
-from functools import cache
 from typing import NamedTuple
 
 import numpy as np
-from numpy.polynomial import legendre
 
-from predecide.core.arrays import Array, Real, Shape, floats, leading, shape_of
+from predecide.core.arrays import Array, Pair, Real, Shape, floats, leading, shape_of
 from predecide.core.errors import InputError
+from predecide.numerics.legendre import lobatto_rule
 from predecide.numerics.roots import Function
 from predecide.numerics.threads import blocks
 
@@ -30,18 +29,6 @@ class Slack(NamedTuple):
 
 
 NO_SLACK = Slack()
-
-
-@cache
-def _lobatto() -> tuple[Array, Array]:
-    """Nodes on [0, 1], and rows that give the integral and the top three Legendre coefficients.
-
-    The rule includes both ends: a Gauss rule is blind to a jump between its last node and the edge.
-    """
-    top = legendre.Legendre.basis(NODES - 1)
-    nodes = np.concatenate([[-1.0], np.sort(top.deriv().roots().real), [1.0]])
-    coefficients = np.linalg.inv(legendre.legvander(nodes, NODES - 1))
-    return (nodes + 1) / 2, coefficients[[0, -3, -2, -1]]
 
 
 def peak_edges(centre: Real, width: Real) -> list[Array]:
@@ -83,20 +70,23 @@ def integrate(
 
 def _panels(integrand: Function, low: Array, high: Array, shape: Shape) -> Array:
     """For each panel its two ends, its integral and an estimate of the error."""
-    nodes, rows = _lobatto()
     panels = np.empty((4, len(low), *shape))
     panels[0], panels[1] = low, high
     for block in blocks(len(low), max(1, BATCH // (NODES * max(1, math.prod(shape))))):
         width = high[block] - low[block]
-        points = low[block] + width * leading(nodes, width.shape)
+        points = low[block] + width * leading(lobatto_rule(NODES).nodes, width.shape)
         values = integrand(points.reshape(-1, *width.shape[1:]))
-        values = np.broadcast_to(values, (NODES * len(width), *shape)).reshape(NODES, -1)
-        sums = (rows @ values).reshape(len(rows), len(width), *shape)
-        rough = np.abs(sums[1:]).max(axis=0)
-        # For a smooth function the rule is far better than its last coefficients; the power is QUADPACK's.
-        error = rough * np.fmin(1, 100 * np.sqrt(rough / np.abs(sums[0])))
-        panels[2:, block] = np.where(width == 0, 0, [width * sums[0], width * error])
+        values = np.broadcast_to(values, (NODES * len(width), *shape)).reshape(NODES, len(width), *shape)
+        panels[2:, block] = np.where(width == 0, 0, [width * each for each in mean_and_error(values)])
     return panels
+
+
+def mean_and_error(values: Array) -> Pair:
+    """The mean of a function over a panel, and its likely error, from its values at Lobatto's nodes on axis 0."""
+    terms = (lobatto_rule(NODES).series[[0, -3, -2, -1]] @ values.reshape(NODES, -1)).reshape(4, *values.shape[1:])
+    rough = np.abs(terms[1:]).max(axis=0)
+    # For a smooth function the rule is far better than its last coefficients; the power is QUADPACK's.
+    return terms[0], rough * np.fmin(1, 100 * np.sqrt(rough / np.abs(terms[0])))
 
 
 def sum_terms(term: Function, first: Array, last: Array, shape: Shape = ()) -> Array:

@@ -13,7 +13,7 @@ from predecide.core.arrays import Array, floats
 from predecide.distributions.families.atoms import Empirical, Known
 from predecide.distributions.families.continuous import Beta
 from predecide.distributions.families.discrete import BetaBinomial
-from predecide.distributions.fractions.shares import successes
+from predecide.distributions.fractions.counts import successes
 from predecide.distributions.law import Law
 from predecide.distributions.mixed import Blend, CountBlend
 

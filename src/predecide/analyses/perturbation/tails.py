@@ -28,6 +28,7 @@ from predecide.inference.grid.likelihood import Likelihood, Parameters
 from predecide.inference.grid.population import GridPopulation
 from predecide.models.families.normal import Normal
 from predecide.models.families.student_t import StudentT
+from predecide.numerics.legendre import gauss_rule
 from predecide.numerics.ragged import RaggedIndex
 from predecide.numerics.roots import root_between
 from predecide.numerics.threads import blocks
@@ -177,10 +178,8 @@ class Power(OtherTails):
         first, last = spent[spent < 0].max(initial=-steps[-1]), spent[spent > 0].min(initial=steps[-1])
         kinks = np.arcsinh((values[np.argsort(np.abs(values - mode))[:MOST_KINKS]] - mode) / width)
         edges = np.unique(np.clip(np.concatenate([-steps, steps, kinks]), first, last))
-        nodes, weights = np.polynomial.legendre.leggauss(GAUSS_NODES)
-        half = np.diff(edges)[:, None] / 2
-        far = edges[:-1, None] + half * (1 + nodes)
-        return (mode + width * np.sinh(far)).ravel(), np.log(half * weights * np.cosh(far)).ravel()
+        far, weights = (each.T.ravel() for each in gauss_rule(GAUSS_NODES).composite(edges))
+        return mode + width * np.sinh(far), np.log(weights * np.cosh(far))
 
     def centred_law(self, value: float) -> Shifted:
         power, n = 2 / (1 + value), self.summary.n

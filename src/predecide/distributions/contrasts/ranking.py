@@ -8,15 +8,15 @@ which breaks ties at random.
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache, cached_property
-from typing import NamedTuple, Self
+from functools import cached_property
+from typing import Self
 
 import numpy as np
-from numpy.polynomial import legendre
 
 from predecide.core.arrays import Array, Index, Mask, arrays_in, floats, map_arrays
 from predecide.core.errors import InputError
 from predecide.distributions.contrasts.lineup import Lineup
+from predecide.numerics.legendre import gauss_rule
 from predecide.numerics.special import mass_between
 from predecide.numerics.threads import blocks
 
@@ -27,23 +27,7 @@ BATCH = 2**16  # values worked on at a time, so that temporaries stay in cache
 MOST_PANELS = 20_000  # added to one contest
 GROWTH = 8.0  # of panels, out along a heavy tail or away from a pole
 FLOOR = 1e-100  # lets a product of cdfs be divided by one of them
-
-
-class Rule(NamedTuple):
-    """On [0, 1]: Gauss nodes and weights; then from values at the nodes, their running integral and top two terms."""
-
-    nodes: Array
-    weights: Array
-    running: Array
-    top: Array
-
-
-@cache
-def _rule() -> Rule:
-    nodes, weights = legendre.leggauss(NODES)
-    terms = np.linalg.inv(legendre.legvander(nodes, NODES - 1))
-    running = legendre.legvander(nodes, NODES) @ legendre.legint(terms, lbnd=-1) / 2
-    return Rule((nodes + 1) / 2, weights / 2, running, floats(terms[-2:]))
+RULE = gauss_rule(NODES)
 
 
 def _over_nodes(rows: Array, values: Array) -> Array:
@@ -112,22 +96,22 @@ class Filled:
 
     @classmethod
     def of(cls, lineup: Lineup, panels: Panels) -> Self:
-        rule, mass, width = _rule(), panels.mass, panels.high - panels.low
+        mass, width = panels.mass, panels.high - panels.low
         if lineup.whole:
             return cls(panels, np.broadcast_to(mass, (NODES, *mass.shape)), np.zeros(mass.shape))
-        density = lineup.densities(panels.low + width * rule.nodes[:, None], panels.contest)
-        total = _over_nodes(rule.weights, density)
+        density = lineup.densities(panels.low + width * RULE.nodes[:, None], panels.contest)
+        total = _over_nodes(RULE.weights, density)
         # Mass that the density misses may be an atom. It is spread evenly, as a count is.
         seen = (total > 1e-290) & (total * width > 1e-3 * mass) & np.isfinite(total) & np.isfinite(width)
         density = density * (mass / total) if seen.all() else np.where(seen, density * (mass / total), mass)
         # The top terms of two entrants meet in an integral, so they count as their square.
-        rough = np.square(_over_nodes(rule.top, density)).sum(axis=0) / (mass + 1e-300)
+        rough = np.square(_over_nodes(RULE.series[-2:], density)).sum(axis=0) / (mass + 1e-300)
         return cls(panels, density, np.where(seen, np.minimum(np.abs(total * width - mass) + rough, mass), mass))
 
     @cached_property
     def gained(self) -> Array:
         """The mass from the panel's start to each node."""
-        return floats(np.clip(_over_nodes(_rule().running, self.density), 0, self.panels.mass))
+        return floats(np.clip(_over_nodes(RULE.running, self.density), 0, self.panels.mass))
 
 
 def _settle(
@@ -159,7 +143,7 @@ def _all_but_each(cdfs: Array) -> Array:
 def _wins(filled: Filled) -> tuple[Array, Array]:
     """Each entrant's chance of being the largest with a value in the panel, and the error."""
     before, after = filled.panels.at_low[0], filled.panels.at_high[0]
-    wins = _over_nodes(_rule().weights, filled.density * _all_but_each(before + filled.gained))
+    wins = _over_nodes(RULE.weights, filled.density * _all_but_each(before + filled.gained))
     misplaced = (filled.doubt * (_all_but_each(after) - _all_but_each(before))).sum(axis=0)
     return wins, misplaced + np.abs(wins.sum(axis=0) - (after.prod(axis=0) - before.prod(axis=0)))
 
@@ -208,7 +192,7 @@ def chance_and_shortfall(lineup: Lineup) -> tuple[Array, Array]:
         panels, (wins, error) = filled.panels, _wins(filled)
         width, leads = panels.high - panels.low, is_leader[:, panels.contest]
         below, above = panels.at_low[0] + filled.gained, panels.at_high[1] + (panels.mass - filled.gained)
-        shortfall = width * _over_nodes(_rule().weights, overtaken(below, above, panels.contest))
+        shortfall = width * _over_nodes(RULE.weights, overtaken(below, above, panels.contest))
         rivals_above, leader_below = (panels.at_low[1] * ~leads).sum(axis=0), (panels.at_high[0] * leads).sum(axis=0)
         misplaced = (filled.doubt * np.where(leads, rivals_above, leader_below)).sum(axis=0)
         figures = np.vstack([wins, np.where(np.isfinite(width), shortfall, 0)])
@@ -237,12 +221,12 @@ class Orders:
     def _extended(self, chain: Array, entrant: int) -> Array:
         """From the chance that those so far are in order and below each node, the same with one more on top."""
         integrand = chain * self.density[entrant]
-        masses = _rule().weights @ integrand
+        masses = RULE.weights @ integrand
         before = np.cumsum(masses) - masses
-        return floats(before - before[self.starts][self.contest] + _rule().running @ integrand)
+        return floats(before - before[self.starts][self.contest] + RULE.running @ integrand)
 
     def _completed(self, chain: Array, entrant: int) -> Array:
-        masses = _rule().weights @ (chain * self.density[entrant])
+        masses = RULE.weights @ (chain * self.density[entrant])
         return floats(np.clip(np.add.reduceat(masses, self.starts), 0, 1))
 
     def rising(self) -> Array:

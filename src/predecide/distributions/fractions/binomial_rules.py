@@ -2,14 +2,13 @@
 
 import math
 from collections.abc import Callable, Sequence
-from functools import cache
 from typing import TypeAlias
 
 import numpy as np
-from numpy.polynomial import legendre
 from scipy import special
 
 from predecide.core.arrays import Array, Pair, floats
+from predecide.numerics.legendre import lobatto_rule
 from predecide.numerics.threads import blocks
 
 Rule: TypeAlias = tuple[Array, Array, Array]  # τ, 1 − τ and a weight, with nodes down the columns and entries across
@@ -71,20 +70,11 @@ def rule_from_tails(logit_tails: Callable[[Array], Pair], edges: Sequence[Array]
     # Most cuts lie beyond a narrow law's edges, and would only make empty panels.
     cuts[1:][cuts[1:] == cuts[:-1]] = np.nan
     cuts = np.fmin(np.sort(cuts, axis=0)[: max(2, np.isfinite(cuts).sum(axis=0).max())], edges[-1])
-    nodes, differences = _lobatto_differences()
-    w = cuts[:-1] + np.diff(cuts, axis=0) * nodes[:, None, None]
+    rule = lobatto_rule(PANEL_NODES)
+    w, _ = rule.composite(cuts)
     below, above = logit_tails(w)
-    weights = np.tensordot(differences, np.where(below[0] < 0.5, below, -above), 1)
+    weights = np.tensordot(rule.weights[:, None] * rule.slopes, np.where(below[0] < 0.5, below, -above), 1)
     weights[0, 0] += below[0, 0]
     weights[-1, -1] += above[-1, -1]
     w = w.reshape(-1, w.shape[-1])
     return special.expit(w), special.expit(-w), weights.reshape(w.shape)
-
-
-@cache
-def _lobatto_differences() -> Pair:
-    """Lobatto's nodes on [0, 1], and the matrix that turns a cdf there into weights: it integrates by parts."""
-    nodes = np.concatenate([[-1], special.roots_jacobi(PANEL_NODES - 2, 1, 1)[0], [1]])
-    terms = np.linalg.inv(legendre.legvander(nodes, PANEL_NODES - 1))
-    slopes = legendre.legvander(nodes, PANEL_NODES - 2) @ legendre.legder(terms)
-    return (nodes + 1) / 2, 2 * terms[0][:, None] * slopes

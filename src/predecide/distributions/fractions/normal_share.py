@@ -7,7 +7,7 @@ interval. That leaves one integral, over R.
 
 import math
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import partial
 
 import numpy as np
 from scipy import special
@@ -18,6 +18,7 @@ from predecide.distributions.fractions.binomial_rules import Rule
 from predecide.distributions.fractions.ruled_share import RuledShare, log_gamma_bulk
 from predecide.distributions.fractions.shares import LAST_LOGIT, probit_of_logit
 from predecide.numerics.ladder import climbed, log_gamma_rule, normal_rule
+from predecide.numerics.legendre import gauss_rule
 from predecide.numerics.quadrature import integrate, peak_edges
 from predecide.numerics.roots import newton
 from predecide.numerics.special import LOG_ROOT_TWO_PI, both_tails, gamma_tails
@@ -165,8 +166,8 @@ def _along_contour(subject: tuple[Array, ...], start: Array, stop: Array, order:
     They need no search: each leaves the share Φ(v) of what it misses beyond its nearer end, and the rest beyond the
     farther. The rule runs from `start` to `stop` in t, where v = 3·sinh t.
     """
-    (root_n, df, middle, half_width, w, upper), (nodes, weights) = subject, _legendre(order)
-    v, log_miss = 3 * np.sinh(start + (stop - start) * nodes), special.log_expit(-w)
+    (root_n, df, middle, half_width, w, upper), rule = subject, gauss_rule(order)
+    v, log_miss = 3 * np.sinh(start + (stop - start) * rule.nodes[:, None]), special.log_expit(-w)
     log_far = special.log_ndtr(-v)
     near, far = (-special.ndtri_exp(log_miss + log_share) for log_share in (np.log1p(-np.exp(log_far)), log_far))
     radius, offset = (far + near) / 2, (far - near) / 2
@@ -175,13 +176,7 @@ def _along_contour(subject: tuple[Array, ...], start: Array, stop: Array, order:
     pace = -np.expm1(-2 * radius * offset) / radius * np.exp(log_miss + (far - v) * (far + v) / 2) * np.sqrt(9 + v * v)
     nearer, farther = root_n * (offset - middle * ratio), root_n * (offset + middle * ratio)
     chance = special.ndtr(way * nearer) - way * special.ndtr(-farther)
-    return floats((stop - start) * (weights * pace * _ratio_density(df, 2 * np.log(ratio)) * chance).sum(axis=0))
-
-
-@cache
-def _legendre(order: int) -> Pair:
-    nodes, weights = special.roots_sh_legendre(order)
-    return nodes[:, None], weights[:, None]
+    return floats((stop - start) * (rule.weights @ (pace * _ratio_density(df, 2 * np.log(ratio)) * chance)))
 
 
 def _centred_radius(w: Array) -> Array:

@@ -18,8 +18,9 @@ from predecide.core.arrays import Array, Mask, Pair, Real, Shape, arrays_in, flo
 from predecide.distributions.families.atoms import Known
 from predecide.distributions.families.discrete import Counting
 from predecide.distributions.families.listed import Listed
+from predecide.distributions.fractions.counts import meets
 from predecide.distributions.fractions.requirements import Content, CoverageRequirement
-from predecide.distributions.fractions.shares import FEW, log_density_by_scores, meets
+from predecide.distributions.fractions.shares import FEW, log_density_by_scores
 from predecide.distributions.law import LAST_SCORE, Law
 from predecide.distributions.numerical.score_tables import ScoreTable
 from predecide.numerics.roots import Function, secant

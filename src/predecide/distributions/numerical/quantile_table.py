@@ -10,6 +10,7 @@ from scipy import special
 
 from predecide.core.arrays import Array, Index, Mask, Pair, Real, Shape, floats, leading, shape_of
 from predecide.distributions.law import Law
+from predecide.numerics.legendre import gauss_rule
 from predecide.numerics.quadrature import NO_SLACK, Slack
 from predecide.numerics.roots import Function
 from predecide.numerics.special import LOG_ROOT_TWO_PI
@@ -18,7 +19,6 @@ REACH, CELLS = 4.0, 64
 SCORES = np.linspace(-REACH, REACH, CELLS + 1)
 STEP = 2 * REACH / CELLS
 PANELS = np.concatenate([-REACH - np.arange(4.0, 0, -0.5), SCORES, REACH + np.arange(0.5, 4.1, 0.5)])
-GAUSS = np.polynomial.legendre.leggauss(3)
 
 
 def weighted_quantiles(values: Array, weights: Array) -> Array:
@@ -100,10 +100,7 @@ class QuantileTable(Law):
 
     def integral(self, function: Function, limits: Pair, shape: Shape, slack: Slack = NO_SLACK) -> Array:
         """A fixed rule in each cell. An adaptive one would chase the kinks at the knots."""
-        start, stop = self._scores(limits)
-        edges, total = np.clip(leading(PANELS, shape), start, stop), floats(0)
-        half = np.diff(edges, axis=0) / 2
-        for node, weight in zip(*GAUSS, strict=True):
-            terms = self._at_node(function, edges[:-1] + half * (1 + node))
-            total = total + weight * np.sum(np.where(half > 0, half * terms, 0 * half), axis=0)
+        edges, total = np.clip(leading(PANELS, shape), *self._scores(limits)), floats(0)
+        for nodes, weights in zip(*gauss_rule(3).composite(edges), strict=True):
+            total = total + np.sum(weights * np.where(weights > 0, self._at_node(function, nodes), 0), axis=0)
         return total
