@@ -24,6 +24,7 @@ def test_csv_keeps_labels_inert_and_says_what_was_skipped(odd_labels):
     rows = list(csv.DictReader(io.StringIO(done.stdout)))
     assert [row["site"] for row in rows] == ["-5", "'=1+1", "'@x", "alone"]
     assert (float(rows[0]["median"]), rows[3]["median"]) == (pytest.approx(7 / 3), "")
+    assert [bool(row["why_skipped"]) for row in rows] == [False, False, False, True]
     assert "alone" in done.stderr
 
 

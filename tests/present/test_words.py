@@ -6,6 +6,7 @@ import pytest
 
 import predecide as pre
 from predecide.present import words
+from predecide.present.report import Cells
 
 
 @pytest.mark.parametrize(
@@ -18,6 +19,9 @@ from predecide.present import words
         ((-5.252e-7,), "-5.25e-07"),
         ((1e9 + 0.123, 0.5), "1,000,000,000.12"),
         ((pre.between(0.931, 2.3275),), "0.931 to 2.33"),
+        ((178111.3144850338, 1e-12), "178,000"),
+        ((178111.3144850338, 0.01, 0.02), "178,000"),
+        ((1e9 + 1.123, 0.5, 1e9), "1,000,000,001.12"),
     ],
 )
 def test_numbers(arguments, text):
@@ -51,3 +55,27 @@ def test_grouped_results_export_their_keys():
     assert (saved["groups"], saved["action"]) == ([["a", 1], [None, 2]], ["above", "skipped"])
     assert saved["probability_above"][1] is None
     assert list(decision.to_frame().columns[:3]) == ["by_action", "site", "action"]
+
+
+@pytest.mark.parametrize(
+    ("value", "said", "count"),
+    [
+        (1234.56789, "1,234.56789", "1,234.56789 trials"),
+        (0.1 + 0.2, "0.3", "0.3 trials"),
+        (66.96932097881234, "66.9693", "67.0 trials"),
+        (1e8 / 3, "33,333,333", "33,300,000 trials"),
+    ],
+)
+def test_a_typed_number_is_said_back_and_a_computed_one_is_rounded(value, said, count):
+    assert (words.stated(value), words.counted(value, "trial")) == (said, count)
+
+
+def test_costs_that_differ_look_different():
+    costs = Cells([-270_050.25, -270_150.1, 12.3456])
+    assert [costs.text(row) for row in range(3)] == ["-270,050", "-270,150", "12.3"]
+    assert Cells([0.1 + 0.2, 0.3]).text(0) == "0.300"
+
+
+def test_a_frame_says_why_a_group_was_skipped():
+    fit = pre.Normal().fit("x", data={"x": [1.0, 2, 4, 3], "low": list("aaab"), "day": [1] * 4}, by=["low", "day"])
+    assert pre.forecast(fit).to_frame()["why_skipped"].tolist() == ["", fit.skipped["b", 1]]

@@ -14,7 +14,7 @@ import predecide as pre
 from predecide.cli.options import option_group, refuse_unused
 from predecide.core.arrays import ignore_float_errors
 from predecide.core.errors import InputError, listed
-from predecide.present.export import as_json
+from predecide.present.export import as_json, with_reasons
 
 ENDINGS = {"plot": (".png", ".svg", ".pdf"), "report": (".html", ".htm")}
 
@@ -69,7 +69,8 @@ def _print_csv(result: "pre.Result") -> None:
     from predecide.present.report import cautions
     from predecide.present.words import printable
 
-    click.echo(as_csv(result.columns()).encode(), nl=False)
+    columns = with_reasons(result.columns(), result.basis.grouping, result.basis.skipped)
+    click.echo(as_csv(columns).encode(), nl=False)
     for heading, text in cautions(result.basis):  # a table has no room for these
         click.echo(printable(f"{heading}: {text}"), err=True)
 

@@ -1,29 +1,28 @@
 """A decision worked out over a grid of costs, thresholds and priors, for the sliders of its report."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from predecide.core.arrays import Array, floats, with_fields
 from predecide.core.errors import InputError
 from predecide.core.ranged import ranged
 from predecide.core.ranges import Plausible, ends
-from predecide.decisions.loss import Loss, lean
+from predecide.decisions.loss import Loss
 from predecide.decisions.losses import TwoSided
-from predecide.decisions.stakes import IMPASSE, TIE
 from predecide.distributions.distribution import Distribution
 from predecide.distributions.law import Cut, Law
 from predecide.models.fit import Fit
 from predecide.models.priors.prior import Prior
 from predecide.present import words
-from predecide.present.sliders import Panel, Readout, Slider
+from predecide.present.sliders import Panel, Slider
 
-COST_STEPS = (0.02, 0.1, 0.2, 0.5, 2, 5, 10, 50)
+COST_REACH = 50  # a cost's slider goes this many times beyond what was stated, and farther to pass the break-even
+ROUND_COSTS = np.r_[100:200:2, 200:500:5, 500:1000:10]  # in each power of ten, at most 2.5% apart
 SIZE_STEPS = (0.25, 0.5, 2, 4)
-SCORES = (-3, -2, -1, -0.5, 0, 0.5, 1, 2, 3)
+SCORES = np.linspace(-3, 3, 13)
 PRIOR_LABELS = {
     "mean": "Prior mean",
     "n": "Observations that the prior is worth",
@@ -35,43 +34,36 @@ PRIOR_LABELS = {
 
 
 def decision_panel(distribution: Distribution, threshold: float, loss: Loss, actions: Sequence[str]) -> Panel:
-    """The axes are the two costs, the threshold, and two settings of the prior if the model has one."""
+    """The sliders are the two costs, the threshold, and two settings of the prior if the model has one."""
     law, plain = distribution.laws.middle(), ranged(loss).middle()
-    prices = (loss.over, loss.under) if isinstance(loss, TwoSided) else (1.0, 1.0)
-    kind = "Cost" if isinstance(loss, TwoSided) else "Factor on the cost"
-    costs = [
-        _dial(f'{kind} of a wrong "{name}"', price, COST_STEPS) for name, price in zip(actions, prices, strict=True)
-    ]
-    limits, limit_slider = _slider("Threshold", threshold, _spread_over(law))
+    limit = _slider("Threshold", threshold, _spread_over(law))
     prior_sliders, laws = _priors(distribution)
+    settings = [limit, *prior_sliders]
 
     def sides(law: Law) -> Array:
-        cut = Cut(law, limits[:, None, None])
+        cut = Cut(law, limit.values[:, None, None])
         return floats(np.broadcast_arrays(*plain.unit_sides(cut), cut.tails[1]))
 
-    high, low, chance = _side_by_side([sides(each) for each in laws])
-    above, below = costs[0][0][:, None, None, None, None] * high, costs[1][0][:, None, None, None] * low[None, None]
-    leaning = lean(above, below)
-    verdicts = np.select([leaning > TIE, leaning < -TIE, np.abs(leaning) <= TIE], [*actions, IMPASSE], "no answer")
-    subject = distribution.subject.name
-    texts = {
-        "Better action": verdicts,
-        f'Expected cost of "{actions[0]}"': _worded(above, words.number),
-        f'Expected cost of "{actions[1]}"': _worded(below, words.number),
-        f"Chance that {subject} is above the threshold": _worded(chance[None, None], words.percent),
-    }
-    sliders = [costs[0][1], costs[1][1], limit_slider, *prior_sliders]
-    return Panel(sliders, [Readout(label, text.reshape(text.shape[: len(sliders)])) for label, text in texts.items()])
+    figures = _side_by_side([sides(each) for each in laws])
+    figures = figures if prior_sliders else figures[..., 0, 0]
+    high, low, _ = figures[(slice(None), *(slider.start for slider in settings))]
+    over, under = (loss.over, loss.under) if isinstance(loss, TwoSided) else (1.0, 1.0)
+    (least_over, most_over), (least_under, most_under) = (map(float, ends(price)) for price in (over, under))
+    kind = "cost of" if isinstance(loss, TwoSided) else "factor on the cost of"
+    labels = [words.sentence(f'{kind} a wrong "{name}"') for name in actions]
+    prices = [
+        _price(labels[0], over, _middle(under) * low / high),
+        _price(labels[1], under, _middle(over) * high / low),
+    ]
+    event = f"{distribution.subject.name} is above the threshold"
+    stated = least_under / most_over, most_under / least_over
+    return Panel(actions, prices, settings, figures[:2], event, figures[2], stated, f"the {kind}")
 
 
 def _side_by_side(parts: Sequence[Array]) -> Array:
     """Join figures along the last slider."""
     rows = max(part.shape[-2] for part in parts)
     return np.concatenate([np.broadcast_to(part, (*part.shape[:-2], rows, part.shape[-1])) for part in parts], axis=-1)
-
-
-def _worded(values: Array, style: Callable[[float], str]) -> NDArray[np.str_]:
-    return np.array([style(value) for value in values.ravel().tolist()]).reshape(values.shape)
 
 
 def _spread_over(law: Law, stretch: float = 1) -> Array:
@@ -82,17 +74,29 @@ def _spread_over(law: Law, stretch: float = 1) -> Array:
     return floats(rounded[(rounded > law.support()[0]) & (rounded < law.support()[1])])
 
 
-def _slider(label: str, stated: Plausible, others: Array) -> tuple[Array, Slider]:
-    """Stops at the stated value, or at both ends and the middle of a stated range, and at `others`."""
+def _middle(stated: Plausible) -> float:
     low, high = map(float, ends(stated))
-    middle = low if low == high else float(f"{(low + high) / 2:.12g}")
-    stops = np.unique([low, middle, high, *others])
-    return stops, Slider(label, [words.stated(stop) for stop in stops], int(np.searchsorted(stops, middle)))
+    return low if low == high else float(f"{(low + high) / 2:.12g}")
 
 
-def _dial(label: str, stated: Plausible, factors: Sequence[float]) -> tuple[Array, Slider]:
-    low, high = (float(end) for end in ends(stated))
-    others = [float(f"{(low if factor < 1 else high or 1) * factor:.3g}") for factor in factors]
+def _slider(label: str, stated: Plausible, others: Array) -> Slider:
+    """Stops at the stated value, or at both ends and the middle of a stated range, and at `others`."""
+    stops = np.unique([*map(float, ends(stated)), _middle(stated), *others])
+    return Slider(label, stops, int(np.searchsorted(stops, _middle(stated))))
+
+
+def _price(label: str, stated: Plausible, break_even: float) -> Slider:
+    low, high = map(float, ends(stated))
+    turn = np.clip(break_even, low / 1e4, high * 1e4) if break_even > 0 else low
+    low, high = min(low / COST_REACH, turn / 3), max(high * COST_REACH, turn * 3)
+    powers = range(int(np.floor(np.log10(low))), int(np.log10(high)) + 1)
+    costs = floats([float(f"{digits}e{power - 2}") for power in powers for digits in ROUND_COSTS])
+    return _slider(label, stated, costs[(costs >= low) & (costs <= high)])
+
+
+def _size(label: str, stated: Plausible) -> Slider:
+    low, high = map(float, ends(stated))
+    others = [float(f"{(low if factor < 1 else high or 1) * factor:.3g}") for factor in SIZE_STEPS]
     return _slider(label, stated, floats(others))
 
 
@@ -114,14 +118,14 @@ def _priors(distribution: Distribution) -> tuple[list[Slider], list[Law]]:
     if first == "mean":
         parameters = fit._populations.middle().parameters()
         centre = parameters["mean" if "mean" in parameters else "rate"]()
-        means = _spread_over(centre, 1.5)[::2] if stated else _spread_over(centre, 1.5)
-        rows, row_slider = _slider(PRIOR_LABELS[first], settings.get(first, means[len(means) // 2]), means)
+        means = _spread_over(centre, 1.5)[::2]
+        rows = _slider(PRIOR_LABELS[first], settings.get(first, means[len(means) // 2]), means)
     else:
-        rows, row_slider = _dial(PRIOR_LABELS[first], settings[first], SIZE_STEPS)
-    columns, slider = _dial(PRIOR_LABELS[second], settings.get(second, float(f"{fit.n / 2:.2g}")), SIZE_STEPS)
+        rows = _size(PRIOR_LABELS[first], settings[first])
+    columns = _size(PRIOR_LABELS[second], settings.get(second, float(f"{fit.n / 2:.2g}")))
     model = model.variants().middle()
-    grid = with_fields(model, prior=with_fields(model.prior, **{first: rows[:, None], second: columns}))
+    grid = with_fields(model, prior=with_fields(model.prior, **{first: rows.values[:, None], second: columns.values}))
     law = question(fit._population_under(grid))
     if stated:
-        return [row_slider, slider], [law]
-    return [row_slider, Slider(slider.label, ["none (the default prior)", *slider.stops], 0)], [own, law]
+        return [rows, columns], [law]
+    return [rows, replace(columns, start=0, unused="none (the default prior)")], [own, law]

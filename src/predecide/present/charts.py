@@ -8,8 +8,9 @@ from numpy.typing import ArrayLike
 
 from predecide.core.ranges import Figure, Plausible
 
-Scale: TypeAlias = Literal["linear", "log", "percent", "whole", "weibull"]
-"""How an axis is spaced and labelled. "percent" and "weibull" (probability paper) take shares from 0 to 1."""
+Scale: TypeAlias = Literal["linear", "log", "percent", "whole", "weibull", "date"]
+"""How an axis is spaced and labelled. "percent" and "weibull" (probability paper) take shares from 0 to 1.
+"date" takes `datetime64` values, or days since 1970."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,7 +72,10 @@ class Plane:
 
 @dataclass(frozen=True, eq=False)
 class Ranked:
-    """A dot for each label, with an interval if there is one, sorted by value. With hundreds, ranks replace labels."""
+    """A dot for each label, with an interval if there is one, sorted by value. With dozens, ranks replace labels.
+
+    A linear axis becomes logarithmic if it would squash the smaller rows.
+    """
 
     title: str
     x_label: str

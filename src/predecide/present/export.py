@@ -46,6 +46,15 @@ def as_columns(figures: Mapping[str, Any], groups: Groups | None) -> dict[str, A
     return {(f"by_{name}" if name in columns else name): column * repeats for name, column in keys.items()} | columns
 
 
+def with_reasons(columns: Mapping[str, Any], groups: Groups | None, skipped: Mapping[Any, str]) -> dict[str, Any]:
+    """If any group was skipped, a last column says why in each of its rows."""
+    names = [f"by_{name}" if f"by_{name}" in columns else name for name in groups.columns] if groups else []
+    if not (skipped and names and set(names) <= set(columns)):
+        return dict(columns)
+    keys = columns[names[0]] if len(names) == 1 else zip(*(columns[name] for name in names), strict=True)
+    return {**columns, "why_skipped": [skipped.get(key, "") for key in keys]}
+
+
 def _flattened(figures: Mapping[Any, Any], prefix: str) -> Iterator[tuple[str, Any]]:
     for key, value in figures.items():
         name = prefix + words.label(key)

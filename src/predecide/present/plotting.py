@@ -11,22 +11,29 @@ from typing import Any
 
 import matplotlib as mpl
 import numpy as np
-from matplotlib import font_manager, ticker
+from matplotlib import font_manager
 from matplotlib.axes import Axes
-from matplotlib.axis import Axis
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 from matplotlib.patches import Rectangle
-from matplotlib.transforms import ScaledTranslation
+from matplotlib.transforms import ScaledTranslation, blended_transform_factory
 
-from predecide.core.arrays import Array, Pair, floats, ignore_float_errors
+from predecide.core.arrays import Array, Index, Pair, floats, ignore_float_errors
+from predecide.core.errors import first_few
 from predecide.core.ranges import Range, ends
-from predecide.present import words
+from predecide.present import ranking, words
 from predecide.present.charts import Bars, Chart, Line, Mark, Plane, Points, Ranked, Scale
+from predecide.present.scales import set_scale
+
+Entries = list[tuple[Any, str]]  # of a legend
 
 COLOURS = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9"]  # Okabe and Ito's, for colour blindness
 GRAY, INK = "#8c8c8c", "#222222"
 NEUTRAL_KINDS = {"impasse", "unclear", "other"}  # in gray, so that the colours go to the clear cases
-SIZE = (7.2, 4.5)
+MARKERS = "osD^v"  # so that kinds differ on paper without colour too
+WIDE, NARROW = 7.2, 3.5  # inches; the second keeps its text legible on a phone
+LETTERS = 12  # to the inch, in the usual size of text
+LINE = 0.17  # inches
 MOST_LABELS = 40
 MOST_POINTS = 1500  # in one layer, so that a report stays small
 OTHER_SCRIPTS = re.compile(
@@ -36,7 +43,6 @@ OTHER_SCRIPTS = re.compile(
 )
 STYLE: dict[Any, Any] = {
     "svg.fonttype": "none",
-    "svg.hashsalt": "predecide",
     "font.size": 10,
 }
 
@@ -54,53 +60,85 @@ def _styled() -> Iterator[None]:
 @ignore_float_errors
 def draw(chart: Chart, ax: Axes | None = None) -> Axes:
     with _styled():
-        if ax is None:
-            import matplotlib.pyplot as plt
+        if ax is not None:
+            _draw(chart, ax, max(NARROW, ax.bbox.width / ax.figure.dpi))
+            return ax
+        import matplotlib.pyplot as plt
 
-            ax = plt.figure(figsize=_size(chart), layout="constrained").add_subplot()
-        entries = _ranked(ax, chart) if isinstance(chart, Ranked) else _plane(ax, chart)
-        ax.set_title(_wrapped(chart.title, 75), loc="left", fontsize=11)
-        ax.set_xlabel(_wrapped(chart.x_label, 90))
-        _set_scale(ax, ax.xaxis, chart.x_scale)
-        ax.spines[["top", "right"]].set_visible(False)
-        if entries := [(artist, _wrapped(label, 42)) for artist, label in entries if label and artist is not None]:
-            _legend(ax, entries)
-    return ax
+        return _fill(plt.figure(layout="constrained"), chart, WIDE)
 
 
-def _legend(ax: Axes, entries: list[tuple[Any, str]]) -> None:
-    """A fixed distance under the axes, which clears their label however short they are."""
-    handles, labels = zip(*entries, strict=True)
-    inches = 0.45 + 0.17 * ax.get_xlabel().count("\n")
-    under = ax.transAxes + ScaledTranslation(0, -inches, ax.figure.dpi_scale_trans)
-    columns = len(labels) if sum(len(label) + 8 for label in labels) <= 80 else 2
-    place: dict[str, Any] = {"loc": "upper center", "bbox_to_anchor": (0.5, 0), "bbox_transform": under}
-    ax.legend(handles, labels, ncols=columns, frameon=False, **place)
-
-
-def as_image(chart: Chart, kind: str, *, heading: str | None = None) -> bytes:
-    """The chart as a "png", "svg" or "pdf" file, the same bytes each time."""
-    figure, image = Figure(figsize=_size(chart), layout="constrained"), io.BytesIO()
-    draw(chart, figure.add_subplot())
+@ignore_float_errors
+def as_image(chart: Chart, kind: str, *, heading: str | None = None, width: float = WIDE, salt: str = "") -> bytes:
+    """The chart as a "png", "svg" or "pdf" file, the same bytes each time. SVGs in one page each need their `salt`."""
+    figure, image = Figure(layout="constrained"), io.BytesIO()
     undated: dict[str, Any] = {
         "svg": dict.fromkeys(["Date", "Creator", "Format", "Type"]),
         "pdf": {"CreationDate": None},
     }
-    with _styled(), np.errstate(all="ignore"):
+    with _styled(), mpl.rc_context({"svg.hashsalt": f"predecide{salt}"}):
+        _fill(figure, chart, width)
         if heading:
-            figure.suptitle(_wrapped(heading, 60), fontweight="bold")
+            figure.suptitle(_wrapped(heading, int(8.5 * width)), x=0.01, ha="left", fontweight="bold")
+            figure.set_figheight(figure.get_figheight() + 2 * LINE)
         figure.savefig(image, format=kind, dpi=130, metadata=undated.get(kind))
     return image.getvalue()
 
 
-def _size(chart: Chart) -> tuple[float, float]:
-    if isinstance(chart, Ranked) and len(chart.labels) <= MOST_LABELS:
-        return SIZE[0], 2.4 + 0.2 * len(chart.labels)
-    return SIZE
+def _fill(figure: Figure, chart: Chart, width: float) -> Axes:
+    """Make the figure as tall as the chart needs. Its words span the figure, as labels may leave the axes narrow."""
+    ax = figure.add_subplot()
+    figure.set_size_inches(width, _draw(chart, ax, width, alone=True))
+    return ax
 
 
-def _wrapped(text: str, width: int) -> str:
-    return _literal(textwrap.fill(words.printable(text), width, max_lines=3))
+def _draw(chart: Chart, ax: Axes, width: float, *, alone: bool = False) -> float:
+    """Draw with words that fit this width. Gives the height that it all needs, in inches."""
+    letters = int(LETTERS * width)
+    height, note, room = 1.3 + 0.28 * width, "", letters - 8
+    if isinstance(chart, Ranked):
+        entries, note, rows_height, room = _ranked(ax, chart, letters)
+        height = rows_height or height
+    else:
+        entries = _plane(ax, chart, letters)
+    ax.spines[["top", "right"]].set_visible(False)
+    across = blended_transform_factory(ax.figure.transFigure, ax.transAxes) if alone else ax.transAxes
+
+    def lifted(inches: float) -> Any:
+        return across + ScaledTranslation(0, inches, ax.figure.dpi_scale_trans)
+
+    note, title = _wrapped(note, int(1.1 * letters), 6), _wrapped(chart.title, int(0.92 * letters), 5)
+    ax.set_title(title, loc="left", fontsize=11, x=0.01, y=1).set_transform(lifted(0.12 + LINE * _lines(note)))
+    if note:
+        ax.text(0.01, 1, note, transform=lifted(0.08), fontsize=9, color="#555555", va="bottom")
+    ax.set_xlabel(_wrapped(chart.x_label, room, 5))
+    below = 0.3 + LINE * (_lines(ax.get_xlabel()) + (chart.x_scale == "date"))
+    legend_lines = _legend(ax, entries, lifted(-below), letters)
+    return height + below + 0.3 + LINE * (1.1 * _lines(title) + _lines(note) + 1.25 * legend_lines)
+
+
+def _legend(ax: Axes, entries: Entries, under: Any, letters: int) -> int:
+    """Gives the lines that it takes."""
+    entries = [(artist, label) for artist, label in entries if label and artist is not None]
+    if not entries:
+        return 0
+    sizes = [len(label) + 7 for _, label in entries]
+    columns = len(entries) if sum(sizes) <= letters else max(1, letters // min(max(sizes), 42))
+    labels = [
+        _wrapped(label, letters // min(columns, 2) - 6 if sum(sizes) > letters else letters) for _, label in entries
+    ]
+    place: dict[str, Any] = {"loc": "upper center", "bbox_to_anchor": (0.5, 0), "bbox_transform": under}
+    handles = [artist for artist, _ in entries]
+    ax.legend(handles, labels, ncols=columns, frameon=False, handlelength=1.6, columnspacing=1.4, **place)
+    return max(int(part.sum()) for part in np.array_split(list(map(_lines, labels)), columns))
+
+
+def _lines(text: str) -> int:
+    return len(text.splitlines())
+
+
+def _wrapped(text: str, width: int, most_lines: int = 3) -> str:
+    return _literal(textwrap.fill(words.printable(text), width, max_lines=most_lines, placeholder="…"))
 
 
 def _literal(text: str) -> str:
@@ -108,8 +146,16 @@ def _literal(text: str) -> str:
     return text.replace("$", r"\$")
 
 
+def _numbers(values: Any) -> Array:
+    """Dates become days since 1970, as on a "date" axis."""
+    if (given := np.asarray(values)).dtype.kind == "M":
+        return floats((given - np.datetime64("1970-01-01")) / np.timedelta64(1, "D"))
+    return floats(values)
+
+
 def _finite(values: Any) -> Array:
-    return np.where(np.isfinite(floats(values)), values, np.nan)
+    numbers = _numbers(values)
+    return np.where(np.isfinite(numbers), numbers, np.nan)
 
 
 def _span(figure: Any) -> Pair:
@@ -117,33 +163,18 @@ def _span(figure: Any) -> Pair:
     return _finite(low), _finite(high)
 
 
-def _thinned(size: int) -> Any:
-    return np.unique(np.linspace(0, size - 1, min(size, MOST_POINTS)).astype(int))
+def _thinned(y: Array) -> Index:
+    """The first and last of a long curve, and the least and greatest of each stretch, so that spikes survive."""
+    if len(y) <= MOST_POINTS:
+        return np.arange(len(y))
+    length = -(-2 * len(y) // MOST_POINTS)
+    stretches = np.pad(y, (0, -len(y) % length), "edge").reshape(-1, length)
+    starts = length * np.arange(len(stretches))
+    kept = np.concatenate([[0, len(y) - 1], starts + stretches.argmin(axis=1), starts + stretches.argmax(axis=1)])
+    return np.unique(np.minimum(kept, len(y) - 1))
 
 
-def _set_scale(ax: Axes, axis: Axis, scale: Scale) -> None:
-    set_scale = ax.set_xscale if axis is ax.xaxis else ax.set_yscale
-    if scale == "log":
-        set_scale("log")
-        low, high = axis.get_view_interval()
-        if high < 1000 * low:
-            axis.set_major_locator(ticker.LogLocator(subs=(1, 2, 5) if high > 4 * low else "all"))
-        axis.set_major_formatter(ticker.StrMethodFormatter("{x:,g}"))
-        axis.set_minor_formatter(ticker.NullFormatter())
-    elif scale == "weibull":
-        paper = (lambda p: np.log(-np.log1p(-np.clip(p, 1e-12, 1 - 1e-12))), lambda y: -np.expm1(-np.exp(y)))
-        set_scale("function", functions=paper)
-        ax.autoscale_view()
-        axis.set_major_locator(ticker.FixedLocator([1e-5, 1e-4, 0.001, 0.01, 0.05, 0.1, 0.25, 0.5, 0.75, 0.9, 0.99]))
-    elif scale == "whole":
-        axis.set_major_locator(ticker.MaxNLocator(integer=True))
-    if scale in ("percent", "weibull"):
-        axis.set_major_formatter(ticker.FuncFormatter(lambda share, _: f"{100 * share:.10g}%"))
-    elif isinstance(formatter := axis.get_major_formatter(), ticker.ScalarFormatter):
-        formatter.set_useOffset(False)
-
-
-def _plane(ax: Axes, chart: Plane) -> list[tuple[Any, str]]:
+def _plane(ax: Axes, chart: Plane, letters: int) -> Entries:
     colours, dashes = cycle(COLOURS), _dashes()
     entries = []
     for layer in chart.layers:
@@ -156,8 +187,9 @@ def _plane(ax: Axes, chart: Plane) -> list[tuple[Any, str]]:
             else:
                 artist = _line(ax, layer, colour) if isinstance(layer, Line) else _bars(ax, layer, colour)
         entries.append((artist, layer.label))
-    ax.set_ylabel(_wrapped(chart.y_label, 45))
-    _set_scale(ax, ax.yaxis, chart.y_scale)
+    ax.set_ylabel(_wrapped(chart.y_label, 16 + letters // 3))
+    set_scale(ax, ax.yaxis, chart.y_scale, 45)
+    set_scale(ax, ax.xaxis, chart.x_scale, letters - 9)
     return entries
 
 
@@ -167,8 +199,9 @@ def _dashes() -> Iterator[str]:
 
 def _line(ax: Axes, line: Line, colour: str) -> Any:
     x = _finite(line.x)
-    shown = _thinned(len(x))
-    low, high = (np.broadcast_to(end, x.shape)[shown] for end in _span(line.y))
+    low, high = (np.broadcast_to(end, x.shape) for end in _span(line.y))
+    shown = _thinned(low + high)
+    low, high = low[shown], high[shown]
     if isinstance(line.y, Range) and not np.allclose(low, high, rtol=1e-6, atol=0, equal_nan=True):
         fill = mpl.colors.to_rgba(colour, 0.25)
         return ax.fill_between(
@@ -220,34 +253,74 @@ def _mark(ax: Axes, mark: Mark, dashes: Iterator[str], *, whole: bool = False) -
     return strip(low, high, facecolor=mpl.colors.to_rgba(colour, 0.18), edgecolor=colour, linewidth=0.8, zorder=0)
 
 
-def _ranked(ax: Axes, chart: Ranked) -> list[tuple[Any, str]]:
-    least, most = (np.broadcast_to(end, len(chart.labels)) for end in _span(chart.value))
+def _ranked(ax: Axes, chart: Ranked, letters: int) -> tuple[Entries, str, float | None, int]:
+    """Gives the legend, a note, the height that labelled rows need, and the letters that fit beside the labels."""
+    size = len(chart.labels)
+    least, most = (np.broadcast_to(end, size) for end in _span(chart.value))
     middle = np.where(np.isnan(least + most), np.fmax(least, most), (least + most) / 2)
-    low = least if chart.low is None else np.broadcast_to(_span(chart.low)[0], middle.shape)
-    high = most if chart.high is None else np.broadcast_to(_span(chart.high)[1], middle.shape)
-    order = np.argsort(middle, kind="stable")[: np.count_nonzero(~np.isnan(middle))]
-    few = len(order) <= MOST_LABELS
-    ranks = np.arange(len(order)) if few else _thinned(len(order))[:: 1 + min(len(order), MOST_POINTS) // 400]
-    shown, rows = order[ranks], len(order) - ranks
-    kinds = np.full(len(shown), "") if chart.kinds is None else np.asarray(chart.kinds)[shown]
+    low = least if chart.low is None else np.broadcast_to(_numbers(ends(chart.low)[0]), size)  # type: ignore[arg-type]
+    high = most if chart.high is None else np.broadcast_to(_numbers(ends(chart.high)[1]), size)  # type: ignore[arg-type]
+    order = np.argsort(-middle, kind="stable")[: np.count_nonzero(~np.isnan(middle))]
+    kinds = np.full(len(order), "") if chart.kinds is None else np.asarray(chart.kinds)[order]
+    ranks = ranking.kept_ranks(low[order], high[order], kinds)
+    shown, few = order[ranks], len(order) <= MOST_LABELS
+    figures = np.array([low[shown], middle[shown], high[shown]])
 
-    entries: list[tuple[Any, str]] = []
-    colours = cycle(COLOURS)
-    for kind in np.unique(kinds):
-        colour = GRAY if kind in NEUTRAL_KINDS else next(colours)
-        some, at = shown[kinds == kind], rows[kinds == kind]
-        ax.hlines(at, low[some], high[some], color=colour, alpha=0.7 if few else 0.3, linewidth=1.5 if few else 0.8)
-        entries.append((ax.plot(middle[some], at, "o", color=colour, markersize=5 if few else 1.5)[0], str(kind)))
-    if few:
-        ax.set_yticks(rows, [_literal(words.printable(words.label(chart.labels[i]))[:32]) for i in shown])
-        ax.grid(axis="y", color="#ececec")
-        ax.set_axisbelow(True)
-    else:
-        ax.set_ylabel("rank, from the highest")
-    ax.set_ylim(len(order) + 0.6, 0.4)
+    def names(places: Index, width: int) -> list[str]:
+        return ranking.shortened([words.printable(words.label(chart.labels[place])) for place in places], width)
+
     dashes = _dashes()
-    entries += [(_mark(ax, mark, dashes), mark.label) for mark in chart.marks]
+    marks = [(_mark(ax, mark, dashes), mark.label) for mark in chart.marks]
+    ax.update_datalim([(x, 1) for x in figures[np.isfinite(figures)]], updatey=False)
     if chart.x_scale == "percent" and chart.low is None:  # with no interval to judge by, 96% would look far from 99%
         ax.update_datalim([(0, 1)], updatey=False)
-        ax.autoscale_view(scaley=False)
-    return entries
+    ax.autoscale_view(scaley=False)
+
+    pad = 0.6 if few else len(order) / 50
+    ax.set_ylim(len(order) + pad, 1 - pad)
+    height, margin = None, 8
+    if few:
+        width = int(0.4 * letters)
+        labels = [_literal(textwrap.fill(name, width)) for name in names(shown, max(2 * width - 4, 40))]
+        ax.set_yticks(ranks + 1, labels, linespacing=1)
+        ax.grid(axis="y", color="#ececec")
+        ax.set_axisbelow(True)
+        height = 0.7 + len(labels) * (0.05 + 0.15 * max(map(_lines, labels), default=1))
+        margin = 2 + max((len(line) for label in labels for line in label.splitlines()), default=0)
+    else:
+        ax.set_ylabel("rank, from the highest")
+        set_scale(ax, ax.yaxis, "whole", 45)
+        ax.set_yticks([1, *(tick for tick in ax.get_yticks() if 1 < tick <= len(order))])
+        ax.yaxis.set_major_formatter("{x:,.0f}")
+    within = ranking.log_from(figures) if chart.x_scale == "linear" else None
+    if within == 0 and ax.dataLim.x0 <= 0:  # a mark is there
+        within = float(10 ** np.floor(np.log10(np.nanmin(figures))))
+    set_scale(ax, ax.xaxis, chart.x_scale if within is None else "log", letters - margin, linear_within=within or 0)
+
+    edges = ax.set_xlim(ax.get_xlim())
+    entries: Entries = []
+    styles = zip(cycle(COLOURS), cycle(MARKERS))
+    for kind, count in zip(*np.unique(kinds, return_counts=True), strict=True):
+        colour, marker = (GRAY, "o") if kind in NEUTRAL_KINDS else next(styles)
+        some = kinds[ranks] == kind
+        bold = few or count <= min(ranking.RARE, len(order) / 20)
+        (start, dot, stop), rows = np.clip(figures[:, some], *edges), ranks[some] + 1.0  # an open end runs to the edge
+        strokes = np.column_stack([start, stop, np.full_like(rows, np.nan)]).ravel()
+        look: dict[str, Any] = {"color": colour, "zorder": 3 if bold else 2}
+        ax.plot(strokes, rows.repeat(3), alpha=0.7 if bold else 0.3, linewidth=1.5 if bold else 0.8, **look)
+        ax.plot(dot, rows, marker if bold else "o", markersize=5 if bold else 1.5, **look)
+        who = f": {first_few(names(shown[some], 30), str, '; ', 2)}" if count <= 2 else ""
+        label = f"{kind} ({count:,}){who}" if kind and not few else str(kind)
+        entries.append(
+            (Line2D([], [], color=colour, marker=marker if bold else "o", markersize=5, linestyle=""), label)
+        )
+
+    notes = [] if few else ["Highest: {}. Lowest: {}.".format(*names(order[[0, -1]], 40))]
+    if len(shown) < len(order):
+        kept = "the extremes" + (", every rare verdict" if chart.kinds is not None else "")
+        notes.append(f"Thinned to {len(shown):,} of {len(order):,}: {kept} and an even share of the rest.")
+    if len(order) < size:
+        notes.append(f"Not shown: {size - len(order):,} with no value.")
+    if within is not None:
+        notes.append("The scale is logarithmic" + (", except near 0." if within else "."))
+    return entries + marks, " ".join(notes), height, letters - margin

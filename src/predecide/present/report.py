@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,8 @@ from predecide.core.errors import first_few
 from predecide.core.groups import Groups
 from predecide.core.ranges import Range
 from predecide.present import words
+
+MOST_COMPARED = 12
 
 
 class Basis:
@@ -110,10 +113,18 @@ class Cells:
         values = self.values.low if isinstance(self.values, Range) else self.values
         return len(values) if isinstance(values, list | tuple) else int(np.size(values))
 
+    @cached_property
+    def _gap(self) -> float:
+        """A short list holds things to compare, such as the costs of actions, so those that differ must look it."""
+        figures = [value for value in self.values if isinstance(value, float | Range)]
+        return float(words.gap(figures)) if len(self.values) <= MOST_COMPARED else np.inf
+
     def text(self, row: int) -> str:
         value = entry(self.values, row)
         if isinstance(value, str) and self.style is words.number:
             return value
+        if self.style is words.number and not self.context and isinstance(self.values, list):
+            return words.number(value, self._gap)
         return self.style(value, *(entry(extra, row) for extra in self.context))
 
 
@@ -129,10 +140,14 @@ class Table:
 
     def excerpt(self, most: int, end: int) -> tuple[list[str], list[list[str]], int]:
         """The headings, the rows as text, and how many are hidden: past `most`, all but `end` at each end."""
-        size, columns = len(self), self._headed_columns()
-        shown = range(size) if size <= most else [*range(end), *range(size - end, size)]
-        rows = [[cells.text(row) for _, cells in columns] for row in shown]
-        return [heading for heading, _ in columns], rows, size - len(rows)
+        columns = self._headed_columns()
+        rows = [[cells.text(row) for _, cells in columns] for row in self.shown(most, end)]
+        return [heading for heading, _ in columns], rows, len(self) - len(rows)
+
+    def shown(self, most: int, end: int) -> Sequence[int]:
+        """The rows of an `excerpt`."""
+        size = len(self)
+        return range(size) if size <= most else [*range(end), *range(size - end, size)]
 
     def _headed_columns(self) -> list[tuple[str, Cells]]:
         keys = self.keys.by_column() if self.keys else {}
@@ -161,4 +176,4 @@ def cautions(basis: Basis) -> list[tuple[str, str]]:
     for key, reason in basis.skipped.items():
         by_reason.setdefault(reason, []).append(key)
     skips = [("Skipped", f"{first_few(keys, words.label, '; ', 5)}: {reason}") for reason, keys in by_reason.items()]
-    return skips + [("Warning", text) for text in basis.warnings.values()]
+    return skips + [("Warning", text) for text in dict.fromkeys(basis.warnings.values())]

@@ -9,7 +9,7 @@ from predecide.core.arrays import ignore_float_errors
 from predecide.core.errors import InputError
 from predecide.core.pickling import Picklable
 from predecide.present.charts import Chart
-from predecide.present.export import NOT_EXPORTED, as_columns, as_json, exported_fields
+from predecide.present.export import NOT_EXPORTED, as_columns, as_json, exported_fields, with_reasons
 from predecide.present.report import Basis, Report
 from predecide.present.sliders import Panel
 from predecide.present.text import as_text
@@ -94,7 +94,7 @@ class Result(Reportable):
         return dict(as_json(about_groups | self.figures()))
 
     def to_frame(self) -> "pd.DataFrame":
-        """The figures as a pandas data frame."""
+        """The figures as a pandas data frame. If any group was skipped, the column `why_skipped` has the reason."""
         import pandas as pd
 
-        return pd.DataFrame(self.columns())
+        return pd.DataFrame(with_reasons(self.columns(), self.basis.grouping, self.basis.skipped))

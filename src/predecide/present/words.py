@@ -2,8 +2,13 @@
 
 import math
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from itertools import combinations
+from typing import Any
 
+import numpy as np
+
+from predecide.core.arrays import Array, floats
 from predecide.core.ranges import Plausible, ends
 
 FIGURES = 3
@@ -15,8 +20,11 @@ def _spanned(figure: Plausible, style: Callable[[float], str]) -> str:
     return low if low == high else f"{low} to {high}"
 
 
-def number(figure: Plausible, spread: float = math.inf) -> str:
-    """A computed figure to three digits, or to more if that is needed to show differences the size of `spread`."""
+def number(figure: Plausible, spread: float = math.inf, centre: Plausible | None = None) -> str:
+    """A computed figure to three digits, or to more if that is needed to show differences the size of `spread`.
+
+    A figure far out in a long tail needs only the digits that set it apart from the `centre` of its distribution.
+    """
 
     def style(x: float) -> str:
         if not math.isfinite(x):
@@ -26,8 +34,9 @@ def number(figure: Plausible, spread: float = math.inf) -> str:
             return f"{int(x):,}"
         magnitude = int(f"{x:.{FIGURES - 1}e}".partition("e")[2])
         finest = magnitude - FIGURES + 1
-        if 0 < spread < math.inf:
-            finest = max(min(finest, math.floor(math.log10(spread)) - 1), magnitude - 15)
+        step = spread if centre is None else max(spread, abs(x - float(ends(centre)[0])) / 10)
+        if 1e-14 * abs(x) < step < math.inf:  # a smaller one is rounding noise, or belongs to far smaller figures
+            finest = min(finest, math.floor(math.log10(step)) - 1)
         if -5 < magnitude < 15:
             return f"{round(x, -finest):,.{max(0, -finest)}f}"
         return f"{x:.{magnitude - finest}e}"
@@ -35,13 +44,34 @@ def number(figure: Plausible, spread: float = math.inf) -> str:
     return _spanned(figure, style)
 
 
+def gap(figures: Iterable[Any]) -> Array:
+    """The `spread` at which `number` tells these figures apart, for each group. It is infinite if three digits do."""
+    found = floats(math.inf)
+    for first, second in combinations(map(ends, figures), 2):
+        for one, other in zip(first, second, strict=True):
+            size, distance = np.maximum(np.abs(one), np.abs(other)), np.abs(np.subtract(one, other))
+            last_digit = 10 ** (np.floor(np.log10(np.where(size > 0, size, 1))) - FIGURES + 1)
+            found = np.where((distance > 1e-9 * size) & (distance < last_digit), np.fmin(found, 10 * distance), found)
+    return found
+
+
+def _is_typed(x: float) -> bool:
+    """Whether a person could have written it, or it is a sum of such numbers. A computed one has all 16 digits."""
+    return not math.isfinite(x) or float(f"{x:.13g}") == x or math.isclose(float(f"{x:.9g}"), x, rel_tol=1e-13)
+
+
 def stated(figure: Plausible) -> str:
-    """A number that the user gave, said back without rounding."""
-    return _spanned(figure, lambda x: f"{x + 0:,.12g}")  # adding 0 turns −0 into 0
+    """A number that the user gave, said back without rounding. One that their program computed gets six digits."""
+
+    def style(x: float) -> str:
+        digits = 13 if _is_typed(x) else max(6, len(f"{abs(x):.0f}"))
+        return f"{x + 0:,.{min(digits, 13)}g}"  # adding 0 turns −0 into 0
+
+    return _spanned(figure, style)
 
 
 def stated_percent(share: float) -> str:
-    return f"{100 * share:.12g}%"
+    return f"{100 * share:.12g}%" if _is_typed(share) else f"{number(100 * share, 100 * abs(1 - share))}%"
 
 
 def percent(figure: Plausible, places: int = 4) -> str:
@@ -59,7 +89,7 @@ def percent(figure: Plausible, places: int = 4) -> str:
 
 
 def counted(amount: Plausible, noun: str, plural: str = "") -> str:
-    text = stated(amount)
+    text = stated(amount) if all(_is_typed(float(end)) for end in ends(amount)) else number(amount)
     return f"{text} {noun if text == '1' else plural or noun + 's'}"
 
 
