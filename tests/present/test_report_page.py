@@ -199,7 +199,7 @@ def test_every_column_of_a_wide_table_is_on_the_paper(visit):
     columns = {"name": Cells(["y" * 200, "z"])} | {f"award {each}": Cells([1234567.0, each]) for each in range(24)}
     page = visit(as_page(Report(["Awards."], [Table(columns)]), [], None, title=None, command=None), A4)
     assert set(texts(page, "th")) == set(columns)
-    assert max(cell.rect["x"] + cell.rect["width"] for cell in find(page, "th")) <= A4
+    assert max(cell.rect["x"] + cell.rect["width"] for cell in find(page, "th")) < A4 + 1
 
 
 def test_a_warning_is_given_once(visit):

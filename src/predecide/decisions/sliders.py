@@ -46,7 +46,7 @@ def decision_panel(distribution: Distribution, threshold: float, loss: Loss, act
 
     figures = _side_by_side([sides(each) for each in laws])
     figures = figures if prior_sliders else figures[..., 0, 0]
-    high, low, _ = figures[(slice(None), *(slider.start for slider in settings))]
+    high, low, _ = (figure[tuple(slider.start for slider in settings)] for figure in figures)
     over, under = (loss.over, loss.under) if isinstance(loss, TwoSided) else (1.0, 1.0)
     (least_over, most_over), (least_under, most_under) = (map(float, ends(price)) for price in (over, under))
     kind = "cost of" if isinstance(loss, TwoSided) else "factor on the cost of"

@@ -10,7 +10,7 @@ from predecide.present import words
 from predecide.present.report import Basis, Cells, Report, Table
 
 BLANKS = {"", "-", "skipped"}
-MOST_LETTERS = 125  # across a sheet of A4, in the smallest type that is easily read
+MOST_LETTERS = 120  # across a sheet of A4, in the smallest type that is easily read
 LONGEST_WORD = 18  # a longer one may break anywhere
 _FIGURE = re.compile(r"(under |over )?[<>+-]?(\d[\d,.]*(e[+-]\d+)?%?|infinite)( to .+)?")
 
