@@ -94,3 +94,9 @@ from .models.priors.prior import Prior as Prior
 from .present.result import Result as Result
 
 __version__: str
+from .analyses.quality.capability import Capability as Capability
+from .analyses.quality.capability import capability as capability
+from .analyses.quality.replacement import Replacement as Replacement
+from .analyses.quality.replacement import replacement as replacement
+from .analyses.quality.shelf_life import ShelfLife as ShelfLife
+from .analyses.quality.shelf_life import shelf_life as shelf_life

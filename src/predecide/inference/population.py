@@ -37,6 +37,25 @@ class Population(ABC):
         """The posterior as weighted values of the family's parameters, if it is held that way."""
         return None
 
+    def at_ranks(self, first: Array, second: Array) -> Law:
+        """The law of a value, given the parameters that have these posterior ranks. Closed forms supply it."""
+        raise InputError("This needs a posterior of a family's parameters, which this model lacks. Name a family.")
+
+    def law_of(self, figure: Callable[..., Array], link: str, *arguments: Array) -> Law:
+        """The posterior law of figure(true law of a value, *arguments), which `link` maps to the whole line."""
+        from predecide.inference.drawn import FOR_QUANTILES, drawn_laws
+        from predecide.inference.family import LINKS
+
+        return drawn_laws(self, FOR_QUANTILES).law_of(
+            lambda *given: LINKS[link].apply(figure(*given)), link, *arguments
+        )
+
+    def mean_of(self, figures: Callable[..., Array], *arguments: Array, size: int) -> Array:
+        """The posterior means of `size` such figures, along a first axis."""
+        from predecide.inference.drawn import FOR_MEANS, drawn_laws
+
+        return drawn_laws(self, FOR_MEANS).mean_of(figures, *arguments, shape=(size,))
+
     def log_marginal(self) -> Array | None:
         """The log marginal likelihood, up to the constant of a prior that does not depend on the data."""
         return None

@@ -19,6 +19,7 @@ from predecide.data.observing import are_names
 from predecide.data.rows import Rows
 from predecide.data.sample import Sample
 from predecide.data.summaries.counted import exposure_of
+from predecide.distributions.complement import Complement
 from predecide.distributions.distribution import Distribution, Subject
 from predecide.distributions.fractions.requirements import Content, CoverageRequirement, is_next_value
 from predecide.distributions.law import Law
@@ -259,6 +260,32 @@ class Fit(Basis, Reportable):
         limits = self._limits(above, below)
         name = f"the long-run fraction {range_in_words(*limits)}"
         return self._ask(name, methodcaller("fraction", *limits), ordered=above is None or below is None)
+
+    def predict_fraction_out(self, *, lower: ArrayLike | None = None, upper: ArrayLike | None = None) -> Distribution:
+        """The distribution of the long-run fraction of observations below `lower` or above `upper`.
+
+        Examples:
+            >>> fit = pre.Normal().from_summary(n=20, mean=750, sd=2)
+            >>> round(fit.predict_fraction_out(lower=744, upper=756).probability(above=0.02), 2)
+            0.11
+        """
+        low, high = self._specification(lower, upper)
+        sides = (range_in_words(*side) for side in ((None, low), (high, None)))
+        name = f"the long-run fraction {' or '.join(filter(None, sides))}"
+        if low is None or high is None:
+            return self._ask(name, methodcaller("fraction", high, low))
+        if self.predict().laws.middle().discrete:
+            low, high = np.nextafter(low, -np.inf), np.nextafter(high, np.inf)
+        return self._ask(name, lambda posterior: Complement(posterior.fraction(low, high)), ordered=False)
+
+    def _specification(self, lower: ArrayLike | None, upper: ArrayLike | None) -> tuple[Array | None, Array | None]:
+        given = {"lower": lower, "upper": upper}
+        low, high = (None if x is None else self._checked(name, x, checks.finite) for name, x in given.items())
+        if low is None and high is None:
+            raise InputError("Give the limits of the specification: lower=, upper= or both.")
+        if low is not None and high is not None and np.any(checks.fitting("lower", low, high.shape) >= high):
+            raise InputError("The lower limit must be less than the upper one. Swap them.")
+        return low, high
 
     def predict_order(self, m: ArrayLike, rank: ArrayLike) -> Distribution:
         """The distribution of the `rank`-th smallest of the next `m` observations: 1 is the least, `m` the greatest.

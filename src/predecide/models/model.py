@@ -115,6 +115,10 @@ class Model(ABC, Generic[S]):
         """The law of each of some rows, from their groups and their trials or exposure. It scores new rows."""
         return population.rows(groups, size if self.is_counted else None)
 
+    def max_log_likelihood(self, summary: S) -> Array:
+        """For each group; nan if the model has no likelihood."""
+        return np.nan * summary.size()
+
     def left_out(self, fit: Any, cases: "Cases") -> "LeftOut":
         """Each row of a fit as the others predict it. By default they are fitted afresh."""
         from predecide.inference.leave_out.base import LeftOut

@@ -70,3 +70,14 @@ def test_future_values_are_independent_and_the_printout_says_so():
 def test_bad_input(ask):
     with pytest.raises(pre.InputError):
         ask()
+
+
+def test_select_the_number_of_components():  # Longford 5.3
+    """BIC from scikit-learn's GaussianMixture."""
+    random = np.random.RandomState(6)
+    values = np.r_[random.normal(0, 1, 50), random.normal(7, 1.5, 30)]
+    found = pre.select(
+        {name: pre.NormalMixture(k).fit(values) for name, k in [("one", 1), ("two", 2)]}, criterion="bic"
+    )
+    assert (found.best, found.parameters) == ("two", {"one": 2, "two": 5})
+    assert found.bic == pytest.approx({"one": 445.3068, "two": 380.0595}, rel=1e-4)

@@ -77,3 +77,21 @@ def test_groups_counts_updates_and_summaries_agree():
 def test_bad_input(make):
     with pytest.raises(pre.InputError):
         make(pre.ShiftedExponential())
+
+
+def test_a_prior_counts_as_earlier_data():  # Geisser, example 3.7
+    """The book's 0.910 is for all 19 carriers; ten of them are the prior here."""
+    earlier = [162, 200, 271, 302, 393, 508, 539, 629, 706, 777]
+    later = [884, 1008, 1101, 1182, 1463, 1603, 1984, 2355, 2880]
+    for first, second in ((earlier, later), (later, earlier)):
+        prior = pre.Prior.shifted(len(first), np.mean(first), min(first))
+        assert pre.ShiftedExponential(prior).fit(second).predict().sf(200) == pytest.approx(0.910, abs=5e-4)
+    ranged = pre.ShiftedExponential(pre.Prior.shifted(10, pre.between(400, 500), 162)).fit(later).predict().sf(200)
+    assert ranged.low < 0.9097 < ranged.high
+
+
+def test_a_prior_of_another_kind_is_refused():
+    with pytest.raises(pre.InputError, match=r"Prior\.shifted"):
+        pre.ShiftedExponential(pre.Prior(mean=3, n=2))
+    with pytest.raises(pre.InputError, match="at most its mean"):
+        pre.Prior.shifted(3, 1, 2)

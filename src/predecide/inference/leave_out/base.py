@@ -200,8 +200,8 @@ class LeftOut:
         """At its maximum."""
         if len(self.model.alternatives) > 1:  # they differ only in their priors
             return float(self.model.alternatives[0].fitted(self.fit.sample)._left_out("select").log_likelihood())
-        family, present = self.model.family, self.whole.size() > 0
-        if family is None or np.any(any_of(with_fields(family, prior=None).problems(self.whole).values()) & present):
+        family, present = self.model.family or self.model, self.whole.size() > 0
+        if np.any(any_of(with_fields(family, prior=None).problems(self.whole).values()) & present):
             return np.nan
         return float(np.sum(family.max_log_likelihood(self.whole.blanked(present)), where=present))
 

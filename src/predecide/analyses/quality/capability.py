@@ -1,0 +1,137 @@
+"""Does a process keep within its specification limits?"""
+
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import special
+
+from predecide.analyses.arguments import checked_fit
+from predecide.core import checks
+from predecide.core.arrays import Array, floats, ignore_float_errors, unwrapped
+from predecide.core.ranges import Figure, Range, ends
+from predecide.distributions.law import LAST_SCORE, Law
+from predecide.inference.population import Population
+from predecide.models.fit import Fit
+from predecide.models.fit_chart import fit_chart
+from predecide.numerics.box import figures_over
+from predecide.numerics.special import normal_score
+from predecide.present import words
+from predecide.present.charts import Chart, Mark, Ranked
+from predecide.present.export import NOT_EXPORTED
+from predecide.present.report import Cells, Report, Table
+from predecide.present.result import Result
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Capability(Result):
+    """How well a process keeps within its limits. A value on a limit conforms.
+
+    Attributes:
+        fraction_out: The chance that the next value is outside the limits.
+        fraction_out_high: The upper bound, at `level`, on the long-run fraction outside.
+        ppk: The posterior median of Ppk: a third of the normal score of the worse tail.
+        ppk_low: Its lower bound, at `level`.
+    """
+
+    fraction_out: Figure
+    fraction_out_high: Figure
+    ppk: Figure
+    ppk_low: Figure
+    lower: Any
+    upper: Any
+    level: float
+    fit: Fit = field(metadata=NOT_EXPORTED)
+
+    def report(self) -> Report:
+        sure = f"with {words.stated_percent(self.level)} probability"
+        notes = ["Ppk is a third of the normal score of the worse tail: for normal values, the usual index."]
+        if not np.ndim(ends(self.ppk)[0]):
+            sides = {"below": self.lower, "above": self.upper}
+            out = " or ".join(f"{side} {words.stated(limit)}" for side, limit in sides.items() if limit is not None)
+            answer = [
+                f"Ppk is about {words.number(self.ppk)}, and at least {words.number(self.ppk_low)} {sure}.",
+                f"The next value is {out} with chance {_share(self.fraction_out)}.",
+                f"In the long run at most {_share(self.fraction_out_high).removeprefix('under ')} are, {sure}.",
+            ]
+            return Report(answer, notes=notes, basis=self.fit)
+        columns = {
+            "Ppk": Cells(self.ppk),
+            "Ppk at least": Cells(self.ppk_low),
+            "next is outside": Cells(self.fraction_out, _share),
+            "fraction outside, at most": Cells(self.fraction_out_high, _share),
+        }
+        least = floats(ends(self.ppk)[0])
+        span = f"Ppk runs from {words.number(np.nanmin(least))} to {words.number(np.nanmax(ends(self.ppk)[1]))}"
+        answer = [f"{span}; it is least for {words.label(self._labels[np.nanargmin(least)])}. Each bound holds {sure}."]
+        return Report(answer, [Table(columns, self.fit.grouping)], notes, basis=self.fit)
+
+    @property
+    def _labels(self) -> Any:
+        return self.fit.groups or [f"entry {place + 1}" for place in range(np.size(ends(self.ppk)[0]))]
+
+    @ignore_float_errors
+    def chart(self) -> Chart:
+        if np.ndim(ends(self.ppk)[0]):
+            title = f"Ppk: the median and its {words.stated_percent(self.level)} lower bound"
+            return Ranked(title, "Ppk", self._labels, self.ppk, self.ppk_low, self.ppk)
+        limits = {"lower limit": self.lower, "upper limit": self.upper}
+        marks = [Mark(name, x=limit) for name, limit in limits.items() if limit is not None]
+        chart = fit_chart(self.fit.predict(), self.fit.sample, (-np.inf, np.inf), "", marks)
+        return replace(chart, title="The data, the next value and the limits")
+
+
+def _share(share: Figure) -> str:
+    """Small fractions are spoken of in parts per million."""
+    low, high = map(float, ends(share))
+    if not 1e-9 <= high < 1e-3:
+        return "under 0.001 per million" if high < 1e-9 else words.percent(share)
+    return f"{words.number(Range(1e6 * low, 1e6 * high) if low < high else 1e6 * high)} per million"
+
+
+@ignore_float_errors
+def capability(
+    fit: Fit, *, lower: ArrayLike | None = None, upper: ArrayLike | None = None, level: float = 0.95
+) -> Capability:
+    """Find the fraction outside specification limits, and the index Ppk, each with a bound.
+
+    Ppk is a third of the normal score of the worse tail, so that it means the same fraction in every family. For
+    `Normal` that is the distance from the mean to the nearer limit over 3 sds, and with one limit `ppk_low` is the
+    classical exact bound. The fraction is the predictive one of Geisser, section 3.6.
+
+    Args:
+        fit: Of any family, or a regression `at` new rows. With `batch=`, the answer is for values from new batches.
+        lower: The lowest value that conforms; one number, or one for each group.
+        upper: The highest.
+        level: The probability of each bound.
+
+    Returns:
+        A `Capability`, with `ppk`, `ppk_low`, `fraction_out` and `fraction_out_high`.
+
+    Examples:
+        >>> found = pre.capability(pre.Normal().from_summary(n=50, mean=5.2, sd=0.1), upper=5.6)
+        >>> round(found.ppk, 2), round(found.ppk_low, 2)
+        (1.32, 1.1)
+    """
+    level = checks.probability.one("level", level)
+    outside = checked_fit(fit).predict_fraction_out(lower=lower, upper=upper)
+    low, high = fit._specification(lower, upper)
+
+    def index(posterior: Population) -> list[Array]:
+        if low is None or high is None:
+            tail = posterior.fraction(high, low)
+            scores = [-special.ndtri(tail.ppf(p)) for p in (0.5, level)]
+        else:
+            worse = posterior.law_of(_worse_score, "identity", low, high)
+            scores = [worse.ppf(0.5), worse.isf(level)]
+        return [np.clip(score, -LAST_SCORE, LAST_SCORE) / 3 for score in scores]
+
+    ppk, ppk_low = figures_over(fit._populations.unordered(), index, fit.usable)
+    lower, upper = (None if limit is None else unwrapped(limit) for limit in (low, high))
+    return Capability(outside.mean(), outside.ppf(level), ppk, ppk_low, lower, upper, level, fit, basis=fit)
+
+
+def _worse_score(law: Law, low: Array, high: Array) -> Array:
+    least = np.minimum(-normal_score(*law.tails_before(low)), normal_score(*law.tails(high)))
+    return floats(np.clip(least, -LAST_SCORE, LAST_SCORE))
