@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from typing import ClassVar, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, ClassVar, NamedTuple, TypeAlias
 
 import numpy as np
 from scipy import special
@@ -14,6 +14,9 @@ from predecide.data.summaries.counted import Counted, exposure_of
 from predecide.data.summaries.distinct import Distinct
 from predecide.distributions.law import Law
 from predecide.numerics.special import mass_between
+
+if TYPE_CHECKING:
+    from predecide.inference.kernel import Kernel
 
 Theta: TypeAlias = Sequence[Array]
 """The free parameters in the order of `Family.links`, each on its link's scale, where it ranges over the whole line."""
@@ -89,6 +92,14 @@ class Family(ABC):
     def log_likelihood(self, theta: Theta, rows: Observed) -> Array:
         """Of each row. Censoring follows from the law's tails."""
         return log_chance(self.law(theta, rows.size), rows)
+
+    def kernel(self, rows: Observed, entry: Array | None) -> "Kernel | None":
+        """A faster likelihood of these rows than the general `Kernel`, with its derivatives, if there is one."""
+        return None
+
+    def derived(self) -> Mapping[str, tuple[str, Callable[[Theta], Array]]]:
+        """Further names that `posterior` takes, each with a link and its value on that link's scale."""
+        return {}
 
     def total(self, theta: Theta, m: Array) -> Law | None:
         """The law of the total of m values, or of m trials or units of exposure, if it has a closed form."""

@@ -75,7 +75,7 @@ class Population(ABC):
 
     def count(self, m: Array, above: Array | None, below: Array | None) -> Law:
         """How many of the next m values lie strictly between the limits."""
-        from predecide.distributions.fractions.shares import successes
+        from predecide.distributions.fractions.counts import successes
 
         return successes(m, self.fraction(above, below))
 
