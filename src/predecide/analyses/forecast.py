@@ -69,7 +69,7 @@ class Forecast(Result):
             answer = f"For each {each}, with {self._claim('low', 'high')}."
             return Report([answer], [Table(columns, self.basis.grouping)], self._notes(), basis=self.basis)
         median, low, high = (
-            words.number(x, float(width)) for x in (self.median, ends(self.low)[0], ends(self.high)[1])
+            words.number(x, float(width), self.median) for x in (self.median, ends(self.low)[0], ends(self.high)[1])
         )
         lines = [f"The chance that {event} is {words.percent(chance)}." for event, chance in reversed(chances.items())]
         middle = f"The median of {name}" if self.held else "Its median"
