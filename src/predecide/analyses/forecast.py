@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from predecide.analyses.arguments import checked_fit
+from predecide.analyses.arguments import checked_fit, refuse_unused
 from predecide.core import checks
 from predecide.core.arrays import floats, ignore_float_errors, unwrapped
 from predecide.core.errors import InputError
@@ -115,6 +115,7 @@ def forecast(
     occasions: int | None = None,
     content: float | None = None,
     mean_of: int | None = None,
+    ahead: int | None = None,
 ) -> Forecast:
     """Gather the usual answers about what comes next. This is what `predecide predict` prints.
 
@@ -131,6 +132,7 @@ def forecast(
         occasions: Make the interval hold them on each of this many occasions.
         content: Make it a tolerance interval, which holds this share of the population.
         mean_of: For measurements, ask about the mean of this many.
+        ahead: For a series, give a row for each of this many periods, with its date, and a fan chart.
 
     Examples:
         >>> fit = pre.Normal().from_summary(n=30, mean=0.8056, sd=0.00928)
@@ -139,9 +141,7 @@ def forecast(
         >>> round(pre.forecast(fit, content=0.99, side="lower").low, 4)
         0.7772
     """
-    is_of_each = not (k is None and occasions is None and content is None)
-    ahead, size = _asked_about(checked_fit(fit), m, mean_of, is_of_each)
-    m = m if size is None else None
+    checked_fit(fit)
     level = checks.probability.one("level", level)
     content = None if content is None else checks.probability.one("content", content)
     limits = {
@@ -149,13 +149,21 @@ def forecast(
         for name, limit in (("above", above), ("below", below))
         if limit is not None
     }
+    if ahead is not None:
+        from predecide.analyses.forecast_periods import by_period
+
+        others = {"m": m, "k": k, "occasions": occasions, "content": content, "mean_of": mean_of}
+        refuse_unused(others, "with ahead, which gives each period by itself")
+        return by_period(fit, ahead, level, checks.one_of("side", side, SIDES), limits)
+    asked, size = _asked_about(fit, m, mean_of, is_of_each=not (k is None and occasions is None and content is None))
+    m = m if size is None else None
     plan = _plan(m, k, occasions)
 
     events, probability, at_least = {}, None, None
     if limits:
         where = range_in_words(*(floats(limits[name]) if name in limits else None for name in ("above", "below")))
-        events["probability"] = f"{ahead.subject.name} is {where}"
-        probability = ahead.probability(above=above, below=below)
+        events["probability"] = f"{asked.subject.name} is {where}"
+        probability = asked.probability(above=above, below=below)
         if m is not None:
             if occasions is not None:
                 raise InputError("occasions sets limits for the next m, so it cannot go with m and a range of yours.")
@@ -165,7 +173,7 @@ def forecast(
 
     if size is not None:
         wanted = checks.one_of("side", side, SIDES)
-        (low, high), held = ahead.figures(lambda law: law.interval(floats(level), wanted)), None
+        (low, high), held = asked.figures(lambda law: law.interval(floats(level), wanted)), None
     elif content is None:
         low, high = fit.prediction_interval(level, m=plan.m, k=plan.k, occasions=plan.occasions, side=side)
         held = None if is_next_value(plan) else _in_words(fit, plan)
@@ -180,8 +188,8 @@ def forecast(
     marks = [Mark(f"{name} {words.stated(limit)}", x=limit) for name, limit in limits.items()]
     unreached = np.asarray(np.isnan(ends(low)[0]) & fit.usable)
     basis = Derived([fit], {"too few values for limits at this level": unreached}) if unreached.any() else fit
-    figures = ahead.median(), low, high, level, side, content, probability, at_least, size, fit.sample.units
-    return Forecast(*figures, fit, ahead, held, events, marks, basis=basis)
+    figures = asked.median(), low, high, level, side, content, probability, at_least, size, fit.sample.units
+    return Forecast(*figures, fit, asked, held, events, marks, basis=basis)
 
 
 def _asked_about(fit: Fit, m: float | None, mean_of: int | None, is_of_each: bool) -> tuple[Distribution, Any]:

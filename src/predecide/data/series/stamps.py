@@ -1,0 +1,159 @@
+"""Values with their groups and times. Rows of one time are merged as they are read, so a large table stays small."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import reduce
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from predecide.core import checks
+from predecide.core.arrays import Array, Index, floats, ranks_among_equals
+from predecide.core.errors import InputError, listed
+from predecide.core.groups import Groups
+from predecide.data import limits
+from predecide.data.columns import Column, as_column
+from predecide.data.observing import STACKED, are_names
+from predecide.data.remarks import Remarks
+from predecide.data.rows import Role, common_length, group_names, is_single, read_rows
+from predecide.data.series.calendar import BLANK, DAY, Times, read_times
+from predecide.data.tables import columns_of, lazy_frame, parts_of
+
+VALUES = Role(checks.Rule("a number between -1e100 and 1e100", lambda x: np.abs(x) < 1e100), blank="keep")
+
+
+class Entries(NamedTuple):
+    """Each stands for some `rows` of one group, from the time `first` to `last`. The `known` ones are not blank."""
+
+    codes: Index
+    first: Times
+    last: Times
+    position: Index  # of the first such row, counted through every table that was read
+    total: Array
+    known: Array
+    rows: Array
+
+    def at(self, chosen: Any) -> "Entries":
+        return Entries(*(column[chosen] for column in self))
+
+    def merged(self, keys: Times) -> "Entries":
+        """One entry for each group and key, in that order."""
+        if not len(keys):
+            return self
+        order = np.lexsort((keys, self.codes))
+        starts = np.flatnonzero(np.append(True, (np.diff(self.codes[order]) != 0) | (np.diff(keys[order]) != 0)))
+        ways = (np.minimum, np.minimum, np.maximum, np.minimum, np.add, np.add, np.add)
+        return Entries(*(way.reduceat(column[order], starts) for way, column in zip(ways, self, strict=True)))
+
+
+@dataclass(frozen=True, eq=False)
+class Stamps:
+    """`are_dates` is None if the rows came with no times: each group's are then numbered from 1."""
+
+    entries: Entries
+    groups: Groups | None
+    are_dates: bool | None
+    remarks: Remarks
+    variable: str | None
+
+    @property
+    def size(self) -> int:
+        """The number of groups."""
+        return len(self.groups) if self.groups else 1
+
+    def by_group(self, column: Array) -> Array:
+        return floats(np.bincount(self.entries.codes, column, self.size))
+
+    def merged(self, *, by_day: bool) -> "Stamps":
+        first = self.entries.first
+        return replace(self, entries=self.entries.merged(first // DAY if by_day and self.are_dates else first))
+
+    def codes_among(self, groups: Groups | None) -> Index:
+        return (
+            self.entries.codes if not (groups and self.groups) else groups.places(self.groups.keys)[self.entries.codes]
+        )
+
+    def labelled(self, label: str) -> "Stamps":
+        """With one more column of groups, in which every row has this label."""
+        if self.groups is None:
+            return replace(self, groups=Groups((STACKED,), [label]), variable=None)
+        keys = [(*(key if isinstance(key, tuple) else [key]), label) for key in self.groups.keys]
+        return replace(self, groups=Groups((*self.groups.columns, STACKED), keys), variable=None)
+
+
+def joined(parts: Sequence[Stamps]) -> Stamps:
+    """The rows of several tables, one after another."""
+    first = parts[0]
+    if len({len(part.groups.columns) if part.groups else 0 for part in parts}) > 1:
+        had = f"by {listed(first.groups.columns)}" if first.groups else "without by="
+        raise InputError(f"update must group the data as the fit did: {had}.")
+    if len({part.are_dates for part in parts}) > 1:
+        kinds = {None: "no time=", True: "dates", False: "whole numbers as times"}
+        raise InputError(f"The earlier rows had {kinds[first.are_dates]}, so the later ones must too.")
+    groups = first.groups and reduce(Groups.union, (part.groups for part in parts if part.groups))
+    passed = np.cumsum([0, *(int(part.entries.rows.sum()) for part in parts[:-1])])
+    moved = [
+        part.entries._replace(codes=part.codes_among(groups), position=part.entries.position + before)
+        for part, before in zip(parts, passed, strict=True)
+    ]
+    entries = Entries(*map(np.concatenate, zip(*moved, strict=True)))
+    if first.are_dates is None:
+        numbers = ranks_among_equals(entries.codes).astype(np.int64) + 1
+        entries = entries._replace(first=numbers, last=numbers)
+    remarks = reduce(Remarks.plus, (part.remarks for part in parts))
+    return replace(first, entries=entries, groups=groups, remarks=remarks)
+
+
+def read_stamps(values: Any, time: Any, data: Any, by: Any, *, by_day: bool) -> Stamps:
+    """From the arguments of `fit`. `by_day` says that the rows of one day need not be told apart."""
+    if is_single(values):
+        raise InputError(f"values must be a list, an array or a column name. For one value, write [{values}].")
+    if data is not None and are_names(values):
+        if len(set(values)) < len(values):
+            raise InputError("The columns to be stacked must all be different.")
+        return joined([read_stamps(name, time, data, by, by_day=by_day).labelled(name) for name in values])
+    whole: Stamps | None = None
+    for part in _parts(values, time, data, by, by_day):
+        whole = (part if whole is None else joined([whole, part])).merged(by_day=by_day)
+        if len(whole.entries.codes) > limits.MOST_OF_FILE:
+            raise InputError(
+                f"There are more than {limits.MOST_OF_FILE:,} periods in all. Take fewer series at a time."
+            )
+    assert whole is not None
+    return whole
+
+
+def _parts(values: Any, time: Any, data: Any, by: Any, by_day: bool) -> Iterator[Stamps]:
+    by_names = group_names(by, data)
+    if data is None or not isinstance(values, str) or not isinstance(time, str | None):
+        yield stamped_rows(values, time, data, by)
+    elif (frame := lazy_frame(data)) is not None:
+        from predecide.data.engines.series import stamps_in_engine
+
+        yield stamps_in_engine(frame, values, time, by_names, by_day=by_day)
+    else:
+        names = [values, *([time] if time else []), *by_names]
+        yield from (stamped_rows(values, time, table, by) for table in parts_of(data, names, by_names))
+
+
+def stamped_rows(values: Any, time: Any, data: Any, by: Any) -> Stamps:
+    """An entry for each row, in the order of the table."""
+    by_names = group_names(by, data)
+    names = [source for source in (values, time) if isinstance(source, str)]
+    table = columns_of(data, names + by_names, by_names) if data is not None and names else None
+
+    def column(title: str, source: Any) -> Column:
+        return table[source] if table and isinstance(source, str) else as_column(title, source)
+
+    rows, _ = read_rows({"values": values}, {"values": VALUES}, table or data, by)
+    codes, is_known = np.zeros(rows.size, np.intp) if rows.codes is None else rows.codes, ~np.isnan(rows["values"])
+    if time is None:
+        times, are_dates = ranks_among_equals(codes).astype(np.int64) + 1, None
+    else:
+        common_length([column("values", values), clock := column("time", time)])
+        times, are_dates = read_times(clock)
+        if (untimed := (times == BLANK) & is_known).any():
+            raise clock.origin.fault(untimed, "it is blank beside a value", "Fill it in, or remove the row.")
+    totals = np.where(is_known, rows["values"], 0)
+    entries = Entries(codes, times, times, np.arange(rows.size), totals, floats(is_known), np.ones(rows.size))
+    return Stamps(entries, rows.groups, are_dates, rows.remarks, rows.origins["values"].column)

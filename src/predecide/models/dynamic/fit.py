@@ -1,0 +1,260 @@
+"""A fit to rows in time order."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from functools import cached_property
+from itertools import pairwise
+from operator import methodcaller
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from predecide.core import checks
+from predecide.core.arrays import Index, floats, ignore_float_errors, ranks_among_equals
+from predecide.core.errors import InputError
+from predecide.data.columns import Origin
+from predecide.data.observing import are_names
+from predecide.data.remarks import Remarks
+from predecide.data.rows import Rows
+from predecide.data.sample import Sample
+from predecide.data.series.calendar import BLANK, Times
+from predecide.data.series.history import History, Timing, history_of
+from predecide.data.series.stamps import Stamps, joined, read_stamps, stamped_rows
+from predecide.distributions.distribution import Distribution
+from predecide.distributions.law import Law
+from predecide.inference.family import Observed
+from predecide.inference.population import Population
+from predecide.inference.row_forecasts import RowForecasts
+from predecide.models.dynamic.population import SeriesPopulation
+from predecide.models.dynamic.smoothing import LONGEST_SEASON, smoothing_for
+from predecide.models.fit import Fit
+from predecide.models.new_rows import groups_in_fit, read_new_rows
+from predecide.numerics.threads import blocks
+from predecide.present import words
+from predecide.present.charts import Chart
+
+if TYPE_CHECKING:
+    from predecide.models.dynamic.model import Dynamic
+    from predecide.models.model import Model
+
+BLOCK = 2**16  # past periods that are predicted at a time
+STAGES = 8  # times at which a backtest learns a pooled prior afresh
+FAN = 12  # periods in the picture of a fit
+
+
+class Reading(NamedTuple):
+    """The rows as they were read, and the arguments of `fit` that `update` keeps."""
+
+    stamps: Stamps
+    timing: Timing
+    time: str | None
+    pool: bool
+
+
+def _sample(model: "Dynamic", history: History, stamps: Stamps) -> Sample[Any]:
+    """The known periods as rows, in the order of the table."""
+    cells = np.flatnonzero(history.is_known)
+    cells = cells[np.argsort(history.positions[cells])]
+    blanks = stamps.by_group(stamps.entries.rows - stamps.entries.known)
+    is_merged = stamps.entries.known.sum() > len(cells)
+    kept = np.zeros(
+        max(history.positions.max(initial=-1) + 1, 0 if is_merged else int(stamps.entries.rows.sum())), bool
+    )
+    kept[history.positions[cells]] = True
+    origin = Origin(f'Column "{stamps.variable}"' if stamps.variable else "values")
+    codes, remarks = history.runs.owner[cells] if stamps.groups else None, stamps.remarks.plus(Remarks(history.phrases))
+    rows = Rows(
+        {"values": history.values[cells]}, len(cells), {"values": origin}, stamps.groups, codes, kept, (), remarks
+    )
+    return Sample.of(model.summarise(rows), rows, blanks if stamps.groups else floats(blanks[0]))
+
+
+class DynamicFit(Fit):
+    """The fit of `Dynamic`. Questions about the next `m` allow for the dependence between periods."""
+
+    model: "Dynamic"
+
+    @ignore_float_errors
+    def __init__(self, model: "Dynamic", reading: Reading, history: History) -> None:
+        self._reading, self._history = reading, history
+        model = model.for_values(are_counts=history.are_counts)
+        super().__init__(model, _sample(model, history, reading.stamps))
+
+    @property
+    def model_name(self) -> str:
+        return "Dynamic"
+
+    @cached_property
+    def warnings(self) -> Mapping[str, str]:
+        """The usual checks are for rows that are alike. `backtest` checks a series."""
+        return {}
+
+    @property
+    def season(self) -> int | None:
+        """The periods in a season, as given or as the dates say. None if several lengths are tried."""
+        season = self.model.season or self._history.calendar.season
+        return 1 if season and season > LONGEST_SEASON else season
+
+    @cached_property
+    @ignore_float_errors
+    def _future(self) -> SeriesPopulation:
+        smoothing = smoothing_for(self.season, self.model.trend)
+        population = SeriesPopulation.of(self._history, np.asarray(self.usable), smoothing)
+        return population.pooled() if self._reading.pool else population
+
+    def _population_under(self, model: "Model[Any]") -> Population:
+        return self._future
+
+    def predict(self, ahead: ArrayLike = 1) -> Distribution:
+        """The distribution of the value so many periods after the last one.
+
+        Args:
+            ahead: One step, or an array of them. With groups, a list has a step for each group, and a column such as
+                [[1], [2]] gives every step for every group.
+        """
+        steps, noun = self._checked("ahead", ahead, checks.positive_count), self._history.calendar.noun
+        if not steps.size:
+            raise InputError("ahead is empty. Give at least one step.")
+        name = f"the {self.model.value_noun} at each step ahead"
+        if not steps.ndim:
+            later = f"in the next {noun}" if steps == 1 else f"{self._history.calendar.counted(float(steps))} ahead"
+            name = f"the {self.model.value_noun} {later}"
+        return self._ask(name, methodcaller("ahead", steps))
+
+    def _labels(self, steps: Index) -> NDArray[Any]:
+        """The date or number of the period so many steps after each group's last. Rows with no times count from 1."""
+        return self._history.calendar.labels(self._history.last.reshape(self.shape) + steps)
+
+    def __getitem__(self, key: Any) -> "DynamicFit":
+        sample, stamps = self.sample.group(key), self._reading.stamps
+        assert stamps.groups is not None
+        own = stamps.entries.at(stamps.entries.codes == (place := stamps.groups.place(key)))
+        own = own._replace(codes=np.zeros_like(own.codes))
+        stamps = replace(
+            stamps, entries=own, groups=None, remarks=replace(sample.remarks, phrases=stamps.remarks.phrases)
+        )
+        fit = DynamicFit(self.model, self._reading._replace(stamps=stamps, pool=False), self._history.only(place))
+        return fit._with_priors_of(self) if self._reading.pool else fit
+
+    def _with_priors_of(self, lender: "DynamicFit") -> "DynamicFit":
+        """One group of a pooled fit keeps what it learnt from the others."""
+        priors = {type(each.noise): each.log_prior for each in lender._future.posteriors}
+        own = (
+            replace(each, log_prior=priors.get(type(each.noise), each.log_prior)) for each in self._future.posteriors
+        )
+        self._future, self._is_borrowing = replace(self._future, posteriors=tuple(own)), True
+        return self
+
+    _is_borrowing = False
+
+    def _arguments(self, values: Any, data: Any, by: Any, columns: Mapping[str, Any]) -> tuple[Any, Any]:
+        """The `time` and `by` of later rows. A table has the columns that the fit's had."""
+        for name in (name for name, source in columns.items() if source is not None and name != "time"):
+            if columns[name] != getattr(self._reading.timing, name, None):
+                raise InputError(f"Later rows are read as the fit's were, so leave out {name}=.")
+        if by is None and data is not None and self.grouping:
+            by = (self.grouping.columns[:-1] or None) if are_names(values) else self.grouping.columns
+        time = columns.get("time")
+        return self._reading.time if time is None and data is not None else time, by
+
+    def _placed(self, stamps: Stamps) -> tuple[Index, Times]:
+        """Each entry's series, or -1 for a new one, and its period. Rows with no times follow on from the last."""
+        entries, history, own = stamps.entries, self._history, self._reading.stamps
+        series = groups_in_fit(Rows({}, len(entries.codes), {}, stamps.groups, entries.codes), self.grouping)
+        if stamps.are_dates is None:
+            return series, np.where(series < 0, history.last.max(), history.last[series]) + entries.first
+        if stamps.are_dates != own.are_dates:
+            joined([own, stamps])
+        return series, history.calendar.periods(entries.first)
+
+    @ignore_float_errors
+    def update(self, values: Any, *, data: Any = None, by: Any = None, **columns: Any) -> "DynamicFit":
+        """A new fit that also knows these later rows. Without `time` they are the next periods, in order."""
+        (time, by), (own, timing, _, _) = self._arguments(values, data, by, columns), self._reading
+        later = read_stamps(values, time, data, by, by_day=timing.every is not None)
+        if later.are_dates is None and own.are_dates is not None and timing.every is None:
+            times = self._history.calendar.starts(self._placed(later)[1])
+            later = replace(later, entries=later.entries._replace(first=times, last=times), are_dates=own.are_dates)
+        stamps = joined([own, later])
+        if own.are_dates is not None:
+            _refuse_earlier(stamps, len(own.entries.codes))
+        fit = DynamicFit(self.model, self._reading._replace(stamps=stamps), history_of(stamps, timing))
+        return fit._with_priors_of(self) if self._is_borrowing else fit
+
+    def _row_laws(self, rows: Rows) -> Law:
+        """Their column "ahead" says how many periods after the last each row comes; by default they follow in order."""
+        codes = np.zeros(rows.size, np.intp) if rows.codes is None else rows.codes
+        steps = rows["ahead"] if "ahead" in rows.columns else floats(ranks_among_equals(codes) + 1)
+        return self._future.law(np.ravel(self._future.places)[codes], steps)
+
+    def _new_rows(self, values: Any, data: Any, by: Any, columns: Mapping[str, Any]) -> tuple[Rows, RowForecasts]:
+        time, by = self._arguments(values, data, by, columns)
+        rows = read_new_rows(self.sample, self.model.roles, values, data, by, {})
+        stamps, calendar = stamped_rows(values, time, data, by), self._history.calendar
+        series, periods = self._placed(stamps)
+        steps, times = periods - self._history.last[series], stamps.entries.first
+        is_placed = (series >= 0) & (times != BLANK)
+        if stamps.are_dates is not None:
+            origin, is_merged = rows.origins["values"], self._reading.timing.every is not None
+            repeats = ranks_among_equals(np.unique(series + 1j * periods, return_inverse=True)[1]) > 0
+            faults = {
+                f"it is not after the last {calendar.noun} that was fitted": steps < 1,
+                f"it falls between two {calendar.noun}s": calendar.is_off(times) & (not is_merged),
+                f"an earlier row is of the same {calendar.noun}": repeats & (self._reading.timing.combine is not None),
+            }
+            for complaint, broken in faults.items():
+                if np.any(broken & is_placed):
+                    raise origin.fault(broken & is_placed, complaint, f"Give one row for each later {calendar.noun}.")
+        placed = np.flatnonzero(is_placed)
+        law = self._row_laws(Rows({"ahead": floats(steps[placed])}, len(placed), {}, None, series[placed]))
+        return rows, RowForecasts(placed, Observed.of_rows(rows).at(placed), law, np.arange(len(placed)))
+
+    def _earlier_laws(self, ahead: int) -> Iterator[RowForecasts]:
+        """Only the kind of a series, such as counts that are often 0, is taken from all its rows."""
+        history, runs = self._history, self._history.runs
+        places, ranks = np.ravel(self._future.places), runs.rank
+        cells = np.flatnonzero(history.is_known & (ranks >= ahead) & ~np.isnan(places[runs.owner]))
+        stages = [(cells, self._future)]
+        if self._reading.pool and len(cells):
+            periods = (history.first[runs.owner] + ranks)[cells]
+            edges = np.unique(np.linspace(periods.min(), periods.max() + 1, STAGES + 1).astype(np.int64))
+            stages = [
+                (cells[(periods >= start) & (periods < stop)], self._future.pooled(start - ahead))
+                for start, stop in pairwise(edges)
+            ]
+        for own, population in stages:
+            for some in (own[block] for block in blocks(len(own), BLOCK) if len(own)):
+                law = population.law(places[runs.owner[some]], floats(ahead), origins=ranks[some] - ahead)
+                values = history.values[some]
+                observed = Observed(values, values, np.ones(len(some)))
+                yield RowForecasts(history.positions[some], observed, law, np.arange(len(some)))
+
+    def facts(self) -> Mapping[str, str]:
+        history, calendar = self._history, self._history.calendar
+        data = calendar.counted(history.is_known.sum())
+        if self._reading.stamps.are_dates is not None:
+            data += f" from {calendar.label(history.first.min())} to {calendar.label(history.last.max())}"
+        usual = self.model.describe_data(self.sample.summary)
+        model = self.model.describe_with(self.season)
+        pooled = "; the groups share what they show of its smoothing" * (self._reading.pool or self._is_borrowing)
+        return {"Data": data + super().facts()["Data"].removeprefix(usual), "Model": model + pooled}
+
+    @ignore_float_errors
+    def chart(self) -> Chart:
+        """A fan of the next periods, after the history."""
+        from predecide.models.dynamic.fan import fan_chart
+
+        return fan_chart(self, FAN)
+
+
+def _refuse_earlier(stamps: Stamps, known: int) -> None:
+    """The entries after the first `known` must be no earlier than those of their group that had a value."""
+    old, new = stamps.entries.at(slice(known)), stamps.entries.at(slice(known, None))
+    ends = np.full(stamps.size, BLANK)
+    np.maximum.at(ends, old.codes[old.known > 0], old.last[old.known > 0])
+    if early := np.sum(new.rows[(new.first < ends[new.codes]) & (new.first != BLANK)]):
+        raise InputError(
+            f"update adds later rows, but the fit goes past the time of {words.counted(early, 'row')} of these. "
+            "Leave out the rows that it has, or fit all the data afresh."
+        )

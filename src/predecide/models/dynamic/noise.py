@@ -1,0 +1,245 @@
+"""How values scatter about the filter's prediction: as Student's t on some scale, or as counts that are often 0.
+
+Each weighs the nodes by their one-step forecasts, and condenses their later forecasts into a few components.
+"""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import ClassVar, NamedTuple
+
+import numpy as np
+from scipy import special
+
+from predecide.core.arrays import Array, Index, Pair, floats
+from predecide.distributions.families.box_cox import BoxCox, powered
+from predecide.distributions.families.continuous import StudentT
+from predecide.distributions.families.discrete import NegativeBinomial
+from predecide.distributions.law import Law
+from predecide.inference.family import Theta
+from predecide.inference.filtering import State
+
+FEWEST = 3  # values from which a series is forecast
+FLOOR, CEILING = 0.1, 4.0  # times the least and the greatest value: beyond them a scale is no longer trusted
+
+
+class Past(NamedTuple):
+    """Figures of each series' values up to some period."""
+
+    count: Array
+    total: Array
+    least: Array
+    most: Array
+    log_total: Array
+
+    @classmethod
+    def running(cls, values: Array) -> "Past":
+        """For every period. The first value only sets the level, so no density counts its logarithm."""
+        logs = np.nan_to_num(np.log(values / values[0]))
+        ends = np.fmin.accumulate(values), np.fmax.accumulate(values)
+        count = np.cumsum(~np.isnan(values), axis=0, dtype=float)
+        return cls(count, np.nancumsum(values, axis=0), *ends, logs.cumsum(axis=0) + (count - 1) * np.log(values[0]))
+
+    def at(self, *place: int | Index | slice) -> "Past":
+        return Past(*(figure[place] for figure in self))
+
+
+@dataclass(frozen=True, eq=False)
+class Snapshot:
+    """What is known of some series at one period. Arrays are series × scales × nodes, or broadcast to that."""
+
+    states: tuple[State, ...]
+    past: Past
+    squares: Array  # the sum of squared errors, each over its relative variance
+    scores: Array  # the rest of the log likelihood
+
+    def take(self, series: Index) -> "Snapshot":
+        states = tuple(state.take(series) for state in self.states)
+        return Snapshot(states, self.past.at(series), self.squares[series], self.scores[series])
+
+    def means(self, steps: Index) -> Array:
+        return np.concatenate([state.means(steps) for state in self.states], axis=-1)
+
+    def covariances(self, steps: Index, lag: int = 0) -> Array:
+        return np.concatenate([state.covariances(steps, lag) for state in self.states], axis=-1)
+
+    def total_variances(self, last: int) -> Array:
+        return np.concatenate([state.total_variances(last) for state in self.states], axis=-1)
+
+
+@dataclass(frozen=True, eq=False)
+class Classes:
+    """Nodes in a few classes, each of which becomes one component with the same mean and variance."""
+
+    members: Array  # nodes × classes: 1 or 0
+    weights: Array
+
+    def shares(self) -> Array:
+        return self.weights @ self.members
+
+    def mean(self, figure: Array) -> Array:
+        weighted = self.weights * figure
+        totals = weighted.reshape(-1, len(self.members)) @ self.members
+        return floats(totals.reshape(*weighted.shape[:-1], -1) / np.maximum(self.shares(), 1e-300))
+
+    def moments(self, means: Array, variances: Array) -> Pair:
+        gaps = means - means[..., :1]  # squares about 0 would lose the spread of large values
+        shift = self.mean(gaps)
+        return means[..., :1] + shift, np.maximum(self.mean(variances + gaps**2) - shift**2, 0)
+
+
+class Noise(ABC):
+    """The figures of components are steps × series × scales × classes."""
+
+    log_prior: ClassVar[Array]  # of each scale, as a column
+
+    @abstractmethod
+    def scaled(self, values: Array) -> Array:
+        """The values on each scale, finite everywhere."""
+
+    @abstractmethod
+    def score(self, value: Array, predicted: Array, variance: Array, squares: Array, past: Past) -> Array:
+        """What a period adds to a snapshot's `scores`. `squares` and `past` are of the periods before it."""
+
+    @abstractmethod
+    def log_likelihood(self, known: Snapshot) -> Array: ...
+
+    @abstractmethod
+    def forecasts(self, known: Snapshot, steps: Index) -> Pair:
+        """Each node's mean at these steps, and the factor that turns its relative variance into the real one."""
+
+    @abstractmethod
+    def at_steps(self, known: Snapshot, classes: Classes, steps: Index) -> Theta:
+        """The components for the value so many periods ahead."""
+
+    @abstractmethod
+    def of_totals(self, known: Snapshot, classes: Classes, steps: Index) -> Theta:
+        """The components for the total of so many periods."""
+
+    @abstractmethod
+    def law(self, theta: Theta) -> Law: ...
+
+
+@dataclass(frozen=True)
+class Scaled(Noise):
+    """Normal errors in the logarithm, the root or the value, with a flat prior on the log of their sd.
+
+    The values are `offset` more than the user's: ½ for counts, which are then the whole part of a forecast.
+    """
+
+    offset: float
+
+    powers: ClassVar[Array] = floats([[0], [0.5], [1]])
+    log_prior: ClassVar[Array] = np.log([[0.2], [0.65], [0.15]])
+
+    def scaled(self, values: Array) -> Array:
+        return np.nan_to_num(powered(values, self.powers), neginf=0)
+
+    def score(self, value: Array, predicted: Array, variance: Array, squares: Array, past: Past) -> Array:
+        return floats(-0.5 * np.log(variance))
+
+    def log_likelihood(self, known: Snapshot) -> Array:
+        past, power = known.past, self.powers
+        errors = past.count - 1
+        jacobian = np.where(past.least > 0, (power - 1) * past.log_total - errors * np.log(2) * (power == 0.5), -np.inf)
+        found = known.scores - errors / 2 * np.log(known.squares) + np.where(power == 1, 0, jacobian)
+        return np.where(past.most > past.least, np.where(known.squares > 0, found, -np.inf), np.nan)
+
+    def forecasts(self, known: Snapshot, steps: Index) -> Pair:
+        return known.means(steps), known.squares / (known.past.count - 1)
+
+    def _components(self, past: Past, centre: Array, variance: Array, periods: Array) -> Theta:
+        floor = np.where(past.least < 0, -np.inf, FLOOR * past.least)
+        middle = np.where(self.powers == 0, np.minimum(np.exp(centre), 1e3 * past.most * periods), 0)
+        ceiling = np.where(self.powers == 0, CEILING * np.maximum(past.most * periods, middle), np.inf)
+        return centre, np.sqrt(variance), past.count - 1, self.powers, floor, ceiling
+
+    def at_steps(self, known: Snapshot, classes: Classes, steps: Index) -> Theta:
+        means, factor = self.forecasts(known, steps)
+        return self._components(known.past, *classes.moments(means, factor * known.covariances(steps)), floats(1))
+
+    def of_totals(self, known: Snapshot, classes: Classes, steps: Index) -> Theta:
+        """A sum is given the shape of its terms, with its own mean and variance, as Fenton did for lognormals."""
+        every, is_log, is_root = np.arange(1, steps.max() + 1), self.powers == 0, self.powers == 0.5
+        means, factor = self.forecasts(known, every)
+        centre, variance = classes.moments(means, factor * known.covariances(every))
+        of_sum = classes.moments(np.cumsum(means, axis=0), factor * known.total_variances(len(every)))[1][steps - 1]
+
+        def summed(terms: Array) -> Array:
+            return floats(np.cumsum(terms, axis=0)[steps - 1])
+
+        def of_pairs(terms: Array) -> Array:
+            return np.maximum(summed(terms) ** 2 - summed(terms**2), 0)
+
+        sd, held = np.sqrt(variance), np.where(is_log | (known.past.least < 0), centre, np.maximum(centre, 0))
+        correlation = np.clip(np.nan_to_num((of_sum - summed(variance)) / of_pairs(sd)), -1, 1)
+        # Each term is its mean, a part that is linear in the error, and the rest, which is about its square.
+        spread = np.minimum(variance, 9)
+        grown = np.minimum(np.exp(held + spread / 2), 1e3 * known.past.most)
+        mean = np.where(is_log, grown, np.where(is_root, held**2 + variance, held))
+        linear = np.where(is_log, grown * np.sqrt(spread), np.where(is_root, 2 * held * sd, sd))
+        rest = np.where(is_log, grown * np.sqrt(np.expm1(spread) - spread), is_root * np.sqrt(2) * variance)
+        periods = floats(steps[:, None, None, None])
+        total = summed(mean) - (periods - 1) * self.offset
+        total = np.where(known.past.least < 0, total, np.maximum(total, FLOOR * known.past.least))
+        scatter = summed(linear**2 + rest**2) + correlation * of_pairs(linear) + correlation**2 * of_pairs(rest)
+        scatter = np.maximum(scatter, 1e-3 * summed(linear**2) / periods)
+
+        of_log = np.log1p(scatter / total**2)
+        square = np.sqrt(np.maximum(total**2 - scatter / 2, 0))
+        middle = np.where(is_log, np.log(total) - of_log / 2, np.where(is_root, np.sqrt(square), total))
+        width = np.where(is_log, of_log, np.where(is_root, np.minimum(scatter / 2 / (total + square), total), scatter))
+        own = (np.where(periods == 1, first[:1], later) for first, later in ((centre, middle), (variance, width)))
+        return self._components(known.past, next(own), next(own), periods)
+
+    def law(self, theta: Theta) -> Law:
+        centre, scale, df, *bends = theta
+        return BoxCox(StudentT(df, centre, scale), *bends)
+
+
+@dataclass(frozen=True)
+class Sparse(Noise):
+    """Negative binomial counts, whose variance is in proportion to their mean and at least a Poisson's."""
+
+    log_prior: ClassVar[Array] = np.zeros((1, 1))
+
+    def scaled(self, values: Array) -> Array:
+        return np.nan_to_num(values)
+
+    def _mean(self, predicted: Array, past: Past) -> Array:
+        """After a run of zeros a level may reach 0, but an event stays possible."""
+        return np.maximum(predicted, (0.5 + 0.05 * past.total) / past.count)
+
+    def _dispersion(self, squares: Array, past: Past) -> Array:
+        return np.maximum((squares + 2) / (past.total + 2), 1)
+
+    def score(self, value: Array, predicted: Array, variance: Array, squares: Array, past: Past) -> Array:
+        odds = np.maximum(self._dispersion(squares, past) * variance - 1, 1e-3)
+        size, growth = self._mean(predicted, past) / odds, np.log1p(odds)
+        found, some = -size * growth, np.flatnonzero(value)
+        size, events = size[some], value[some]
+        found[some] += events * (np.log(odds[some]) - growth[some]) - special.betaln(size, events)
+        return found
+
+    def log_likelihood(self, known: Snapshot) -> Array:
+        return known.scores
+
+    def forecasts(self, known: Snapshot, steps: Index) -> Pair:
+        means = self._mean(known.means(steps), known.past)
+        return means, means * self._dispersion(known.squares, known.past)
+
+    def _components(self, mean: Array, variance: Array) -> Theta:
+        odds = np.maximum(variance / mean - 1, 1e-3)
+        return mean / odds, odds
+
+    def at_steps(self, known: Snapshot, classes: Classes, steps: Index) -> Theta:
+        means, factor = self.forecasts(known, steps)
+        return self._components(*classes.moments(means, factor * known.covariances(steps)))
+
+    def of_totals(self, known: Snapshot, classes: Classes, steps: Index) -> Theta:
+        last = int(steps.max())
+        means, factor = (np.cumsum(each, axis=0)[steps - 1] for each in self.forecasts(known, np.arange(1, last + 1)))
+        relative = known.total_variances(last)[steps - 1] / steps[:, None, None, None]
+        return self._components(*classes.moments(means, factor * relative))
+
+    def law(self, theta: Theta) -> Law:
+        return NegativeBinomial(*theta)
