@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import reduce
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, overload
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from predecide.core.errors import InputError, listed
 from predecide.core.groups import Groups
 from predecide.core.ranged import MONOTONE, Ranged, fixed, ranged, settled
 from predecide.core.ranges import Figure, Plausible, Range, ends
+from predecide.decisions.outcomes import OutcomeChoice, choose_by_outcome
 from predecide.decisions.prices import paired, price
 from predecide.decisions.stakes import (
     IMPASSE,
@@ -106,21 +107,41 @@ class _Action:
         return settled(self.cost) + np.zeros_like(x)
 
 
+@overload
+def choose(distribution: object, actions: Any) -> Choice: ...
+@overload
+def choose(distribution: object, *, better: str) -> OutcomeChoice: ...
 @ignore_float_errors
-def choose(distribution: object, actions: Any) -> Choice:
-    """Choose the action with the least expected loss. A gain is a negative loss.
+def choose(distribution: object, actions: Any = None, *, better: str | None = None) -> Choice | OutcomeChoice:
+    """Choose the action with the least expected loss, or with the best expected outcome. A gain is a negative loss.
 
     Args:
-        distribution: Of the quantity that the losses depend on; or a dict of state to probability.
+        distribution: Of the quantity that the losses depend on; or a dict of state to probability; or with
+            `better`, `Draws` with a column for the outcome of each action.
         actions: A dict of name to loss, which is a number or a function that takes an array of the quantity. With
             states, each loss is a dict of state to number, or `actions` is a pandas frame with a row for each action.
-            Any number may be a range.
+            Any number may be a range, and with groups a number may be one for each.
+        better: In place of `actions`: whether a "higher" or a "lower" outcome is better.
+
+    Returns:
+        A `Choice`, or with `better` an `OutcomeChoice`. Both have `action` and `value_of_perfect_information`.
+
+    Raises:
+        InputError: If there are fewer than two actions, or an expected loss is infinite.
 
     Examples:
         >>> rate = pre.Binomial().from_summary(successes=7, trials=100).posterior("rate")
         >>> pre.choose(rate, {"ship": lambda p: 1000 * p, "inspect": lambda p: 40 + 300 * p, "scrap": 75}).action
         'inspect'
+        >>> pre.choose(pre.Draws({"safe": 3, "bold": [2, 1, 0, 21]}), better="higher").action
+        'bold'
     """
+    if (actions is None) == (better is None):
+        raise InputError(
+            'Give either actions, a dict of name to loss; or better="higher" or "lower", with Draws of the outcomes.'
+        )
+    if better is not None:
+        return choose_by_outcome(distribution, better)
     if hasattr(actions, "iterrows"):
         checked_actions(list(actions.index))
         actions = actions.to_dict("index")

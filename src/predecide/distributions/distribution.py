@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -39,13 +39,19 @@ class Distribution(Reportable):
     """What is known about one quantity: a future observation or a parameter.
 
     The methods are spelled as in SciPy and broadcast in the same way, with groups on the last axis. Under a prior with
-    ranges each gives a `Range`. A moment that does not exist is `inf` or `nan`.
+    ranges each gives a `Range`. A moment that does not exist is `inf` or `nan`. A distribution plus, minus, times or
+    divided by a number, or one for each group, is a distribution.
 
     Examples:
         >>> rate = pre.Poisson().from_summary(events=87, exposure=10).posterior("rate")
         >>> round(rate.probability(above=10), 4)
         0.0946
+        >>> round((200 - 20 * rate).probability(below=0), 4)
+        0.0946
     """
+
+    __array_ufunc__ = None  # so that an array or a series times a distribution comes here whole
+    __pandas_priority__ = 5000
 
     def __init__(self, laws: Ranged[Law], subject: Subject | None = None) -> None:
         self.laws = laws
@@ -148,6 +154,31 @@ class Distribution(Reportable):
         low, high = self.figures(lambda law: law.shortest_interval(wanted), ordered=False)
         return low, high
 
+    @ignore_float_errors
+    def hdr(self, level: float = 0.95) -> list[tuple[float, float]]:
+        """Find the highest-density region: the smallest set of values that holds this probability (Geisser, 3.4).
+
+        For draws, a kernel estimate stands in for the density.
+
+        Returns:
+            Its intervals in rising order, ends included. With one hump there is one, which is `hdi`.
+
+        Raises:
+            InputError: If there are groups, or ranges in the prior.
+
+        Examples:
+            >>> from scipy import stats
+            >>> humps = pre.Mixture([stats.norm(0, 1), stats.norm(8, 2)], [0.6, 0.4])
+            >>> [(round(low, 2), round(high, 2)) for low, high in humps.hdr(0.9)]
+            [(-1.99, 2.01), (5.34, 10.66)]
+        """
+        from predecide.distributions.dense_regions import densest
+
+        if self.shape:
+            raise InputError("hdr takes one quantity, but this has groups. Take one group at a time, by its key.")
+        pieces = densest(self.laws.single("hdr"), checks.probability.one("level", level))
+        return [(low, high) for low, high in pieces.tolist()]
+
     def probability(
         self,
         *,
@@ -195,6 +226,64 @@ class Distribution(Reportable):
         draws = law.draws(checks.generator(rng, default=None), shape)
         found: float | Array = unwrapped(np.where(self.subject.basis.usable, draws, np.nan))
         return found
+
+    def __add__(self, other: Any) -> "Distribution":
+        return self._arithmetic(other, np.add, "+")
+
+    def __sub__(self, other: Any) -> "Distribution":
+        return self._arithmetic(other, np.subtract, "-")
+
+    def __mul__(self, other: Any) -> "Distribution":
+        return self._arithmetic(other, np.multiply, "×")
+
+    def __truediv__(self, other: Any) -> "Distribution":
+        return self._arithmetic(other, np.divide, "/")
+
+    def __neg__(self) -> "Distribution":
+        return self._affine(floats(-1), floats(0), f"minus {self._term()}")
+
+    def __rsub__(self, other: Any) -> "Distribution":
+        number, said = self._operand(other)
+        return self._affine(floats(-1), number, f"{said} - {self._term()}")
+
+    __radd__, __rmul__ = __add__, __mul__
+
+    @ignore_float_errors
+    def _arithmetic(self, other: Any, operation: Callable[[Array, Array], Array], sign: str) -> "Distribution":
+        if isinstance(other, Distribution):
+            return self._joint(other, operation, sign)
+        number, said = self._operand(other)
+        if operation in (np.add, np.subtract):
+            return self._affine(floats(1), operation(floats(0), number), f"{self.subject.name} {sign} {said}")
+        if not np.isfinite(scale := operation(floats(1), number)).all():
+            raise InputError("A distribution cannot be divided by 0.")
+        return self._affine(scale, floats(0), f"{self._term()} {sign} {said}")
+
+    def _operand(self, other: Any) -> tuple[Array, str]:
+        number = self.checked("What a distribution is combined with", other, checks.finite)
+        if number.ndim > 1:
+            raise InputError(f"Combine a distribution with one number or one for each group, not shape {number.shape}.")
+        return number, "each group's number" if number.ndim else words.stated(number)
+
+    def _term(self) -> str:
+        """Its name, in brackets if that is a sum."""
+        name = self.subject.name
+        return f"({name})" if " + " in name or " - " in name else name
+
+    def _affine(self, scale: Array, shift: Array, name: str) -> "Distribution":
+        from predecide.distributions.affine import affine, affine_answer
+
+        if np.ptp(np.sign(scale)):
+            raise InputError("The factors of a distribution's groups must be all positive or all negative.")
+        question = self.subject.question and partial(affine_answer, self.subject.question, scale, shift)
+        laws = self.laws.map(partial(affine, scale=scale, shift=shift))
+        return Distribution(laws, Subject(name, self.subject.basis, question))
+
+    def _joint(self, other: "Distribution", operation: Callable[[Array, Array], Array], sign: str) -> "Distribution":
+        raise InputError(
+            "Two distributions do not say how their quantities vary together. Use pre.difference or pre.ratio on "
+            "their fits, or combine columns of one pre.Draws."
+        )
 
     def summary(self, level: float = 0.95) -> str:
         """The median and an interval of an ungrouped distribution, in words."""

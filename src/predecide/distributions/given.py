@@ -1,4 +1,4 @@
-"""Distributions that users bring: draws, mixtures and SciPy's. Each is converted once, here."""
+"""Distributions that users bring: mixtures and SciPy's. Each is converted once, here."""
 
 import reprlib
 from collections.abc import Iterable
@@ -11,7 +11,7 @@ from predecide.core.arrays import ignore_float_errors
 from predecide.core.errors import InputError
 from predecide.core.ranged import fixed, together
 from predecide.distributions.distribution import Distribution, Subject
-from predecide.distributions.families.atoms import Empirical
+from predecide.distributions.draws import Draws as Draws
 from predecide.distributions.foreign import from_scipy
 from predecide.distributions.mixed import Mixed
 from predecide.present.report import Basis, Derived
@@ -33,21 +33,6 @@ def as_distribution(candidate: object, name: str = "distribution") -> Distributi
         f"{name} must be a distribution, but it is {reprlib.repr(candidate)}. If these are data, fit a model first, as "
         "in pre.Normal().fit(values).predict(). If they are draws from a posterior, pass pre.Draws(values)."
     )
-
-
-class Draws(Distribution):
-    """Draws of one quantity from a sampler or a bootstrap, taken as they are. Chains in a 2-D array are pooled.
-
-    Examples:
-        >>> pre.Draws([7.0, 1.0, 4.0, 2.0, 11.0]).probability(above=4)
-        0.4
-    """
-
-    def __init__(self, draws: ArrayLike) -> None:
-        values = checks.finite("draws", draws)
-        if values.size == 0:
-            raise InputError("Draws needs at least one draw.")
-        super().__init__(fixed(Empirical.of(values)))
 
 
 class Mixture(Distribution):

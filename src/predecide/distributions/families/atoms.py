@@ -84,7 +84,7 @@ class Empirical(Law):
     @cached_property
     def _tails(self) -> Pair:
         """Both tails, by how many values lie at or below the point."""
-        below, above = _running_sum(self.masses), _running_sum(self.masses[::-1])
+        below, above = running_sum(self.masses), running_sum(self.masses[::-1])
         return floats(np.append(0, below / below[-1])), floats(np.append(above[::-1] / above[-1], 0))
 
     def _passed(self, x: Array) -> Index:
@@ -177,10 +177,10 @@ class Observed(Empirical):
         return floats(np.log((self._passed(x) - np.searchsorted(self.values, x)) / len(self.values)))
 
 
-def _running_sum(masses: Array) -> Array:
+def running_sum(masses: Array) -> Array:
     """A plain one would let a million equal steps drift past a quantile. Multiples of 2⁻⁵¹ add up exactly."""
     coarse = (masses + 2) - 2
-    return floats(np.cumsum(coarse) + np.cumsum(masses - coarse))
+    return floats(np.cumsum(coarse, axis=0) + np.cumsum(masses - coarse, axis=0))
 
 
 def _ladder(gaps: Array, passed: Array) -> Pair:
