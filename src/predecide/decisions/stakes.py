@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from predecide.core import checks
-from predecide.core.arrays import Array, Mask, floats, ignore_float_errors, unwrapped
+from predecide.core.arrays import Array, Mask, floats, unwrapped
 from predecide.core.errors import InputError
 from predecide.core.ranged import Ranged, ranged
-from predecide.core.ranges import Figure, ends
+from predecide.core.ranges import Figure
 from predecide.decisions.loss import Loss
 from predecide.decisions.losses import TwoSided
 from predecide.decisions.prices import differs_by_group, paired
@@ -101,23 +101,13 @@ def tally(actions: Any, names: Sequence[str]) -> str:
 
 def cost_cells(costs: Sequence[Figure]) -> Cells:
     """One column of costs, with as many digits as it takes to tell them apart."""
-    return Cells(list(costs), context=[least_gap(costs)])
+    return Cells(list(costs), context=[words.gap(costs)])
 
 
 def cost_columns(costs: Mapping[str, Figure]) -> dict[str, Cells]:
     """A column for each action, with as many digits as it takes to tell apart the costs in a row."""
-    gap = least_gap(list(costs.values()))
+    gap = words.gap(costs.values())
     return {f'expected cost of "{name}"': Cells(cost, context=[gap]) for name, cost in costs.items()}
-
-
-@ignore_float_errors
-def least_gap(figures: Sequence[Figure]) -> Array:
-    """For each group, the least difference between two figures that do not tie; inf if all do."""
-    ordered = np.sort(np.broadcast_arrays(*(end for figure in figures for end in ends(figure))), axis=0)
-    gaps = np.diff(ordered, axis=0)
-    gap = np.where(gaps > TIE * np.abs(ordered[1:]), gaps, np.inf).min(axis=0)
-    # A wide gap needs no more digits, and as a spread it would have a tiny cost printed as 0.
-    return floats(np.where(gap > 1e3 * np.abs(ordered).min(axis=0), np.inf, gap))
 
 
 def price_columns(loss: Loss, headings: Sequence[str]) -> dict[str, Cells]:
@@ -128,7 +118,7 @@ def price_columns(loss: Loss, headings: Sequence[str]) -> dict[str, Cells]:
 
 def way_out(safest: str, regret: Mapping[str, Any]) -> str:
     """The next step after an impasse."""
-    gap = float(least_gap(list(regret.values())))
+    gap = float(words.gap(regret.values()))
     others = "; ".join(
         f'"{name}", up to {words.number(floats(most), gap)}' for name, most in regret.items() if name != safest
     )

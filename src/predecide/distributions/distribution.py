@@ -288,8 +288,8 @@ class Distribution(Reportable):
     def summary(self, level: float = 0.95) -> str:
         """The median and an interval of an ungrouped distribution, in words."""
         low, high = self.interval(level)
-        width = float(self.width())
-        median, start, stop = (words.number(figure, width) for figure in (self.median(), ends(low)[0], ends(high)[1]))
+        width, centre = float(self.width()), self.median()
+        median, start, stop = (words.number(figure, width, centre) for figure in (centre, ends(low)[0], ends(high)[1]))
         return f"{median}, between {start} and {stop} with {self.level_in_words(level)}"
 
     def level_in_words(self, level: float) -> str:
@@ -336,4 +336,4 @@ class Distribution(Reportable):
 
 def interval_cells(median: Figure, low: Figure, high: Figure, width: Array) -> dict[str, Cells]:
     figures = {"median": median, "low": low, "high": high}
-    return {name: Cells(figure, context=[width]) for name, figure in figures.items()}
+    return {name: Cells(figure, context=[width, median]) for name, figure in figures.items()}
