@@ -8,10 +8,12 @@ from predecide.cli.by_column import NUMBER_OR_COLUMN, looked_up
 from predecide.cli.fitting import fit_options, formula_options, timing_options
 from predecide.cli.output import output_options
 from predecide.cli.quantities import quantity_from, quantity_options
+from predecide.cli.specification import specification_options
 from predecide.cli.stakes import Stakes, cost_options
 from predecide.core import checks
 
 
+@specification_options
 @click.command("decide")
 @quantity_options
 @click.option("--threshold", type=NUMBER_OR_COLUMN, required=True, help="The line that separates the two actions.")

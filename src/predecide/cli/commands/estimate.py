@@ -9,10 +9,12 @@ from predecide.cli.by_column import PLAUSIBLE_OR_COLUMN, looked_up
 from predecide.cli.fitting import fit_options, formula_options, timing_options
 from predecide.cli.output import output_options, show
 from predecide.cli.quantities import quantity_from, quantity_options
+from predecide.cli.specification import specification_options
 from predecide.cli.stakes import LOSSES, checked_cost, loss_from, loss_option
 from predecide.core import checks
 
 
+@specification_options
 @click.command("estimate")
 @quantity_options
 @click.option(
