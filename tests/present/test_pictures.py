@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from matplotlib.figure import Figure
 
-from predecide.present.charts import Line, Mark, Plane, Ranked
+from predecide.present.charts import Line, Mark, Plane, Points, Ranked
 from predecide.present.plotting import draw
 from predecide.present.ranking import shortened
 
@@ -82,3 +82,12 @@ def test_axes_show_dates_years_and_millions_as_people_write_them():
     assert "2023" in ticks(drawn(Plane("", "x", "y", [Line(months, np.arange(60))], x_scale="date")))
     assert "2020" in ticks(drawn(Plane("", "x", "y", [Line([2010, 2030], [0, 1])])))
     assert "2,000,000" in ticks(drawn(Plane("", "x", "y", [Line([0, 4e6], [0, 1])])))
+
+
+def test_the_names_of_close_points_do_not_overlap():
+    ax = drawn(
+        Plane("", "x", "y", [Points([0, 5, 5.01, 10], [0, 5, 5.01, 10], names={1: "first", 2: "second", 3: "last"})])
+    )
+    boxes = [text.get_window_extent() for text in ax.texts]
+    assert [box.count_overlaps(boxes) for box in boxes] == [1, 1, 1]
+    assert max(box.x1 for box in boxes) <= ax.bbox.x1

@@ -6,7 +6,7 @@ import textwrap
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from itertools import cycle
+from itertools import cycle, product
 from typing import Any
 
 import matplotlib as mpl
@@ -16,7 +16,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Rectangle
-from matplotlib.transforms import ScaledTranslation, blended_transform_factory
+from matplotlib.transforms import Bbox, ScaledTranslation, blended_transform_factory
 
 from predecide.core.arrays import Array, Index, Pair, floats, ignore_float_errors
 from predecide.core.errors import first_few
@@ -175,7 +175,7 @@ def _thinned(y: Array) -> Index:
 
 
 def _plane(ax: Axes, chart: Plane, letters: int) -> Entries:
-    colours, dashes = cycle(COLOURS), _dashes()
+    colours, markers, dashes = cycle(COLOURS), cycle(MARKERS), _dashes()
     entries = []
     for layer in chart.layers:
         if isinstance(layer, Mark):
@@ -183,14 +183,38 @@ def _plane(ax: Axes, chart: Plane, letters: int) -> Entries:
         else:
             colour = GRAY if layer.muted else next(colours)
             if isinstance(layer, Points):
-                artist = _points(ax, layer, colour, chart)
+                artist = _points(ax, layer, colour, "o" if layer.muted else next(markers), chart)
             else:
                 artist = _line(ax, layer, colour) if isinstance(layer, Line) else _bars(ax, layer, colour)
         entries.append((artist, layer.label))
     ax.set_ylabel(_wrapped(chart.y_label, 16 + letters // 3))
     set_scale(ax, ax.yaxis, chart.y_scale, 45)
     set_scale(ax, ax.xaxis, chart.x_scale, letters - 9)
+    _name_points(ax, [layer for layer in chart.layers if isinstance(layer, Points) and layer.names], letters - 9)
     return entries
+
+
+def _name_points(ax: Axes, layers: list[Points], letters: int) -> None:
+    """Each name goes to a free corner of its point, or is left out if there is none."""
+    ax.autoscale_view()
+    taken: list[Bbox] = []
+    for points in layers:
+        x, y = np.broadcast_arrays(_finite(points.x), _finite(points.y))
+        for place, name in (points.names or {}).items():
+            [text] = ranking.shortened([words.printable(name)], min(30, letters // 2))
+            spot = (ax.transScale + ax.transLimits).transform((x[place], y[place]))
+            for side, up in product((1, -1), repeat=2):
+                reach = np.array([(0.01, 0.01), ((len(text) + 1) / letters, 0.07)])
+                box = Bbox(np.sort(spot + reach * (side, up), axis=0))
+                if box.x0 >= 0 and box.x1 <= 1 and not box.count_overlaps(taken):
+                    corner: dict[str, Any] = {
+                        "ha": "left" if side > 0 else "right",
+                        "va": "bottom" if up > 0 else "top",
+                    }
+                    corner |= {"xytext": (3 * side, 2 * up), "textcoords": "offset points"}
+                    ax.annotate(_literal(text), (x[place], y[place]), fontsize=9, **corner)
+                    taken.append(box)
+                    break
 
 
 def _dashes() -> Iterator[str]:
@@ -211,18 +235,16 @@ def _line(ax: Axes, line: Line, colour: str) -> Any:
 
 
 def _bars(ax: Axes, bars: Bars, colour: str) -> Any:
-    return ax.bar(_finite(bars.x), _finite(bars.y), bars.width, color=colour, alpha=0.4 if bars.muted else 0.7)
+    return ax.bar(_finite(bars.x), _finite(bars.y), bars.width, color=colour, alpha=0.55 if bars.muted else 0.7)
 
 
-def _points(ax: Axes, points: Points, colour: str, chart: Plane) -> Any:
+def _points(ax: Axes, points: Points, colour: str, marker: str, chart: Plane) -> Any:
     x, y = np.broadcast_arrays(_finite(points.x), _finite(points.y))
-    for place, name in (points.names or {}).items():
-        ax.annotate(_wrapped(name, 30), (x[place], y[place]), xytext=(4, 4), textcoords="offset points", fontsize=9)
     shown = np.flatnonzero(~np.isnan(x + y))
     if len(shown) > MOST_POINTS:  # one dot for each occupied cell, so that stray points survive
         cells = _cell(x[shown], chart.x_scale, 60) * 100 + _cell(y[shown], chart.y_scale, 40)
         shown = shown[np.unique(cells, return_index=True)[1]]
-    return ax.plot(x[shown], y[shown], "o", color=colour, markersize=4.5 if len(shown) < 200 else 2.5)[0]
+    return ax.plot(x[shown], y[shown], marker, color=colour, markersize=4.5 if len(shown) < 200 else 2.5)[0]
 
 
 def _cell(values: Array, scale: Scale, cells: int) -> Array:
@@ -315,7 +337,7 @@ def _ranked(ax: Axes, chart: Ranked, letters: int) -> tuple[Entries, str, float 
             (Line2D([], [], color=colour, marker=marker if bold else "o", markersize=5, linestyle=""), label)
         )
 
-    notes = [] if few else ["Highest: {}. Lowest: {}.".format(*names(order[[0, -1]], 40))]
+    notes = [] if few else ['Highest: "{}". Lowest: "{}".'.format(*names(order[[0, -1]], 40))]
     if len(shown) < len(order):
         kept = "the extremes" + (", every rare verdict" if chart.kinds is not None else "")
         notes.append(f"Thinned to {len(shown):,} of {len(order):,}: {kept} and an even share of the rest.")

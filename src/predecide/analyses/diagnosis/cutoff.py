@@ -98,7 +98,7 @@ class Cutoff(Result):
             )
         elif np.isinf(low):
             call = self.rule.removeprefix("all ")
-            answer = [f"The marker does not help at these costs and this prevalence: call every unit {call}."]
+            answer = [no_help(self.basis, f"call every unit {call}")]
         exact = self.choices.middle().classes.only_atoms or np.isinf(np.array([low, high])).any()
         style = exact_percent if exact else words.percent
         answer.append(
@@ -112,8 +112,11 @@ class Cutoff(Result):
         ]
         return Report(answer, notes=notes, basis=self.basis)
 
-    @ignore_float_errors
     def chart(self) -> Chart:
+        return self.charts()[0]
+
+    @ignore_float_errors
+    def charts(self) -> list[Chart]:
         reach = [float(end) for end in ends(self.value)]
         spans = [
             window(self.choices.map(lambda choice: choice.classes.lower), reach),
@@ -124,12 +127,22 @@ class Cutoff(Result):
         # A loss that grows with the distance would flatten the part that matters.
         shown = ends(losses)[0] <= max(8 * ends(self.expected_loss)[1], np.quantile(ends(losses)[0], 0.4))
         low, high = (np.where(shown, end, np.nan) for end in ends(losses))
-        layers: list[Line | Mark] = [Line(at, Range(low, high) if isinstance(losses, Range) else low)]
+        costs, marks = Line(at, Range(low, high) if isinstance(losses, Range) else low), []
         if np.isfinite(reach).any():
             zone = np.clip(reach, min(at[0], reach[1]), max(at[-1], reach[0]))
-            layers.append(Mark(self.rule, x=Range(*zone) if zone[0] < zone[1] else zone[0]))
+            marks.append(Mark(self.rule, x=Range(*zone) if zone[0] < zone[1] else zone[0]))
         label = f"cut-off on {self.basis.variable or 'the marker'} (positive {self.direction} it)"
-        return Plane("What each cut-off costs", label, "expected cost a unit", layers)
+        found, cleared = figures_over(self.choices, lambda choice: list(choice.accuracy(at)))
+        shares = [Line(at, found, "positives found"), Line(at, cleared, "negatives cleared")]
+        return [
+            Plane("What each cut-off costs", label, "expected cost a unit", [costs, *marks]),
+            Plane("What each cut-off gets right", label, "share of the class", [*shares, *marks], y_scale="percent"),
+        ]
+
+
+def no_help(basis: Basis, advice: str) -> str:
+    name = f'"{basis.variable}"' if basis.variable else "The marker"
+    return f"{name} does not help at these costs and this prevalence: {advice}."
 
 
 @ignore_float_errors

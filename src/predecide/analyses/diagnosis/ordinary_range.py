@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from predecide.analyses.diagnosis.classes import Classes, Marker, atoms, comparison, marker_from, middle_of_flat
-from predecide.analyses.diagnosis.cutoff import marker_basis
+from predecide.analyses.diagnosis.cutoff import marker_basis, no_help
 from predecide.analyses.diagnosis.inputs import FLAT, constant_loss, exact_percent, one_prevalence
 from predecide.analyses.diagnosis.prevalences import prevalences, worst_loss
 from predecide.core import checks
@@ -152,13 +152,13 @@ class OrdinaryRange(Result):
         said = [
             comparison(self.basis.variable, sign, limit, self.classes) for sign, limit in limits if np.isfinite(limit)
         ]
-        return " and ".join(said) or "the marker has any value"
+        return " and ".join(said) or f"{self.basis.variable or 'the marker'} has any value"
 
     def report(self) -> Report:
         maybe, surely = self._spans()
         answer = [f"Pass a unit as ordinary if {self._said(surely)}; flag any other."]
         if self.empty:
-            answer = ["The marker does not help at these costs and this prevalence: flag every unit."]
+            answer = [no_help(self.basis, "flag every unit")]
         elif maybe != surely:
             sure = (
                 f"Pass a unit as ordinary if {self._said(surely)}."

@@ -53,6 +53,8 @@ def command(prevalence: Any, loss: str | None, direction: str | None, two_sided:
       predecide cutoff examples/markers.csv level --class status --positive ill --prevalence 0.1 \\
           --false-positive-cost 1 --false-negative-cost 5
     """
+    from predecide.analyses.diagnosis.inputs import noted
+
     stakes: dict[str, Any] = {"prevalence": prevalence, "loss": loss_from(loss or LOSSES[0], **error_costs(options))}
     classes, left_out = _classes(options)
     result: pre.Result
@@ -62,9 +64,9 @@ def command(prevalence: Any, loss: str | None, direction: str | None, two_sided:
     else:
         result = pre.cutoff(*classes, **stakes, direction=direction)
     result = replace(result, basis=replace(cast(Any, result.basis), column=options["column"]))
+    positive = f'{"exceptional" if two_sided else "positive"} where {options["status"]} is "{options["positive"]}"'
+    result = replace(result, basis=noted(result.basis, "Classes", positive))
     if left_out:
-        from predecide.analyses.diagnosis.inputs import noted
-
         result = replace(
             result, basis=noted(result.basis, "Left out", f"{words.counted(left_out, 'row')} with no class")
         )

@@ -71,4 +71,13 @@ function enliven(sheet) {
   tell(rows);
 }
 
+function warnOfHiddenColumns(scroll) {
+  const hint = element("p", { className: "hint", textContent: "Scroll sideways for more columns →", hidden: true });
+  scroll.before(hint);
+  const check = () => (hint.hidden = scroll.scrollWidth <= scroll.clientWidth + 1);
+  addEventListener("resize", check);
+  check();
+}
+
 document.querySelectorAll(".sheet").forEach(enliven);
+document.querySelectorAll(".scroll").forEach(warnOfHiddenColumns);
