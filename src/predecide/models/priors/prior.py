@@ -100,6 +100,14 @@ class Prior:
         return GammaPrior(shape=shape, rate=rate)
 
     @staticmethod
+    def shifted(n: Plausible, mean: Plausible, minimum: Plausible, events: Plausible | None = None) -> "Prior":
+        """The conjugate prior of `ShiftedExponential` (Geisser, example 3.7).
+
+        It is worth `n` times with this `mean` and `minimum`, of which `events`, or all, were failures.
+        """
+        return ShiftedPrior(n=n, mean=mean, minimum=minimum, events=events)
+
+    @staticmethod
     def from_interval(low: float, high: float, level: float = 0.95) -> "Prior":
         """The prior with this probability between two values, and equal tails. A printed fit says what it is worth.
 
@@ -147,6 +155,27 @@ class GammaPrior(Prior):
     spelling: ClassVar[str] = "Prior.gamma"
     pairs: ClassVar[tuple[tuple[str, str], ...]] = (("shape", "rate"),)
     rules: ClassVar[dict[str, checks.Rule]] = dict.fromkeys(pairs[0], checks.non_negative)
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class ShiftedPrior(Prior):
+    mean: Plausible | None = None
+    minimum: Plausible | None = None
+    events: Plausible | None = None
+
+    spelling: ClassVar[str] = "Prior.shifted"
+    pairs: ClassVar[tuple[tuple[str, str], ...]] = (("n", "mean"), ("n", "minimum"))
+    rules: ClassVar[dict[str, checks.Rule]] = {
+        **dict.fromkeys(("n", "events"), checks.positive),
+        **dict.fromkeys(("mean", "minimum"), checks.finite),
+    }
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if ends(self["minimum"])[1] > ends(self["mean"])[0]:
+            raise InputError("The prior's minimum must be at most its mean.")
+        if self.events is not None and ends(self.events)[1] > ends(self["n"])[0]:
+            raise InputError("The prior's events must be at most its n.")
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
