@@ -22,6 +22,7 @@ class Line:
     label: str = ""
     steps: bool = False
     muted: bool = False  # in gray, as context for the other layers
+    same_colour: bool = False  # as the layer before it, like the bands of a fan
 
 
 @dataclass(frozen=True, eq=False)

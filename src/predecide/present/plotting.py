@@ -181,7 +181,8 @@ def _plane(ax: Axes, chart: Plane, letters: int) -> Entries:
         if isinstance(layer, Mark):
             artist = _mark(ax, layer, dashes, whole=chart.x_scale == "whole")
         else:
-            colour = GRAY if layer.muted else next(colours)
+            if not (isinstance(layer, Line) and layer.same_colour):
+                colour = GRAY if layer.muted else next(colours)
             if isinstance(layer, Points):
                 artist = _points(ax, layer, colour, "o" if layer.muted else next(markers), chart)
             else:
