@@ -8,6 +8,7 @@ import click
 import predecide as pre
 from predecide.cli.fitting import at_new_rows, fit_from
 from predecide.cli.options import option_group, refuse_unused
+from predecide.cli.specification import fit_and_limits
 from predecide.core.errors import listed
 
 WAYS_OUT = dict.fromkeys(("sd", "variance"), "--model normal, whose answer is too sure if the values are skewed") | {
@@ -18,8 +19,8 @@ quantity_options = option_group(
     click.option(
         "--about",
         required=True,
-        metavar="mean|rate|sd|variance|next",
-        help="A parameter of the model, or the next observation. They can differ widely, so there is no default.",
+        metavar="mean|rate|sd|variance|next|fraction",
+        help="A parameter of the model, the next observation, or the long-run fraction outside --lower and --upper.",
     ),
     click.option("--next", "m", type=float, metavar="M", help="With --about next: the total of the next M."),
 )
@@ -27,8 +28,13 @@ quantity_options = option_group(
 
 def quantity_from(options: Mapping[str, Any], about: str, m: float | None) -> "tuple[pre.Fit, pre.Distribution]":
     """The fit, and the distribution of what the question is about."""
+    if about != "fraction":
+        refuse_unused({"lower": options.get("lower")}, "unless --about is fraction")
     if about != "next":
         refuse_unused({"next": m}, f"with --about {about}")
+        if about == "fraction":
+            fit, asked, limits = fit_and_limits(options)
+            return fit, asked.predict_fraction_out(**limits)
         fit = fit_from(options, needs="mean" if about == "mean" else None)
         return fit, at_new_rows(fit, options).posterior(_parameter_of_pick(fit, about) if fit.choice else about)
     grows = options["loss"] not in (None, "constant")

@@ -5,7 +5,9 @@ from dataclasses import dataclass
 from functools import partial
 from operator import methodcaller
 
-from predecide.core.arrays import Array, Index
+import numpy as np
+
+from predecide.core.arrays import Array, Index, floats
 from predecide.distributions.law import Law
 from predecide.distributions.mixed import Mixed
 from predecide.inference.population import Population
@@ -36,6 +38,13 @@ class MixedPopulation(Population):
 
     def count(self, m: Array, above: Array | None, below: Array | None) -> Law:
         return self._mixed(methodcaller("count", m, above, below))
+
+    def law_of(self, figure: Callable[..., Array], link: str, *arguments: Array) -> Law:
+        return self._mixed(methodcaller("law_of", figure, link, *arguments))
+
+    def mean_of(self, figures: Callable[..., Array], *arguments: Array, size: int) -> Array:
+        means = (part.mean_of(figures, *arguments, size=size) for part in self.parts)
+        return floats(sum(np.where(w == 0, 0, w * mean) for w, mean in zip(self.weights, means, strict=True)))
 
     def parameters(self) -> Mapping[str, Callable[[], Law]]:
         first, *others = (part.parameters() for part in self.parts)

@@ -4,6 +4,7 @@ from typing import Any
 
 import click
 import numpy as np
+from click.core import ParameterSource
 
 from predecide.cli.fitting import (
     censoring_options,
@@ -12,20 +13,24 @@ from predecide.cli.fitting import (
     model_and_summary,
     setting_options,
 )
-from predecide.cli.options import NUMBER
+from predecide.cli.options import NUMBER, refuse_options, refuse_unused
 from predecide.cli.output import output_options, show
+from predecide.cli.quality import asks_about_costs, quality_options, show_by_formula, show_replacement
 from predecide.cli.reading import reading_options
+from predecide.cli.specification import specification_options
 from predecide.core.arrays import ignore_float_errors
 from predecide.core.errors import InputError
 
 FAMILIES = ("weibull", "lognormal", "gamma", "exponential", "normal")
 
 
+@specification_options
 @click.command("life")
 @click.option("--b-life", type=float, default=10, show_default=True, help="Give the age by which this percentage fail.")
 @click.option("--at", type=float, metavar="T", help="Also give the chance that a new unit fails by this age.")
 @click.option("--within", type=float, metavar="T", help="Also give the failures among running units in the next T.")
 @click.option("--level", type=NUMBER, default=0.95, show_default=True, help="The probability of each bound.")
+@quality_options
 @file_options
 @censoring_options
 @click.option("--events", type=float, help="Without a file: the failures in --exposure, at a constant rate.")
@@ -38,7 +43,8 @@ def command(b_life: float, at: float | None, within: float | None, level: float,
     """When will they fail?
 
     COLUMN has each unit's age at failure, or its age now if it is still running. If nothing has failed, the answer is
-    a bound, which assumes --shape or else a constant failure rate.
+    a bound, which assumes --shape or else a constant failure rate. With --planned-cost and --failure-cost it is the
+    age at which to replace. With --formula and --lower or --upper it is the shelf life.
 
     \b
     Examples:
@@ -47,10 +53,18 @@ def command(b_life: float, at: float | None, within: float | None, level: float,
     """
     from predecide.analyses.life import life
 
+    if options["formula"] or asks_about_costs(options):
+        is_default = click.get_current_context().get_parameter_source("b_life") is ParameterSource.DEFAULT
+        refuse_unused({"b_life": None if is_default else b_life, "at": at, "within": within}, "with costs or a formula")
+    if options["formula"]:
+        return show_by_formula(level, options)
+    refuse_options(options, ("lower", "content", "new", "given"), "without --formula")
     fit = _from_totals(options) if options["file"] is None else _from_units(options)
+    if asks_about_costs(options):
+        return show_replacement(fit, fit, options)
     if within is not None and not np.any(fit.censoring["running"]):
         raise InputError("--within needs units that are still running: give a file, with --failed or --running.")
-    show(life(fit, level, b_life=b_life, at=at, within=within), options, fit)
+    return show(life(fit, level, b_life=b_life, at=at, within=within), options, fit)
 
 
 @ignore_float_errors

@@ -45,8 +45,8 @@ def fraction_on_logs(
 class GridBacked(Population):
     """The laws of a family's two parameters. The grid is laid on first use."""
 
-    def __init__(self, family: GridDensity) -> None:
-        self.family = family
+    def __init__(self, family: GridDensity, of_rows: Family | None = None) -> None:
+        self.family, self.of_rows = family, of_rows
         self.origin = family.shaped(family.origin)
         self.tabulated = TabulatedSlices(family)
         self.slices: Slices = self.tabulated
@@ -57,6 +57,20 @@ class GridBacked(Population):
         family, grid = self.family, self.tabulated.nodes
         theta = family.theta(grid.runs.owner, grid.spread, grid.location)
         return Nodes(family.entries, WeightedComponents(grid.runs, grid.weights, theta))
+
+    @cached_property
+    def _general(self) -> Population:
+        from predecide.inference.node_population import NodePopulation
+
+        if self.of_rows is None or any(each.size > 1 for each in arrays_in(self.of_rows)):
+            raise InputError("This question has no answer under a range of shapes. Give one shape, or none.")
+        return NodePopulation(self.of_rows, self.nodes)
+
+    def law_of(self, figure: Callable[..., Array], link: str, *arguments: Array) -> Law:
+        return self._general.law_of(figure, link, *arguments)
+
+    def mean_of(self, figures: Callable[..., Array], *arguments: Array, size: int) -> Array:
+        return self._general.mean_of(figures, *arguments, size=size)
 
     def _tabled(self, centre: Array, width: Array, highest_order: Real = np.inf) -> tuple[Array, Array, Array, Array]:
         family = self.family
@@ -95,8 +109,7 @@ class GridPopulation(GridBacked):
     family: Likelihood
 
     def __init__(self, family: Likelihood, of_rows: Family | None = None) -> None:
-        super().__init__(family)
-        self.of_rows = of_rows
+        super().__init__(family, of_rows)
         if isinstance(family, RateLikelihood) and family.is_conjugate:
             self.slices = ConjugateSlices(family)
 
@@ -128,11 +141,7 @@ class GridPopulation(GridBacked):
         return self.exp(scaled, *self.family.orders()) if self.family.on_logs else scaled
 
     def total(self, m: Array) -> Law:
-        from predecide.inference.node_population import NodePopulation
-
-        if self.of_rows is None or any(each.size > 1 for each in arrays_in(self.of_rows)):
-            raise InputError("Under these ranges, a mean or a total of future values has no distribution here.")
-        return NodePopulation(self.of_rows, self.nodes).total(m)
+        return self._general.total(m)
 
     def log_marginal(self) -> Array:
         family = self.family

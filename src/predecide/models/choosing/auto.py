@@ -40,10 +40,15 @@ class Auto:
     """
 
     roles: ClassVar[tuple[str, ...]] = (*Normal.roles, *COUNTED)
+    follows_time: ClassVar[bool] = True
 
     @ignore_float_errors
     def fit(self, values: Any, *, data: Any = None, by: Any = None, **columns: Any) -> Any:
         """Fit the model that suits the data. It takes every argument that the `fit` of any of them does."""
+        if columns.get("time") is not None:
+            from predecide.models.dynamic.model import Dynamic
+
+            return Dynamic().fit(values, data=data, by=by, **columns)
         given = [role for role, source in columns.items() if source is not None]
         for unknown in set(given) - set(self.roles):
             raise InputError(f"Auto takes no {unknown}=. It takes: {listed(self.roles[1:])}.")

@@ -61,7 +61,7 @@ class BetaBinomial(DispersedModel):
     def population(self, summary: Counted) -> Population:
         from predecide.models.families.beta_binomial_grid import BetaMixedLikelihood, BetaMixedPopulation
 
-        return BetaMixedPopulation(BetaMixedLikelihood(summary))
+        return BetaMixedPopulation(BetaMixedLikelihood(summary), self)
 
     def describe_data(self, summary: Counted) -> str:
         successes, trials = summary.total(summary.events), summary.total(summary.exposure)

@@ -18,10 +18,11 @@ from predecide.data.summaries.summary import Events
 from predecide.distributions.families import discrete
 from predecide.distributions.families.atoms import Known
 from predecide.distributions.families.continuous import Beta
-from predecide.distributions.fractions.shares import successes
+from predecide.distributions.fractions.counts import successes
 from predecide.distributions.law import Law
 from predecide.inference.conjugate import ConjugatePopulation
-from predecide.inference.family import Theta
+from predecide.inference.family import Observed, Theta
+from predecide.inference.kernel import Kernel
 from predecide.inference.population import Population
 from predecide.models.confidence_bound import BinomialFit
 from predecide.models.fit import Fit
@@ -45,6 +46,9 @@ class BinomialPopulation(ConjugatePopulation):
 
     def total(self, m: Array) -> Law:
         return successes(m, self.rate)
+
+    def at_ranks(self, first: Array, second: Array) -> Law:
+        return successes(floats(1), Known(self.rate.ppf(first)))
 
     def parameters(self) -> Mapping[str, Callable[[], Law]]:
         return {"rate": lambda: self.rate}
@@ -91,6 +95,11 @@ class Binomial(OneSample):
     def links(self) -> Mapping[str, str]:
         return {"rate": "logit"}
 
+    def kernel(self, rows: Observed, entry: Array | None) -> Kernel | None:
+        from predecide.models.regression.kernels import LogisticKernel
+
+        return LogisticKernel(self, rows, entry)
+
     def law(self, theta: Theta, size: Array) -> Law:
         return discrete.Binomial(size, special.expit(theta[0]), special.expit(-theta[0]))
 
@@ -109,11 +118,26 @@ class Binomial(OneSample):
     def own_prior(self, interval: IntervalPrior) -> Prior:
         return beta_prior(interval)
 
-    def from_summary(self, successes: Any, trials: Any, *, data: Any = None, by: Any = None) -> Fit:
+    def from_summary(
+        self,
+        successes: Any,
+        trials: Any,
+        *,
+        data: Any = None,
+        by: Any = None,
+        pool: bool = False,
+        between_sd: float | None = None,
+    ) -> Fit:
         """Fit to totals. Arrays give a group for each entry. With `data` these are column names."""
         count = Role(checks.count)
         return self._from_summary(
-            lambda rows: _tally(rows, "successes"), data, by, successes=(successes, count), trials=(trials, count)
+            lambda rows: _tally(rows, "successes"),
+            data,
+            by,
+            pool,
+            between_sd,
+            successes=(successes, count),
+            trials=(trials, count),
         )
 
     def fitted(self, sample: Sample[Events]) -> Fit:

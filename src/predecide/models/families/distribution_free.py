@@ -19,10 +19,10 @@ from predecide.data.summaries.distinct import Distinct
 from predecide.distributions.families.atoms import Known
 from predecide.distributions.families.continuous import Beta
 from predecide.distributions.families.gaps import Gaps
+from predecide.distributions.fractions.counts import meets
 from predecide.distributions.fractions.percentiles import Percentile, reaches_level
 from predecide.distributions.fractions.rate_share import NEXT_TO_NOTHING
 from predecide.distributions.fractions.requirements import CoverageRequirement, is_next_value
-from predecide.distributions.fractions.shares import meets
 from predecide.distributions.law import Law
 from predecide.inference.population import Population
 from predecide.models.censored import FitWithCensoring

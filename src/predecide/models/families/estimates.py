@@ -60,14 +60,21 @@ class Estimated(Normal):
         if not self.se_is_exact:
             self.require_usable_prior()
 
-    def fit_estimates(self, estimate: Any, se: Any, df: Any, data: Any, by: Any) -> Fit:
+    def fit_estimates(
+        self, estimate: Any, se: Any, df: Any, data: Any, by: Any, pool: bool, between_sd: float | None
+    ) -> Fit:
         def summarise(rows: Rows) -> Study:
             return Study(floats(1), rows["estimate"], floats(0), rows["se"], rows.get("df", 0))
 
         spread = Role(checks.positive, blank="refuse")
         sources = {"estimate": (estimate, Role(checks.finite)), "se": (se, spread), "df": (df, spread)}
         return self._from_summary(
-            summarise, data, by, **{name: each for name, each in sources.items() if each[0] is not None or name != "df"}
+            summarise,
+            data,
+            by,
+            pool,
+            between_sd,
+            **{name: each for name, each in sources.items() if each[0] is not None or name != "df"},
         )
 
     def observe(self, values: Any, data: Any, by: Any, columns: Mapping[str, Any]) -> NoReturn:

@@ -22,7 +22,8 @@ from predecide.distributions.fractions.rate_share import NEXT_TO_NOTHING, rate_s
 from predecide.distributions.law import Law
 from predecide.distributions.transformed import Divided
 from predecide.inference.conjugate import ConjugatePopulation
-from predecide.inference.family import Theta
+from predecide.inference.family import Observed, Theta
+from predecide.inference.kernel import Kernel
 from predecide.inference.population import Population
 from predecide.models.censored import CensoredFit, CensoredModel, MaxLikelihood, censored_roles, undetected
 from predecide.models.confidence_bound import RateFit
@@ -50,6 +51,9 @@ class ExponentialPopulation(ConjugatePopulation):
         if isinstance(self.rate, Known):
             return Gamma(m, self.rate.value)
         return BetaPrime(m, self.rate.alpha, self.rate.rate)
+
+    def at_ranks(self, first: Array, second: Array) -> Law:
+        return Gamma(floats(1), self.rate.ppf(first))
 
     def log_predictive(self, summary: Events) -> Array:
         rate, failures, time = self.rate, summary.events, summary.exposure
@@ -128,6 +132,14 @@ class Exponential(RateModel, CensoredModel):
     @property
     def links(self) -> Mapping[str, str]:
         return {"mean": "log"}
+
+    def kernel(self, rows: Observed, entry: Array | None) -> Kernel | None:
+        from predecide.models.regression.kernels import WeibullKernel
+
+        return WeibullKernel.of(self, rows, entry, floats(1))
+
+    def derived(self) -> Mapping[str, tuple[str, Callable[[Theta], Array]]]:
+        return {"rate": ("log", lambda theta: -theta[0])}
 
     def law(self, theta: Theta, size: Array) -> Law:
         return WeibullLaw.of(theta[0], floats(1))

@@ -1,6 +1,6 @@
 """Positive values that are skewed to the right."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
 
@@ -80,8 +80,8 @@ class GammaLikelihood(RateLikelihood):
 class KnownShapePopulation(GridPopulation):
     """The rate has a gamma posterior, from `n` values with this total, so totals of future values have a law."""
 
-    def __init__(self, family: Likelihood, shape: Array, n: Array, total: Array) -> None:
-        super().__init__(family)
+    def __init__(self, family: Likelihood, of_rows: "Gamma", shape: Array, n: Array, total: Array) -> None:
+        super().__init__(family, of_rows)
         self.shape, self.n, self.sum = shape, n, total
 
     def predictive(self) -> Law:
@@ -111,6 +111,9 @@ class Gamma(ShapeModel):
     def links(self) -> Mapping[str, str]:
         return {"mean": "log"} | ({"shape": "log"} if self.shape is None else {})
 
+    def derived(self) -> Mapping[str, tuple[str, Callable[[Theta], Array]]]:
+        return {"rate": ("log", lambda theta: np.log(self._shape(theta)) - theta[0])}
+
     def law(self, theta: Theta, size: Array) -> Law:
         return self.total(theta, floats(1))
 
@@ -127,5 +130,5 @@ class Gamma(ShapeModel):
         if shape is None or not np.all(kinds["exact"] | (kinds["running"] & np.all(shape == 1))):
             return super().population(summary)
         return KnownShapePopulation(
-            self.likelihood(summary), shape, summary.total(kinds["exact"]), summary.total(summary.low)
+            self.likelihood(summary), self, shape, summary.total(kinds["exact"]), summary.total(summary.low)
         )

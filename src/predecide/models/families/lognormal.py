@@ -17,7 +17,8 @@ from predecide.distributions.families.positive import LogNormalLaw
 from predecide.distributions.fractions.requirements import CoverageRequirement
 from predecide.distributions.law import Law
 from predecide.distributions.transformed import Exp
-from predecide.inference.family import Theta
+from predecide.inference.family import Observed, Theta
+from predecide.inference.kernel import Kernel
 from predecide.inference.population import Population
 from predecide.models.censored import CensoredModel, MaxLikelihood, unplaced, unspread
 from predecide.models.families.normal import Normal
@@ -41,6 +42,9 @@ class LogNormalPopulation(Population):
 
     def predictive(self) -> Law:
         return Exp(self.logs.predictive(), floats(0), floats(0))
+
+    def at_ranks(self, first: Array, second: Array) -> Law:
+        return LogNormalLaw.of(*self.logs.at_ranks(first, second).rough_location_scale())
 
     def parameters(self) -> Mapping[str, Callable[[], Law]]:
         mean, sd = (self.logs.parameters()[name] for name in ("mean", "sd"))
@@ -79,6 +83,14 @@ class LogNormal(CensoredModel):
     @property
     def links(self) -> Mapping[str, str]:
         return {"median": "log", "log_sd": "log"}
+
+    def kernel(self, rows: Observed, entry: Array | None) -> Kernel | None:
+        from predecide.models.regression.kernels import NormalKernel
+
+        return NormalKernel.of(self, rows, entry, on_logs=True)
+
+    def derived(self) -> Mapping[str, tuple[str, Callable[[Theta], Array]]]:
+        return {"log_mean": ("identity", lambda theta: theta[0])}
 
     def law(self, theta: Theta, size: Array) -> Law:
         return LogNormalLaw.of(theta[0], np.exp(theta[1]))

@@ -97,7 +97,7 @@ class NegativeBinomial(DispersedModel):
     def population(self, summary: Counted) -> Population:
         from predecide.models.families.negative_binomial_grid import GammaMixedLikelihood, GammaMixedPopulation
 
-        return GammaMixedPopulation(GammaMixedLikelihood(summary, one_row=self._has_exposure))
+        return GammaMixedPopulation(GammaMixedLikelihood(summary, one_row=self._has_exposure), self)
 
     def describe_data(self, summary: Counted) -> str:
         text = f"{words.counted(summary.count @ summary.events, 'event')} in {words.counted(summary.n.sum(), 'row')}"

@@ -1,6 +1,6 @@
 """Measurements that scatter symmetrically about a mean."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import KW_ONLY, dataclass, replace
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -18,7 +18,8 @@ from predecide.data.summaries.distinct import Distinct, as_distinct, exact_momen
 from predecide.data.summaries.summary import Moments
 from predecide.distributions.families import continuous
 from predecide.distributions.law import Law
-from predecide.inference.family import Theta
+from predecide.inference.family import Observed, Theta
+from predecide.inference.kernel import Kernel
 from predecide.inference.population import Population
 from predecide.models.censored import CensoredModel, MaxLikelihood, censored_roles, unplaced, unspread
 from predecide.models.families.normal_population import NormalPopulation
@@ -71,6 +72,14 @@ class Normal(CensoredModel):
     def links(self) -> Mapping[str, str]:
         return {"mean": "identity"} | ({"sd": "log"} if self.sd is None else {})
 
+    def kernel(self, rows: Observed, entry: Array | None) -> Kernel | None:
+        from predecide.models.regression.kernels import NormalKernel
+
+        return NormalKernel.of(self, rows, entry) if self.sd is None else None
+
+    def derived(self) -> Mapping[str, tuple[str, Callable[[Theta], Array]]]:
+        return {"variance": ("log", lambda theta: 2 * theta[1])} if self.sd is None else {}
+
     def law(self, theta: Theta, size: Array) -> Law:
         return self.total(theta, floats(1))
 
@@ -94,7 +103,17 @@ class Normal(CensoredModel):
                 "Give that as sd=, or use Prior(mean=, n=)."
             )
 
-    def from_estimate(self, estimate: Any, se: Any, df: Any = None, *, data: Any = None, by: Any = None) -> Fit:
+    def from_estimate(
+        self,
+        estimate: Any,
+        se: Any,
+        df: Any = None,
+        *,
+        data: Any = None,
+        by: Any = None,
+        pool: bool = False,
+        between_sd: float | None = None,
+    ) -> Fit:
         """Fit to an estimate with its standard error, which is exact unless `df` gives its degrees of freedom.
 
         The estimate counts as one observation: `predict()` is a repeat of the study, and a prior's `n` counts studies.
@@ -106,9 +125,21 @@ class Normal(CensoredModel):
         """
         from predecide.models.families.estimates import Estimated
 
-        return Estimated(self.prior, sd=self.sd, se_is_exact=df is None).fit_estimates(estimate, se, df, data, by)
+        return Estimated(self.prior, sd=self.sd, se_is_exact=df is None).fit_estimates(
+            estimate, se, df, data, by, pool, between_sd
+        )
 
-    def from_summary(self, n: Any, mean: Any, sd: Any = None, *, data: Any = None, by: Any = None) -> Fit:
+    def from_summary(
+        self,
+        n: Any,
+        mean: Any,
+        sd: Any = None,
+        *,
+        data: Any = None,
+        by: Any = None,
+        pool: bool = False,
+        between_sd: float | None = None,
+    ) -> Fit:
         """Fit to the number of values, their mean and their sd (divisor n − 1; not needed if the model knows it).
 
         Arrays give a group for each entry. With `data` these are column names, and the rows of a group merge.
@@ -123,7 +154,14 @@ class Normal(CensoredModel):
 
         spread = 0 if sd is None else sd, Role(checks.non_negative, blank="keep")
         return self._from_summary(
-            summarise, data, by, n=(n, Role(checks.count)), mean=(mean, Role(checks.finite)), sd=spread
+            summarise,
+            data,
+            by,
+            pool,
+            between_sd,
+            n=(n, Role(checks.count)),
+            mean=(mean, Role(checks.finite)),
+            sd=spread,
         )
 
     def summarise(self, rows: Rows) -> Moments | Distinct:

@@ -107,6 +107,9 @@ class NormalMixture(Model[Distinct]):
 
         def fit(self, values: Any, *, data: Any = None, by: Any = None, **columns: Any) -> "MixtureFit": ...
 
+    def max_log_likelihood(self, summary: Distinct) -> Array:
+        return self.estimates(summary).log_likelihood
+
     def parameter_count(self) -> int:
         return 3 * self.components - 1
 

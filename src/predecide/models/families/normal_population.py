@@ -47,6 +47,10 @@ class NormalPopulation(ConjugatePopulation):
     def total(self, m: Array) -> Law:
         return self.around(m * self.mean, m + m * m / self.n)
 
+    def at_ranks(self, first: Array, second: Array) -> Law:
+        sd = self.scale if self.df is None else np.sqrt(self.variance().ppf(first))
+        return continuous.Normal(continuous.Normal(self.mean, sd / np.sqrt(self.n)).ppf(second), sd)
+
     def distance(self, summary: Moments) -> Array:
         """The squared distance of further values from the mean, in this population's metric and units of its scale."""
         return (summary.scatter + (summary.mean - self.mean) ** 2 / (1 / summary.n + 1 / self.n)) / self.scale**2

@@ -17,7 +17,8 @@ from predecide.distributions.families.continuous import Gamma
 from predecide.distributions.fractions.rate_share import NEXT_TO_NOTHING, rate_share
 from predecide.distributions.law import Law
 from predecide.inference.conjugate import ConjugatePopulation
-from predecide.inference.family import Theta
+from predecide.inference.family import Observed, Theta
+from predecide.inference.kernel import Kernel
 from predecide.inference.population import Population
 from predecide.models.confidence_bound import RateFit
 from predecide.models.families.rates import RateModel, require_exposure
@@ -42,6 +43,9 @@ class PoissonPopulation(ConjugatePopulation):
         if isinstance(self.rate, Known):
             return discrete.Poisson(m * self.rate.value)
         return discrete.NegativeBinomial(self.rate.alpha, m / self.rate.rate)
+
+    def at_ranks(self, first: Array, second: Array) -> Law:
+        return discrete.Poisson(self.rate.ppf(first))
 
     def parameters(self) -> Mapping[str, Callable[[], Law]]:
         return {"rate": lambda: self.rate}
@@ -83,6 +87,11 @@ class Poisson(RateModel):
     @property
     def links(self) -> Mapping[str, str]:
         return {"rate": "log"}
+
+    def kernel(self, rows: Observed, entry: Array | None) -> Kernel | None:
+        from predecide.models.regression.kernels import PoissonKernel
+
+        return PoissonKernel(self, rows, entry)
 
     def law(self, theta: Theta, size: Array) -> Law:
         return discrete.Poisson(size * np.exp(theta[0]))

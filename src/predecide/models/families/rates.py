@@ -46,7 +46,16 @@ class RateModel(OneSample):
     def totals(self, events: Array, exposure: Array) -> Events:
         """The summary of a row that has only these."""
 
-    def from_summary(self, events: Any, exposure: Any, *, data: Any = None, by: Any = None) -> Fit:
+    def from_summary(
+        self,
+        events: Any,
+        exposure: Any,
+        *,
+        data: Any = None,
+        by: Any = None,
+        pool: bool = False,
+        between_sd: float | None = None,
+    ) -> Fit:
         """Fit to a number of events and the total exposure or time in which they came.
 
         Arrays give a group for each entry. With `data` these are column names, and the rows of a group merge.
@@ -57,7 +66,13 @@ class RateModel(OneSample):
             return self.totals(rows["events"], rows["exposure"])
 
         return self._from_summary(
-            summarise, data, by, events=(events, Role(checks.count)), exposure=(exposure, Role(checks.non_negative))
+            summarise,
+            data,
+            by,
+            pool,
+            between_sd,
+            events=(events, Role(checks.count)),
+            exposure=(exposure, Role(checks.non_negative)),
         )
 
     def prior_totals(self) -> Pair:

@@ -16,10 +16,11 @@ from predecide.data.summaries.distinct import Distinct
 from predecide.distributions.families.on_logs import LogExponential, LogGamma, LogLomax
 from predecide.distributions.families.positive import WeibullLaw
 from predecide.distributions.law import Law
-from predecide.inference.family import Theta
+from predecide.inference.family import Observed, Theta
 from predecide.inference.grid.likelihood import Likelihood, Parameters
 from predecide.inference.grid.population import GridPopulation
 from predecide.inference.grid.rates import Conjugate, RateLikelihood
+from predecide.inference.kernel import Kernel
 from predecide.models.censored import CensoredModel, unplaced, unspread
 from predecide.numerics.density_grid import LogDensity
 from predecide.present import words
@@ -159,6 +160,11 @@ class Weibull(ShapeModel):
     @property
     def links(self) -> Mapping[str, str]:
         return {"scale": "log"} | ({"shape": "log"} if self.shape is None else {})
+
+    def kernel(self, rows: Observed, entry: Array | None) -> Kernel | None:
+        from predecide.models.regression.kernels import WeibullKernel
+
+        return WeibullKernel.of(self, rows, entry, self.known_shape)
 
     def law(self, theta: Theta, size: Array) -> Law:
         return WeibullLaw.of(theta[0], self._shape(theta))
