@@ -114,6 +114,16 @@ def test_a_cost_turns_the_verdict_at_the_break_even_in_words_and_picture(visit, 
     assert place(page, "#position", "::after") < place(page, "#zones div")
 
 
+def test_the_picture_counts_in_multiples_of_the_cheaper_mistake(visit):
+    page = visit(pre.decide(stats.norm(1), 0, pre.losses.Constant(over=2)).to_html())
+    assert f'a wrong "above" is {stats.norm.cdf(1) / stats.norm.sf(1):.2f} times' in texts(page, "#turn")[0]
+    assert texts(page, "#zones div, #position") == ["2.00 times", "above", "below"]
+    assert place(page, "#position", "::after") < place(page, "#zones div")
+    sliders(page)[0].send_keys(Keys.END)
+    assert place(page, "#position", "::after") > place(page, "#zones div")
+    assert texts(page, "#verdict")[0].startswith('Here "below" is better')
+
+
 def test_the_threshold_and_the_prior_mean_each_move_the_chance(visit, decision):
     page = visit(decision)
     sliders(page)[2].send_keys(Keys.ARROW_LEFT)

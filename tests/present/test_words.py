@@ -79,3 +79,19 @@ def test_costs_that_differ_look_different():
 def test_a_frame_says_why_a_group_was_skipped():
     fit = pre.Normal().fit("x", data={"x": [1.0, 2, 4, 3], "low": list("aaab"), "day": [1] * 4}, by=["low", "day"])
     assert pre.forecast(fit).to_frame()["why_skipped"].tolist() == ["", fit.skipped["b", 1]]
+
+
+def test_a_group_that_takes_no_part_still_has_a_row():
+    fit = pre.Normal().fit([1.0, 2, 4, 3, 5, 9, 7], by=list("aaabbbc"))
+    result = pre.compare(fit)
+    frame = result.to_frame()
+    assert (frame.iloc[:, 0].tolist(), frame["why_skipped"].tolist()) == (["a", "b", "c"], ["", "", fit.skipped["c"]])
+    assert fit.skipped["c"] in result.to_html()
+
+
+def test_the_reason_for_a_whole_test_is_in_the_row_of_each_arm():
+    arms = {"test": list("ppqq"), "arm": ["old", "new", "blue", "red"], "won": [5, 9, 4, 6], "of": [50] * 4}
+    fit = pre.Binomial().fit("won", trials="of", data=arms, by=["test", "arm"])
+    result = pre.experiments(fit, control="old", better="higher")
+    assert result.to_frame()["why_skipped"].tolist() == ["", "", result.skipped["q"], result.skipped["q"]]
+    assert result.to_html().count(">skipped: ") == 2

@@ -69,8 +69,7 @@ def _print_csv(result: "pre.Result") -> None:
     from predecide.present.report import cautions
     from predecide.present.words import printable
 
-    columns = with_reasons(result.columns(), result.basis.grouping, result.basis.skipped)
-    click.echo(as_csv(columns).encode(), nl=False)
+    click.echo(as_csv(with_reasons(result.columns(), result.basis)).encode(), nl=False)
     for heading, text in cautions(result.basis):  # a table has no room for these
         click.echo(printable(f"{heading}: {text}"), err=True)
 

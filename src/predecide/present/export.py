@@ -10,6 +10,7 @@ import numpy as np
 from predecide.core.groups import Groups
 from predecide.core.ranges import Range
 from predecide.present import words
+from predecide.present.report import Basis, skipped_groups
 
 NOT_EXPORTED = {"exported": False}
 
@@ -46,13 +47,23 @@ def as_columns(figures: Mapping[str, Any], groups: Groups | None) -> dict[str, A
     return {(f"by_{name}" if name in columns else name): column * repeats for name, column in keys.items()} | columns
 
 
-def with_reasons(columns: Mapping[str, Any], groups: Groups | None, skipped: Mapping[Any, str]) -> dict[str, Any]:
-    """If any group was skipped, a last column says why in each of its rows."""
+def with_reasons(columns: Mapping[str, Any], basis: Basis) -> dict[str, Any]:
+    """If any group was skipped, a last column says why. One that had no row gets a blank one."""
+    groups, skipped = basis.grouping, skipped_groups(basis)
     names = [f"by_{name}" if f"by_{name}" in columns else name for name in groups.columns] if groups else []
-    if not (skipped and names and set(names) <= set(columns)):
+    if not (skipped and set(names) <= set(columns)):
         return dict(columns)
-    keys = columns[names[0]] if len(names) == 1 else zip(*(columns[name] for name in names), strict=True)
-    return {**columns, "why_skipped": [skipped.get(key, "") for key in keys]}
+    keys = list(columns[names[0]] if len(names) == 1 else zip(*(columns[name] for name in names), strict=True))
+    present = set(keys)
+    if absent := [key for key in skipped if key not in present]:
+        labels = Groups(tuple(names), absent).by_column()
+        columns = {name: [*cells, *labels.get(name, _blanks(cells, len(absent)))] for name, cells in columns.items()}
+    return {**columns, "why_skipped": [skipped.get(key, "") for key in keys + absent]}
+
+
+def _blanks(cells: Any, size: int) -> list[Any]:
+    """A column of flags stays one, so that it can still pick rows."""
+    return [False if np.asarray(cells).dtype == bool else None] * size
 
 
 def _flattened(figures: Mapping[Any, Any], prefix: str) -> Iterator[tuple[str, Any]]:

@@ -9,7 +9,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from predecide.present import words
 from predecide.present.charts import Chart
-from predecide.present.report import Report
+from predecide.present.report import Report, skipped_groups
 from predecide.present.sliders import Panel
 from predecide.present.tables import sheets
 
@@ -36,9 +36,8 @@ def as_page(
 ) -> str:
     basis = report.basis
     facts = [*report.facts.items(), *basis.facts().items()]
-    if basis.grouping and (skipped := len(basis.skipped)):
-        groups = words.counted(len(basis.grouping), "group")
-        facts.append(("Skipped", f"{skipped:,} of {groups}, each with the reason in its row"))
+    if skipped := skipped_groups(basis):
+        facts.append(("Skipped", f"{words.counted(len(skipped), 'group')}; the table says why"))
     page = _templates().get_template("page.html")
     return page.render(
         report=report,

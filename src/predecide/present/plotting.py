@@ -176,7 +176,7 @@ def _thinned(y: Array) -> Index:
 
 def _plane(ax: Axes, chart: Plane, letters: int) -> Entries:
     colours, markers, dashes = cycle(COLOURS), cycle(MARKERS), _dashes()
-    entries = []
+    entries, colour = [], GRAY
     for layer in chart.layers:
         if isinstance(layer, Mark):
             artist = _mark(ax, layer, dashes, whole=chart.x_scale == "whole")

@@ -92,6 +92,18 @@ def reasons_by_key(groups: Groups | None, problems: Mapping[str, Mask]) -> dict[
     return reasons
 
 
+def skipped_groups(basis: Basis) -> dict[Any, str]:
+    """The reason for each group. One that is given for a whole test, the start of a key, goes to each arm."""
+    groups, skipped = basis.grouping, dict(basis.skipped)
+    if not (groups and skipped):
+        return {}
+    if (size := len(groups.columns)) == 1:
+        return skipped
+    wider = {key: skipped.get(key[0] if size == 2 else key[:-1]) for key in groups.keys}
+    own = {key: reason for key, reason in skipped.items() if isinstance(key, tuple) and len(key) == size}
+    return {key: reason for key, reason in wider.items() if reason} | own
+
+
 def entry(values: Any, row: int) -> Any:
     """One row of a figure or a list. A single value stands for every row."""
     if isinstance(values, Range):

@@ -97,4 +97,4 @@ class Result(Reportable):
         """The figures as a pandas data frame. If any group was skipped, the column `why_skipped` has the reason."""
         import pandas as pd
 
-        return pd.DataFrame(with_reasons(self.columns(), self.basis.grouping, self.basis.skipped))
+        return pd.DataFrame(with_reasons(self.columns(), self.basis))

@@ -7,7 +7,7 @@ from typing import Any
 
 from predecide.core.groups import Groups
 from predecide.present import words
-from predecide.present.report import Basis, Cells, Report, Table
+from predecide.present.report import Basis, Cells, Report, Table, skipped_groups
 
 BLANKS = {"", "-", "skipped"}
 MOST_LETTERS = 120  # across a sheet of A4, in the smallest type that is easily read
@@ -53,7 +53,7 @@ class Sheet:
 def sheets(report: Report, most_rows: int, *, every_skip: bool) -> list[Sheet]:
     """With `every_skip`, the skipped groups that are in no table get one of their own."""
     basis, tables = report.basis, list(report.tables)
-    skipped = dict(basis.skipped)
+    skipped = skipped_groups(basis)
     listed = {key for table in tables for key in _group_keys(table, basis)}
     if every_skip and basis.grouping and (others := [key for key in skipped if key not in listed]):
         keys = Groups(basis.grouping.columns, others)

@@ -4,14 +4,19 @@ const part = (id) => document.getElementById(id);
 const price = (action, stop) => Number(panel.stops[action].at(stop).replaceAll(",", ""));
 const quoted = panel.actions.map((action) => `"${action}"`);
 
-// The picture's axis is the second price over the first, on a log scale that spans the second slider.
-const span = [0, -1].map((stop) => Math.log(price(1, stop) / price(0, Number(sliders[0].defaultValue))));
+// People think of the dearer mistake as the multiple. The picture is that ratio, on a log scale as long as its slider.
+const dear = Number(panel.stated[0] * panel.stated[1] >= 1);
+const cheap = 1 - dear;
+const span = [0, -1].map((stop) => Math.log(price(dear, stop) / price(cheap, Number(sliders[cheap].defaultValue))));
+const stated = dear ? panel.stated : [1 / panel.stated[1], 1 / panel.stated[0]];
+part("zones").prepend(part("zones").children[dear]);
 const along = (ratio) => 100 * Math.min(1, Math.max(0, (Math.log(ratio) - span[0]) / (span[1] - span[0])));
 
 function figure(value, digits = 3) {
   if (!Number.isFinite(value)) return "-";
   const size = Math.abs(value);
-  if (size && (size < 1e-4 || size >= 1e15)) return value.toExponential(digits - 1);
+  if (size === 0) return "0";
+  if (size < 1e-4 || size >= 1e15) return value.toExponential(digits - 1);
   return value.toLocaleString("en-US", { minimumSignificantDigits: digits, maximumSignificantDigits: digits });
 }
 
@@ -42,20 +47,19 @@ function show() {
       ? `Here the two actions tie, at an expected cost of ${texts[0]}.`
       : `Here ${quoted[better]} is better: its expected cost is ${texts[better]}, against ${texts[1 - better]}.`;
   form.querySelectorAll("dd").forEach((cell, place) => (cell.textContent = [...texts, panel.chances[at]][place]));
-  draw(prices, units, better);
+  draw(prices, units, better, tied);
 }
 
-function draw(prices, units, better) {
+function draw(prices, units, better, tied) {
   const turns = units.every((unit) => unit > 0);
-  const breakEven = turns ? units[0] / units[1] : better ? Infinity : 0;
-  const ratio = prices[1] / prices[0];
-  const dear = Number(panel.stated[0] * panel.stated[1] >= 1); // people think of the dearer one as the multiple
-  const [now, even] = apart([ratio, breakEven].map((each) => (dear ? each : 1 / each)), ratio === breakEven);
-  const marks = { now: ratio, even: breakEven, from: panel.stated[0], to: panel.stated[1] };
+  const breakEven = turns ? units[cheap] / units[dear] : better === dear ? Infinity : 0;
+  const ratio = prices[dear] / prices[cheap];
+  const [now, even] = apart([ratio, breakEven], tied);
+  const marks = { now: ratio, even: breakEven, from: stated[0], to: stated[1] };
   for (const [name, value] of Object.entries(marks)) part("picture").style.setProperty(`--${name}`, `${along(value)}%`);
   part("position").firstElementChild.textContent = `${now} times`;
   part("turn").textContent = turns
-    ? `The verdict turns where ${panel.priceName} a wrong ${quoted[dear]} is ${even} times that of a wrong ${quoted[1 - dear]}.`
+    ? `The verdict turns where ${panel.priceName} a wrong ${quoted[dear]} is ${even} times that of a wrong ${quoted[cheap]}.`
     : "No costs turn the verdict here.";
 }
 
