@@ -180,7 +180,7 @@ def test_ratio_of_clerks_example_5_5():
 
 
 def test_next_vehicle_example_5_3():
-    result = pre.compare(brands(), pooled=True)
+    result = pre.compare(brands(), m=1, pooled=True)
     # printed 0.2060, 0.1868, 0.1872, 0.1420, 0.1460, 0.1320
     expected = [0.5391317171, 0.1599188111, 0.2220317694, 0.03589893017, 0.0272068314, 0.01581194088]
     assert result.orderings() == close(dict(zip(itertools.permutations([1, 2, 3]), expected, strict=True)), abs=1e-7)
@@ -200,14 +200,16 @@ def test_long_run_example_5_3():
 
 
 def test_each_group_with_its_own_variance():
-    result = pre.compare(brands())
+    result = pre.compare(brands(), m=1)
     assert result.probability_largest == close([0.02864980371, 0.2286804484, 0.7426697479], abs=1e-7)
     assert result.probability_order([1, 2, 3]) == close(0.5038476261)
     assert result.probability_order([2, 3]) == close(0.7613932813)
 
 
 def test_best_clerk_example_5_4():
-    assert pre.compare(clerks()).probability_largest == close([0.4061133829, 0.5296815968, 0.06420502029], abs=1e-7)
+    assert pre.compare(clerks(), m=1).probability_largest == close(
+        [0.4061133829, 0.5296815968, 0.06420502029], abs=1e-7
+    )
     long_run = pre.compare(clerks(), m=math.inf)
     assert long_run.probability_largest == close([0.17883677, 0.82116323, 7.2941868e-09], abs=1e-7)
 
@@ -217,13 +219,13 @@ def test_tied_counts_share_the_win():
     tie, win = [0.1225353402, 0.7207178304]
     result = pre.compare({"new": new, "old": old}, m=10)
     assert result.probability_largest == close([win + tie / 2, 1 - win - tie / 2])
-    same = pre.compare(dict.fromkeys("abcd", new))
+    same = pre.compare(dict.fromkeys("abcd", new), m=1)
     assert list(same.orderings().values()) == close([1 / 24] * 24)
 
 
 def test_a_group_too_small_is_left_out():
     table = pd.DataFrame({"x": [1.0, 2.0, 4.0, 4.0, 2.0, 1.0, 9.0], "g": list("aaabbbc")})
-    result = pre.compare(pre.Normal().fit("x", data=table, by="g"))
+    result = pre.compare(pre.Normal().fit("x", data=table, by="g"), m=1)
     assert list(result.groups) == ["a", "b"]
     assert "c" in result.skipped
     assert result.probability_largest == close([0.5, 0.5])

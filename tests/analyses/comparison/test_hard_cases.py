@@ -99,14 +99,13 @@ def test_narrow_beside_wide_and_poles(rows):
 def test_lognormal_groups_rank_as_their_logs_do():
     values, groups = np.random.default_rng(3).normal(size=12), np.repeat(list("abc"), 4)
     logs, raw = pre.Normal().fit(values, by=groups), pre.LogNormal().fit(np.exp(values), by=groups)
-    assert pre.compare(raw).probability_largest == close(pre.compare(logs).probability_largest)
+    assert pre.compare(raw, m=1).probability_largest == close(pre.compare(logs, m=1).probability_largest)
     assert pre.compare(raw, about="median").orderings() == close(pre.compare(logs, math.inf).orderings())
-    with pytest.raises(pre.InputError, match="about="):
-        pre.compare(raw, math.inf)
+    assert pre.compare(raw, about="median").probability_largest == close(pre.compare(logs).probability_largest)
 
 
 def test_hundreds_of_equal_groups_share_alike():
-    assert pre.compare(normal([3] * 400, 1e9, 1)).probability_largest == close([1 / 400] * 400)
+    assert pre.compare(normal([3] * 400, 1e9, 1), m=1).probability_largest == close([1 / 400] * 400)
     assert pre.compare(binomial([2] * 400, 9), m=20).probability_smallest == close([1 / 400] * 400)
 
 

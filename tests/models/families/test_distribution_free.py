@@ -96,7 +96,7 @@ def test_a_value_outside_the_bounds_is_named():
 def test_ties_between_two_samples_are_shared():
     first, second = (pre.DistributionFree(low=0, high=9).fit(values) for values in ([1, 3, 3, 4], [1, 1, 2, 3, 3]))
     tie = 1 / 5 * 1 / 6  # both at 3
-    assert pre.compare({"a": first, "b": second}).probability_largest[0] == close(28 / 45)
+    assert pre.compare({"a": first, "b": second}, m=1).probability_largest[0] == close(28 / 45)
     gap = pre.difference(first, second).predict()
     assert gap.probability(at_least=0) == close(28 / 45 + tie / 2)
     assert gap.probability(above=0) == close(28 / 45 - tie / 2)

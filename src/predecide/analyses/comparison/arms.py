@@ -1,6 +1,7 @@
 """What every comparison asks of the fits that it compares."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
+from operator import methodcaller
 from typing import Any
 
 import numpy as np
@@ -9,15 +10,21 @@ from predecide.analyses.arguments import fit_in_words
 from predecide.core.arrays import floats
 from predecide.core.errors import InputError, listed
 from predecide.core.groups import Groups
+from predecide.core.ranges import Plausible
 from predecide.data.sample import Sample
 from predecide.data.summaries.summary import Moments, Pooling
+from predecide.distributions.fractions.requirements import Content
+from predecide.distributions.law import Law
 from predecide.inference.population import Population
-from predecide.models.families.normal import Normal
 from predecide.models.fit import Fit
+from predecide.present import words
+
+MOST_DESCRIBED = 6
 
 
 def require_one_family(fits: Sequence[Fit]) -> None:
-    families = dict.fromkeys(fit.model_name for fit in fits)
+    """Of those that the user named. `Auto` may favour a different one in each fit."""
+    families = dict.fromkeys(fit.model_name for fit in fits if fit.choice is None)
     if len(families) > 1:
         raise InputError(f"Only fits of one family can be compared, but these are mixed: {listed(families)}.")
 
@@ -43,31 +50,46 @@ def one_arm(fit: Fit, label: Any) -> Fit:
     return fit.model.fitted(Sample(fit.sample.summary.take(places).pooled(into), tests, missing))
 
 
-def poolable(fit: Fit) -> tuple[Normal, Moments]:
-    """The model and the summary of a fit that may share its variance with others."""
+def poolable(fit: Fit) -> tuple[Plausible | None, Moments]:
+    """The known sd, if any, and the summary of a fit that may share its variance with others."""
     model, summary = fit.model, fit._summary
-    if type(model) is not Normal or not isinstance(summary, Moments) or getattr(model, "is_estimate", False):
+    is_plain = model.normal_on == "identity" and not model.is_estimate and not hasattr(fit, "arms")
+    if not is_plain or not isinstance(summary, Moments):
         raise InputError(
-            "pooled=True means one common variance, which needs Normal fits to plain values or their summaries; "
-            f"{fit_in_words(fit)} is not one. Leave pooled out."
+            "pooled=True means one common variance, which needs Normal fits (--model normal) to plain values or their "
+            f"summaries; {fit_in_words(fit)} is not one. Leave pooled out."
         )
-    if model.prior is not None:
+    if getattr(model, "prior", None) is not None:
         raise InputError("pooled=True needs fits without priors of their own. Leave out those priors, or pooled.")
-    return model, summary
+    return getattr(model, "sd", None), summary
 
 
 def long_run_name(posterior: Population) -> str | None:
     """The parameter that the mean of ever more values tends to, if the family has one."""
     known = posterior.parameters()
-    if "mean" in known:
-        return "mean"
-    return "rate" if "rate" in known and posterior.predictive().whole else None
+    if "rate" in known and ("mean" not in known or posterior.predictive().whole):
+        return "rate"
+    return "mean" if "mean" in known else None
 
 
-def long_run_or_refusal(family: str, posterior: Population) -> str:
-    if name := long_run_name(posterior):
-        return name
-    raise InputError(
-        f"{family} has no long-run mean to compare. Compare the next values with m=1 (--next 1), or name a "
-        f"parameter with about= (--about): {listed(posterior.parameters())}."
-    )
+def long_run(*posteriors: Population) -> tuple[str, Callable[[Population], Law]]:
+    """The name and the law of what sets groups apart in the long run: the mean, or for want of one the median."""
+    for name in (long_run_name(posteriors[0]), "mean", "median", "location"):
+        if name and all(name in each.parameters() for each in posteriors):
+            return name, methodcaller("parameter", name)
+    if all(map(long_run_name, posteriors)):
+        return "mean", _own_long_run
+    return "median", methodcaller("percentile", Content(floats(0.5)))
+
+
+def _own_long_run(posterior: Population) -> Law:
+    return long_run(posterior)[1](posterior)
+
+
+def facts_by_arm(fit: Fit) -> Mapping[str, str]:
+    """The fit's facts, with each group's own data if there are only a few."""
+    facts = dict(fit.facts())
+    if fit.grouping and len(fit.grouping) <= MOST_DESCRIBED:
+        each = (f"{words.label(key)}: {fit.model.describe_sample(fit.sample.group(key))}" for key in fit.grouping.keys)
+        facts["Data"] += f" ({' | '.join(each)})"
+    return facts

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Self, TypeVar
 import numpy as np
 
 from predecide.analyses.arguments import checked_fit
-from predecide.analyses.comparison.arms import poolable, require_one_family
+from predecide.analyses.comparison.arms import MOST_DESCRIBED, facts_by_arm, poolable, require_one_family
 from predecide.core import checks
 from predecide.core.arrays import Array, Index, Mask, floats
 from predecide.core.errors import InputError, first_few, listed
@@ -20,8 +20,8 @@ from predecide.decisions.stakes import IMPASSE
 from predecide.distributions.contrasts.lineup import Lineup, side_by_side
 from predecide.distributions.law import Law
 from predecide.inference.population import Population
-from predecide.models.families.normal_population import NormalPopulation
 from predecide.models.fit import Fit
+from predecide.models.normal_arms import with_one_variance
 from predecide.numerics.box import extremes
 from predecide.present import words
 from predecide.present.report import Basis, Derived
@@ -29,7 +29,6 @@ from predecide.present.report import Basis, Derived
 T = TypeVar("T")
 
 MOST_WITH_RANGES = 12
-MOST_DESCRIBED = 6
 TIE = 1e-9  # scores that agree to this, relatively, are equal
 
 
@@ -77,12 +76,10 @@ class Candidates(Basis):
             )
 
     def _pooled(self) -> Self:
-        models, summaries = zip(*map(poolable, self.fits), strict=True)
-        if any(model.sd is not None for model in models):
+        sds, summaries = zip(*map(poolable, self.fits), strict=True)
+        if any(sd is not None for sd in sds):
             raise InputError("pooled=True estimates one common sd, but these fits know theirs. Leave pooled out.")
-        summary = Moments.stacked(summaries).take(self.chosen)
-        df = floats(summary.residual_df().sum())
-        posterior = NormalPopulation(summary.mean, summary.n, np.sqrt(summary.scatter.sum() / df), df)
+        posterior = with_one_variance(Moments.stacked(summaries).take(self.chosen))
         return replace(self, chosen=np.arange(len(self.keys)), posteriors=fixed((posterior,)), pooled=True)
 
     def without(self, unfit: Mask, reason: str) -> Self:
@@ -114,7 +111,7 @@ class Candidates(Basis):
         return Derived(self.fits).warnings
 
     def facts(self) -> Mapping[str, str]:
-        facts = dict(Derived(self.fits).facts())
+        facts = dict(Derived(self.fits).facts() if len(self.fits) > 1 else facts_by_arm(self.fits[0]))
         if len(self.fits) > 1:
             facts["Data"] = first_few(range(len(self.fits)), self._data_of, " | ", MOST_DESCRIBED)
         facts["Model"] += "; one variance for all groups" * self.pooled

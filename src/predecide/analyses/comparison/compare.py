@@ -9,16 +9,18 @@ from typing import Any
 
 import numpy as np
 
-from predecide.analyses.comparison.arms import long_run_or_refusal
+from predecide.analyses.arguments import refuse_unused
+from predecide.analyses.comparison.arms import long_run
 from predecide.analyses.comparison.candidates import Candidates, figures_by_row, highest
 from predecide.core import checks
 from predecide.core.arrays import Array, Index, floats, ignore_float_errors
-from predecide.core.errors import InputError, listed
+from predecide.core.errors import InputError, first_few, listed
 from predecide.core.ranged import Ranged, fixed
-from predecide.core.ranges import Figure, Range
+from predecide.core.ranges import Figure, Range, ends
 from predecide.decisions.stakes import IMPASSE
 from predecide.distributions.contrasts.lineup import Lineup
 from predecide.distributions.contrasts.ranking import Orders, chance_largest
+from predecide.distributions.draws import Draws, several
 from predecide.distributions.families.continuous import InverseGamma, Normal, StudentT
 from predecide.distributions.law import Law
 from predecide.distributions.numerical.tabulated import quick_form
@@ -27,10 +29,12 @@ from predecide.models.fit import Fit
 from predecide.present import words
 from predecide.present.charts import Chart, Ranked
 from predecide.present.export import NOT_EXPORTED, as_columns
-from predecide.present.report import Cells, Report, Table, entry
+from predecide.present.report import Basis, Cells, Report, Table, entry
 from predecide.present.result import Result
 
 MOST_ORDERED = 7
+TIE = "tie"
+SAME_CHANCE = 1e-8  # the error of the integrals is well under this
 HORIZON = checks.Rule("1 or more, or math.inf for the long run", lambda m: m >= 1)
 
 
@@ -40,6 +44,10 @@ class Contest:
 
     lineup: Lineup
     weights: Array | None = None
+
+    @property
+    def has_ties(self) -> bool:
+        return self.lineup.whole
 
     def averaged(self, figures: Array) -> Array:
         return figures if self.weights is None else np.minimum(figures @ self.weights[:, None], 1)
@@ -57,6 +65,34 @@ class Contest:
         return self.averaged(Orders(self.lineup).every())
 
 
+@dataclass(frozen=True, eq=False)
+class DrawnContest:
+    """Joint draws, which are ranked one draw at a time."""
+
+    draws: Draws
+
+    @property
+    def has_ties(self) -> bool:
+        return bool(np.any(np.diff(np.sort(self.draws.values, axis=1), axis=1) == 0))
+
+    def largest(self) -> Array:
+        return self.draws.shares_of_largest()[:, None]
+
+    def smallest(self) -> Array:
+        return self.draws.shares_of_largest(mirrored=True)[:, None]
+
+    def rising(self, places: Index) -> Array:
+        """A run of k equal values is in the wanted order once in k! times."""
+        chances, run = self.draws.weights, floats(1)
+        for step in np.diff(self.draws.values[:, places], axis=1).T:
+            run = np.where(step == 0, run + 1, 1)
+            chances = chances * (step >= 0) / run
+        return floats([[chances.sum()]])
+
+    def every_order(self) -> Array:
+        return np.vstack([self.rising(np.array(order)) for order in itertools.permutations(range(*self.draws.shape))])
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Comparison(Result):
     """How the groups rank. Tied counts share the win equally.
@@ -66,7 +102,8 @@ class Comparison(Result):
         quantity: What was compared, in words.
         probability_largest: Each group's chance of being the largest. They sum to 1.
         probability_smallest: Likewise.
-        largest: The group most likely to be the largest; "impasse" if that changes within the ranges of a prior.
+        largest: The group most likely to be the largest; "tie" if two are equally likely, and "impasse" if it changes
+            within the ranges of a prior.
         smallest: Likewise.
         best: Whichever of those two `better` asks for, if it was given.
     """
@@ -79,7 +116,7 @@ class Comparison(Result):
     smallest: Any
     better: str | None
     best: Any
-    contests: Ranged[Contest] = field(metadata=NOT_EXPORTED)
+    contests: Ranged[Contest | DrawnContest] = field(metadata=NOT_EXPORTED)
     is_future: bool = field(metadata=NOT_EXPORTED)
 
     @property
@@ -109,7 +146,7 @@ class Comparison(Result):
                 f"orderings lists the orders of at most {most} groups{' under ranges' * bool(self.contests.axes)}, "
                 f"and there are {len(self.groups):,}. Ask probability_order for the ones that matter."
             )
-        chances = figures_by_row(self.contests, Contest.every_order)
+        chances = figures_by_row(self.contests, methodcaller("every_order"))
         return {order: _single(chances, row) for row, order in enumerate(itertools.permutations(self.groups))}
 
     def columns(self) -> dict[str, Any]:
@@ -119,22 +156,28 @@ class Comparison(Result):
     def _verdict(self, end: str, key: Any, chances: Figure) -> str:
         if self.contests.axes and key == IMPASSE:
             return f"Impasse: which group is most likely the {end} depends on the prior, within your ranges."
+        if len(tied := _tied(chances)) > 1:
+            names = first_few([self.groups[place] for place in tied], lambda key: f'"{words.label(key)}"', ", ", 5)
+            return f"A tie for the {end}: {names}, each with a chance of {words.percent(entry(chances, tied[0]))}."
         chance = words.percent(entry(chances, self.groups.index(key)))
         return f'Most likely the {end}: "{words.label(key)}", with a chance of {chance}.'
 
     def report(self) -> Report:
-        ends = [
+        verdicts = [
             self._verdict("largest", self.largest, self.probability_largest),
             self._verdict("smallest", self.smallest, self.probability_smallest),
         ]
         way = f", and {self.better} is better" if self.better else ""
-        answer = [*ends[:: -1 if self.better == "lower" else 1], f"This compares {self.quantity} of each group{way}."]
+        answer = [
+            *verdicts[:: -1 if self.better == "lower" else 1],
+            f"This compares {self.quantity} of each group{way}.",
+        ]
         columns = {
             "chance largest": Cells(self.probability_largest, words.percent),
             "chance smallest": Cells(self.probability_smallest, words.percent),
         }
         notes = ["Future values vary, so a group can lead far more surely in the long run."] * self.is_future
-        notes += ["Tied groups share the win equally."] * self.contests.middle().lineup.whole
+        notes += ["Tied groups share the win equally."] * self.contests.middle().has_ties
         return Report(answer, [Table(columns, self.basis.grouping)], notes, basis=self.basis)
 
     def chart(self) -> Chart:
@@ -145,8 +188,8 @@ class Comparison(Result):
 
 @ignore_float_errors
 def compare(
-    fit: Fit | Mapping[Any, Fit],
-    m: float = 1,
+    fit: Fit | Mapping[Any, Fit] | Draws,
+    m: float = math.inf,
     pooled: bool = False,
     *,
     about: str | None = None,
@@ -154,20 +197,33 @@ def compare(
 ) -> Comparison:
     """Find each group's chance of being the largest and the smallest, and the chance of any order.
 
+    The chances are integrals over the groups' posterior or predictive distributions, or for `Draws` shares of them.
+
     Args:
-        fit: A fit with `by=` groups, or a dict of name: fit.
-        m: How many future values of each group are averaged; `math.inf` compares the long-run means or rates.
+        fit: A fit with `by=` groups, a dict of name: fit, or `Draws` of several quantities.
+        m: How many future values of each group are averaged. By default the long-run means or rates are compared,
+            or the medians if the family has no mean.
         pooled: Whether Normal groups share one unknown variance.
-        about: A parameter to compare in place of future values, such as "sd" or "median".
+        about: A parameter to compare in place of those, such as "sd" or "median".
         better: "higher" or "lower", to have the result name the `best` group.
+
+    Returns:
+        A `Comparison`.
+
+    Raises:
+        InputError: If fewer than two groups are usable, or the fits are of different families.
 
     Examples:
         >>> fit = pre.Normal().from_summary(n=[8, 10, 13], mean=[12.5, 13.3, 14.4], sd=[0.5, 1.0, 0.9])
-        >>> pre.compare(fit).probability_largest.round(3)
+        >>> pre.compare(fit, m=1).probability_largest.round(3)
         array([0.025, 0.224, 0.751])
     """
     checks.one_of("better", better, ("higher", "lower", None))
-    size, candidates = HORIZON.one("m", m), Candidates.of(fit, pooled=pooled)
+    size = HORIZON.one("m", m)
+    if isinstance(fit, Draws):
+        refuse_unused({"m": None if size == math.inf else m, "pooled": pooled or None, "about": about}, "on Draws")
+        return _ranked(fixed(DrawnContest(several("fit", fit))), fit.subject.basis, "the draws", better)
+    candidates = Candidates.of(fit, pooled=pooled)
     for each in candidates.fits:
         each.sample.require_one_unit()
     if about is not None:
@@ -177,20 +233,34 @@ def compare(
     quantity, question = _question(candidates, size, about)
     lineups = candidates.lineups(lambda posterior: quick_form(question(posterior)))
     contests = fixed(_given_the_sd(lineups.middle())) if pooled else lineups.map(Contest)
-    top, bottom = (highest(contests, end, candidates.keys) for end in (Contest.largest, Contest.smallest))
+    return _ranked(contests, candidates, quantity, better, is_future=about is None and size < math.inf)
+
+
+def _ranked(
+    contests: Ranged[Any], basis: Basis, quantity: str, better: str | None, *, is_future: bool = False
+) -> Comparison:
+    assert basis.grouping is not None
+    top, bottom = (highest(contests, methodcaller(end), basis.grouping) for end in ("largest", "smallest"))
+    largest, smallest = (TIE if len(_tied(end.scores)) > 1 else end.winner for end in (top, bottom))
     return Comparison(
-        groups=list(candidates.keys.keys),
+        groups=list(basis.grouping.keys),
         quantity=quantity,
         probability_largest=top.scores,
         probability_smallest=bottom.scores,
-        largest=top.winner,
-        smallest=bottom.winner,
+        largest=largest,
+        smallest=smallest,
         better=better,
-        best=None if better is None else (top if better == "higher" else bottom).winner,
+        best=None if better is None else largest if better == "higher" else smallest,
         contests=contests,
-        is_future=about is None and size < math.inf,
-        basis=candidates,
+        is_future=is_future,
+        basis=basis,
     )
+
+
+def _tied(chances: Figure) -> list[int]:
+    """The places of the groups with the highest chance, at both ends of any ranges."""
+    both = floats(ends(chances))
+    return np.flatnonzero(np.all(both >= both.max(axis=1, keepdims=True) - SAME_CHANCE, axis=0)).tolist()
 
 
 def _question(candidates: Candidates, m: float, about: str | None) -> tuple[str, Callable[[Population], Law]]:
@@ -203,8 +273,8 @@ def _question(candidates: Candidates, m: float, about: str | None) -> tuple[str,
         # Totals rank as means do, and counts stay whole.
         total = methodcaller("total", model.total_size("m", m))
         return f"the mean of {model.describe_span(words.stated(m))}", total
-    name = about or long_run_or_refusal(first.model_name, candidates.posteriors.middle()[0])
-    return f"the long-run {name}".replace("_", " "), methodcaller("parameter", name)
+    name, question = (about, methodcaller("parameter", about)) if about else long_run(*candidates.posteriors.middle())
+    return f"the long-run {name}".replace("_", " "), question
 
 
 def _given_the_sd(lineup: Lineup) -> Contest:

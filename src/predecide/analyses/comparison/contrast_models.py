@@ -8,47 +8,25 @@ from typing import Any, NoReturn, Self
 
 import numpy as np
 
-from predecide.core.arrays import Array, Mask, Pair, floats, with_fields
+from predecide.core.arrays import Array, Mask, floats, with_fields
 from predecide.core.errors import InputError
 from predecide.core.ranged import Ranged
 from predecide.data.rows import Rows
 from predecide.data.summaries.summary import Moments, Pooling, Summary
 from predecide.distributions.contrasts.convolution import beyond_reach
 from predecide.distributions.contrasts.kinds import difference_of, ratio_of
-from predecide.distributions.fractions.requirements import CoverageRequirement, is_next_value
+from predecide.distributions.contrasts.signed import SignedRatio
 from predecide.distributions.law import Law
+from predecide.distributions.numerical.tabulated import quick_form
 from predecide.inference.population import Population
-from predecide.models.families.normal import Normal
-from predecide.models.families.normal_population import NormalPopulation
 from predecide.models.model import Model
+from predecide.models.normal_arms import NoPopulation
 
 UNPLACED = 1e-7  # the most chance that both arms may have of being infinite together
 
 
 def refuse_new_data() -> NoReturn:
     raise InputError("A contrast has no data of its own. Update its two fits, then contrast them again.")
-
-
-def refuse_population() -> NoReturn:
-    raise InputError(
-        "A contrast is not a population of values, so it has no counts, fractions or ranks. Ask each of its two fits, "
-        "or use predict(), predict_mean(m), predict_total(m) or posterior(name)."
-    )
-
-
-class NoPopulation(Population):
-    """Refuses every question about a population of values, even those for which a family has its own shortcut."""
-
-    def fraction(self, above: Array | None, below: Array | None) -> Law:
-        refuse_population()
-
-    def percentile(self, demand: CoverageRequirement) -> Law:
-        refuse_population()
-
-    def interval(self, demand: CoverageRequirement, level: Array, side: str) -> Pair:
-        if not is_next_value(demand):
-            refuse_population()
-        return super().interval(demand, level, side)
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,7 +52,7 @@ class ArmsPopulation(NoPopulation):
     second: Population
     is_ratio: bool
 
-    def contrast(self, question: Callable[[Population], Law]) -> Law:
+    def contrast(self, question: Callable[[Population], Law], *, of_parameters: bool = False) -> Law:
         laws = question(self.first), question(self.second)
         if any(np.any(a * b > UNPLACED) for a, b in zip(*map(beyond_reach, laws), strict=True)):
             raise InputError(
@@ -83,10 +61,13 @@ class ArmsPopulation(NoPopulation):
             )
         if not self.is_ratio:
             return difference_of(*laws)
-        if any(np.any(floats(law.support()[0]) < 0) or (law.discrete and np.any(law.cdf(0) > 0)) for law in laws):
+        is_signed = any(np.any(floats(law.support()[0]) < 0) for law in laws)
+        if is_signed and of_parameters and not any(law.discrete for law in laws):
+            return SignedRatio(*map(quick_form, laws))
+        if is_signed or any((law.discrete and np.any(law.cdf(0) > 0)) for law in laws):
             raise InputError(
-                "A ratio needs two quantities that are sure to be positive, but these can be 0 or less. Use "
-                'difference. For ratios, fit LogNormal to positive measurements, or ask for the "rate" of counts.'
+                "A ratio of future values needs them to be positive, but these can be 0 or less. Use difference. "
+                'For ratios, fit LogNormal to positive measurements, or ask for the long-run "mean" or "rate".'
             )
         return ratio_of(*laws)
 
@@ -97,7 +78,8 @@ class ArmsPopulation(NoPopulation):
         return self.contrast(methodcaller("total", m))
 
     def parameters(self) -> Mapping[str, Callable[[], Law]]:
-        return {name: partial(self.contrast, methodcaller("parameter", name)) for name in self.first.parameters()}
+        shared = (name for name in self.first.parameters() if name in self.second.parameters())
+        return {name: partial(self.contrast, methodcaller("parameter", name), of_parameters=True) for name in shared}
 
 
 @dataclass(frozen=True)
@@ -152,23 +134,3 @@ class PooledMoments(Moments):
 
     def residual_df(self) -> Array:
         return self.df
-
-
-@dataclass(frozen=True, eq=False)
-class PooledPopulation(NoPopulation, NormalPopulation):
-    def total(self, m: Array) -> Law:
-        return self.around(m * self.mean, 2 * m + m * m / self.n)
-
-
-@dataclass(frozen=True)
-class PooledNormal(Normal):
-    """Two normal arms with one sd. The prior is on the difference of their means and on that sd."""
-
-    def population(self, summary: Moments) -> Population:
-        one = super().population(summary)
-        assert isinstance(one, NormalPopulation)
-        return PooledPopulation(one.mean, one.n, one.scale, one.df)
-
-    def describe(self) -> str:
-        family, _, prior = super().describe().partition("; ")
-        return f"{family}, one variance for both arms; {'for the difference, ' * bool(self.prior)}{prior}"

@@ -4,20 +4,20 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
 from operator import methodcaller
-from typing import Any
+from typing import Any, overload
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from predecide.analyses.arguments import checked_fit
+from predecide.analyses.arguments import checked_fit, refuse_unused
 from predecide.analyses.comparison.arms import (
+    long_run,
     long_run_name,
-    long_run_or_refusal,
     one_arm,
     poolable,
     require_one_family,
 )
-from predecide.analyses.comparison.contrast_models import Paired, PooledMoments, PooledNormal, TwoArms, refuse_new_data
+from predecide.analyses.comparison.contrast_models import Paired, PooledMoments, TwoArms, refuse_new_data
 from predecide.core import checks
 from predecide.core.arrays import Array, Mask, ignore_float_errors, unwrapped
 from predecide.core.errors import InputError, listed
@@ -26,16 +26,18 @@ from predecide.core.ranges import ends
 from predecide.data.sample import Sample
 from predecide.data.summaries.summary import Summary
 from predecide.distributions.distribution import Distribution
+from predecide.distributions.draws import Draws
 from predecide.distributions.law import Law
 from predecide.inference.population import Population
 from predecide.models.fit import Fit, mean_of_next
 from predecide.models.model import Model
+from predecide.models.normal_arms import PooledNormal
 from predecide.models.priors.prior import Prior
 from predecide.present import words
 from predecide.present.charts import Chart, Mark
 from predecide.present.report import Derived, Report
 
-COMMON_TO_BOTH = ("the sd", "the variance")
+COMMON_TO_BOTH = ("sd", "variance")  # the parameters that pooled arms share
 
 
 class Contrast(Fit):
@@ -89,9 +91,13 @@ class Contrast(Fit):
         refuse_new_data()
 
     def _ask(self, name: str, question: Callable[[Population], Law], *, ordered: bool = True) -> Distribution:
-        if self.pooled and name in COMMON_TO_BOTH:
-            return super()._ask(name.replace("the ", "the common "), question, ordered=ordered)
         return super()._ask(f"the {'ratio of' if self.is_ratio else 'difference in'} {name}", question, ordered=ordered)
+
+    def posterior(self, name: str) -> Distribution:
+        """The contrast of a parameter; or for pooled arms, the sd or the variance that they share."""
+        if self.pooled and name in COMMON_TO_BOTH:
+            return super()._ask(f"the common {name}", methodcaller("parameter", name))
+        return super().posterior(name)
 
     def _future(self, kind: str, m: ArrayLike) -> tuple[str, Array]:
         size = self._checked("m", m, self.arms[0].model.total_size)
@@ -112,10 +118,8 @@ class Contrast(Fit):
         return self._ask(name, methodcaller("total", size) if self.is_ratio else partial(mean_of_next, size))
 
     def headline(self) -> Distribution:
-        """The contrast that says most: of the long-run means or rates if it exists, else of the next values or sds."""
+        """The contrast that says most: of the long-run means or rates if it exists, else of the next values."""
         name = long_run_name(self.arms[0]._populations.middle())
-        if self.is_ratio and name and np.any(self.arms[0].posterior(name).laws.middle().support()[0] == -np.inf):
-            name = "sd"
         return self.posterior(name) if name else self.predict()
 
     def report(self) -> Report:
@@ -125,11 +129,16 @@ class Contrast(Fit):
         return self.headline().chart(Mark("no difference", x=float(self.is_ratio)))
 
 
+@overload
+def difference(a: Fit, b: Fit, *, pooled: bool = False, prior: Prior | None = None) -> Contrast: ...
+@overload
+def difference(a: Draws, b: Draws) -> Distribution: ...
 @ignore_float_errors
-def difference(a: Fit, b: Fit, *, pooled: bool = False, prior: Prior | None = None) -> Contrast:
+def difference(a: Any, b: Any, *, pooled: bool = False, prior: Prior | None = None) -> Contrast | Distribution:
     """The difference a − b between two fits of one family. It answers as a fit does, exactly.
 
     Fits with `by=` pair up group by group, and a fit without groups is set against each group of the other.
+    Two `Draws` pair up draw by draw.
 
     Args:
         a: The first fit, such as the treated arm.
@@ -137,12 +146,21 @@ def difference(a: Fit, b: Fit, *, pooled: bool = False, prior: Prior | None = No
         pooled: Whether two Normal fits share one variance, unknown or known.
         prior: With `pooled`, a prior on the difference of the means and on the common sd.
 
+    Returns:
+        A fit whose every answer is the difference of the two fits' own. For `Draws`, a distribution.
+
+    Raises:
+        InputError: If the families or the groups differ.
+
     Examples:
         >>> new = pre.Binomial().from_summary(successes=18, trials=40)
         >>> old = pre.Binomial().from_summary(successes=11, trials=42)
         >>> round(pre.difference(new, old).posterior("rate").probability(above=0.1), 3)
         0.795
     """
+    if isinstance(a, Draws) and isinstance(b, Draws):
+        refuse_unused({"pooled": pooled or None, "prior": prior}, "on Draws")
+        return a - b
     if not checks.one_of("pooled", pooled, (True, False)):
         if prior is not None:
             raise InputError("A prior on the difference needs pooled=True. Otherwise give each fit its own prior.")
@@ -150,16 +168,26 @@ def difference(a: Fit, b: Fit, *, pooled: bool = False, prior: Prior | None = No
     if prior is not None:
         checks.instance("prior", prior, Prior, "a prior on the difference, such as pre.Prior(mean=0, n=2)")
     arms = _checked_arms(a, b)
-    (model_a, seen_a), (model_b, seen_b) = map(poolable, arms)
-    sd_a, sd_b = (None if model.sd is None else ends(model.sd) for model in (model_a, model_b))
-    if sd_a != sd_b:
+    (sd_a, seen_a), (sd_b, seen_b) = map(poolable, arms)
+    if (sd_a and ends(sd_a)) != (sd_b and ends(sd_b)):
         raise InputError("pooled=True means one sd for both fits: give both the same known sd, or neither any.")
-    return Contrast(PooledNormal(prior, sd=model_a.sd), PooledMoments.of(seen_a, seen_b), arms)
+    return Contrast(PooledNormal(prior, sd=sd_a), PooledMoments.of(seen_a, seen_b), arms)
 
 
+@overload
+def ratio(a: Fit, b: Fit) -> Contrast: ...
+@overload
+def ratio(a: Draws, b: Draws) -> Distribution: ...
 @ignore_float_errors
-def ratio(a: Fit, b: Fit) -> Contrast:
-    """The ratio a / b of two fits of one family. It answers as a fit does, for any quantity that must be positive.
+def ratio(a: Any, b: Any) -> Contrast | Distribution:
+    """The ratio a / b of two fits of one family, or draw by draw of two `Draws`.
+
+    Returns:
+        A fit that answers for any parameter, and for future values that must be positive. A ratio of Normal means
+        has quantiles and probabilities, but no mean. For `Draws`, a distribution.
+
+    Raises:
+        InputError: If the families or the groups differ.
 
     Examples:
         >>> first = pre.Normal().from_summary(n=10, mean=0, sd=3)
@@ -167,10 +195,7 @@ def ratio(a: Fit, b: Fit) -> Contrast:
         >>> round(pre.ratio(first, second).posterior("variance").probability(above=1), 3)
         0.897
     """
-    contrast = _independent(a, b, is_ratio=True)
-    if any(getattr(arm.model, "sd", None) is not None for arm in contrast.arms) and contrast.model_name == "Normal":
-        raise InputError("With a known sd there is no ratio to learn: Normal means can be 0 or less. Use difference.")
-    return contrast
+    return a / b if isinstance(a, Draws) and isinstance(b, Draws) else _independent(a, b, is_ratio=True)
 
 
 def gain(
@@ -179,14 +204,22 @@ def gain(
     """By how much one arm of a fit by arm, or by test and arm, exceeds another: in the long run, or over the next m."""
     contrast = difference(one_arm(fit, ahead), one_arm(fit, behind), pooled=pooled)
     contrast.labels, contrast.choice = (words.label(ahead), words.label(behind)), fit.choice
-    if m is None:
-        found = contrast.posterior(about or long_run_or_refusal(fit.model_name, fit._populations.middle()))
-    else:
-        found = contrast.predict() if m == 1 else contrast.predict_mean(m)
-    if not found.subject.name.startswith("the difference"):
+    if pooled and about in COMMON_TO_BOTH:
         raise InputError(f"Pooled arms have the same {about}, so it cannot tell them apart.")
+    if m is not None:
+        found = contrast.predict() if m == 1 else contrast.predict_mean(m)
+    elif about or pooled:
+        found = contrast.posterior(about or "mean")
+    else:
+        name, question = long_run(fit._populations.middle())
+        found = contrast._ask(f"the {name}", partial(_contrast_of, question))
     name = f"{found.subject.name} ({' less '.join(contrast.labels)})"
     return Distribution(found.laws, replace(found.subject, name=name))
+
+
+def _contrast_of(question: Callable[[Population], Law], arms: Any) -> Law:
+    law: Law = arms.contrast(question)
+    return law
 
 
 def _independent(a: Fit, b: Fit, *, is_ratio: bool) -> Contrast:
