@@ -29,10 +29,9 @@ from predecide.core.arrays import (
     shape_of,
 )
 from predecide.distributions.shortest import among_atoms, of_equal_density
-from predecide.numerics.pieces import Curve
 from predecide.numerics.quadrature import NO_SLACK, Slack, integrate
 from predecide.numerics.roots import Function, first_float, solve_rising
-from predecide.numerics.special import LOG_ROOT_TWO_PI, exp_remainder, mass_between, normal_score
+from predecide.numerics.special import LOG_ROOT_TWO_PI, exp_remainder, mass_between, normal_score, score_of_tail
 
 Tilt: TypeAlias = tuple[Array, "Law"]
 
@@ -48,6 +47,7 @@ class Law(ABC):
 
     interval_nodes: ClassVar[int] = 65  # starting points tried for the shortest interval; one hump needs few
     noisy: ClassVar[bool] = False  # whether its density is an integral, and so good to only ten digits
+    worth_tabulating: ClassVar[bool] = False  # whether it is smooth and its tails are costly: see `quick_form`
 
     @abstractmethod
     def tails(self, x: Array) -> Pair:
@@ -132,7 +132,7 @@ class Law(ABC):
 
         This general method is for continuous laws.
         """
-        score = np.where(upper, -1, 1) * special.ndtri(tail)
+        score = score_of_tail(tail, upper)
         return floats(np.clip(self.solve(lambda x: normal_score(*self.tails(x)) - score), *self.support()))
 
     def sloped_quantile(self, below: Array, above: Array) -> Array:
@@ -201,7 +201,7 @@ class Law(ABC):
         return start, np.maximum(start, stop)
 
     def node(self, z: Array) -> Array:
-        """`at_score` for integrals, which ask again and again. Costly quantiles come from a `score_table`."""
+        """`at_score` for integrals, which ask again and again. Costly quantiles come from a `ScoreTable`."""
         return self.at_score(z)
 
     def _at_node(self, function: Function, z: Array) -> Array:
@@ -250,12 +250,6 @@ class Law(ABC):
         finite = np.isfinite(mean) & (self.has_moment(ANY_ORDER) | np.isfinite(np.where(a > 0, high, low)) | (a == 0))
         rate = np.where(finite, a, 0)
         return np.where(finite, np.log1p(self.expect(lambda x: exp_remainder(rate * (x - mean)))), np.inf)
-
-
-def score_table(function: Function, shape: Shape, reach: float = LAST_SCORE) -> Curve:
-    """A smooth function of the normal score, with most digits where the mass is."""
-    edges = [edge for edge in SCORE_EDGES if abs(edge) <= reach]
-    return Curve.of(function, edges, shape, lambda z: 1e-9 * np.exp(z * z / 8), by_place=True)
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,17 +7,12 @@ from itertools import accumulate
 from typing import Any
 
 import numpy as np
-from scipy import special
 
-from predecide.core.arrays import Array, Mask, Pair, Real, Shape, floats, map_arrays, shape_of
-from predecide.distributions.families.discrete import Counting
+from predecide.core.arrays import Array, Mask, Pair, Real, Shape, floats, shape_of
 from predecide.distributions.law import Cut, Law, Tilt
 from predecide.numerics.quadrature import NO_SLACK, Slack
 from predecide.numerics.roots import Function, first_float, root_between
 from predecide.numerics.special import normal_score
-from predecide.numerics.threads import blocks
-
-BATCH = 2**17
 
 
 @dataclass(frozen=True, eq=False)
@@ -116,67 +111,3 @@ class Mixed(Law):
         return total, Mixed(
             parts, tuple(weight * factor / total for weight, factor in zip(self.weights, factors, strict=True))
         )
-
-
-@dataclass(frozen=True, eq=False)
-class Blend(Law):
-    """One distribution (no groups) that mixes the many entries of `members`, which share a support, by `weights`."""
-
-    members: Law
-    weights: Array
-
-    @cached_property
-    def shape(self) -> Shape:
-        return ()
-
-    def _in_blocks(self, function: Function, x: Array) -> Array:
-        """A function of a column of points, which is given few enough at once to meet every member."""
-        column = x.reshape(-1, 1)
-        found = [function(column[block]) for block in blocks(x.size, max(1, BATCH // len(self.weights)))]
-        joined = np.concatenate(found, axis=-1)
-        return floats(joined.reshape((*joined.shape[:-1], *x.shape)))
-
-    def _averaged(self, pair: Callable[[Array], Pair], x: Array) -> Pair:
-        below, above = self._in_blocks(lambda x: np.stack(pair(x)) @ self.weights, x)
-        return floats(below), floats(above)
-
-    def support(self) -> tuple[Real, Real]:
-        low, high = self.members.support()
-        return float(np.min(low)), float(np.max(high))
-
-    def mean(self) -> Array:
-        return floats(self.members.mean() @ self.weights)
-
-    def var(self) -> Array:
-        return floats((self.members.var() + (self.members.mean() - self.mean()) ** 2) @ self.weights)
-
-    def rough_location_scale(self) -> Pair:
-        return self.mean(), np.sqrt(self.var())
-
-    def tails(self, x: Array) -> Pair:
-        below, above = self._averaged(self.members.tails, x)
-        return np.minimum(below, 1), np.minimum(above, 1)
-
-    def logpdf(self, x: Array) -> Array:
-        return self._in_blocks(lambda x: special.logsumexp(self.members.logpdf(x) + np.log(self.weights), axis=-1), x)
-
-    def partial_moments(self, order: int, cut: Cut) -> Pair:
-        return self._averaged(lambda x: Cut(self.members, x).moments(order), cut.at)
-
-    def draws(self, rng: np.random.Generator, shape: Shape) -> Array:
-        picks = rng.choice(len(self.weights), shape, p=self.weights)
-        return map_arrays(self.members, lambda array: array[picks] if array.ndim else array).draws(rng, shape)
-
-
-@dataclass(frozen=True, eq=False)
-class CountBlend(Counting, Blend):
-    """A `Blend` of counts."""
-
-    def support(self) -> tuple[Real, Real]:
-        return Blend.support(self)
-
-    def tails_at(self, k: Array) -> Pair:
-        return Blend.tails(self, k)
-
-    def log_mass(self, k: Array) -> Array:
-        return Blend.logpdf(self, k)

@@ -6,17 +6,17 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy import special
 
 from predecide.core.arrays import Array, Mask, Pair, Real, Shape, floats, leading, shape_of
 from predecide.distributions.law import LAST_SCORE, Law
+from predecide.distributions.numerical.averaged import FARTHEST_DRAW, MANY_DRAWS
+from predecide.distributions.numerical.tabulated import Tabulated
 from predecide.numerics.quadrature import integrate
 from predecide.numerics.roots import Function, first_float, newton
 from predecide.numerics.special import LOG_ROOT_TWO_PI, normal_score
 
 _OUTWARD = np.array([1.5, 3, 5, 7, 10, 14, 19, 25, 31, LAST_SCORE])
 SCORES = np.concatenate([-_OUTWARD, [0], _OUTWARD])
-TABULATED = np.linspace(-7, 7, 1401)
 TOLERANCE = 1e-9
 
 
@@ -150,14 +150,9 @@ class SmoothlyReweighted(Reweighted):
         return self.base.at_score(self._score_at(tail, upper))
 
     def draws(self, rng: np.random.Generator, shape: Shape) -> Array:
-        if math.prod(shape) <= len(TABULATED) * math.prod(self.shape):
+        if math.prod(shape) <= MANY_DRAWS * math.prod(self.shape):
             return super().draws(rng, shape)
-        # Solving for each of many draws is slow, and one score is all but linear in the other between close nodes.
-        nodes = leading(TABULATED, self.shape)
-        table = self._score_at(special.ndtr(-np.abs(nodes)), nodes > 0)
-        part, place = np.modf(np.interp(rng.standard_normal(shape), TABULATED[:-1], np.arange(len(TABULATED) - 1)))
-        low, high = (table[(place.astype(np.intp) + step, *np.indices(self.shape, sparse=True))] for step in (0, 1))
-        return self.base.at_score(low + part * (high - low))
+        return Tabulated.of(self, FARTHEST_DRAW).node(rng.standard_normal(shape))
 
     def _score_at(self, tail: Array, upper: Mask) -> Array:
         """The base's normal score of a quantile."""

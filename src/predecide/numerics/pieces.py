@@ -108,10 +108,6 @@ class Curve:
         places, position, half = self._located(x, entry)
         return _series(self._slope_terms, places, position) / half
 
-    def ends(self, entry: Index) -> Array:
-        """The least and the greatest edge, along a new first axis."""
-        return np.stack([self.pieces[START, 0, entry], self.pieces[STOP, -1, entry]])
-
     def inverse(self, value: Array, entry: Index | None = None) -> Array:
         """Where a rising function has this value, or else the nearest edge."""
         places = self._places(FIRST, value, entry)

@@ -141,3 +141,14 @@ def mass_between(low: Pair, high: Pair) -> Array:
 def normal_score(below: Array, above: Array) -> Array:
     """The standard normal quantile that has these two tails."""
     return floats(np.copysign(special.ndtri(np.minimum(below, above)), below - above))
+
+
+def normal_tails(score: Array) -> Pair:
+    """The two tails of the standard normal law at a score, at the price of one."""
+    small = special.ndtr(-np.abs(score))
+    return np.where(score < 0, small, 1 - small), np.where(score < 0, 1 - small, small)
+
+
+def score_of_tail(tail: Array, upper: Mask) -> Array:
+    """The standard normal quantile that has this tail above it where `upper` holds, and elsewhere below it."""
+    return floats(np.where(upper, -1, 1) * special.ndtri(tail))

@@ -11,7 +11,7 @@ from predecide.distributions.families.atoms import Known
 from predecide.distributions.families.discrete import Binomial
 from predecide.distributions.families.listed import Listed
 from predecide.distributions.law import Law
-from predecide.distributions.mixed import CountBlend
+from predecide.distributions.numerical.averaged_counts import CountBlend
 from predecide.numerics.threads import blocks
 
 MOST_PAIRS = 2 * 10**8
@@ -67,4 +67,4 @@ def successes_over_draws(trials: int, chances: Array) -> Law:
     step = min(0.05 / np.sqrt(max(trials, 1)), 0.002)
     _, bins, counts = np.unique(np.round(np.arcsin(np.sqrt(chances)) / step), return_inverse=True, return_counts=True)
     means = np.minimum(np.bincount(bins, chances) / counts, 1)
-    return CountBlend(Binomial(floats(trials), means, 1 - means), counts / counts.sum())
+    return CountBlend.of(Binomial(floats(trials), means, 1 - means), counts / counts.sum(), most=floats(trials))

@@ -15,7 +15,8 @@ from predecide.distributions.families.continuous import Beta
 from predecide.distributions.families.discrete import BetaBinomial
 from predecide.distributions.fractions.counts import successes
 from predecide.distributions.law import Law
-from predecide.distributions.mixed import Blend, CountBlend
+from predecide.distributions.numerical.averaged import Blend
+from predecide.distributions.numerical.averaged_counts import CountBlend
 
 MOST_CONVOLVED = 2000
 
@@ -66,7 +67,7 @@ class OneTest:
             return _law_of(inputs[name])
         if name == "prevalence":
             chances, ill = self.seen.by_cases
-            return Blend(Beta(*(status.values[:, None] + self.seen.prior.counts(ill, self.seen.totals)[0])), chances)
+            return Blend.of(Beta(*(status.values[:, None] + self.seen.prior.counts(ill, self.seen.totals)[0])), chances)
         if all(split.known for split in inputs.values()):
             return Known(figures_of(self.seen.means())[name])
         if self._independent and name == "ppv":
@@ -85,8 +86,9 @@ class OneTest:
         chance, simulated = self.law(name)
         if simulated:
             return counts.successes_over_draws(trials, self.drawn[name]), True
-        if isinstance(chance, Blend) and isinstance(members := chance.members, Beta):
-            return CountBlend(BetaBinomial(floats(trials), members.a, members.b), chance.weights), False
+        if isinstance(chance, Blend):
+            betas, size = chance.cloud.parts, floats(trials)
+            return CountBlend.of(BetaBinomial(size, betas.a, betas.b), chance.cloud.weights, most=size), False
         return successes(floats(trials), chance), False
 
 

@@ -15,14 +15,13 @@ from predecide.core.arrays import Array, Pair, floats, with_fields
 from predecide.distributions.families.atoms import Known
 from predecide.distributions.fractions.shares import Share
 from predecide.distributions.law import Law
+from predecide.distributions.numerical.score_tables import ScoreTable
 from predecide.numerics.quadrature import integrate, peak_edges
-from predecide.numerics.special import beta_tails, log_beta_kernel, normal_score
+from predecide.numerics.special import beta_tails, log_beta_kernel, normal_tails, score_of_tail
 
 TOLERANCE = 1e-8  # of a tabulated probability
-LAST_SCORE = 38.0
-MOST_ROUNDS = 30
 VAGUEST = 25.0  # the width of a term whose beta has a shape of 0.04
-FIRST_NODES = np.sinh(np.linspace(-5, 5, 41))  # in widths from the centre
+FIRST_EDGES = floats([-75, -20, -6, 0, 6, 20, 75])  # in widths from the centre
 
 
 class Summand(ABC):
@@ -62,26 +61,14 @@ class Term(Summand):
         return (below, above) if self.sign > 0 else (above, below)
 
 
-class Sum(Summand):
-    """The sum of two independent parts, as a spline of its normal score. It is refined until it passes a test."""
+class TabulatedSum(Summand):
+    """The sum of two independent parts, as a table of its normal score."""
 
     def __init__(self, wide: Summand, narrow: Term) -> None:
-        from scipy.interpolate import CubicSpline
-
         self.wide, self.narrow = wide, narrow
         self.centre, self.width = wide.centre + narrow.centre, float(np.hypot(wide.width, narrow.width))
-        # Even places are the spline's nodes, and odd ones test it.
-        x = self.centre + self.width * FIRST_NODES
-        scores = self._scores(x)
-        for _ in range(MOST_ROUNDS):
-            self.spline = CubicSpline(x[::2], scores[::2])
-            errors = special.ndtr(self.spline(x[1::2])) - special.ndtr(scores[1::2])
-            failed = np.flatnonzero(np.repeat(np.abs(errors) > TOLERANCE, 2))
-            if not len(failed):
-                break
-            added = (x[failed] + x[failed + 1]) / 2
-            x, scores = np.insert(x, failed + 1, added), np.insert(scores, failed + 1, self._scores(added))
-        self.low, self.high = x[0], x[-1]
+        edges = self.centre + self.width * FIRST_EDGES
+        self.table = ScoreTable.of(self._scores, list(edges), (), lambda z: TOLERANCE * np.exp(z * z / 2))
 
     def _scores(self, x: Array) -> Array:
         upper = x > self.centre
@@ -94,11 +81,10 @@ class Sum(Summand):
         tail = np.minimum(
             integrate(integrand, peak_edges(*self.narrow.logit_location_scale), x.shape, tolerance=1e-9), 1
         )
-        return floats(np.clip(np.where(upper, -1, 1) * normal_score(tail, 1 - tail), -LAST_SCORE, LAST_SCORE))
+        return score_of_tail(tail, upper)
 
     def tails(self, x: Array) -> Pair:
-        score = np.where(x < self.low, -np.inf, np.where(x > self.high, np.inf, self.spline(x)))
-        return special.ndtr(score), special.ndtr(-score)
+        return normal_tails(self.table(x))
 
 
 @dataclass(frozen=True, eq=False)
@@ -131,6 +117,6 @@ def predictive_value(status: Split, right: Split, wrong: Split) -> Law | None:
         return None
     total: Summand = terms[0]
     for term in terms[1:]:
-        total = Sum(total, term)
+        total = TabulatedSum(total, term)
     law = PredictiveValue(floats(np.nan), offset, total)
     return with_fields(law, average=np.minimum(law.side_moment(1, floats(0), upper=True), 1))

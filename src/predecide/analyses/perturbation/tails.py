@@ -29,7 +29,6 @@ from predecide.inference.grid.population import GridPopulation
 from predecide.models.families.normal import Normal
 from predecide.models.families.student_t import StudentT
 from predecide.numerics.legendre import gauss_rule
-from predecide.numerics.ragged import RaggedIndex
 from predecide.numerics.roots import root_between
 from predecide.numerics.threads import blocks
 
@@ -190,7 +189,7 @@ class Power(OtherTails):
         weights = special.softmax(log_lengths - n * log_norms)
         kept = weights > 1e-40
         parts = PowerT(n, floats(power), centres[kept], np.exp(log_norms[kept]))
-        cloud = WeightedComponents(RaggedIndex(np.array([kept.sum()])), weights[kept], parts)
+        cloud = WeightedComponents.of_one(weights[kept], parts)
         return Shifted(Averaged(floats(0), floats(mode), floats(spread), n - 1, cloud), floats(0))
 
 

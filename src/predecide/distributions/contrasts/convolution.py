@@ -18,7 +18,7 @@ from predecide.distributions.support_transform import SupportTransform
 from predecide.distributions.transformed import Divided, Shifted
 from predecide.numerics.quadrature import Slack
 from predecide.numerics.roots import Function
-from predecide.numerics.special import normal_score
+from predecide.numerics.special import normal_score, score_of_tail
 
 DENSITY, TAIL = -1, 0  # as orders of a partial moment: each is the slope of the next
 COARSE, FINE = (np.arange(-9 * steps, 9 * steps + 1) / steps for steps in (3, 16))  # normal scores
@@ -112,7 +112,7 @@ class Contrast(Law):
 
     def inner_quantile(self, tail: Array, upper: Mask) -> Array:
         """The true score is nearly a line in the guessed one, so a few secant steps find most quantiles."""
-        wanted = np.where(upper, -1, 1) * special.ndtri(tail) + 0 * self.rough_location_scale()[0]
+        wanted = score_of_tail(tail, upper) + 0 * self.rough_location_scale()[0]
         z, last_z, last_miss = wanted, None, floats(0)
         found, lost = np.full(wanted.shape, np.nan), np.isnan(wanted)
         for _ in range(SECANT_STEPS):

@@ -18,6 +18,7 @@ from predecide.numerics.special import (
     log_beta_kernel,
     log_gamma_kernel,
     log_rising,
+    score_of_tail,
     t_above,
 )
 from predecide.numerics.threads import elementwise
@@ -102,7 +103,7 @@ class Normal(Symmetric):
         return floats(-0.5 * ((x - self.loc) / self.scale) ** 2 - np.log(self.scale) - LOG_ROOT_TWO_PI)
 
     def inner_quantile(self, tail: Array, upper: Mask) -> Array:
-        return self.at_score(np.where(upper, -1, 1) * special.ndtri(tail))
+        return self.at_score(score_of_tail(tail, upper))
 
     def at_score(self, z: Real) -> Array:
         return self.loc + self.scale * z

@@ -16,7 +16,14 @@ from predecide.distributions.families.pearson import Pearson
 from predecide.distributions.law import Law
 from predecide.numerics.quadrature import peak_edges, sum_smooth, sum_terms
 from predecide.numerics.roots import Function, first_whole
-from predecide.numerics.special import beta_tails, both_tails, gamma_tails, log_beta_kernel, log_gamma_kernel
+from predecide.numerics.special import (
+    beta_tails,
+    both_tails,
+    gamma_tails,
+    log_beta_kernel,
+    log_gamma_kernel,
+    score_of_tail,
+)
 
 MOST_STEPPED = 8000  # masses of a beta-binomial tail; more are integrated
 STEPPED_BATCH = 2**16
@@ -67,7 +74,7 @@ class Counting(Law):
     def rough_quantile(self, tail: Array, upper: Mask) -> Array:
         """Where the search starts. A law whose tails are costly should do better than this."""
         centre, width = self.rough_location_scale()
-        return floats(centre + width * np.where(upper, -1, 1) * special.ndtri(tail))
+        return floats(centre + width * score_of_tail(tail, upper))
 
     @cached_property
     def _bulk(self) -> Pair:

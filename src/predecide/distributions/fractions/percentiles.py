@@ -24,7 +24,7 @@ from predecide.distributions.fractions.shares import FEW, log_density_by_scores
 from predecide.distributions.law import LAST_SCORE, Law
 from predecide.distributions.numerical.score_tables import ScoreTable
 from predecide.numerics.roots import Function, secant
-from predecide.numerics.special import LOG_ROOT_TWO_PI, mass_between, normal_score
+from predecide.numerics.special import LOG_ROOT_TWO_PI, mass_between, normal_score, normal_tails, score_of_tail
 
 MOST_BISECTIONS = 60
 MOST_LISTED = 3_000  # masses, of all entries together, that are worth listing for a search
@@ -237,7 +237,7 @@ class Percentile(_Limit):
         return TabulatedPercentile(self.coverage, table)
 
     def inner_quantile(self, tail: Array, upper: Mask) -> Array:
-        target = np.where(upper, -1, 1) * special.ndtri(tail)
+        target = score_of_tail(tail, upper)
         return self.coverage.predictive.at_score(self.coverage.score_for(target, self.score_at))
 
     def logpdf(self, x: Array) -> Array:
@@ -271,5 +271,4 @@ class TabulatedPercentile(Percentile):
         return self.coverage.predictive.node(np.clip(self.table.inverse(z), -LAST_SCORE, LAST_SCORE))
 
     def tails(self, x: Array) -> Pair:
-        score = self.score_at(normal_score(*self.coverage.predictive.tails(x)))
-        return special.ndtr(score), special.ndtr(-score)
+        return normal_tails(self.score_at(normal_score(*self.coverage.predictive.tails(x))))

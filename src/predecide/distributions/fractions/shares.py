@@ -28,7 +28,7 @@ from predecide.distributions.numerical.score_tables import FAINT, MANY, WHOLE_SC
 from predecide.numerics.ladder import climbed
 from predecide.numerics.quadrature import integrate, peak_edges
 from predecide.numerics.roots import Function, secant
-from predecide.numerics.special import LOG_ROOT_TWO_PI, beta_tails, normal_score
+from predecide.numerics.special import LOG_ROOT_TWO_PI, beta_tails, normal_score, normal_tails, score_of_tail
 
 T = TypeVar("T")
 Asked: TypeAlias = tuple["Share", KOfM, Mask]
@@ -101,7 +101,7 @@ class Share(Law):
         return np.where(np.isfinite(found) & (x > 0) & (x < 1), found, -np.inf)
 
     def inner_quantile(self, tail: Array, upper: Mask) -> Array:
-        share, score, (centre, width) = self, np.where(upper, -1, 1) * special.ndtri(tail), self.logit_location_scale()
+        share, score, (centre, width) = self, score_of_tail(tail, upper), self.logit_location_scale()
         if math.prod(np.broadcast_shapes(tail.shape, self.shape)) >= FEW * math.prod(self.shape):
             share = self.tabulated if np.any(tail < FAINT) else self.body
         start = np.clip(centre + width * np.clip(score, -3, 3), 1 - LAST_LOGIT, LAST_LOGIT - 1)
@@ -129,7 +129,6 @@ class Share(Law):
         table = ScoreTable.of(
             lambda probit: self._score(logit_of_probit(probit)),
             [np.clip(probit_of_logit(edge), -LAST_PROBIT, LAST_PROBIT) for edge in self.edges()],
-            self._probit_location_scale(),
             self.shape,
             lambda z: np.where(np.abs(z) > WHOLE_SCORE, np.inf, 1e-9 * (1 + np.abs(z) / 8)),
         )
@@ -270,7 +269,7 @@ class TabulatedShare(Share):
         return self.rough
 
     def edges(self) -> list[Array]:
-        return [logit_of_probit(probit) for probit in self.table.edges()]
+        return list(logit_of_probit(self.table.edges))
 
     def gentle_edges(self) -> list[Array]:
         """More `edges`, between which even the far tails change so little that a rule keeps their digits."""
@@ -282,21 +281,19 @@ class TabulatedShare(Share):
         return self.bar_integral(plan, met)
 
     def _probit_at(self, z: Array) -> Array:
-        return floats(np.clip(self.table.inverse(z), self.table.start, self.table.stop))
+        return floats(np.clip(self.table.inverse(z), self.table.edges[0], self.table.edges[-1]))
 
     def node(self, z: Array) -> Array:
         return special.ndtr(self._probit_at(z))
 
     def _score(self, w: Array) -> Array:
         probit = np.clip(probit_of_logit(w), -LAST_PROBIT, LAST_PROBIT)
-        score = self.table.scores(probit)
+        score, edges = self.table.scores(probit), self.table.edges
         score = np.where(np.abs(score) > LAST_SCORE - 1e-6, score * np.inf, score)
-        return np.where(probit < self.table.start, -np.inf, np.where(probit > self.table.stop, np.inf, score))
+        return np.where(probit < edges[0], -np.inf, np.where(probit > edges[-1], np.inf, score))
 
     def logit_tails(self, w: Array) -> Pair:
-        score = self._score(w)
-        small = special.ndtr(-np.abs(score))
-        return np.where(score < 0, small, 1 - small), np.where(score < 0, 1 - small, small)
+        return normal_tails(self._score(w))
 
 
 def probit_of_logit(w: Array) -> Array:

@@ -9,7 +9,7 @@ import numpy as np
 from scipy import special
 
 from predecide.core import checks
-from predecide.core.arrays import Array, Mask, Pair, Shape, floats, ignore_float_errors
+from predecide.core.arrays import Array, Pair, Shape, floats, ignore_float_errors
 from predecide.core.errors import InputError
 from predecide.core.ranged import fixed
 from predecide.distributions.distribution import Distribution, Subject
@@ -18,7 +18,7 @@ from predecide.distributions.families.continuous import StudentT
 from predecide.distributions.joint.multivariate_t import MultivariateT
 from predecide.distributions.joint.vectors import Joint
 from predecide.distributions.law import Law
-from predecide.distributions.mixed import Blend
+from predecide.distributions.numerical.averaged import Blend, WeightedComponents
 from predecide.distributions.reweighted import SmoothlyReweighted, Weight
 from predecide.numerics.triangular import column_lengths, qr_factor, squared_lengths
 
@@ -88,27 +88,15 @@ class Curve:
         scale = self.on_given(off).stretch * max(np.linalg.norm(self.on.factor @ self.q[place]), 1e-9 * size)
         members = StudentT(floats(self.on.df), self.mean[place] + off @ self.carried[:, place], scale)
         variance = np.sum(self.spread(2)[:, place] ** 2) if self.df > 2 else np.inf
-        weights = np.full(len(off), 1 / len(off))
-        return CurvePoint(members, weights, floats(self.mean[place]), floats(size), floats(variance), self.df)
+        parts = WeightedComponents.of_one(np.full(len(off), 1 / len(off)), members)
+        return CurvePoint(floats(0), floats(self.mean[place]), floats(size), floats(self.df), parts, floats(variance))
 
 
 @dataclass(frozen=True, eq=False)
 class CurvePoint(Blend):
-    """A symmetric blend whose moments are known exactly."""
+    """A symmetric mixture of t laws whose moments are known exactly."""
 
-    centre: Array
-    size: Array
     variance: Array
-    df: float
-
-    def entries(self, where: Mask) -> "CurvePoint":
-        return self
-
-    def rough_location_scale(self) -> Pair:
-        return self.centre, self.size
-
-    def has_moment(self, order: float) -> Mask:
-        return np.asarray(self.df > order)
 
     def mean(self) -> Array:
         return self.centre
@@ -118,9 +106,6 @@ class CurvePoint(Blend):
 
     def shortest_interval(self, level: Array) -> Pair:
         return self.interval(level)
-
-    def cumulant(self, a: Array) -> Array:
-        return np.full(a.shape, np.inf)
 
 
 def _checked_draws(draws: object, width: int) -> int:

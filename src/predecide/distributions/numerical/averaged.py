@@ -5,23 +5,21 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
-from scipy import special
 
-from predecide.core.arrays import Array, Index, Mask, Pair, Shape, floats, map_arrays, picked, shape_of
-from predecide.distributions.law import LAST_SCORE, Cut, Law, score_table
+from predecide.core.arrays import Array, Index, Mask, Pair, Real, Shape, floats, map_arrays, picked, shape_of
+from predecide.distributions.law import LAST_SCORE, Cut, Law
+from predecide.distributions.numerical.tabulated import Tabulated
 from predecide.distributions.support_transform import SupportTransform
-from predecide.numerics.pieces import Curve
 from predecide.numerics.ragged import RaggedIndex
 from predecide.numerics.roots import Function, secant
-from predecide.numerics.special import normal_score
+from predecide.numerics.special import normal_score, score_of_tail
 
 MANY_DRAWS = 150  # for each entry, past which a table of quantiles is quicker
 FARTHEST_DRAW = 8.0  # a normal score; the far tails are the costly part of a table
 MANY_POINTS, MANY_PARTS = 32, 1000  # from which one law's tails are read from a curve
-CURVE_EDGES = (-200, -40, -8, -3, -1, 0, 1, 3, 8, 40, 200)
 
 
 def by_entry(function: Callable[..., Array], entries: Array, *arguments: Array) -> Array:
@@ -50,28 +48,18 @@ def remembering(function: Function) -> Function:
     return remembered
 
 
-def score_slack(score: Array) -> Array:
-    """The error allowed in a table of normal scores, which has most digits where the mass is."""
-    return floats(2e-10 * np.exp(score * score / 5))
-
-
-def clipped_score(tails: Pair) -> Array:
-    return np.clip(normal_score(*tails), -LAST_SCORE, LAST_SCORE)
-
-
-def tails_of_score(score: Array) -> Pair:
-    """A score that was clipped for a table has no tail."""
-    score = np.where(np.abs(score) > LAST_SCORE - 1e-6, score * np.inf, score)
-    return special.ndtr(score), special.ndtr(-score)
-
-
 class WeightedComponents:
     """For each entry, a run of weighted parts, such as laws or parameters."""
 
     # Not a dataclass: map_arrays would slice its nodes as if they were groups.
     def __init__(self, runs: RaggedIndex, weights: Array, parts: Any) -> None:
         self.runs, self.weights, self.parts = runs, weights, parts
-        self.curves: dict[str, Curve] = {}  # of the mixture, kept here since a law's copies share their cloud
+        self.curves: dict[str, Any] = {}  # tables of the mixture, kept here since its copies share these components
+
+    @classmethod
+    def of_one(cls, weights: Array, parts: Any) -> Self:
+        """The components of a single entry."""
+        return cls(RaggedIndex(np.array([len(weights)])), weights, parts)
 
     def parts_at(self, nodes: Index) -> Any:
         return map_arrays(self.parts, lambda values: values[nodes] if values.ndim else values)
@@ -114,47 +102,36 @@ class Tabled(Law):
     width: Array
     highest_order: Array  # moments are finite below this order, which no table can show
 
+    worth_tabulating: ClassVar[bool] = True
+
     def rough_location_scale(self) -> Pair:
         return self.centre, self.width
 
     def has_moment(self, order: float) -> Mask:
         return np.asarray(order < self.highest_order)
 
-    @cached_property
-    def _ruler(self) -> SupportTransform:
-        return SupportTransform.of(self)
-
-    def _value(self, far: Array) -> Array:
-        return self._ruler.value(np.sinh(far))
-
-    def _straightened(self, tail: Array, upper: Mask) -> Array:
-        """The quantile on a scale that draws in the tails, where the normal score is nearly straight."""
-        target = np.where(upper, -1, 1) * special.ndtri(tail)
+    def inner_quantile(self, tail: Array, upper: Mask) -> Array:
+        """The search runs on a scale that draws in the tails, where the normal score is nearly straight."""
+        target, transform = score_of_tail(tail, upper), SupportTransform.of(self)
 
         def gap(far: Array) -> Array:
-            score = normal_score(*self.tails(self._value(far)))
+            score = normal_score(*self.tails(transform.value(np.sinh(far))))
             return floats(np.where(np.abs(score) > LAST_SCORE + 1, score * np.inf, score) - target)
 
         start, step = np.arcsinh(target) + 0 * self.centre, 1 / np.hypot(1, target / 2)
-        return secant(remembering(gap), start, step, -300, 300, within=1e-7)
-
-    def inner_quantile(self, tail: Array, upper: Mask) -> Array:
-        return self._value(self._straightened(tail, upper))
-
-    def _table(self, reach: float) -> Curve:
-        return score_table(lambda z: self._straightened(special.ndtr(-np.abs(z)), z > 0), self.shape, reach)
+        return transform.value(np.sinh(secant(remembering(gap), start, step, -300, 300, within=1e-7)))
 
     @cached_property
-    def _nodes(self) -> Curve:
-        return self._table(LAST_SCORE)
+    def _tabulated(self) -> Tabulated:
+        return Tabulated.of(self)
 
     def node(self, z: Array) -> Array:
-        return self._value(self._nodes(z))
+        return self._tabulated.node(z)
 
     def draws(self, rng: np.random.Generator, shape: Shape) -> Array:
         if math.prod(shape) <= MANY_DRAWS * math.prod(self.shape):
             return super().draws(rng, shape)
-        return self._value(self._table(FARTHEST_DRAW)(rng.standard_normal(shape)))
+        return Tabulated.of(self, FARTHEST_DRAW).node(rng.standard_normal(shape))
 
 
 @dataclass(frozen=True, eq=False)
@@ -177,21 +154,14 @@ class Averaged(Tabled):
         asked = math.prod(shape_of(x, self.places))
         if asked < MANY_POINTS or not self._is_one_large_mixture():
             return self._summed_tails(x)
-        return tails_of_score(self._score_curve()(np.arcsinh((x - self.centre) / self.width)))
+        if "score" not in self.cloud.curves:
+            only = map_arrays(self, lambda values: floats(np.fmax.reduce(values, axis=None)))
+            self.cloud.curves["score"] = Tabulated.of(only, tails=only._summed_tails)
+        table: Tabulated = self.cloud.curves["score"]
+        return table.tails(x + 0 * self.places)
 
     def _is_one_large_mixture(self) -> bool:
         return len(self.cloud.weights) >= MANY_PARTS and len(self.cloud.runs) == 1
-
-    def _score_curve(self) -> Curve:
-        """The normal score of the cloud's only entry, on the scale that draws in the tails."""
-        if "score" not in self.cloud.curves:
-            only = map_arrays(self, lambda values: floats(np.fmax.reduce(values, axis=None)))
-
-            def score(far: Array) -> Array:
-                return clipped_score(only._summed_tails(only.centre + only.width * np.sinh(far)))
-
-            self.cloud.curves["score"] = Curve.of(score, CURVE_EDGES, (), score_slack)
-        return self.cloud.curves["score"]
 
     def _summed_tails(self, x: Array) -> Pair:
         below, above = self._pair(lambda part, x: part.tails(x), x)
@@ -218,3 +188,28 @@ class Averaged(Tabled):
 
         found = np.log1p(self._average(growth, a, self.mean()))
         return np.where(np.isfinite(self.highest_order), np.inf, found)
+
+
+@dataclass(frozen=True, eq=False)
+class Blend(Averaged):
+    """A mixture whose components are the entries of one law. They share a support, and can be drawn from."""
+
+    @classmethod
+    def of(cls, members: Law, weights: Array, **more: Any) -> Self:
+        """One distribution (no groups) with all its moments. `more` has the fields of a subclass."""
+        mean = floats(members.mean() @ weights)
+        sd = np.sqrt((members.var() + (members.mean() - mean) ** 2) @ weights)
+        return cls(floats(0), mean, sd, floats(np.inf), WeightedComponents.of_one(weights, members), **more)
+
+    def support(self) -> tuple[Real, Real]:
+        low, high = self.cloud.parts.support()
+        return np.min(low), np.max(high)
+
+    def draws(self, rng: np.random.Generator, shape: Shape) -> Array:
+        """A node by its weight, and then a count from that node's law."""
+        nodes = self.cloud.chosen(rng, np.broadcast_to(self._entry, shape))
+        return floats(self.cloud.parts_at(nodes).draws(rng, shape) + 0 * self.places)
+
+    @property
+    def _entry(self) -> Index:
+        return np.nan_to_num(self.places).astype(np.intp)

@@ -7,20 +7,20 @@ from typing import ClassVar
 
 import numpy as np
 
-from predecide.core.arrays import Array, Index, Mask, Pair, Real, Shape, floats, shape_of
+from predecide.core.arrays import Array, Mask, Pair, Real, floats, shape_of
 from predecide.distributions.families.discrete import Counting, NegativeBinomial
-from predecide.distributions.law import Cut, Law
+from predecide.distributions.law import LAST_SCORE, Cut, Law
 from predecide.distributions.numerical.averaged import (
     Averaged,
+    Blend,
     WeightedComponents,
-    clipped_score,
     remembering,
-    score_slack,
-    tails_of_score,
 )
+from predecide.distributions.numerical.score_tables import score_slack, tails_of_score
 from predecide.numerics.pieces import Curve
 from predecide.numerics.quadrature import Slack, integrate
 from predecide.numerics.roots import Function, first_whole
+from predecide.numerics.special import normal_score
 
 MANY_COUNTS = 200  # asked of each entry at once, from which they are read from a curve
 CURVE_STEPS = (-2.0, -0.5, 0.0, 0.5, 2.0, 6.0, 40.0)  # in the logarithm, from the mean
@@ -30,7 +30,7 @@ LONGEST_TAIL = 25.0  # in the logarithm; the nodes' own tails have ended by then
 
 
 @dataclass(frozen=True, eq=False)
-class AveragedCounts(Counting, Averaged):
+class AveragedCounts(Counting, Blend):
     """The mixture of a cloud's laws, on the whole numbers up to `most`. `centre` and `width` are its mean and sd."""
 
     most: Array
@@ -67,14 +67,12 @@ class AveragedCounts(Counting, Averaged):
         diverges = (a > 0) & np.isfinite(self.highest_order)
         return np.where(diverges, np.inf, Law.cumulant(self, np.where(diverges, 0, a)))
 
-    def draws(self, rng: np.random.Generator, shape: Shape) -> Array:
-        """A node by its weight, and then a count from that node's law."""
-        nodes = self.cloud.chosen(rng, np.broadcast_to(self._entry, shape))
-        return floats(self.cloud.parts_at(nodes).draws(rng, shape) + 0 * self.places)
 
-    @property
-    def _entry(self) -> Index:
-        return np.nan_to_num(self.places).astype(np.intp)
+@dataclass(frozen=True, eq=False)
+class CountBlend(AveragedCounts):
+    """A mixture of counts that may be summed over as many values as a family with a closed form."""
+
+    most_terms: ClassVar[int] = Counting.most_terms
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,7 +91,8 @@ class EndlessCounts(AveragedCounts):
             middle = np.log1p(cloud.runs.totals(cloud.weights * cloud.parts.mean()))
             edges = [0 * middle, *(np.maximum(middle + step, 0) for step in CURVE_STEPS)]
             cloud.curves[name] = Curve.of(lambda u: figure(cloud, every, np.expm1(u)), edges, middle.shape, allowed)
-        return self.cloud.curves[name]
+        curve: Curve = self.cloud.curves[name]
+        return curve
 
     def _repays_a_curve(self, k: Array) -> bool:
         return math.prod(shape_of(k, self.places)) >= MANY_COUNTS * len(self.cloud.runs)
@@ -131,7 +130,7 @@ class EndlessCounts(AveragedCounts):
 
 
 def _score_between_counts(cloud: WeightedComponents, places: Array, k: Array) -> Array:
-    return clipped_score(cloud.pair(lambda part, k: part.tails_at(k), places, k))
+    return np.clip(normal_score(*cloud.pair(lambda part, k: part.tails_at(k), places, k)), -LAST_SCORE, LAST_SCORE)
 
 
 def _log_mass_between_counts(cloud: WeightedComponents, places: Array, k: Array) -> Array:

@@ -1,6 +1,5 @@
-"""Smooth laws on the real line that average thousands of others, so that every density and quantile is dear."""
+"""Smooth laws on the real line that average thousands of others, so that every density and quantile is costly."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -9,12 +8,13 @@ import numpy as np
 from predecide.core.arrays import Array, floats
 from predecide.distributions.numerical.by_density import expectation
 from predecide.distributions.transformed import Shifted
+from predecide.numerics.pieces import Curve
 from predecide.numerics.roots import Function
 
 TOLERANCE = 1e-7  # the nodes behind such a law support no more
 REACH = 40.0  # in asinh of the distance from the centre
 LOG_FLOOR = -80.0
-MOST_HALVINGS = 8
+EDGES = (-REACH, -6, -2, 0, 2, 6, REACH)
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,32 +28,21 @@ class OneHump(Shifted):
 
     def sketched(self) -> "Sketched":
         """The same law with a quick density that has small absolute errors, which is enough for distances."""
-        from scipy.interpolate import CubicSpline
-
         centre, width = self.base.rough_location_scale()
 
         def height(far: Array) -> Array:
             exact = self.base.logpdf(centre + width * np.sinh(far)) + np.log(width * np.cosh(far))
             return floats(np.logaddexp(exact, LOG_FLOOR))
 
-        nodes = np.sinh(np.linspace(-1, 1, 61) * np.arcsinh(REACH))
-        heights, rough = height(nodes), np.ones(len(nodes), dtype=bool)
-        for _ in range(MOST_HALVINGS):
-            between = ((nodes[:-1] + nodes[1:]) / 2)[rough[:-1] | rough[1:]]
-            if not len(between):
-                break
-            exact, order = height(between), np.argsort(np.append(nodes, between))
-            missed = np.abs(np.exp(CubicSpline(nodes, heights)(between)) - np.exp(exact)) > 3 * TOLERANCE
-            rough = np.append(np.zeros(len(nodes), dtype=bool), missed)[order]
-            nodes, heights = np.append(nodes, between)[order], np.append(heights, exact)[order]
-        return Sketched(self.base, self.shift, CubicSpline(nodes, heights))
+        curve = Curve.of(height, EDGES, (), lambda log_density: 3 * TOLERANCE * np.exp(-log_density))
+        return Sketched(self.base, self.shift, curve)
 
 
 @dataclass(frozen=True, eq=False)
 class Sketched(OneHump):
-    height: Callable[[Array], Array]
+    height: Curve
 
     def logpdf(self, x: Array) -> Array:
         centre, width = self.base.rough_location_scale()
         far = np.arcsinh((self.inverse(x) - centre) / width)
-        return np.where(np.abs(far) < REACH, self.height(far) - np.log(width * np.cosh(far)), -np.inf)
+        return np.where(np.abs(far) < REACH, self.height.turning(far) - np.log(width * np.cosh(far)), -np.inf)

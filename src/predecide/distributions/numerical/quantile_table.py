@@ -13,7 +13,7 @@ from predecide.distributions.law import Law
 from predecide.numerics.legendre import gauss_rule
 from predecide.numerics.quadrature import NO_SLACK, Slack
 from predecide.numerics.roots import Function
-from predecide.numerics.special import LOG_ROOT_TWO_PI
+from predecide.numerics.special import LOG_ROOT_TWO_PI, normal_tails, score_of_tail
 
 REACH, CELLS = 4.0, 64
 SCORES = np.linspace(-REACH, REACH, CELLS + 1)
@@ -78,7 +78,7 @@ class QuantileTable(Law):
         return self.knots.invert(start + np.where(rise > 0, rise * (position - cell), 0))
 
     def inner_quantile(self, tail: Array, upper: Mask) -> Array:
-        return self.at_score(np.where(upper, -1, 1) * special.ndtri(tail))
+        return self.at_score(score_of_tail(tail, upper))
 
     def _score(self, x: Array) -> Array:
         scaled = self.knots.apply(np.clip(x, *self.support()))
@@ -89,8 +89,7 @@ class QuantileTable(Law):
         return floats(SCORES[cell] + STEP * np.where((rise == 0) & (scaled == start), np.inf, (scaled - start) / rise))
 
     def tails(self, x: Array) -> Pair:
-        score = self._score(x)
-        return special.ndtr(score), special.ndtr(-score)
+        return normal_tails(self._score(x))
 
     def logpdf(self, x: Array) -> Array:
         """Over a few cells, since each alone shows the noise of the nodes."""

@@ -1,4 +1,4 @@
-"""Tables for laws whose tails are costly.
+"""The one interpolated table for laws whose tails are costly.
 
 A table holds the normal score of the tails, against a variable in which that is nearly straight. Most of the cost lies
 in the far tails, so work starts on a table of the body alone.
@@ -10,12 +10,13 @@ from functools import cached_property
 
 import numpy as np
 
-from predecide.core.arrays import Array, Mask, Pair, Shape, floats, leading
+from predecide.core.arrays import Array, Index, Mask, Pair, Real, Shape, floats, leading
 from predecide.distributions.families.atoms import within
 from predecide.distributions.law import LAST_SCORE
-from predecide.numerics.pieces import START, Curve
+from predecide.numerics.pieces import START, STOP, Curve
 from predecide.numerics.quadrature import BATCH
 from predecide.numerics.roots import Function, secant
+from predecide.numerics.special import normal_tails
 from predecide.numerics.threads import blocks
 
 BODY_SCORE = 8.3  # tails beyond this are under 1e-16
@@ -24,29 +25,42 @@ WHOLE_SCORE = 31.0  # tails beyond this, of 1e-210, need no digits in any table
 MANY = 3  # integrals about one entry, from which a table is quicker
 
 
+def score_slack(score: Array) -> Array:
+    """The error allowed in a table of normal scores, which has most digits where the mass is."""
+    return floats(2e-10 * np.exp(score * score / 5))
+
+
+def tails_of_score(score: Array) -> Pair:
+    """The tails at a score from a table. One that was clipped there stands for a tail of 0."""
+    return normal_tails(np.where(np.abs(score) > LAST_SCORE - 1e-6, score * np.inf, score))
+
+
 @dataclass(frozen=True, eq=False)
 class ScoreTable:
-    """The score from `start` to `stop`, and a straight line beyond. `centre` and `unit` are the law's outline."""
+    """A normal score as a function of x: Chebyshev pieces, continued by a straight line at each end.
+
+    If `stretched`, the pieces are in asinh x, in which even heavy tails are smooth. Each method serves every entry,
+    or those with the numbers in `entry`.
+    """
 
     scores: Curve
-    start: Array
-    stop: Array
-    centre: Array
-    unit: Array
+    stretched: bool = False
 
     @classmethod
     def of(
-        cls, score: Function, edges: Sequence[Array], outline: Pair, shape: Shape, allowed: Function
+        cls, score: Function, edges: Sequence[Real], shape: Shape, allowed: Function, *, stretched: bool = False
     ) -> "ScoreTable":
-        """From the first of the edges to the last, to within the error `allowed` at each score."""
-        zeros = np.zeros(shape)
-        scores = Curve.of(lambda x: np.clip(score(x), -LAST_SCORE, LAST_SCORE) + zeros, edges, shape, allowed)
-        return cls(scores, edges[0] + zeros, edges[-1] + zeros, *outline)
+        """Follow a score from the least of the edges to the greatest, to within the error `allowed` at each score."""
+
+        def clipped(x: Array) -> Array:
+            return floats(np.clip(score(x), -LAST_SCORE, LAST_SCORE) + np.zeros(shape))
+
+        return cls(Curve.of(clipped, edges, shape, allowed), stretched)
 
     @classmethod
-    def of_body(cls, score: Function, reach: float, outline: Pair, shape: Shape, allowed: Function) -> "ScoreTable":
-        """Out to about `BODY_SCORE` each way, or to ±`reach` if the score is not so large there."""
-        centre, unit = outline[0] + np.zeros(shape), outline[1]
+    def of_body(cls, score: Function, reach: float, rough: Pair, shape: Shape, allowed: Function) -> "ScoreTable":
+        """Follow it from a rough centre and width out to about `BODY_SCORE` each way, but not beyond ±`reach`."""
+        centre, unit = rough[0] + np.zeros(shape), rough[1]
         target, room = leading([-BODY_SCORE, BODY_SCORE], shape), ((-reach - centre) / unit, (reach - centre) / unit)
 
         def gap(steps: Array) -> Array:
@@ -55,43 +69,53 @@ class ScoreTable:
 
         start, stop = centre + unit * secant(gap, np.clip(0.6 * target, *room), 1, *room, within=1e-6)
         middle = np.clip(centre, start, stop)
-        return cls.of(score, [start, (start + middle) / 2, middle, (middle + stop) / 2, stop], outline, shape, allowed)
+        return cls.of(score, [start, (start + middle) / 2, middle, (middle + stop) / 2, stop], shape, allowed)
 
-    def edges(self) -> list[Array]:
-        """The points between which it is smooth."""
-        return [*self.scores.pieces[START].reshape(-1, *self.scores.shape), self.stop]
+    def _x(self, position: Array) -> Array:
+        return np.sinh(position) if self.stretched else position
+
+    def _position(self, x: Array) -> Array:
+        return np.arcsinh(x) if self.stretched else x
 
     @cached_property
-    def _ends(self) -> tuple[Array, Array]:
-        """The scores and the slopes at the two ends."""
-        ends, step = np.stack([self.start, self.stop]), np.maximum(self.stop - self.start, 1e-300) / 100
-        scores = self.scores(ends)
-        return scores, np.abs(scores - self.scores(ends + np.stack([step, -step]))) / step
+    def edges(self) -> Array:
+        """The points between which it is smooth, rising along a new first axis."""
+        pieces = self.scores.pieces
+        return self._x(np.concatenate([pieces[START], pieces[STOP, -1:]]).reshape(-1, *self.scores.shape))
 
-    def __call__(self, x: Array) -> Array:
-        inner, slopes = np.clip(x, self.start, self.stop), self._ends[1]
-        return floats(self.scores(inner) + np.where(x < inner, slopes[0], slopes[1]) * (x - inner))
+    @cached_property
+    def _ends(self) -> Array:
+        """The point, the score and the slope at both ends, with axes (figure, end, entries...)."""
+        ends = self._position(self.edges[[0, -1]])
+        inner = ends + (ends[::-1] - ends) / 100
+        slopes = (self.scores(ends) - self.scores(inner)) / (self._x(ends) - self._x(inner))
+        return np.stack([self._x(ends), self.scores(ends), np.fmax(slopes, 1e-300)])
+
+    def _ends_of(self, entry: Index | None) -> Array:
+        return self._ends if entry is None else self._ends.reshape(3, 2, -1)[..., entry]
+
+    def __call__(self, x: Array, entry: Index | None = None) -> Array:
+        (start, stop), _, (left, right) = self._ends_of(entry)
+        beyond = left * np.minimum(x - start, 0) + right * np.maximum(x - stop, 0)
+        return floats(self.scores(self._position(x), entry) + beyond)
+
+    def slope(self, x: Array, entry: Index | None = None) -> Array:
+        (start, stop), _, (left, right) = self._ends_of(entry)
+        inside = self.scores.slope(self._position(x), entry) / (np.hypot(1, x) if self.stretched else 1)
+        return np.where(x < start, left, np.where(x > stop, right, np.maximum(inside, 0)))
 
     @cached_property
     def _inverse(self) -> Curve:
-        low, high = np.clip(self._ends[0], -WHOLE_SCORE, WHOLE_SCORE)
-        room = (self.start - self.centre) / self.unit, (self.stop - self.centre) / self.unit
-
-        def steps(z: Array) -> Array:
-            def gap(steps: Array) -> Array:
-                return self(self.centre + self.unit * steps) - z
-
-            # With a little more room, a root at an end of the table is inside the search.
-            return secant(gap, np.clip(z, *room), 1, room[0] - 1, room[1] + 1, within=1e-9)
-
+        shape, (low, high) = self.scores.shape, np.clip(self._ends[1], -WHOLE_SCORE, WHOLE_SCORE)
+        unit = np.ravel(np.ptp(self.scores.inverse(leading([-1, 1], shape)), axis=0) / 2)
         edges = [low, *(np.clip(edge, low, high) for edge in (-4, 0, 4)), high]
-        return Curve.of(steps, edges, self.scores.shape, lambda z: 1e-9 * np.exp(z * z / 8), by_place=True)
+        return Curve.of(self.scores.inverse, edges, shape, lambda z: 1e-9 * unit * np.exp(z * z / 8), by_place=True)
 
-    def inverse(self, z: Array) -> Array:
-        """Where the score is z, with most digits where the mass is."""
-        (low, high), slopes = self._ends
-        beyond = np.where(z < low, (z - low) / slopes[0], np.where(z > high, (z - high) / slopes[1], 0))
-        return floats(self.centre + self.unit * self._inverse(z) + beyond)
+    def inverse(self, z: Array, entry: Index | None = None, *, exact: bool = False) -> Array:
+        """Where the score is z. Unless `exact`, that is read from a second curve, with most digits near 0."""
+        _, (least, most), (left, right) = self._ends_of(entry)
+        beyond = np.minimum(z - least, 0) / left + np.maximum(z - most, 0) / right
+        return floats(self._x((self.scores.inverse if exact else self._inverse)(z, entry)) + beyond)
 
 
 def rests_on_far_tails(

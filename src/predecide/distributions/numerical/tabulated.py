@@ -1,22 +1,19 @@
 """A costly law, read from a table of its normal score, for work that asks about it thousands of times."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import ClassVar, Self
 
 import numpy as np
-from scipy import special
 
 from predecide.core.arrays import Array, Index, Mask, Pair, Real, Shape, floats, leading
-from predecide.distributions.law import LAST_SCORE, SCORE_EDGES, Law
-from predecide.distributions.numerical.averaged import Tabled, score_slack
+from predecide.distributions.law import LAST_SCORE, Law
+from predecide.distributions.numerical.score_tables import ScoreTable, score_slack
 from predecide.distributions.support_transform import SupportTransform
 from predecide.distributions.transformed import Transformed
-from predecide.numerics.pieces import Curve
-from predecide.numerics.quadrature import NO_SLACK, Slack, integrate
-from predecide.numerics.roots import Function
-from predecide.numerics.special import LOG_ROOT_TWO_PI, normal_score
+from predecide.numerics.special import LOG_ROOT_TWO_PI, normal_score, normal_tails, score_of_tail
 
 SCAN = floats([0, 1, 2, 3, 4.5, 6.5, 10, 16, 26, 42, 68, 110, 180, 290, 700])  # in asinh of widths from the centre
 CLOSER_SCAN = 9  # points between the last of those that has a tail and the first that has none
@@ -28,27 +25,25 @@ def quick_form(law: Law, last_score: float = LAST_SCORE) -> Law:
     if isinstance(law, Transformed):
         # One that has integrals of its own does not trust its base's far tails, and then neither should a table.
         return replace(law, base=quick_form(law.base, last_score if type(law).expect is Transformed.expect else 8.0))
-    return Tabulated.of(law, last_score) if isinstance(law, Tabled) and not law.discrete else law
+    return Tabulated.of(law, last_score) if law.worth_tabulating and not law.discrete else law
 
 
-class Table:
-    """A law's normal score against the asinh of its ruler, in which even heavy tails are smooth.
+class LazyTable:
+    """A law's normal score against its support transform, worked out on first use."""
 
-    It is no dataclass, so all the copies and parts of a law share it.
-    """
-
-    def __init__(self, law: Law, last_score: float) -> None:
-        self.law, self.ruler, self.last_score = law, SupportTransform.of(law), last_score
+    # Not a dataclass, so that map_arrays leaves it whole and all the copies and parts of a law share it.
+    def __init__(self, law: Law, tails: Callable[[Array], Pair], last_score: float) -> None:
+        self.shape, self.transform, self.tails, self.last_score = law.shape, SupportTransform.of(law), tails, last_score
 
     def _exact(self, far: Array) -> Array:
-        return normal_score(*self.law.tails(self.ruler.value(np.sinh(far))))
+        return normal_score(*self.tails(self.transform.value(np.sinh(far))))
 
     @cached_property
-    def scores(self) -> Curve:
+    def scores(self) -> ScoreTable:
         """Two scans find where the score reaches `last_score`, and the table stops short of there."""
-        shape = self.law.shape
+        shape = self.shape
         ways = leading([-1, 1], shape)
-        reach = ways * np.arcsinh([np.broadcast_to(end, shape) for end in self.ruler.reach()])
+        reach = ways * np.arcsinh([np.broadcast_to(end, shape) for end in self.transform.reach()])
 
         def sizes(steps: Array) -> Array:
             return ways * self._exact(ways * steps)
@@ -59,7 +54,7 @@ class Table:
         last = _around(closer, sizes(closer) < self.last_score)[0]
         inner = (np.minimum(_around(steps, scanned < score)[1], last) for score in PIECE_SCORES)
         edges = np.concatenate([ways * edge for edge in (*inner, last)])
-        return Curve.of(lambda far: np.clip(self._exact(far), -40, 40), [0.0, *edges], shape, _allowed)
+        return ScoreTable.of(self._exact, [0.0, *edges], shape, _allowed, stretched=True)
 
 
 def _allowed(score: Array) -> Array:
@@ -77,30 +72,31 @@ def _around(steps: Array, holds: Mask) -> Pair:
 class Tabulated(Law):
     """`source`, with its tails, density and quantiles from `table`, in which `places` are its entries.
 
-    Beyond the table, the score goes on in a straight line along the ruler.
+    Beyond the table, the score goes on in a straight line along the support transform.
     """
 
     source: Law
-    ruler: SupportTransform
+    transform: SupportTransform
     places: Index
-    table: Table
+    table: LazyTable
 
     interval_nodes: ClassVar[int] = 9
 
     @classmethod
-    def of(cls, law: Law, last_score: float = LAST_SCORE) -> Self:
-        table = Table(law, last_score)
-        return cls(law, table.ruler, np.arange(math.prod(law.shape)).reshape(law.shape), table)
+    def of(cls, law: Law, last_score: float = LAST_SCORE, tails: Callable[[Array], Pair] | None = None) -> Self:
+        """`tails` stands in for the law's own, if those would consult this table."""
+        table = LazyTable(law, tails or law.tails, last_score)
+        return cls(law, table.transform, np.arange(math.prod(law.shape)).reshape(law.shape), table)
 
     @cached_property
     def shape(self) -> Shape:
         return self.places.shape
 
     def support(self) -> tuple[Real, Real]:
-        return self.ruler.low, self.ruler.high
+        return self.transform.low, self.transform.high
 
     def rough_location_scale(self) -> Pair:
-        return self.ruler.centre, self.ruler.width
+        return self.transform.centre, self.transform.width
 
     def has_moment(self, order: float) -> Mask:
         return self.source.has_moment(order)
@@ -121,58 +117,19 @@ class Tabulated(Law):
     def _entry(self) -> Index:
         return self.places.astype(np.intp)
 
-    @cached_property
-    def _rims(self) -> tuple[Array, Array, Array]:
-        """For each end of the table: its place on the ruler, the score there, and the score's slope."""
-        curve = self.table.scores
-        far = curve.ends(self._entry)
-        score, behind = curve(far, self._entry), curve(0.99 * far, self._entry)
-        return np.sinh(far), score, np.maximum((score - behind) / (np.sinh(far) - np.sinh(0.99 * far)), 1e-300)
-
-    def _score(self, place: Array) -> Array:
-        (start, stop), _, (left, right) = self._rims
-        beyond = left * np.minimum(place - start, 0) + right * np.maximum(place - stop, 0)
-        return floats(self.table.scores(np.arcsinh(place), self._entry) + beyond)
-
-    def _log_density(self, place: Array) -> Array:
-        """Along the ruler."""
-        (start, stop), _, (left, right) = self._rims
-        slope = self.table.scores.slope(np.arcsinh(place), self._entry) / np.hypot(1, place)
-        slope = np.where(place < start, left, np.where(place > stop, right, np.maximum(slope, 0)))
-        return floats(np.log(slope) - self._score(place) ** 2 / 2 - LOG_ROOT_TWO_PI)
-
-    def _place_at(self, score: Array) -> Array:
-        _, (least, most), (left, right) = self._rims
-        beyond = np.minimum(score - least, 0) / left + np.maximum(score - most, 0) / right
-        return floats(np.sinh(self.table.scores.inverse(score, self._entry)) + beyond)
-
     def tails(self, x: Array) -> Pair:
-        score = self._score(self.ruler.place(x))
-        small = special.ndtr(-np.abs(score))
-        return np.where(score < 0, small, 1 - small), np.where(score < 0, 1 - small, small)
+        return normal_tails(self.table.scores(self.transform.place(x), self._entry))
 
     def logpdf(self, x: Array) -> Array:
-        place = self.ruler.place(x)
-        return np.where(np.isinf(place), -np.inf, self._log_density(place) - np.log(self.ruler.unit_at(x)))
+        place, scores = self.transform.place(x), self.table.scores
+        log_slope = np.log(scores.slope(place, self._entry)) - np.log(self.transform.unit_at(x))
+        return np.where(np.isinf(place), -np.inf, log_slope - scores(place, self._entry) ** 2 / 2 - LOG_ROOT_TWO_PI)
 
     def inner_quantile(self, tail: Array, upper: Mask) -> Array:
-        return self.at_score(np.where(upper, -1, 1) * special.ndtri(tail))
+        return self.at_score(score_of_tail(tail, upper))
 
     def at_score(self, z: Real) -> Array:
-        return self.ruler.value(self._place_at(floats(z)))
+        return self.transform.value(self.table.scores.inverse(floats(z), self._entry, exact=True))
 
-    @cached_property
-    def _panel_edges(self) -> Array:
-        return np.arcsinh(self._place_at(leading(SCORE_EDGES, self.shape)))
-
-    def integral(self, function: Function, limits: Pair, shape: Shape, slack: Slack = NO_SLACK) -> Array:
-        def weighted(far: Array) -> Array:
-            place = np.sinh(far)
-            density = np.exp(self._log_density(place)) * np.cosh(far)
-            return np.where(density == 0, 0, function(self.ruler.value(place)) * density)
-
-        edges = self._panel_edges
-        start, stop = (np.clip(np.arcsinh(self.ruler.place(end)), edges[0], edges[-1]) for end in limits)
-        return integrate(
-            weighted, [np.clip(edge, start, np.maximum(start, stop)) for edge in edges], shape, slack=slack
-        )
+    def node(self, z: Array) -> Array:
+        return self.transform.value(self.table.scores.inverse(z, self._entry))
