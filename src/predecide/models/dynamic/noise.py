@@ -1,6 +1,6 @@
 """How values scatter about the filter's prediction: as Student's t on some scale, or as counts that are often 0.
 
-Each weighs the nodes by their one-step forecasts, and condenses their later forecasts into a few components.
+Each weighs the nodes by their one-step errors, and condenses their forecasts into a few components.
 """
 
 from abc import ABC, abstractmethod
@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from typing import ClassVar, NamedTuple
 
 import numpy as np
-from scipy import special
 
 from predecide.core.arrays import Array, Index, Pair, floats
 from predecide.distributions.families.box_cox import BoxCox, powered
@@ -17,8 +16,10 @@ from predecide.distributions.families.discrete import NegativeBinomial
 from predecide.distributions.law import Law
 from predecide.inference.family import Theta
 from predecide.inference.filtering import State
+from predecide.models.dynamic.smoothing import Smoothing
 
 FEWEST = 3  # values from which a series is forecast
+DOUBT = 4.0  # how much a dispersion that rests on few events is raised
 FLOOR, CEILING = 0.1, 4.0  # times the least and the greatest value: beyond them a scale is no longer trusted
 
 
@@ -50,11 +51,11 @@ class Snapshot:
     states: tuple[State, ...]
     past: Past
     squares: Array  # the sum of squared errors, each over its relative variance
-    scores: Array  # the rest of the log likelihood
+    log_variances: Array  # and the sum of the logs of those
 
     def take(self, series: Index) -> "Snapshot":
         states = tuple(state.take(series) for state in self.states)
-        return Snapshot(states, self.past.at(series), self.squares[series], self.scores[series])
+        return Snapshot(states, self.past.at(series), self.squares[series], self.log_variances[series])
 
     def means(self, steps: Index) -> Array:
         return np.concatenate([state.means(steps) for state in self.states], axis=-1)
@@ -90,15 +91,13 @@ class Classes:
 class Noise(ABC):
     """The figures of components are steps × series × scales × classes."""
 
-    log_prior: ClassVar[Array]  # of each scale, as a column
+    @abstractmethod
+    def log_prior(self, smoothing: Smoothing) -> Array:
+        """Scales × nodes."""
 
     @abstractmethod
     def scaled(self, values: Array) -> Array:
         """The values on each scale, finite everywhere."""
-
-    @abstractmethod
-    def score(self, value: Array, predicted: Array, variance: Array, squares: Array, past: Past) -> Array:
-        """What a period adds to a snapshot's `scores`. `squares` and `past` are of the periods before it."""
 
     @abstractmethod
     def log_likelihood(self, known: Snapshot) -> Array: ...
@@ -129,19 +128,18 @@ class Scaled(Noise):
     offset: float
 
     powers: ClassVar[Array] = floats([[0], [0.5], [1]])
-    log_prior: ClassVar[Array] = np.log([[0.2], [0.65], [0.15]])
+
+    def log_prior(self, smoothing: Smoothing) -> Array:
+        return floats(np.log([[0.2], [0.65], [0.15]]) + smoothing.log_prior)
 
     def scaled(self, values: Array) -> Array:
         return np.nan_to_num(powered(values, self.powers), neginf=0)
-
-    def score(self, value: Array, predicted: Array, variance: Array, squares: Array, past: Past) -> Array:
-        return floats(-0.5 * np.log(variance))
 
     def log_likelihood(self, known: Snapshot) -> Array:
         past, power = known.past, self.powers
         errors = past.count - 1
         jacobian = np.where(past.least > 0, (power - 1) * past.log_total - errors * np.log(2) * (power == 0.5), -np.inf)
-        found = known.scores - errors / 2 * np.log(known.squares) + np.where(power == 1, 0, jacobian)
+        found = -known.log_variances / 2 - errors / 2 * np.log(known.squares) + np.where(power == 1, 0, jacobian)
         return np.where(past.most > past.least, np.where(known.squares > 0, found, -np.inf), np.nan)
 
     def forecasts(self, known: Snapshot, steps: Index) -> Pair:
@@ -200,32 +198,25 @@ class Scaled(Noise):
 class Sparse(Noise):
     """Negative binomial counts, whose variance is in proportion to their mean and at least a Poisson's."""
 
-    log_prior: ClassVar[Array] = np.zeros((1, 1))
+    def log_prior(self, smoothing: Smoothing) -> Array:
+        """Small counts are mostly noise, so a level that follows them closely is unlikely, and so is a trend."""
+        return floats(smoothing.log_prior - 5 * smoothing.levels - 3 * smoothing.has_trend)[None]
 
     def scaled(self, values: Array) -> Array:
         return np.nan_to_num(values)
 
-    def _mean(self, predicted: Array, past: Past) -> Array:
-        """After a run of zeros a level may reach 0, but an event stays possible."""
-        return np.maximum(predicted, (0.5 + 0.05 * past.total) / past.count)
-
-    def _dispersion(self, squares: Array, past: Past) -> Array:
-        return np.maximum((squares + 2) / (past.total + 2), 1)
-
-    def score(self, value: Array, predicted: Array, variance: Array, squares: Array, past: Past) -> Array:
-        odds = np.maximum(self._dispersion(squares, past) * variance - 1, 1e-3)
-        size, growth = self._mean(predicted, past) / odds, np.log1p(odds)
-        found, some = -size * growth, np.flatnonzero(value)
-        size, events = size[some], value[some]
-        found[some] += events * (np.log(odds[some]) - growth[some]) - special.betaln(size, events)
-        return found
-
     def log_likelihood(self, known: Snapshot) -> Array:
-        return known.scores
+        """The normal one. That of counts would be decided by the first large count, when no dispersion is known."""
+        return floats(-known.log_variances / 2 - (known.past.count - 1) / 2 * np.log(known.squares + 0.5))
 
     def forecasts(self, known: Snapshot, steps: Index) -> Pair:
-        means = self._mean(known.means(steps), known.past)
-        return means, means * self._dispersion(known.squares, known.past)
+        past = known.past
+        dispersion = np.maximum((known.squares + 2) / (past.total + 2), 1)
+        # Counts come in lumps of about that size. After few lumps, the next may well be larger.
+        dispersion += DOUBT * (dispersion - 1) / (1 + past.total / dispersion)
+        # As under Jeffreys's prior, half a lump is added, so that an event stays possible after a run of zeros.
+        means = np.maximum(known.means(steps), 0.05 * past.total / past.count) + 0.5 * dispersion / past.count
+        return means, means * dispersion
 
     def _components(self, mean: Array, variance: Array) -> Theta:
         odds = np.maximum(variance / mean - 1, 1e-3)

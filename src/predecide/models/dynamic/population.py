@@ -35,11 +35,12 @@ def check_reach(steps: float) -> None:
 
 
 def _are_sparse(history: History) -> Mask:
-    """Zeros before the first other value may only mean that the series had not begun."""
+    """A few zeros before the first other value may only mean that the series had not begun."""
     runs, values = history.runs, history.values
     count, passed = runs.totals(floats(history.is_known)), np.cumsum(is_some := values > 0)
     has_begun = passed > np.append(0, passed)[runs.starts][runs.owner]
     sparse = runs.totals(floats(has_begun & (values == 0))) >= OFTEN_ZERO * count
+    sparse |= runs.totals(floats(is_some)) < count / 2
     if history.are_counts:
         is_constant = runs.totals(floats(np.abs(values - values[runs.starts[runs.owner]]) > 0)) == 0
         sparse |= is_constant | (runs.totals(np.where(is_some, values, 0)) < SMALL * count)
@@ -73,7 +74,7 @@ class SeriesPopulation(Population):
         )
         posteriors = tuple(
             Posterior(
-                replace(history, values=values()), members, smoothing, noise, noise.log_prior + smoothing.log_prior
+                replace(history, values=values()), members, smoothing, noise, noise.log_prior(smoothing)
             )
             for noise, members, values in kinds
             if members.any()

@@ -83,16 +83,15 @@ class Posterior:
         has_gaps = self._has_gaps[block].any()
         seen = ~np.isnan(values) if has_gaps else np.ones((len(values), 1, 1, 1), dtype=bool)
         scaled, past = self.noise.scaled(values), Past.running(values)
-        squares, scores = np.zeros((len(block), *self.log_prior.shape)), floats(0)
+        squares, logs = np.zeros((len(block), *self.log_prior.shape)), floats(0)
         filters = (filtered(bank, scaled, seen) for bank in self.smoothing.banks)
         for time, steps in enumerate(zip(*filters, strict=True), start=1):
             predicted, variance, states = zip(*steps, strict=True)
             mean, relative = (each[0] if len(each) == 1 else np.concatenate(each, -1) for each in (predicted, variance))
-            score = self.noise.score(scaled[time], mean, relative, squares, past.at(time - 1))
-            scores = scores + score * seen[time]
+            logs = logs + np.log(relative) * seen[time]
             squares += (scaled[time] - mean) ** 2 * (seen[time] / relative)
             if wanted[time]:
-                yield time, Snapshot(states, past.at(time), squares, np.broadcast_to(scores, squares.shape))
+                yield time, Snapshot(states, past.at(time), squares, np.broadcast_to(logs, squares.shape))
 
     @cached_property
     def _kept(self) -> list[tuple[Index, Snapshot]]:
@@ -116,10 +115,6 @@ class Posterior:
         """They are nan for a series that cannot be forecast yet."""
         return _normalised(self.log_prior + self._evidence(known))
 
-    @cached_property
-    def _classes(self) -> Array:
-        return floats(self.smoothing.has_trend[:, None] == np.unique(self.smoothing.has_trend))
-
     def components(self, question: Question, series: Index, origins: Index | None, steps: Index) -> Array:
         """For each entry: the weights and then the parameters of its components. Without origins, from the end."""
         span = self._ends.max() + 1
@@ -133,7 +128,7 @@ class Posterior:
                 own = RaggedIndex(runs.lengths[places[block]])
                 entries = by_pair[runs.starts[places[block]][own.owner] + own.rank]
                 distinct, step = np.unique(steps[entries], return_inverse=True)
-                classes = Classes(self._classes, self.weights(known))
+                classes = Classes(self.smoothing.classes, self.weights(known))
                 table = np.stack(np.broadcast_arrays(classes.shares(), *question(known, classes, distinct)))
                 found = np.empty((len(table), len(series), table[0, 0, 0].size)) if found is None else found
                 found[:, entries] = table[:, step, own.owner].reshape(len(table), len(entries), -1)
@@ -149,7 +144,7 @@ class Posterior:
         parts = [_normalised(self._evidence(known)) for _, known in self._walk(lenders, origins[lenders])]
         chances = np.concatenate([np.empty((0, *self.log_prior.shape)), *parts]).reshape(-1, self.log_prior.size)
         chances = chances[~np.isnan(chances[:, 0])]
-        prior = default = _normalised(self.noise.log_prior + self.smoothing.log_prior).ravel()
+        prior = default = _normalised(self.noise.log_prior(self.smoothing)).ravel()
         for _ in range(ROUNDS):
             shares = prior * ((1 / (chances @ prior)) @ chances)
             prior = (shares + PRIOR_SERIES * default) / (len(chances) + PRIOR_SERIES)

@@ -25,6 +25,7 @@ class Season(NamedTuple):
 
 
 LEVELS = (0, 0.1, 0.22, 0.4, 0.65, 1)  # the weight of the newest value: from a constant level to a random walk
+STEADY = 0.15  # up to which a level counts as nearly constant
 NO_TREND = Trend(0, 0, 1, 3)
 TRENDS = (Trend(0.15, 0, 1, 3), Trend(1, 0, 1, 3), Trend(0.3, 0.1, 0.95, 1), Trend(2, 1, 0.85, 0.4))
 NO_SEASON = Season(0, 0, 1)
@@ -48,9 +49,15 @@ class Smoothing:
         return np.concatenate([bank.first_slope > 0 for bank in self.banks])
 
     @cached_property
-    def seasons(self) -> Array:
-        """The length of each node's season, which is 1 if it has none."""
-        return floats(np.concatenate([np.where(bank.first_season > 0, bank.length, 1) for bank in self.banks]))
+    def levels(self) -> Array:
+        return floats(np.sqrt(np.concatenate([bank.level_shock for bank in self.banks])))
+
+    @cached_property
+    def classes(self) -> Array:
+        """Nodes × classes, 1 or 0. The forecasts of one class are about equally wide, so one component serves."""
+        turns = np.concatenate([bank.slope_shock > 0 for bank in self.banks])
+        kinds = np.where(turns, 4, 2 * self.has_trend + (self.levels > STEADY))
+        return floats(kinds[:, None] == np.unique(kinds))
 
 
 @cache
