@@ -58,7 +58,7 @@ def test_interim_on_two_arms_in_a_file(tmp_path):
     fit = pre.difference(pre.Normal().fit([5, 7, 6, 9]), pre.Normal().fit([4, 6, 5]), pooled=True)
     expected = pre.interim(fit, future=9, above=0, alpha=0.025).probability_of_success
     assert answer(f"{line} --alpha 0.025 --by site")["probability_of_success"] == close([expected] * 2)
-    assert "(treated less control) is above 0" in run(f"{line} --alpha 0.025 --where site=a").output
+    assert "(new less old) is above 0" in run(f"{line} --alpha 0.025 --where site=a").output
 
 
 def test_boundaries_and_their_characteristics():

@@ -7,17 +7,55 @@ from typing import Any
 import click
 
 import predecide as pre
-from predecide.cli.fitting import model_from, prior_options
-from predecide.cli.options import NUMBER, option_group, refuse_unused
+from predecide.cli.fitting import PRIOR, SUMMARIES, model_from, prior_options
+from predecide.cli.options import (
+    NUMBER,
+    PLAUSIBLE,
+    chosen,
+    flag_name,
+    given,
+    option_group,
+    refuse_options,
+    refuse_unused,
+)
 from predecide.cli.stakes import LOSSES, costs_from, loss_from, loss_option
 
 CLAIM = ("above", "below", "probability", "alpha")
+STOPS = ("futility", "efficacy")
+CONTROL_PRIOR = ("control_prior_mean", "control_prior_n")
+HISTORY = ("history", "history_columns", "history_between_sd", "robust")
+
+
+def _listed(ctx: click.Context, option: click.Parameter, text: str | None) -> list[str] | None:
+    return None if text is None else [name.strip() for name in text.split(",")]
+
 
 claim_options = option_group(
     click.option("--above", type=NUMBER, help="The study is to show that the quantity is above this."),
     click.option("--below", type=NUMBER, help="Or that it is below this."),
     click.option("--probability", type=NUMBER, help="The posterior probability that the claim must reach at the end."),
     click.option("--alpha", type=NUMBER, help="Or the level of a one-sided test at the end."),
+)
+stop_options = option_group(
+    click.option("--futility", type=NUMBER, help="Give up when the chance of success is below this."),
+    click.option("--efficacy", type=NUMBER, help="Declare success when that chance is above this."),
+)
+names_option = click.option("--names", metavar="TREATED,CONTROL", callback=_listed, help="What to call the arms.")
+history_options = option_group(
+    click.option("--history", metavar="FILE", help="Past arms, one a row, to pool into the control's (or only) prior."),
+    click.option(
+        "--history-columns",
+        metavar="COL,COL,...",
+        callback=_listed,
+        help="Its columns: the study, then successes,trials or events,exposure or n,mean,sd.",
+    ),
+    click.option("--history-between-sd", type=NUMBER, help="The scale of the prior on the sd between those studies."),
+    click.option("--robust", type=NUMBER, help="The weight of a vague part in that prior, such as 0.2.  [default: 0]"),
+)
+control_prior_options = option_group(
+    click.option("--control-prior-mean", type=PLAUSIBLE, help="The control arm's own, in place of --prior-mean."),
+    click.option("--control-prior-n", type=PLAUSIBLE, help="And its own --prior-n."),
+    history_options,
 )
 known_sd_option = click.option("--known-sd", type=NUMBER, help="For the normal model: the sd, if it is known.")
 planned_model_options = option_group(
@@ -38,6 +76,36 @@ def with_known_sd(model: Any, sd: float | None) -> Any:
     if not isinstance(model, pre.Normal):
         refuse_unused({"known_sd": sd}, "unless the model is normal")
     return model if sd is None else dataclasses.replace(model, sd=sd)
+
+
+def with_prior(model: Any, prior: Any) -> Any:
+    return model if prior is None else dataclasses.replace(model, prior=prior)
+
+
+def prior_from(options: Mapping[str, Any], names: tuple[str, str]) -> "pre.Prior | None":
+    """From a pair of options for a mean and its worth."""
+    mean, n = (options.get(name) for name in names)
+    if (mean is None) != (n is None):
+        raise pre.InputError(f"Give both {' and '.join(map(flag_name, names))}: it is worth that many observations.")
+    return None if mean is None else pre.Prior(mean=mean, n=n)
+
+
+def control_prior(options: Mapping[str, Any], family: str, *, is_only_arm: bool) -> Any:
+    """The prior that the options of `control_prior_options` describe, if any was given."""
+    if options["history"] is None:
+        refuse_options(options, HISTORY, "without --history")
+        return prior_from(options, CONTROL_PRIOR)
+    refuse_options(options, PRIOR if is_only_arm else CONTROL_PRIOR, "with --history, which gives that prior")
+    if family not in SUMMARIES:
+        raise pre.InputError(f"--history is for --model {', '.join(SUMMARIES)}, but the model is {family}.")
+    study, *columns = options["history_columns"] or [None]
+    if len(columns) != len(SUMMARIES[family]):
+        wanted = ",".join(("study", *SUMMARIES[family]))
+        raise pre.InputError(f"--history needs --history-columns, the file's names for: {wanted}.")
+    model = with_known_sd(model_from(family, dict.fromkeys(PRIOR)), options["known_sd"])
+    pooling = given({"pool": True, "between_sd": options["history_between_sd"]})
+    past = model.from_summary(*columns, data=options["history"], by=study, **pooling)
+    return past.as_prior(**chosen(options, ["robust"]))
 
 
 def planned_model(options: Mapping[str, Any], *, needs_sd: bool = True) -> Any:

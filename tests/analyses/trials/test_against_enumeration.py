@@ -246,11 +246,13 @@ def test_units_and_offsets_do_not_matter():
 @pytest.mark.parametrize(
     ("fit", "question", "named"),
     [
-        (lambda: pre.Weibull().fit([3, 5, 9, 4]), {"above": 1}, "Binomial, Poisson"),
-        (lambda: pre.LogNormal().fit([3, 5, 9, 4]), {"above": 1}, "Binomial, Poisson"),
-        (lambda: pre.Normal().fit([3, 5, 9, 4], censored=[0, 0, 1, 0]), {"above": 1}, "uncensored"),
-        (lambda: pre.Binomial(), {"above": 0.5}, "takes a fit"),
-        (lambda: pre.ratio(binomial(3, 9), binomial(4, 9)), {"above": 1}, "difference"),
+        (lambda: pre.Weibull().fit([3, 5, 9, 4]), {"above": 1, "quantity": "rate"}, "'shape'"),
+        (lambda: pre.LogNormal().fit([3, 5, 9, 4]), {"above": 1, "probability": None, "alpha": 0.1}, "probability="),
+        (lambda: pre.Gamma().fit([3, 5, 9, 4]), {"above": 1, "quantity": "next", "future": 10**6}, "2,000"),
+        (lambda: pre.DistributionFree().fit([3, 5, 9, 4]), {"above": 1}, "parametric"),
+        (lambda: pre.Binomial(), {"above": 0.5}, "must be a fit"),
+        (lambda: pre.ratio(binomial(3, 9), binomial(4, 9)), {"above": 0}, "positive"),
+        (lambda: pre.difference(binomial(3, 9), binomial(4, 9)), {"above": 0, "names": ["a"]}, "two different names"),
         (lambda: pre.Normal(sd=1).fit([3]), {"above": 1, "quantity": "sd"}, "'mean', 'next'"),
         (lambda: pre.Exponential().fit([3, 4]), {"above": 1, "quantity": "mean", "at_risk": 1}, "at_risk"),
         (lambda: pre.difference(binomial(3, 9), binomial(4, 9)), {"above": 0, "quantity": "next"}, "quantity"),

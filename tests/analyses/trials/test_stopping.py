@@ -96,7 +96,7 @@ def test_the_printout_gives_the_type_i_error_and_says_when_nothing_can_succeed()
         (pre.Binomial(), {"looks": range(1, 10**12)}, "looks"),
         (pre.Binomial(), {"above": 3}, "above"),
         (pre.Binomial(), {"efficacy": 95}, "efficacy"),
-        (pre.Poisson(), {"probability": None, "loss": losses.Linear(), "cost": 1}, "Binomial"),
+        (pre.Poisson(), {"probability": None, "loss": losses.Linear(), "cost": 1}, "proper"),
         (pre.Binomial(pre.Prior.beta(0, 1)), {"probability": None, "loss": losses.Linear(), "cost": 1}, "proper"),
     ],
 )

@@ -430,7 +430,7 @@ def test_optimal_stopping_by_backward_induction():
     "question, named",
     [
         ({"future": 10, "probability": 0.9}, "above|below"),
-        ({"future": 10, "above": 0.2, "below": 0.8, "probability": 0.9}, "above|below"),
+        ({"future": 10, "above": 0.8, "below": 0.2, "probability": 0.9}, "above|below"),
         ({"future": 10, "above": 0.5}, "probability|alpha"),
         ({"future": 10, "above": 0.5, "probability": 0.9, "alpha": 0.05}, "probability|alpha"),
         ({"future": 10, "above": 0.5, "probability": 95}, "probability"),

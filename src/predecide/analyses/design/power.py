@@ -1,15 +1,19 @@
 """The least size at which a test has the power wanted."""
 
+import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
 import numpy as np
 
+from predecide.analyses.arguments import refuse_unused
 from predecide.analyses.design.layout import Layout, rounded_up
 from predecide.analyses.trials.claim import ROUNDING, Claim, Standard
 from predecide.analyses.trials.counts import Counts, turning_total
+from predecide.analyses.trials.families import Kind, kind_of_model
 from predecide.analyses.trials.planned import Planned
+from predecide.analyses.trials.two_counts import rate_under_null
 from predecide.core import checks
 from predecide.core.arrays import Array, floats, ignore_float_errors
 from predecide.core.errors import InputError
@@ -22,7 +26,6 @@ from predecide.present.report import Report
 from predecide.present.result import Result
 
 SIDES = checks.Rule("1 or 2", lambda x: (x == 1) | (x == 2))
-EFFECT = checks.Rule("finite and not 0", lambda x: np.isfinite(x) & (x != 0))
 STANDARD = Normal(floats(0), floats(1))
 MOST_EXACT = 1e12
 MOST_SCANNED = 2**18  # sizes at a time
@@ -35,9 +38,18 @@ class Test(ABC):
     layout: Layout
     standard: Standard
     effect: float
+    margin: float
 
-    name: ClassVar[str]
     fewest: ClassVar[int] = 1
+
+    @property
+    @abstractmethod
+    def name(self) -> str: ...
+
+    @property
+    def gap(self) -> float:
+        """From the null value to the truth."""
+        return self.effect - self.margin
 
     @abstractmethod
     def power(self, n: Array, n_treated: Array) -> Array: ...
@@ -60,10 +72,20 @@ class ZTest(Test):
         return STANDARD.cdf(self.shift(n, n_treated) - self.standard.score)
 
     def shift(self, n: Array, n_treated: Array) -> Array:
-        return floats(abs(self.effect) / self.sd / np.sqrt(self.variance(n, n_treated)))
+        return floats(abs(self.gap) / self.sd / np.sqrt(self.variance(n, n_treated)))
 
     def size(self, power: float) -> Array:
-        return self.layout.variance * ((self.standard.score + STANDARD.ppf(power)) * self.sd / self.effect) ** 2
+        return self.layout.variance * ((self.standard.score + STANDARD.ppf(power)) * self.sd / self.gap) ** 2
+
+
+class LogRankTest(ZTest):
+    """Sizes are events, shared as the units are. `effect` and `margin` are hazard ratios."""
+
+    name = "log-rank test (Schoenfeld's formula)"
+
+    @property
+    def gap(self) -> float:
+        return math.log(self.effect) - math.log(self.margin)
 
 
 class TTest(ZTest):
@@ -90,7 +112,18 @@ class CountTest(Test):
 
 
 class PooledTest(CountTest):
-    name = "pooled z test (a normal approximation)"
+    @property
+    def name(self) -> str:
+        with_margin = "Farrington-Manning score test" if self.plan.is_binomial else "score test"
+        return f"{with_margin if self.margin else 'pooled z test'} (a normal approximation)"
+
+    def under_null(self, ratio: Array) -> Array:
+        """The treated rate that the test would fit, at this size of the control arm over the treated."""
+        treated, control, margin = floats(self.baseline + self.effect), floats(self.baseline), self.margin
+        if self.plan.is_binomial:
+            return rate_under_null(treated, control, ratio, margin)
+        middle = ((treated + ratio * control) / (1 + ratio) + margin) / 2
+        return floats(middle + np.sqrt(middle**2 - treated * margin / (1 + ratio)))
 
     def errors(self, n: Array, n_treated: Array) -> tuple[Array, Array]:
         """The standard error of the difference as the test reckons it, and as it is."""
@@ -98,17 +131,17 @@ class PooledTest(CountTest):
         def variance(rate: Array | float) -> Array:
             return floats(rate * (1 - rate * self.plan.is_binomial))
 
-        pooled = self.baseline + self.effect * n_treated / (n + n_treated)
+        fitted = self.under_null(n / n_treated)
         true = variance(self.baseline) / n + variance(self.baseline + self.effect) / n_treated
-        return np.sqrt(variance(pooled) * self.variance(n, n_treated)), np.sqrt(true)
+        return np.sqrt(variance(fitted - self.margin) / n + variance(fitted) / n_treated), np.sqrt(true)
 
     def power(self, n: Array, n_treated: Array) -> Array:
         reckoned, true = self.errors(n, n_treated)
-        return STANDARD.cdf((abs(self.effect) - self.standard.score * reckoned) / true)
+        return STANDARD.cdf((abs(self.gap) - self.standard.score * reckoned) / true)
 
     def size(self, power: float) -> Array:
         reckoned, true = self.errors(floats(1), floats(self.layout.ratio))
-        return floats((np.maximum(self.standard.score * reckoned + STANDARD.ppf(power) * true, 0) / self.effect) ** 2)
+        return floats((np.maximum(self.standard.score * reckoned + STANDARD.ppf(power) * true, 0) / self.gap) ** 2)
 
 
 class ExactTest(CountTest):
@@ -144,7 +177,7 @@ class PowerPlan(Result):
     Attributes:
         n: The units to recruit in the control arm, or in the only group.
         n_treated: Those in the treated arm; None for one arm.
-        n_total: Their sum.
+        n_total: Their sum. For a hazard ratio it is the events to wait for, however they fall between the arms.
         power: The power that is reached by those who complete the study.
     """
 
@@ -159,21 +192,27 @@ class PowerPlan(Result):
     def report(self) -> Report:
         test, layout = self.test, self.test.layout
         null = test.baseline if isinstance(test, CountTest) and not layout.two_arms else 0
-        side, level = "above" if test.effect > 0 else "below", words.stated_percent(test.standard.doubt * self.sides)
-        claim, truth = f"{side} {words.stated(null)}", words.stated(null + test.effect)
+        side, level = "above" if test.gap > 0 else "below", words.stated_percent(test.standard.doubt * self.sides)
+        claim, truth = f"{side} {words.stated(null + test.margin)}", words.stated(null + test.effect)
         if isinstance(test, ZTest) and not layout.two_arms:
             claim, truth = f"{side} the value tested", f"{words.stated(abs(test.effect))} {side} it"
+        advice, subject = layout.advice(self.plan, self.n, self.n_treated), layout.subject(self.plan)
+        if isinstance(test, LogRankTest):
+            advice = f"Run the study until {words.counted(self.n_total, 'event')} in both arms together."
+            subject = "the hazard ratio (treated over control)"
         answer = [
-            layout.advice(self.plan, self.n, self.n_treated),
-            f"The study then has a chance of {words.percent(self.power)} of showing that "
-            f"{layout.subject(self.plan)} is {claim}, if it is really {truth}.",
+            advice,
+            f"The study then has a chance of {words.percent(self.power)} of showing that {subject} is {claim}, "
+            f"if it is really {truth}.",
         ]
         saw_tooth = ["Power does not rise steadily for counts: a slightly larger study may have less."]
         facts = {"Test": f"{'one' if self.sides == 1 else 'two'}-sided {test.name} at the {level} level"}
         return Report(answer, notes=saw_tooth * isinstance(test, ExactTest), facts=facts | {"Model": self._model()})
 
     def _model(self) -> str:
-        test, family = self.test, type(self.plan.model).__name__
+        test, family = self.test, self.plan.kind.name
+        if isinstance(test, LogRankTest):
+            return f"Proportional hazards, with {words.stated(test.layout.ratio)} treated for each control"
         if isinstance(test, ZTest):
             sd = "an sd guessed to be" if isinstance(test, TTest) else "known sd"
             return f"{family} with {sd} {words.stated(test.sd)}"
@@ -182,12 +221,18 @@ class PowerPlan(Result):
 
     @ignore_float_errors
     def chart(self) -> Chart:
+        if isinstance(self.test, LogRankTest):
+            events, layout = np.linspace(1, 2 * self.n_total + 2, 201), self.test.layout
+            line = Line(events, self.test.power(events / layout.recruits, events * layout.ratio / layout.recruits))
+            mark = Mark(f"{self.n_total:,} give {words.percent(self.power)}", x=self.n_total, y=self.power)
+            title = f"The power at a true hazard ratio of {words.stated(self.test.effect)}"
+            return Plane(title, "events in both arms", "power", [line, mark], y_scale="percent")
         layout, sizes = self.test.layout, np.unique(np.round(np.linspace(0, 2 * self.n + 2, 201)))
         arms = [layout.completers(size, whole=True) for size in (sizes, rounded_up(sizes * layout.ratio))]
         enough = np.minimum(*arms) >= self.test.fewest
         curve = Line(sizes[enough], self.test.power(*(arm[enough] for arm in arms)))
         layers = curve, Mark(f"{self.n:,} give {words.percent(self.power)}", x=self.n, y=self.power)
-        title = f"The chance of detecting an effect of {words.stated(self.test.effect)}"
+        title = f"The power at a true effect of {words.stated(self.test.effect)}"
         return Plane(title, layout.size_label(self.plan), "power", layers, y_scale="percent")
 
 
@@ -197,6 +242,7 @@ def sample_size_for_test(
     *,
     arms: int,
     effect: float,
+    margin: float | None = None,
     baseline: float | None = None,
     sd: float | None = None,
     alpha: float = 0.05,
@@ -208,9 +254,12 @@ def sample_size_for_test(
     """Find the least size at which a test has `power`, if the truth is `effect` away from the null.
 
     Args:
-        model: An unfitted `Normal`, `Binomial` or `Poisson`. Its prior plays no part.
+        model: An unfitted `Normal`, `Binomial`, `Poisson` or, for two arms, `Exponential`. Its prior plays no part.
         arms: 1, or 2 for a treated arm and a control.
-        effect: The truth less the null value; with two arms, treated less control.
+        effect: The truth less the null value; with two arms, treated less control. For `Exponential`, the hazard
+            ratio, and the size is then in events, by Schoenfeld's formula.
+        margin: With two arms, the null value of `effect`, as for non-inferiority. The test looks from it towards
+            `effect`, which may then be 0.
         baseline: For counts, the control rate, or with one arm the null rate.
         sd: For `Normal()`, a guess at the sd, for a t test. `Normal(sd=)` has a z test.
         alpha: The level of the test.
@@ -219,36 +268,71 @@ def sample_size_for_test(
         ratio: The treated size over the control size.
         dropout: The share of recruits expected to give no data.
 
+    Returns:
+        A `PowerPlan`, with the size of each arm and the power that is reached.
+
+    Raises:
+        InputError: If `effect` is the null value, or an argument does not belong to the model.
+
     Examples:
         >>> plan = pre.sample_size_for_test(pre.Normal(), arms=2, effect=0.5, sd=1, sides=2)
         >>> plan.n, plan.n_total, round(plan.power, 4)
         (64, 128, 0.8015)
     """
-    plan, layout = Planned.of(model, "sample_size_for_test"), Layout.of(arms, ratio, dropout)
+    is_timed = kind_of_model(model) is Kind.Exponential
+    plan, layout = (
+        Planned(model) if is_timed else Planned.of(model, "sample_size_for_test"),
+        Layout.of(arms, ratio, dropout),
+    )
     level, wanted = checks.probability.one("alpha", alpha), checks.probability.one("power", power)
     if wanted <= level:
         raise InputError(f"power must be more than alpha, but they are {wanted:g} and {level:g}. A usual power is 0.8.")
     tails = int(SIDES.one("sides", sides))
-    test = _test(plan, layout, Standard.of(None, level / tails), EFFECT.one("effect", effect), baseline, sd)
+    test = _test(plan, layout, Standard.of(None, level / tails), *_effect(plan, layout, effect, margin), baseline, sd)
     size = test.size(wanted)
+    if is_timed:
+        events = np.maximum(rounded_up(size * layout.recruits), 2)
+        share = events / layout.recruits
+        control, reached = np.clip(np.round(share), 1, events - 1), float(test.power(share, events - share))
+        return PowerPlan(**layout.figures(control, events - control), power=reached, test=test, sides=tails, plan=plan)
     completing = [np.maximum(rounded_up(size * share), test.fewest) for share in (1, layout.ratio)]
     sizes = layout.figures(*(rounded_up(arm / (1 - layout.dropout)) for arm in completing))
     return PowerPlan(**sizes, power=min(float(test.power(*completing)), 1.0), test=test, sides=tails, plan=plan)
 
 
-def _test(plan: Planned, layout: Layout, standard: Standard, effect: float, baseline: object, sd: object) -> Test:
+def _effect(plan: Planned, layout: Layout, effect: object, margin: object) -> tuple[float, float]:
+    """The true value and the null value."""
+    rule, none = (checks.positive, 1.0) if plan.kind is Kind.Exponential else (checks.finite, 0.0)
+    if margin is not None and not layout.two_arms:
+        raise InputError("margin is the null value of treated less control, so it needs arms=2.")
+    truth, null = rule.one("effect", effect), none if margin is None else rule.one("margin", margin)
+    if truth == null:
+        raise InputError(f"effect must differ from the null value, {null:g}. For non-inferiority, give a margin.")
+    return truth, null
+
+
+def _test(
+    plan: Planned, layout: Layout, standard: Standard, effect: float, margin: float, baseline: object, sd: object
+) -> Test:
+    if plan.kind is Kind.Exponential:
+        if not layout.two_arms:
+            raise InputError("For Exponential, effect is the hazard ratio of two arms, so it needs arms=2.")
+        unused = {"baseline": baseline, "sd": sd, "dropout": layout.dropout or None}
+        refuse_unused(unused, "on the number of events that a hazard ratio needs")
+        return LogRankTest(layout, standard, effect, margin, 1.0)
     if plan.is_normal:
         if baseline is not None:
             raise InputError("baseline is for Binomial and Poisson. For Normal only the effect and the sd matter.")
-        if (sd is None) == (getattr(plan.model, "sd", None) is None):
+        if (sd is None) == (getattr(plan.model.alternatives[0], "sd", None) is None):
             raise InputError("Give one sd: Normal(sd=...) if it is known (a z test), or sd=... as a guess (a t test).")
         if sd is None:
-            return ZTest(layout, standard, effect, plan.known_sd("sample_size_for_test"))
-        return TTest(layout, standard, effect, checks.positive.one("sd", sd))
+            return ZTest(layout, standard, effect, margin, plan.known_sd("sample_size_for_test"))
+        return TTest(layout, standard, effect, margin, checks.positive.one("sd", sd))
     if sd is not None:
         raise InputError("sd is for Normal. The spread of counts follows from baseline.")
     if baseline is None:
         raise InputError("Counts need a baseline: the control rate, or with one arm the rate under the null.")
     rate = plan.inner_value.one("baseline", baseline)
     plan.inner_value.one("baseline + effect", rate + effect)
-    return (PooledTest if layout.two_arms else ExactTest)(layout, standard, effect, Planned(type(plan.model)()), rate)
+    plan.inner_value.one("baseline + margin", rate + margin)
+    return (PooledTest if layout.two_arms else ExactTest)(layout, standard, effect, margin, plan.under(None), rate)

@@ -46,14 +46,21 @@ class Arm(ABC):
         law: Law = self.posterior.total(self.future)
         return law
 
+    def _scores(self, more: Real) -> list[Array]:
+        parts = self.parts
+        shares = self.posterior.weights if isinstance(self.posterior, MixedPopulation) else (1,)
+        return [np.log(share) + part.log_evidence(more, parts[0]) for share, part in zip(shares, parts, strict=True)]
+
+    def log_marginal(self, more: Real) -> Array:
+        """`log_evidence`, under the whole prior."""
+        return floats(reduce(np.logaddexp, self._scores(more)))
+
     def weights(self, more: Real) -> tuple[Array, ...]:
         """The final probability of each part. `more` need not be whole."""
         if not isinstance(self.posterior, MixedPopulation):
             return (floats(1),)
-        parts = self.parts
-        each = zip(self.posterior.weights, parts, strict=True)
-        scores = [np.log(weight) + part.log_evidence(more, parts[0]) for weight, part in each]
-        total = reduce(np.logaddexp, scores)
+        scores = self._scores(more)
+        total = floats(reduce(np.logaddexp, scores))
         return tuple(floats(np.exp(score - total)) for score in scores)
 
     def after(self, more: Real) -> Any:

@@ -56,12 +56,13 @@ class Counts(Arm):
         return self.posterior
 
     def log_evidence(self, more: Real, first: Self) -> Array:
+        """The chance of any one sequence that has this total."""
         rate, events, size = self.posterior.rate, floats(more), self.future
         if isinstance(rate, Beta):
             return log_rising(rate.a, events) + log_rising(rate.b, size - events) - log_rising(rate.a + rate.b, size)
         if isinstance(rate, Gamma):
-            spread = rate.alpha * np.log1p(size / rate.rate) + events * np.log(rate.rate + size)
-            return floats(log_rising(rate.alpha, events) - spread)
+            dilution = np.where(rate.rate > 0, rate.alpha * np.log1p(size / rate.rate), 0)  # a constant, if improper
+            return floats(log_rising(rate.alpha, events) - dilution - events * np.log(rate.rate + size))
         rest = special.xlog1py(size - events, -rate.value) if self.is_binomial else -size * rate.value
         return floats(special.xlogy(events, rate.value) + rest)
 

@@ -1,196 +1,31 @@
 """The chance, given the data so far, that a study will be able to make its claim."""
 
-import math
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from predecide.analyses.arguments import refuse_unused
-from predecide.analyses.comparison.contrasts import Contrast
+from predecide.analyses.comparison.contrasts import Contrast, difference, ratio
 from predecide.analyses.simulation import seed_from
-from predecide.analyses.stated import Stated
-from predecide.analyses.trials.claim import Claim, Standard, direction
-from predecide.analyses.trials.study import CountStudy, ExponentialStudy, FitStudy, PoissonStudy, Study, kind_of
+from predecide.analyses.trials.claim import Claim, Standard, directions
+from predecide.analyses.trials.conjugate import STUDIES, CountStudy, kind_of_arms
+from predecide.analyses.trials.families import Kind, in_one_family
+from predecide.analyses.trials.prospects import Interim
+from predecide.analyses.trials.refitting import RefittedStudy, can_refit
+from predecide.analyses.trials.schedule import checked_names
+from predecide.analyses.trials.stopping import Stops
+from predecide.analyses.trials.study import FitStudy, Study, arms_in
 from predecide.analyses.trials.vector_study import vector_study
 from predecide.core import checks
-from predecide.core.arrays import Array, Pair, floats, ignore_float_errors, leading, unwrapped
+from predecide.core.arrays import Array, Pair, floats, ignore_float_errors, shape_of, unwrapped
 from predecide.core.errors import InputError, listed
 from predecide.core.groups import in_order_of
-from predecide.core.ranges import Figure, Range, ends
+from predecide.core.ranges import Figure, ends
 from predecide.models.fit import Fit
 from predecide.numerics.box import as_figure
-from predecide.present import words
-from predecide.present.charts import Chart, Line, Mark, Plane, Ranked
-from predecide.present.export import NOT_EXPORTED
-from predecide.present.report import Cells, Report, Table
-from predecide.present.result import Result
-
-CHART_SHARES = np.array([0, 0.05, 0.125, 0.25, 0.5, 0.75, 1, 1.25, 1.5, 2, 2.5, 3])  # of the planned size
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class Interim(Result):
-    """The outlook of a study that is under way.
-
-    Attributes:
-        probability_of_success: The chance that the final analysis will make the claim.
-        probability_now: The probability today that the claim is true.
-        critical: For one arm of counts, the least (or for "below" the greatest) final total that succeeds. For one
-            normal mean with a known sd, the final sample mean that just succeeds. None, or nan in an array, if there
-            is no such figure.
-        std_error: Of `probability_of_success`: 0 unless it was simulated.
-        claim: What the study is to show, in words.
-    """
-
-    probability_of_success: Figure
-    probability_now: Figure
-    critical: Figure | None
-    std_error: float | Array
-    future: float | Array
-    future_control: float | Array | None
-    claim: str
-    study: Study = field(metadata=NOT_EXPORTED)
-    standard: Standard = field(metadata=NOT_EXPORTED)
-
-    @property
-    def _shape(self) -> tuple[int, ...]:
-        return np.shape(ends(self.probability_of_success)[0])
-
-    @property
-    def _has_many_sizes(self) -> bool:
-        return any(isinstance(size, np.ndarray) for size in (self.future, self.future_control))
-
-    @property
-    def _is_simulated(self) -> bool:
-        return bool(np.any(np.greater(self.std_error, 0)))
-
-    def _chance_text(self, chance: Figure) -> str:
-        """A simulation cannot vouch for the last digits of a near certainty."""
-        return words.percent(chance, places=2) if self._is_simulated else words.percent(chance)
-
-    def report(self) -> Report:
-        test = f" ({self.study.analysis()})" * self.standard.tested
-        aim = f"Success is showing, {self.standard.in_words()}{test}, that {self.claim}."
-        notes = self.study.conditions()
-        if self._is_simulated:
-            error = words.number(100 * np.nanmax(self.std_error))
-            notes.append(f"The chance is simulated, with a standard error of {error} percentage points.")
-        # A fit's classical bound has a side and a level of its own, which could be mistaken for the claim's.
-        basis = Stated([self.basis], lines={name: fact for name, fact in self.basis.facts().items() if name != "Bound"})
-        if self._shape:
-            heading = f"The chance that the study succeeds, with {self._ahead()}."
-            return Report([heading, aim], [self._table()], notes, basis=basis)
-        now = f"On the data so far, that claim has a probability of {words.percent(self.probability_now)}."
-        return Report([self._verdict(), aim, *self._needed(), now], notes=notes, basis=basis)
-
-    def _verdict(self) -> str:
-        if self.future == 0 and not self.future_control and ends(self.probability_of_success) in ((0, 0), (1, 1)):
-            return (
-                f"If it stopped now, the study would {'succeed' if ends(self.probability_of_success)[0] else 'fail'}."
-            )
-        depending = ", depending on the prior" * isinstance(self.probability_of_success, Range)
-        chance = "0%" if self._is_hopeless else self._chance_text(self.probability_of_success)
-        return f"With {self._ahead()}, the chance that the study succeeds is {chance}{depending}."
-
-    def _ahead(self) -> str:
-        one, many = self.study.units()
-        if self._has_many_sizes:
-            return f"the further {many} shown"
-        if math.isinf(self.future):
-            return f"no end of further {many}"
-        treated = words.counted(self.future, f"more {one}", f"more {many}")
-        if self.future_control is None:
-            return treated
-        if self.future_control == self.future:
-            return f"{treated} in each arm"
-        return f"{treated} in the treated arm and {words.stated(self.future_control)} in the control"
-
-    @property
-    def _has_one_target(self) -> bool:
-        """Whether success comes down to one final total or mean."""
-        study = self.study
-        is_simple = isinstance(study, FitStudy) and not study.has_two_arms and study.claim.quantity != "next"
-        return is_simple and not math.isinf(self.future)
-
-    @property
-    def _is_hopeless(self) -> bool:
-        return self._has_one_target and self.critical is None and isinstance(self.study, CountStudy)
-
-    def _needed(self) -> list[str]:
-        study = self.study
-        if self._is_hopeless:
-            return ["No result of a study of this size could show it."]
-        if not self._has_one_target or self.critical is None or not isinstance(study, FitStudy):
-            return []
-        limit = "at least" if study.claim.upward else "at most"
-        if not isinstance(study, CountStudy):
-            return [f"That takes a final mean, of all the values, of {limit} {self._critical_text(self.critical)}."]
-        noun, summary = "events" if isinstance(study, PoissonStudy) else "successes", study.fit._summary
-        size = words.counted(summary.exposure + self.future, *study.units())
-        attainable = [end for end in ends(self.critical) if not np.isnan(end)]
-        needed = f"That takes {limit} {words.number(Range(attainable[0], attainable[-1]))} {noun} in {size} in all"
-        caveat = " under the most favourable prior, and under some no result will do" * (len(attainable) == 1)
-        return [f"{needed}{caveat}; the count so far is {words.stated(summary.events)}.", *self._settled(study)]
-
-    def _settled(self, study: CountStudy) -> list[str]:
-        """Whether the outcome no longer depends on what is to come."""
-        if not isinstance(self.critical, int) or not self.future:
-            return []
-        least = float(study.fit._summary.events)
-        most = math.inf if isinstance(study, PoissonStudy) else least + self.future
-        outcomes = {study.claim.sign * (total - self.critical) >= 0 for total in (least, most)}
-        return [f"Whatever comes, it will {'succeed' if True in outcomes else 'fail'}."] * (len(outcomes) == 1)
-
-    def _critical_text(self, critical: Figure) -> str:
-        assert isinstance(self.study, FitStudy)
-        return words.number(critical, float(np.nanmin(self.study.distribution.width())))
-
-    def _table(self) -> Table:
-        sizes = {"future": self.future, "future control": self.future_control}
-        columns = {
-            name: Cells(np.broadcast_to(size, self._shape))
-            for name, size in sizes.items()
-            if size is not None and self._has_many_sizes
-        }
-        columns["chance of success"] = Cells(self.probability_of_success, self._chance_text)
-        columns["probability now"] = Cells(self.probability_now, words.percent)
-        if self.critical is not None and isinstance(self.study, FitStudy):
-            kind, limit = "total" if isinstance(self.study, CountStudy) else "mean", self.study.claim.upward
-            heading = f"{'least' if limit else 'greatest'} final {kind} that succeeds"
-            columns[heading] = Cells(self.critical, self._critical_text)
-        return Table(columns, self.basis.grouping)
-
-    @ignore_float_errors
-    def chart(self) -> Chart:
-        title, chance = f"Showing that {self.claim}", "chance that the study succeeds"
-        if groups := self.basis.grouping:
-            low, high = (floats(end).reshape(-1, len(groups))[-1] for end in ends(self.probability_of_success))
-            value = Range(low, high) if self.study.is_ranged else low
-            return Ranked(title, chance, groups.keys, value, x_scale="percent")
-        sizes, chances, marks = self._curve()
-        now = Mark(f"probability of the claim today: {words.percent(self.probability_now)}", y=self.probability_now)
-        x_label = f"further {self.study.units()[1]}" + " in the treated arm" * (self.future_control is not None)
-        return Plane(title, x_label, chance, [Line(sizes, chances), *marks, now], y_scale="percent")
-
-    def _curve(self) -> tuple[Array, Figure, list[Mark]]:
-        """The chance against the size still to come: at the sizes asked about, or else around the planned one."""
-        if self._shape:
-            sizes = np.broadcast_to(self.future, self._shape).ravel()
-            low, high = (np.ravel(end)[sizes.argsort()] for end in ends(self.probability_of_success))
-            return np.sort(sizes), Range(low, high) if self.study.is_ranged else low, []
-        planned = [floats(size) for size in (self.future, self.future_control) if size is not None]
-        marks = [Mark(f"planned: {words.percent(self.probability_of_success)}", x=self.future)]
-        if not 0 < self.future < math.inf:
-            planned, marks = [floats(getattr(self.basis, "n", 1) or 1)] * len(planned), []
-        whole = self.study.size_rule() is checks.count
-        sizes_by_arm = tuple((np.round if whole else floats)(leading(CHART_SHARES, ()) * size) for size in planned)
-        return (
-            sizes_by_arm[0],
-            as_figure(self.study.outlook(sizes_by_arm)[0], True, is_range=self.study.is_ranged),
-            marks,
-        )
 
 
 @ignore_float_errors
@@ -204,7 +39,10 @@ def interim(
     below: Any = None,
     probability: float | None = None,
     alpha: float | None = None,
-    at_risk: ArrayLike = 0,
+    futility: float | None = None,
+    efficacy: float | None = None,
+    names: Sequence[str] | None = None,
+    at_risk: Any = 0,
     follow_up: float | None = None,
     target: Any = None,
     cov: ArrayLike | None = None,
@@ -212,22 +50,34 @@ def interim(
 ) -> Interim:
     """Find the chance that a study will be able to make its claim, once the rest of the data are in.
 
+    This is the predictive probability of success (Geisser, chapter 10). The conjugate families have exact methods.
+    Any other is simulated and refitted, and the result gives the standard error.
+
     Args:
-        fit: A `Binomial`, `Poisson`, `Exponential`, `Normal` or `MultivariateNormal` fit to the data so far, or
-            `difference(treated, control)`.
+        fit: A fit to the data so far, or `difference(treated, control)` or `ratio(treated, control)`.
         future: The observations to come (for `Poisson`, the exposure): a number, an array or `inf`.
         future_control: Those of the control arm, if they are not as many.
         quantity: What the claim is about: a parameter; "next", one more observation after the study; or "distance".
             By default the mean of `Normal` and the rate of `Binomial` and `Poisson`.
         above: The claim is that the quantity is above this. For a multivariate "mean", a mark for each measurement.
-        below: Or that it is below this.
+        below: Or that it is below this. With both, the claim is the interval between them; for a multivariate
+            "mean", each side names its own measurements.
         probability: The posterior probability that the claim must reach.
         alpha: Or the level of a one-sided test, which sees the data alone. The prior still shapes the prediction.
-        at_risk: For `Exponential`, how many of the censored units are still running.
+        futility: With a stopping rule, the chance of success under which it gives up.
+        efficacy: And that over which it declares success.
+        names: What to call the arms, the treated first.
+        at_risk: For `Exponential`, how many of the censored units are still running; for two arms, a pair.
         follow_up: For `Exponential`, the longest that each unit will be watched from now.
         target: The point from which "distance", the Mahalanobis distance of the mean, is measured.
         cov: The covariance of the measurements, if it is known.
-        rng: A seed or a generator, for the few cases that are simulated.
+        rng: A seed or a generator, for the cases that are simulated.
+
+    Returns:
+        An `Interim`. Its report has a row for each arm, and shows the study's place against its boundary.
+
+    Raises:
+        InputError: If the fit has no such quantity or test, or the study is too large to sum or simulate.
 
     Examples:
         >>> fit = pre.Binomial(pre.Prior.beta(0.6, 0.4)).from_summary(successes=16, trials=23)
@@ -235,28 +85,32 @@ def interim(
         >>> round(outlook.probability_of_success, 4), outlook.critical
         (0.5656, 28)
     """
-    claimed, standard = direction(above, below), Standard.of(probability, alpha)
-    seed = seed_from(rng)
-    running = checks.count("at_risk", in_order_of(getattr(fit, "grouping", None), "at_risk", at_risk))
-    lifetime_options = {"at_risk": running if running.any() else None, "follow_up": follow_up}
+    limits, standard, seed = directions(above, below), Standard.of(probability, alpha), seed_from(rng)
+    stops = None if futility is None and efficacy is None else Stops.of(futility, efficacy)
     if quantity is not None:
         checks.instance("quantity", quantity, str, 'a name, such as "mean"')
     study: Study
-    if getattr(fit, "model_name", None) == "MultivariateNormal" and hasattr(fit, "sample_cov"):
-        refuse_unused(lifetime_options, "except for one arm of Exponential")
-        study = vector_study(fit, quantity, claimed, standard, target=target, cov=cov, seed=seed)
+    if hasattr(fit, "sample_cov"):
+        running = at_risk if checks.count("at_risk", at_risk).any() else None
+        refuse_unused({"at_risk": running, "follow_up": follow_up, "names": names}, "for MultivariateNormal")
+        study = vector_study(fit, quantity, limits, standard, target=target, cov=cov, seed=seed)
     else:
-        kind = kind_of(fit)
+        checks.instance("fit", fit, Fit, "a fit, such as pre.Binomial().fit(values), or pre.difference of two")
         refuse_unused({"target": target, "cov": cov}, "except for MultivariateNormal")
-        if kind is not ExponentialStudy or isinstance(fit, Contrast):
-            refuse_unused(lifetime_options, "except for one arm of Exponential")
-        claim = _claim(kind, fit, quantity, claimed, standard)
-        is_lifetimes = kind is ExponentialStudy
-        study = _lifetime_study(fit, claim, seed, running, follow_up) if is_lifetimes else kind(fit, claim, seed)
+        fit = _with_one_family(fit, quantity)
+        kind = _study_kind(fit, tested=standard.tested, is_limited=follow_up is not None)
+        labels = getattr(fit, "labels", None)
+        names = checked_names(labels if names is None and labels != ("first", "second") else names, len(arms_in(fit)))
+        study = _with_lifetimes(
+            kind(fit, _claim(kind, fit, quantity, limits, standard), seed, names), at_risk, follow_up
+        )
     sizes = _sizes(study, future, future_control)
     chance, error, critical = study.outlook(sizes)
+    success = as_figure(chance, fit.usable, is_range=study.is_ranged)
     return Interim(
-        probability_of_success=as_figure(chance, fit.usable, is_range=study.is_ranged),
+        probability_of_success=success,
+        action=stops.actions(*map(floats, ends(success))) if stops else None,
+        stops=stops,
         probability_now=study.now(),
         critical=_critical(study, critical, sizes),
         std_error=unwrapped(np.where(fit.usable, error[1] + 0 * chance[1], np.nan)),
@@ -269,35 +123,76 @@ def interim(
     )
 
 
+def _with_one_family(fit: Fit, quantity: str | None) -> Fit:
+    if not isinstance(fit, Contrast):
+        return in_one_family(fit, quantity)
+    first, second = (in_one_family(arm, quantity) for arm in fit.arms)
+    if first is fit.arms[0] and second is fit.arms[1]:
+        return fit
+    contrast = (ratio if fit.is_ratio else difference)(first, second)
+    contrast.labels = fit.labels
+    return contrast
+
+
+def _study_kind(fit: Fit, *, tested: bool, is_limited: bool) -> type[FitStudy]:
+    exact = STUDIES.get(kind_of_arms(fit))
+    if exact is not None and exact.serves(fit, tested=tested) and not (is_limited and isinstance(fit, Contrast)):
+        return exact
+    if not can_refit(fit):
+        raise InputError(
+            "interim takes the fit of one parametric family, such as Binomial, Normal or Weibull, to one sample or "
+            "to separate groups; pre.difference or pre.ratio of two; or a fit of MultivariateNormal."
+        )
+    return RefittedStudy
+
+
 def _claim(
-    kind: type[FitStudy], fit: Fit, quantity: str | None, claimed: tuple[str, object], standard: Standard
+    kind: type[FitStudy], fit: Fit, quantity: str | None, limits: Mapping[str, object], standard: Standard
 ) -> Claim:
-    side, value = claimed
-    offered, name = kind.claimable(fit, side, tested=standard.tested), quantity or kind.default_quantity
+    offered = {side: kind.claimable(fit, side, tested=standard.tested) for side in limits}
+    name, choices = quantity or kind.default_quantity(fit), next(iter(offered.values()))
     if name is None:
-        choices = listed(map(repr, offered))
-        raise InputError(f"Exponential needs a quantity, one of {choices}: a high rate is a low mean.")
-    checks.one_of(f"For this {fit.model_name} fit, quantity", name, offered)
+        raise InputError(f"{fit.model_name} needs a quantity, one of {listed(map(repr, choices))}.")
+    checks.one_of(f"For this {fit.model_name} fit, quantity", name, choices)
     if name == "next" and standard.tested:
         raise InputError('No test (alpha) is offered for quantity="next". Judge the claim by probability=.')
-    return Claim(name, offered[name].one(side, value), side == "above", standard)
+    value, *upper = (offered[side][name].one(side, value) for side, value in limits.items())
+    if upper and not value < upper[0]:
+        raise InputError(f"For an interval, above must be less than below, but they are {value:g} and {upper[0]:g}.")
+    of_ratio = isinstance(fit, Contrast) and fit.is_ratio
+    return Claim(name, value, "above" in limits, standard, upper[0] if upper else None, of_ratio)
 
 
-def _lifetime_study(fit: Fit, claim: Claim, seed: int, at_risk: Array, follow_up: float | None) -> ExponentialStudy:
-    checks.fitting("at_risk", at_risk, fit.shape)
-    if fit.sample.batches and np.any(at_risk > fit._summary.n - fit._summary.events):
-        raise InputError("at_risk is more than the number of censored units in the fit. Count new units in future.")
-    if follow_up is not None and claim.standard.tested:
+def _with_lifetimes(study: FitStudy, at_risk: Any, follow_up: float | None) -> FitStudy:
+    fit, arms = study.fit, arms_in(study.fit)
+    is_pair = len(arms) == 2 and isinstance(at_risk, tuple | list)
+    if is_pair and len(at_risk) != 2:
+        raise InputError("With two arms, at_risk is a pair: (treated, control).")
+    running = tuple(
+        checks.fitting("at_risk", checks.count("at_risk", in_order_of(fit.grouping, "at_risk", each)), fit.shape)
+        for each in (at_risk if is_pair else [at_risk] * len(arms))
+    )
+    if any(map(np.any, running)) and kind_of_arms(fit) is not Kind.Exponential:
+        refuse_unused({"at_risk": at_risk}, "except for Exponential, whose units have no memory")
+    for arm, count in zip(arms, running, strict=True):
+        if count.any() and arm.sample.batches and np.any(count > arm._summary.n - arm._summary.events):
+            raise InputError("at_risk is more than the number of censored units in the fit. Count new units in future.")
+    if follow_up is None:
+        return replace(study, at_risk=running)
+    if kind_of_arms(fit) is not Kind.Exponential and not (
+        isinstance(study, RefittedStudy) and "censored" in arms[0].model.roles
+    ):
+        refuse_unused({"follow_up": follow_up}, "except for lifetimes, such as Exponential or Weibull")
+    if study.claim.standard.tested:
         raise InputError("With follow_up no exact test (alpha) exists. Judge the claim by probability=.")
-    limit = None if follow_up is None else checks.positive.one("follow_up", follow_up)
-    return ExponentialStudy(fit, claim, seed, at_risk, limit)
+    return replace(study, at_risk=running, follow_up=checks.positive.one("follow_up", follow_up))
 
 
 def _sizes(study: Study, future: ArrayLike, future_control: ArrayLike | None) -> tuple[Array, ...]:
     finite, shape = study.size_rule(), study.fit.shape if isinstance(study, FitStudy) else ()
     groups = study.fit.grouping if isinstance(study, FitStudy) else None
-    if isinstance(study, ExponentialStudy):
-        shape = np.broadcast_shapes(shape, study.at_risk.shape)
+    if isinstance(study, FitStudy):
+        shape = np.broadcast_shapes(shape, shape_of(*study.at_risk))
     rule = checks.Rule(f"{finite.demand}, or else inf", lambda x: finite.holds(x) | (x == np.inf))
     treated = checks.fitting("future", rule("future", in_order_of(groups, "future", future)), shape)
     if not treated.size:

@@ -4,15 +4,15 @@ With k failures in all, the final analysis turns at one total time. A unit that 
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 from numpy.polynomial import legendre
 from scipy import special
 
-from predecide.analyses.trials.claim import Claim
-from predecide.analyses.trials.gauss import NODES, gauss_rule
+from predecide.analyses.trials.claim import Claim, narrowed_real
+from predecide.analyses.trials.families import LifePopulation
 from predecide.analyses.trials.outlook import STUDIES, Outlook, one_by_one, share_of
 from predecide.core.arrays import Array, Pair, Real, floats
 from predecide.data.summaries.summary import Events
@@ -20,9 +20,10 @@ from predecide.distributions.contrasts.kinds import ratio_of
 from predecide.distributions.families.continuous import BetaPrime, Gamma
 from predecide.distributions.families.discrete import Binomial
 from predecide.distributions.law import Law
-from predecide.models.families.exponential import ExponentialPopulation
-from predecide.numerics.special import log_rising
+from predecide.numerics.legendre import gauss_rule
+from predecide.numerics.special import log_rising, mass_between
 
+NODES = 16  # of the Gauss rule in each panel
 MOST_EXACT_WORK = 4 * 10**6  # units squared times panels; past this a follow-up limit is simulated
 NEVER_BINDS = 1e-12
 
@@ -31,7 +32,7 @@ NEVER_BINDS = 1e-12
 class Lifetimes:
     """An arm as it stands, and the units that are yet to fail."""
 
-    posterior: ExponentialPopulation
+    posterior: LifePopulation
     summary: Events
     future: Array
 
@@ -68,19 +69,62 @@ def turning_time(failures: Real, claim: Claim) -> Array:
     return standard.quantile(Gamma(np.where(failures > 0, failures, np.nan), floats(rate)), upper=long)
 
 
+def turning_times(arm: Lifetimes, failures: Array, claim: Claim) -> list[Array]:
+    """The one total time at which the final analysis turns, or the two between which it shows an interval."""
+    if not claim.is_interval:
+        return [turning_time(failures, claim)]
+
+    def doubt(time: Array) -> Array:
+        final = replace(arm.posterior, rate=Gamma(failures, time))
+        return claim.chances(final.predictive() if claim.quantity == "next" else final.parameter(claim.quantity))[1]
+
+    longer, shorter = (
+        turning_time(failures, side) for side in sorted(claim.sides, key=claims_long_lives, reverse=True)
+    )
+    return list(narrowed_real(doubt, claim.standard, longer, shorter))
+
+
+def _won(claim: Claim, tails: list[Pair]) -> Array:
+    """From the chances of less and of more time than each turn."""
+    return mass_between(*tails) if claim.is_interval else tails[0][claims_long_lives(claim)]
+
+
 def one_arm(arm: Lifetimes, claim: Claim) -> Outlook:
     failures, time = arm.judged(claim)
-    chance = arm.tails_ahead(turning_time(failures + arm.future, claim) - time)[claims_long_lives(claim)]
+    chance = _won(claim, [arm.tails_ahead(turn - time) for turn in turning_times(arm, failures + arm.future, claim)])
     return Outlook(np.where(failures + arm.future == 0, 0, chance))
 
 
 def two_arms(treated: Lifetimes, control: Lifetimes, claim: Claim) -> Outlook:
-    longer, shorter = (treated, control) if claims_long_lives(claim) else (control, treated)
-    (long_failures, long_time), (short_failures, short_time) = longer.judged(claim), shorter.judged(claim)
-    failures = (
-        np.where(count > 0, count, np.nan) for count in (long_failures + longer.future, short_failures + shorter.future)
-    )
-    ratio = claim.standard.quantile(ratio_of(*(Gamma(count, floats(1)) for count in failures)))
+    """The final ratio of the rates is a ratio of two gamma variables, over that of the total times."""
+    counts = [arm.judged(claim)[0] + arm.future for arm in (treated, control)]
+    first, second = (np.where(count > 0, count, np.nan) for count in counts)
+    gammas = ratio_of(Gamma(first, floats(1)), Gamma(second, floats(1)))
+
+    def turn(side: Claim) -> Array:
+        """In the treated arm's time over the control's."""
+        times = side.value ** (1 if side.quantity == "mean" else -1) if side.of_ratio else 1
+        return floats(times * side.standard.quantile(gammas, upper=claims_long_lives(side)))
+
+    def doubt(times: Array) -> Array:
+        rates = Gamma(first, times), Gamma(second, floats(1))
+        return claim.chances(ratio_of(*rates[:: 1 if claim.quantity == "rate" else -1]))[1]
+
+    if claim.is_interval:
+        ends = narrowed_real(
+            doubt, claim.standard, *map(turn, sorted(claim.sides, key=claims_long_lives, reverse=True))
+        )
+        chance = _outlives(treated, control, claim, ends[0]) - _outlives(treated, control, claim, ends[1])
+    elif claims_long_lives(claim):
+        chance = _outlives(treated, control, claim, turn(claim))
+    else:
+        chance = _outlives(control, treated, claim, 1 / turn(claim))
+    return Outlook(np.where(np.isnan(first + second), 0, chance))
+
+
+def _outlives(longer: Lifetimes, shorter: Lifetimes, claim: Claim, ratio: Array) -> Array:
+    """The chance that one arm's final time is at least `ratio` times the other's."""
+    long_time, short_time = longer.judged(claim)[1], shorter.judged(claim)[1]
 
     def needed(short_ahead: Real) -> Array:
         return ratio * (short_time + short_ahead) - long_time
@@ -88,8 +132,7 @@ def two_arms(treated: Lifetimes, control: Lifetimes, claim: Claim) -> Outlook:
     # Up to `sure`, the time that the longer-lived arm already has is enough.
     sure, ahead = long_time / ratio - short_time, shorter.time_ahead()
     beyond = (longer.future > 0) * ahead.expect(lambda time: longer.time_ahead().sf(needed(time)), above=sure)
-    chance = np.where(shorter.future == 0, longer.tails_ahead(needed(0.0))[1], ahead.cdf(sure) + beyond)
-    return Outlook(np.where(np.isnan(ratio), 0, chance))
+    return np.where(shorter.future == 0, longer.tails_ahead(needed(0.0))[1], ahead.cdf(sure) + beyond)
 
 
 def followed_up(arm: Lifetimes, claim: Claim, limit: float, seed: int) -> Outlook:
@@ -103,16 +146,18 @@ def _with_limit(claim: Claim, limit: float, seed: int, arm: Lifetimes) -> Outloo
     """Time is measured in limits here, so that r failures take between 0 and r."""
     units, rate = int(arm.future), Gamma(arm.rate.alpha, arm.rate.rate / limit)
 
-    def turning_sum(r: Array) -> Array:
-        """The sum of r failure times at which the final analysis turns."""
-        return turning_time(rate.alpha + r, claim) / limit - rate.rate - (units - r)
+    def turning_sums(r: Array) -> list[Array]:
+        """The sums of r failure times at which the final analysis turns."""
+        return [turn / limit - rate.rate - (units - r) for turn in turning_times(arm, rate.alpha + r, claim)]
 
     panels = math.ceil(np.maximum(rate.alpha, 1) / (2 * rate.rate))
     if units**2 * panels > MOST_EXACT_WORK or panels > MOST_EXACT_WORK // 100:
         r, total = _simulated_failures(units, rate, np.random.default_rng(seed))
-        return share_of((total >= turning_sum(r)) == claims_long_lives(claim))
-    short, enough = _either_side(turning_sum(floats(np.arange(units + 1))), rate, panels)
-    return Outlook(floats((enough if claims_long_lives(claim) else short) / (short + enough)))
+        counts, inverse = np.unique(r, return_inverse=True)
+        passed = [floats(total >= turn[inverse]) for turn in turning_sums(counts)]
+        return share_of(_won(claim, [(1 - each, each) for each in passed]) > 0)
+    sides = [floats(_either_side(turns, rate, panels)) for turns in turning_sums(floats(np.arange(units + 1)))]
+    return Outlook(floats(_won(claim, [(each[0] / each.sum(), each[1] / each.sum()) for each in sides])))
 
 
 def _either_side(turns: Array, rate: Gamma, panels: int) -> tuple[float, float]:
@@ -120,7 +165,8 @@ def _either_side(turns: Array, rate: Gamma, panels: int) -> tuple[float, float]:
 
     The density of a sum of r uniforms comes from that of r − 1, in logs. Its alternating sum would lose every digit.
     """
-    nodes, weights, antiderivative = gauss_rule()
+    rule = gauss_rule(NODES)
+    nodes, weights, antiderivative = rule.nodes, rule.weights, rule.antiderivative
     units, within_cell = len(turns) - 1, ((np.arange(panels)[:, None] + nodes) / panels).ravel()
     no_failure = math.exp(-rate.alpha * math.log1p(units / rate.rate))
     short, enough = (no_failure, 0.0) if turns[0] > 0 else (0.0, no_failure)

@@ -1,22 +1,25 @@
 """Claims about a normal mean, a difference of two, a variance or the next value."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 
 import numpy as np
-from numpy.polynomial import Chebyshev
+from numpy.polynomial import Chebyshev, chebyshev
+from scipy import special
 
-from predecide.analyses.trials.claim import ROUNDING, Claim, Standard
+from predecide.analyses.trials.claim import ROUNDING, Claim, Standard, narrowed_real
+from predecide.analyses.trials.families import CERTAIN, MeanPopulation
 from predecide.analyses.trials.outlook import STUDIES, Outlook, one_by_one, share_of
 from predecide.core.arrays import Array, Mask, Pair, Real, floats, picked
 from predecide.core.ranged import settled
 from predecide.data.summaries.summary import Moments
 from predecide.distributions.contrasts.kinds import difference_of
 from predecide.distributions.families.continuous import Beta, BetaPrime, Gamma, Normal, StudentT
-from predecide.models.families.normal_population import AS_GOOD_AS_KNOWN, NormalPopulation
-from predecide.numerics.special import mass_between
+from predecide.distributions.law import Law
+from predecide.numerics.special import mass_between, normal_score
 
+FAR = 15.0  # standard errors, past which a tail no longer counts
 SIGNS = (1, -1)  # of the treated arm and the control
 
 
@@ -27,24 +30,26 @@ class Measurements:
     They tell as much about the mean as `gain` values of a single arm would.
     """
 
-    posterior: NormalPopulation
+    posterior: MeanPopulation
     summary: Moments
     future: Array
     gain: Array
 
     @property
     def n(self) -> Array:
-        return floats(np.minimum(self.posterior.n, AS_GOOD_AS_KNOWN))
+        return floats(np.minimum(self.posterior.n, CERTAIN))
 
-    def judged(self, standard: Standard) -> NormalPopulation:
+    def judged(self, standard: Standard) -> MeanPopulation:
         """What the final analysis knows so far. A test sees the data alone."""
         known, summary = self.posterior, self.summary
         if not standard.tested:
-            return NormalPopulation(known.mean, self.n, known.scale, known.df)
+            return replace(known, n=self.n)
         if known.df is None:
-            return NormalPopulation(summary.mean, summary.n, known.scale, None)
+            return replace(known, mean=summary.mean, n=summary.n)
         df = summary.residual_df()
-        return NormalPopulation(summary.mean, summary.n, np.where(df > 0, np.sqrt(summary.scatter / df), 0), df)
+        return replace(
+            known, mean=summary.mean, n=summary.n, scale=np.where(df > 0, np.sqrt(summary.scatter / df), 0), df=df
+        )
 
     def final_mean(self, standard: Standard) -> Normal:
         """The estimate that the final analysis will use, if the sd is known."""
@@ -61,6 +66,13 @@ def known_sd(arms: Sequence[Measurements], claim: Claim) -> Outlook:
         centre, variance = centre + sign * estimate.loc, variance + estimate.scale**2
         final_variance = final_variance + now.scale**2 * (1 / (now.n + arm.gain) + (claim.quantity == "next"))
     needed = standard.score * np.sqrt(final_variance)
+    if claim.is_interval:
+        error, (low, high) = np.sqrt(final_variance), map(settled, claim.limits)
+        ends = narrowed_real(lambda x: claim.chances(Normal(x, error))[1], standard, low + needed, high - needed)
+        is_shown = (ends[0] <= centre) & (centre <= ends[1]) & (ends[0] < ends[1])
+        return Outlook(
+            np.where(variance > 0, mass_between(*map(Normal(centre, np.sqrt(variance)).tails, ends)), is_shown)
+        )
     spare = claim.sign * (centre - claim.value) - needed
     chance = np.where(variance > 0, Normal(spare, np.sqrt(variance)).sf(0), spare >= -ROUNDING * np.abs(needed))
     return Outlook(chance, critical=_sample_mean_at(arms[0], standard, claim.value + claim.sign * needed))
@@ -110,7 +122,7 @@ def spread(arm: Measurements, claim: Claim) -> Outlook:
     return Outlook(np.where(np.isnan(needed), 0, chance))  # too few values for a test
 
 
-def _scatter(known: NormalPopulation) -> Array:
+def _scatter(known: MeanPopulation) -> Array:
     return settled(known.df) * known.scale**2
 
 
@@ -124,15 +136,21 @@ def _student(df: Array) -> StudentT:
 
 
 def simulated(arms: Sequence[Measurements], claim: Claim, seed: int) -> Outlook:
-    """For two arms with variances of their own, and for a test whose prediction rests on a prior."""
+    """For two arms with variances of their own, for a test whose prediction rests on a prior, and for an interval."""
     return one_by_one(partial(_simulate, claim, seed), tuple(arms))
 
 
 def _simulate(claim: Claim, seed: int, arms: tuple[Measurements, ...]) -> Outlook:
     finals = [_final(arm, claim.standard, (seed, place)) for place, arm in enumerate(arms)]
+    if claim.is_interval and not claim.standard.tested and len(finals) == 1:
+        return share_of(
+            claim.met(finals[0].predictive() if claim.quantity == "next" else finals[0].parameter(claim.quantity))
+        )
     if claim.quantity == "mean":
-        return share_of(_mean_is_shown(finals, claim))
-    return share_of(claim.sign * (_scatter(finals[0]) - _turning_scatter(settled(finals[0].df), claim)) >= 0)
+        sides = claim.sides if claim.standard.tested else [claim]
+        return share_of(np.all([_mean_is_shown(finals, side) for side in sides], axis=0))
+    scatter, df = _scatter(finals[0]), settled(finals[0].df)
+    return share_of(np.all([side.sign * (scatter - _turning_scatter(df, side)) >= 0 for side in claim.sides], axis=0))
 
 
 @lru_cache(maxsize=len(SIGNS))
@@ -144,7 +162,7 @@ def _draws(seed: tuple[int, int], df: float | None, future: float) -> Pair:
     return np.sqrt(variance) * normal, 2 * variance * rng.standard_gamma(max(future - 1, 0) / 2, STUDIES)
 
 
-def _final(arm: Measurements, standard: Standard, seed: tuple[int, int]) -> NormalPopulation:
+def _final(arm: Measurements, standard: Standard, seed: tuple[int, int]) -> MeanPopulation:
     """What the final analysis knows in each simulated study, from draws of the sd and of the future summary."""
     belief, now = arm.posterior, arm.judged(standard)
     error, within = _draws(seed, None if belief.df is None else float(belief.df), float(arm.future))
@@ -152,12 +170,12 @@ def _final(arm: Measurements, standard: Standard, seed: tuple[int, int]) -> Norm
     gap, n = belief.mean - now.mean + noise, now.n + arm.gain
     mean = now.mean + arm.gain / n * gap
     if now.df is None:
-        return NormalPopulation(mean, n, now.scale, None)
+        return replace(now, mean=mean, n=n)
     scatter, df = _scatter(now) + belief.scale**2 * within + now.n * arm.gain / n * gap**2, now.df + arm.future
-    return NormalPopulation(mean, n, np.sqrt(scatter / df), df)
+    return replace(now, mean=mean, n=n, scale=np.sqrt(scatter / df), df=df)
 
 
-def _mean_is_shown(finals: Sequence[NormalPopulation], claim: Claim) -> Mask:
+def _mean_is_shown(finals: Sequence[MeanPopulation], claim: Claim) -> Mask:
     variances = [final.scale**2 / final.n for final in finals]
     variance = floats(sum(variances))
     estimate = floats(sum(sign * final.mean for sign, final in zip(SIGNS, finals, strict=False)))
@@ -171,14 +189,45 @@ def _mean_is_shown(finals: Sequence[NormalPopulation], claim: Claim) -> Mask:
         shown[close] = claim.standard.allows(_student(picked(welch, close)).sf(t[close]))
         return np.asarray(shown)
 
-    def behrens_fisher(angle: Array) -> Array:
-        first, second = (
-            NormalPopulation(floats(0), floats(1), scale, final.df).parameter("mean")
-            for final, scale in zip(finals, (np.sin(angle), np.cos(angle)), strict=True)
-        )
-        return claim.standard.quantile(difference_of(first, second))
-
-    # The quantile depends only on how the variance is shared between the arms.
+    # The posterior of the standardised gap depends only on how the variance is shared between the arms.
     angles = np.clip(np.arcsin(np.sqrt(variances[0] / variance)), 1e-5, np.pi / 2 - 1e-5)
-    bar = Chebyshev.interpolate(behrens_fisher, 10, [angles.min() - 1e-6, angles.max() + 1e-6])(angles)
-    return np.asarray(claim.sign * (estimate - claim.value) >= bar * np.sqrt(variance))
+    span = [angles.min() - 1e-6, angles.max() + 1e-6]
+
+    def leaving(doubt: float) -> Array:
+        bar = Chebyshev.interpolate(lambda angle: _behrens_fisher(finals, angle).isf(doubt), 10, span)
+        return floats(bar(angles))
+
+    leads = [side.sign * (estimate - side.value) / np.sqrt(variance) for side in claim.sides]
+    shown = np.asarray(np.min(leads, axis=0) >= leaving(claim.standard.doubt))
+    if claim.is_interval:  # it bears two doubts: where neither is slight they are added, from a table
+        close = shown & (np.min(leads, axis=0) < leaving(claim.standard.doubt / 2))
+        if close.any():
+            doubts = _tabled_tail(finals, span, angles[close], np.stack(leads)[:, close])
+            shown[close] = claim.standard.allows(doubts.sum(axis=0))
+    return shown
+
+
+def _behrens_fisher(finals: Sequence[MeanPopulation], angle: Array) -> Law:
+    each = zip(finals, (np.sin(angle), np.cos(angle)), strict=True)
+    return difference_of(
+        *(replace(final, mean=floats(0), n=floats(1), scale=scale).parameter("mean") for final, scale in each)
+    )
+
+
+def _tabled_tail(finals: Sequence[MeanPopulation], span: list[float], angles: Array, leads: Array) -> Array:
+    """Its normal score is smooth in the angle and in the asinh of the lead."""
+    across, along = chebyshev.chebpts1(8), chebyshev.chebpts1(16)
+    spread = np.arcsinh(np.minimum(leads, FAR))
+    (angle, turn), (middle, half) = (
+        ((low + high) / 2, (high - low) / 2 + 1e-6) for low, high in (span, (spread.min(), spread.max()))
+    )
+    scores = normal_score(
+        *_behrens_fisher(finals, angle + turn * across).tails(np.sinh(middle + half * along)[:, None])
+    )
+    series = chebyshev.chebfit(
+        across, chebyshev.chebfit(along, np.clip(scores, -37, 37), len(along) - 1).T, len(across) - 1
+    )
+    found = chebyshev.chebval(
+        (spread - middle) / half, chebyshev.chebval((angles - angle) / turn, series), tensor=False
+    )
+    return floats(special.ndtr(-found))

@@ -11,6 +11,8 @@ from predecide.analyses.simulation import share_error
 from predecide.core.arrays import Array, Mask, Real, Shape, arrays_in, floats, map_arrays, shape_of
 from predecide.core.errors import InputError
 from predecide.core.progress import tracked
+from predecide.core.ranges import Plausible, ends
+from predecide.present import words
 
 T = TypeVar("T")
 
@@ -24,6 +26,11 @@ class Outlook(NamedTuple):
     chance: Array
     std_error: Real = 0.0
     critical: Real = math.nan
+
+
+def chance_in_words(chance: Plausible) -> str:
+    """An exact sum can say that something is impossible."""
+    return "0%" if ends(chance)[1] == 0 else words.percent(chance)
 
 
 def share_of(wins: Mask) -> Outlook:

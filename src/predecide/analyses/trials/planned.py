@@ -1,6 +1,6 @@
 """A model before its study has any data."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -15,6 +15,8 @@ from predecide.data.summaries.summary import Events, Moments, Summary
 from predecide.models.model import Model
 from predecide.numerics.box import corners
 from predecide.present.report import Basis
+
+RATE_GAP = checks.Rule("strictly between -1 and 1", lambda x: np.abs(x) < 1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +33,11 @@ class Planned(Basis):
                 f"pre.Normal(...). It was given {type(model).__name__}."
             )
         return cls(model)
+
+    def under(self, prior: Any) -> "Planned":
+        """The same family with another prior."""
+        first: Any = self.model.alternatives[0]
+        return Planned(replace(first, prior=prior))
 
     @cached_property
     def kind(self) -> Kind:
@@ -71,6 +78,11 @@ class Planned(Basis):
         return checks.finite if self.is_normal else checks.probability if self.is_binomial else checks.positive
 
     @property
+    def margin(self) -> checks.Rule:
+        """What a claimed difference must be."""
+        return RATE_GAP if self.is_binomial else checks.finite
+
+    @property
     def true_value(self) -> checks.Rule:
         return checks.finite if self.is_normal else checks.share if self.is_binomial else checks.non_negative
 
@@ -96,15 +108,22 @@ class Planned(Basis):
             raise InputError("A design takes Prior(mean=, n=), Prior.beta, Prior.gamma, or a mixture of them.")
         return priors
 
-    def require_proper_prior(self, why: str, *, default_serves: bool = False) -> None:
+    @property
+    def is_informed(self) -> bool:
+        """Whether the user gave a prior that is a distribution."""
+        return bool(self.stated_priors) and not self._is_improper
+
+    @property
+    def _is_improper(self) -> bool:
+        variants = (part.variants() for part in self.model.alternatives)
+        problems = (each.at(corners(each.axes, ())).problems(self.nothing) for each in variants)
+        return any(np.any(found) for each in problems for found in each.values())
+
+    def require_proper_prior(self, why: str, *, default_serves: bool = False, certain_serves: bool = False) -> None:
         priors = self.stated_priors
         if not priors and default_serves:
             return
-        variants = (part.variants() for part in self.model.alternatives)
-        problems = [
-            found for each in variants for found in each.at(corners(each.axes, ())).problems(self.nothing).values()
-        ]
-        if all(prior.is_certain for prior in priors) or any(map(np.any, problems)):
+        if not priors or (all(prior.is_certain for prior in priors) and not certain_serves) or self._is_improper:
             raise InputError(
                 f"{why} needs a proper prior that leaves something to learn: Prior(mean=, n=), with a finite n above 0."
             )

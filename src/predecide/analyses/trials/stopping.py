@@ -1,48 +1,95 @@
-"""Where a one-arm study stops.
+"""The predictive rule (Lee and Liu 2008): stop when the chance of final success is slim, or that of failure is."""
 
-Whichever way the claim points, a rule is two numbers at each look: stop at `low` or less, and at `high` or more.
-They are infinite where no result stops.
-"""
-
-from dataclasses import replace
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
+from scipy import special
 
-from predecide.analyses.trials import normal
 from predecide.analyses.trials.claim import ROUNDING, Claim
 from predecide.analyses.trials.counts import Counts, turning_total
-from predecide.analyses.trials.families import CountPopulation
-from predecide.core.arrays import Array, Mask, Pair, floats
+from predecide.analyses.trials.exits import steepness
+from predecide.analyses.trials.schedule import Rule, Schedule
+from predecide.analyses.trials.sums import PRECISION, Final
+from predecide.analyses.trials.tracks import REACH, by_gap
+from predecide.analyses.trials.two_counts import Race, window
+from predecide.core import checks
+from predecide.core.arrays import Array, Mask, Pair, Real, floats, map_arrays, unwrapped
 from predecide.core.errors import InputError
-from predecide.core.progress import tracked
-from predecide.data.summaries.summary import Moments
-from predecide.decisions.loss import Loss, lean
-from predecide.decisions.stakes import TIE
-from predecide.distributions.families.continuous import Beta, Normal
-from predecide.distributions.law import Cut
-from predecide.models.families.normal_population import NormalPopulation
-from predecide.models.model import Model
-from predecide.numerics.roots import first_whole
+from predecide.distributions.families.continuous import Normal
+from predecide.numerics.roots import first_whole, secant
+from predecide.numerics.special import normal_score
+from predecide.present import words
 
-MOST_INDUCTION = 30_000  # trials; the work grows with their square
-BEYOND_DOUBT = 1e-30
 SIDES = np.array([[False], [True]])  # the low boundary and the high one, worked out together
+GIVE_UP, GO_ON, SUCCEED = "give up", "go on", "succeed"
+SMALL = 400  # trials in an arm, up to which every total is worked out
+MOST_EVENTS = 1e15
+GRID_STEP = 0.7  # sds of a normal control arm's future sum
 
 
-def slim_chances(claim: Claim, futility: float, efficacy: float) -> Array:
-    """Stop low if the chance of ending high is under the first, and high if that of ending low is under the second."""
-    return floats([futility, 1 - efficacy][:: claim.sign])[:, None]
+@dataclass(frozen=True)
+class Stops:
+    """Give up when the chance of success is under `futility`, and succeed when it is over `efficacy`."""
+
+    futility: float
+    efficacy: float
+
+    @classmethod
+    def of(cls, futility: object, efficacy: object) -> "Stops":
+        least = 0.0 if futility is None else checks.share.one("futility", futility)
+        most = 1.0 if efficacy is None else checks.share.one("efficacy", efficacy)
+        if least >= most:
+            raise InputError(f"futility must be less than efficacy, but they are {least:g} and {most:g}.")
+        return cls(least, most)
+
+    def actions(self, least: Array, most: Array) -> Any:
+        """For chances of success that lie between these; None where there is none."""
+        is_slim, is_sure = most < self.futility * (1 - ROUNDING), 1 - least < (1 - self.efficacy) * (1 - ROUNDING)
+        return unwrapped(
+            np.where(np.isnan(least), np.array(None), np.select([is_slim, is_sure], [GIVE_UP, SUCCEED], GO_ON))
+        )
+
+    def in_words(self, subject: str = "Before then it", chance: str = "the chance of that") -> str:
+        stops = [f"gives up when {chance} is under {words.stated_percent(self.futility)}"] * (self.futility > 0)
+        stops += [f"succeeds when {chance} is over {words.stated_percent(self.efficacy)}"] * (self.efficacy < 1)
+        return f"{subject} {', and '.join(stops) or 'never stops'}."
 
 
-def count_rule(prior: CountPopulation, looks: Array, claim: Claim, slim: Array) -> Pair:
-    whole = Counts.unopened(prior, looks[-1])
-    turn, so_far, to_come = turning_total(whole, claim), Counts.unopened(prior, looks[:-1]), looks[-1] - looks[:-1]
-    most = so_far.final_most
+def predictive_rule(schedule: Schedule, claim: Claim, stops: Stops) -> Rule:
+    # Stop low if the chance of ending high is under the first, and high if that of ending low is under the second.
+    slim = floats([stops.futility, 1 - stops.efficacy][:: claim.sign])[:, None]
+    if not schedule.has_two_arms:
+        return Listed(*(_one_sum if schedule.plan.is_normal else _one_count)(schedule, claim, slim))
+    return (SumRule if schedule.plan.is_normal else CountRule)(schedule, claim, slim)
+
+
+@dataclass(frozen=True, eq=False)
+class Listed:
+    """The rule of one arm: two totals for each look."""
+
+    low: Array
+    high: Array
+
+    def __call__(self, controls: Sequence[Array]) -> list[Pair]:
+        return list(zip(self.low[:, None], self.high[:, None], strict=True))
+
+
+def attainable(low: Array, high: Array, most: Real) -> Pair:
+    return np.where(low < 0, -np.inf, low), np.where(high > most, np.inf, high)
+
+
+def _one_count(schedule: Schedule, claim: Claim, slim: Array) -> Pair:
+    """Without a control arm the chance is one tail, so all looks are searched at once, however many or large."""
+    looks = schedule.sizes[0]
+    whole, most = schedule.unopened(0, looks[-1]), schedule.unopened(0, looks[:-1]).final_most
+    turn = turning_total(whole, claim)
 
     def is_past(total: Array) -> Mask:
         """Whether a total is above the low boundary, or at or above the high one."""
         possible = np.minimum(total, most)
-        ends_low, ends_high = so_far.after(possible).total(to_come).tails_before(turn - possible)
+        ends_low, ends_high = schedule.at(0, slice(-1), possible).ahead().tails_before(turn - possible)
         stops = np.where(SIDES, ends_low, ends_high) < slim * (1 - ROUNDING)
         return np.asarray((total > most) | (stops == SIDES) | (slim == 0))
 
@@ -51,62 +98,145 @@ def count_rule(prior: CountPopulation, looks: Array, claim: Claim, slim: Array) 
     guess = Normal(centre, np.where(SIDES, -width, width)).ppf(np.clip(slim, 1e-300, 1))
     first_going, first_high = first_whole(is_past, np.where(slim == 0, 0, np.nan_to_num(guess)), 0, most + 1)
     low, high = np.append(first_going, turn) - 1, np.append(np.where(slim[1] == 0, np.inf, first_high), turn)
-    return _attainable(low, high, Counts.unopened(prior, looks).final_most)
+    return attainable(low, high, schedule.unopened(0, looks).final_most)
 
 
-def _attainable(low: Array, high: Array, most: Array | float) -> Pair:
-    return np.where(low < 0, -np.inf, low), np.where(high > most, np.inf, high)
+@dataclass(frozen=True, eq=False)
+class CountRule:
+    """For two arms. The chance at every pair of totals is a product of the arms' transition matrices."""
 
+    schedule: Schedule
+    claim: Claim
+    slim: Array
+    known: list[tuple[Array, Pair]] = field(default_factory=list)  # by look: the last run of controls, and its limits
 
-def normal_rule(model: Model[Moments], looks: Array, claim: Claim, slim: Array) -> Pair:
-    """In running means. The final mean is normal, about a straight line in today's."""
+    def __call__(self, controls: Sequence[Array]) -> list[Pair]:
+        covered = zip(self.known, controls, strict=False)
+        if not self.known or not all(run[0] <= wanted[0] and wanted[-1] <= run[-1] for (run, _), wanted in covered):
+            runs = [self._run(1, look, wanted[0], wanted[-1]) for look, wanted in enumerate(controls)]
+            self.known[:] = zip(runs, self._limits(runs), strict=True)
+        places = ((wanted - run[0]).astype(np.intp) for (run, _), wanted in zip(self.known, controls, strict=True))
+        return [(low[each], high[each]) for (_, (low, high)), each in zip(self.known, places, strict=True)]
 
-    def at(mean: Array) -> normal.Measurements:
-        summary = Moments(looks, mean + 0 * looks, floats(0))
-        posterior = model.population(summary)
-        assert isinstance(posterior, NormalPopulation)
-        return normal.Measurements(posterior, summary, looks[-1] - looks, looks[-1] - looks)
+    def _most(self, arm: int, look: int) -> float:
+        return float(self.schedule.sizes[arm][look]) if self.schedule.plan.is_binomial else MOST_EVENTS
 
-    turn = floats(normal.known_sd([at(floats(claim.value))], claim).critical)[-1]
-    arm = at(turn)
-    final = arm.final_mean(replace(claim.standard, tested=True))
-    slope = looks * (1 + arm.future / arm.n) / looks[-1]
-    offsets = Normal(floats(0), final.scale).ppf(slim) * np.where(SIDES, -1, 1)
-    low, high = np.where(looks == looks[-1], turn, turn + (offsets + (turn - final.loc)) / slope)
-    return low, high
+    def _run(self, arm: int, look: int, first: float, last: float) -> Array:
+        """The possible totals in a range; in a small study, all of them."""
+        most = self._most(arm, look)
+        if self._most(arm, -1) <= SMALL:
+            return np.arange(most + 1)
+        return np.arange(np.clip(np.floor(first), 0, most), np.clip(np.ceil(last), 0, most) + 1)
 
+    def _finals(self, arm: int, look: int, totals: Array) -> Array:
+        """The final totals to which these may lead."""
+        ends = totals[[0, -1]]
+        first, last = (ends, ends) if self._most(arm, -1) <= SMALL else window(self.schedule.at(arm, look, ends))
+        return self._run(arm, -1, ends[0] + first[0], ends[1] + last[1])
 
-def optimal_rule(prior: CountPopulation, looks: Array, threshold: float, loss: Loss, cost: float) -> tuple[Pair, float]:
-    """The rule of least expected loss, sampling included, by backward induction; and that loss."""
-    if looks[-1] > MOST_INDUCTION:
-        raise InputError(
-            f"With loss=, the last of the looks can be at most {MOST_INDUCTION:,}. For a larger study use the "
-            "predictive rule: probability= or alpha=, with futility= and efficacy=."
+    def _limits(self, controls: list[Array]) -> list[Pair]:
+        finals = [*(self._finals(1, look, totals) for look, totals in enumerate(controls[:-1])), controls[-1]]
+        run = np.arange(min(each[0] for each in finals), max(each[-1] for each in finals) + 1)
+        treated, control = (self.schedule.unopened(arm, sizes[-1]) for arm, sizes in enumerate(self.schedule.sizes))
+        race = Race(treated, control, (floats(0), floats(self._most(0, -1))), (run[0], run[-1]), self.claim)
+        turn = map_arrays(race, np.atleast_1d).cuts(run[:, None])[:, 0]
+        turns = [turn[int(each[0] - run[0]) :][: len(each)] for each in finals]
+        found = [
+            self._at_look(look, *each) for look, each in enumerate(zip(controls[:-1], finals, turns, strict=False))
+        ]
+        return [
+            attainable(*pair, self._most(0, look)) for look, pair in enumerate([*found, (turns[-1] - 1, turns[-1])])
+        ]
+
+    def _at_look(self, look: int, controls: Array, finals: Array, turns: Array) -> Pair:
+        if not self.slim.any():
+            return np.full(len(controls), -np.inf), np.full(len(controls), np.inf)
+        sizes, most, leading_to = (
+            self.schedule.sizes[0],
+            self._most(0, look),
+            self._transition(1, look, controls, finals),
         )
-    assert isinstance(prior.rate, Beta)
-    a, b, totals = float(prior.rate.a), float(prior.rate.b), floats(np.arange(looks[-1] + 1))
-    low, high, going_on = np.empty(len(looks)), np.empty(len(looks)), floats(np.inf)
-    for look in tracked(range(len(looks))[::-1], "Working backwards"):
-        size, before = int(looks[look]), int(looks[look - 1]) if look else 0
-        posterior = Counts.unopened(prior, size).after(totals[: size + 1]).rate
-        stopping, is_above = _verdicts(Cut(posterior, floats(threshold)), loss)
-        stops = stopping <= going_on * (1 + TIE)
-        low[look], high[look] = _run(stops & ~is_above) - 1, size + 1 - _run((stops & is_above)[::-1])
-        going_on = np.minimum(stopping, going_on)
-        for n in range(size - 1, before - 1, -1):
-            going_on = cost + going_on[:-1] + (a + totals[: n + 1]) / (a + b + n) * np.diff(going_on)
-    return _attainable(low, high, looks), float(going_on[0])
+        centres = turns @ leading_to * sizes[look] / sizes[-1]
+        reach = 3 * np.sqrt(centres.max()) + 5
+        while True:
+            totals = self._run(0, look, centres.min() - reach, centres.max() + reach)
+            ends = self._finals(0, look, totals)
+            masses, places = (
+                self._transition(0, look, totals, ends),
+                np.clip(turns - ends[0], 0, len(ends)).astype(np.intp),
+            )
+            counts = np.zeros((2, len(controls)))
+            for side in np.flatnonzero(self.slim):
+                way = 1 if side else -1
+                tail = np.pad(masses[::way].cumsum(axis=0), ((1, 0), (0, 0)))[::way][places]
+                counts[side] = np.sum(leading_to.T @ tail < self.slim[side] * (1 - ROUNDING), axis=1)
+            low, high = totals[0] + counts[0] - 1, totals[-1] + 1 - counts[1]
+            firsts = np.stack([low + 1, high])[self.slim[:, 0] > 0]
+            if (firsts.min() > totals[0] or totals[0] == 0) and (firsts.max() <= totals[-1] or totals[-1] == most):
+                return np.where(self.slim[0] > 0, low, -np.inf), np.where(self.slim[1] > 0, high, np.inf)
+            reach *= 2
+
+    def _transition(self, arm: int, look: int, totals: Array, finals: Array) -> Array:
+        sizes = self.schedule.sizes[arm]
+        return transition(self.schedule.unopened(arm, sizes[-1]), sizes[-1] - sizes[look], totals, finals)
 
 
-def _verdicts(cut: Cut, loss: Loss) -> tuple[Array, Mask]:
-    """What stopping costs, and whether it finds for "above". Most totals leave no doubt, and so cost nothing."""
-    cost, is_above = np.zeros(cut.law.shape), cut.tails[1] > cut.tails[0]
-    if np.any(doubtful := np.minimum(*cut.tails) > BEYOND_DOUBT):
-        above, below = loss.sides(Cut(cut.law.entries(doubtful), cut.at))
-        cost[doubtful], is_above[doubtful] = np.minimum(above, below), lean(above, below) > TIE / 2
-    return cost, is_above
+def transition(whole: Counts, gap: float, earlier: Array, later: Array) -> Array:
+    """The predictive chance of each of a run of totals of an unopened arm, given each of a run `gap` units before."""
+    more = np.arange(later[0] - earlier[-1], later[-1] - earlier[0] + 1)
+    ways = (-special.gammaln(gap - more + 1) if whole.is_binomial else more * np.log(gap)) - special.gammaln(more + 1)
+    return floats(special.softmax(by_gap(ways, len(earlier)) + whole.log_marginal(later)[:, None], axis=0))
 
 
-def _run(holds: Mask) -> int:
-    """How many entries hold before the first that does not."""
-    return int(np.argmin(np.append(holds, False)))
+def _one_sum(schedule: Schedule, claim: Claim, slim: Array) -> Pair:
+    turn = Final.of(schedule.unopened(0, schedule.sizes[0][-1]), None, 0, claim).turn(claim)
+    low, high = _crossings(schedule, slice(-1), slim, turn.reshape(1, 1), np.ones((1, schedule.count - 1)))
+    return np.append(low, turn), np.append(high, turn)
+
+
+@dataclass(frozen=True, eq=False)
+class SumRule:
+    """For two normal arms. The chance is averaged over the control arm's final sum by the trapezoid rule."""
+
+    schedule: Schedule
+    claim: Claim
+    slim: Array
+
+    def __call__(self, controls: Sequence[Array]) -> list[Pair]:
+        turn = self._turn(controls[-1])
+        return [*(self._at_look(look, totals) for look, totals in enumerate(controls[:-1])), (turn, turn)]
+
+    def _turn(self, finals: Array) -> Array:
+        treated, control = (self.schedule.unopened(arm, sizes[-1]) for arm, sizes in enumerate(self.schedule.sizes))
+        return Final.of(treated, control, finals, self.claim).turn(self.claim)
+
+    def _at_look(self, look: int, controls: Array) -> Pair:
+        arm = self.schedule.at(1, look, controls)
+        centres, widths = np.stack([np.broadcast_arrays(*part.ahead().rough_location_scale()) for part in arm.parts], 1)
+        step = GRID_STEP * float(arm.sd * np.sqrt(arm.future)) / steepness(self.schedule)
+        first, last = np.min(centres - REACH * widths, axis=0), np.max(centres + REACH * widths, axis=0)
+        # Each control sum takes its own stretch of one lattice, so that the final analysis is solved once for all.
+        places = np.floor((controls + first) / step) + np.arange(np.max(last - first) / step + 2)[:, None]
+        lattice, inverse = np.unique(places, return_inverse=True)
+        weights = special.softmax(arm.ahead().logpdf(places * step - controls), axis=0)
+        return _crossings(
+            self.schedule, look, self.slim, self._turn(lattice * step)[inverse.reshape(places.shape)], weights
+        )
+
+
+def _crossings(schedule: Schedule, look: int | slice, slim: Array, turns: Array, weights: Array) -> Pair:
+    """The treated sums at which each chance is just slim. The first axis holds the final turns that may come."""
+    sizes, sd = schedule.sizes[0], schedule.plan.known_sd("boundaries")
+    share, turn = sizes[look] / sizes[-1], np.sum(weights * turns, axis=0)
+    width = share * np.sqrt(sd**2 * sizes[-1] * (1 / share - 1) + np.sum(weights * (turns - turn) ** 2, axis=0))
+    found = [np.full(turn.shape, -np.inf), np.full(turn.shape, np.inf)]
+    for side in np.flatnonzero(slim):
+        wanted = float(special.ndtri(slim[side, 0])) * (-1 if side else 1)
+
+        def lead(steps: Array, wanted: float = wanted) -> Array:
+            total = share * turn + width * steps
+            tails = schedule.at(0, look, total).ahead().tails(turns - total)
+            return -normal_score(*(np.sum(weights * tail, axis=0) for tail in tails)) - wanted
+
+        found[side] = share * turn + width * secant(lead, wanted + 0 * turn, 1.0, -np.inf, np.inf, within=PRECISION)
+    return found[0], found[1]

@@ -118,7 +118,8 @@ class Race:
             (short, _), (_, past) = tails = [tails_before(end) for end in ends]
             each = short + past, mass_between(*tails)
         else:
-            each = tails_before(self.cuts(j))[:: self.claim.sign]
+            short, enough = tails_before(self.cuts(j))
+            each = (short, enough) if self.claim.upward else (enough, short)
         lost, won = ((weights * tail).sum(axis=0) for tail in each)
         return floats(won / (won + lost))
 
@@ -173,7 +174,7 @@ class Race:
         return (self.claim.value, 0.0) if self.claim.of_ratio else (1.0, self.claim.value)
 
     def spread(self, i: Array, j: Array) -> Array:
-        return np.sqrt(self.treated.after(i).rate.var() + self.null[0] ** 2 * self.control.after(j).rate.var())
+        return np.sqrt(floats(self.treated.after(i).rate.var() + self.null[0] ** 2 * self.control.after(j).rate.var()))
 
     def rough_root(self, j: Array) -> Array:
         """Where the final analysis would turn if both posteriors were normal."""

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from predecide.analyses.trials import multivariate
-from predecide.analyses.trials.claim import Claim, Standard
+from predecide.analyses.trials.claim import Claim, Standard, direction
 from predecide.analyses.trials.multivariate import Vectors
 from predecide.analyses.trials.outlook import Outlook, one_by_one
 from predecide.analyses.trials.study import Study
@@ -96,7 +96,7 @@ class MarksStudy(VectorStudy):
 def vector_study(
     fit: "MultivariateNormalFit",
     quantity: object,
-    direction: tuple[str, object],
+    limits: Mapping[str, object],
     standard: Standard,
     *,
     target: object,
@@ -110,24 +110,42 @@ def vector_study(
             'For MultivariateNormal, quantity must be "distance" (of the mean from target=) or "mean" (every '
             f"measurement's mean passes its own mark), but it is {quantity!r}."
         )
-    (side, value), root, known = direction, _covariance_root(fit, cov), cov is not None
+    root, known = _covariance_root(fit, cov), cov is not None
     if quantity == "distance":
         if target is None:
             raise InputError('quantity="distance" needs target: the point from which the distance is measured.')
+        side, value = direction(limits.get("above"), limits.get("below"))
         point = checks.finite("target", _by_column("target", target, fit.columns, np.nan))
         claim = Claim("distance", checks.positive.one(side, value), side == "above", standard)
         return DistanceStudy(Vectors(fit.n, fit.sample_mean - point, root, known), standard, seed, claim, point)
 
     if target is not None:
-        raise InputError(f'target goes with quantity="distance". For "mean", put the marks in {side}=.')
-    sign = 1 if side == "above" else -1
-    marks = checks.number(side, _by_column(side, value, fit.columns, -sign * np.inf))
-    marked = np.isfinite(marks)
-    if not marked.any() or np.any(sign * marks == np.inf) or len(marks) > MOST_MARKED:
-        raise InputError(f"{side} needs a finite mark for one or more of at most {MOST_MARKED} measurements.")
-    demands = [f"{name} {side} {words.stated(mark)}" for name, mark in zip(_labels(fit), marks, strict=True)]
-    data = Vectors(fit.n, np.where(marked, sign * (fit.sample_mean - marks), 0), root, known)
-    return MarksStudy(data, standard, seed, marked, [demands[place] for place in np.flatnonzero(marked)])
+        raise InputError('target goes with quantity="distance". For "mean", put the marks in above= or below=.')
+    gaps, demands = np.zeros(len(fit.columns)), {}
+    signs = np.ones(len(gaps))
+    for side, value in limits.items():
+        sign = 1 if side == "above" else -1
+        marks = checks.number(side, _by_column(side, value, fit.columns, -sign * np.inf))
+        if not np.isfinite(marks).any() or np.any(sign * marks == np.inf) or len(marks) > MOST_MARKED:
+            raise InputError(f"{side} needs a finite mark for one or more of at most {MOST_MARKED} measurements.")
+        for place in np.flatnonzero(np.isfinite(marks)).tolist():
+            label = _labels(fit)[place]
+            if place in demands:
+                raise InputError(
+                    f"Each measurement takes one side, but {label} has both. Name the columns of each side in a dict. "
+                    "For an interval, fit that measurement alone."
+                )
+            gaps[place], signs[place] = sign * (fit.sample_mean[place] - marks[place]), sign
+            demands[place] = f"{label} {side} {words.stated(marks[place])}"
+    # Turning a measurement round also turns its correlations with the others.
+    data = Vectors(fit.n, gaps, signs[:, None] * root * signs, known)
+    return MarksStudy(
+        data,
+        standard,
+        seed,
+        np.isin(np.arange(len(gaps)), list(demands)),
+        [demands[place] for place in sorted(demands)],
+    )
 
 
 def _labels(fit: "MultivariateNormalFit") -> list[str]:

@@ -8,12 +8,25 @@ import click
 
 import predecide as pre
 from predecide.cli.arms import control_summary_options, options_by_arm, refuse_control_summary, two_arms
-from predecide.cli.fitting import fit_from, fit_options, model_and_columns, model_and_summary
+from predecide.cli.fitting import AUTO, fit_from, fit_options, model_and_columns, model_and_summary
 from predecide.cli.options import given, refuse_options
 from predecide.cli.output import output_options, show
-from predecide.cli.plain_fit import PLAIN, is_automatic, not_plain, plain_fit
-from predecide.cli.trials import CLAIM, claim_options, known_sd_option, with_known_sd
+from predecide.cli.trials import (
+    CLAIM,
+    CONTROL_PRIOR,
+    HISTORY,
+    STOPS,
+    claim_options,
+    control_prior,
+    control_prior_options,
+    known_sd_option,
+    names_option,
+    stop_options,
+    with_known_sd,
+    with_prior,
+)
 from predecide.core.errors import InputError
+from predecide.present import words
 
 
 @click.command("interim")
@@ -21,22 +34,28 @@ from predecide.core.errors import InputError
     "--future", type=float, multiple=True, required=True, help="Observations or exposure to come. Repeatable."
 )
 @click.option("--future-control", type=float, help="Those of the control arm, if they are not as many.")
-@click.option("--about", metavar="mean|rate|sd|variance|next", help="By default the mean, or for counts the rate.")
+@click.option("--about", metavar="PARAMETER|next", help="By default the mean, or for counts the rate.")
 @claim_options
+@stop_options
 @click.option("--arm", metavar="COL", help="For two arms in a file: the column that says which a row is in.")
 @click.option("--control", metavar="ARM", help="With --arm: the control. The claim is about the other less this one.")
+@names_option
+@click.option("--as-ratio", is_flag=True, default=None, help="The claim is about treated over control.")
 @click.option("--pooled", is_flag=True, default=None, help="Normal arms share one sd; a prior is on their difference.")
 @known_sd_option
 @click.option("--at-risk", type=float, help="For the exponential model: censored units that are still running.")
-@click.option("--follow-up", type=float, help="For the exponential model: the longest that each will be watched.")
-@click.option("--seed", type=click.IntRange(0), help="For the few cases that are simulated.")
+@click.option("--control-at-risk", type=float, help="Those of the control arm, if they are not as many.")
+@click.option("--follow-up", type=float, help="For lifetimes: the longest that each will be watched.")
+@click.option("--seed", type=click.IntRange(0), help="For the cases that are simulated.")
 @fit_options
 @control_summary_options
+@control_prior_options
 @output_options
 def command(future: Sequence[float], **options: Any) -> None:
     """Is it worth going on?
 
-    It gives the chance that the study will be able to make its claim, once the rest of the data are in.
+    It gives the chance that the study will be able to make its claim, once the rest of the data are in. With --above
+    and --below together the claim is an interval. With --futility or --efficacy it also says whether to stop.
 
     \b
     Examples:
@@ -47,7 +66,9 @@ def command(future: Sequence[float], **options: Any) -> None:
           --about sd --below 3 --alpha 0.05
     """
     fit = _fit(options)
-    settings = {name: options[name] for name in (*CLAIM, "future_control", "at_risk", "follow_up")}
+    settings = {name: options[name] for name in (*CLAIM, *STOPS, "future_control", "at_risk", "follow_up", "names")}
+    if options["control_at_risk"] is not None:
+        settings["at_risk"] = options["at_risk"] or 0, options["control_at_risk"]
     sizes = future[0] if len(future) == 1 else [[size] for size in future] if fit.groups else future
     show(
         pre.interim(fit, future=sizes, quantity=options["about"], rng=options["seed"], **given(settings)), options, fit
@@ -60,33 +81,45 @@ def _fit(options: Mapping[str, Any]) -> "pre.Fit":
     if options["file"] is None:
         described = [model_and_summary(_sd_filled_in(summary)) for summary in options_by_arm(options)]
         arms = [_model(model, options).from_summary(**statistics) for model, statistics in described]
-        model, choice = described[0][0], None
+        model, choice, labels = described[0][0], None, ("treated", "control")
     else:
         refuse_control_summary(options)
         if (options["arm"] is None) != (options["control"] is None):
             raise InputError("Two arms need both --arm, the column, and --control, the control arm's label in it.")
         by = (*options["by"], options["arm"]) if options["arm"] else options["by"]
         model, whole = _from_file({**options, "by": by})
-        arms = [one_arm(whole, label) for label in two_arms(whole, options["control"])] if options["arm"] else [whole]
-        choice = whole.choice
+        keys = two_arms(whole, options["control"]) if options["arm"] else ("", "")
+        arms = [one_arm(whole, key) for key in keys] if options["arm"] else [whole]
+        choice, labels = whole.choice, (words.label(keys[0]), words.label(keys[1]))
     if len(arms) == 1:
-        refuse_options(options, ["pooled"], "with one arm")
+        refuse_options(options, ["pooled", "as_ratio", "control_at_risk", *CONTROL_PRIOR], "with one arm")
+    if options["pooled"]:
+        refuse_options(options, ["as_ratio", *CONTROL_PRIOR, *HISTORY], "with --pooled")
+    if (own := control_prior(options, arms[-1].model_name.lower(), is_only_arm=len(arms) == 1)) is not None:
+        if not hasattr(arms[-1].model, "prior"):
+            raise InputError(f"{arms[-1].model_name} takes no prior. Name a --model that does, such as binomial.")
+        arms[-1] = with_prior(arms[-1].model, own).fitted(arms[-1].sample)
+    if len(arms) == 1:
         only: pre.Fit = arms[0]
         return only
     prior = getattr(model, "prior", None) if options["pooled"] else None
-    contrast = pre.difference(arms[0], arms[1], pooled=bool(options["pooled"]), prior=prior)
-    contrast.labels, contrast.choice = ("treated", "control"), choice
+    if options["as_ratio"]:
+        contrast = pre.ratio(arms[0], arms[1])
+    else:
+        contrast = pre.difference(arms[0], arms[1], pooled=bool(options["pooled"]), prior=prior)
+    contrast.labels, contrast.choice = labels, choice
     return contrast
 
 
 def _from_file(options: Mapping[str, Any]) -> "tuple[Any, pre.Fit]":
     """The model as the user described it, and the fit."""
-    if is_automatic(options) and options["known_sd"] is None:
-        fit = plain_fit(options) if options["about"] in (None, "mean") else fit_from(options, needs=None)
-        if fit.model_name not in PLAIN:
-            raise not_plain(fit, "interim analysis")
+    from predecide.analyses.trials.families import in_one_family
+
+    is_automatic = options["model"] in (None, AUTO)
+    if is_automatic and options["known_sd"] is None:
+        fit = in_one_family(fit_from({**options, "model": AUTO}, needs=None), options["about"])
         return fit.model, fit
-    model, columns = model_and_columns({**options, "model": "normal"} if is_automatic(options) else options)
+    model, columns = model_and_columns({**options, "model": "normal"} if is_automatic else options)
     return model, _model(model, options).fit(**columns)
 
 
