@@ -63,7 +63,7 @@ def test_fewer_errors_win_only_if_lower_is_better():
     assert lower.probability_beats_control[1] == close(0.99989374, abs=1e-6, rel=0)
     assert [lower.lift[1], higher.lift[1]] == close([-0.59793] * 2)
     assert "lower" in str(lower).lower()
-    with pytest.raises(TypeError):
+    with pytest.raises(pre.InputError, match="better"):
         pre.experiments(fit, control="A")
     with pytest.raises(pre.InputError, match="better"):
         pre.experiments(fit, control="A", better="up")
@@ -162,7 +162,7 @@ BAD = {
     "5 or more": lambda: pre.experiments(conversions(TWO), control="A", better="higher", shrink=True),
     "No test can": lambda: pre.experiments(conversions(TWO[:1]), control="A", better="higher"),
     "with groups": lambda: pre.experiments(pre.Binomial().fit([0, 1]), control="A", better="higher"),
-    "use compare": lambda: pre.experiments(pre.Exponential().fit([1, 2], by=["A", "B"]), control="A", better="lower"),
+    "arm has no effect": lambda: pre.experiments(conversions(TWO), arm="arm", control="A", better="lower"),
     "no ranges": lambda: pre.experiments(
         conversions(TWO, pre.Prior(mean=pre.between(0.1, 0.2), n=5)), control="A", better="higher"
     ),

@@ -67,7 +67,7 @@ def poolable(fit: Fit) -> tuple[Plausible | None, Moments]:
 def long_run_name(posterior: Population) -> str | None:
     """The parameter that the mean of ever more values tends to, if the family has one."""
     known = posterior.parameters()
-    if "rate" in known and ("mean" not in known or posterior.predictive().whole):
+    if "rate" in known and posterior.predictive().whole:
         return "rate"
     return "mean" if "mean" in known else None
 

@@ -11,6 +11,7 @@ import numpy as np
 
 from predecide.analyses.arguments import refuse_unused
 from predecide.analyses.comparison.arms import long_run
+from predecide.analyses.comparison.by_ranks import with_long_run
 from predecide.analyses.comparison.candidates import Candidates, figures_by_row, highest
 from predecide.core import checks
 from predecide.core.arrays import Array, Index, floats, ignore_float_errors
@@ -223,7 +224,7 @@ def compare(
     if isinstance(fit, Draws):
         refuse_unused({"m": None if size == math.inf else m, "pooled": pooled or None, "about": about}, "on Draws")
         return _ranked(fixed(DrawnContest(several("fit", fit))), fit.subject.basis, "the draws", better)
-    candidates = Candidates.of(fit, pooled=pooled)
+    candidates = Candidates.of(with_long_run(fit) if size == math.inf and not about else fit, pooled=pooled)
     for each in candidates.fits:
         each.sample.require_one_unit()
     if about is not None:

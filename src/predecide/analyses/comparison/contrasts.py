@@ -17,6 +17,7 @@ from predecide.analyses.comparison.arms import (
     poolable,
     require_one_family,
 )
+from predecide.analyses.comparison.by_ranks import with_long_run
 from predecide.analyses.comparison.contrast_models import Paired, PooledMoments, TwoArms, refuse_new_data
 from predecide.core import checks
 from predecide.core.arrays import Array, Mask, ignore_float_errors, unwrapped
@@ -202,6 +203,7 @@ def gain(
     fit: Fit, ahead: Any, behind: Any, *, pooled: bool = False, about: str | None = None, m: float | None = None
 ) -> Distribution:
     """By how much one arm of a fit by arm, or by test and arm, exceeds another: in the long run, or over the next m."""
+    fit = with_long_run(fit) if m is None and not about else fit
     contrast = difference(one_arm(fit, ahead), one_arm(fit, behind), pooled=pooled)
     contrast.labels, contrast.choice = (words.label(ahead), words.label(behind)), fit.choice
     if pooled and about in COMMON_TO_BOTH:

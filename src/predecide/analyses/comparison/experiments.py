@@ -1,42 +1,46 @@
 """A/B and A/B/n tests, one or thousands at once."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import special
 
-from predecide.analyses.arguments import checked_fit, fit_in_words
-from predecide.analyses.comparison.contrasts import Contrast
+from predecide.analyses.arguments import refuse_unused
+from predecide.analyses.comparison import experiment_report
+from predecide.analyses.comparison.by_ranks import with_long_run
+from predecide.analyses.comparison.contenders import Contenders, of_fit, of_units
+from predecide.analyses.comparison.experiment_report import BETTER, CONTROL, DROP, GO_ON, SHIP, UNCLEAR, WORSE
 from predecide.analyses.comparison.layout import Layout
 from predecide.analyses.comparison.lifts import lift_quantiles, shrunk
+from predecide.analyses.comparison.metrics import Metric
+from predecide.analyses.comparison.shortfalls import chances_and_losses, share_saved_by_doubling, taken
 from predecide.core import checks
-from predecide.core.arrays import Array, Index, floats, ignore_float_errors, leading, map_arrays
+from predecide.core.arrays import Array, Index, Mask, floats, ignore_float_errors, leading
 from predecide.core.errors import InputError
-from predecide.decisions.stakes import SKIPPED
-from predecide.distributions.contrasts.lineup import Lineup
-from predecide.distributions.contrasts.ranking import chance_and_shortfall, chance_largest
-from predecide.distributions.law import Law
+from predecide.decisions.stakes import IMPASSE, SKIPPED
 from predecide.models.fit import Fit
-from predecide.present import words
-from predecide.present.charts import Chart, Mark, Ranked
+from predecide.present.charts import Chart
 from predecide.present.export import NOT_EXPORTED, as_columns
-from predecide.present.report import Cells, Report, Table
+from predecide.present.report import Report
 from predecide.present.result import Result
 
-METRICS = {"Binomial": "rate", "Poisson": "rate", "Normal": "mean"}
 FEWEST_TO_SHRINK = 5
 PER_ARM = (
     *("probability_best", "probability_beats_control", "expected_loss"),
     *("lift", "lift_low", "lift_high", "shrunk_lift", "shrunk_low", "shrunk_high"),
+    *("estimate", "verdict", "loss_if_shipped", "loss_if_dropped", "value_of_more_data"),
 )
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Experiments(Result):
     """The verdict on each test. Arrays have an entry for each of `groups`, or where noted for each of `tests`.
+
+    With metrics, the metric's name comes last in the key of a test, and just before the arm in that of a group.
 
     Attributes:
         probability_best: Each arm's chance of having the best long-run rate or mean in its test.
@@ -46,7 +50,7 @@ class Experiments(Result):
     """
 
     control: Any
-    better: str
+    better: str | None
     level: float
     shrink: bool
     probability_best: Array
@@ -54,7 +58,6 @@ class Experiments(Result):
     best: list[Any]
     split_p_value: Array | None
     layout: Layout = field(metadata=NOT_EXPORTED)
-    law: Law = field(metadata=NOT_EXPORTED)
 
     @property
     def groups(self) -> list[Any]:
@@ -84,13 +87,64 @@ class Experiments(Result):
 
     @cached_property
     @ignore_float_errors
+    def estimate(self) -> Array:
+        """Each arm's long-run rate or mean: the posterior median, or for a metric the adjusted mean."""
+        arms = self.layout.contenders
+        return np.where(self.layout.usable, arms.law.ppf(0.5) if arms.estimates is None else arms.estimates, np.nan)
+
+    @cached_property
+    @ignore_float_errors
+    def _against_control(self) -> Array:
+        """Each arm's chance of beating its control, the expected loss of taking it, and that of the control."""
+        chances, losses = _contested(self.layout, np.stack(self.layout.rivals, axis=1))
+        return self._by_arm(np.vstack([chances[:, 0], losses.T]))
+
+    @property
     def probability_beats_control(self) -> Array:
         """Each arm's chance of being better than its control."""
-        pairs = _taken(self.law, np.stack(self.layout.rivals, axis=1))
-        return self._by_arm(chance_largest(Lineup((pairs,), mirrored=self.better == "lower"))[0])
+        return floats(self._against_control[0])
+
+    @property
+    def loss_if_shipped(self) -> Array:
+        """What putting the arm in the place of its control is expected to give up, in the metric's units."""
+        return floats(self._against_control[1])
+
+    @property
+    def loss_if_dropped(self) -> Array:
+        """What keeping the control in place of the arm is expected to give up."""
+        return floats(self._against_control[2])
+
+    @property
+    @ignore_float_errors
+    def value_of_more_data(self) -> Array:
+        """How much as much data again is expected to take off the lesser of those two, by a normal approximation."""
+        least = np.minimum(self.loss_if_shipped, self.loss_if_dropped)
+        return floats(least * share_saved_by_doubling(self.probability_beats_control))
+
+    @cached_property
+    def verdict(self) -> NDArray[np.str_]:
+        """For each arm: "ship" or "drop" if its lift's interval leaves out 0, else "go on"; or "control", "skipped".
+
+        With metrics it rests on the first. An arm that is clearly worse in another is dropped, or if it is clearly
+        better in the first gets "impasse".
+        """
+        layout, arm_of = self.layout, self.layout.contenders.arm_of
+        gains, harms = (self._effects == BETTER)[arm_of], (np.bincount(arm_of, self._effects == WORSE) > 0)[arm_of]
+        cases = [~layout.usable[arm_of], layout.is_control, gains & harms, gains, harms]
+        return np.select(cases, [SKIPPED, CONTROL, IMPASSE, SHIP, DROP], GO_ON)
+
+    @property
+    def _judged_lifts(self) -> Array:
+        return np.asarray(self._shrunk if self.shrink else self._lifts)
+
+    @cached_property
+    def _effects(self) -> NDArray[np.str_]:
+        _, low, high = self._judged_lifts
+        rises = np.where(self.layout.contenders.lower_is_better, [high < 0, low > 0], [low > 0, high < 0])
+        return np.select(list(rises), [BETTER, WORSE], UNCLEAR)
 
     def _lift_quantiles(self, ps: Array) -> Array:
-        arm, control = (_taken(self.law, places) for places in self.layout.rivals)
+        arm, control = (taken(self.layout.contenders.law, places) for places in self.layout.rivals)
         return lift_quantiles(arm, control, ps)
 
     @property
@@ -108,8 +162,12 @@ class Experiments(Result):
         if not self.shrink:
             return [None] * 3
         low, high = self._lift_quantiles(special.ndtr(floats([-1, 1])))
-        law = shrunk(self.lift[self.layout.rivals[0]], (high - low) / 2)
-        return self._by_arm(law.ppf(leading(self._median_and_ends, law.shape)))
+        places, found = self.layout.rivals[0], np.full((3, len(low)), np.nan)
+        for metric in np.unique(metric_of := self.layout.contenders.metric_of[places]):
+            own = metric_of == metric
+            law = shrunk(self.lift[places][own], (high - low)[own] / 2)
+            found[:, own] = law.ppf(leading(self._median_and_ends, law.shape))
+        return self._by_arm(found)
 
     @property
     def lift(self) -> Array:
@@ -145,105 +203,59 @@ class Experiments(Result):
         return {"tests": self.tests} | super().figures() | {name: getattr(self, name) for name in PER_ARM}
 
     def columns(self) -> dict[str, Any]:
-        figures = {name: getattr(self, name) for name in PER_ARM} | {"is_best": self._is_best()}
+        figures = {name: getattr(self, name) for name in PER_ARM} | {"is_best": self._is_best}
         if self.split_p_value is not None:
             figures["split_p_value"] = self.split_p_value[self.layout.test_of]
         return as_columns(figures, self.layout.groups)
 
-    def _is_best(self) -> Any:
+    @property
+    def _is_best(self) -> Mask:
         return np.isin(np.arange(len(self.expected_loss)), _least(self.layout, self.expected_loss)) & self.layout.usable
 
     def report(self) -> Report:
-        name, interval = self.layout.fit.model_name, f"{words.stated_percent(self.level)} interval"
-        per, unit = (
-            (1000, " per 1,000 trials") if name == "Binomial" else (1, " per unit of exposure" * (name == "Poisson"))
-        )
-        columns = {
-            "chance best": Cells(self.probability_best, words.percent),
-            "beats control": Cells(self._of_rivals(self.probability_beats_control), words.percent),
-            "lift": Cells(self._of_rivals(self.lift), _signed),
-            interval: Cells(self._of_rivals(self.lift_low), _between, [self.lift_high]),
-        }
-        if self.shrunk_lift is not None:
-            columns["shrunk lift"] = Cells(self._of_rivals(self.shrunk_lift), _signed)
-        columns["expected loss"] = Cells(self.expected_loss * per, _loss, [per * self.law.rough_location_scale()[1]])
-        metric = {"Binomial": "successes", "Poisson": "events"}.get(name, "the units of the mean")
-        notes = [
-            f'Lift is the change in the {METRICS[name]} from the control, "{words.label(self.control)}". Expected loss '
-            f"is how much worse than the best arm a choice is expected to be, in {metric}{unit}.",
-            "Looking every day and stopping at the first lead raises the share of false winners.",
-        ]
-        direction = f"A {self.better} long-run {METRICS[name]} is better."
-        return Report([self._verdict(), direction], [Table(columns, self.layout.groups)], notes, basis=self.basis)
-
-    def _of_rivals(self, figures: Array) -> Array:
-        return np.where(self.layout.is_control, np.nan, figures)
-
-    def _verdict(self) -> str:
-        is_best = self._is_best()
-        if len(self.best) == 1:
-            chance = words.percent(float(self.probability_best[is_best][0]))
-            arm = words.label(self.best[0])
-            return f'Choose "{arm}": it has the least expected loss, and is best with a chance of {chance}.'
-        ahead = is_best & ~self.layout.is_control
-        clear = int(np.sum(ahead & (self.probability_beats_control >= self.level)))
-        return (
-            f"In {int(ahead.sum()):,} of {words.counted(is_best.sum(), 'test')} another arm has a lower expected loss "
-            f"than the control; in {clear:,} of those it beats the control with a chance of "
-            f"{words.stated_percent(self.level)} or more."
-        )
+        return experiment_report.report(self)
 
     def chart(self) -> Chart:
-        places = self.layout.rivals[0]
-        lifts = np.asarray(self._shrunk if self.shrink else self._lifts)[:, places]
-        gains = lifts if self.better == "higher" else -lifts[[0, 2, 1]]
-        kinds = np.select([gains[1] > 0, gains[2] < 0], ["better", "worse"], "unclear").tolist()
-        what = f"{'shrunk ' * self.shrink}lift"
-        return Ranked(
-            f"Each arm's {what} and its {words.stated_percent(self.level)} interval ({self.better} is better)",
-            f"change in the {METRICS[self.layout.fit.model_name]} from the control",
-            [self.layout.groups.keys[place] for place in places],
-            value=lifts[0],
-            low=lifts[1],
-            high=lifts[2],
-            marks=[Mark("no change", x=0.0)],
-            kinds=kinds,
-            x_scale="percent",
-        )
-
-
-def _signed(share: float) -> str:
-    return "-" if np.isnan(share) else f"{'+' * bool(share > 0)}{words.number(round(100 * share, 4))}%"
-
-
-def _between(low: float, high: float) -> str:
-    return "-" if np.isnan(low) else f"{_signed(low)} to {_signed(high)}"
-
-
-def _loss(loss: float, width: float) -> str:
-    """A loss that is tiny beside the arm's own spread is known only to be tiny."""
-    return "about 0" if loss < 1e-7 * width else words.number(loss)
+        return experiment_report.chart(self)
 
 
 @ignore_float_errors
 def experiments(
-    fit: Fit,
+    data: Any = None,
     *,
     control: Any,
-    better: str,
+    better: str | None = None,
+    arm: str | None = None,
+    metrics: Mapping[str, Metric] | None = None,
+    by: str | Sequence[str] | None = None,
     level: float = 0.95,
     split: Mapping[Any, float] | None = None,
     shrink: bool = False,
+    fit: Fit | None = None,
 ) -> Experiments:
-    """Judge the arms of one test or of many: the chance of being best, the lift over the control, the expected loss.
+    """Judge the arms of one test or of many: ship, drop or go on, with each arm's lift and expected loss.
+
+    From a fit, the figures are integrals over the arms' posteriors. From a row for each unit, they rest on the delta
+    method, widened for sparse and skewed values; the data are asked only for sums, in one query.
 
     Args:
-        fit: A Binomial, Poisson or Normal fit with `by=[test, arm]`. The arm comes last; alone it means one test.
+        data: A row for each unit, in a file, a dict or any data frame. Or a fit of any family with `by=[test, arm]`,
+            in which the arm comes last, and alone means one test.
         control: The label of the control arm.
-        better: "higher" or "lower".
+        better: With a fit: "higher" or "lower".
+        arm: With rows: the column that says which arm a unit is in.
+        metrics: With rows: a `Metric` for each name. The verdict rests on the first, and the others guard it.
+        by: With rows: the column or columns that tell the tests apart.
         level: The probability of the lifts' intervals.
         split: The share of traffic that was planned for each arm. By default they are equal.
         shrink: Whether also to shrink the lifts across tests, which corrects for the luck of apparent winners.
+        fit: The fit, if it is given by name.
+
+    Returns:
+        An `Experiments`, whose `to_frame()` has a row for each test, metric and arm.
+
+    Raises:
+        InputError: If no test has both its control and another usable arm, or a prior has ranges.
 
     Examples:
         >>> table = {"arm": ["old", "new"], "sales": [120, 140], "visits": [1000, 1000]}
@@ -252,55 +264,66 @@ def experiments(
         >>> result.best, result.probability_best.round(3)
         (['new'], array([0.908, 0.092]))
     """
-    checks.one_of("better", better, ("higher", "lower"))
-    level, law = checks.probability.one("level", level), _long_run(checked_fit(fit))
+    if (data is None) == (fit is None):
+        raise InputError("experiments takes one fit, or one table with a row for each unit.")
+    source = fit if data is None else data
     if split is not None:
         checks.instance("split", split, Mapping, 'a dict of shares, such as {"A": 0.9, "B": 0.1}')  # type: ignore[type-abstract]
     if not isinstance(control, Hashable):
         raise InputError(f"control must be the label of one arm, but it is {control!r}.")
-    assert fit.grouping is not None
-    fit.sample.require_one_unit()
-    layout = Layout(fit, fit.grouping, control, np.isfinite(law.mean()), split)
-    if checks.one_of("shrink", shrink, (True, False)) and layout.answered.sum() < FEWEST_TO_SHRINK:
+    checks.one_of("shrink", shrink, (True, False))
+    if isinstance(source, Fit):
+        refuse_unused({"arm": arm, "metrics": metrics, "by": by}, "with a fit, whose groups are the arms")
+        return judged(of_fit(with_long_run(source), better), control, better, level, split, shrink)
+    if metrics is None:
+        raise InputError("experiments takes a fit, such as pre.Binomial().fit(...); or rows with arm= and metrics=.")
+    refuse_unused({"better": better}, "with metrics, each of which has its own")
+    return judged(of_units(source, arm, metrics, by), control, None, level, split, shrink)
+
+
+@ignore_float_errors
+def judged(
+    contenders: Contenders,
+    control: Any,
+    better: str | None,
+    level: float = 0.95,
+    split: Mapping[Any, float] | None = None,
+    shrink: bool = False,
+) -> Experiments:
+    layout = Layout(contenders, control, split)
+    if (
+        shrink
+        and (tests := int(layout.per_test(layout.usable & (contenders.metric_of == 0)).astype(bool).sum()))
+        < FEWEST_TO_SHRINK
+    ):
         raise InputError(
             f"shrink learns from the tests how large real lifts are, which takes {FEWEST_TO_SHRINK} or more; "
-            f"there are {layout.answered.sum()}."
+            f"there are {tests}."
         )
-    chance, loss = np.full((2, *fit.shape), np.nan)
+    chance, loss = np.full((2, len(layout.groups)), np.nan)
     for places in layout.batches():
-        chance[places.T], loss[places.T] = chance_and_shortfall(
-            Lineup((_taken(law, places),), mirrored=better == "lower")
-        )
+        chance[places], loss[places] = _contested(layout, places)
     winners = zip(_least(layout, loss).tolist(), layout.answered.tolist(), strict=True)
     return Experiments(
         control=control,
         better=better,
-        level=level,
+        level=checks.probability.one("level", level),
         shrink=shrink,
         probability_best=chance,
         expected_loss=loss,
         best=[layout.arms[place] if answered else SKIPPED for place, answered in winners],
         split_p_value=layout.split_p_value,
         layout=layout,
-        law=law,
         basis=layout,
     )
 
 
-def _long_run(fit: Fit) -> Law:
-    """The law of every arm's long-run rate or mean."""
-    if fit.model_name not in METRICS or isinstance(fit, Contrast):
-        raise InputError(f"experiments takes a Binomial, Poisson or Normal fit. For {fit_in_words(fit)}, use compare.")
-    if fit.grouping is None:
-        raise InputError("experiments needs a fit with groups: by=[test, arm], or by=arm for one test.")
-    law = fit.posterior(METRICS[fit.model_name]).laws.single("experiments")
-    if law.discrete:
-        raise InputError("The prior is certain, so the arms cannot differ. Give it a finite n.")
-    return law
-
-
-def _taken(law: Law, places: Index) -> Law:
-    return map_arrays(law, lambda array: np.broadcast_to(array, law.shape)[places])
+def _contested(layout: Layout, places: Index) -> Array:
+    """The chance of being best and the expected loss of the arms in each row, one of which is a control."""
+    found = chances_and_losses(layout.judged, places, layout.contenders.lower_is_better)
+    if layout.on_logs:
+        found[1] *= taken(layout.contenders.law, places[layout.is_control[places]]).ppf(0.5)[:, None]
+    return found
 
 
 def _least(layout: Layout, loss: Array) -> Index:

@@ -1,4 +1,4 @@
-"""Which groups of a fit are the arms of which test, which is each test's control, and what cannot be answered."""
+"""Which groups are the arms of which test, which is each test's control, and what cannot be answered."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -9,27 +9,27 @@ import numpy as np
 from scipy import special
 
 from predecide.analyses.comparison.arms import tests_and_arms
+from predecide.analyses.comparison.contenders import Contenders
+from predecide.analyses.comparison.shortfalls import Logged
 from predecide.core import checks
 from predecide.core.arrays import Array, Index, Mask, floats
 from predecide.core.errors import InputError, first_few, listed
 from predecide.core.groups import Groups
-from predecide.models.fit import Fit
+from predecide.distributions.law import Law
 from predecide.present import words
 from predecide.present.report import Basis, reasons_by_key
 
 SUSPECT_SPLIT = 0.001
 THIN = 0.01
-NO_MEAN = "its posterior has no mean, so no expected loss; it needs three or more values"
+NO_MEAN = "its posterior has no mean, so no expected loss; it needs more values"
 
 
 @dataclass(frozen=True, eq=False)
 class Layout(Basis):
-    """The fit's groups are sorted, so the arms of each test are next to each other."""
+    """The groups are sorted, so the arms of each test are next to each other."""
 
-    fit: Fit
-    groups: Groups
+    contenders: Contenders
     control: Any
-    has_mean: Mask
     split: Mapping[Any, float] | None
 
     def __post_init__(self) -> None:
@@ -37,8 +37,31 @@ class Layout(Basis):
             arms = listed(map(repr, dict.fromkeys(self.arms)))
             raise InputError(f"The control {self.control!r} is in no test. Use one of: {arms}.")
         if not self.answered.any():
-            reasons = listed(dict.fromkeys(self.skipped.values()))
+            reasons = listed(dict.fromkeys(reversed(list(self.skipped.values()))))
             raise InputError(f"No test can be answered: {reasons}.")
+
+    @property
+    def groups(self) -> Groups:
+        return self.contenders.groups
+
+    @cached_property
+    def on_logs(self) -> bool:
+        """Whether losses are of logarithms, as they must be for a positive quantity whose posterior has no mean."""
+        law, usable = self.contenders.law, self.contenders.basis.usable
+        return bool(np.any(~law.has_moment(1) & usable) and not np.any((floats(law.support()[0]) < 0) & usable))
+
+    @cached_property
+    def judged(self) -> Law:
+        return Logged(self.contenders.law) if self.on_logs else self.contenders.law
+
+    @cached_property
+    def has_mean(self) -> Mask:
+        return np.asarray(np.isfinite(self.judged.mean()))
+
+    @property
+    def number_of_tests(self) -> int:
+        """Each metric of a test is among `tests`, but counts once here."""
+        return len(self.tests) // len(self.contenders.metrics or [None])
 
     @cached_property
     def _keys(self) -> tuple[Groups, list[Any], list[Any]]:
@@ -67,7 +90,7 @@ class Layout(Basis):
     @cached_property
     def _sound(self) -> Mask:
         """The arms that have a posterior with a mean. Rows with a blank for the arm are no arm."""
-        return self.fit.usable & self.has_mean & ~self._blank
+        return self.contenders.basis.usable & self.has_mean & ~self._blank
 
     @cached_property
     def _blank(self) -> Mask:
@@ -106,12 +129,12 @@ class Layout(Basis):
 
     @cached_property
     def _sizes(self) -> Array:
-        return np.where(self._blank, 0, floats(self.fit.n))
+        return np.where(self._blank, 0, 1.0 if self.contenders.sizes is None else self.contenders.sizes)
 
     @cached_property
     def split_p_value(self) -> Array | None:
         """Pearson's test of the arms' sizes against the planned shares."""
-        if getattr(self.fit.model, "is_estimate", False) or (self.split is None and self.fit.model_name == "Poisson"):
+        if self.contenders.sizes is None or (self.split is None and not self.contenders.sizes_are_units):
             return None
         shares = np.where(self._blank, 0, 1 if self.split is None else self._planned(self.split))
         expected = shares * (self.per_test(self._sizes) / self.per_test(shares))[self.test_of]
@@ -130,13 +153,16 @@ class Layout(Basis):
 
     @cached_property
     def skipped(self) -> Mapping[Any, str]:
-        problems = {"these rows have a blank for the arm": self._blank, NO_MEAN: self.fit.usable & ~self.has_mean}
-        arms = dict(self.fit.skipped) | reasons_by_key(self.groups, problems)
+        problems = {
+            "these rows have a blank for the arm": self._blank,
+            NO_MEAN: self.contenders.basis.usable & ~self.has_mean,
+        }
+        arms = dict(self.contenders.basis.skipped) | reasons_by_key(self.groups, problems)
         return reasons_by_key(self.tests, self._test_problems) | arms
 
     @cached_property
     def warnings(self) -> Mapping[str, str]:
-        found = dict(self.fit.warnings)
+        found = dict(self.contenders.basis.warnings)
         if self.split_p_value is not None and np.any(suspect := self.split_p_value < SUSPECT_SPLIT):
             plan = "an equal split" if self.split is None else "the planned split"
             found["split"] = (
@@ -152,7 +178,11 @@ class Layout(Basis):
         return found
 
     def _among(self, tests: Mask) -> str:
-        return f" in {first_few(self.tests.where(tests), words.label, '; ', 5)}" * (len(self.groups.columns) > 1)
+        keys = self.tests.where(tests)
+        if self.contenders.metrics:
+            keys = list(dict.fromkeys(key[:-1] for key in keys))
+        has_tests = len(self.groups.columns) > 1 + bool(self.contenders.metrics)
+        return f" in {first_few(keys, words.label, '; ', 5)}" if has_tests else ""
 
     def facts(self) -> Mapping[str, str]:
-        return self.fit.facts()
+        return self.contenders.basis.facts()
