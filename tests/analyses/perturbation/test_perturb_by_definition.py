@@ -56,6 +56,52 @@ def test_allowing_for_error_in_a_covariate_recovers_the_true_line():
     assert result.kl[1] == close(result.curvature * 0.01**4 / 2, rel=1e-3)
 
 
+def recorded(seed, n, slope=2):
+    """y = 1 + slope·x with an error of sd 0.5, and x recorded as w with an error of sd 0.5."""
+    x, slip, noise = np.random.RandomState(seed).normal(size=(3, n))
+    return {"w": x + 0.5 * slip, "y": 1 + slope * x + 0.5 * noise}
+
+
+def simulated_outcomes(table, error, at, size):
+    """The response's mean and sd at the true value `at`, in posterior draws that keep both variances positive."""
+    w, y, rng = table["w"], table["y"], np.random.default_rng(0)
+    n, line, squares = len(w), stats.linregress(w, y), np.var(w) * len(w)
+    spread = squares / rng.chisquare(n - 1, size)
+    noise = np.sum((y - line.intercept - line.slope * w) ** 2) / rng.chisquare(n - 2, size)
+    centre, slope = rng.normal(w.mean(), np.sqrt(spread / n)), rng.normal(line.slope, np.sqrt(noise / squares))
+    level = rng.normal(y.mean(), np.sqrt(noise / n)) + slope * (centre - w.mean())
+    true_slope = slope * spread / (spread - error**2)
+    true_noise = noise + slope**2 * spread - true_slope**2 * (spread - error**2)
+    kept = (spread > error**2) & (true_noise > 0)
+    return (level + true_slope * (at - centre))[kept], np.sqrt(true_noise[kept])
+
+
+@pytest.mark.parametrize(("n", "slope", "error", "at"), [(60, 2, 0.55, 1.5), (6, 2, 0.5, 0), (25, 0.2, 1.0, 6)])
+def test_error_in_a_covariate_matches_draws_from_the_restricted_posterior(n, slope, error, at):
+    table = recorded(1, n, slope)
+    (rival,) = pre.perturb(
+        pre.Regression("y ~ w").fit(table), "covariate", [error], column="w", at={"w": at}
+    ).predictive
+    means, sds = simulated_outcomes(table, error, at, 400_000)
+    chances = [stats.norm.cdf(x, means, sds).mean() for x in rival.ppf([0.025, 0.5, 0.975])]
+    assert chances == close([0.025, 0.5, 0.975], abs=0.002)
+
+
+def test_intervals_under_error_in_a_covariate_hold_what_they_claim():
+    """No data set from the model is refused. Exact posteriors under three vague priors hold 95.2% to 97.1% of these."""
+    held = []
+    for seed in range(30):
+        fit = pre.Regression("y ~ w").fit(recorded(seed, 60))
+        low, high = pre.perturb(fit, "covariate", [0.5], column="w", at={"w": 1.5}).predictive[0].interval(0.95)
+        held.append(stats.norm(4, 0.5).cdf(high) - stats.norm(4, 0.5).cdf(low))
+    assert 0.92 < np.mean(held) < 0.99
+
+
+def test_a_slight_error_in_a_covariate_of_few_rows_has_the_stated_curvature():
+    result = pre.perturb(pre.Regression("y ~ x + z").fit(RUNS), "covariate", [0, 0.05], column="x", at=AT)
+    assert result.kl == close([0, result.curvature * 0.05**4 / 2], rel=0.02)
+
+
 def test_a_rival_prior_for_counts():
     fit, counts = pre.Poisson(pre.Prior.gamma(6, 2)).fit([4, 8, 6]), np.arange(200)
     result = pre.perturb(fit, "prior", [0.3], other=pre.Prior.gamma(45, 5), threshold=5)

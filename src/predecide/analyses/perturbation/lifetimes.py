@@ -66,7 +66,7 @@ class GammaShape(OtherLifetimes):
 
 
 @dataclass(frozen=True, eq=False)
-class Origin(OtherLifetimes):
+class GuaranteedLife(OtherLifetimes):
     name: ClassVar[str] = "origin"
     index: ClassVar[str] = "guaranteed life"
     origin: ClassVar[float] = 0

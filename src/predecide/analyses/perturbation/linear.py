@@ -1,4 +1,4 @@
-"""Doubts about the rows of a linear model: one row's precision, and how well a predictor was measured."""
+"""Doubt about the precision of one row of a linear model."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,7 +9,7 @@ import numpy as np
 from predecide.analyses.perturbation.change import Change
 from predecide.core import checks
 from predecide.core.arrays import Array, floats
-from predecide.core.errors import InputError, listed
+from predecide.core.errors import InputError
 from predecide.data.summaries.summary import Moments
 from predecide.distributions.families.continuous import StudentT
 from predecide.distributions.law import Law
@@ -18,21 +18,22 @@ from predecide.models.linear.regression_fit import RegressionFit
 
 
 @dataclass(frozen=True, eq=False)
-class Weight(Change):
+class RowWeight(Change):
     """Weighted least squares, by a rank-one update in the whitened basis."""
 
     row: int
     at: Any = None
 
     name: ClassVar[str] = "weight"
-    suits: ClassVar[str] = "a Regression without bounds, or a Normal() fit with no prior, known sd or censoring"
+    suits: ClassVar[str] = "a Normal() fit or a normal Regression, without bounds, prior, known sd or censoring"
     index: ClassVar[str] = "precision of the row"
     origin: ClassVar[float] = 1
     rule: ClassVar[checks.Rule] = checks.positive
 
     def is_suited(self) -> bool:
         fit = self.fit
-        return isinstance(fit, RegressionFit) or (fit.model == Normal() and isinstance(fit._summary, Moments))
+        is_linear = isinstance(fit, RegressionFit) or (fit.model == Normal() and isinstance(fit._summary, Moments))
+        return is_linear and isinstance(self.standard, StudentT)
 
     @cached_property
     def _place(self) -> int:
@@ -62,67 +63,3 @@ class Weight(Change):
         counts[place] = counts[place] - 1 + value
         variance = (counts @ moved**2) / standard.df * (1 + new @ new - pull * (own @ new) ** 2)
         return StudentT(standard.df, standard.loc + pull * residuals[place] * (own @ new), np.sqrt(variance))
-
-
-@dataclass(frozen=True, eq=False)
-class Covariate(Change):
-    """Regression calibration: the column was recorded with normal error, and `at` states its true value.
-
-    Error leaves only a share, the reliability, of what the other terms do not explain of the column. The true slope is
-    the fitted one over that share, and the rest of its effect had passed for noise.
-    """
-
-    column: str
-    at: Any = None
-
-    name: ClassVar[str] = "covariate"
-    suits: ClassVar[str] = "a Regression without bounds"
-    index: ClassVar[str] = "sd of the recording error"
-    origin: ClassVar[float] = 0
-    rule: ClassVar[checks.Rule] = checks.non_negative
-
-    def is_suited(self) -> bool:
-        return isinstance(self.fit, RegressionFit)
-
-    @cached_property
-    def _place(self) -> int:
-        design = cast(RegressionFit, self.fit).design
-        uses = [name for term in design.formula.terms for factor in term for name in factor.columns]
-        plain = [name for name in design.names if uses.count(name) == 1]
-        if self.column not in plain:
-            raise InputError(
-                f"column must be a numeric predictor that enters the formula once, as itself, not {self.column!r}. "
-                f"Those that do: {listed(plain) or 'none'}."
-            )
-        return design.names.index(self.column)
-
-    @cached_property
-    def _terms(self) -> tuple[float, float, float, float, float]:
-        """The slope; the column's variance and the new row's gap, given the other terms; and two leverages."""
-        fit = cast(RegressionFit, self.fit)
-        solution = fit.solution
-        axis = solution.whitened(np.eye(solution.width)[self._place])
-        new = solution.whitened(fit.design.read_new(self.at).matrix[0])
-        gap, variance = new @ axis / (axis @ axis), 1 / (axis @ axis) / (solution.df + 1)
-        own = gap**2 * (axis @ axis)
-        return solution.coefficients[self._place, 0], float(variance), float(gap), float(own), float(new @ new - own)
-
-    def law(self, value: float) -> Law:
-        slope, variance, gap, own_leverage, other_leverage = self._terms
-        standard, noise = cast(StudentT, self.standard), cast(RegressionFit, self.fit).solution.scale ** 2
-        if value >= (most := np.sqrt(variance * noise / (noise + slope**2 * variance))):
-            raise InputError(
-                f'An error with an sd of {value:g} in "{self.column}" would cause more scatter than the data have. '
-                f"It must be below {most:.4g}."
-            )
-        reliability = 1 - value**2 / variance
-        spread = noise * (1 + other_leverage + own_leverage / reliability**2) - (slope * value) ** 2 / reliability
-        return StudentT(standard.df, standard.loc + slope * gap * (1 / reliability - 1), np.sqrt(spread))
-
-    def curvature(self) -> float:
-        """In the error's variance, from the information of a t about its centre and its log scale."""
-        slope, variance, gap, own_leverage, _ = self._terms
-        standard, noise = cast(StudentT, self.standard), cast(RegressionFit, self.fit).solution.scale ** 2
-        shift = slope * gap / variance / standard.scale
-        stretch = (noise * own_leverage / variance - slope**2 / 2) / standard.scale**2
-        return float(((standard.df + 1) * shift**2 + 2 * standard.df * stretch**2) / (standard.df + 3))

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from predecide.analyses.arguments import checked_fit, refuse_unused
-from predecide.analyses.perturbation import lifetimes, linear, measures, prior, tails
+from predecide.analyses.perturbation import covariate, lifetimes, linear, measures, prior, tails
 from predecide.analyses.perturbation.change import Change, predictive_of
 from predecide.core import checks
 from predecide.core.arrays import Array, ignore_float_errors
@@ -33,8 +33,8 @@ from predecide.present.report import Cells, Report, Table
 from predecide.present.result import Result
 
 KINDS: tuple[type[Change], ...] = (
-    *(tails.Student, tails.Power, tails.Contamination, linear.Weight, linear.Covariate),
-    *(lifetimes.WeibullShape, lifetimes.GammaShape, lifetimes.Origin, prior.RivalPrior),
+    *(tails.Student, tails.PowerExponential, tails.Contamination, linear.RowWeight, covariate.Covariate),
+    *(lifetimes.WeibullShape, lifetimes.GammaShape, lifetimes.GuaranteedLife, prior.RivalPrior),
 )
 CHANGES = {kind.name: kind for kind in KINDS}
 MOST_VALUES = 1000

@@ -11,15 +11,10 @@ from predecide.analyses.perturbation.change import Change
 from predecide.core import checks
 from predecide.core.arrays import floats
 from predecide.core.errors import InputError
-from predecide.data.summaries.summary import Events, Moments
 from predecide.distributions.families import continuous
 from predecide.distributions.law import Law
 from predecide.distributions.mixed import Mixed
-from predecide.inference.evidence import is_proper, log_evidence
-from predecide.models.families.binomial import Binomial
-from predecide.models.families.exponential import Exponential
-from predecide.models.families.normal import Normal
-from predecide.models.families.poisson import Poisson
+from predecide.inference.evidence import is_conjugate, is_proper, log_evidence
 from predecide.models.priors.prior import Prior
 
 
@@ -34,8 +29,7 @@ class RivalPrior(Change):
     rule: ClassVar[checks.Rule] = checks.share
 
     def is_suited(self) -> bool:
-        is_conjugate = type(self.fit.model) in (Normal, Binomial, Poisson, Exponential)
-        return is_conjugate and isinstance(self.fit._summary, Moments | Events)
+        return hasattr(self.fit.model, "prior") and is_conjugate(self.fit.model, self.fit._summary)
 
     @cached_property
     def _rival(self) -> tuple[Law, float]:

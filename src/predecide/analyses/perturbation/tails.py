@@ -144,7 +144,7 @@ class Contamination(OtherTails):
 
 
 @dataclass(frozen=True, eq=False)
-class Power(OtherTails):
+class PowerExponential(OtherTails):
     """Given the centre, the scale integrates out, which leaves a mixture over the centre alone."""
 
     name: ClassVar[str] = "power"
