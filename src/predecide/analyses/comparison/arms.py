@@ -13,13 +13,13 @@ from predecide.core.groups import Groups
 from predecide.core.ranges import Plausible
 from predecide.data.sample import Sample
 from predecide.data.summaries.summary import Moments, Pooling
-from predecide.distributions.fractions.requirements import Content
 from predecide.distributions.law import Law
 from predecide.inference.population import Population
 from predecide.models.fit import Fit
 from predecide.present import words
 
 MOST_DESCRIBED = 6
+CENTRES = ("mean", "median", "location")
 
 
 def require_one_family(fits: Sequence[Fit]) -> None:
@@ -74,12 +74,12 @@ def long_run_name(posterior: Population) -> str | None:
 
 def long_run(*posteriors: Population) -> tuple[str, Callable[[Population], Law]]:
     """The name and the law of what sets groups apart in the long run: the mean, or for want of one the median."""
-    for name in (long_run_name(posteriors[0]), "mean", "median", "location"):
+    for name in (long_run_name(posteriors[0]), *CENTRES):
         if name and all(name in each.parameters() for each in posteriors):
             return name, methodcaller("parameter", name)
     if all(map(long_run_name, posteriors)):
         return "mean", _own_long_run
-    return "median", methodcaller("percentile", Content(floats(0.5)))
+    raise InputError("These fits have no long-run mean in common. Compare their next values, with m=1 (--next 1).")
 
 
 def _own_long_run(posterior: Population) -> Law:

@@ -1,4 +1,4 @@
-"""The long-run median of a model that has no parameters, from its next value alone."""
+"""The long-run median of a model that has no parameter for its centre, from its next value alone."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from predecide.analyses.comparison.arms import CENTRES, long_run_name
 from predecide.core.arrays import Array, Mask, floats, leading
 from predecide.data.rows import Rows
 from predecide.data.sample import Sample
@@ -86,4 +87,4 @@ def with_long_run(fit: Any) -> Any:
     if not isinstance(fit, Fit) or hasattr(fit, "arms"):
         return fit
     posterior: Population = fit._populations.middle()
-    return fit if posterior.parameters() else ByRanks(fit.model).fitted(fit.sample)
+    return fit if long_run_name(posterior) or posterior.parameters().keys() & CENTRES else ByRanks(fit.model).fitted(fit.sample)

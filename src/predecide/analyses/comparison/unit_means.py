@@ -18,7 +18,7 @@ from predecide.core.arrays import Array, Index, Mask, Pair, floats
 BORROWED = 30  # the other arms' spread of amounts counts as this many units, where it is the wider
 FEWEST_DF = 2.5
 DF_PER_UNIT = 2.0
-HEAVY = 3.0  # amounts with a gamma law's kurtosis give their variance n / (1 + 3 cv²) degrees of freedom
+HEAVY = 1.5  # skewed amounts give their variance fewer degrees of freedom: n / (1 + this × cv²), set by simulation
 LEVEL = 0.975  # the quantile at which the widened normal law matches Student's t
 
 
@@ -100,7 +100,7 @@ class UnitMeans:
         whole, left = of_share + of_amount, np.where(seen, variance / mean**2, 0)
         kept = np.where(plain > 0, left / plain, 1)  # of the variance, after `per` and `before`
         nudge = (np.log(share * n / np.where(seen, count, 1)) - of_share / 2) * np.minimum(kept, 1)
-        nudge += np.minimum(of_amount, 1) / 2  # most small samples miss the tail, and so fall short of the mean
+        nudge += np.minimum(spread / np.maximum(count, 1), 1) / 2  # most small samples miss the tail, and so fall short of the mean
         centre = np.where(seen, np.log(mean) + change / mean, np.log(amount / n)) + nudge - np.log(self._divisor)
         return centre, np.maximum(whole * kept, left + whole - plain)
 
