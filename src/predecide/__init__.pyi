@@ -22,6 +22,7 @@ from .analyses.comparison.contrasts import difference as difference
 from .analyses.comparison.contrasts import ratio as ratio
 from .analyses.comparison.experiments import Experiments as Experiments
 from .analyses.comparison.experiments import experiments as experiments
+from .analyses.comparison.metrics import Metric as Metric
 from .analyses.control.setting import Control as Control
 from .analyses.control.setting import control as control
 from .analyses.design.power import PowerPlan as PowerPlan
@@ -40,6 +41,8 @@ from .analyses.empirical_prior import EstimatedPrior as EstimatedPrior
 from .analyses.empirical_prior import estimate_prior as estimate_prior
 from .analyses.forecast import Forecast as Forecast
 from .analyses.forecast import forecast as forecast
+from .analyses.information import InformationValue as InformationValue
+from .analyses.information import value_of_information as value_of_information
 from .analyses.life import Life as Life
 from .analyses.life import life as life
 from .analyses.monitoring.backtest import Backtest as Backtest
@@ -67,10 +70,12 @@ from .decisions.decide import Decision as Decision
 from .decisions.decide import decide as decide
 from .decisions.estimate import Estimate as Estimate
 from .decisions.estimate import estimate as estimate
+from .decisions.outcomes import OutcomeChoice as OutcomeChoice
 from .distributions.distribution import Distribution as Distribution
-from .distributions.given import Draws as Draws
+from .distributions.draws import Draws as Draws
 from .distributions.given import Mixture as Mixture
 from .models.choosing.auto import Auto as Auto
+from .models.dynamic.model import Dynamic as Dynamic
 from .models.families.beta_binomial import BetaBinomial as BetaBinomial
 from .models.families.binomial import Binomial as Binomial
 from .models.families.custom import CustomFamily as CustomFamily

@@ -26,6 +26,7 @@ from predecide.cli.output import output_options, show
 @click.option("--at-least", "k", type=float, metavar="K", help="Ask for at least K of those M, not all.")
 @click.option("--occasions", type=int, metavar="R", help="Limits that hold on every one of R occasions.")
 @click.option("--content", type=NUMBER, metavar="P", help="Limits for this share of the population, such as 0.99.")
+@click.option("--ahead", type=click.IntRange(1), metavar="H", help="With --time: a row for each of the next H periods.")
 @formula_options
 @fit_options
 @timing_options
@@ -42,6 +43,9 @@ def command(level: float, side: str, **options: Any) -> None:
       predecide predict examples/glue.csv --formula "strength ~ hours" --new examples/glue_planned.csv
     """
     asked = {name: options.pop(name) for name in ("above", "below", "m", "k", "occasions", "content", "mean_of")}
+    ahead = options.pop("ahead")
+    if options["time"] is None:
+        refuse_unused({"ahead": ahead}, "without --time")
     has_range = asked["above"] is not None or asked["below"] is not None
     if asked["m"] is None:
         refuse_unused({"at_least": asked["k"]}, "without --next")
@@ -52,4 +56,4 @@ def command(level: float, side: str, **options: Any) -> None:
         refuse_unused(unused, "with --content, which is about all future values")
 
     fit = fit_from(options, needs=None if asked["mean_of"] is None else "total")
-    show(pre.forecast(at_new_rows(fit, options), level, side=side, **asked), options, fit)
+    show(pre.forecast(at_new_rows(fit, options), level, side=side, ahead=ahead, **asked), options, fit)
