@@ -18,7 +18,7 @@ test: $(VENV)/.test
 test-engines: $(VENV)/.test-engines
 	$(BIN)/pytest tests/engines
 
-# The oldest NumPy and SciPy that the package allows. Run it with Python 3.11.
+# The oldest release of each dependency that the package allows. Run it with Python 3.11.
 test-oldest:
 	$(MAKE) test VENV=.venv-oldest CONSTRAINTS=constraints-oldest.txt
 

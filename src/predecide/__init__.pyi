@@ -25,6 +25,8 @@ from .analyses.comparison.experiments import experiments as experiments
 from .analyses.comparison.metrics import Metric as Metric
 from .analyses.control.setting import Control as Control
 from .analyses.control.setting import control as control
+from .analyses.design.acceptance import AcceptancePlan as AcceptancePlan
+from .analyses.design.acceptance import acceptance_plan as acceptance_plan
 from .analyses.design.power import PowerPlan as PowerPlan
 from .analyses.design.power import sample_size_for_test as sample_size_for_test
 from .analyses.design.sample_size import SampleSize as SampleSize
@@ -51,10 +53,16 @@ from .analyses.monitoring.monitor import Monitoring as Monitoring
 from .analyses.monitoring.monitor import monitor as monitor
 from .analyses.perturbation.perturb import Perturbation as Perturbation
 from .analyses.perturbation.perturb import perturb as perturb
-from .analyses.trials.boundaries import Boundaries as Boundaries
+from .analyses.quality.capability import Capability as Capability
+from .analyses.quality.capability import capability as capability
+from .analyses.quality.replacement import Replacement as Replacement
+from .analyses.quality.replacement import replacement as replacement
+from .analyses.quality.shelf_life import ShelfLife as ShelfLife
+from .analyses.quality.shelf_life import shelf_life as shelf_life
 from .analyses.trials.boundaries import boundaries as boundaries
-from .analyses.trials.interim import Interim as Interim
 from .analyses.trials.interim import interim as interim
+from .analyses.trials.prospects import Interim as Interim
+from .analyses.trials.stopping_table import Boundaries as Boundaries
 from .core.errors import InputError as InputError
 from .core.ranges import Figure as Figure
 from .core.ranges import Range as Range
@@ -99,9 +107,3 @@ from .models.priors.prior import Prior as Prior
 from .present.result import Result as Result
 
 __version__: str
-from .analyses.quality.capability import Capability as Capability
-from .analyses.quality.capability import capability as capability
-from .analyses.quality.replacement import Replacement as Replacement
-from .analyses.quality.replacement import replacement as replacement
-from .analyses.quality.shelf_life import ShelfLife as ShelfLife
-from .analyses.quality.shelf_life import shelf_life as shelf_life

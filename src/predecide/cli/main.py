@@ -14,7 +14,7 @@ import numpy as np
 
 from predecide import __version__
 from predecide.cli import commands
-from predecide.core.errors import InputError
+from predecide.core.errors import InputError, MissingExtraError
 
 COMMANDS = [module.name for module in pkgutil.iter_modules(commands.__path__)]
 
@@ -47,7 +47,7 @@ class Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
-        except InputError as error:
+        except (InputError, MissingExtraError) as error:
             from predecide.present.words import printable
 
             raise BadInput(printable(str(error))) from None

@@ -35,3 +35,7 @@ def unknown_name(kind: str, name: object, known: Iterable[object]) -> InputError
     nearest = difflib.get_close_matches(str(name).casefold(), by_folded, n=1)
     hint = f' Did you mean "{by_folded[nearest[0]]}"?' if nearest else ""
     return InputError(f'There is no {kind} "{name}".{hint} The {kind}s are: {listed(by_folded.values())}.')
+
+
+class MissingExtraError(ImportError):
+    """An optional library is not installed."""

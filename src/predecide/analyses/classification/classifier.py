@@ -6,17 +6,21 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_is_fitted, validate_data
 
 from predecide.analyses.classification.classes import Classes, class_laws, require_finite
 from predecide.analyses.classification.classification import Classification, each_alone, in_sequence, jointly
 from predecide.analyses.classification.errors import ErrorRates, error_rates
 from predecide.core import checks
 from predecide.core.arrays import Array, floats, ignore_float_errors
-from predecide.core.errors import InputError, listed
+from predecide.core.errors import InputError, MissingExtraError, listed
 from predecide.core.groups import Groups, in_order_of
+
+try:
+    from sklearn.base import BaseEstimator, ClassifierMixin
+    from sklearn.utils.multiclass import check_classification_targets
+    from sklearn.utils.validation import check_is_fitted, validate_data
+except ModuleNotFoundError as error:
+    raise MissingExtraError("Classifying needs scikit-learn. Install it: pip install scikit-learn") from error
 
 # Blanks are found later, where the message can name their row and at no cost to a long prediction.
 AS_NUMBERS = {"dtype": np.float64, "ensure_all_finite": False}
