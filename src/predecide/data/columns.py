@@ -77,6 +77,10 @@ class Column(ABC):
         """What was done to get its numbers."""
         return Remarks()
 
+    def categories(self) -> list[Any]:
+        """The labels in the order that the column itself declares, if it does."""
+        return []
+
     @abstractmethod
     def is_numeric(self) -> bool:
         """Whether it is meant as numbers. A stray word does not make it a category: `numbers` then names its row."""

@@ -76,6 +76,11 @@ class SeriesColumn(Column):
     def remarks(self) -> Remarks:
         return self._plain.remarks() if "_plain" in vars(self) else Remarks()
 
+    def categories(self) -> list[Any]:
+        if self.series.dtype in (nw.Categorical, nw.Enum) and self.series.implementation.is_pandas_like():
+            return list(self.series.to_native().cat.categories.tolist())
+        return list(self.series.dtype.categories) if isinstance(self.series.dtype, nw.Enum) else []
+
     def is_numeric(self) -> bool:
         return (
             self._plain.is_numeric()

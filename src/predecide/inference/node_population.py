@@ -35,6 +35,11 @@ class NodePopulation(Population):
         return self.weighted
 
     @property
+    def _for_values(self) -> Nodes:
+        """The nodes behind single future values, whose laws are smooth in the parameters and so may need fewer."""
+        return self.nodes
+
+    @property
     def _size(self) -> Array:
         return ONE if self.size is None else self.size
 
@@ -49,12 +54,12 @@ class NodePopulation(Population):
             law = self.family.law(theta, ONE)
             return np.stack([~law.has_moment(order) + 0 * theta[0] for order in ORDERS])
 
-        shares = self.nodes.mean_of(lacking, shape=(len(ORDERS),))
+        shares = self._for_values.mean_of(lacking, shape=(len(ORDERS),))
         return floats(np.minimum(np.select(list(shares > 0), ORDERS, np.inf), self.family.moment_order()))
 
     @cached_property
     def _next(self) -> Law:
-        return self.nodes.mixture(self.family.law, self._size, highest_order=self._highest_order)
+        return self._for_values.mixture(self.family.law, self._size, highest_order=self._highest_order)
 
     @cached_property
     def _link(self) -> str:
@@ -86,7 +91,10 @@ class NodePopulation(Population):
             name: partial(self.nodes.law_of, itemgetter(place), link)
             for place, (name, link) in enumerate(self.family.links.items())
         }
-        return derived | own
+        named = {
+            name: partial(self.nodes.law_of, figure, link) for name, (link, figure) in self.family.derived().items()
+        }
+        return derived | own | named
 
     def fraction(self, above: Array | None, below: Array | None) -> Law:
         def chances(theta: Theta, size: Array, *limits: Array) -> Pair:
@@ -118,16 +126,25 @@ class NodePopulation(Population):
         return self.nodes.mixture(part, m, highest_order=self._highest_order)
 
     def _sums(self, which: Index, m: Array) -> Pair:
-        """Each total is of values from one node, and the nodes are taken in proportion to their weights."""
-        nodes, weights = self.nodes.padded(which)
-        terms, lines = np.minimum(m, MOST_TERMS), 2.0 * np.arange(len(which))[:, None]
-        choice, *points = unit_points(SUMS, int(terms.max()) + 1)
-        passed = np.cumsum(weights, axis=1) / weights.sum(axis=1, keepdims=True)
-        chosen = nodes.ravel()[np.searchsorted((passed + lines).ravel(), choice + lines)]
-        law = self.family.law(self.nodes.components.parts_at(chosen), ONE)
-        sums = floats(sum(np.where(term < terms, law.ppf(point), 0) for term, point in enumerate(points)))
-        if np.any(m > terms):
-            mean = law.mean()
-            stretched = m * mean + np.sqrt(m / terms) * (sums - terms * mean)
-            sums = np.where(m > terms, np.where(np.isfinite(mean), stretched, sums * m / terms), sums)
+        sums = totals_of(self.family, resampled(self.nodes, which), m)
         return LINKS[self._link].apply(sums), np.ones(sums.shape)
+
+
+def resampled(nodes: Nodes, which: Index) -> Theta:
+    """For each of these entries, a row of `SUMS` nodes that are taken in proportion to their weights."""
+    (theta, weights), lines = nodes.table(which), 2.0 * np.arange(len(which))[:, None]
+    passed = np.cumsum(weights, axis=1) / weights.sum(axis=1, keepdims=True)
+    chosen = np.searchsorted((passed + lines).ravel(), unit_points(SUMS, 1)[0] + lines)
+    return [np.broadcast_to(each, weights.shape).ravel()[chosen] for each in theta]
+
+
+def totals_of(family: Family, theta: Theta, m: Array, first: int = 1) -> Array:
+    """A total of m values at each resampled node. They use the quasi-random coordinates from `first` on."""
+    terms, law = np.minimum(m, MOST_TERMS), family.law(theta, ONE)
+    points = unit_points(SUMS, int(terms.max()) + first)[first:]
+    sums = floats(sum(np.where(term < terms, law.ppf(point), 0) for term, point in enumerate(points)))
+    if np.all(m == terms):
+        return sums
+    mean = law.mean()
+    stretched = m * mean + np.sqrt(m / terms) * (sums - terms * mean)
+    return np.where(m > terms, np.where(np.isfinite(mean), stretched, sums * m / terms), sums)

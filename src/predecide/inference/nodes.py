@@ -54,6 +54,16 @@ class Nodes:
         nodes = runs.starts[which, None] + np.minimum(ranks, lengths - 1)
         return nodes, self.components.weights[nodes] * (ranks < lengths)
 
+    def table(self, which: Index) -> tuple[Theta, Array]:
+        """As `padded`, with the parameters at those nodes."""
+        nodes, weights = self.padded(which)
+        return self.components.parts_at(nodes), weights
+
+    def typical(self, which: Index) -> Theta:
+        """Likely parameters for each of these entries."""
+        theta: Theta = self.components.parts_at(self.components.runs.argmax(self.components.weights)[which])
+        return theta
+
     def tabulated(
         self, sample: Callable[..., Pair], link: str, *arguments: Array, width: int, highest_order: Real = np.inf
     ) -> QuantileTable:
@@ -77,8 +87,8 @@ class Nodes:
         """The posterior law of figure(theta, *arguments), which is on the scale of `link`."""
 
         def sample(which: Index, *columns: Array) -> Pair:
-            nodes, weights = self.padded(which)
-            return np.broadcast_to(figure(self.components.parts_at(nodes), *columns), nodes.shape), weights
+            theta, weights = self.table(which)
+            return np.broadcast_to(figure(theta, *columns), weights.shape), weights
 
         width = int(self.components.runs.lengths.max())
         return self.tabulated(sample, link, *arguments, width=width, highest_order=highest_order)
@@ -86,8 +96,7 @@ class Nodes:
     def mixture(self, part: Callable[..., Law], *settings: Array, highest_order: Real = np.inf) -> Law:
         """The mixture of the laws part(theta, *settings). The settings broadcast against the groups."""
         places = floats(self.places + sum(0 * np.nan_to_num(each) for each in settings))
-        heaviest = self.components.runs.argmax(self.components.weights)[np.nan_to_num(places).astype(np.intp)]
-        typical = part(self.components.parts_at(heaviest), *settings)
+        typical = part(self.typical(np.nan_to_num(places).astype(np.intp)), *settings)
         centre, width = (each + 0 * places for each in typical.rough_location_scale())
         low, high = (self._support_end(part, settings, side, end) for side, end in enumerate(typical.support()))
         own = self.components.afresh()
@@ -99,7 +108,7 @@ class Nodes:
 
     def _support_end(self, part: Callable[..., Law], settings: tuple[Array, ...], side: int, typical: Real) -> Array:
         """An end that moves with the parameters is taken as open."""
-        some = self.components.parts_at(np.arange(min(len(self.components.weights), 8)))
+        some = self.components.parts_at(np.arange(min(self.components.runs.lengths.sum(), 8)))
         ends = part(some, *(floats(np.nanmax(each)) for each in settings)).support()[side]
         return floats(typical if np.ptp(np.nan_to_num(ends)) == 0 else [-np.inf, np.inf][side])
 

@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -10,13 +10,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from predecide.core import checks
-from predecide.core.arrays import Array, Index, floats
+from predecide.core.arrays import Array, Index, Mask, floats
 from predecide.core.errors import InputError
 from predecide.core.groups import Groups, sorted_keys
 from predecide.data.columns import Column
 from predecide.data.formulas.expressions import Factor
 from predecide.data.formulas.formula import Formula, Term, columns_used
-from predecide.data.formulas.levels import checked_labels, known_codes, places_among
+from predecide.data.formulas.levels import are_dates, days_of, in_declared_order, known_codes, places_among
 from predecide.data.labels import Coded, crossed
 from predecide.data.rows import (
     Role,
@@ -33,6 +33,7 @@ from predecide.data.tables import column_names, columns_of
 
 INTERCEPT = "Intercept"
 NUMBER = Role(checks.finite, takes_flags=True)
+OTHERS = "`other columns`"
 MOST_COLUMNS = 2_000
 MOST_CELLS = 10**9
 NOTHING_COMPLETE = "There is nothing to fit: no row has a value in every column that is used."
@@ -67,47 +68,68 @@ class Design:
     formula: Formula
     levels: Mapping[Factor, list[Any]] = field(default_factory=dict)
     polynomials: Mapping[Factor, dict[str, Any]] = field(default_factory=dict)
+    dated: frozenset[str] = frozenset()  # the columns that are dates, and count as days
+    declared: Mapping[Factor, Sequence[Any]] = field(default_factory=dict)  # a categorical column's own order
 
     @classmethod
     def outline(cls, formula: Formula, table: Mapping[str, Column]) -> "Design":
-        """A design that knows which factors are categorical, but none of their levels yet."""
-        labelled = [each for each in formula.factors if each.is_labelled(table[each.columns[0]].is_numeric)]
-        return cls(formula, {factor: [] for factor in labelled})
+        """A design that knows which factors are categorical and which columns are dates, but no levels yet."""
+        return cls._outline(formula, table)[0]
 
     @classmethod
-    def learn(cls, formula: Formula, data: Any, by: Any = None) -> tuple["Design", Rows, Array]:
-        """The design for these data, their complete rows, and how many were left out of each group."""
-        table, by_names = _table(formula, data, by)
-        outline = cls.outline(formula, table)
+    def _outline(cls, formula: Formula, table: Mapping[str, Column]) -> tuple["Design", dict[Factor, Coded]]:
+        """With the labels of each categorical factor."""
+        coded = {name: table[name].labels() for name in formula.predictors if not table[name].is_numeric()}
+        dated = frozenset(name for name, labels in coded.items() if are_dates(labels))
         labels = {
-            factor: column.labels() if factor.kind == "labels" else checked_labels(column)
-            for factor in outline.levels
-            for column in [table[factor.columns[0]]]
+            factor: coded.get(name) or table[name].labels()
+            for factor in formula.factors
+            for name in factor.columns[:1]
+            if factor.kind == "labels" or (factor.kind == "column" and name in coded.keys() - dated)
         }
-        design, rows, missing = outline._observe(table, labels, by_names)
+        declared = {factor: table[factor.columns[0]].categories() for factor in labels}
+        return cls(formula, {factor: [] for factor in labels}, dated=dated, declared=declared), labels
+
+    @classmethod
+    def learn(
+        cls, formula: Formula, data: Any, by: Any = None, *, among: Mask | None = None
+    ) -> tuple["Design", Rows, Array]:
+        """The design for these data, their complete rows, and how many were left out of each group.
+
+        `among` has the rows that are complete in columns which the formula does not name.
+        """
+        table, by_names = _table(formula, data, by)
+        outline, labels = cls._outline(formula, table)
+        design, rows, missing = outline._observe(table, labels, by_names, among)
         if not rows.size:
             raise InputError(NOTHING_COMPLETE)
         curved = [factor for factor in formula.factors if factor.kind == "poly"]
         return replace(design, polynomials={each: _recurrence(each, rows) for each in curved}), rows, missing
 
-    def read_more(self, data: Any, by: Any = None) -> tuple["Design", Rows, Array]:
+    def read_more(self, data: Any, by: Any = None, *, among: Mask | None = None) -> tuple["Design", Rows, Array]:
         """As `learn`, for further data. The design is this very one unless they bring new levels."""
         table, by_names = _table(self.formula, data, by)
-        return self._observe(table, {factor: table[factor.columns[0]].labels() for factor in self.levels}, by_names)
+        labels = {factor: table[factor.columns[0]].labels() for factor in self.levels}
+        return self._observe(table, labels, by_names, among)
 
     def check(self, table: Mapping[str, Column]) -> None:
         """Raise for a value, or a numeric factor, that is not finite."""
-        rows = self.read_more(table)[1]
+        self.check_rows(self.read_more(table)[1])
+
+    def check_rows(self, rows: Rows) -> None:
         for factor in [*self.formula.factors, *self.formula.responses]:
             self._values(factor, rows)
 
     def _observe(
-        self, table: Mapping[str, Column], labels: Mapping[Factor, Coded], by: Sequence[str]
+        self, table: Mapping[str, Column], labels: Mapping[Factor, Coded], by: Sequence[str], among: Mask | None
     ) -> tuple["Design", Rows, Array]:
         codes = {codes_of(factor.columns[0]): _with_blanks(coded) for factor, coded in labels.items()}
-        rows = self._rows(table, self.formula.responses, codes)
+        rows = self._rows(table, self.formula.responses, codes, None if among is None else len(among))
         rows = with_groups(rows, by, [table[name] for name in by])
+        if among is not None and not among.all():
+            rows = replace(rows, columns={**rows.columns, OTHERS: np.where(among, 0, np.nan)})
         rows, missing = without_blanks(rows, dict.fromkeys(rows.columns, NUMBER), totals_of(rows.columns))
+        rows = replace(rows, columns={name: values for name, values in rows.columns.items() if name != OTHERS})
         levels = {factor: self._widened(factor, coded.keys, rows) for factor, coded in labels.items()}
         design = self if levels == self.levels else replace(self, levels=levels)
         return design, design.recoded(rows, {factor: coded.keys for factor, coded in labels.items()}), missing
@@ -116,7 +138,8 @@ class Design:
         """The levels known so far, and those of complete rows."""
         known = self.levels[factor]
         seen = list(itertools.compress(keys, np.bincount(rows[codes_of(factor.columns[0])].astype(np.intp))))
-        return sorted_keys([*known, *itertools.compress(seen, np.isnan(places_among(known, seen)))])
+        every = sorted_keys([*known, *itertools.compress(seen, np.isnan(places_among(known, seen)))])
+        return in_declared_order(every, self.declared.get(factor, ()))
 
     def recoded(self, rows: Rows, levels: Mapping[Factor, Sequence[Any]]) -> Rows:
         """Rows whose codes point into other lists of levels, pointing into this design's."""
@@ -127,41 +150,64 @@ class Design:
         }
         return replace(rows, columns={**rows.columns, **codes})
 
-    def _rows(self, table: Mapping[str, Column], responses: Sequence[Factor], codes: Mapping[str, Array]) -> Rows:
+    def _rows(
+        self, table: Mapping[str, Column], responses: Sequence[Factor], codes: Mapping[str, Array], size: int | None
+    ) -> Rows:
         numeric = columns_used([*responses, *(each for each in self.formula.factors if each not in self.levels)])
-        size = common_length(list(table.values()))
-        numbers = {name: read_column(table[name], NUMBER) for name in numeric}
+        size = common_length(list(table.values())) if table or size is None else size
+        numbers = {
+            name: days_of(table[name]) if name in self.dated else read_column(table[name], NUMBER) for name in numeric
+        }
         if not size:
             raise InputError("The data have no rows.")
         origins = {name: column.origin for name, column in table.items()}
-        return Rows({**numbers, **codes}, size, origins, remarks=remarks_on(table[name] for name in numeric))
+        remarks = remarks_on(table[name] for name in numeric if name not in self.dated)
+        return Rows({**numbers, **codes}, size, origins, remarks=remarks)
 
-    def read_new(self, new: Any, groups: Groups | None = None) -> NewRows:
-        """The design at new values of the predictors: a table, or a dict whose single values stand for every row."""
+    def new_table(
+        self, new: Any, groups: Groups | None = None, also: Sequence[str] = ()
+    ) -> tuple[dict[str, Column], bool]:
+        """The columns of new rows, with those of `also` that they have; and whether they were all single values."""
         new = {} if new is None else new.to_dict() if checks.is_series(new) else new
-        by = groups.columns if groups and set(groups.columns) & set(column_names(new)) else ()
-        names = [*self.formula.predictors, *by] or column_names(new)[:1]
+        known = column_names(new)
+        by = groups.columns if groups and set(groups.columns) & set(known) else ()
+        names = [*self.formula.predictors, *by, *(name for name in also if name in known)] or known[:1]
         single = False
         if isinstance(new, Mapping):
             lone = [name for name in names if name in new and not _is_column(new[name])]
             lengths = [len(new[name]) for name in names if name in new and name not in lone]
             new, single = {**new, **{name: [new[name]] * max(lengths, default=1) for name in lone}}, not lengths
         try:
-            table = columns_of(new, names)
+            return columns_of(new, names), single
         except InputError as error:
             raise InputError(f"In the new rows: {error}") from None
+
+    def read_new(self, new: Any, groups: Groups | None = None) -> NewRows:
+        """The design at new values of the predictors: a table, or a dict whose single values stand for every row."""
+        table, single = self.new_table(new, groups)
         codes = {
             codes_of(name): known_codes(table[name], table[name].labels(), levels, "category")
             for factor, levels in self.levels.items()
             for name in factor.columns
         }
-        rows = self._rows(table, (), codes)
+        rows = self._rows(table, (), codes, None)
         for name in (name for name, total in totals_of(rows.columns).items() if np.isnan(total)):
             rows.refuse(np.isnan(rows[name]), name, "it is blank", "To predict, every predictor needs a value.")
-        if not (groups and by):
+        if not (groups and set(groups.columns) <= table.keys()):
             return NewRows(self.matrix(rows), single, None)
+        by = groups.columns
         places = known_codes(table[by[0]], crossed([table[name].labels() for name in by]), groups.keys, "group")
         return NewRows(self.matrix(rows), single, places.astype(np.intp))
+
+    def read_inputs(self, table: Mapping[str, Column]) -> Rows:
+        """Every row of a table. A blank, or a category that was not fitted, is nan."""
+        codes = {
+            codes_of(name): places_among(levels, coded.keys)[coded.codes]
+            for factor, levels in self.levels.items()
+            for name in factor.columns
+            for coded in [table[name].labels()]
+        }
+        return self._rows(table, (), codes, None)
 
     @cached_property
     def products(self) -> list[tuple[Piece, ...]]:
@@ -221,6 +267,25 @@ class Design:
             if len(product) > 1 or (product and product[0][0].kind == "poly"):
                 _require_finite(column, product[0][0], rows)
         return matrix.T
+
+    @property
+    def has_products(self) -> bool:
+        """Whether a term multiplies inputs, so that its column depends on where they have their 0."""
+        return any(len(term) > 1 or any(each.raw or each.is_product for each in term) for term in self.formula.terms)
+
+    def centred_matrix(self, rows: Rows, centred: Callable[[Array], Array]) -> Array:
+        """`matrix`, with each input centred before products and powers are formed."""
+
+        def piece(factor: Factor, index: int) -> Array:
+            if factor in self.levels:
+                return centred(floats(self._values(factor, rows) == index))
+            if factor.raw:
+                return centred(factor.values(rows.columns)) ** (index + 1)
+            if factor.is_product:
+                return factor.values({name: centred(rows[name]) for name in factor.columns})
+            return centred(self._values(factor, rows)[index])
+
+        return floats([math.prod(itertools.starmap(piece, each), start=np.ones(rows.size)) for each in self.products]).T
 
     def _values(self, factor: Factor, rows: Rows) -> Array:
         """The codes of a categorical factor, or a row for each column that a numeric one gives."""

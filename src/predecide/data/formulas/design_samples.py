@@ -18,7 +18,7 @@ def design_sample(known: Formula | Design, data: Any, by: Any = None) -> tuple[D
     formula = known.formula if isinstance(known, Design) else known
     by_names = group_names(by, data)
     if all(factor.kind != "poly" for factor in formula.factors):  # a polynomial is learnt from all rows at once
-        if (frame := lazy_frame(data)) is not None:
+        if (frame := lazy_frame(data)) is not None and not _has_dates(formula, frame):
             from predecide.data.engines.designs import design_in_engine
 
             return design_in_engine(known, frame, by_names)
@@ -28,6 +28,13 @@ def design_sample(known: Formula | Design, data: Any, by: Any = None) -> tuple[D
         data = parts[0]
     design, rows, missing = known.read_more(data, by) if isinstance(known, Design) else Design.learn(known, data, by)
     return design, summarised(design, rows, missing)
+
+
+def _has_dates(formula: Formula, frame: Any) -> bool:
+    """Engines count days each in its own way, so such rows are fetched."""
+    types = frame.collect_schema()
+    names = columns_used(factor for factor in formula.factors if factor.kind != "labels")
+    return any(name in types and types[name].is_temporal() for name in names)
 
 
 def summarised(design: Design, rows: Rows, missing: Array) -> Sample[Scatter]:

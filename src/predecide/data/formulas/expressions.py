@@ -46,6 +46,23 @@ class Factor:
         """Whether it stands for categories. `is_numeric` tells of its column."""
         return self.kind == "labels" or (self.kind == "column" and not is_numeric())
 
+    @property
+    def is_product(self) -> bool:
+        """Whether it is a polynomial in its columns, of degree two or more."""
+        return 1 < _degree(self.calculation) < np.inf
+
+    @property
+    def link(self) -> str | None:
+        """For a response such as log(y) or sqrt(y), which is predicted in the units of y: that function's name."""
+        match self.calculation:
+            case (np.log | np.sqrt as function, str()):
+                return function.__name__
+        return None
+
+    @property
+    def in_own_units(self) -> "Factor":
+        return Factor(self.columns[0], self.columns[0]) if self.link else self
+
     def values(self, columns: Mapping[str, Array]) -> Array:
         return _worked_out(self.calculation, columns)
 
@@ -54,6 +71,23 @@ def _columns_in(calculation: Calculation) -> list[str]:
     if isinstance(calculation, tuple):
         return [name for part in calculation[1:] for name in _columns_in(part)]
     return [calculation] if isinstance(calculation, str) else []
+
+
+def _degree(calculation: Calculation) -> float:
+    """As a polynomial in the columns; infinite if it is none."""
+    if not isinstance(calculation, tuple):
+        return float(isinstance(calculation, str))
+    degrees = [_degree(part) for part in calculation[1:]]
+    match calculation:
+        case (np.add | np.subtract | np.positive | np.negative, *_):
+            return max(degrees)
+        case (np.multiply, *_):
+            return sum(degrees)
+        case (np.divide, _, float()):
+            return degrees[0]
+        case (np.power, _, float(power)) if power >= 1 and power.is_integer():
+            return degrees[0] * power
+    return np.inf if any(degrees) else 0
 
 
 def _worked_out(calculation: Calculation, columns: Mapping[str, Array]) -> Array:

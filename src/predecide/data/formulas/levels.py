@@ -48,13 +48,22 @@ def known_codes(column: Column, coded: Coded, known: Sequence[Any], kind: str) -
     return codes
 
 
-def checked_labels(column: Column) -> Coded:
-    """The labels of a column that is not numeric, unless they are dates, which are surely meant as a quantity."""
-    coded = column.labels()
-    labels = [label for label in coded.keys if label is not None]
-    if labels and isinstance(labels[0], datetime.date | datetime.timedelta | np.datetime64 | np.timedelta64):
-        raise InputError(
-            f"{column.origin.title} holds dates or times. Turn it into a number, such as days since the start; "
-            "or to treat each as a category, write C(column)."
-        )
-    return coded
+def are_dates(coded: Coded) -> bool:
+    """Whether the labels of a column that is not numeric are dates, which are surely meant as a quantity."""
+    labels = [label for label in coded.keys[:50] if label is not None]
+    if labels and all(isinstance(label, str) and any(map(str.isdigit, label)) for label in labels):
+        from predecide.data.dates import looks_like_date
+
+        return 2 * sum(map(looks_like_date, labels)) > len(labels)
+    return bool(labels) and isinstance(labels[0], datetime.date | np.datetime64)
+
+
+def days_of(column: Column) -> Array:
+    """Since 1 January 1970."""
+    return floats((column.dates() - np.datetime64(0, "s")) / np.timedelta64(1, "D"))
+
+
+def in_declared_order(keys: list[Any], declared: Sequence[Any]) -> list[Any]:
+    """Sorted keys, of which those that were declared come first, in that order."""
+    places = dict(zip(declared, range(len(declared)), strict=True))
+    return sorted(keys, key=lambda key: places.get(key, len(places))) if places else keys

@@ -39,6 +39,8 @@ class LeastSquares:
     inverse: Array  # (q, q) R⁻¹
     slopes: Array  # (q, p) of the centred Y on the centred X
     residual_factor: Array  # (p, p) the triangle of the residuals
+    rows: Array | None = None  # how many there are, if `n` is the sum of their weights
+    sd: Array | None = None  # of the first response, if it is known
 
     @classmethod
     def of(cls, summary: Scatter, width: int, *, intercept: bool) -> Self:
@@ -54,12 +56,13 @@ class LeastSquares:
 
     @property
     def df(self) -> Array:
-        return self.n - self.width
+        df = (self.n if self.rows is None else self.rows) - self.width
+        return df if self.sd is None else df + np.inf
 
     @property
     def scale(self) -> Array:
         """The residual sd of the first response."""
-        return floats(self.residual_factor[..., 0, 0] / np.sqrt(self.df))
+        return floats(self.residual_factor[..., 0, 0] / np.sqrt(self.df)) if self.sd is None else self.sd
 
     @property
     def log_determinant(self) -> Array:

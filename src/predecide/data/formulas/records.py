@@ -1,0 +1,161 @@
+"""Rows with their predictors, for the models that no fixed set of statistics can stand for."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import Any, Self
+
+import numpy as np
+
+from predecide.core import checks
+from predecide.core.arrays import Array, Index, Mask, Real, floats
+from predecide.core.errors import InputError
+from predecide.data.censoring import ends_of, with_censoring
+from predecide.data.columns import ArrayColumn, Column
+from predecide.data.formulas.design import NUMBER, Design
+from predecide.data.formulas.expressions import Factor
+from predecide.data.formulas.formula import Formula
+from predecide.data.observing import with_statuses
+from predecide.data.rows import Role, Rows, group_names, is_single, read_column, read_rows
+from predecide.data.summaries.counted import exposure_of
+from predecide.data.summaries.distinct import Distinct
+from predecide.data.summaries.summary import Pooling, Summary
+from predecide.data.tables import columns_of
+from predecide.numerics.ragged import RaggedIndex
+
+INPUT = "input "  # before the name of a predictor in rows that also have roles, since it may be called "exposure"
+ENTRY, VARIANCE = Role(checks.non_negative), Role(checks.positive)
+
+
+def inputs_of(rows: Rows) -> dict[str, Array]:
+    return {name.removeprefix(INPUT): values for name, values in rows.columns.items() if name.startswith(INPUT)}
+
+
+def with_inputs(rows: Rows, inputs: Mapping[str, Array]) -> Rows:
+    own = {name: values for name, values in rows.columns.items() if not name.startswith(INPUT)}
+    return replace(rows, columns=own | {INPUT + name: values for name, values in inputs.items()})
+
+
+@dataclass(frozen=True, eq=False)
+class Records(Summary):
+    """The rows of all groups in the order given, each standing for `count` values between `low` and `high`."""
+
+    columns: Mapping[str, Array]  # those three, "size", any "entry" and "variance", and the inputs
+    owner: Index
+    n: Array
+
+    @classmethod
+    def of(cls, rows: Rows, floor: float) -> Self:
+        """Each row as a group of its own, ready to be pooled. `floor` is the least that a value can be."""
+        low, high = ends_of(rows, floor=floor)
+        if "entry" in rows.columns:
+            early = np.where(np.isinf(low), high, low) < rows["entry"]
+            rows.refuse(early, "entry", "the unit's entry at {entry} is after its last age, {values}", "Correct one.")
+            low = np.where(np.isinf(low) & (rows["entry"] > 0), rows["entry"], low)
+        own = {"low": low, "high": high, "size": exposure_of(rows), "count": rows.get("counts", 1)}
+        own |= {name: rows[name] for name in rows.columns if name in ("entry", "variance") or name.startswith(INPUT)}
+        columns = {name: np.broadcast_to(values, rows.size) for name, values in own.items()}
+        return cls(columns, np.arange(rows.size), columns["count"])
+
+    def __getitem__(self, name: str) -> Array:
+        return self.columns[name]
+
+    def size(self) -> Array:
+        return self.n
+
+    @property
+    def inputs(self) -> Rows:
+        """As a design takes them."""
+        return Rows(inputs_of(Rows(self.columns, len(self.owner), {})), len(self.owner), {})
+
+    @cached_property
+    def responses(self) -> Distinct:
+        return Distinct(self["low"], self["high"], self["count"], self.owner, self.n)
+
+    def totals(self, values: Real | Mask) -> Array:
+        """Each group's sum, taking each row `count` times. Without groups it has one entry."""
+        return floats(np.bincount(self.owner, self["count"] * values, self.n.size))
+
+    def _rows(self, chosen: Index | Mask, owner: Index, n: Array) -> Self:
+        return type(self)({name: values[chosen] for name, values in self.columns.items()}, owner, n)
+
+    def where(self, wanted: Mask) -> Self:
+        if wanted.all():
+            return self
+        return self._rows(wanted, self.owner[wanted], self.totals(wanted).reshape(self.n.shape))
+
+    def pooled(self, into: Pooling) -> Self:
+        owner = np.zeros_like(self.owner) if into.codes is None else into.codes[self.owner]
+        n = floats(np.bincount(owner, self["count"], into.size)).reshape(() if into.codes is None else -1)
+        return type(self)(self.columns, owner, n).where(self["count"] > 0)
+
+    def take(self, chosen: Index | slice | int) -> Self:
+        places = np.arange(self.n.size)[chosen]
+        runs = RaggedIndex(np.bincount(self.owner, minlength=self.n.size))
+        taken = RaggedIndex(runs.lengths[places].reshape(-1))
+        rows = np.argsort(self.owner, kind="stable")[runs.starts[places].reshape(-1)[taken.owner] + taken.rank]
+        return self._rows(rows, taken.owner, floats(self.n.reshape(-1)[places]))
+
+    def blanked(self, usable: Mask) -> Self:
+        """The posterior of a skipped group is nan already."""
+        return self
+
+    @classmethod
+    def stacked(cls, parts: Sequence[Self]) -> Self:
+        offsets = np.cumsum([0, *(part.n.size for part in parts)])
+        columns = {
+            name: np.hstack([part.columns.get(name, np.zeros(len(part.owner))) for part in parts])
+            for name in {name: None for part in parts for name in part.columns}
+        }
+        owner = np.hstack([part.owner + offset for part, offset in zip(parts, offsets, strict=False)])
+        return cls(columns, owner, np.hstack([part.n for part in parts]))
+
+
+def table_for(formula: Formula, response: Factor, data: Any, by: Any, columns: Mapping[str, Any]) -> dict[str, Column]:
+    """Every column that a regression uses, in memory."""
+    if data is None:
+        raise InputError("data must be a data frame, a dict of columns or a path, but it is None.")
+    marked = with_statuses(columns, dict.fromkeys(columns, Role(checks.flag, option="-")), data)
+    named = [source for source in marked.values() if isinstance(source, str)]
+    by_names = group_names(by, data)
+    return columns_of(data, [*response.columns, *formula.predictors, *named, *by_names], by_names)
+
+
+def with_response(response: Factor, table: Mapping[str, Column]) -> dict[str, Column]:
+    """The table, with a column by the response's name also if that is worked out from others."""
+    if response.kind == "column":
+        return dict(table)
+    inputs = {name: read_column(table[name], NUMBER) for name in response.columns}
+    values, origin = response.values(inputs), table[response.columns[0]].origin
+    if (broken := ~np.isfinite(values) & ~np.isnan(sum(inputs.values()))).any():
+        raise origin.fault(broken, f"{response.name} is not a finite number there", "Correct the row or the formula.")
+    return {**table, response.name: ArrayColumn(origin, values)}
+
+
+def read_records(
+    known: Formula | Design,
+    response: str,
+    roles: Mapping[str, Role],
+    table: Mapping[str, Column],
+    by: Any,
+    columns: Mapping[str, Any],
+) -> tuple[Design, Rows, Array]:
+    """The design, the complete rows with their roles and inputs, and how many were left out of each group."""
+    sources, own = with_censoring({"values": response, **columns}, roles)
+    rows, _ = read_rows(with_statuses(sources, own, table), own, table, by)
+    read: Callable[..., tuple[Design, Rows, Array]]
+    read = known.read_more if isinstance(known, Design) else partial(Design.learn, replace(known, responses=()))
+    design, inputs, missing = read(table, by, among=np.ones(rows.size, dtype=bool) if rows.kept is None else rows.kept)
+    design.check_rows(inputs)
+    if inputs.size < rows.size:
+        rows = rows.where(inputs.kept[rows.positions])  # type: ignore[index]
+    rows = replace(rows, borrowed=(*rows.borrowed, *inputs.borrowed), remarks=rows.remarks.plus(inputs.remarks))
+    return design, with_inputs(rows, inputs.columns), missing
+
+
+def are_columns(columns: Mapping[str, Any]) -> dict[str, Any]:
+    """Those that were given."""
+    for role, source in columns.items():
+        if not (source is None or isinstance(source, str) or is_single(source)):
+            raise InputError(f"In a regression, {role} must be the name of a column, or one number for every row.")
+    return {role: source for role, source in columns.items() if source is not None}

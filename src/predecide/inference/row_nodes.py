@@ -1,0 +1,208 @@
+"""The posterior of a regression's coefficients as nodes, and the nodes that it gives each row's parameters.
+
+All groups share one set of standard points, and a row's parameters are linear in them. They are worked out for a few
+rows at a time, so that memory grows with rows times terms.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from predecide.core.arrays import Array, Index, Pair, Shape, floats
+from predecide.distributions.numerical.averaged import WeightedComponents, by_entry
+from predecide.inference import importance
+from predecide.inference.family import Theta
+from predecide.inference.nodes import Nodes
+from predecide.numerics.ragged import RaggedIndex
+from predecide.numerics.threads import blocks, in_threads
+
+CELLS = 2**16
+
+
+class Located(NamedTuple):
+    """Rows at which a family's parameters are wanted."""
+
+    terms: Array  # (terms, rows), measured from the centre of each row's group
+    groups: Index
+    offset: Array | None  # of the second parameter
+
+
+@dataclass(frozen=True, eq=False)
+class Cloud:
+    """Each group's coefficients are centre + factor @ points. With no `weights` they are normal."""
+
+    spans: list[slice]  # as in `laplace.Target`
+    moved: int
+    centre: Array  # (groups, coefficients); nan for a group that has no posterior
+    factor: Array
+    weights: list[Array] | None
+    thinning: int = 1
+
+    @cached_property
+    def sizes(self) -> Index:
+        return np.array([len(each) for each in self.weights or ()], dtype=np.intp)
+
+    @cached_property
+    def points(self) -> Array:
+        dimension = self.centre.shape[1]
+        return importance.student_points(max(self.sizes.max(), importance.usual_size(dimension)), dimension)[0]
+
+    def padded_weights(self, groups: Index) -> Array:
+        assert self.weights is not None
+        distinct, places = np.unique(groups, return_inverse=True)
+        table = np.zeros((len(distinct), max(self.sizes[distinct].max(initial=0), 1)))
+        for line, group in zip(table, distinct, strict=True):
+            line[: self.sizes[group]] = self.weights[group]
+        table /= table.sum(axis=1, keepdims=True)
+        return np.broadcast_to(table, (len(groups), table.shape[1])) if len(distinct) == 1 else table[places]
+
+    @cached_property
+    def moments(self) -> Pair:
+        """Of the standard points under each group's weights: the mean, and a root of the covariance."""
+        count, dimension = self.centre.shape
+        mean, root = np.zeros((count, dimension)), np.tile(np.eye(dimension), (count, 1, 1))
+        live = np.flatnonzero(self.sizes)
+        for block in blocks(len(live), max(1, 2**20 // self.points.size)) if len(live) else ():
+            weights = self.padded_weights(some := live[block])
+            mean[some], covariance = importance.moments(self.points[:, : weights.shape[1]], weights)
+            root[some] = np.linalg.cholesky(covariance)
+        return mean, root
+
+    @cached_property
+    def as_normal(self) -> "Cloud":
+        """With the same mean and covariance."""
+        if self.weights is None:
+            return self
+        mean, root = self.moments
+        centre = self.centre + (self.factor @ mean[..., None])[..., 0]
+        return replace(self, centre=centre, factor=self.factor @ root, weights=None)
+
+    def thinned(self, by: int) -> "Cloud":
+        """Only the first of the nodes, stretched so that they keep the mean and covariance of all."""
+        if self.weights is None or by == 1:
+            return replace(self, thinning=by)
+        kept: dict[int, Cloud] = vars(self).setdefault("_thinned", {})
+        if by not in kept:
+            fewest = 2 ** max(8, (16 * self.centre.shape[1]).bit_length())
+            some = replace(self, weights=[each[: max(len(each) // by, fewest)] for each in self.weights])
+            mean, root = some.moments
+            factor = self.as_normal.factor @ np.linalg.inv(root)
+            kept[by] = replace(some, centre=self.as_normal.centre - (factor @ mean[..., None])[..., 0], factor=factor)
+        return kept[by]
+
+    def linear(self, rows: Located, which: Index | slice) -> list[Pair]:
+        """For each of the family's parameters at these rows: its centre, and its loadings on the standard points."""
+        groups, terms, found = rows.groups[which], rows.terms[:, which].T, []
+        is_one = len(groups) > 0 and groups.min() == groups.max()
+        own = groups[:1] if is_one else groups
+        for j, span in enumerate(self.spans):
+            centre, factor = self.centre[own, span], self.factor[own, span]
+            if j >= self.moved:
+                found.append((centre[:, 0], factor[:, 0]))
+            elif is_one:
+                found.append((terms @ centre[0], terms @ factor[0]))
+            else:
+                found.append((np.einsum("ri,ri->r", terms, centre), np.einsum("ri,rij->rj", terms, factor)))
+        if rows.offset is not None:
+            found[1] = found[1][0] + rows.offset[which], found[1][1]
+        return found
+
+    def means_and_sds(self, rows: Located) -> Pair:
+        """Of each parameter at each row."""
+        found = np.empty((2, len(self.spans), len(rows.groups)))
+        for block in blocks(len(rows.groups), max(CELLS // self.centre.shape[1], 64)):
+            for j, (centre, loadings) in enumerate(self.as_normal.linear(rows, block)):
+                found[0, j, block], found[1, j, block] = centre, np.sqrt(np.einsum("ri,ri->r", loadings, loadings))
+        return found[0], found[1]
+
+    def nodes(self, shape: Shape, *rows: Located) -> "RowNodes":
+        """With several sets of rows, which pair off, each node has the parameters of one set after another."""
+        places = np.arange(len(rows[0].groups)) + 0 * self.centre[rows[0].groups, 0]
+        return RowNodes(places.reshape(shape), RowComponents(self, rows))
+
+
+class RowComponents(WeightedComponents):
+    def __init__(self, cloud: Cloud, rows: Sequence[Located]) -> None:
+        self.cloud, self.rows, self.curves = cloud, rows, {}
+        if cloud.weights is None:
+            dimension = min(len(cloud.spans) * len(rows), cloud.centre.shape[1])
+            size = max(2 * importance.usual_size(dimension) // cloud.thinning, 32 * dimension)
+            points = importance.normal_points(size, dimension)
+            points = points - points.mean(axis=1, keepdims=True)
+            self.points = floats(np.linalg.solve(np.linalg.cholesky(points @ points.T / size), points))
+        else:
+            self.points = cloud.points[:, : cloud.sizes.max()]
+        self.runs = RaggedIndex(np.full(len(rows[0].groups), self.points.shape[1]))
+
+    def table(self, which: Index) -> tuple[Theta, Array]:
+        """A row of nodes for each of these entries, and their weights."""
+        linear = [each for rows in self.rows for each in self.cloud.linear(rows, which)]
+        if self.cloud.weights is None:  # a few normal coordinates then serve for any number of coefficients
+            stacked = np.stack([np.broadcast_to(each, (len(which), each.shape[1])) for _, each in linear], axis=-1)
+            triangle = np.linalg.qr(stacked, mode="r")
+            linear = [(centre, triangle[..., j]) for j, (centre, _) in enumerate(linear)]
+            weights = np.broadcast_to(1 / self.points.shape[1], (len(which), self.points.shape[1]))
+        else:
+            weights = self.cloud.padded_weights(self.rows[0].groups[which])
+        return [centre[:, None] + each @ self.points[:, : weights.shape[1]] for centre, each in linear], weights
+
+    def _blocks(self, count: int) -> list[slice]:
+        return blocks(count, max(1, CELLS // self.points.shape[1]))
+
+    def average(self, figure: Callable[..., Array], entries: Array, *arguments: Array, shape: Shape = ()) -> Array:
+        def averaged(which: Index, *flat: Array) -> Array:
+            def of_block(block: slice) -> Array:
+                theta, weights = self.table(which[block])
+                terms = weights * figure(theta, *(values[block, None] for values in flat))
+                return floats(np.sum(terms, axis=-1, where=True if weights.all() else weights > 0).T)
+
+            return np.concatenate(in_threads(of_block, self._blocks(len(which)))) if len(which) else np.zeros((0, *shape))
+
+        return by_entry(averaged, entries, *arguments)
+
+    def _by_block(self, entries: Index) -> Iterator[tuple[Index, Index, Theta, Array]]:
+        """Places in a flat list of entries, with their lines in a table of nodes."""
+        order = np.argsort(entries, kind="stable")
+        distinct, starts = np.unique(entries[order], return_index=True)
+        starts = np.append(starts, len(order))
+        for block in self._blocks(len(distinct)):
+            places = order[starts[block.start] : starts[min(block.stop, len(distinct))]]
+            yield places, np.searchsorted(distinct[block], entries[places]), *self.table(distinct[block])
+
+    def parts_at(self, nodes: Index) -> Any:
+        entries, ranks = np.divmod(np.ravel(nodes), self.points.shape[1])
+        found = np.empty((len(self.cloud.spans) * len(self.rows), len(ranks)))
+        for places, lines, theta, weights in self._by_block(entries):
+            at = lines, np.minimum(ranks[places], weights.shape[1] - 1)
+            found[:, places] = [np.broadcast_to(each, weights.shape)[at] for each in theta]
+        return tuple(found.reshape(len(found), *np.shape(nodes)))
+
+    def chosen(self, rng: np.random.Generator, entries: Index) -> Index:
+        flat, luck = entries.ravel(), rng.random(entries.size)
+        ranks = np.empty(len(flat), dtype=np.intp)
+        for places, lines, _, weights in self._by_block(flat):
+            passed = np.nan_to_num(np.cumsum(weights, axis=1)) + 2 * np.arange(len(weights))[:, None]
+            found = np.searchsorted(passed.ravel(), luck[places] + 2 * lines) - lines * weights.shape[1]
+            ranks[places] = np.minimum(found, weights.shape[1] - 1)
+        return entries * self.points.shape[1] + ranks.reshape(entries.shape)
+
+    @cached_property
+    def weights(self) -> Array:  # type: ignore[override]
+        """Those of every row at once, for the few methods that cannot work in blocks."""
+        weights = self.table(np.arange(len(self.runs)))[1]
+        return np.pad(weights, ((0, 0), (0, self.points.shape[1] - weights.shape[1]))).ravel()
+
+
+@dataclass(frozen=True, eq=False)
+class RowNodes(Nodes):
+    components: RowComponents
+
+    def table(self, which: Index) -> tuple[Theta, Array]:
+        return self.components.table(which)
+
+    def typical(self, which: Index) -> Theta:
+        own = self.components
+        return [mean[which] for rows in own.rows for mean in own.cloud.means_and_sds(rows)[0]]
