@@ -47,6 +47,11 @@ class Groups:
             return {self.columns[0]: self.keys}
         return {name: [key[place] for key in self.keys] for place, name in enumerate(self.columns)}
 
+    @property
+    def labels(self) -> list[Any]:
+        """What results call the groups. New rows of a regression go by their settings."""
+        return self.keys
+
     def union(self, other: "Groups") -> "Groups":
         if self.keys == other.keys:
             return self

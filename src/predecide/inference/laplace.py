@@ -242,7 +242,7 @@ def normality(target: Target, mode: Mode) -> Normality:
     if np.all(np.abs(up - down) * 3 / 8 < MOST_SKEW):
         return Normality(mean, None)
     is_lively = ~(bend[0, 0] < CALM)
-    if is_lively.mean() > 0.5 or not is_lively.any() or len(target.spans) > 1 and len(is_lively) < THINNED_FROM:
+    if is_lively.mean() > 0.5 or not is_lively.any() or (len(target.spans) > 1 and len(is_lively) < THINNED_FROM):
         return Normality(mean, target)
     calm = target.count * ~is_lively
     gradient = target.gradient_from([each + gain for each, gain in zip(middle.gradient, expected, strict=True)], calm)

@@ -159,7 +159,9 @@ class RowComponents(WeightedComponents):
                 terms = weights * figure(theta, *(values[block, None] for values in flat))
                 return floats(np.sum(terms, axis=-1, where=True if weights.all() else weights > 0).T)
 
-            return np.concatenate(in_threads(of_block, self._blocks(len(which)))) if len(which) else np.zeros((0, *shape))
+            return (
+                np.concatenate(in_threads(of_block, self._blocks(len(which)))) if len(which) else np.zeros((0, *shape))
+            )
 
         return by_entry(averaged, entries, *arguments)
 

@@ -116,6 +116,10 @@ class Design:
         """Raise for a value, or a numeric factor, that is not finite."""
         self.check_rows(self.read_more(table)[1])
 
+    @property
+    def predictors_only(self) -> "Design":
+        return replace(self, formula=replace(self.formula, responses=()))
+
     def check_rows(self, rows: Rows) -> None:
         for factor in [*self.formula.factors, *self.formula.responses]:
             self._values(factor, rows)

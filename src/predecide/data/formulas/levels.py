@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from predecide.core.arrays import Array, floats
-from predecide.core.errors import InputError, listed
+from predecide.core.errors import listed
 from predecide.data.columns import Column
 from predecide.data.labels import Coded
 

@@ -1,6 +1,6 @@
 """Regressions of one response or several. Leverages give each row's figures with no refit (Geisser 4.6 and 9.6)."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -17,8 +17,11 @@ from predecide.inference.leave_out.curvature import Sensitivity
 from predecide.inference.leave_out.deletion import Deletion
 from predecide.inference.leave_out.discordancy import Discordancy, by_t, log_f_tail
 from predecide.inference.leave_out.influence import CaseInfluence, StudentInfluence
+from predecide.inference.row_forecasts import RowForecasts
 from predecide.models.linear.least_squares import LeastSquares, rank_problems
 from predecide.models.linear.observations import problems_of, solved
+from predecide.models.regression.formula_fit import FormulaFit
+from predecide.models.regression.parts import SCALES, in_own_units
 from predecide.numerics.special import beta_below, log_rising
 from predecide.numerics.threads import blocks
 from predecide.numerics.triangular import inverted, log_determinant, squared_lengths
@@ -65,7 +68,28 @@ class LinearLeftOut(LeftOut):
     @cached_property
     def ends(self) -> Pair:
         values = self.responses[:, 0] if self.k == 1 else self.responses
+        if self.link:
+            values = self.cases.column(self.design.formula.responses[0].columns[0], 0)
         return values, values
+
+    @cached_property
+    def link(self) -> str | None:
+        """For a response that is predicted in its own units, the scale on which it is normal."""
+        return self.design.formula.responses[0].link if isinstance(self.fit, FormulaFit) else None
+
+    @cached_property
+    def log_stretch(self) -> Array:
+        """What a density on that scale loses in the response's own units. A 0 is taken as one of width 1."""
+        if not self.link:
+            return floats(0)
+        return np.log(self.values if self.link == "log" else np.where(self.values > 0, 2 * np.sqrt(self.values), 1))
+
+    def row_forecasts(self) -> Iterator[RowForecasts]:
+        error, stretch, _, log_volume = self.deleted
+        law = StudentT(
+            self.df - 1, self.responses[:, 0] - error[:, 0], np.sqrt(np.exp(log_volume) * stretch / (self.df - 1))
+        )
+        yield RowForecasts(self.cases.positions, self.observed, in_own_units(law, self.link), np.arange(len(error)))
 
     def by_row(self, by_group: Array) -> Array:
         return by_group if self.cases.groups is None else by_group[self.cases.codes]
@@ -124,15 +148,18 @@ class LinearLeftOut(LeftOut):
     def log_density(self) -> Array:
         _, stretch, gain, log_volume = self.deleted
         peak = log_rising((self.df - self.k) / 2, self.k / 2) - (self.k * np.log(np.pi * stretch) + log_volume) / 2
-        return floats(peak - self.df / 2 * np.log1p(gain))
+        return floats(peak - self.df / 2 * np.log1p(gain) - self.log_stretch)
 
     def plugin_log_density(self) -> Array:
         _, stretch, gain, log_volume = self.deleted
         others = self.by_row(self.solution.n) - 1
-        return floats(-(self.k * np.log(2 * np.pi / others) + log_volume + others * gain * stretch) / 2)
+        return floats(
+            -(self.k * np.log(2 * np.pi / others) + log_volume + others * gain * stretch) / 2 - self.log_stretch
+        )
 
     def forecasts(self) -> Array:
-        return self.values - self.deleted.error[:, 0] if self.k == 1 else np.full(len(self.cases), np.nan)
+        fitted = SCALES[self.link or "identity"].invert(self.responses[:, 0] - self.deleted.error[:, 0])
+        return fitted if self.k == 1 else np.full(len(self.cases), np.nan)
 
     @property
     def parameters(self) -> int:
@@ -141,7 +168,7 @@ class LinearLeftOut(LeftOut):
     def log_likelihood(self) -> float:
         n, log_volume = self.solution.n, log_determinant(self.solution.residual_factor)
         each = -n / 2 * (self.k * (1 + np.log(2 * np.pi / n)) + log_volume)
-        return float(np.sum(each, where=self.fit.sample.summary.n > 0))
+        return float(np.sum(each, where=self.fit.sample.summary.n > 0) - np.sum(self.log_stretch))
 
     def discordancy(self) -> Discordancy:
         error, _, gain, _ = self.deleted
@@ -179,7 +206,9 @@ class LinearLeftOut(LeftOut):
         df, k = solution.df, self.k
         log_gamma = special.gammaln((df[:, None] - np.arange(k)) / 2).sum(axis=1)
         log_spread = df * (k * np.log(np.pi) + log_determinant(solution.residual_factor))
-        return gains(log_gamma - (log_spread + k * solution.log_determinant) / 2, stretches)
+        picks = stretches.picks
+        lost = np.bincount(picks.owner, np.broadcast_to(self.log_stretch, len(self.cases))[picks.rows], picks.size)
+        return gains(log_gamma - (log_spread + k * solution.log_determinant) / 2, stretches) - lost[stretches.scored]
 
 
 def _squared_distance(vectors: Array, whitener: Array) -> Array:

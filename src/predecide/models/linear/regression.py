@@ -1,7 +1,8 @@
 """One response that depends linearly on other columns."""
 
 from collections.abc import Mapping
-from dataclasses import KW_ONLY, dataclass, field
+from dataclasses import KW_ONLY, dataclass, field, replace
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, cast
 
 from predecide.core.arrays import Mask, ignore_float_errors, with_fields
@@ -11,15 +12,21 @@ from predecide.core.spans import OPEN
 from predecide.data.formulas.design import Design
 from predecide.data.formulas.design_samples import design_sample
 from predecide.data.formulas.formula import Formula
+from predecide.data.formulas.records import are_columns
 from predecide.data.rows import Rows
 from predecide.data.sample import Sample
 from predecide.data.summaries.scatter import Scatter
 from predecide.inference.population import Population
+from predecide.models.families.normal import Normal
 from predecide.models.linear.bounded import Bounded, checked_bounds, ends_in_words
+from predecide.models.linear.least_squares import LeastSquares, rank_problems
 from predecide.models.linear.observations import problems_of, solved
 from predecide.models.linear.regression_fit import BoundedFit, RegressionFit
 from predecide.models.linear.regression_population import BoundedPopulation, RegressionPopulation
 from predecide.models.model import Model
+from predecide.models.regression.choosing import as_records, fit_in_family, fit_weighted, part_for
+from predecide.models.regression.objections import are_outcomes, has_limits, objection_to
+from predecide.models.regression.parts import Part
 from predecide.present import words
 
 if TYPE_CHECKING:
@@ -29,26 +36,37 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Regression(Model[Scatter]):
-    """A normal response whose mean is linear in the terms of a formula, under the prior 1/σ².
+    """A response that depends on the terms of a formula, in any family.
 
-    Every interval is also the exact frequentist one. Text, boolean and categorical columns become indicators against
-    their first sorted level. A formula may use `+`, `-`, `:`, `*`, `/`, `C()`, `poly()`, and arithmetic inside `I()`,
-    `log()`, `sqrt()` and the like. It is never executed.
+    With normal errors the prior is 1/σ², and every interval is also the exact frequentist one. In other families the
+    formula gives the log odds, the log rate or the log scale, each slope has a weak Student t prior, and answers
+    average over the posterior, which is found by Newton's method and importance sampling on fixed nodes.
+
+    Text, boolean and categorical columns become indicators against their first level, and a date is a number of days.
+    A formula may use `+`, `-`, `:`, `*`, `/`, `C()`, `poly()`, and arithmetic inside `I()`, `log()`, `sqrt()` and the
+    like. It is never executed. `log(y)` and `sqrt(y)` on the left predict y.
 
     Args:
         formula: Such as "y ~ x + g".
-        bounds: For one or two coefficients, the (low, high) that each is known to lie in; None leaves an end open.
-            Such a fit has no `by=`, `at` or `predict_joint`, and its intervals are Bayesian only.
+        family: A model without a prior, such as `Binomial()`, or `Auto()` for an average of those that suit the
+            response. By default it is `Normal()` unless the data clearly speak against that, and then `Auto()`.
+        bounds: For one or two coefficients of a normal regression, the (low, high) that each is known to lie in; None
+            leaves an end open. Such a fit has no `by=`, `at` or `predict_joint`, and its intervals are Bayesian only.
 
     Examples:
         >>> table = {"dose": [1, 2, 3, 4, 5, 6], "effect": [2.9, 5.2, 6.8, 9.1, 11.2, 12.8]}
         >>> fit = pre.Regression("effect ~ dose").fit(table)
         >>> [round(end, 2) for end in fit.predict({"dose": 7}).interval(0.95)]
         [14.18, 15.78]
+        >>> trial = {"dose": [1, 2, 3, 4], "cured": [2, 6, 13, 18], "treated": [20, 20, 20, 20]}
+        >>> fit = pre.Regression("cured ~ dose", family=pre.Binomial()).fit(trial, trials="treated")
+        >>> round(fit.at({"dose": 3}).posterior("rate").mean(), 2)
+        0.66
     """
 
     formula: str
     _: KW_ONLY
+    family: Any = None
     bounds: Mapping[str, tuple[float | None, float | None]] | None = field(default=None, hash=False)
     learnt: Design | None = field(default=None, init=False, repr=False, compare=False)
 
@@ -57,14 +75,63 @@ class Regression(Model[Scatter]):
             raise InputError("Regression takes one response. For several, use MultivariateRegression.")
         if self.bounds is not None:
             object.__setattr__(self, "bounds", checked_bounds(self.bounds))
+        is_normal = len(self.part.links) == 2 and self._is_plain
+        if self.bounds and not is_normal:
+            raise InputError("bounds need normal errors with an unknown sd. Leave out family, or the bounds.")
+
+    @property
+    def _is_auto(self) -> bool:
+        return self.family is not None and bool(
+            getattr(self.family, "is_automatic", type(self.family).__name__ == "Auto")
+        )
+
+    @cached_property
+    def part(self) -> Part:
+        """The family that was named, or else the normal, on the scale of the response."""
+        return part_for(Normal() if self.family is None or self._is_auto else self.family, Formula.parse(self.formula))
+
+    @property
+    def _is_plain(self) -> bool:
+        """Whether the left of the formula is normal, so that a summary of fixed size will do."""
+        written = Formula.parse(self.formula).responses[0].link or "identity"
+        return not self._is_auto and bool(self.part.model.normal_on) and self.part.link == written
 
     @ignore_float_errors
-    def fit(self, data: Any, *, by: Any = None) -> RegressionFit:  # type: ignore[override]
+    def fit(self, data: Any, *, by: Any = None, **columns: Any) -> Any:  # type: ignore[override]
         """Fit to a data frame, a dict of columns or a file. Rows with a blank are left out and counted.
 
-        `by` names the column, or list of columns, whose groups each get a regression of their own.
+        Args:
+            data: The table.
+            by: The column, or list of columns, whose groups each get a regression of their own.
+            **columns: The names of the columns that the family's own `fit` takes, such as `trials`, `exposure`,
+                `failed` or `counts`; of `entry`, the age at which a unit came under observation; and of `variance`,
+                each row's variance up to a common factor.
+
+        Raises:
+            InputError: If a term is constant or collinear, or the posterior cannot be worked out accurately.
         """
-        return self.with_design(*design_sample(Formula.parse(self.formula), data, by))
+        formula, columns = Formula.parse(self.formula), are_columns(columns)
+        general = partial(fit_in_family, formula, None if self._is_auto else self.family, data, by, columns)
+        if self.bounds:
+            if columns:
+                raise InputError(f"A regression with bounds takes no {next(iter(columns))}=. Leave out the bounds.")
+            return self.with_design(*design_sample(formula, data, by))
+        if self.family is None and columns and columns.keys() <= {"variance", "counts"}:
+            return fit_weighted(formula, data, by, columns)
+        if columns or not self._is_plain:
+            return general()
+        try:
+            design, sample = design_sample(formula, data, by)
+        except InputError:
+            if not has_limits(formula, data):
+                raise
+            return general()
+        if self.family is None and are_outcomes(design, sample):
+            return general()
+        fit = self.with_design(design, sample)
+        if self.family is not None or not (reason := objection_to(fit, data, by)):
+            return fit
+        return general(reason)
 
     def with_design(self, design: Design, sample: Sample[Scatter]) -> RegressionFit:
         """The fit to a summary of the design's columns and the response."""
@@ -92,27 +159,34 @@ class Regression(Model[Scatter]):
         return Scatter.of_rows(self.design.matrix(rows, responses=True))
 
     def problems(self, summary: Scatter) -> Mapping[str, Mask]:
-        return problems_of(self.design, summary)
+        if len(self.part.links) > 1:
+            return problems_of(self.design, summary)
+        return rank_problems(summary, self.design.names, intercept=self.design.formula.intercept)
+
+    def solved(self, summary: Scatter) -> LeastSquares:
+        sd = getattr(self.part.model, "sd", None)
+        return replace(solved(self.design, summary), sd=None if sd is None else sd + 0 * summary.n)
 
     def population(self, summary: Scatter) -> Population:
-        solution, names = solved(self.design, summary), self.design.names
+        solution, names = self.solved(summary), self.design.names
         if not self.bounds:
-            return RegressionPopulation(solution, names)
+            return RegressionPopulation(solution, names, self.part)
         places = {names.index(name): ends for name, ends in checked_bounds(self.bounds).items()}
-        return BoundedPopulation(solution, names, Bounded(solution, places))
+        return BoundedPopulation(solution, names, self.part, Bounded(solution, places))
 
     def left_out(self, fit: Any, cases: "Cases") -> "LeftOut":
         from predecide.models.linear.left_out import LinearLeftOut
 
         if self.bounds:
             raise InputError("The checks cannot leave rows out of a bounded Regression. Check it without the bounds.")
-        return LinearLeftOut(fit, cases)
+        return LinearLeftOut(fit, cases) if len(self.part.links) > 1 else as_records(fit)._left_out("This")
 
     def describe(self) -> str:
         bounds = checked_bounds(self.bounds or {})
         known = " and ".join(f"of {name} {ends_in_words(*ends)}" for name, ends in bounds.items() if ends != OPEN)
         prior = f"flat prior, with the coefficient {known}" if known else "default prior, worth no data"
-        return f"Regression {self.formula.strip()}; {prior}"
+        sd = getattr(self.part.model, "sd", None)
+        return f"Regression {self.formula.strip()}{'' if sd is None else f' with known sd {words.stated(sd)}'}; {prior}"
 
     def describe_data(self, summary: Scatter) -> str:
         return words.counted(summary.n.sum(), "row")

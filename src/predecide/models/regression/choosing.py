@@ -1,0 +1,155 @@
+"""Which families a regression averages over."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import partial, reduce
+from typing import Any
+
+import numpy as np
+
+from predecide.core.errors import InputError
+from predecide.data.censoring import ends_of
+from predecide.data.formulas.design import Design
+from predecide.data.formulas.formula import Formula
+from predecide.data.formulas.records import inputs_of, read_records, table_for, with_inputs, with_response
+from predecide.data.rows import Rows
+from predecide.data.sample import Sample
+from predecide.data.tables import columns_of
+from predecide.models.choosing.kinds import are_counts
+from predecide.models.fit import Choice, Fit
+from predecide.models.one_sample import OneSample
+from predecide.models.registry import family_named
+from predecide.models.regression.objections import COUNTS, LEAST_DISPERSION, MOST_TESTED, objection
+from predecide.models.regression.parts import SCALES, Part
+from predecide.models.regression.structure import FamilyRegression, require_roles, roles_of
+
+SMALL = 30  # from here up, counts may as well be measurements
+OUTCOMES = "every value is yes or no (1 or 0)"
+
+
+def part_for(family: Any, formula: Formula) -> Part:
+    """A family that was named, on the scale that the response asks for."""
+    if not isinstance(family, OneSample):
+        hint = f" Write {family.__name__}()." if isinstance(family, type) else ""
+        name = family.__name__ if isinstance(family, type) else type(family).__name__
+        raise InputError(f"family must be a model with parameters, such as pre.Poisson(), but it is {name}.{hint}")
+    if getattr(family, "prior", None) is not None or family.variants().axes:
+        raise InputError("A regression's family takes no prior and no range. Leave them out, or give one number.")
+    if (scale := formula.responses[0].link) is None:
+        return Part(family)
+    if next(iter(family.links.values())) != "identity":
+        raise InputError(
+            f"{type(family).__name__} has a scale of its own. Write {formula.responses[0].columns[0]} on the left of "
+            f"the formula, in place of {formula.responses[0].name}."
+        )
+    is_lognormal = scale == "log" and family.normal_on and len(family.links) == 2
+    return Part(family_named("LogNormal")()) if is_lognormal else Part(family, scale)
+
+
+def _parts(*names: str) -> tuple[Part, ...]:
+    return tuple(Part(family_named(name)()) for name in names)
+
+
+def fit_in_family(
+    formula: Formula, family: Any, data: Any, by: Any, columns: Mapping[str, Any], reason: str | None = None
+) -> Fit:
+    """With no `family`, the average of those that suit the response. `reason` is what spoke against the normal."""
+    response = formula.responses[0].in_own_units
+    reader = part_for(_reader(columns) if family is None else family, formula)
+    require_roles(reader, columns)
+    table = with_response(response, table_for(formula, response, data, by, columns))
+    roles = roles_of(reader)
+    if (
+        family is None
+        and not reader.model.is_counted
+        and not table[response.name].is_numeric()
+        and not columns.keys() - {"counts"}
+    ):
+        roles["values"] = replace(roles["values"], takes_flags=True, takes_limits=False)
+    design, rows, missing = read_records(formula, response.name, roles, table, by, columns)
+    parts = (reader,)
+    if family is None:
+        parts, found = _suitable(reader, design, rows, reason)
+        reason = reason or found
+    if "exposure" in columns:  # a total is then one row with that exposure
+        parts = tuple(replace(part, model=_with_exposure(part.model)) for part in parts)
+    model = FamilyRegression(design, response, parts, columns)
+    fit = model.fitted(Sample.of(model.summarise(rows), rows, missing))
+    fit.choice = None if family is not None else Choice(f"automatically, because {reason}", None)
+    return fit
+
+
+def _with_exposure(model: Any) -> Any:
+    return replace(model, _has_exposure=True) if "_has_exposure" in model.__dataclass_fields__ else model
+
+
+def _reader(columns: Mapping[str, Any]) -> Any:
+    return family_named("Binomial" if "trials" in columns else "Poisson" if "exposure" in columns else "Normal")()
+
+
+def _suitable(reader: Part, design: Design, rows: Rows, reason: str | None) -> tuple[tuple[Part, ...], str]:
+    """The plainest family comes first, and can take every row that the others can."""
+    if "trials" in rows.columns:
+        return _parts("Binomial", *["BetaBinomial"] * bool(np.any(rows["trials"] > 1))), "these are successes in trials"
+    if "exposure" in rows.columns:
+        return _parts("Poisson", "NegativeBinomial"), "these are events in an exposure"
+    low, high = ends_of(rows)
+    is_exact = np.array_equal(low, high) and "entry" not in rows.columns
+    varied = (replace(reader, moved=2),) * (design.formula.intercept and len(design.names) > 1)
+    if reader.link != "identity" or "variance" in rows.columns:
+        return (reader, *varied), "these are measurements on a given scale"
+    if is_exact and are_counts(low):
+        if low.max() <= 1:
+            return _parts("Binomial"), OUTCOMES
+        if reason == COUNTS or (low.min() < SMALL and _are_dispersed(design, rows)):
+            return _parts("Poisson", "NegativeBinomial"), "these are counts"
+    if np.any((high <= 0) | ((low < 0) & (low > -np.inf))):
+        return (reader, *varied), "some values are 0 or less"
+    if "entry" in rows.columns or np.any((low < high) & (low > -np.inf)):
+        return _parts("Weibull", "LogNormal"), "these are lifetimes, some of them known only in part"
+    if is_exact:
+        return (reader, *varied, *_parts("LogNormal", "Gamma")), "these are positive measurements"
+    return (reader, *_parts("LogNormal", "Gamma")), "some values are below a limit"
+
+
+def _are_dispersed(design: Design, rows: Rows) -> bool:
+    """Whether whole numbers scatter about their line as counts do: neither far less than Poisson, nor far more."""
+    some = rows.where(np.arange(rows.size) % -(-rows.size // MOST_TESTED) == 0)
+    matrix, values = design.matrix(Rows(inputs_of(some), some.size, {})), some["values"]
+    residuals = values - matrix @ np.linalg.lstsq(matrix, values)[0]
+    return bool(LEAST_DISPERSION < residuals @ residuals / max(some.size - matrix.shape[1], 1) / values.mean() < 50)
+
+
+def fit_weighted(formula: Formula, data: Any, by: Any, columns: Mapping[str, Any]) -> Fit:
+    """The default for rows with counts or variances: the exact normal answer, unless they speak against it."""
+    response, automatic = formula.responses[0].in_own_units, partial(fit_in_family, formula, None, data, by, columns)
+    if "variance" not in columns and response.kind == "column" and not formula.responses[0].link:
+        column = columns_of(data, [response.name])[response.name]
+        if not column.is_numeric() or set(np.unique(np.nan_to_num(column.limits()[0]))) == {0, 1}:
+            return automatic()
+    fit: Any = fit_in_family(formula, _reader({}), data, by, columns)
+    if "variance" in columns:
+        return fit
+    if not hasattr(fit._coefficients, "solution"):
+        return automatic()
+    records = fit.sample.summary
+    ends = np.cumsum(records["count"])
+    units = np.searchsorted(ends, np.linspace(1, ends[-1], int(min(ends[-1], MOST_TESTED))).round())
+    table = np.column_stack([fit.design.matrix(records.inputs), SCALES[fit._part.link].apply(records["low"])])[units]
+    reason = objection(
+        formula, fit.design.names, fit._coefficients.solution, table, records.owner[units] if fit.shape else None
+    )
+    return automatic(reason) if reason else fit
+
+
+def as_records(fit: Any) -> Fit:
+    """A least-squares fit that has its rows, as a regression in a family."""
+    response = fit._response
+    model = FamilyRegression(fit.design.predictors_only, response, (fit._part,))
+    batches = (
+        with_inputs(replace(rows, columns={"values": response.values(rows.columns)}), rows.columns)
+        for rows in fit.sample.require_rows("This")
+    )
+    return model.fitted(
+        reduce(Sample.plus, (Sample.of(model.summarise(rows), rows, fit.sample.missing) for rows in batches))
+    )

@@ -1,0 +1,201 @@
+"""What every fitted regression of one response answers, whatever its family."""
+
+from abc import abstractmethod
+from collections.abc import Mapping
+from dataclasses import replace
+from operator import methodcaller
+from typing import Any
+
+import numpy as np
+
+from predecide.core import checks
+from predecide.core.arrays import Array, floats, ignore_float_errors, unwrapped
+from predecide.core.errors import InputError, listed
+from predecide.core.groups import Groups
+from predecide.data.formulas.design import Design
+from predecide.data.formulas.expressions import Factor
+from predecide.data.formulas.records import VARIANCE, are_columns, inputs_of, table_for, with_inputs, with_response
+from predecide.data.rows import Role, Rows, read_column
+from predecide.data.sample import Sample
+from predecide.data.summaries.counted import exposure_of
+from predecide.data.tables import column_names
+from predecide.distributions.distribution import Distribution
+from predecide.distributions.law import Law
+from predecide.inference.family import Observed
+from predecide.inference.row_forecasts import RowForecasts
+from predecide.models.fit import Fit
+from predecide.models.new_rows import groups_in_fit, read_new_rows
+from predecide.models.regression.at_rows import AtRows, NewRowGroups
+from predecide.models.regression.parts import Part
+from predecide.models.regression.posteriors import Coefficients, Settings
+from predecide.present import words
+from predecide.present.report import Cells, Report, Table
+
+SIZES = {"trials": Role(checks.positive_count), "exposure": Role(checks.positive)}
+
+
+class FormulaFit(Fit):
+    """A fitted regression. `posterior` takes the name of a coefficient or of a spread."""
+
+    has_predictors = True
+
+    @property
+    def design(self) -> Design:
+        design: Design = self.model.design  # type: ignore[attr-defined]
+        return design
+
+    @property
+    @abstractmethod
+    def _response(self) -> Factor:
+        """What is predicted."""
+
+    @property
+    def response(self) -> str:
+        return self._response.name
+
+    @property
+    @abstractmethod
+    def _part(self) -> Part:
+        """The family, or the heaviest of them."""
+
+    @property
+    def _columns(self) -> Mapping[str, Any]:
+        """Those that `fit` was given, by role."""
+        return {}
+
+    @property
+    def _has_ages(self) -> bool:
+        """Whether its values may be lifetimes."""
+        return False
+
+    @property
+    def _coefficients(self) -> Coefficients:
+        found = self._populations.middle()
+        assert isinstance(found, Coefficients)
+        return found
+
+    @abstractmethod
+    def _leverages(self, rows: Settings) -> Array:
+        """How far each row lies from the terms that were fitted."""
+
+    @property
+    @abstractmethod
+    def _greatest_leverage(self) -> float:
+        """Among the rows that were fitted."""
+
+    @abstractmethod
+    def _headline(self) -> str:
+        """The sentence before the table of coefficients."""
+
+    @property
+    @ignore_float_errors
+    def coefficients(self) -> dict[str, Any]:
+        """The posterior means by name, such as "Intercept", "x", "g[b]" and "x:g[b]"."""
+        return dict(zip(self.design.names, map(unwrapped, self._coefficients.means().T), strict=True))
+
+    def posterior(self, name: str) -> Distribution:
+        """The distribution of a coefficient, or of a spread such as the "sd" of values about the line."""
+        spread = f"the {name} about the line" if name in ("sd", "variance") else f"the {name}".replace("_", " ")
+        said = f"the coefficient {name}" if name in self.design.names else spread
+        return self._ask(said, methodcaller("parameter", name))
+
+    @ignore_float_errors
+    def at(self, new: Any = None) -> Fit:
+        """A fit of the family at each row of `new`, which answers every call of `Fit`.
+
+        Args:
+            new: A table or a dict with the predictors, and with the trials or exposure unless they are 1. A dict of
+                single values gives floats, or with `by=` an answer for each group. Otherwise each row gets an answer,
+                from the group that its `by` columns name.
+        """
+        named = {role: name for role in (*SIZES, "variance") if isinstance(name := self._columns.get(role), str)}
+        table, single = self.design.new_table(new, self.grouping, list(named.values()))
+        if "variance" in named and named["variance"] not in table:
+            raise InputError(f'The new rows need the column "{named["variance"]}" too, with the variance of each.')
+        matrix, _, codes = self.design.read_new(table, self.grouping)
+        given = {}
+        for role in (role for role, name in named.items() if name in table):
+            given[role] = read_column(table[named[role]], SIZES.get(role, VARIANCE))
+            if (blank := np.isnan(given[role])).any():
+                raise table[named[role]].origin.fault(blank, "it is blank", "Fill it in, or remove the row.")
+        variance = given.pop(
+            "variance",
+            np.full(len(matrix), self._columns["variance"]) if "variance" in self._columns.keys() - named else None,
+        )
+        rows = Settings(
+            matrix.T,
+            np.zeros(len(matrix)) if codes is None else floats(codes),
+            next(iter(given.values()), None),
+            variance,
+        )
+        groups: Groups | None = None
+        if self.grouping and codes is None:
+            if not single:
+                raise InputError(f"The new rows must name their groups: add {listed(self.grouping.columns)}.")
+            groups = self.grouping
+            rows = replace(rows.take(np.zeros(len(groups), dtype=np.intp)), groups=floats(np.arange(len(groups))))
+        elif not single:
+            groups = NewRowGroups.of(new, table, len(matrix), self._response.columns[0])
+        sample = Sample(rows, groups, np.zeros(len(groups))) if groups else Sample(rows.take(0), None, floats(0))
+        return AtRows(self).fitted(sample)
+
+    def predict(self, new: Any = None) -> Distribution:
+        """The distribution of the response at each row of `new`: short for `at(new).predict()`."""
+        return self.at(new).predict()
+
+    def _settings_of(self, rows: Rows) -> Settings:
+        """Of rows that have inputs, and codes that are places in this fit's groups."""
+        matrix = self.design.matrix(Rows(inputs_of(rows), rows.size, {}))
+        sizes = np.broadcast_to(exposure_of(rows), rows.size) if rows.columns.keys() & SIZES else None
+        groups = np.zeros(rows.size) if rows.codes is None else floats(rows.codes)
+        return Settings(matrix.T, groups, sizes, rows["variance"] if "variance" in rows.columns else None)
+
+    def _row_laws(self, rows: Rows) -> Law:
+        return self._coefficients.at(self._settings_of(rows)).predictive()
+
+    def _new_rows(self, values: Any, data: Any, by: Any, columns: Mapping[str, Any]) -> tuple[Rows, RowForecasts]:
+        """`values` is the table, with the response. The columns that `fit` was given are read from it too."""
+        from predecide.models.regression.structure import roles_of
+
+        data = values if data is None else data
+        known = column_names(data)
+        needed = {role: each for role, each in self._columns.items() if role in (*SIZES, "variance")}
+        marks = {role: each for role, each in self._columns.items() if str(each).partition("=")[0] in known}
+        columns = needed | marks | are_columns(columns)
+        by = self.grouping.columns if by is None and self.grouping else by
+        table = with_response(self._response, table_for(self.design.formula, self._response, data, by, columns))
+        rows = read_new_rows(self.sample, roles_of(self._part), self.response, table, by, columns)
+        inputs = self.design.read_inputs(table)
+        rows, groups = with_inputs(rows, inputs.columns), groups_in_fit(rows, self.grouping)
+        is_placed = (groups >= 0) & ~np.isnan(sum(inputs.columns.values(), exposure_of(rows) + rows.get("variance", 1)))
+        self.design.predictors_only.check_rows(inputs.where(is_placed))
+        placed = replace(rows, codes=groups).where(is_placed)
+        law = self._row_laws(placed if placed.size else _one_like(placed))
+        return rows, RowForecasts(np.flatnonzero(is_placed), Observed.of_rows(placed), law, np.arange(placed.size))
+
+    def report(self) -> Report:
+        laws = {name: self.posterior(name) for name in self.design.names}
+        if self.grouping:
+            cells = {name: Cells(law.median(), context=[law.width()]) for name, law in laws.items()}
+            table = Table(cells | self._spreads(), self.grouping)
+            return Report([f"The coefficients that predict {self.response} in each group."], [table], basis=self)
+        estimate, low, high, width = np.array([(law.median(), *law.interval(), law.width()) for law in laws.values()]).T
+        figures = {"coefficient": estimate, "low": low, "high": high}
+        cells = {name: Cells(values, context=[width]) for name, values in figures.items()}
+        return Report([self._headline()], [Table(cells, Groups(("term",), list(laws)))], basis=self)
+
+    def _spreads(self) -> dict[str, Cells]:
+        """Further columns for the table of groups."""
+        return {name: Cells(self.posterior(name).median()) for name in self._spread_names()}
+
+    def _spread_names(self) -> list[str]:
+        known = self._coefficients.parameters()
+        return [name for name in list(self._part.family.links)[1:] if name in known and name not in self.design.names]
+
+    def _in_words(self, name: str) -> str:
+        return f"The {name.replace('_', ' ')} is about {words.number(self.posterior(name).median())}."
+
+
+def _one_like(rows: Rows) -> Rows:
+    """A stand-in for no rows at all, since a law needs an entry."""
+    return Rows(dict.fromkeys(rows.columns, np.ones(1)), 1, {})

@@ -1,0 +1,104 @@
+"""What in the data clearly speaks against a normal regression with one sd."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from predecide.core.arrays import Array, Index
+from predecide.core.errors import InputError
+from predecide.data.formulas.design import Design
+from predecide.data.formulas.formula import Formula
+from predecide.data.rows import Rows, group_names
+from predecide.data.sample import Sample
+from predecide.data.summaries.scatter import Scatter
+from predecide.data.tables import columns_of, lazy_frame, parts_of
+from predecide.models.choosing.kinds import are_counts
+from predecide.models.linear.least_squares import LeastSquares
+from predecide.models.new_rows import groups_in_fit
+
+UNEVEN = 0.01  # the p-value under which the spread is taken to change
+MOST_TESTED = 20_000  # rows; a change that so many do not show is too small to matter
+BELOW_ZERO = 0.02  # the share of predictions below 0 from which whole numbers are counts
+LEAST_DISPERSION = 0.3  # the variance over the mean under which whole numbers are measurements all the same
+COUNTS = "these are counts, and a normal model would predict values below 0"
+
+
+def has_limits(formula: Formula, data: Any) -> bool:
+    """Whether the response has values such as "<0.5"."""
+    name = formula.responses[0].in_own_units.name
+    try:
+        return data is not None and bool(columns_of(data, [name])[name].limits()[1].any())
+    except InputError:
+        return False
+
+
+def are_outcomes(design: Design, sample: Sample[Scatter]) -> bool:
+    """Whether the response is 0 or 1. Without the rows, that shows in its squares adding up to its total."""
+    response, summary = design.formula.responses[0], sample.summary
+    n, mean = summary.n, summary.mean[-1]
+    squares = np.sum(summary.factor[:, -1] ** 2, axis=0)
+    if response.link or not np.allclose(squares, n * mean * (1 - mean), rtol=1e-9, atol=0) or not np.any(squares):
+        return False
+    return all(np.isin(response.values(rows.columns), (0, 1)).all() for rows in sample.batches)
+
+
+def objection_to(fit: Any, data: Any, by: Any) -> str | None:
+    """Of a least-squares fit. If it was streamed or stayed in an engine, its first rows are looked at."""
+    design: Design = fit.design
+    if fit.sample.batches:
+        rows = fit.sample.batches[0]
+    else:
+        names = list(
+            dict.fromkeys([*design.formula.responses[0].columns, *design.formula.predictors, *group_names(by, data)])
+        )
+        if (frame := lazy_frame(data)) is not None:
+            from predecide.data.frames import first_rows
+
+            first = first_rows(frame.select(names), MOST_TESTED)
+        else:
+            first = next(iter(parts_of(data, names, group_names(by, data))))
+        rows = design.read_more(first, by)[1]
+    codes = groups_in_fit(rows, fit.grouping) if fit.shape else None
+    if rows.size > MOST_TESTED:
+        chosen = np.random.default_rng(0).choice(rows.size, MOST_TESTED, replace=False, shuffle=False)
+        rows = Rows({name: values[chosen] for name, values in rows.columns.items()}, MOST_TESTED, {})
+        codes = None if codes is None else codes[chosen]
+    return objection(design.formula, design.names, fit.solution, design.matrix(rows, responses=True), codes)
+
+
+def objection(
+    formula: Formula, names: Sequence[str], solution: LeastSquares, table: Array, codes: Index | None
+) -> str | None:
+    """`table` has the terms of some rows, and then their response."""
+    fitted, leverage = solution.at(table[:, :-1], codes)
+    fitted, values = fitted[:, 0], table[:, -1]
+    scale, df = (
+        np.broadcast_to(each if codes is None else each[codes], len(table)) for each in (solution.scale, solution.df)
+    )
+    if not (is_tested := (df >= 3) & (leverage < 0.999)).any():
+        return None
+    if formula.responses[0].kind == "column" and are_counts(values):
+        below = special.ndtr(-fitted / scale)[is_tested].mean()
+        if below > BELOW_ZERO and np.mean(scale[is_tested] ** 2) > LEAST_DISPERSION * values.mean():
+            return COUNTS
+    squares = ((values - fitted) / scale) ** 2 / (1 - leverage)
+    suspects = dict(zip(names, table.T, strict=False))
+    suspects |= {"the fitted value": fitted} if len(names) > 1 + formula.intercept else {}
+    owner = np.zeros(int(is_tested.sum()), dtype=np.intp) if codes is None else codes[is_tested]
+    tails = {name: _koenker(squares[is_tested], each[is_tested], owner) for name, each in suspects.items()}
+    tails = {name: tail for name, tail in tails.items() if tail <= 1}
+    if tails and min(tails.values()) * len(tails) < UNEVEN:
+        return f"the spread changes with {min(tails, key=tails.__getitem__)}"
+    return None
+
+
+def _koenker(squares: Array, suspect: Array, owner: Index) -> float:
+    """The studentised Breusch-Pagan test that squared residuals are uncorrelated with a column, over all groups."""
+    n = np.maximum(np.bincount(owner), 1)
+    u, x = (each - (np.bincount(owner, each) / n)[owner] for each in (squares, suspect))
+    x = x / np.max(np.abs(x))
+    scores = np.bincount(owner, u * x) / np.sqrt(np.bincount(owner, u * u) * np.bincount(owner, x * x) / (n - 1))
+    scores = scores[np.isfinite(scores)]
+    return float(2 * special.ndtr(-abs(scores.sum()) / np.sqrt(len(scores)))) if len(scores) else np.nan

@@ -1,0 +1,113 @@
+"""One family in a regression, on the scale on which the formula acts."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from predecide.core.arrays import Array, Mask, Pair, floats
+from predecide.distributions.law import Law
+from predecide.distributions.transformed import Exp, Transformed
+from predecide.inference.family import LINKS, Family, Link, Theta
+from predecide.models.one_sample import OneSample
+
+SCALES = LINKS | {"sqrt": Link(np.sqrt, lambda root: np.maximum(root, 0) ** 2)}
+
+
+@dataclass(frozen=True, eq=False)
+class Square(Transformed):
+    """X², or 0 where X is negative."""
+
+    def forward(self, x: Array) -> Array:
+        return SCALES["sqrt"].invert(x)
+
+    def inverse(self, y: Array) -> Array:
+        return np.where(y < 0, -np.inf, np.sqrt(y))
+
+    def slope(self, x: Array) -> Array:
+        return 2 * x
+
+    def has_moment(self, order: float) -> Mask:
+        return self.base.has_moment(2 * order)
+
+    def rough_location_scale(self) -> Pair:
+        centre, width = self.base.rough_location_scale()
+        root = np.maximum(centre, width / 2)
+        return root**2, width * (2 * root + width)
+
+    def tails_before(self, x: Array) -> Pair:
+        return self.base.tails(np.where(x == 0, -np.inf, self.inverse(x)))
+
+    def logpdf(self, x: Array) -> Array:
+        """At 0, the log of its probability."""
+        return np.where(x == 0, np.log(self.base.cdf(0)), super().logpdf(x))
+
+
+def in_own_units(law: Law, scale: str | None, *, highest_order: float = 0) -> Law:
+    """The law of a value, from that of its log or its root."""
+    if scale == "log":
+        return Exp(law, floats(-highest_order), floats(highest_order))
+    return Square(law) if scale == "sqrt" else law
+
+
+@dataclass(frozen=True)
+class OnScale(Family):
+    """Values whose log or root follows another family."""
+
+    inner: OneSample
+    scale: str
+
+    is_counted = False
+
+    @property
+    def links(self) -> Mapping[str, str]:
+        return {f"{self.scale}_{name}": link for name, link in self.inner.links.items()}
+
+    def law(self, theta: Theta, size: Array) -> Law:
+        order = np.inf if self.inner.normal_on else 0
+        return in_own_units(self.inner.law(theta, size), self.scale, highest_order=order)
+
+    def log_prior_of_rest(self, theta: Theta) -> Array:
+        return self.inner.log_prior_of_rest(theta)
+
+    def moment_order(self) -> float:
+        return 0 if self.scale == "log" and len(self.links) > 1 else np.inf
+
+
+@dataclass(frozen=True)
+class Part:
+    """`model` is of the response, or of its log or root if there is a `scale`."""
+
+    model: OneSample
+    scale: str | None = None
+    moved: int = 1  # with 2, the log of the spread is linear in the terms too
+
+    @cached_property
+    def family(self) -> Family:
+        return self.model if self.scale is None else OnScale(self.model, self.scale)
+
+    @property
+    def links(self) -> list[str]:
+        return list(self.model.links.values())
+
+    @property
+    def link(self) -> str:
+        """From a typical value to the linear predictor."""
+        return self.scale or self.links[0]
+
+    @property
+    def has_sd(self) -> bool:
+        """Whether the second parameter is the log of an sd, on the scale of the formula."""
+        return bool(self.model.normal_on) or self.links == ["identity", "log"]
+
+    @property
+    def name(self) -> str:
+        return type(self.model).__name__ + (" with a spread that follows the terms" if self.moved > 1 else "")
+
+    @property
+    def meaning(self) -> str:
+        """What the formula gives."""
+        first = next(iter(self.model.links))
+        said = {"log": f"the log of the {first}", "logit": "the log odds"}.get(self.links[0], f"the {first}")
+        return f"{said} of the {'root' if self.scale == 'sqrt' else 'log'}" if self.scale else said

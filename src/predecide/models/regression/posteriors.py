@@ -1,0 +1,274 @@
+"""What is known of a regression's coefficients, and the population that it gives at any rows."""
+
+from abc import abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import NoReturn
+
+import numpy as np
+from scipy import special
+
+from predecide.core.arrays import Array, Index, Mask, Pair, Real, Shape, floats
+from predecide.core.errors import InputError
+from predecide.data.summaries.summary import Pooling, Summary
+from predecide.distributions.families.continuous import Normal
+from predecide.distributions.law import Law
+from predecide.distributions.mixed import Mixed
+from predecide.distributions.transformed import Transformed
+from predecide.inference.averaging import MixedPopulation
+from predecide.inference.family import Theta
+from predecide.inference.importance import normal_points
+from predecide.inference.node_population import NodePopulation
+from predecide.inference.nodes import Nodes
+from predecide.inference.population import Population
+from predecide.inference.row_nodes import Cloud, Located
+from predecide.models.regression.parts import Part, in_own_units
+
+SHARED_NODES = 2**12
+THINNINGS = {64: 0.4, 8: 3.0}  # each serves while doubt about the parameters is under this multiple of a value's own
+
+
+def refuse_data() -> NoReturn:
+    raise InputError("This is a regression at given rows. Update the regression itself, then call at(new) again.")
+
+
+@dataclass(frozen=True, eq=False)
+class Settings(Summary):
+    """Rows to answer for, on the last axis: their terms, groups, trials or exposure, and variances."""
+
+    terms: Array
+    groups: Array  # places among the regression's groups
+    sizes: Array | None = None
+    variance: Array | None = None
+
+    @property
+    def shape(self) -> Shape:
+        return self.groups.shape
+
+    @property
+    def matrix(self) -> Array:
+        return self.terms.reshape(len(self.terms), -1).T
+
+    @property
+    def codes(self) -> Index:
+        return np.nan_to_num(self.groups).astype(np.intp).reshape(-1)
+
+    def take(self, chosen: Index | slice | int) -> "Settings":
+        sizes, variance = (None if each is None else each.reshape(-1)[chosen] for each in (self.sizes, self.variance))
+        return Settings(self.matrix.T[:, chosen], floats(self.groups.reshape(-1)[chosen]), sizes, variance)
+
+    def blanked(self, usable: Mask) -> "Settings":
+        """The posterior of a skipped group is nan already."""
+        return self
+
+    def size(self) -> Array:
+        return np.ones(self.shape)
+
+    def pooled(self, into: Pooling) -> NoReturn:
+        refuse_data()
+
+
+def _needs_rows() -> NoReturn:
+    raise InputError('A regression predicts at given values of its predictors. Ask fit.at({"x": ...}) instead.')
+
+
+class Coefficients(Population):
+    """A regression's posterior. Its `parameters` are the coefficients and the spread."""
+
+    @abstractmethod
+    def at(self, rows: Settings) -> Population:
+        """The population at each of these rows."""
+
+    @abstractmethod
+    def means(self) -> Array:
+        """Of the coefficients, which are on the last axis."""
+
+    def predictive(self) -> NoReturn:
+        _needs_rows()
+
+    def total(self, m: Array) -> NoReturn:
+        _needs_rows()
+
+    def fraction(self, above: Array | None, below: Array | None) -> NoReturn:
+        _needs_rows()
+
+
+class OfOneFamily(Coefficients):
+    part: Part
+
+    @abstractmethod
+    def nodes_at(self, *rows: Settings) -> Nodes:
+        """The family's parameters at each row. With several sets of rows, those of one after another."""
+
+    @abstractmethod
+    def shared_table(self, rows: Settings) -> tuple[Theta, Array]:
+        """For rows of one group: their parameters at nodes that are the same in every call, and the weights."""
+
+
+def named(
+    coefficients: Mapping[str, Callable[[], Law]], others: Mapping[str, Callable[[], Law]]
+) -> Mapping[str, Callable[[], Law]]:
+    """A column that has the name of a parameter keeps it."""
+    return {
+        **coefficients,
+        **{f"residual_{name}" if name in coefficients else name: law for name, law in others.items()},
+    }
+
+
+@dataclass(frozen=True, eq=False)
+class Expit(Transformed):
+    """The probability whose log odds are X."""
+
+    def forward(self, x: Array) -> Array:
+        return floats(special.expit(x))
+
+    def inverse(self, y: Array) -> Array:
+        return floats(special.logit(np.clip(y, 0, 1)))
+
+    def slope(self, x: Array) -> Array:
+        return floats(special.expit(x) * special.expit(-x))
+
+    def support(self) -> tuple[Real, Real]:
+        return 0, 1
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class NodeCoefficients(OfOneFamily):
+    part: Part
+    names: Sequence[str]
+    cloud: Cloud
+    origin: Array  # (groups, terms) from which the cloud measures the terms
+    shape: Shape
+
+    def located(self, rows: Settings) -> Located:
+        terms, codes = rows.matrix.T, rows.codes
+        centred = (self.origin.T if len(self.origin) == 1 else self.origin.T[:, codes]) * -terms[0]
+        centred += terms
+        return Located(centred, codes, None if rows.variance is None else np.log(rows.variance).reshape(-1) / 2)
+
+    def nodes_at(self, *rows: Settings) -> Nodes:
+        return self.cloud.nodes(rows[0].shape, *map(self.located, rows))
+
+    def shared_table(self, rows: Settings) -> tuple[Theta, Array]:
+        cloud = self.cloud.thinned(4)
+        if cloud.weights is None:
+            points, weights = (
+                normal_points(SHARED_NODES, cloud.centre.shape[1]),
+                np.full(SHARED_NODES, 1 / SHARED_NODES),
+            )
+        else:
+            weights = cloud.padded_weights(rows.codes[:1])[0]
+            points = cloud.points[:, : len(weights)]
+        linear = cloud.linear(self.located(rows), slice(None))
+        return [centre[:, None] + loadings @ points for centre, loadings in linear], weights
+
+    def at(self, rows: Settings) -> Population:
+        located = self.located(rows)
+        nodes = self.cloud.nodes(rows.shape, located)
+        return RowPopulation(self.part.family, nodes, rows.sizes, rows_of=_RowsOf(self.cloud, located, rows.shape))
+
+    def _along(self, term: int | None) -> "RowPopulation":
+        """At the row that picks out one coefficient in every group, or else at the centre of the data."""
+        groups, row = floats(np.arange(len(self.origin))), np.eye(len(self.names))[term or 0]
+        terms = np.broadcast_to(row + self.origin * (term is None), self.origin.shape).T
+        found = self.at(Settings(terms.reshape(-1, *self.shape), groups.reshape(self.shape)))
+        assert isinstance(found, RowPopulation)
+        return found
+
+    def _law(self, term: int | None, place: int, link: str) -> Law:
+        return self._along(term).law_of_parameter(place, link)
+
+    def parameters(self) -> Mapping[str, Callable[[], Law]]:
+        own = {name: partial(self._law, term, 0, "identity") for term, name in enumerate(self.names)}
+        links = list(self.part.family.links.items())
+        rest = {name: partial(self._law, None, place, link) for place, (name, link) in enumerate(links) if place}
+        if "sd" in rest:
+            rest["variance"] = partial(lambda: self._along(None).parameter("variance"))
+        return named(own, rest)
+
+    def means(self) -> Array:
+        means = self.cloud.as_normal.centre[:, : len(self.names)].copy()
+        means[:, 0] -= np.sum(means * self.origin, axis=1)
+        return means.reshape(*self.shape, -1)
+
+
+class _RowsOf:
+    """The rows behind a population. Not a dataclass: map_arrays would slice them as if they were groups."""
+
+    def __init__(self, cloud: Cloud, located: Located, shape: Shape) -> None:
+        self.cloud, self.located, self.shape = cloud, located, shape
+
+    @cached_property
+    def means_and_sds(self) -> Pair:
+        return self.cloud.means_and_sds(self.located)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class RowPopulation(NodePopulation):
+    """It takes the short cuts that a linear predictor allows."""
+
+    rows_of: _RowsOf
+
+    def _own(self, by_row: Array) -> Array:
+        places = self.nodes.places
+        return floats(by_row[..., np.nan_to_num(places).astype(np.intp)] + 0 * places)
+
+    @cached_property
+    def _for_values(self) -> Nodes:
+        mean, sd = (list(self._own(each)) for each in self.rows_of.means_and_sds)
+        doubt = floats(0)
+        for place in range(len(mean)):
+            (low, narrow), (high, wide) = (
+                self.family.law(
+                    [*mean[:place], mean[place] + step, *mean[place + 1 :]], self._size
+                ).rough_location_scale()
+                for step in (-sd[place], sd[place])
+            )
+            doubt = doubt + np.abs(high - low) / (narrow + wide) + np.abs(np.log(wide / narrow)) / 2
+        by = next((by for by, most in THINNINGS.items() if not np.any(doubt > most)), 1)
+        thinned = self.rows_of.cloud.thinned(by).nodes(self.rows_of.shape, self.rows_of.located)
+        return replace(thinned, places=self.nodes.places)
+
+    def law_of_parameter(self, place: int, link: str) -> Law:
+        if self.rows_of.cloud.weights is not None:
+            return self.nodes.law_of(lambda theta: theta[place], link)
+        law = Normal(*(self._own(each[place]) for each in self.rows_of.means_and_sds))
+        return Expit(law) if link == "logit" else in_own_units(law, link, highest_order=np.inf)
+
+    def parameters(self) -> Mapping[str, Callable[[], Law]]:
+        links = enumerate(self.family.links.items())
+        return {**super().parameters(), **{name: partial(self.law_of_parameter, j, link) for j, (name, link) in links}}
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class AveragedCoefficients(Coefficients):
+    """Of several families. The coefficients are those of the families on the heaviest one's scale."""
+
+    parts: tuple[OfOneFamily, ...]
+    weights: tuple[Array, ...]  # for each group
+    heaviest: Part
+
+    def weights_at(self, rows: Settings) -> tuple[Array, ...]:
+        return tuple(each.reshape(-1)[rows.codes].reshape(rows.shape) for each in self.weights)
+
+    def at(self, rows: Settings) -> Population:
+        return MixedPopulation(tuple(each.at(rows) for each in self.parts), self.weights_at(rows))
+
+    @cached_property
+    def _on_one_scale(self) -> list[tuple[OfOneFamily, Array]]:
+        alike = [each for each in zip(self.parts, self.weights, strict=True) if each[0].part.link == self.heaviest.link]
+        total = sum(weight for _, weight in alike)
+        return [(each, weight / total) for each, weight in alike]
+
+    def _mixed(self, name: str) -> Law:
+        parts, weights = zip(*(each for each in self._on_one_scale if name in each[0].parameters()), strict=True)
+        return Mixed(tuple(each.parameter(name) for each in parts), tuple(each / sum(weights) for each in weights))
+
+    def parameters(self) -> Mapping[str, Callable[[], Law]]:
+        first, *others = (each.parameters() for each, _ in self._on_one_scale)
+        return {name: partial(self._mixed, name) for name in first if all(name in each for each in others)}
+
+    def means(self) -> Array:
+        weighted = ((each.means(), weight[..., None]) for each, weight in self._on_one_scale)
+        return floats(sum(np.where(weight == 0, 0, weight * means) for means, weight in weighted))

@@ -1,0 +1,191 @@
+"""A formula over one family, or an average of several, as a model of records."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from scipy import special
+
+from predecide.core import checks
+from predecide.core.arrays import Array, Mask, any_of, floats
+from predecide.core.errors import InputError, listed
+from predecide.core.ranged import Ranged, fixed
+from predecide.data.formulas.design import Design
+from predecide.data.formulas.expressions import Factor
+from predecide.data.formulas.records import ENTRY, VARIANCE, Records
+from predecide.data.rows import Role, Rows
+from predecide.data.sample import Sample
+from predecide.inference.population import Population
+from predecide.models.censored import describe_censored
+from predecide.models.fit import Fit
+from predecide.models.model import Model
+from predecide.models.one_sample import OneSample
+from predecide.models.regression.layout import Layout
+from predecide.models.regression.parts import Part
+from predecide.models.regression.posteriors import AveragedCoefficients, Coefficients, OfOneFamily
+from predecide.models.regression.solving import INACCURATE, ExactSolver, solver_for
+from predecide.present import words
+
+if TYPE_CHECKING:
+    from predecide.inference.leave_out.base import LeftOut
+    from predecide.inference.leave_out.cases import Cases
+
+NEGLIGIBLE = 0.005  # the weight of a family that is left out of the average
+
+
+def roles_of(part: Part) -> dict[str, Role]:
+    """The columns that a regression in this family takes."""
+    roles = dict(part.model.roles)
+    if part.scale:
+        rule = checks.positive if part.scale == "log" else checks.non_negative
+        roles["values"] = Role(rule, takes_limits=roles["values"].takes_limits)
+    return roles | ({"entry": ENTRY} if "failed" in roles else {}) | ({"variance": VARIANCE} if part.has_sd else {})
+
+
+def require_roles(part: Part, columns: Mapping[str, Any]) -> None:
+    roles = roles_of(part)
+    for role in columns.keys() - roles.keys():
+        advice = "For each row's variance give variance=, and for repeated rows counts=. " * (role == "weights")
+        raise InputError(f"A {part.name} regression takes no {role}=. {advice}It takes: {listed(list(roles)[1:])}.")
+
+
+class Solution:
+    """The posterior of every group, averaged over the families by their Akaike weights."""
+
+    def __init__(self, model: "FamilyRegression", records: Records) -> None:
+        is_new = (records["high"] == np.inf) & (records["low"] <= records.columns.get("entry", -np.inf))
+        is_new |= (records["high"] == np.inf) & (records["low"] == model.floor)
+        self.layout = Layout(model.design, records.where(~is_new & (records["size"] > 0)), "trials" in model.columns)
+        self.solvers = [solver_for(part, self.layout) for part in model.parts]
+        shape, count = records.n.shape, records.n.size
+        scores = floats(
+            [np.where(any_of([np.zeros(count), *each.problems.values()]), -np.inf, 0) for each in self.solvers]
+        )
+        if len(self.solvers) > 1:
+            scores += np.nan_to_num(floats([self._score(each) for each in self.solvers]), nan=-np.inf, neginf=-np.inf)
+        posteriors: dict[int, OfOneFamily] = {}
+        weights = np.nan_to_num(special.softmax(scores, axis=0))
+        weights[weights < NEGLIGIBLE] = 0
+        self.lost = np.zeros(count)  # the weight of the families that could not be worked out
+        for place in np.flatnonzero(weights.any(axis=1)):
+            posteriors[place], has_failed = self.solvers[place].posterior(weights[place] > 0)
+            self.lost += weights[place] * has_failed
+            weights[place, has_failed] = 0
+        self.weights = weights / weights.sum(axis=0)
+        unsolved = np.isnan(self.weights[0]) | (self.lost > 0.5)
+        self.weights[:, unsolved] = np.nan
+        reasons = {**self.solvers[0].problems, INACCURATE: unsolved}
+        self.problems = {reason: (mask & unsolved).reshape(shape) for reason, mask in reasons.items()}
+        self.shares = np.nansum(self.weights, axis=1) / max(np.sum(~unsolved), 1)
+        self.heaviest = model.parts[int(self.shares.argmax())]
+        self._posteriors = {place: each for place, each in posteriors.items() if self.shares[place] > 0}
+        self._shape = shape
+
+    def parameters_of(self, part: Part) -> int:
+        return part.moved * (len(self.layout.design.names) - 1) + len(part.links)
+
+    def _score(self, solver: Any) -> Array:
+        """Half of AIC with its correction for small samples, negated."""
+        size, n = self.parameters_of(solver.part), self.layout.records.totals(1)
+        return floats(solver.log_likelihood - size * n / np.maximum(n - size - 1, 1))
+
+    @cached_property
+    def posterior(self) -> Coefficients:
+        parts = tuple(self._posteriors.values())
+        if len(parts) == 1:
+            return parts[0]
+        weights = tuple(self.weights[place].reshape(self._shape) for place in self._posteriors)
+        return AveragedCoefficients(parts, weights, self.heaviest)
+
+
+@dataclass(frozen=True, eq=False)
+class FamilyRegression(Model[Records]):
+    """The model of a fit: the design that was learnt, the families, and the columns that were given."""
+
+    design: Design
+    response: Factor
+    parts: tuple[Part, ...]
+    columns: Mapping[str, Any] = field(default_factory=dict)
+
+    @property
+    def family(self) -> OneSample:
+        return self.parts[0].model
+
+    @property
+    def formula(self) -> str:
+        return self.design.formula.text
+
+    @property
+    def roles(self) -> Mapping[str, Role]:  # type: ignore[override]
+        return roles_of(self.parts[0])
+
+    @property
+    def is_counted(self) -> bool:  # type: ignore[override]
+        return self.family.is_counted
+
+    @cached_property
+    def floor(self) -> float:
+        """The least that a value can be."""
+        family = self.parts[0].family
+        return float(
+            np.min(
+                family.law([floats(0)] * len(family.links), floats(1)).support()[0] if not self.is_counted else -np.inf
+            )
+        )
+
+    def variants(self) -> Ranged[Model[Records]]:
+        return fixed(self)
+
+    def summarise(self, rows: Rows) -> Records:
+        if rows.origins and not self.parts[0].scale:
+            self.family.summarise(rows)  # for its checks
+        return Records.of(rows, self.floor)
+
+    def solution(self, summary: Records) -> Solution:
+        """Kept with the summary, since finding the problems takes the same work."""
+        kept: dict[FamilyRegression, Solution] = vars(summary).setdefault("_solutions", {})
+        if self not in kept:
+            kept[self] = Solution(self, summary)
+        return kept[self]
+
+    def problems(self, summary: Records) -> Mapping[str, Mask]:
+        return self.solution(summary).problems
+
+    def population(self, summary: Records) -> Population:
+        return self.solution(summary).posterior
+
+    def fitted(self, sample: Sample[Records]) -> Fit:
+        from predecide.models.regression.family_fit import FamilyFit
+
+        return FamilyFit(self, sample)
+
+    def left_out(self, fit: Any, cases: "Cases") -> "LeftOut":
+        from predecide.models.regression.left_out import RegressionLeftOut
+
+        return RegressionLeftOut(fit, cases)
+
+    def describe(self) -> str:
+        return f"{' or '.join(part.name for part in self.parts)} regression {self.formula}"
+
+    def describe_solution(self, solution: Solution) -> str:
+        heaviest = solution.heaviest
+        used = sorted(np.flatnonzero(solution.shares), key=lambda place: -solution.shares[place])
+        shares = ", ".join(f"{self.parts[place].name} ({solution.shares[place]:.0%})" for place in used)
+        is_exact = all(isinstance(solution.solvers[place], ExactSolver) for place in used)
+        family = heaviest.name if len(used) == 1 else f"An average of {shares}"
+        prior = "default prior, worth no data" if is_exact else "weak default prior"
+        return f"Regression {self.formula}; {family}; the coefficients are of {heaviest.meaning}; {prior}"
+
+    def describe_data(self, summary: Records) -> str:
+        rows = words.counted(summary.n.sum(), "row")
+        if self.is_counted:
+            events, size = (float(summary.totals(summary[name]).sum()) for name in ("low", "size"))
+            if self.parts[0].link == "logit":
+                return f"{rows}, with {words.counted(events, 'success', 'successes')} in {words.counted(size, 'trial')}"
+            exposure = f" in an exposure of {words.stated(size)}" if "exposure" in self.columns else ""
+            return f"{rows}, with {words.counted(events, 'event')}{exposure}"
+        if np.array_equal(summary["low"], summary["high"]):
+            return rows
+        return describe_censored(summary.responses, of_lifetimes=getattr(self.family, "of_lifetimes", False))
