@@ -74,7 +74,7 @@ class NodePopulation(Population):
         order = self._highest_order if groups is None or not self.nodes.places.ndim else self._highest_order[groups]
         return nodes.mixture(self.family.law, ONE if size is None else size, highest_order=order)
 
-    def _law_of(self, figure: Callable[..., Array], link: str, *arguments: Array) -> Law:
+    def law_of(self, figure: Callable[..., Array], link: str, *arguments: Array) -> Law:
         """Of figure(law of a row, *arguments)."""
 
         def scaled(theta: Theta, size: Array, *given: Array) -> Array:
@@ -82,10 +82,16 @@ class NodePopulation(Population):
 
         return self.nodes.law_of(scaled, link, self._size, *arguments, highest_order=self._highest_order)
 
+    def mean_of(self, figures: Callable[..., Array], *arguments: Array, size: int) -> Array:
+        def of_node(theta: Theta, trials: Array, *given: Array) -> Array:
+            return figures(self.family.law(theta, trials), *given)
+
+        return self.nodes.mean_of(of_node, self._size, *arguments, shape=(size,))
+
     def parameters(self) -> Mapping[str, Callable[[], Law]]:
         derived = {
-            "mean": partial(self._law_of, lambda law: law.mean(), self._link),
-            "sd": partial(self._law_of, lambda law: np.sqrt(law.var()), "log"),
+            "mean": partial(self.law_of, lambda law: law.mean(), self._link),
+            "sd": partial(self.law_of, lambda law: np.sqrt(law.var()), "log"),
         }
         own = {
             name: partial(self.nodes.law_of, itemgetter(place), link)
@@ -108,7 +114,7 @@ class NodePopulation(Population):
     def percentile(self, demand: CoverageRequirement) -> Law:
         if not isinstance(demand, Content) or self._next.discrete:
             return super().percentile(demand)
-        return self._law_of(Law.ppf, self._link, demand.share)
+        return self.law_of(Law.ppf, self._link, demand.share)
 
     def interval(self, demand: CoverageRequirement, level: Array, side: str) -> Pair:
         if not isinstance(demand, Content) or self._next.discrete or side == "both":
