@@ -140,6 +140,9 @@ class RescaledNormal(Population):
         scale = SCALES[self.part.link]
         return self.normal.fraction(*(None if limit is None else scale.apply(limit) for limit in (above, below)))
 
+    def at_ranks(self, first: Array, second: Array) -> Law:
+        return in_own_units(self.normal.at_ranks(first, second), self.part.link, highest_order=np.inf)
+
     def percentile(self, demand: CoverageRequirement) -> Law:
         return self._law(self.normal.percentile(demand))
 

@@ -49,16 +49,16 @@ class PairedPopulation(Population):
     """Each quantity is worked out at both rows from the same node."""
 
     posterior: OfOneFamily
-    rows: TwoRows
+    pair: TwoRows
     is_ratio: bool
 
     @property
     def _nodes(self) -> Nodes:
-        return self.posterior.nodes_at(self.rows.first, self.rows.second)
+        return self.posterior.nodes_at(self.pair.first, self.pair.second)
 
     @property
     def _sizes(self) -> list[Array]:
-        return [floats(1) if each.sizes is None else each.sizes for each in (self.rows.first, self.rows.second)]
+        return [floats(1) if each.sizes is None else each.sizes for each in (self.pair.first, self.pair.second)]
 
     def _combined(self, first: Array, second: Array) -> Array:
         if not self.is_ratio:
@@ -150,7 +150,7 @@ class PairedNormal(PairedPopulation):
 
     def _gap(self, m: Array | None = None) -> Law:
         """Of the two means, or of the totals of m values at each row."""
-        posterior, first, second = self.posterior, self.rows.first, self.rows.second
+        posterior, first, second = self.posterior, self.pair.first, self.pair.second
         gap = replace(first, terms=first.terms - second.terms, variance=None)
         normal = posterior.on_own_scale(gap)
         if m is None:
@@ -176,7 +176,7 @@ class PairedNormal(PairedPopulation):
 
 @dataclass(frozen=True, eq=False)
 class BetweenRows(AtRows):
-    is_ratio: bool
+    is_ratio: bool = False
 
     def population(self, summary: Any) -> Population:
         def paired(own: Any) -> Population:
