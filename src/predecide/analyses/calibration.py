@@ -8,11 +8,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from predecide.analyses.arguments import refuse_groups
+from predecide.analyses.monotone import Monotone
 from predecide.core import checks
 from predecide.core.arrays import Array, floats, ignore_float_errors, unwrapped
 from predecide.core.errors import InputError, unknown_name
 from predecide.core.ranged import fixed
 from predecide.core.ranges import Figure, Range
+from predecide.data.formulas.expressions import Factor
+from predecide.data.formulas.formula import Formula
 from predecide.data.rows import Role, read_rows
 from predecide.data.summaries.scatter import Scatter
 from predecide.distributions.distribution import Distribution, Subject, interval_cells
@@ -24,7 +27,7 @@ from predecide.models.fit import Fit
 from predecide.models.linear.least_squares import LeastSquares, require_full_rank
 from predecide.models.linear.multivariate_normal import MultivariateNormalFit
 from predecide.present import words
-from predecide.present.charts import Chart, Layer, Line, Plane, Points
+from predecide.present.charts import Chart, Layer, Line, Plane, Points, Scale
 from predecide.present.export import NOT_EXPORTED
 from predecide.present.report import Basis, Cells, Report, Table
 from predecide.present.result import Result
@@ -51,7 +54,7 @@ class Likelihood(Weight):
     decay = 1
 
     def log(self, x: Array) -> Array:
-        found = _next_on(self.standards.forward, x).logpdf(self.reading)
+        found = _next_on(self.standards.forward, self.standards.curve.apply(x)).logpdf(self.reading)
         return np.where(np.isnan(found), -np.inf, found)
 
     def cuts(self) -> list[Array]:
@@ -61,21 +64,32 @@ class Likelihood(Weight):
             return []
         peak = line.centre[1] + (self.reading - line.level[0]) / slope
         step = _next_on(line, peak).scale / slope
-        return [peak + multiple * step for multiple in np.union1d(CUTS, np.negative(CUTS))]
+        return [self.standards.curve.invert(peak + multiple * step) for multiple in np.union1d(CUTS, np.negative(CUTS))]
 
 
 class Standards(Basis):
     """The units whose true values are known, and the straight lines through them in both directions."""
 
-    def __init__(self, summary: Scatter, names: tuple[str, str], missing: int, prior: Distribution | None) -> None:
+    def __init__(
+        self,
+        summary: Scatter,
+        names: tuple[str, str],
+        missing: int,
+        prior: Distribution | None,
+        curve: Monotone,
+        scale: Monotone,
+    ) -> None:
         require_full_rank(summary, ["Intercept", names[0]], names[1:], intercept=True, model="a calibration line")
         self.names, self.missing, self.prior = names, missing, prior
+        self.curve, self.scale = curve, scale  # of the true value, and of the reading
         self.forward = LeastSquares.of(summary, 2, intercept=True)
         self.backward = LeastSquares.of(summary.combined(np.eye(3)[:, [0, 2, 1]]), 2, intercept=True)
 
     def truth_behind(self, reading: Array) -> Law:
+        if not np.isfinite(reading := self.scale.apply(reading)).all():
+            raise InputError(f"{self.scale.factor.name} is not a finite number at such a reading. Check it.")
         if self.prior is None:
-            return _next_on(self.backward, reading)
+            return self.curve.law_of_input(_next_on(self.backward, reading))
         if reading.size > MOST_DESIGNED:
             raise InputError(f"With a prior, give at most {MOST_DESIGNED:,} readings at a time.")
         law = reweighted(self.prior.laws.single("calibrate"), Likelihood(reading, self))
@@ -133,11 +147,15 @@ class Calibration(Result):
         return Converted(values, truth.median(), *truth.interval(level), level, self, basis=self.basis)
 
     def report(self) -> Report:
-        truth, reading = self.standards.names
-        line = (
-            f"{words.number(self.intercept)} {'-' if self.slope < 0 else '+'} {words.number(abs(self.slope))} × {truth}"
+        truth, term, reading = (
+            self.standards.names[0],
+            self.standards.curve.factor.name,
+            self.standards.scale.factor.name,
         )
-        centre = self.predict(self.standards.forward.level[0])
+        line = (
+            f"{words.number(self.intercept)} {'-' if self.slope < 0 else '+'} {words.number(abs(self.slope))} × {term}"
+        )
+        centre = self.predict(self.standards.scale.invert(self.standards.forward.level[0]))
         low, high = np.array(centre.interval())
         return Report(
             [
@@ -159,7 +177,8 @@ class Calibration(Result):
         layers.append(Line(x, band.median, "median"))
         if self.pairs is not None:
             layers.append(Points(self.pairs[1], self.pairs[0], "calibration units", muted=True))
-        return Plane("The true value behind a reading", reading, truth, [*layers, *more])
+        scale: Scale = "log" if self.standards.curve.is_logarithm else "linear"
+        return Plane("The true value behind a reading", reading, truth, [*layers, *more], y_scale=scale)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -196,7 +215,8 @@ class Converted(Result):
             outside = (self.reading < low) | (self.reading > high)
             doubts[f"outside the readings calibrated ({span}), where the line may not hold"] = outside
         if standards.prior is not None:
-            tails = _next_on(standards.forward, np.array(self.median)).tails(floats(self.reading))
+            expected = _next_on(standards.forward, standards.curve.apply(np.array(self.median)))
+            tails = expected.tails(standards.scale.apply(floats(self.reading)))
             doubts["at odds with the prior, which then decides the answer"] = np.minimum(*tails) < AT_ODDS
         found = {doubt: int(np.sum(mask)) for doubt, mask in doubts.items() if np.any(mask)}
         if not np.ndim(self.reading):
@@ -210,15 +230,17 @@ class Converted(Result):
 
 
 @ignore_float_errors
-def calibrate(truth: Any, reading: Any, *, data: Any = None, prior: Any = None) -> Calibration:
+def calibrate(truth: Any, reading: Any = None, *, data: Any = None, prior: Any = None) -> Calibration:
     """Learn from units whose true value is known how to turn a new reading into a true value.
 
     Args:
-        truth: The true values, or with `data` their column.
+        truth: The true values, or with `data` their column. Or, with no `reading`, a formula such as
+            "ct ~ log10(copies)", whose one term rises or falls steadily with the true value.
         reading: What the instrument read for each.
         data: A data frame, a dict of columns, a file, or for published summaries a `MultivariateNormal` fit.
         prior: Leave it out if the units are a random sample of those to come. If their true values were chosen, give
-            the distribution of true values to come, or a fit to some.
+            the distribution of true values to come, or a fit to some. It is of the true value itself, whatever the
+            formula. Without it the line is inverted on the scale of the formula's term.
 
     Examples:
         >>> read = [5.6, 4.1, 7.2, 8.9, 10.4, 12.1, 14.9, 13.0, 16.2, 17.8]
@@ -226,18 +248,42 @@ def calibrate(truth: Any, reading: Any, *, data: Any = None, prior: Any = None) 
         >>> [round(end, 2) for end in line.predict(15).interval(0.9)]
         [7.28, 9.79]
     """
+    factors = None
+    if reading is None:
+        factors = _two_factors(truth)
+        truth, reading = (factor.columns[0] for factor in factors)
     names = (truth if isinstance(truth, str) else "truth", reading if isinstance(reading, str) else "reading")
-    pairs = None
+    pairs, (curve, scale) = None, (Monotone(Factor(name, name)) for name in names)
     if isinstance(data, MultivariateNormalFit):
+        if factors and any(factor.kind != "column" for factor in factors):
+            raise InputError("A formula with a function needs the rows of data, not a summary.")
         summary, missing = _two_of(data, truth, reading), data.missing
     else:
         sources = {"truth": truth, "reading": reading}
         rows, blanks = read_rows(sources, dict.fromkeys(sources, Role(checks.finite)), data)
         pairs = np.stack([rows["truth"], rows["reading"]])
-        summary, missing = Scatter.of_matrix(np.vstack([np.ones(rows.size), pairs]).T), int(blanks)
-    standards = Standards(summary, names, missing, None if prior is None else _checked_prior(prior))
+        if factors and rows.size:
+            curve, scale = (Monotone.through(factor, rows, role) for factor, role in zip(factors, sources, strict=True))
+        columns = [np.ones(rows.size), curve.apply(pairs[0]), scale.apply(pairs[1])]
+        summary, missing = Scatter.of_matrix(np.vstack(columns).T), int(blanks)
+    standards = Standards(summary, names, missing, None if prior is None else _checked_prior(prior), curve, scale)
     lines = np.ravel([standards.forward.coefficients, standards.backward.coefficients]).tolist()
     return Calibration(int(summary.n), lines[0], lines[1], lines[2], lines[3], standards, pairs, basis=standards)
+
+
+def _two_factors(text: Any) -> tuple[Factor, Factor]:
+    """The term and the response of a formula."""
+    if not isinstance(text, str) or "~" not in text:
+        raise InputError('calibrate needs the true values and the readings, or a formula such as "ct ~ log10(copies)".')
+    formula = Formula.parse(text)
+    factors = [*formula.factors, *formula.responses]
+    is_simple = all(factor.kind in ("column", "number") and len(set(factor.columns)) == 1 for factor in factors)
+    if len(factors) != 2 or len(formula.terms) != 2 or not is_simple:
+        raise InputError(
+            'The formula must name one column of readings and one of true values, as in "signal ~ concentration" or '
+            '"ct ~ log10(copies)".'
+        )
+    return factors[0], factors[1]
 
 
 def _two_of(fit: MultivariateNormalFit, *columns: Any) -> Scatter:

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from predecide.core.arrays import Array, Index, Pair, Shape, floats
+from predecide.core.arrays import Array, Index, Mask, Pair, Shape, floats
 from predecide.distributions.numerical.averaged import WeightedComponents, by_entry
 from predecide.inference import importance
 from predecide.inference.family import Theta
@@ -20,6 +20,7 @@ from predecide.numerics.ragged import RaggedIndex
 from predecide.numerics.threads import blocks, in_threads
 
 CELLS = 2**16
+MOST_KURTOSIS = 1.0  # in excess, for each coefficient
 
 
 class Located(NamedTuple):
@@ -59,14 +60,17 @@ class Cloud:
         table /= table.sum(axis=1, keepdims=True)
         return np.broadcast_to(table, (len(groups), table.shape[1])) if len(distinct) == 1 else table[places]
 
+    def _weights_in_blocks(self) -> Iterator[tuple[Index, Array]]:
+        live = np.flatnonzero(self.sizes)
+        for block in blocks(len(live), max(1, 2**20 // self.points.size)) if len(live) else ():
+            yield live[block], self.padded_weights(live[block])
+
     @cached_property
     def moments(self) -> Pair:
         """Of the standard points under each group's weights: the mean, and a root of the covariance."""
         count, dimension = self.centre.shape
         mean, root = np.zeros((count, dimension)), np.tile(np.eye(dimension), (count, 1, 1))
-        live = np.flatnonzero(self.sizes)
-        for block in blocks(len(live), max(1, 2**20 // self.points.size)) if len(live) else ():
-            weights = self.padded_weights(some := live[block])
+        for some, weights in self._weights_in_blocks():
             mean[some], covariance = importance.moments(self.points[:, : weights.shape[1]], weights)
             root[some] = np.linalg.cholesky(covariance)
         return mean, root
@@ -80,6 +84,16 @@ class Cloud:
         centre = self.centre + (self.factor @ mean[..., None])[..., 0]
         return replace(self, centre=centre, factor=self.factor @ root, weights=None)
 
+    @cached_property
+    def _has_long_tails(self) -> Mask:
+        """Where Mardia's kurtosis is well above the normal one. A few nodes far out then decide the covariance."""
+        found, (mean, root), dimension = np.zeros(len(self.centre), dtype=bool), self.moments, self.centre.shape[1]
+        for some, weights in self._weights_in_blocks():
+            whitened = np.linalg.inv(root[some]) @ (self.points[:, : weights.shape[1]] - mean[some, :, None])
+            kurtosis = np.sum(weights * np.sum(whitened**2, axis=1) ** 2, axis=1)
+            found[some] = kurtosis - dimension * (dimension + 2) > MOST_KURTOSIS * dimension
+        return found
+
     def thinned(self, by: int) -> "Cloud":
         """Only the first of the nodes, stretched so that they keep the mean and covariance of all."""
         if self.weights is None or by == 1:
@@ -87,7 +101,8 @@ class Cloud:
         kept: dict[int, Cloud] = vars(self).setdefault("_thinned", {})
         if by not in kept:
             fewest = 2 ** max(8, (16 * self.centre.shape[1]).bit_length())
-            some = replace(self, weights=[each[: max(len(each) // by, fewest)] for each in self.weights])
+            sizes = np.where(self._has_long_tails, self.sizes, np.maximum(self.sizes // by, fewest))
+            some = replace(self, weights=[each[:size] for each, size in zip(self.weights, sizes, strict=True)])
             mean, root = some.moments
             factor = self.as_normal.factor @ np.linalg.inv(root)
             kept[by] = replace(some, centre=self.as_normal.centre - (factor @ mean[..., None])[..., 0], factor=factor)

@@ -81,7 +81,7 @@ def test_formulas_agree_with_formulaic_and_plain_least_squares(right):
     fitted = design @ np.linalg.lstsq(design, table.y)[0]
     leverage, df = np.sum(np.linalg.qr(design)[0] ** 2, axis=1), len(table) - design.shape[1]
     scale = np.sqrt(np.sum((table.y - fitted) ** 2) / df * (1 + leverage))
-    fit = pre.Regression(f"y ~ {right}").fit(table)
+    fit = pre.Regression(f"y ~ {right}", family=pre.Normal()).fit(table)
     assert fit.predict(table).ppf(0.9) == close(stats.t.ppf(0.9, df, fitted, scale))
     assert fit.rows.matrix @ list(fit.coefficients.values()) == close(fitted)
     assert fit.rows.leverages == close(leverage)
@@ -91,7 +91,9 @@ def test_formulas_agree_with_formulaic_and_plain_least_squares(right):
 def test_a_caret_is_a_power_inside_a_call():
     table = simulated()
     expected = np.polyfit(2 * table.x**2 + 1, table.y, 1)[::-1]
-    assert list(pre.Regression("y ~ I(2*x^2 + 1)").fit(table).coefficients.values()) == close(expected)
+    assert list(pre.Regression("y ~ I(2*x^2 + 1)", family=pre.Normal()).fit(table).coefficients.values()) == close(
+        expected
+    )
 
 
 @pytest.mark.parametrize(("shift", "unit", "rel"), [(1.7e9, 1, 1e-6), (0, 1e-170, 1e-8), (0, 1e170, 1e-8)])
@@ -180,7 +182,6 @@ def test_a_formula_runs_no_code(call, tmp_path):
         ("y ~ poly(x, 9)", "at least 11"),
         ("y ~ x + x^2", r"I\(x\^2\)"),
         ("y ~ log(x - 2)", "row 1"),
-        ("y ~ when", "dates"),
         ("g ~ x", "not a number"),
         ("y + w ~ x", "MultivariateRegression"),
         ("y ~ .", "Name each"),

@@ -143,10 +143,12 @@ def control(
         freedom = checked_freedom(fit.design.formula.predictors, levels, budget, **arguments)
         leverages = fit.rows.leverages
         setting = best_setting(fit, aim, freedom)
-        predictive = fit.predict({**freedom.given, **setting})
+        predictive = fit.predict_one({**freedom.given, **setting})
         leverage = fit.solution.at(fit.design.read_new({**freedom.given, **setting}).matrix)[1]
         extrapolates = bool(leverage[0] > leverages.max() * (1 + 1e-9))
         precision = {name: float(np.std(fit.sample.rows_by_batch[0][name])) / 10 for name in freedom.free}
+    elif fit.has_predictors:
+        raise InputError(f"control needs normal errors with one sd, not a {fit.model_name}. Fit with family=Normal().")
     elif isinstance(posterior := fit._populations.single("control"), PoissonPopulation):
         freedom = checked_freedom([EXPOSURE], {}, budget, **arguments)
         exposure = best_exposure(posterior, aim, freedom)

@@ -10,6 +10,7 @@ from predecide.core.groups import Groups
 from predecide.data.formulas.design import INTERCEPT
 from predecide.data.formulas.formula import Formula
 from predecide.inference.leave_out.cases import Cases
+from predecide.models.families.normal import Normal
 from predecide.models.linear.regression import Regression
 from predecide.models.linear.regression_fit import RegressionFit
 from predecide.present import words
@@ -62,7 +63,7 @@ def flatten(formula: str, data: Any) -> Flattened:
     """
     if not Formula.parse(formula).intercept:
         raise InputError(f'flatten pulls towards the mean, so the formula needs an intercept, but it is "{formula}".')
-    fit = Regression(formula).fit(data)
+    fit = Regression(formula, family=Normal()).fit(data)
     rows = fit.rows
     if (alone := rows.leverages > 1 - ALONE).any():
         row = words.sentence(Cases.of(fit.sample, "flatten").name(int(alone.argmax())))

@@ -13,12 +13,12 @@ from predecide.core import checks
 from predecide.core.errors import InputError
 from predecide.core.ranges import Range
 
-EXAMPLE = '"signal ~ concentration"'
+EXAMPLE = '"ct ~ log10(copies)"'
 
 
 @click.command("calibrate")
 @click.argument("file")
-@click.option("--formula", required=True, help=f"The column of readings, ~, the column of true values: {EXAMPLE}.")
+@click.option("--formula", required=True, help=f"The column of readings, ~, a function of the true value: {EXAMPLE}.")
 @click.option("--reading", type=NUMBER, multiple=True, help="A new reading. Repeatable.")
 @click.option("--new", metavar="FILE", help="Instead, a file with a column of new readings.")
 @click.option("--level", type=NUMBER, help="The probability that an interval holds the true value.  [default: 0.95]")
@@ -36,23 +36,18 @@ def command(formula: str, reading: Sequence[float], level: float | None, **optio
     """
     if reading and options["new"]:
         raise InputError("Give --new or --reading, not both.")
-    truth, signal = _columns(formula)
-    line = pre.calibrate(truth, signal, data=data_from(options), prior=_prior(options))
+    line = pre.calibrate(formula, data=data_from(options), prior=_prior(options))
     if not reading and not options["new"]:
         refuse_unused({"level": level}, "without --reading or --new")
         return show(line, options)
-    values = _new_readings(signal, options) if options["new"] else reading if len(reading) > 1 else reading[0]
+    values = (
+        _new_readings(line.standards.names[1], options)
+        if options["new"]
+        else reading
+        if len(reading) > 1
+        else reading[0]
+    )
     return show(line.convert(values, 0.95 if level is None else checks.probability.one("--level", level)), options)
-
-
-def _columns(text: str) -> tuple[str, str]:
-    from predecide.data.formulas.formula import Formula
-
-    formula = Formula.parse(text)
-    factors = [*formula.factors, *formula.responses]
-    if len(factors) != 2 or len(formula.terms) != 2 or any(factor.kind != "column" for factor in factors):
-        raise InputError(f"--formula must name one column of readings and one of true values, as in {EXAMPLE}.")
-    return factors[0].name, factors[1].name
 
 
 def _new_readings(column: str, options: dict[str, Any]) -> Any:

@@ -1,6 +1,6 @@
 """Rows with their predictors, for the models that no fixed set of statistics can stand for."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any, Self
@@ -143,13 +143,16 @@ def read_records(
     """The design, the complete rows with their roles and inputs, and how many were left out of each group."""
     sources, own = with_censoring({"values": response, **columns}, roles)
     rows, _ = read_rows(with_statuses(sources, own, table), own, table, by)
-    read: Callable[..., tuple[Design, Rows, Array]]
-    read = known.read_more if isinstance(known, Design) else partial(Design.learn, replace(known, responses=()))
+    formula = known.formula if isinstance(known, Design) else known
+    bare = replace(formula, responses=())
+    read = known.predictors_only.read_more if isinstance(known, Design) else partial(Design.learn, bare)
     design, inputs, missing = read(table, by, among=np.ones(rows.size, dtype=bool) if rows.kept is None else rows.kept)
     design.check_rows(inputs)
     if inputs.size < rows.size:
         rows = rows.where(inputs.kept[rows.positions])  # type: ignore[index]
     rows = replace(rows, borrowed=(*rows.borrowed, *inputs.borrowed), remarks=rows.remarks.plus(inputs.remarks))
+    is_same = isinstance(known, Design) and design.levels == known.levels
+    design = known if is_same else replace(design, formula=formula)  # type: ignore[assignment]
     return design, with_inputs(rows, inputs.columns), missing
 
 

@@ -145,7 +145,7 @@ def fit_weighted(formula: Formula, data: Any, by: Any, columns: Mapping[str, Any
 def as_records(fit: Any) -> Fit:
     """A least-squares fit that has its rows, as a regression in a family."""
     response = fit._response
-    model = FamilyRegression(fit.design.predictors_only, response, (fit._part,))
+    model = FamilyRegression(fit.design, response, (fit._part,))
     batches = (
         with_inputs(replace(rows, columns={"values": response.values(rows.columns)}), rows.columns)
         for rows in fit.sample.require_rows("This")

@@ -1,7 +1,8 @@
 """One sample whose units came under observation late, or were each inspected once: a regression with no terms."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -96,6 +97,30 @@ class FitWithoutTerms(InService):
     def chart(self) -> Any:
         """The next value. Units that entered late are no fair sample to draw beside it."""
         return self.predict().chart()
+
+
+@ignore_float_errors
+def fit_with_entry(families: Sequence[Any], values: Any, *, data: Any = None, by: Any = None, **columns: Any) -> Fit:
+    model = without_terms(*families)
+    return model.fitted(
+        model.observe(values, data, by, {role: each for role, each in columns.items() if each is not False})
+    )
+
+
+def inspected_once(family: OneSample, sample: Sample[Any]) -> Fit | None:
+    """For rows that each have one limit, which leave the default prior on the spread improper. None if there is no
+    need, or no hope: the spread shows only if some unit failed before another was seen running, at different ages."""
+    rows = sample.summary
+    ages = np.where(rows.kinds["below"], rows.high, rows.low)
+    is_told = (rows.smallest(rows.high) < rows.largest(rows.low)) & (rows.smallest(ages) < rows.largest(ages))
+    is_plain = getattr(family, "prior", None) is None and not family.variants().axes
+    if not (is_plain and len(family.links) > 1 and is_told.any() and sample.batches):
+        return None
+    model = without_terms(family)
+    records = reduce(
+        Sample.plus, (Sample.of(model.summarise(each), each, sample.missing) for each in sample.rows_by_batch)
+    )
+    return model.fitted(replace(sample, summary=records.summary))
 
 
 def without_terms(*families: OneSample) -> WithoutTerms:
