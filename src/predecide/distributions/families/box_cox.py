@@ -1,6 +1,7 @@
 """Values whose logarithm, square root or self follows another law."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -15,11 +16,6 @@ def powered(y: Array, power: Array) -> Array:
 
 def unpowered(x: Array, power: Array) -> Array:
     return np.where(power == 1, x, np.where(power == 0, np.exp(x), x * np.abs(x)))
-
-
-def _rate(y: Array, power: Array) -> Array:
-    """The derivative of `unpowered` where its value is y."""
-    return np.where(power == 1, 1, np.where(power == 0, y, 2 * np.sqrt(y)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,25 +36,34 @@ class BoxCox(Transformed):
     def has_moment(self, order: float) -> Mask:
         return self.base.has_moment(abs(order)) & ((order >= 0) | (self.floor > 0))
 
-    def _beyond(self, x: Array) -> tuple[Array, Array, Array]:
-        """The nearest value from the floor to the ceiling, the slope there, and how far the tangent leads past it."""
+    def _rate(self, y: Array) -> Array:
+        """The derivative of `unpowered` where its value is y."""
+        return np.where(self.power == 1, 1, np.where(self.power == 0, y, 2 * np.sqrt(y)))
+
+    @cached_property
+    def _halving(self) -> Array:
+        """How far below the floor Y is half of it: as the tangent says, but no less than the width of `base`."""
+        return np.fmax(self.floor / self._rate(self.floor), self.base.rough_location_scale()[1])
+
+    def _beyond(self, x: Array) -> Pair:
+        """The nearest value from the floor to the ceiling, and how far x lies past it."""
         inner = np.clip(unpowered(x, self.power), self.floor, self.ceiling)
-        rate = _rate(inner, self.power)
-        return inner, rate, rate * (x - powered(inner, self.power))
+        return inner, x - powered(inner, self.power)
 
     def forward(self, x: Array) -> Array:
-        inner, _, past = self._beyond(x)
-        under = np.where(inner > 0, inner / (1 - past / inner), 0)
-        return np.where(inner == self.ceiling, inner + past, np.where(inner == self.floor, under, inner))
+        inner, past = self._beyond(x)
+        under = np.where((inner == self.floor) & (inner > 0), inner / (1 - past / self._halving), inner)
+        return np.where(inner == self.ceiling, inner + past * self._rate(inner), under)
 
     def slope(self, x: Array) -> Array:
-        inner, rate, past = self._beyond(x)
-        return np.where((inner == self.floor) & (inner > 0), rate / (1 - past / inner) ** 2, rate)
+        inner, past = self._beyond(x)
+        under = inner / self._halving / (1 - past / self._halving) ** 2
+        return np.where((inner == self.floor) & (inner > 0), under, self._rate(inner))
 
     def inverse(self, y: Array) -> Array:
         inner = np.clip(y, self.floor, self.ceiling)
-        past = np.where(y < inner, inner * (1 - inner / y), y - inner)
-        found = powered(inner, self.power) + past / _rate(inner, self.power)
+        over = np.where(y > inner, (y - inner) / self._rate(inner), 0)
+        found = powered(inner, self.power) + np.where(y < inner, self._halving * (1 - inner / y), over)
         return floats(np.where((y < inner) & (y <= 0), -np.inf, found))
 
     def rough_location_scale(self) -> Pair:

@@ -10,7 +10,7 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 
 from predecide.core.arrays import Array, Index, Pair, floats
-from predecide.distributions.families.box_cox import BoxCox, powered
+from predecide.distributions.families.box_cox import BoxCox, powered, unpowered
 from predecide.distributions.families.continuous import StudentT
 from predecide.distributions.families.discrete import NegativeBinomial
 from predecide.distributions.law import Law
@@ -20,7 +20,8 @@ from predecide.models.dynamic.smoothing import Smoothing
 
 FEWEST = 3  # values from which a series is forecast
 DOUBT = 4.0  # how much a dispersion that rests on few events is raised
-FLOOR, CEILING = 0.1, 4.0  # times the least and the greatest value: beyond them a scale is no longer trusted
+REACH = 4.0  # a scale is trusted to this factor below the least value and above the greatest
+GROWTH = 1e3  # and exponential growth to this factor
 
 
 class Past(NamedTuple):
@@ -128,9 +129,10 @@ class Scaled(Noise):
     offset: float
 
     powers: ClassVar[Array] = floats([[0], [0.5], [1]])
+    shares: ClassVar[Array] = floats([[0.2], [0.65], [0.15]])  # the prior of each
 
     def log_prior(self, smoothing: Smoothing) -> Array:
-        return floats(np.log([[0.2], [0.65], [0.15]]) + smoothing.log_prior)
+        return floats(np.log(self.shares) + smoothing.log_prior)
 
     def scaled(self, values: Array) -> Array:
         return np.nan_to_num(powered(values, self.powers), neginf=0)
@@ -146,9 +148,11 @@ class Scaled(Noise):
         return known.means(steps), known.squares / (known.past.count - 1)
 
     def _components(self, past: Past, centre: Array, variance: Array, periods: Array) -> Theta:
-        floor = np.where(past.least < 0, -np.inf, FLOOR * past.least)
-        middle = np.where(self.powers == 0, np.minimum(np.exp(centre), 1e3 * past.most * periods), 0)
-        ceiling = np.where(self.powers == 0, CEILING * np.maximum(past.most * periods, middle), np.inf)
+        least, most = (past.least - self.offset) * periods + self.offset, past.most * periods
+        middle = np.minimum(unpowered(centre, self.powers), GROWTH * most)
+        floor = np.where(past.least < 0, -np.inf, np.where(self.powers == 0, np.minimum(least, middle), least) / REACH)
+        ceiling = REACH * np.maximum(np.abs(most), np.abs(middle))
+        ceiling = np.where(self.powers == 1, np.finfo(float).max, ceiling)
         return centre, np.sqrt(variance), past.count - 1, self.powers, floor, ceiling
 
     def at_steps(self, known: Snapshot, classes: Classes, steps: Index) -> Theta:
@@ -172,13 +176,13 @@ class Scaled(Noise):
         correlation = np.clip(np.nan_to_num((of_sum - summed(variance)) / of_pairs(sd)), -1, 1)
         # Each term is its mean, a part that is linear in the error, and the rest, which is about its square.
         spread = np.minimum(variance, 9)
-        grown = np.minimum(np.exp(held + spread / 2), 1e3 * known.past.most)
+        grown = np.minimum(np.exp(held + spread / 2), GROWTH * known.past.most)
         mean = np.where(is_log, grown, np.where(is_root, held**2 + variance, held))
         linear = np.where(is_log, grown * np.sqrt(spread), np.where(is_root, 2 * held * sd, sd))
         rest = np.where(is_log, grown * np.sqrt(np.expm1(spread) - spread), is_root * np.sqrt(2) * variance)
         periods = floats(steps[:, None, None, None])
         total = summed(mean) - (periods - 1) * self.offset
-        total = np.where(known.past.least < 0, total, np.maximum(total, FLOOR * known.past.least))
+        total = np.where(known.past.least < 0, total, np.maximum(total, known.past.least / REACH))
         scatter = summed(linear**2 + rest**2) + correlation * of_pairs(linear) + correlation**2 * of_pairs(rest)
         scatter = np.maximum(scatter, 1e-3 * summed(linear**2) / periods)
 

@@ -14,6 +14,7 @@ from predecide.distributions.fractions.requirements import CoverageRequirement, 
 from predecide.distributions.law import Law
 from predecide.distributions.mixed import Mixed
 from predecide.distributions.numerical.averaged import WeightedComponents
+from predecide.distributions.numerical.averaged_counts import EndlessCounts
 from predecide.distributions.transformed import Divided
 from predecide.inference.nodes import NodeMixture, Nodes
 from predecide.inference.population import Population
@@ -118,6 +119,8 @@ class SeriesPopulation(Population):
         nodes = Nodes(places, WeightedComponents(runs, weights / runs.totals(weights)[runs.owner], tuple(theta)))
         law = nodes.mixture(posterior.noise.law)
         if not isinstance(law, NodeMixture):
+            cloud = WeightedComponents(runs, nodes.components.weights, posterior.noise.law(theta))
+            law = EndlessCounts(places, *law.rough_location_scale(), floats(np.inf), cloud, floats(np.inf))
             return law if self.are_counts else Divided(law, self.grains[series])
         first = runs.starts[np.nan_to_num(places).astype(np.intp)]
         _, _, df, _, floor, _ = (each[first] for each in theta)
