@@ -90,7 +90,7 @@ class Result(Reportable):
     def to_dict(self) -> dict[str, Any]:
         """The figures as strict JSON: a range is its `low` and `high`, and a number that is not finite is None."""
         groups = self.basis.grouping
-        about_groups = {"groups": groups.keys, "skipped": self.basis.skipped} if groups else {}
+        about_groups = {"groups": groups.labels, "skipped": self.basis.skipped} if groups else {}
         return dict(as_json(about_groups | self.figures()))
 
     def to_frame(self) -> "pd.DataFrame":
