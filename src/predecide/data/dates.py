@@ -73,6 +73,8 @@ def _readings(cells: pl.Series) -> list[pl.Series]:
     numbers = cells.cast(pl.Float64, strict=False)
     if not numbers.has_nulls() and numbers.is_between(*DAY_NUMBERS).all():
         return [pl.Series(DAY_ZERO + np.round(numbers.to_numpy() * 86_400).astype("timedelta64[s]"))]
+    for quarter, month in enumerate(("01", "04", "07", "10"), start=1):  # a quarter stands for its first month
+        cells = cells.str.replace(rf"(?i)^(?:(\d{{4}})[- ]?Q{quarter}|Q{quarter}[-/ ]?(\d{{4}}))$", "${1}${2}-" + month)
     days = cells.str.replace(CLOCK, "").str.replace_all(SEPARATORS, "-")
     clocks = (" " + cells.str.extract(CLOCK).str.replace(r"(?i) ?([ap]m)", " $1")).fill_null("")
     found = [pl.Series([None] * len(cells), dtype=pl.Datetime("us"))] * 2

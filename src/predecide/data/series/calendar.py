@@ -127,10 +127,14 @@ class Calendar:
         return words.counted(periods, self.noun)
 
     def labels(self, periods: Times) -> NDArray[Any]:
-        """The number of each period, or its start in ISO form."""
+        """The number of each period, or its start in ISO form, or a name such as 2024-Q3."""
         starts = self.starts(periods)
         if self.unit == "number":
             return starts
+        if self.unit == "month" and self.step in (3, 12) and self.origin % self.step == 0:
+            years, months = np.divmod(self.origin + periods * self.step + 1970 * 12, 12)
+            quarters = np.char.add("-Q", (months // 3 + 1).astype(str)) if self.step == 3 else ""
+            return np.char.add(years.astype(str), quarters)
         grains = {"D": DAY, "m": SPANS["minute"], "s": SECOND, "us": 1}
         exact: Any = next(name for name, span in grains.items() if self.step % span == self.origin % span == 0)
         return np.datetime_as_string(starts.astype("datetime64[us]"), unit="M" if self.unit == "month" else exact)

@@ -10,13 +10,12 @@ from predecide.core.arrays import Array, Index, Mask, floats
 from predecide.core.errors import InputError, first_few
 from predecide.core.groups import Groups
 from predecide.data import limits
-from predecide.data.series.calendar import BLANK, MERGE, Calendar, Times
+from predecide.data.series.calendar import BLANK, DAY, MERGE, Calendar, Times
 from predecide.data.series.stamps import Entries, Stamps
 from predecide.numerics.ragged import RaggedIndex
 from predecide.present import words
 
 MOST_PERIODS = 200_000  # of one series
-USUAL = 0.9  # a period is complete if its rows reach as near to its edge as in this share of the inner periods
 
 
 @dataclass(frozen=True)
@@ -81,7 +80,8 @@ def history_of(stamps: Stamps, timing: Timing) -> History:
         if timing.combine is None:
             where = _first(entries.codes, calendar.periods(entries.first), entries.rows > 1, calendar, stamps.groups)
             others = "" if stamps.groups else " If the rows are of several series, name their column as by= (--by)."
-            advice = MERGE if are_dates else 'every= is for dates; give combine="sum" or "mean" (--combine).'
+            advice = 'Give combine="sum" or "mean" (--combine) to merge them'
+            advice += ', and every="day", "week" or "month" (--every) for longer periods.' if are_dates else "."
             raise InputError(f"Several rows fall in one period, as in {where}. {advice}{others}")
         phrases.append(f"each is the {timing.combine} of its rows")
         if timing.every:
@@ -139,11 +139,14 @@ def _incomplete(entries: Entries, calendar: Calendar) -> Mask:
     is_inner = ~is_first & ~is_last
     inner = np.bincount(runs.owner[is_inner], minlength=len(runs))
     found = np.zeros(len(periods), dtype=bool)
-    edges = (is_first, entries.first - calendar.starts(periods)), (is_last, calendar.starts(periods + 1) - entries.last)
-    for is_outer, idle in edges:
-        in_order = idle[np.lexsort((idle, ~is_inner, runs.owner))]
-        usual = in_order[runs.starts + np.ceil(USUAL * np.maximum(inner - 1, 0)).astype(np.intp)]
-        found |= is_outer & (idle > usual[runs.owner])
+    before, after = entries.first - calendar.starts(periods), calendar.starts(periods + 1) - 1 - entries.last
+    for is_outer, idle in ((is_first, before), (is_last, after)):
+        spare = idle if calendar.step == DAY else idle // DAY
+        in_order = spare[np.lexsort((spare, ~is_inner, runs.owner))]
+        middle, high, most = (
+            in_order[runs.starts + np.ceil(share * np.maximum(inner - 1, 0)).astype(np.intp)] for share in (0.5, 0.9, 1)
+        )
+        found |= is_outer & (spare > np.minimum(2 * high - middle, most)[runs.owner])
     return found
 
 

@@ -74,6 +74,7 @@ class DynamicFit(Fit):
     """The fit of `Dynamic`. Questions about the next `m` allow for the dependence between periods."""
 
     model: "Dynamic"
+    _is_borrowing = False  # whether this is one group of a pooled fit
 
     @ignore_float_errors
     def __init__(self, model: "Dynamic", reading: Reading, history: History) -> None:
@@ -145,8 +146,6 @@ class DynamicFit(Fit):
         )
         self._future, self._is_borrowing = replace(self._future, posteriors=tuple(own)), True
         return self
-
-    _is_borrowing = False
 
     def _arguments(self, values: Any, data: Any, by: Any, columns: Mapping[str, Any]) -> tuple[Any, Any]:
         """The `time` and `by` of later rows. A table has the columns that the fit's had."""
