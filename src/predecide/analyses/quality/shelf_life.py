@@ -12,6 +12,7 @@ from predecide.core import checks
 from predecide.core.arrays import Array, Pair, floats, ignore_float_errors, unwrapped, with_fields
 from predecide.core.errors import InputError, listed, unknown_name
 from predecide.core.ranges import Range, ends
+from predecide.data.formulas.records import inputs_of
 from predecide.numerics.roots import root_between
 from predecide.present import words
 from predecide.present.charts import Chart, Layer, Line, Mark, Plane, Points, Ranked
@@ -98,9 +99,12 @@ class ShelfLife(Result):
 
     def _data(self) -> Pair:
         fit = self.band.fit
+        batches = [
+            {fit.response: rows.get("values", 0), **inputs_of(rows), **rows.columns}
+            for rows in fit.sample.rows_by_batch
+        ]
         times, values = (
-            np.concatenate([[], *(rows[name] for rows in fit.sample.rows_by_batch)])
-            for name in (self.band.time, fit.design.formula.responses[0].columns[0])
+            np.concatenate([[], *(columns[name] for columns in batches)]) for name in (self.band.time, fit.response)
         )
         return times, values
 
