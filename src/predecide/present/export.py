@@ -50,9 +50,12 @@ def as_columns(figures: Mapping[str, Any], groups: Groups | None) -> dict[str, A
 def with_reasons(columns: Mapping[str, Any], basis: Basis) -> dict[str, Any]:
     """If any group was skipped, a last column says why. One that had no row gets a blank one."""
     groups, skipped = basis.grouping, skipped_groups(basis)
-    names = [f"by_{name}" if f"by_{name}" in columns else name for name in groups.columns] if groups else []
-    if not (skipped and set(names) <= set(columns)):
+    if not (groups and skipped):
         return dict(columns)
+    names = [f"by_{name}" if f"by_{name}" in columns else name for name in groups.columns]
+    if not set(names) <= set(columns):  # new rows go by their settings, so only their places tell them apart
+        in_order = len(next(iter(columns.values()))) == len(groups)
+        return {**columns, "why_skipped": [skipped.get(key, "") for key in groups.keys]} if in_order else dict(columns)
     keys = list(columns[names[0]] if len(names) == 1 else zip(*(columns[name] for name in names), strict=True))
     present = set(keys)
     if absent := [key for key in skipped if key not in present]:

@@ -40,7 +40,14 @@ class Reportable(Picklable, ABC):
 
     @ignore_float_errors
     def plot(self, ax: "Axes | None" = None) -> "Axes":
-        """Draw it on these matplotlib axes, or on a new figure, and return the axes."""
+        """Draw the picture that shows its point.
+
+        Args:
+            ax: The matplotlib axes to draw on. By default, those of a new figure.
+
+        Returns:
+            The axes. Save the picture with `ax.figure.savefig(path)`.
+        """
         from predecide.present.plotting import draw
 
         return draw(self.chart(), ax)
@@ -88,13 +95,22 @@ class Result(Reportable):
         return as_columns(self.figures(), self.basis.grouping)
 
     def to_dict(self) -> dict[str, Any]:
-        """The figures as strict JSON: a range is its `low` and `high`, and a number that is not finite is None."""
+        """Export the unrounded figures as strict JSON values.
+
+        Returns:
+            The figures by name, after `groups` and `skipped` if there are groups. A range is its `low` and `high`, and
+            a number that is not finite is None.
+        """
         groups = self.basis.grouping
         about_groups = {"groups": groups.labels, "skipped": self.basis.skipped} if groups else {}
         return dict(as_json(about_groups | self.figures()))
 
     def to_frame(self) -> "pd.DataFrame":
-        """The figures as a pandas data frame. If any group was skipped, the column `why_skipped` has the reason."""
+        """Export the unrounded figures as a table.
+
+        Returns:
+            A pandas data frame, with the keys of any groups first. If a group was skipped, `why_skipped` says why.
+        """
         import pandas as pd
 
         return pd.DataFrame(with_reasons(self.columns(), self.basis))

@@ -11,6 +11,7 @@ from predecide.present.report import Basis, Cells, Report, Table, skipped_groups
 
 BLANKS = {"", "-", "skipped"}
 MOST_LETTERS = 120  # across a sheet of A4, in the smallest type that is easily read
+MOST_KEYS = 3  # the columns that are repeated on each sheet of a wide table
 LONGEST_WORD = 18  # a longer one may break anywhere
 _FIGURE = re.compile(r"(under |over )?[<>+-]?(\d[\d,.]*(e[+-]\d+)?%?|infinite)( to .+)?")
 
@@ -79,7 +80,7 @@ def _split(table: Table, groups: Sequence[Any], skipped: dict[Any, str], most_ro
     headings, rows = list(map(words.printable, headings)), [list(map(words.printable, row)) for row in texts]
     reasons = [skipped.get(groups[row], "") if groups else "" for row in table.shown(most_rows, most_rows // 2)]
     columns = [Column.of(heading, [row[place] for row in rows]) for place, heading in enumerate(headings)]
-    keys = len(table.keys.columns) if table.keys else 1
+    keys = min(max(1, len(columns) - len(table.columns)), MOST_KEYS)
     parts = [list(range(min(keys + 1, len(columns))))]
     for place in range(keys + 1, len(columns)):
         if sum(columns[each].letters for each in [*parts[-1], place]) > MOST_LETTERS:
