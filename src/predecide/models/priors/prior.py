@@ -83,6 +83,24 @@ class Prior:
         """Whether it says that the mean is known."""
         return self.n is not None and bool(np.all(ends(self.n)[0] == np.inf))
 
+    @property
+    def effective_n(self) -> float:
+        """What it is worth: trials, exposure or values.
+
+        For a mixture of betas or normals this is the size of the single prior with the same mean and variance. Rates
+        may have no moments, so for gammas it is 1 / (median × variance of the logarithm).
+
+        Raises:
+            InputError: If the prior has ranges, or its worth depends on the model that takes it.
+
+        Examples:
+            >>> round(pre.Prior.mixture([pre.Prior.beta(10, 40), pre.Prior.beta(1, 1)], [0.8, 0.2]).effective_n, 1)
+            4.7
+        """
+        from predecide.models.priors.worth import effective_n
+
+        return effective_n(self)
+
     def __repr__(self) -> str:
         def spelled(value: Plausible) -> str:
             return f"between({value.low:.12g}, {value.high:.12g})" if isinstance(value, Range) else f"{value:.12g}"
@@ -201,6 +219,7 @@ class MixturePrior(Prior):
 
     parts: tuple[Prior, ...]
     weights: tuple[float, ...]
+    worth: float | None = field(default=None, compare=False)  # its size, if the parts cannot say
 
     def __post_init__(self) -> None:
         """`Prior.mixture` has checked the parts."""

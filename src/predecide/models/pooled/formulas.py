@@ -1,0 +1,304 @@
+"""Regressions with `(1 | group)` terms."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import cached_property
+from operator import methodcaller
+from typing import Any, NoReturn
+
+import numpy as np
+
+from predecide.core.arrays import Array, arrays_in, floats, ignore_float_errors
+from predecide.core.errors import InputError, listed, unknown_name
+from predecide.core.groups import Groups
+from predecide.core.ranged import fixed
+from predecide.data.formulas.design import Design
+from predecide.data.formulas.grouping import GroupedFormula, new_labels
+from predecide.data.formulas.levels import places_among
+from predecide.data.labels import Coded, crossed
+from predecide.data.rows import Rows, group_names
+from predecide.data.sample import Sample
+from predecide.data.summaries.scatter import Scatter
+from predecide.data.summaries.summary import Moments, Pooling
+from predecide.data.tables import columns_of
+from predecide.distributions.distribution import Distribution, Subject
+from predecide.inference.family import Observed
+from predecide.inference.leave_out.cases import Cases
+from predecide.inference.row_forecasts import RowForecasts
+from predecide.models.choosing.auto import Auto
+from predecide.models.families.lognormal import LogNormal
+from predecide.models.families.normal import Normal
+from predecide.models.linear.least_squares import rank_problems
+from predecide.models.model import Model
+from predecide.models.new_rows import read_new_rows
+from predecide.models.pooled.fits import HierarchicalFit, RowLayout, part_of_keys, studies_of
+from predecide.models.pooled.hierarchy import NEW, NO_GROUP, Layout, Targets
+from predecide.models.pooled.linear import LinearHierarchy
+from predecide.models.pooled.population import GroupPopulation
+from predecide.models.pooled.structure import Hierarchical, for_roles
+from predecide.present import words
+from predecide.present.charts import Chart, Ranked
+from predecide.present.report import Cells, Report, Table
+
+
+def fit_mixed(text: str, family: Any, data: Any, by: Any, columns: Mapping[str, Any]) -> "MixedFit":
+    """`Regression.fit` for a formula with grouping terms. `columns` has the family's own, and `between_sd`."""
+    formula, by_names = GroupedFormula.parse(text), group_names(by, data)
+    columns = {role: source for role, source in columns.items() if source is not None}
+    between_sd = columns.pop("between_sd", None)
+    formula, family = _with_family(formula, family, data, columns)
+    model = Hierarchical(family, f"{text.strip()}, with the spread between groups averaged over", between_sd)
+    if clash := set(by_names) & set(formula.columns):
+        raise InputError(f'"{clash.pop()}" is both in by and in a (1 | group) term. Leave it out of one.')
+    names, response = [*by_names, *formula.columns], formula.fixed.responses[0]
+    is_plain = family.normal_on == "identity" and not columns
+    if not is_plain and response.kind != "column":
+        raise InputError(f"{type(family).__name__} needs a plain column on the left of the formula. Name one.")
+    design, rows, missing = Design.learn(
+        formula.fixed if is_plain else replace(formula.fixed, responses=()), data, names
+    )
+    if is_plain:
+        rows = replace(rows, columns={**rows.columns, "values": design._values(response, rows)[0]})
+    else:
+        [own] = model.observe(response.columns[0], data, None, columns).require_rows("A formula")
+        is_kept = np.isin(rows.positions, own.positions)
+        assert rows.codes is not None
+        missing = missing + np.bincount(rows.codes[~is_kept], minlength=len(missing))
+        rows, own = rows.where(is_kept), own.where(np.isin(own.positions, rows.positions))
+        merged = {response.columns[0]: own["values"], **rows.columns, **own.columns}
+        rows = replace(rows, columns=merged, origins={**rows.origins, **own.origins})
+        design, model = (
+            replace(design, formula=formula.fixed),
+            replace(model, base=for_roles(family, frozenset(merged))),
+        )
+    return MixedFit(model, formula, design, rows, missing, len(by_names), columns)
+
+
+def _with_family(
+    formula: GroupedFormula, family: Any, data: Any, columns: Mapping[str, Any]
+) -> tuple[GroupedFormula, Any]:
+    """A normal log(y) is a lognormal y. With no family named, the columns and the response say which it is."""
+    response = formula.fixed.responses[0]
+    if link := getattr(response, "link", None):
+        if link != "log" or family not in (None, Normal()):
+            raise InputError(f"With (1 | group), put {response.name} in a column of its own, and name that.")
+        return formula._replace(fixed=replace(formula.fixed, responses=(response.in_own_units,))), LogNormal()
+    if isinstance(family, Model):
+        return formula, family
+    if family is None and (response.kind != "column" or (not columns and _is_measured(data, response.name))):
+        return formula, Normal()
+    if family is not None and not isinstance(family, Auto):
+        raise InputError("family must be a model such as pre.Binomial().")
+    return formula, Auto().fit(response.columns[0], data=data, by=formula.columns, pool=True, **columns).model.base
+
+
+def _is_measured(data: Any, name: str) -> bool:
+    column = columns_of(data, [name])[name]
+    if not column.is_numeric():
+        return False
+    values = column.numbers()
+    return any(np.any(np.abs(some * (1 - some)) > 0) for some in (values[:100], values))
+
+
+class MixedFit(HierarchicalFit):
+    """A regression with an effect for each group. It predicts `at` new rows, of groups that were seen or are new.
+
+    `posterior` takes a coefficient's name, the family's other parameters such as "sd", and "sd[group]" for each term,
+    or "between_sd" if there is one.
+
+    Examples:
+        >>> table = {"lot": list("aaabbbcccddd"), "month": [0, 6, 12] * 4}
+        >>> table["assay"] = [100.2, 98.9, 97.7, 101.4, 100.3, 98.8, 99.1, 98.0, 96.9, 100.6, 99.2, 98.3]
+        >>> fit = pre.Regression("assay ~ month + (1 | lot)").fit(table)
+        >>> round(fit.coefficients["month"], 2), round(fit.predict({"month": 18, "lot": "b"}).median(), 1)
+        (-0.2, 97.8)
+    """
+
+    has_predictors = True
+
+    def __init__(
+        self,
+        model: Hierarchical,
+        formula: GroupedFormula,
+        design: Design,
+        rows: Rows,
+        missing: Array,
+        by_count: int,
+        sources: Mapping[str, Any],
+    ) -> None:
+        cells, cell = rows.groups, rows.codes
+        assert cells is not None and cell is not None
+        self.design, self._formula, self._sources = design, formula, sources
+        study, groups = studies_of(cells, by_count)
+        self._labels = [
+            part_of_keys(cells, [*range(by_count), *map(cells.columns.index, term)]) for term in formula.terms
+        ]
+        codes = np.stack([each.codes[cell] if len(cells.columns) > 1 else cell for each in self._labels])
+        count, entries = len(groups) if groups else 1, model.summarise(rows)
+        row_study = study[cell] if groups else np.broadcast_to(np.intp(0), rows.size)
+        self._layout = Layout(entries, row_study, count, codes, design.matrix(rows), formula.fixed.intercept)
+        hierarchy = model.hierarchy(self._layout)
+        into = Pooling(rows.size, row_study if groups else None, count)
+        if isinstance(hierarchy, LinearHierarchy):
+            scatter, responses = hierarchy.scatter, design.response_names
+            owner = hierarchy.study_of[hierarchy.major]
+            summary = type(entries)(*arrays_in(hierarchy.by_group)).pooled(Pooling(len(owner), owner, count))
+            summary = summary if groups else summary.take(0)
+        else:
+            scatter = Scatter.of_rows(design.matrix(rows)).pooled(Pooling(rows.size, row_study, count))
+            summary, responses = entries.pooled(into), []
+        ranks = rank_problems(scatter, design.names, responses, intercept=formula.fixed.intercept)
+        hierarchy.problems = ranks | hierarchy.problems
+        left_out = floats(np.bincount(study, missing, count)).reshape((count,) if groups else ())
+        kept = (replace(rows, groups=groups, codes=row_study if groups else None),)
+        sample = Sample(summary, groups, left_out, kept, (), frozenset(rows.columns), rows.remarks)
+        targets = Targets(np.arange(count), np.full((len(codes), count), NEW), np.zeros((count, len(design.names))))
+        super().__init__(model, sample, GroupPopulation(hierarchy.solved(), targets, left_out.shape))
+
+    @property
+    def model_name(self) -> str:
+        return "Regression"
+
+    @property
+    def response(self) -> str:
+        return self.design.response_names[0]
+
+    @property
+    def variable(self) -> str:
+        return self.response
+
+    @property
+    def _terms(self) -> list[str]:
+        return [f"sd[{':'.join(term)}]" for term in self._formula.terms]
+
+    def _coefficient(self, place: int) -> GroupPopulation:
+        targets = self._population.targets
+        x = np.zeros((len(targets.study), len(self.design.names)))
+        x[:, place] = 1
+        return replace(self._population, targets=Targets(targets.study, np.full_like(targets.groups, NO_GROUP), x))
+
+    @ignore_float_errors
+    def posterior(self, name: str) -> Distribution:
+        """The distribution of a coefficient, of an sd between groups, or of another parameter of the family."""
+        if name in self.design.names:
+            law = self._coefficient(self.design.names.index(name)).predictor()
+            return Distribution(fixed(law), Subject(f"the coefficient {name}", self))
+        known = [*self.design.names, *self._terms, "between_sd", *list(self.model.base.links)[1:]]
+        if name not in known:
+            raise unknown_name("parameter", name, known)
+        return self._anywhere.posterior(name)
+
+    @cached_property
+    def _anywhere(self) -> HierarchicalFit:
+        """A fit to ask about the parameters that all rows share."""
+        return self._view(self.sample, self._population.targets)
+
+    @cached_property
+    def coefficients(self) -> dict[str, Any]:
+        """The posterior medians of the coefficients, by name."""
+        return {name: self.posterior(name).median() for name in self.design.names}
+
+    def _targets(self, new: Any) -> tuple[Targets, Groups | None]:
+        (matrix, single, study), labels = new_labels(self.design, new, self.grouping, self._formula.columns)
+        groups = None if single else Groups(("row",), list(range(len(matrix))))
+        if self.grouping and study is None:
+            if not single:
+                raise InputError(f"The new rows must name their groups: add {listed(self.grouping.columns)}.")
+            groups, study = self.grouping, np.arange(len(self.grouping))
+            matrix = np.broadcast_to(matrix, (len(study), matrix.shape[1]))
+        study = np.zeros(len(matrix), dtype=np.intp) if study is None else study
+        codes = np.full((len(self._labels), len(study)), NEW)
+        for own, term, known in zip(codes, self._formula.terms, self._labels, strict=True):
+            if set(term) <= labels.keys():
+                parts = [Coded(np.broadcast_to(labels[name].codes, len(study)), labels[name].keys) for name in term]
+                outer = self.grouping.by_column().values() if self.grouping else ()
+                found = crossed([*(Coded(study, keys) for keys in outer), *parts])
+                own[:] = np.nan_to_num(places_among(known.keys, found.keys), nan=NEW)[found.codes]
+        return Targets(study, codes, matrix), groups
+
+    @ignore_float_errors
+    def at(self, new: Any = None) -> HierarchicalFit:
+        """The fit at each row of `new`, which answers every question of the family.
+
+        Args:
+            new: A table or a dict with the predictors. A row is in the group that it names if that was seen, and in a
+                new group if its label is new or the column is absent. A dict of single values gives floats.
+        """
+        targets, groups = self._targets(new)
+        whole = self.sample.summary.stacked([self.sample.summary])
+        shape = (len(groups),) if groups else ()
+        summary = Moments(*np.broadcast_to(whole.size()[targets.study].reshape(shape), (3, *shape)))
+        return self._view(Sample(summary, groups, np.zeros(shape)), targets)
+
+    def predict(self, new: Any = None) -> Distribution:
+        """The distribution of the response at each row of `new`: short for `at(new).predict()`."""
+        return self.at(new)._ask(f"the next value of {self.response}", methodcaller("predictive"))
+
+    def _ask(self, name: str, question: Any, *, ordered: bool = True) -> Distribution:
+        """A question about values has an answer here only if the formula has no predictors."""
+        return self.at()._ask(name, question)
+
+    def new_group(self) -> HierarchicalFit:
+        """What to expect of a group that has not been seen, if the formula has no predictors."""
+        return self.at()
+
+    def _interval(self, demand: Any, level: Any, side: str) -> Any:
+        return self.at()._interval(demand, level, side)
+
+    def __getitem__(self, key: Any) -> NoReturn:
+        raise InputError("A regression with (1 | group) answers for a group at new rows: fit.at({column: label}).")
+
+    def update(self, values: Any, *, data: Any = None, by: Any = None, **columns: Any) -> NoReturn:
+        raise InputError("A regression with (1 | group) cannot be updated. Fit all the rows at once.")
+
+    def _new_rows(self, values: Any, data: Any, by: Any, columns: Mapping[str, Any]) -> tuple[Rows, RowForecasts]:
+        table, response = values if data is None else data, self.design.formula.responses[0]
+        rows = read_new_rows(
+            self.sample, self.model.roles, response.columns[0], table, by, {**self._sources, **columns}
+        )
+        rows = replace(rows, columns={**rows.columns, "values": response.values({response.columns[0]: rows["values"]})})
+        observed, every = Observed.of_rows(rows), np.arange(rows.size)
+        law = self.model.row_laws(self.at(table)._population, every, observed.size)
+        return rows, RowForecasts(every, observed, law, every)
+
+    def _row_layout(self, cases: Cases) -> RowLayout:
+        assert self._layout.x is not None
+        kept = self.sample.batches[0].get("counts", 1) + np.zeros(len(self._layout.x)) > 0
+        return RowLayout(cases, self._layout.groups[:, kept], self._layout.x[kept], self._layout.has_intercept)
+
+    def _spread_in_words(self) -> dict[str, str]:
+        return {}
+
+    def facts(self) -> Mapping[str, str]:
+        counts = (
+            f"{len(each.keys):,} of {':'.join(term)}"
+            for each, term in zip(self._labels, self._formula.terms, strict=True)
+        )
+        data = f"{words.counted(self.sample.batches[0].size, 'row')}; groups: {', '.join(counts)}"
+        blanks = self.sample.missing.sum()
+        return {**super().facts(), "Data": data + f"; {words.counted(blanks, 'blank')} left out" * bool(blanks)}
+
+    def _figures(self, names: list[str]) -> Array:
+        return floats([(law.median(), *law.interval(), law.width()) for law in map(self.posterior, names)]).T
+
+    @property
+    def _spreads(self) -> list[str]:
+        return [*self._terms, *list(self.model.base.links)[1:]]
+
+    def report(self) -> Report:
+        names = [*self.design.names, *self._spreads]
+        if self.grouping:
+            cells = {name: Cells(self.posterior(name).median()) for name in names}
+            return Report([f"What predicts {self.response} in each group."], [Table(cells, self.grouping)], basis=self)
+        *figures, width = self._figures(names)
+        cells = {
+            name: Cells(each, context=[width]) for name, each in zip(("median", "low", "high"), figures, strict=True)
+        }
+        answer = f"The coefficients that predict {self.response} and the spreads about them, with 95% intervals:"
+        return Report([answer], [Table(cells, Groups(("term",), names))], basis=self)
+
+    def chart(self) -> Chart:
+        if self.grouping:
+            return self.posterior(self._terms[0]).chart()
+        names = self._spreads if self.model.base.normal_on else self._terms
+        return Ranked("Where the variation comes from, with 95% intervals", "sd", names, *self._figures(names)[:3])

@@ -1,0 +1,361 @@
+"""Any family with one grouping term. Each group's effect is integrated out numerically at each shared node.
+
+The shared parameters are the log sd between groups, the coefficients, and the family's other parameters.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from predecide.core.arrays import Array, Index, Pair, any_of, floats, map_arrays
+from predecide.core.errors import InputError
+from predecide.data.summaries.distinct import Distinct, as_distinct
+from predecide.data.summaries.summary import Moments, Pooling
+from predecide.inference.family import LINKS, Observed
+from predecide.inference.importance import Proposal
+from predecide.inference.kernel import Kernel
+from predecide.models.one_sample import OneSample
+from predecide.models.pooled.conditional import SCORES, Tabulated, conditional_mode, hermite_integral
+from predecide.models.pooled.hierarchy import (
+    NEW,
+    SETTLED,
+    Effects,
+    Hierarchy,
+    Layout,
+    Targets,
+    compact,
+    measurement_scale,
+    too_few_groups,
+)
+from predecide.models.pooled.shared import (
+    MOST_NEWTON_STEPS,
+    Shared,
+    SpreadPrior,
+    newton_step,
+    polynomial_likelihood,
+    shared_nodes,
+)
+from predecide.numerics.ragged import RaggedIndex
+from predecide.numerics.special import LOG_ROOT_TWO_PI
+from predecide.numerics.threads import blocks
+
+CELLS = 2**13  # rows times nodes at a time
+ORDERS = (3, 5, 9, 15, 25)  # of the quadrature rules that are tried
+MOST_CHECKED = 200  # groups on which they are tried
+MANY_GROUPS, MANY_ROWS = 25, 150  # from which a polynomial may stand for the likelihood
+MOST_COEFFICIENTS = 30
+LOG_ODDS_SD = 10.0  # of the prior on the common value
+SLOPE_SD = 2.5  # of the prior on the effect of one sd of a covariate, on a log or logit scale
+
+
+@dataclass(frozen=True, eq=False)
+class TabledEffects(Effects):
+    centre: Array
+    table: Array  # groups × nodes × `SCORES`: the quantiles of the effect
+    entries: Index  # each target's group there
+
+    def first(self, nodes: Index, z: Array) -> Array:
+        position = (z - SCORES[0]) / (SCORES[1] - SCORES[0])
+        cell = np.clip(position, 0, len(SCORES) - 2).astype(np.intp)
+        start, stop = (self.table[self.entries[:, None], nodes, cell + step] for step in (0, 1))
+        return floats(self.centre[:, nodes] + start + (stop - start) * (position - cell))
+
+
+class Block(NamedTuple):
+    """Some groups at some nodes. Arrays are nodes × groups, or nodes × rows."""
+
+    nodes: slice
+    places: slice
+    groups: Index
+    kernel: Kernel
+    runs: RaggedIndex
+    count: Array | None
+    centre: Array  # of each group, at the mean of its rows
+    sd: Array
+    theta: list[Array]  # of each row, with no effect
+
+    def log_density(self, effect: Array) -> Array:
+        is_ragged = len(self.runs.owner) > len(self.runs)
+        first = self.theta[0] + (effect[..., self.runs.owner] if is_ragged else effect)
+        values = self.kernel.values([first, *self.theta[1:]])
+        values = values if self.count is None else values * self.count
+        values = np.add.reduceat(values, self.runs.starts, axis=-1) if is_ragged else values
+        return floats(values - (effect * (np.sqrt(0.5) / self.sd)) ** 2)
+
+
+class GeneralHierarchy(Hierarchy):
+    family: OneSample
+
+    def __init__(self, family: OneSample, layout: Layout, between_sd: float | None) -> None:
+        self.family, self.studies, self.link = family, layout.studies, next(iter(family.links.values()))
+        size = len(layout.study)
+        entries = layout.summary
+        entries = entries if isinstance(entries, Distinct) else map_arrays(entries, lambda each: each + np.zeros(size))
+        rows, count, entry = _rows_of(family, entries)
+        self.levels, groups = compact(layout.groups[0], np.bincount(entry, minlength=size) > 0)
+        order = np.argsort(group := self.levels[layout.groups[0][entry]], kind="stable")
+        self.rows, self.count, entry = rows.at(order), count[order], entry[order]
+        self.runs = RaggedIndex(np.bincount(group, minlength=groups))
+        self.study, self.copies = layout.study[entry[self.runs.starts]], np.ones(groups)
+        self.group_counts = floats(np.bincount(self.study, minlength=self.studies))
+        self.problems = dict(too_few_groups(self.group_counts, between_sd))
+        self.live = np.arange(0)
+        if not groups:
+            return
+        whole = entries.pooled(Pooling(size, layout.study, self.studies))
+        self.problems = dict(family.improper(whole)) | self.problems
+        if len(family.links) > 1 and not family.is_counted:
+            reason = "no group has two different values, so chance cannot be told from differences between groups"
+            self.problems[reason] = np.bincount(self.study, self.runs.lengths > 1, self.studies) == 0
+        self._read_covariates(None if layout.x is None else layout.x[entry], layout.has_intercept)
+        self._start(between_sd)
+        if layout.x is None and len(self.count) == groups:
+            self._merge_equal_groups()
+
+    def _read_covariates(self, x: Array | None, has_intercept: bool) -> None:
+        """In a basis of columns that are uncorrelated, with a mean square of 1. The intercept stays as it is."""
+        self.has_intercept, self.basis, self.means, self.gaps = (
+            has_intercept,
+            np.eye(1),
+            np.ones((len(self.runs), 1)),
+            None,
+        )
+        if x is None or (x.shape[1] == 1 and has_intercept):
+            return
+        if x.shape[1] > MOST_COEFFICIENTS:
+            raise InputError(
+                f"With (1 | group), this family takes up to {MOST_COEFFICIENTS} coefficients, but the formula has "
+                f"{x.shape[1]:,}. Leave out columns with many categories."
+            )
+        factor = np.linalg.qr(x * np.sqrt(self.count / self.count.sum())[:, None], mode="r")
+        self.basis = np.linalg.inv(factor * np.sign(np.diag(factor))[:, None])
+        x = x @ self.basis
+        self.means = np.add.reduceat(x, self.runs.starts) / self.runs.lengths[:, None]
+        self.gaps = x - self.means[self.runs.owner]
+
+    def _start(self, between_sd: float | None) -> None:
+        """The priors, and a rough start with the steps that matter."""
+        rows, owner, width = self.rows, self.study[self.runs.owner], len(self.basis)
+        events, sizes = (np.bincount(owner, self.count * each, self.studies) for each in (rows.low, rows.size))
+        self.is_extreme = ((events == 0) | ((events == sizes) & (self.link == "logit"))) & self.family.is_counted
+        rates = Distinct(rows.low / rows.size, rows.high / rows.size, self.count * rows.size, owner, floats(sizes))
+        centre, sd = rates.centre_and_scatter()
+        if self.family.is_counted:
+            centre = (events + 0.5) / (sizes + (self.link == "logit"))
+        starts, steps = self.family.guess(centre, np.where(sd > 0, sd, np.abs(centre) + (centre == 0)))
+        is_measured = not (self.family.is_counted or getattr(self.family, "of_lifetimes", False))
+        scale = np.ones(self.studies)
+        if is_measured:
+            low, high = (LINKS[self.link].apply(end) for end in rows[:2])
+            points = np.where(np.isfinite(low), np.where(np.isfinite(high), low / 2 + high / 2, low), high)
+            points = np.where(np.isfinite(points), points, starts[0][owner])
+            into = Pooling(len(points), self.runs.owner, len(self.runs))
+            scale = measurement_scale(Moments(self.count, points, floats(0)).pooled(into), self.study, self.studies)
+            scale = np.where(scale > 0, scale, steps[0])
+        self.prior = SpreadPrior(scale if between_sd is None else np.full(self.studies, between_sd), is_measured)
+        level = np.average(self.means, axis=0, weights=self.runs.lengths)[:, None] * starts[0]
+        self.start = np.vstack([np.log(np.minimum(scale, 3 * self.prior.scale)), level, starts[1:]])
+        self.reach = 2 * np.vstack([np.ones(self.studies), np.tile(steps[0], (width, 1)), steps[1:]])
+
+    def _merge_equal_groups(self) -> None:
+        keys = np.stack([self.count, *self.rows, self.study])
+        order = np.lexsort(keys)
+        is_new = np.append(True, np.any(keys[:, order[1:]] != keys[:, order[:-1]], axis=0))
+        merged, kept = np.empty(len(order), dtype=np.intp), order[is_new]
+        merged[order] = np.cumsum(is_new) - 1
+        self.levels = np.where(self.levels < 0, self.levels, merged[np.maximum(self.levels, 0)])
+        self.rows, self.count, self.study, self.means = (
+            self.rows.at(kept),
+            self.count[kept],
+            self.study[kept],
+            self.means[kept],
+        )
+        self.runs, self.copies = RaggedIndex(np.ones(len(kept), dtype=np.intp)), floats(np.bincount(merged))
+
+    def alike(self, groups: Index) -> Index:
+        return np.asarray(self.levels[groups])
+
+    def _blocks(self, theta: Array, columns: Index, groups: Index) -> Iterator[Block]:
+        """`columns` has each of these groups' place on the last axis of theta."""
+        passed, width = np.cumsum(self.runs.lengths[groups]), len(self.basis)
+        cuts = [0, *(np.flatnonzero(np.diff((passed - 1) // CELLS)) + 1), len(groups)]
+        for places in map(slice, cuts, cuts[1:]) if len(groups) else ():
+            some, column = groups[places], columns[places]
+            runs = RaggedIndex(self.runs.lengths[some])
+            index = self.runs.starts[some][runs.owner] + runs.rank
+            rows, count = self.rows.at(index[None, None]), self.count[index]
+            kernel = self.family.kernel(rows, None) or Kernel(self.family, rows, None)
+            for nodes in blocks(theta.shape[1], max(1, CELLS // len(index))):
+                own = theta[:, nodes] if theta.shape[-1] == 1 else theta[:, nodes][..., column]
+                by_row = own if theta.shape[-1] == 1 else own[..., runs.owner]
+                centre = _linear(own[1 : 1 + width], self.means[some])
+                first = centre[:, runs.owner] if len(index) > len(some) else centre
+                first = first if self.gaps is None else first + _linear(by_row[1 : 1 + width], self.gaps[index])
+                parameters = [first, *by_row[1 + width :, None]]
+                weights = None if np.all(count == 1) else count
+                yield Block(nodes, places, some, kernel, runs, weights, centre, np.exp(own[0]), parameters)
+
+    def _mode(self, block: Block, most_steps: int = 6) -> Pair:
+        """The search starts where a normal likelihood, with the group's last known slope and curvature, would end."""
+        precision = self.precision[block.groups]
+        variance = 1 / (precision + block.sd**-2)
+        start = (self.pull[block.groups] - precision * block.centre) * variance
+        return conditional_mode(block.log_density, start, np.sqrt(variance), 1.5 * block.sd, most_steps)
+
+    def _members(self, which: Index) -> tuple[Index, Index]:
+        """The groups of these live studies: their studies' places in `which`, and themselves."""
+        columns = np.full(self.studies, -1)
+        columns[self.live[which]] = np.arange(len(which))
+        groups = np.flatnonzero(columns[self.study] >= 0)
+        return columns[self.study[groups]], groups
+
+    def _linearise(self, centre: Array) -> None:
+        for block in self._blocks(centre[:, None], *self._members(np.arange(len(self.live)))):
+            mode, sd = self._mode(block, 50)
+            precision = np.maximum(sd**-2 - block.sd**-2, 0)
+            self.precision[block.groups] = precision[0]
+            self.pull[block.groups] = (precision * (block.centre + mode) + mode / block.sd**2)[0]
+
+    def _log_integrals(self, block: Block, order: int | None) -> Array:
+        mode, sd = self._mode(block)
+        if order is None:
+            return floats(Tabulated(block.log_density, mode, sd).log_integral() - np.log(block.sd))
+        return floats(hermite_integral(block.log_density, mode, sd, order) - np.log(block.sd))
+
+    def _least_order(self, centre: Array) -> int | None:
+        """Of a rule that agrees with a table, at an sd near the top of its range. None if the density is too rough."""
+        (columns, groups), counts = self._members(np.arange(len(self.live))), self.group_counts[self.live]
+        some, wide = slice(None, None, 1 + len(groups) // MOST_CHECKED), centre.copy()
+        wide[0] += 2 / np.sqrt(counts)
+        tried = list(self._blocks(wide[:, None], columns[some], groups[some]))
+        exact = np.hstack([self._log_integrals(block, None) for block in tried])
+        for order in ORDERS:
+            errors = np.hstack([self._log_integrals(block, order) for block in tried]) - exact
+            if np.mean(np.abs(errors)) < np.clip(0.01 / np.sqrt(counts.max()), 3e-4, 1e-3):
+                return order
+        return None
+
+    def _log_likelihood(self, theta: Array, which: Index) -> Array:
+        (columns, groups), total = self._members(which), np.zeros(theta.shape[1:])
+        for block in self._blocks(theta, columns, groups):
+            terms = (
+                np.fmax(self._log_integrals(block, self.order) - LOG_ROOT_TWO_PI, -np.inf) * self.copies[block.groups]
+            )
+            column = columns[block.places]
+            starts = np.flatnonzero(np.diff(column, prepend=-1))
+            np.add.at(total[block.nodes].T, column[starts], np.add.reduceat(terms, starts, axis=1).T)
+        return total
+
+    def _log_prior(self, theta: Array, which: Index) -> Array:
+        studies, width = self.live[which], len(self.basis)
+        own, slopes = [theta[1], *theta[1 + width :]], theta[1 + self.has_intercept : 1 + width]
+        found = self.prior.log_density(theta[0], studies) + self.family.log_prior_of_rest(own)
+        if self.has_intercept:
+            vague = -((theta[1] / LOG_ODDS_SD) ** 2) / 2 * (self.link == "logit")
+            found = found + np.where(self.is_extreme[studies], self.family.log_prior_of_first(own), vague)
+            found = found - np.sum((slopes / SLOPE_SD) ** 2, axis=0) / 2 * (self.link != "identity")
+        return floats(found)
+
+    def _noise(self, log_sd: Array) -> Array:
+        """The sampling variance of a typical group, among those that say most about the sd."""
+        columns, groups = self._members(np.arange(len(self.live)))
+        precision = self.precision[groups]
+        weights = self.copies[groups] * precision / (1 + precision * np.exp(2 * log_sd[columns])) ** 2
+        return floats(np.bincount(columns, weights) / np.bincount(columns, weights * precision))
+
+    def _by_scoring(self, centre: Array) -> Array:
+        """The common value and the sd as if each group's likelihood were normal, which is a good start for many."""
+        (columns, groups), centre = self._members(np.arange(len(self.live))), centre.copy()
+        precision, pull, copies = self.precision[groups], self.pull[groups], self.copies[groups]
+        for _ in range(5):
+            variance = np.exp(2 * centre[0])
+            damping = 1 / (1 + precision * variance[columns])
+            weight = precision * damping
+            centre[1] = np.bincount(columns, copies * pull * damping) / np.bincount(columns, copies * weight)
+            surplus = ((pull - precision * centre[1, columns]) * damping) ** 2 - weight
+            step = (np.bincount(columns, copies * surplus) + 1 / variance) / np.bincount(columns, copies * weight**2)
+            centre[0] += np.log(np.clip(1 + step / variance, 0.25, 4)) / 2
+        return centre
+
+    def solved(self) -> "GeneralHierarchy":
+        self.live = np.flatnonzero(~any_of(self.problems.values()))
+        if not len(self.live):
+            return self
+        self.precision, self.pull = np.zeros((2, len(self.runs)))
+        centre, reach, counts = self.start[:, self.live], self.reach[:, self.live], self.group_counts[self.live]
+        are_many = counts.min() >= MANY_GROUPS
+        self._linearise(centre)
+        for _ in range(2 if are_many and len(centre) == 2 and not self.is_extreme.any() else 0):
+            scored = self._by_scoring(centre)
+            centre = np.where(np.abs(scored - centre) < 3 * reach, scored, centre)
+            self._linearise(centre)
+        at, self.order = Proposal.around(centre, reach / 2 / np.sqrt(counts)), self._least_order(centre)
+        log_likelihood: Any = self._log_likelihood
+
+        def log_posterior(theta: Array, which: Index) -> Array:
+            return floats(log_likelihood(theta, which) + self._log_prior(theta, which))
+
+        for step in range(MOST_NEWTON_STEPS):
+            at, is_there = newton_step(log_posterior, at, reach)
+            if is_there and not step:
+                break
+            self._linearise(at.centre)
+            if is_there:
+                break
+        if np.abs(at.centre - centre).max() > 0.2:
+            self.order = self._least_order(at.centre)
+        size = 2 ** int(np.clip(np.log2(2**20 / len(self.count)), 9 if self.studies > 1 else 10, 13))
+        if are_many and len(self.count) > MANY_ROWS:
+            polynomial = polynomial_likelihood(log_likelihood, at, self._noise(at.centre[0]))
+            if polynomial is not None:
+                log_likelihood, size = polynomial, 2 ** (10 if self.studies > 16 else 11 if len(centre) == 2 else 13)
+        self.shared, is_sound = shared_nodes(log_posterior, at, size)
+        self.settle(is_sound)
+        return self
+
+    @cached_property
+    def is_settled(self) -> bool:
+        return self.gaps is None and bool(np.delete(self.shared.sds(), 1, axis=0).max() < SETTLED)
+
+    def nodes_for(self, targets: int) -> Shared:
+        """Groups with many rows are tabulated at fewer nodes."""
+        rows = targets * len(self.count) / len(self.runs)
+        return super().nodes_for(targets).condensed(len(self.shared.weights) if rows < 32 * len(self.live) else 512)
+
+    def effects(self, targets: Targets, shared: Shared, *, jointly: bool = False) -> TabledEffects:
+        codes, width = self.levels[targets.groups[0]], len(self.basis)
+        column = self.place[targets.study]
+        is_tabled = codes >= NEW
+        keys, entries = np.unique(
+            np.where(codes >= 0, codes, -2 - np.where(is_tabled, column, -1)), return_inverse=True
+        )
+        table, first = np.zeros((len(keys), len(shared.weights), len(SCORES))), int(np.sum(keys < 0))
+        unseen = keys[keys < -1]
+        table[: len(unseen)] = np.exp(shared.theta[0].T[-2 - unseen])[..., None] * SCORES
+        for block in self._blocks(shared.theta, self.place[self.study[keys[first:]]], keys[first:]):
+            table[first:][block.places, block.nodes] = Tabulated(block.log_density, *self._mode(block)).quantiles()
+        log_sd, *others = (self.by_target(each, targets.study) for each in shared.theta)
+        x = np.ones((len(codes), 1)) if targets.x is None else targets.x @ self.basis
+        centre = floats(sum(x[:, place, None] * others[place] for place in range(width)))
+        weights = self.by_target(shared.weights, targets.study)
+        return TabledEffects(weights, shared.scores, tuple(others[width:]), (log_sd,), centre, table, entries)
+
+
+def _linear(coefficients: Array, x: Array) -> Array:
+    """Nodes × rows, from coefficients × nodes × (rows or 1)."""
+    if coefficients.shape[-1] == 1:
+        return floats(coefficients[..., 0].T @ x.T)
+    return floats(np.einsum("pkr,rp->kr", coefficients, x))
+
+
+def _rows_of(family: OneSample, entries: Any) -> tuple[Observed, Array, Index]:
+    """Rows with the entries' likelihood, how often each counts, and the entry of each."""
+    if family.is_counted and not isinstance(entries, Distinct):
+        kept = np.flatnonzero(entries.exposure > 0)
+        return Observed(entries.events, entries.events, entries.exposure).at(kept), np.ones(len(kept)), kept
+    rows = as_distinct(entries)
+    kept = np.flatnonzero(rows.count > 0)
+    return Observed.of_summary(rows).at(kept), rows.count[kept], rows.owner[kept]

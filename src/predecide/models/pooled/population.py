@@ -1,0 +1,256 @@
+"""The populations of a hierarchical posterior: that of a group, seen or new, and that of values from new batches."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from operator import itemgetter
+from typing import Any
+
+import numpy as np
+
+from predecide.core.arrays import Array, Index, Pair, floats
+from predecide.distributions.families.continuous import Normal
+from predecide.distributions.fractions.requirements import CoverageRequirement, is_next_value
+from predecide.distributions.law import Law
+from predecide.distributions.numerical import quantile_table
+from predecide.distributions.numerical.quantile_table import Knots, QuantileTable
+from predecide.inference.family import LINKS, Family, Theta
+from predecide.inference.node_population import NodePopulation
+from predecide.inference.nodes import Nodes
+from predecide.inference.population import Population
+from predecide.models.pooled.batches import OverBatches
+from predecide.models.pooled.hierarchy import MOST_CONDENSED, NEW, NO_GROUP, Effects, Hierarchy, Targets
+from predecide.models.pooled.linear import NormalEffects
+from predecide.models.pooled.shared import Shared
+from predecide.numerics.low_discrepancy import unit_points
+
+SCORES_A_NODE, FEWEST_SCORES, FARTHEST_SCORE = 8, 96, 4.8
+
+
+@dataclass(frozen=True, eq=False)
+class GroupPopulation(Population):
+    """The population at each of some targets. With no axis in `shape` there is one."""
+
+    hierarchy: Hierarchy
+    targets: Targets
+    shape: tuple[int, ...]
+    size: Array | None = None  # the trials or exposure of a count
+
+    @cached_property
+    def _distinct(self) -> tuple[Targets, Array]:
+        """The targets that have an answer, each once, and every target's place among those."""
+        targets = self.targets
+        live = np.flatnonzero(self.hierarchy.place[targets.study] >= 0)
+        places, found = np.full(len(targets.study), np.nan), np.arange(len(live))
+        if targets.x is None and len(targets.groups) == 1:
+            keys = (self.hierarchy.alike(targets.groups[0]) - NO_GROUP) * len(self.hierarchy.place) + targets.study
+            _, first, found = np.unique(keys[live], return_index=True, return_inverse=True)
+            places[live], live = found, live[first]
+        else:
+            places[live] = found
+        return targets.take(live), places.reshape(self.shape)
+
+    @cached_property
+    def _shared(self) -> Shared:
+        return self.hierarchy.nodes_for(len(self._distinct[0].study))
+
+    @cached_property
+    def effects(self) -> Effects:
+        return self.hierarchy.effects(self._distinct[0], self._shared)
+
+    @property
+    def family(self) -> Family:
+        return self.hierarchy.family
+
+    def _nodes(self, theta: Theta, weights: Array) -> Nodes:
+        weights = np.broadcast_to(weights, (len(self._distinct[0].study), weights.shape[1]))
+        return Nodes.of_table(self._distinct[1], [each.T for each in theta], weights.T)
+
+    def _others(self) -> tuple[Array, ...]:
+        """The family's parameters after the first, at each shared node."""
+        return self.effects.rest
+
+    @cached_property
+    def general(self) -> NodePopulation:
+        """Each shared node goes with one value of the effect, or if the nodes are few with an even grid of them."""
+        effects, count = self.effects, self.effects.weights.shape[1]
+        nodes, z, weights = np.arange(count), effects.scores, effects.weights
+        if count <= MOST_CONDENSED and self._has_effects:
+            z = np.linspace(-FARTHEST_SCORE, FARTHEST_SCORE, max(SCORES_A_NODE * count, FEWEST_SCORES))
+            nodes = np.resize(np.argsort(effects.scores), len(z))
+            weights = weights[:, nodes] * np.exp(-z * z / 2)
+        theta = [effects.first(nodes, z), *(each[:, nodes] for each in self._others())]
+        return NodePopulation(self.family, self._nodes(theta, weights / weights.sum(axis=1, keepdims=True)), self.size)
+
+    @property
+    def _has_effects(self) -> bool:
+        return True
+
+    @cached_property
+    def _highest_order(self) -> Array:
+        """With J groups, the sd between them has moments below order J only, and so has a new group's effect."""
+        counts = self.hierarchy.group_counts[self.targets.study]
+        return floats(np.where(np.all(self.targets.groups >= 0, axis=0), np.inf, counts).reshape(self.shape))
+
+    def _normal(self, m: Array, noise: int) -> Law | None:
+        """The total of m values or, without noise, of m means, if it is normal at each shared node."""
+        effects = self.effects
+        if not isinstance(effects, NormalEffects):
+            return None
+        theta = effects.mean, effects.sd, noise * np.exp(self._others()[0])
+        if effects.weights.shape[1] > 1:
+            nodes = self._nodes(theta, effects.weights)
+            return nodes.mixture(_normal_total, m, highest_order=self._highest_order)
+        places = self._distinct[1]
+        at = np.nan_to_num(places).astype(np.intp)
+        return _normal_total([np.broadcast_to(each, effects.mean.shape)[at, 0] + 0 * places for each in theta], m)
+
+    @property
+    def _is_on_the_line(self) -> bool:
+        return next(iter(self.family.links.values())) == "identity"
+
+    def predictor(self) -> Law:
+        """The family's first parameter, on its link's scale."""
+        return self._first("identity")
+
+    def first(self) -> Law:
+        """The family's first parameter."""
+        return self._first(next(iter(self.family.links.values())))
+
+    def _first(self, link: str) -> Law:
+        if link == "identity" and (law := self._normal(floats(1), 0)):
+            return law
+        if self.effects.weights.shape[1] > 1:
+            return self.general.nodes.law_of(itemgetter(0), link)
+        knots = self.effects.first(np.zeros(1, dtype=np.intp), quantile_table.SCORES)
+        return QuantileTable(self._distinct[1], floats(np.inf), Knots(knots, *LINKS[link]))
+
+    def parameters(self) -> Mapping[str, Callable[[], Law]]:
+        first, *rest = self.family.links
+        names = ["mean", "sd", *rest, *self.family.derived()]
+        return {name: partial(self._parameter, name) for name in names} | {first: self.first}
+
+    def _parameter(self, name: str) -> Law:
+        return self.general.parameter(name)
+
+    @cached_property
+    def _next(self) -> Law:
+        return (self._is_on_the_line and self._normal(floats(1), 1)) or self.general.predictive()
+
+    def predictive(self) -> Law:
+        return self._next
+
+    def total(self, m: Array) -> Law:
+        return (self._is_on_the_line and self._normal(m, 1)) or self.general.total(m)
+
+    def rows(self, groups: Index | None, size: Array | None) -> Law:
+        return super().rows(groups, None) if size is None else self.general.rows(groups, size)
+
+    @property
+    def nodes(self) -> Nodes | None:
+        return self.general.nodes
+
+    def fraction(self, above: Array | None, below: Array | None) -> Law:
+        return self.general.fraction(above, below)
+
+    def percentile(self, demand: CoverageRequirement) -> Law:
+        return self.general.percentile(demand)
+
+    def interval(self, demand: CoverageRequirement, level: Array, side: str) -> Pair:
+        is_plain = is_next_value(demand)
+        return super().interval(demand, level, side) if is_plain else self.general.interval(demand, level, side)
+
+    def law_of(self, figure: Callable[..., Array], link: str, *arguments: Array) -> Law:
+        return self.general.law_of(figure, link, *arguments)
+
+    def mean_of(self, figures: Callable[..., Array], *arguments: Array, size: int) -> Array:
+        return self.general.mean_of(figures, *arguments, size=size)
+
+    def between_sd(self, term: int) -> Law:
+        shared = self.hierarchy.shared
+        places = self.hierarchy.place[self.targets.study].reshape(self.shape)
+        nodes = Nodes.of_table(np.where(places < 0, np.nan, places), [shared.theta[term]], shared.weights)
+        order = self._highest_order if self.hierarchy.prior.is_cauchy else np.inf
+        return nodes.law_of(itemgetter(0), "log", highest_order=order)
+
+    def joint_parameters(self, size: int, rng: np.random.Generator) -> Theta | None:
+        """Joint draws of the targets' parameters, as targets × draws. None unless they lie in one study."""
+        if len(self.hierarchy.place) > 1 or not self.shape:
+            return None
+        count, group = len(self.targets.study), self.targets.groups[self.hierarchy.major]
+        effects = self.hierarchy.effects(self.targets, self._shared, jointly=True)
+        own, entries = np.unique(np.where(group == NEW, NEW - np.arange(count), group), return_inverse=True)
+        passed = np.cumsum(effects.weights[0])
+        nodes = np.searchsorted(passed, passed[-1] * unit_points(size, 1)[0])
+        first = effects.draws(nodes, rng.standard_normal((len(own), size))[entries], rng)
+        return [first, *(each[:, nodes] for each in effects.rest)]
+
+
+def _normal_total(theta: Theta, m: Array) -> Law:
+    mean, sd, noise = theta
+    return Normal(m * mean, np.hypot(m * sd, np.sqrt(m) * noise))
+
+
+@dataclass(frozen=True, eq=False)
+class BatchPopulation(GroupPopulation):
+    """Values that each come from a new batch. Its targets have `NO_GROUP`: the effect is part of the noise.
+
+    With `in_one_batch`, a total of m trials or exposure is one new row.
+    """
+
+    in_one_batch: bool = False
+
+    @cached_property
+    def family(self) -> Family:  # type: ignore[override]
+        base: Any = self.hierarchy.family
+        if base.normal_on and len(base.links) == 2:
+            return self.hierarchy.family
+        effects = self.effects
+        heavy = np.broadcast_to(effects.weights > 0.2 / effects.weights.shape[1], effects.log_sds[0].shape)
+        theta = effects.first(np.arange(heavy.shape[1]), floats(0)), *effects.rest, effects.log_sds[0]
+        likely = [np.broadcast_to(each, heavy.shape)[heavy] for each in theta]
+        return OverBatches.fine_enough(base, likely, in_one_batch=self.in_one_batch)
+
+    def _others(self) -> tuple[Array, ...]:
+        effects = self.effects
+        if isinstance(self.family, OverBatches):
+            return *effects.rest, effects.log_sds[0]
+        return (np.logaddexp(2 * effects.rest[0], 2 * effects.log_sds[0]) / 2,)
+
+    @property
+    def _has_effects(self) -> bool:
+        return isinstance(self.effects, NormalEffects)
+
+    @cached_property
+    def _new_batch(self) -> GroupPopulation:
+        targets = self.targets._replace(groups=np.full_like(self.targets.groups, NEW))
+        return GroupPopulation(self.hierarchy, targets, self.shape)
+
+    @cached_property
+    def _next(self) -> Law:
+        return self._new_batch.predictive()
+
+    def rows(self, groups: Index | None, size: Array | None) -> Law:
+        return self._new_batch.rows(groups, size)
+
+    def total(self, m: Array) -> Law:
+        if self.in_one_batch or np.all(m == 1):
+            return self._new_batch.total(m)
+        if isinstance(self.family, OverBatches) and not self.family.is_counted:
+            return replace(self.general, family=replace(self.family, is_scrambled=True)).total(m)
+        return super().total(m)
+
+    def parameters(self) -> Mapping[str, Callable[[], Law]]:
+        """A mean or a rate is over all batches. Any other first parameter is that of the median batch."""
+        found, (first, link) = dict(super().parameters()), next(iter(self.family.links.items()))
+        if isinstance(self.family, OverBatches):
+            del found[OverBatches.LAST]
+            if link != "identity" and (first == "mean" or self.family.is_counted):
+                found[first] = found["mean"] = partial(self.law_of, _mean, link)
+        if self.hierarchy.family.normal_on == "identity":  # type: ignore[attr-defined]
+            found["within_sd"] = self._new_batch.parameters()["sd"]
+        return found
+
+
+def _mean(law: Law) -> Array:
+    return law.mean()

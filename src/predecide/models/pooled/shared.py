@@ -1,0 +1,173 @@
+"""The posterior of the parameters that the groups share, as weighted nodes.
+
+Several studies are fitted at once, each alone. Arrays have the parameters first, then the nodes, then the studies.
+"""
+
+import math
+from itertools import combinations, combinations_with_replacement
+from typing import NamedTuple
+
+import numpy as np
+from scipy import special
+
+from predecide.core.arrays import Array, Index, Mask, floats
+from predecide.core.progress import tracked
+from predecide.inference import importance
+from predecide.inference.importance import LogDensity, Proposal
+from predecide.numerics.low_discrepancy import unit_points
+from predecide.numerics.threads import blocks
+
+CELLS = 2**18  # nodes, of all studies together, that are weighed at a time
+MOST_ADAPTED = 7  # parameters; with more, the scouts are too few to improve on the curvature at the mode
+MOST_NEWTON_STEPS = 40
+MOST_TERMS = 130  # of a polynomial
+MOST_MISFIT = 0.02  # of that polynomial, in the log likelihood
+
+
+class SpreadPrior(NamedTuple):
+    """Half-Cauchy or half-normal, on the sd between groups."""
+
+    scale: Array
+    is_cauchy: bool
+
+    def log_density(self, log_sd: Array, which: Index | slice = slice(None)) -> Array:
+        """Of the logarithm, for these studies."""
+        ratio = (np.exp(log_sd) / self.scale[..., which]) ** 2
+        return floats(log_sd - (np.log1p(ratio) if self.is_cauchy else ratio / 2))
+
+
+class Shared(NamedTuple):
+    theta: Array
+    weights: Array
+    scores: Array  # a standard normal value for each node, spread evenly against the parameters
+
+    def condensed(self, size: int) -> "Shared":
+        """Fewer nodes of equal weight, stratified in the first two parameters, with the same means and variances."""
+        if size >= len(self.weights):
+            return self
+        mean = np.sum(self.theta * self.weights, axis=1, keepdims=True)
+        equal, scores = np.full((size, mean.shape[-1]), 1 / size), floats(special.ndtri(unit_points(size, 2)[1]))
+        if size == 1:
+            return Shared(mean, equal, scores)
+        order = np.argsort(self.theta[0], axis=0)
+        if len(self.theta) > 1:
+            strata = np.floor(np.cumsum(np.take_along_axis(self.weights, order, 0), axis=0) * math.isqrt(size))
+            second = np.take_along_axis(self.theta[1], order, 0)
+            order = np.take_along_axis(order, np.lexsort((second, strata), axis=0), 0)
+        passed, lines = np.cumsum(np.take_along_axis(self.weights, order, 0), axis=0), np.arange(mean.shape[-1])
+        found = np.searchsorted((passed + 2 * lines).T.ravel(), unit_points(size, 1).T + 2 * lines)
+        gaps = self.theta[:, order.T.ravel()[found], lines]
+        gaps -= gaps.mean(axis=1, keepdims=True)
+        wanted = np.sum((self.theta - mean) ** 2 * self.weights, axis=1, keepdims=True)
+        return Shared(mean + gaps * np.sqrt(wanted / np.mean(gaps**2, axis=1, keepdims=True)), equal, scores)
+
+    def sds(self) -> Array:
+        mean = np.sum(self.theta * self.weights, axis=1, keepdims=True)
+        return floats(np.sqrt(np.sum((self.theta - mean) ** 2 * self.weights, axis=1)))
+
+
+def shared_nodes(log_density: LogDensity, start: Proposal, size: int) -> tuple[Shared, Mask]:
+    """The nodes of each study, and whether they stand for its posterior."""
+    dimension, count = start.centre.shape
+    theta, weights, is_sound = np.empty((dimension, size, count)), np.empty((size, count)), np.empty(count, dtype=bool)
+    for block in tracked(blocks(count, max(1, CELLS // size)), "Pooling"):
+        some = np.arange(count)[block]
+        own = Proposal(start.centre[:, block], start.factor[block])
+        if dimension <= MOST_ADAPTED:
+            found = importance.weighted_nodes(
+                lambda nodes, which, some=some: log_density(nodes, some[which]), own, size
+            )  # type: ignore[misc]
+            theta[..., block], weights[:, block], is_sound[block] = found.theta, found.weights, found.is_sound
+            continue
+        points, log_proposal = importance.student_points(size, dimension)
+        theta[..., block] = nodes = _placed(own, points)
+        logs = np.nan_to_num(log_density(nodes, some), nan=-np.inf) - log_proposal[:, None]
+        weights[:, block] = special.softmax(logs, axis=0)
+        is_sound[block] = importance.effective_share(weights[:, block]) > importance.LEAST_SHARE
+    # Nodes with no weight may lie where formulas overflow, so they move onto the heaviest.
+    weights = np.where(is_sound, weights, 1 / size)
+    heaviest = np.where(is_sound, theta[:, weights.argmax(axis=0), np.arange(count)], start.centre)
+    theta = np.where((weights > 1e-14) & is_sound, theta, heaviest[:, None])
+    return Shared(theta, weights, floats(special.ndtri(unit_points(size, dimension + 1)[-1]))), is_sound
+
+
+def _placed(proposal: Proposal, points: Array) -> Array:
+    """Standard points, the same for all studies or a set for each, as parameters."""
+    moves = proposal.factor @ (points if points.ndim == 2 else np.moveaxis(points, -1, 0))
+    return floats(proposal.centre[:, None] + np.moveaxis(moves, 0, -1))
+
+
+def newton_step(log_density: LogDensity, at: Proposal, reach: Array) -> tuple[Proposal, bool]:
+    """One step towards the normal law about each mode, by differences, and whether all are there.
+
+    No parameter moves by more than its `reach`.
+    """
+    dimension, every = len(at.centre), np.arange(len(at.factor))
+    axes, (first, second) = np.eye(dimension) / 2, np.array([*combinations(range(dimension), 2)]).T
+    moves = np.vstack([axes, axes[first] + axes[second]])
+    values = log_density(_placed(at, np.vstack([np.zeros(dimension), moves, -moves]).T), every)
+    up, down = np.split(values[1:] - values[0], 2)
+    bends, hessian = -4 * (up + down), np.zeros((dimension, dimension, len(every)))
+    hessian[first, second] = hessian[second, first] = (bends[dimension:] - bends[first] - bends[second]) / 2
+    hessian[np.diag_indices(dimension)] = bends[:dimension]
+    is_lost = ~np.isfinite(bends).all(axis=0)  # the differences were too wide, so they narrow
+    curvature, turn = np.linalg.eigh(np.where(is_lost, 16 * np.eye(dimension)[..., None], hessian).T)
+    curvature = np.maximum(np.abs(curvature), 0.05)
+    slope = np.where(is_lost, 0, (up - down)[:dimension]).T
+    step = (slope[:, None] @ turn)[:, 0] / np.sqrt(curvature)
+    factor = at.factor @ turn / np.sqrt(curvature)[:, None]
+    move = (factor @ step[..., None])[..., 0].T
+    move /= np.maximum(1, np.max(np.abs(move) / reach, axis=0))
+    if (distance := np.linalg.norm(step, axis=1).max()) > 3:
+        shares = floats([1, 0.3, 0.05, 0])
+        heights = log_density(at.centre[:, None] + shares[:, None] * move[:, None], every)
+        move *= shares[np.nan_to_num(heights, nan=-np.inf).argmax(axis=0)]
+    factor = factor / np.maximum(1, np.linalg.norm(factor, axis=2) / reach.T)[..., None]
+    return Proposal(at.centre + move, factor), bool(distance < 1 and np.all(np.abs(np.log(curvature)) < 2))
+
+
+def polynomial_likelihood(log_likelihood: LogDensity, mode: Proposal, noise: Array) -> LogDensity | None:
+    """A cheap stand-in for the likelihood of many groups, or None if it does not fit them.
+
+    The first parameter is the log of the sd between groups. The likelihood is nearly quadratic in the log of its
+    square plus `noise`, a typical group's sampling variance, even where the sd may be 0.
+    """
+    dimension, every = len(mode.centre), np.arange(len(noise))
+    mode = Proposal(mode.centre, np.linalg.cholesky(mode.factor @ mode.factor.mT + 1e-300))
+    variance, inverse = np.exp(2 * mode.centre[0]), np.linalg.inv(mode.factor)
+    total, rate = variance + noise, 2 * variance / (variance + noise)
+    is_narrow = mode.factor[:, 0, 0].max() < 0.03
+    degree = max(d for d in (2, 3, 4 - is_narrow) if d == 2 or math.comb(dimension + d, d) <= MOST_TERMS)
+    terms = {each for d in range(degree + 1) for each in combinations_with_replacement(range(dimension), d)}
+    terms |= {(0,) * (4 - is_narrow), *((first, j, j) for j in range(dimension) for first in (0, j))}
+    terms |= {(0, 0, j) for j in range(dimension)}
+    powers = np.array([[*term, *[dimension] * (4 - len(term))] for term in sorted(terms)]).T
+
+    def features(z: Array) -> Array:
+        padded = np.concatenate([z, np.ones((1, *z.shape[1:]))])
+        return floats(padded[powers[0]] * padded[powers[1]] * padded[powers[2]] * padded[powers[3]]).T
+
+    size = (3 if is_narrow else 5) * len(terms) // 2
+    z = np.repeat(1.5 * importance.normal_points(size, dimension)[..., None], len(every), axis=-1)
+    least = np.log(noise / total) / rate / mode.factor[:, 0, 0]
+    z[0] = least + np.abs(z[0] - least)
+    nodes = _placed(mode, z)
+    nodes[0] = np.log(np.maximum(total * np.exp(rate * (nodes[0] - mode.centre[0])) - noise, 1e-9 * variance)) / 2
+    heights, table = log_likelihood(nodes, every).T[..., None], features(z)
+    if not np.isfinite(heights).all():
+        return None
+    slopes = np.linalg.pinv(table) @ (heights := heights - heights.max(axis=1, keepdims=True))
+    if np.sqrt(np.mean((table @ slopes - heights) ** 2, axis=1)).max() > MOST_MISFIT:
+        return None
+    edge = np.sqrt(dimension) + 3.5
+
+    def polynomial(nodes: Array, which: Index) -> Array:
+        """Past the points that it was fitted to, it falls in a straight line."""
+        gaps = nodes - mode.centre[:, None, which]
+        gaps[0] = np.log((np.exp(2 * nodes[0]) + noise[which]) / total[which]) / rate[which]
+        z = np.moveaxis(inverse[which] @ np.moveaxis(gaps, -1, 0), 0, -1)
+        radius = np.maximum(np.linalg.norm(z, axis=0), edge)
+        outer, inner = ((features(z * end / radius) @ slopes[which])[..., 0].T for end in (edge, edge - 1))
+        return floats(outer + np.minimum(outer - inner, -0.3) * (radius - edge))
+
+    return polynomial
