@@ -126,7 +126,7 @@ def test_plans_print_export_and_have_charts():
 @pytest.mark.parametrize(
     ("model", "changes", "named"),
     [
-        (pre.Binomial(pre.Prior.beta(1, 1)), {"arms": 2}, "Normal"),
+        (pre.Binomial(pre.Prior.beta(1, 1)), {"arms": 2, "risk": "worst"}, "average"),
         (pre.Binomial(pre.Prior.beta(1, 1)), {"threshold": 0}, "threshold"),
         (pre.Poisson(pre.Prior.gamma(1, 0)), {}, "prior"),
         (pre.Binomial(), {}, "prior"),

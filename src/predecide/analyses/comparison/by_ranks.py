@@ -87,4 +87,8 @@ def with_long_run(fit: Any) -> Any:
     if not isinstance(fit, Fit) or hasattr(fit, "arms"):
         return fit
     posterior: Population = fit._populations.middle()
-    return fit if long_run_name(posterior) or posterior.parameters().keys() & CENTRES else ByRanks(fit.model).fitted(fit.sample)
+    return (
+        fit
+        if long_run_name(posterior) or posterior.parameters().keys() & CENTRES
+        else ByRanks(fit.model).fitted(fit.sample)
+    )

@@ -100,7 +100,7 @@ class UnitMeans:
         whole, left = of_share + of_amount, np.where(seen, variance / mean**2, 0)
         kept = np.where(plain > 0, left / plain, 1)  # of the variance, after `per` and `before`
         nudge = (np.log(share * n / np.where(seen, count, 1)) - of_share / 2) * np.minimum(kept, 1)
-        nudge += np.minimum(spread / np.maximum(count, 1), 1) / 2  # most small samples miss the tail, and so fall short of the mean
+        nudge += np.minimum(spread / np.maximum(count, 1), 1) / 2  # most samples miss the tail, and so fall short
         centre = np.where(seen, np.log(mean) + change / mean, np.log(amount / n)) + nudge - np.log(self._divisor)
         return centre, np.maximum(whole * kept, left + whole - plain)
 

@@ -1,6 +1,6 @@
 """How recruits are shared between arms, and how many of them give data."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -25,6 +25,7 @@ class Layout:
     two_arms: bool
     ratio: float  # treated ÷ control
     dropout: float
+    treated_dropout: float | None = None  # if it is not the control's
 
     @classmethod
     def of(cls, arms: object, ratio: object, dropout: object) -> "Layout":
@@ -32,6 +33,15 @@ class Layout:
         if layout.ratio != 1 and not layout.two_arms:
             raise InputError("ratio is the treated size over the control size, so it needs arms=2.")
         return layout
+
+    @classmethod
+    def of_each_arm(cls, arms: object, ratio: object, dropout: Any) -> "Layout":
+        """As `of`, but `dropout` may be a pair: (treated, control)."""
+        if not isinstance(dropout, tuple | list):
+            return cls.of(arms, ratio, dropout)
+        if len(dropout) != 2 or not (layout := cls.of(arms, ratio, dropout[1])).two_arms:
+            raise InputError("A dropout for each arm is a pair, (treated, control), and needs arms=2.")
+        return replace(layout, treated_dropout=DROPOUT.one("dropout", dropout[0]))
 
     @property
     def recruits(self) -> float:
@@ -47,6 +57,17 @@ class Layout:
         kept = n * (1 - self.dropout)
         return np.floor(kept + SLACK) if whole else kept
 
+    def arm_sizes(self, n: Array, *, whole: bool = False) -> tuple[Array, ...]:
+        """Those who give data in the treated arm, if there is one, and in the control."""
+        treated = self if self.treated_dropout is None else replace(self, dropout=self.treated_dropout)
+        sizes = treated.completers(n * self.ratio, whole=whole), self.completers(n, whole=whole)
+        return sizes if self.two_arms else sizes[1:]
+
+    def information(self, n: Array) -> Array:
+        """How many values of one arm would estimate as well."""
+        sizes = self.arm_sizes(n)
+        return 1 / (1 / sizes[0] + 1 / sizes[1]) if self.two_arms else sizes[0]
+
     def figures(self, n: Real, n_treated: Real) -> dict[str, Any]:
         """The sizes that both kinds of plan report."""
         if not n + n_treated <= checks.LARGEST_WHOLE:
@@ -59,10 +80,11 @@ class Layout:
         if n_treated is not None:
             arms = "each arm" if n == n_treated else f"the control arm and {n_treated:,} in the treated"
             size = f"{size} in {arms}, {n + n_treated:,} in all"
+        lost = words.stated_percent(self.dropout)
+        if self.treated_dropout is not None:
+            lost += f" of the control arm and {words.stated_percent(self.treated_dropout)} of the treated"
         return (
-            f"Plan for {size}"
-            + f", which allows for losing {words.stated_percent(self.dropout)}" * bool(self.dropout)
-            + "."
+            f"Plan for {size}" + f", which allows for losing {lost}" * bool(self.dropout or self.treated_dropout) + "."
         )
 
     def subject(self, plan: Planned) -> str:

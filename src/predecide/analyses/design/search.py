@@ -11,6 +11,7 @@ from predecide.core import checks
 from predecide.core.arrays import Array, floats
 from predecide.core.errors import InputError
 from predecide.core.progress import tracked
+from predecide.decisions.stakes import IMPASSE
 from predecide.numerics.threads import blocks
 
 BATCH = 256  # sizes at a time
@@ -22,14 +23,14 @@ NEAR = 1.01  # a cost within this factor of the least is as good
 class Remembered:
     """A figure of the size, worked out once for each."""
 
-    def __init__(self, figure: Callable[[Array], Array]) -> None:
-        self.figure, self.known = figure, dict[float, float]()
+    def __init__(self, figure: Callable[[Array], Array], of_no_study: Callable[[], float]) -> None:
+        self.figure, self.of_no_study, self.known = figure, of_no_study, dict[float, float]()
 
     def __call__(self, sizes: Array) -> Array:
-        new = np.setdiff1d(sizes, list(self.known))
+        new = np.setdiff1d(sizes, [0, *self.known])
         for block in tracked(blocks(len(new), BATCH), "Pricing sizes") if len(new) else ():
             self.known.update(zip(new[block].tolist(), self.figure(new[block]).tolist(), strict=True))
-        return floats([self.known[size] for size in sizes.tolist()])
+        return floats([self.known[size] if size else self.of_no_study() for size in sizes.tolist()])
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,19 +47,23 @@ class Costs:
     @cached_property
     def rough(self) -> "Costs":
         """A quick lower bound. Only counts need one: their loss has ridges over the ranges, which are slow to climb."""
-        is_slow = self.decider.dearest.axes and not self.decider.plan.is_normal
+        is_slow = self.decider.dearest.axes and self.decider.is_jagged
         return replace(self, is_rough=True) if is_slow else self
 
     @cached_property
     def loss(self) -> Remembered:
-        return Remembered(partial(self.decider.expected_loss, worst=self.worst, rough=self.is_rough))
+        figure = partial(self.decider.expected_loss, worst=self.worst, rough=self.is_rough)
+        return Remembered(figure, partial(getattr, self.decider, "loss_now"))
 
     @cached_property
     def impasse(self) -> Remembered:
-        return Remembered(self.decider.probability_impasse)
+        return Remembered(self.decider.probability_impasse, self._impasse_now)
+
+    def _impasse_now(self) -> float:
+        return float(bool(self.decider.stakes.axes) and self.decider.verdict_now == IMPASSE)
 
     def sampling(self, sizes: Array) -> Array:
-        return self.fixed_cost + self.unit_cost * self.decider.layout.recruits * sizes
+        return self.fixed_cost * (sizes > 0) + self.unit_cost * self.decider.layout.recruits * sizes
 
     def of_impasse(self, sizes: Array) -> Array:
         return self.impasse_cost * self.impasse(sizes) if self.impasse_cost else np.zeros(sizes.shape)
@@ -80,7 +85,7 @@ class Costs:
 def cheapest(costs: Costs) -> float:
     rough = costs.rough
     centre = rough.best(_closed_in(rough, _bounding_grid(rough), _lowest_dips))
-    if costs.decider.plan.is_normal:
+    if not costs.decider.is_jagged:
         return centre
     centre = rough.best(_every_tooth(rough, centre))
     return cheapest_of(costs, _every_tooth(rough, centre, costs.total(floats([centre]))[0]))

@@ -6,23 +6,23 @@ Each method takes an array of sizes, and gives the worst over the plausible prio
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from scipy import special
 
+from predecide.analyses.design.beliefs import Beliefs
 from predecide.analyses.design.layout import Layout
 from predecide.analyses.trials.counts import Counts
+from predecide.analyses.trials.families import MeanPopulation
 from predecide.analyses.trials.operating import chances_by_truth
-from predecide.analyses.trials.planned import Planned
 from predecide.core.arrays import Array, Mask, Pair, Real, floats, shape_of
 from predecide.core.ranged import Ranged, ranged
 from predecide.decisions.loss import Loss, lean
 from predecide.decisions.losses import Constant, Power
-from predecide.decisions.stakes import TIE
+from predecide.decisions.stakes import IMPASSE, TIE
 from predecide.distributions.families.continuous import Beta, Gamma, Normal
 from predecide.distributions.law import Cut, Law
-from predecide.models.families.normal_population import NormalPopulation
 from predecide.numerics.box import extremes, grid_extremes
 from predecide.numerics.quadrature import integrate
 from predecide.numerics.roots import Function, first_whole, solve_rising
@@ -81,14 +81,49 @@ class Verdicts(Result):
 
 @dataclass(frozen=True, eq=False)
 class Decider(ABC):
-    plan: Planned
+    plan: Beliefs
     layout: Layout
     threshold: float
     loss: Loss
 
+    is_jagged: ClassVar[bool] = False  # whether the loss is a saw-tooth in the size
+
     @abstractmethod
     def belief(self, prior: Any) -> Law:
         """The law of the quantity before the study."""
+
+    @abstractmethod
+    def expected_loss(self, n: Array, *, worst: bool, rough: bool = False) -> Array:
+        """`rough` looks only at a grid of priors, which is quick and never gives more than the truth."""
+
+    @abstractmethod
+    def probability_impasse(self, n: Array) -> Array: ...
+
+    @cached_property
+    def stakes(self) -> Ranged[tuple[Any, Loss]]:
+        return self.plan.priors.join(ranged(self.loss))
+
+    @cached_property
+    def dearest(self) -> Ranged[tuple[Any, Loss]]:
+        """The priors, and the loss with each of its prices at the top of its range."""
+        return self.plan.priors.unordered().join(ranged(self.loss).dearest())
+
+    def loss_without_data(self, prior: Any, loss: Loss) -> Pair:
+        return loss.sides(Cut(self.belief(prior), floats(self.threshold)))
+
+    @cached_property
+    def loss_now(self) -> float:
+        """Of the better action with no study."""
+        return float(extremes(self.dearest, lambda stake: [np.minimum(*self.loss_without_data(*stake))])[0][1])
+
+    @cached_property
+    def verdict_now(self) -> str:
+        [(least, most)] = extremes(self.stakes, lambda stake: [lean(*self.loss_without_data(*stake))])
+        return "above" if least > TIE / 2 else "below" if most < -TIE / 2 else IMPASSE
+
+
+class CutoffDecider(Decider):
+    """One figure of the data settles the verdict."""
 
     @abstractmethod
     def turn(self, prior: Any, loss: Loss, n: Array) -> Array:
@@ -109,21 +144,11 @@ class Decider(ABC):
     def worst_loss(self, prior: Any, loss: Loss, n: Array) -> Array:
         """The expected loss of the better action, after the least helpful result."""
 
-    @cached_property
-    def stakes(self) -> Ranged[tuple[Any, Loss]]:
-        return self.plan.priors.join(ranged(self.loss))
-
-    @cached_property
-    def dearest(self) -> Ranged[tuple[Any, Loss]]:
-        """The priors, and the loss with each of its prices at the top of its range."""
-        return self.plan.priors.unordered().join(ranged(self.loss).dearest())
-
     def turns(self, n: Array) -> Pair:
         """The verdict is "below" up to the first, and "above" past the second."""
         return extremes(self.stakes, lambda stake: [self.turn(*stake, n)])[0]
 
     def expected_loss(self, n: Array, *, worst: bool, rough: bool = False) -> Array:
-        """`rough` looks only at a grid of priors, which is quick and never gives more than the truth."""
         figure = self.worst_loss if worst else self.average_loss
 
         def figures(stake: tuple[Any, Loss]) -> list[Array]:
@@ -139,15 +164,12 @@ class Decider(ABC):
         turns = self.turns(n)
         return extremes(self.plan.priors.unordered(), lambda prior: [chances(self.result(prior, n), turns)[1]])[0][1]
 
-    def loss_without_data(self, prior: Any, loss: Loss) -> Pair:
-        return loss.sides(Cut(self.belief(prior), floats(self.threshold)))
-
 
 def bayes_risk(belief: Law, flip: Law, loss: Loss, threshold: float) -> Array:
     """The loss averaged over the truth. The chance of "above" at a true value is the cdf of `flip` there."""
     at, (lowest, highest) = floats(threshold), belief.support()
     least, most, flip_least, flip_most = (law.at_score(side * REACH) for law in (belief, flip) for side in (-1, 1))
-    shape, scale = shape_of(least, flip_least, loss.cost(at, floats(most))), SCALES[lowest, highest]
+    shape, scale = shape_of(least, flip_least, loss.cost(at, floats(most))), SCALES[float(lowest), float(highest)]
 
     def side(start: Array, stop: Array, within: tuple[Real, Real], *, upper: bool) -> Array:
         inner = np.nextafter(within[0], np.inf), np.nextafter(within[1], -np.inf)
@@ -171,27 +193,29 @@ def chances(result: Law, turns: Pair) -> tuple[Array, Array, Array]:
     return low[0], mass_between(low, high), high[1]
 
 
-class NormalDecider(Decider):
+class NormalDecider(CutoffDecider):
     """The result is the sample mean, or the difference of two."""
 
     def information(self, n: Array) -> Array:
-        return self.layout.completers(n) / self.layout.variance
+        return self.layout.information(n)
 
-    def belief(self, prior: NormalPopulation) -> Law:
+    def belief(self, prior: MeanPopulation) -> Law:
         return prior.parameter("mean")
 
-    def result(self, prior: NormalPopulation, n: Array) -> Law:
+    def result(self, prior: MeanPopulation, n: Array) -> Law:
         return prior.around(prior.mean, 1 / prior.n + 1 / self.information(n))
 
     def result_if(self, truth: Array, n: Array) -> Law:
-        return Normal(truth, self.plan.known_sd("sample_size") / np.sqrt(self.information(n)))
+        """At the largest plausible sd."""
+        [(_, sd)] = extremes(self.plan.priors, lambda prior: [prior.scale])
+        return Normal(truth, sd / np.sqrt(self.information(n)))
 
     @cached_property
     def origin(self) -> float:
         """Where the threshold is put. A loss on the error alone is worked out about 0, which keeps every digit."""
         return 0.0 if isinstance(self.loss, Constant | Power) else self.threshold
 
-    def tied(self, prior: NormalPopulation, loss: Loss, n: Array) -> Normal:
+    def tied(self, prior: MeanPopulation, loss: Loss, n: Array) -> Normal:
         """The posterior at which the actions tie, about the origin."""
         sd, at = prior.scale / np.sqrt(prior.n + self.information(n)), floats(self.origin)
         if isinstance(loss, Constant | Power):
@@ -199,30 +223,33 @@ class NormalDecider(Decider):
         score = solve_rising(lambda score: lean(*loss.sides(Cut(Normal(at + score * sd, sd), at))), 0, 1, -30, 30)
         return Normal(at + np.clip(score, -30, 30) * sd, sd)
 
-    def gap(self, prior: NormalPopulation, loss: Loss, n: Array) -> Array:
+    def gap(self, prior: MeanPopulation, loss: Loss, n: Array) -> Array:
         """From the threshold to the result at which the actions tie."""
         tie = self.tied(prior, loss, n).loc - self.origin
         return tie + prior.n / self.information(n) * (tie - (prior.mean - self.threshold))
 
-    def turn(self, prior: NormalPopulation, loss: Loss, n: Array) -> Array:
+    def turn(self, prior: MeanPopulation, loss: Loss, n: Array) -> Array:
         return self.threshold + self.gap(prior, loss, n)
 
-    def average_loss(self, prior: NormalPopulation, loss: Loss, n: Array) -> Array:
+    def average_loss(self, prior: MeanPopulation, loss: Loss, n: Array) -> Array:
         belief = prior.around(prior.mean - self.threshold + self.origin, 1 / prior.n)
-        return bayes_risk(belief, self.result_if(self.origin + self.gap(prior, loss, n), n), loss, self.origin)
+        flip = prior.around(self.origin + self.gap(prior, loss, n), 1 / self.information(n))
+        return bayes_risk(belief, flip, loss, self.origin)
 
-    def worst_loss(self, prior: NormalPopulation, loss: Loss, n: Array) -> Array:
+    def worst_loss(self, prior: MeanPopulation, loss: Loss, n: Array) -> Array:
         return floats(np.minimum(*loss.sides(Cut(self.tied(prior, loss, n), floats(self.origin)))))
 
 
-class CountDecider(Decider):
+class CountDecider(CutoffDecider):
     """The result is the total."""
+
+    is_jagged = True
 
     def study(self, prior: Any, n: Array) -> Counts:
         return Counts.unopened(prior, self.layout.completers(n, whole=self.plan.is_binomial))
 
     def belief(self, prior: Any) -> Law:
-        law: Law = prior.rate
+        law: Law = prior.parameter("rate")
         return law
 
     def result(self, prior: Any, n: Array) -> Law:
