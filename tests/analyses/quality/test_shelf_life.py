@@ -68,7 +68,7 @@ def test_both_limits_share_the_risk_in_each_group():
     first = {name: values[:6] for name, values in lots().items()}
     found = pre.shelf_life(fit, "month", lower=94, upper=103)
     assert found.time[0] == close(classical([np.ones(6), first["month"]], first["assay"], lambda t: np.r_[1, t], 0.025))
-    assert "for d" in str(found)
+    assert f"for {fit.groups[found.time.argmin()]}" in str(found)
 
 
 def test_out_from_the_start_or_never():

@@ -8,7 +8,6 @@ from predecide.core.arrays import Array, Index, Pair, floats
 from predecide.core.errors import InputError
 from predecide.core.ranges import ends
 from predecide.data.rows import Rows
-from predecide.distributions.law import Law
 from predecide.inference.family import Observed, outer_tails
 from predecide.inference.row_forecasts import RowForecasts, each_row
 from predecide.models.fit import Fit
@@ -25,7 +24,6 @@ class Limits(NamedTuple):
     low: Array
     high: Array
     false_alarm: Array  # the chance of a value strictly outside them
-    tail: Array
 
 
 def limits_of(
@@ -41,8 +39,7 @@ def limits_of(
         low, high = _of_groups(fit, groups, entries, judged, level ** (1 / rows), side, together)
     low, high = np.broadcast_arrays(low, high)
     false_alarm = law.tails_before(low)[0] + law.sf(high)
-    low, high, false_alarm = (each_row(figure, entries) for figure in (low, high, false_alarm))
-    return Limits(low, high, false_alarm, _tails(law, entries, observed))
+    return Limits(*(each_row(figure, entries) for figure in (low, high, false_alarm)))
 
 
 def _of_groups(fit: Fit, groups: Index, entries: Index, judged: Any, level: float, side: str, together: bool) -> Pair:
@@ -56,10 +53,14 @@ def _of_groups(fit: Fit, groups: Index, entries: Index, judged: Any, level: floa
     return low[of_entries], high[of_entries]
 
 
-def _tails(law: Law, entries: Index, observed: Observed) -> Array:
-    found = np.empty(len(entries))
-    for block in blocks(len(entries), BLOCK):
-        found[block] = np.minimum(*outer_tails(law.take(entries[block]), observed.at(block)))
+def tails_of(forecasts: RowForecasts, rows: Index) -> Array:
+    """The smaller tail at each of these rows, which must have forecasts."""
+    places, found = np.empty(forecasts.positions.max(initial=0) + 1, dtype=np.intp), np.empty(len(rows))
+    places[forecasts.positions] = np.arange(len(forecasts.positions))
+    places = places[rows]
+    for block in blocks(len(rows), BLOCK) if len(rows) else ():
+        law, observed = forecasts.law.take(forecasts.entries[places[block]]), forecasts.observed.at(places[block])
+        found[block] = np.minimum(*outer_tails(law, observed))
     return found
 
 

@@ -2,13 +2,14 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from predecide.analyses.arguments import checked_fit
-from predecide.analyses.monitoring.limits import in_subgroups, limits_of
+from predecide.analyses.monitoring.limits import in_subgroups, limits_of, tails_of
 from predecide.analyses.stated import Stated
 from predecide.core import checks
 from predecide.core.arrays import Array, Index, Mask, ignore_float_errors
@@ -21,6 +22,7 @@ from predecide.data.summaries.distinct import censoring_of
 from predecide.data.summaries.thinning import all_rows
 from predecide.data.tables import columns_of
 from predecide.inference.family import Observed
+from predecide.inference.row_forecasts import RowForecasts
 from predecide.models.fit import Fit
 from predecide.models.intervals import SIDES
 from predecide.models.new_rows import groups_in_fit
@@ -32,6 +34,7 @@ from predecide.present.result import Result
 
 WITHIN, FLAGGED, NOT_JUDGED = "within", "flagged", "not judged"
 MOST_BASELINE_DRAWN = 500
+MOST_LISTED = 40  # rows, past which only those that need attention are
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -41,9 +44,6 @@ class Monitoring(Result):
     Attributes:
         low: With `high`, the limits; nan if the row is not judged.
         flagged: Whether it is strictly outside them. A non-detect is only if every value under its limit would be.
-        verdict: "within", "flagged" or "not judged".
-        tail: The chance of a value at least that far out on its side, the value itself included.
-        reason: Why a row is not judged, or None.
         expected_flags: How many flags chance alone would give.
         subgroups: Their labels in order of first appearance, or None.
     """
@@ -51,9 +51,6 @@ class Monitoring(Result):
     low: Array
     high: Array
     flagged: Mask
-    verdict: NDArray[np.str_]
-    tail: Array
-    reason: NDArray[np.object_]
     expected_flags: float
     level: float
     side: str
@@ -64,8 +61,39 @@ class Monitoring(Result):
     first: Index = field(metadata=NOT_EXPORTED)  # the row, or a subgroup's first
     observed: Observed = field(metadata=NOT_EXPORTED)
     labels: Mapping[str, Coded] = field(metadata=NOT_EXPORTED)  # further columns that say which rows these are
+    forecasts: RowForecasts = field(metadata=NOT_EXPORTED)
 
-    @property
+    @cached_property
+    def verdict(self) -> NDArray[np.str_]:
+        """For each row: "within", "flagged" or "not judged"."""
+        return self._verdicts(slice(None))
+
+    def _verdicts(self, rows: Any) -> NDArray[np.str_]:
+        return np.array([NOT_JUDGED, WITHIN, FLAGGED]).take(
+            ~np.isnan(self.low[rows]) + self.flagged[rows].astype(np.intp)
+        )
+
+    @cached_property
+    def tail(self) -> Array:
+        """The chance of a value at least that far out on its side, the value itself included."""
+        return self._tails(np.arange(len(self.low)))
+
+    @ignore_float_errors
+    def _tails(self, rows: Index) -> Array:
+        found, is_judged = np.full(len(rows), np.nan), ~np.isnan(self.low[rows])
+        found[is_judged] = tails_of(self.forecasts, rows[is_judged])
+        return found
+
+    @cached_property
+    def reason(self) -> NDArray[np.object_]:
+        """Why a row is not judged, or None."""
+        groups = groups_in_fit(self.rows, self.fit.grouping)[self.first]
+        return _reasons(self.fit, groups, self.observed, ~np.isnan(self.low))
+
+    def figures(self) -> dict[str, Any]:
+        return super().figures() | {name: getattr(self, name) for name in ("verdict", "tail", "reason")}
+
+    @cached_property
     def _values(self) -> Array:
         """A censored value stands at its limit."""
         return np.where(np.isinf(self.observed.low), self.observed.high, self.observed.low)
@@ -105,7 +133,7 @@ class Monitoring(Result):
 
     def report(self) -> Report:
         noun = "new row" if self.subgroups is None else "subgroup"
-        flags, unjudged = int(self.flagged.sum()), int(np.sum(self.verdict == NOT_JUDGED))
+        flags, unjudged = int(self.flagged.sum()), int(np.isnan(self.low).sum())
         share = words.stated_percent(self.level)
         answer = [
             f"{flags:,} of {words.counted(len(self.flagged), noun)} {'is' if flags == 1 else 'are'} flagged"
@@ -117,20 +145,23 @@ class Monitoring(Result):
                 else f"each with {share} probability."
             ),
         ]
-        order = np.lexsort((self.tail, self.verdict != NOT_JUDGED, ~self.flagged))
-        shown = order[: flags + unjudged] if len(order) > 40 else np.arange(len(order))
-        width = np.abs(np.where(np.isinf(self.high - self.low), np.inf, self.high - self.low))[shown] / 4
+        size = len(self.flagged)
+        shown = np.flatnonzero(self.flagged | np.isnan(self.low) | (size <= MOST_LISTED))
+        tails = self._tails(shown)
+        if size > MOST_LISTED:
+            shown, tails = shown[order := np.argsort(tails, kind="stable")], tails[order]
+        width = np.abs(self.high[shown] - self.low[shown]) / 4
         columns = {"value": Cells(shown, self._value_in_words)}
         limits = {"low": self.low, "high": self.high}
         columns |= {name: Cells(end[shown], context=[width]) for name, end in limits.items() if not np.isinf(end).all()}
-        columns["chance of one so far out"] = Cells(self.tail[shown], words.percent)
+        columns["chance of one so far out"] = Cells(tails, words.percent)
         columns["verdict"] = Cells(shown, self._verdict_in_words)
         names = {name.replace("_", " "): Cells(each, words.label) for name, each in self._names(shown).items()}
-        notes = ["Only the rows that need attention are listed; the CSV has them all."] * (len(shown) < len(order))
+        notes = ["Only the rows that need attention are listed; the CSV has them all."] * (len(shown) < size)
         return Report(answer, [Table(names | columns)] if len(shown) else [], notes, basis=self.basis)
 
     def _verdict_in_words(self, row: int) -> str:
-        return f"{self.verdict[row]}: {self.reason[row]}" if self.reason[row] else str(self.verdict[row])
+        return f"{NOT_JUDGED}: {self.reason[row]}" if np.isnan(self.low[row]) else str(self._verdicts(row))
 
     def _value_in_words(self, row: int) -> str:
         sign = "<" if self.observed.low[row] == -np.inf else ">" if self.observed.high[row] == np.inf else ""
@@ -225,25 +256,22 @@ def monitor(
         forecasts, is_plain = in_subgroups(fit, rows, members, first), False
         observed = _scattered(forecasts, len(first))
     groups = groups_in_fit(rows, fit.grouping)[first]
-    figures = np.full((4, len(first)), np.nan)
+    figures = np.full((3, len(first)), np.nan)
     if len(placed := forecasts.positions):
         figures[:, placed] = limits_of(fit, forecasts, groups[placed] if is_plain else None, level, side, together)
     has_no_limit = np.isnan(figures[0]) | np.isnan(figures[1]) | ((figures[0] == -np.inf) & (figures[1] == np.inf))
     is_judged = ~(has_no_limit | observed.is_blank)
-    low, high, false_alarm, tail = np.where(is_judged, figures, np.nan)
+    figures[:, ~is_judged] = np.nan
+    low, high, false_alarm = figures
     is_exact = observed.low == observed.high
     flagged = (
         (observed.high < low) | (observed.low > high) | (~is_exact & (observed.low == high) & (observed.high > high))
     )
-    verdict = np.array([NOT_JUDGED, WITHIN, FLAGGED])[is_judged + flagged.astype(np.intp)]
     basis = Stated([_Warned(fit)], lines=fit.facts())
     return Monitoring(
         low=low,
         high=high,
         flagged=flagged,
-        verdict=verdict,
-        tail=tail,
-        reason=_reasons(fit, groups, observed, is_judged),
         expected_flags=float(np.nansum(false_alarm)),
         level=level,
         side=side,
@@ -254,6 +282,7 @@ def monitor(
         first=first,
         observed=observed,
         labels=named,
+        forecasts=forecasts,
         basis=basis,
     )
 
