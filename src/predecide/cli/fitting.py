@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Mapping
-from typing import Any, Literal, cast
+from typing import Any, cast
 
 import click
 
@@ -24,7 +24,6 @@ from predecide.models.registry import FAMILIES
 AUTO = "auto"
 MODELS = {AUTO: "Auto", **FAMILIES}
 SUMMARIES = {"normal": ("n", "mean", "sd"), "binomial": ("successes", "trials"), "poisson": ("events", "exposure")}
-WITHOUT_A_MEAN = ("LogNormal", "Gamma", "Weibull")
 COLUMNS = ("trials", "exposure", "censored", "failed", "below_limit", "upper", "entry", "counts")
 POOLING = ("pool", "batch", "between_sd")
 TIMING = ("time", "season", "gaps", "every", "combine")
@@ -111,20 +110,15 @@ fit_options = option_group(
 )
 
 
-def fit_from(options: Mapping[str, Any], *, needs: Literal["mean", "total"] | None = "mean") -> "pre.Fit":
-    """The fit that the options of `fit_options` describe. An automatic choice has what the question needs."""
+def fit_from(options: Mapping[str, Any], **_: Any) -> "pre.Fit":
+    """The fit that the options of `fit_options` describe."""
     if options.get("formula") is not None:
         return _regression(options)
     refuse_options(options, ["variance"], "without --formula")
     if options["file"] is None:
         refuse_options(options, (*POOLING, *TIMING), "without a file")
         return _from_estimate(options) if chosen(options, ESTIMATE) else _from_summary(options)
-    fit = _from_file({**options, "model": options["model"] or AUTO})
-    if needs and fit.choice and fit.model_name in WITHOUT_A_MEAN:
-        from predecide.models.choosing.stand_in import with_a_mean
-
-        return with_a_mean(fit, of_totals=needs == "total")
-    return fit
+    return _from_file({**options, "model": options["model"] or AUTO})
 
 
 def at_new_rows(fit: Any, options: Mapping[str, Any]) -> "pre.Fit":

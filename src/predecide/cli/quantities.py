@@ -9,11 +9,6 @@ import predecide as pre
 from predecide.cli.fitting import at_new_rows, fit_from
 from predecide.cli.options import option_group, refuse_unused
 from predecide.cli.specification import fit_and_limits
-from predecide.core.errors import listed
-
-WAYS_OUT = dict.fromkeys(("sd", "variance"), "--model normal, whose answer is too sure if the values are skewed") | {
-    "rate": "--model poisson for counts, or --model exponential for times"
-}
 
 quantity_options = option_group(
     click.option(
@@ -35,23 +30,8 @@ def quantity_from(options: Mapping[str, Any], about: str, m: float | None) -> "t
         if about == "fraction":
             fit, asked, limits = fit_and_limits(options)
             return fit, asked.predict_fraction_out(**limits)
-        fit = fit_from(options, needs="mean" if about == "mean" else None)
-        return fit, at_new_rows(fit, options).posterior(_parameter_of_pick(fit, about) if fit.choice else about)
-    grows = options["loss"] not in (None, "constant")
-    fit = fit_from(options, needs="total" if m is not None else "mean" if grows else None)
+        fit = fit_from(options)
+        return fit, at_new_rows(fit, options).posterior(about)
+    fit = fit_from(options)
     asked = at_new_rows(fit, options)
     return fit, asked.predict() if m is None else asked.predict_total(m)
-
-
-def _parameter_of_pick(fit: "pre.Fit", about: str) -> str:
-    """The user did not name the family, so need not know what it calls its mean, or which family has the rest."""
-    known = fit._populations.middle().parameters()
-    if about in known:
-        return about
-    if about == "mean":
-        return "rate"
-    way_out = f" For the {about}, give {WAYS_OUT[about]}." if about in WAYS_OUT else ""
-    raise pre.InputError(
-        f"These data call for {fit.model_name}, which has no {about}. With it, --about takes: "
-        f"{listed(dict.fromkeys(['next', 'mean', *known]))}.{way_out}"
-    )

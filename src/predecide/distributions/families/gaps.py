@@ -1,9 +1,8 @@
 """A law that spreads its mass evenly over the gaps between given points."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
 
 import numpy as np
 
@@ -15,30 +14,48 @@ from predecide.numerics.roots import Function, least_node
 SAME_SHARE = 1e-12  # a chance this near to that at a knot is taken to be it
 
 
+class KnotTable:
+    """The knots of all groups in one list, with both tails at each."""
+
+    # Not a dataclass: map_arrays would slice its knots as if they were groups.
+    def __init__(self, knots: Array, below: Array, above: Array) -> None:
+        self.knots, self.below, self.above = knots, below, above
+
+
 @dataclass(frozen=True, eq=False)
 class Gaps(Law):
     """The cdf runs straight from knot to knot. Equal knots make an atom, and an endless gap keeps its mass at infinity.
 
-    The knots of all groups lie in one list, each group's from `first` to `last`, with both tails at each.
+    Each group's knots lie in the table from `start` to `stop`.
     """
 
-    knots: Array
-    below: Array
-    above: Array
-    first: Index
-    last: Index
+    table: KnotTable
+    start: Array
+    stop: Array
 
     @cached_property
-    def shape(self) -> Shape:
-        return self.first.shape
+    def first(self) -> Index:
+        return self.start.astype(np.intp)
+
+    @cached_property
+    def last(self) -> Index:
+        return self.stop.astype(np.intp)
+
+    @property
+    def knots(self) -> Array:
+        return self.table.knots
+
+    @property
+    def below(self) -> Array:
+        return self.table.below
+
+    @property
+    def above(self) -> Array:
+        return self.table.above
 
     @cached_property
     def discrete(self) -> bool:
         return bool(np.any((np.diff(self.knots) == 0) & (np.diff(self.below) > 0)))
-
-    def entries(self, where: Mask) -> Self:
-        first, last = (np.broadcast_to(end, np.shape(where))[where] for end in (self.first, self.last))
-        return replace(self, first=first, last=last)
 
     def support(self) -> tuple[Real, Real]:
         return self.knots[self.first], self.knots[self.last]

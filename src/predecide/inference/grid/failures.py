@@ -6,6 +6,7 @@ averaged: averaging the chances first would lose the doubt that all units share.
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -14,15 +15,20 @@ from predecide.core.errors import InputError
 from predecide.data.summaries.distinct import Distinct
 from predecide.distributions.families.discrete import Counting
 from predecide.distributions.law import Law
-from predecide.distributions.numerical.averaged import by_entry
+from predecide.distributions.numerical.averaged import WeightedComponents, by_entry
+from predecide.inference.family import Family
 from predecide.inference.grid.condensing import condensed
 from predecide.inference.grid.laws import log_survival
 from predecide.inference.grid.likelihood import Likelihood
 from predecide.inference.grid.population import GridPopulation
 from predecide.inference.grid.slices import GridNodes
+from predecide.inference.nodes import Nodes
 from predecide.numerics.grid import Grid
 from predecide.numerics.ragged import RaggedIndex
+from predecide.numerics.special import mass_between
 from predecide.numerics.threads import blocks
+
+Weighted: TypeAlias = GridNodes | WeightedComponents
 
 NEGLIGIBLE = 1e-14  # the weight of a node that is left out
 HEEDED = 1e-9  # the weight from which nodes must lie close enough for their counts to overlap
@@ -75,27 +81,28 @@ class Failures(Counting):
 
 @dataclass(frozen=True, eq=False)
 class Fleet:
-    """Units by age, in a run for each group or in one run that serves all, and the period ahead for each density."""
+    """Units by age, in a run for each group or in one run that serves all.
 
-    family: Likelihood
+    `group` has the group of each run of nodes. log_survival(nodes, places among them, ages) is over the coming period.
+    """
+
+    group: Index
     ages: Distinct
-    within: Array
+    log_survival: Callable[[Any, Index, Array], Array]
 
     def run_of(self, which: Index) -> Index:
-        return self.family.group[which] if self.ages.n.ndim else np.zeros_like(which)
+        return self.group[which] if self.ages.n.ndim else np.zeros_like(which)
 
-    def over_ages(self, nodes: GridNodes, chosen: Index, term: Callable[[Array], Array], size: int) -> Array:
+    def over_ages(self, nodes: Weighted, chosen: Index, term: Callable[[Array], Array], size: int) -> Array:
         """For each chosen node, the sum over its units of `size` figures of a unit's log chance to survive."""
-        family, which = self.family, nodes.runs.owner[chosen]
 
         def terms(point: Index, row: Index) -> Array:
-            part, density = family.law(nodes.spread[chosen[point]], nodes.location[chosen[point]]), which[point]
-            log_chance = log_survival(family, part, family.origin[density], self.ages.low[row], self.within[density])
+            log_chance = self.log_survival(nodes, chosen[point], self.ages.low[row])
             return self.ages.count[row, None] * term(log_chance[:, None])
 
-        return RaggedIndex(self.ages.lengths).sums(self.run_of(which), terms, (size,))
+        return RaggedIndex(self.ages.lengths).sums(self.run_of(nodes.runs.owner[chosen]), terms, (size,))
 
-    def moments(self, nodes: GridNodes) -> Pair:
+    def moments(self, nodes: Weighted) -> Pair:
         """The mean and variance of the count at each node."""
         every = np.arange(len(nodes.weights))
         mean, variance = self.over_ages(nodes, every, lambda kept: -np.expm1(kept) * np.exp(kept) ** [0, 1], 2).T
@@ -106,37 +113,66 @@ class Fleet:
 def failures(posterior: GridPopulation, ages: Distinct, within: Array) -> Law:
     """`ages` has exact rows, for each group or for all."""
     family = posterior.family
-    fleet = Fleet(family, _condensed_ages(posterior, ages), family.each(within))
-    nodes = GridNodes.of(family, _fine_enough(fleet, posterior.tabulated.grid), NEGLIGIBLE)
+    period = family.each(within)
+
+    def survival(nodes: GridNodes, node: Index, age: Array) -> Array:
+        part, which = family.law(nodes.spread[node], nodes.location[node]), nodes.runs.owner[node]
+        return log_survival(family, part, family.origin[which], age, period[which])
+
+    fleet = Fleet(family.group, _condensed_ages(posterior, ages), survival)
+    nodes = GridNodes.of(family, _fine_enough(family, fleet, posterior.tabulated.grid), NEGLIGIBLE)
+    return _counted(fleet, nodes, family.entries)
+
+
+@ignore_float_errors
+def failures_at_nodes(family: Family, posterior: Nodes, ages: Distinct, within: Array) -> Law:
+    """The same for positive values from any family, whose nodes are in the order of their groups."""
+    group = np.flatnonzero(~np.isnan(posterior.places))
+    period = np.broadcast_to(within, posterior.places.shape).reshape(-1)[group]
+
+    def survival(nodes: WeightedComponents, node: Index, age: Array) -> Array:
+        law = family.law(nodes.parts_at(node), floats(1))
+        now, then = law.tails(age), law.tails(age + period[nodes.runs.owner[node]])
+        return np.log1p(-np.fmin(mass_between(now, then) / now[1], 1))
+
+    return _counted(Fleet(group, _fewer_ages(ages, floats(0.5), on_logs=True), survival), posterior.components, posterior.places)
+
+
+def _counted(fleet: Fleet, nodes: Weighted, places: Array) -> Law:
     mean, variance = fleet.moments(nodes)
-    units = family.each(ages.n)
+    units = fleet.ages.n.reshape(-1)[fleet.run_of(np.arange(len(nodes.runs)))]
     average = nodes.runs.totals(nodes.weights * mean)
     scatter = nodes.runs.totals(nodes.weights * (variance + (mean - average[nodes.runs.owner]) ** 2))
-    table = _mixed(fleet, nodes, mean, variance, units)
-    return Failures(family.entries, family.shaped(units), family.shaped(average), family.shaped(scatter), table)
+    entry = np.nan_to_num(places).astype(np.intp)
+    units_of, average, scatter = (floats(each[entry] + 0 * places) for each in (units, average, scatter))
+    return Failures(places, units_of, average, scatter, _mixed(fleet, nodes, mean, variance, units))
 
 
 def _condensed_ages(posterior: GridPopulation, ages: Distinct) -> Distinct:
     family, outer = posterior.family, posterior.tabulated.outer
     detail = 2 * family.stretch(outer.nodes[outer.weights > HEEDED]).min()
-    scaled = np.maximum(family.scaled(ages.low), -1e3)
-    fewer = condensed(replace(ages, low=scaled, high=scaled), floats(detail))
+    return _fewer_ages(ages, floats(detail), on_logs=family.on_logs)
+
+
+def _fewer_ages(ages: Distinct, detail: Array, *, on_logs: bool) -> Distinct:
+    scaled = np.maximum(np.log(ages.low) if on_logs else ages.low, -1e3)
+    fewer = condensed(replace(ages, low=scaled, high=scaled), detail)
     if len(fewer.low) == len(ages.low):
         return ages
-    return replace(fewer, low=np.exp(fewer.low)) if family.on_logs else fewer
+    return replace(fewer, low=np.exp(fewer.low)) if on_logs else fewer
 
 
-def _fine_enough(fleet: Fleet, grid: Grid) -> Grid:
+def _fine_enough(family: Likelihood, fleet: Fleet, grid: Grid) -> Grid:
     """A grid on which the mean count moves by less than its sd from node to node, and from slice to slice."""
-    nodes = GridNodes.of(fleet.family, grid, -1)
+    nodes = GridNodes.of(family, grid, -1)
     mean, variance = fleet.moments(nodes)
     inner, outer = grid.inner, grid.outer
     slice_mean = inner.runs.totals(inner.weights * mean)
     slice_variance = inner.runs.totals(inner.weights * (variance + (mean - slice_mean[inner.runs.owner]) ** 2))
     across = 1.5 * _strides(outer.runs, outer.weights, slice_mean, slice_variance)
     if np.any(across > 1):
-        grid = Grid.of(fleet.family, outer.step / np.maximum(across, 1))
-        nodes = GridNodes.of(fleet.family, grid, -1)
+        grid = Grid.of(family, outer.step / np.maximum(across, 1))
+        nodes = GridNodes.of(family, grid, -1)
         mean, variance = fleet.moments(nodes)
     factors = np.maximum(np.ceil(_strides(grid.inner.runs, nodes.weights, mean, variance)), 1)
     _check_size(np.sum(factors * grid.inner.runs.lengths) * 100)
@@ -158,7 +194,7 @@ def _check_size(terms: np.number) -> None:
         )
 
 
-def _mixed(fleet: Fleet, nodes: GridNodes, mean: Array, variance: Array, units: Array) -> Masses:
+def _mixed(fleet: Fleet, nodes: Weighted, mean: Array, variance: Array, units: Array) -> Masses:
     """Each node's masses, on a window round its mean, come from its characteristic function."""
     which = nodes.runs.owner
     reach = 7.5 * np.sqrt(variance) + 10 * np.minimum(variance, 1) ** 0.1 + 1
@@ -179,7 +215,7 @@ def _mixed(fleet: Fleet, nodes: GridNodes, mean: Array, variance: Array, units: 
     return Masses(runs, np.maximum(masses, 0))
 
 
-def _windowed(fleet: Fleet, nodes: GridNodes, chosen: Index, window: int, first: Array, least_variance: float) -> Array:
+def _windowed(fleet: Fleet, nodes: Weighted, chosen: Index, window: int, first: Array, least_variance: float) -> Array:
     """The masses of `window` counts from `first` on, for each chosen node."""
     angles = 2 * np.pi * np.fft.rfftfreq(window)
     angles = angles[least_variance * (1 - np.cos(angles)) < 35]  # at the others the function has vanished

@@ -1,126 +1,133 @@
-"""The family that the data call for."""
+"""The default model. It reads a column, settles its kind, and hands it to the average that suits that kind."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import partial
 from typing import Any, ClassVar
 
-import numpy as np
-
-from predecide.core.arrays import Array, ignore_float_errors
+from predecide.core.arrays import Mask, ignore_float_errors
 from predecide.core.errors import InputError, listed
+from predecide.data.censoring import distinct_rows
 from predecide.data.files import File
-from predecide.data.rows import Rows
+from predecide.data.rows import Role, Rows
 from predecide.data.sample import Sample
+from predecide.data.summaries.counted import Counted
 from predecide.data.summaries.distinct import Distinct
-from predecide.data.summaries.thinning import all_rows, thinned
-from predecide.models.choosing.contest import Pick, contest, model_named
-from predecide.models.choosing.spread import Spread, spread_of
+from predecide.data.summaries.values import Values
+from predecide.inference.population import Population
+from predecide.models.choosing.kinds import Kind, best_family, kind_of, kind_of_roles, rows_of
+from predecide.models.families.binomial import Binomial
 from predecide.models.families.normal import Normal
+from predecide.models.families.poisson import Poisson
 from predecide.models.fit import Choice, Fit
+from predecide.models.model import Model
+from predecide.models.registry import family_named
 
-OVERDISPERSED = 0.05  # the tail of the spread test under which rows get rates of their own
-TOO_TIGHT = 0.001  # and the other tail, under which whole numbers are measurements
-LARGE = 30  # counts from here up may as well be measurements
-MEASURED = ("Normal", "LogNormal", "Gamma")
-COUNTED = {"trials": ("Binomial", "BetaBinomial"), "exposure": ("Poisson", "NegativeBinomial")}
+STRUCTURES = ("pool", "batch", "between_sd")
 
 
 @dataclass(frozen=True)
-class Auto:
-    """Picks a family from the kind of data, their spread and their shape, and gives that model's ordinary fit.
+class Auto(Model[Distinct]):
+    """An average of the families that suit the column, in which the sample itself takes over as it grows.
 
-    All groups get the same family, and `update` keeps it. `fit.model_name` is the pick, `fit.runner_up` is the fit of
-    the second choice, and the printout says why.
+    Only the kind of column (yes or no, counts, measurements or lifetimes) is settled for all groups together. Each
+    group has its own `fit.weights`, by family. `fit.model_name` is the heaviest, and `fit.runner_up` the fit of the
+    next. `fit` takes every argument that the `fit` of any family does, and `time` for a series.
 
     Examples:
         >>> fit = pre.Auto().fit([0, 7, 2, 15, 1, 4, 0, 9, 3, 22])
-        >>> fit.model_name, fit.runner_up.model_name
-        ('NegativeBinomial', 'Poisson')
+        >>> fit.model_name, round(sum(fit.weights.values()))
+        ('NegativeBinomial', 1)
     """
 
-    roles: ClassVar[tuple[str, ...]] = (*Normal.roles, *COUNTED)
+    roles: ClassVar[Mapping[str, Role]] = {**Binomial.roles, **Poisson.roles, **Normal.roles}
     follows_time: ClassVar[bool] = True
+    is_automatic: ClassVar[bool] = True
 
     @ignore_float_errors
-    def fit(self, values: Any, *, data: Any = None, by: Any = None, **columns: Any) -> Any:
-        """Fit the model that suits the data. It takes every argument that the `fit` of any of them does."""
+    def fit(self, values: Any, *, data: Any = None, by: Any = None, **columns: Any) -> Any:  # type: ignore[override]
+        """Fit the average. With `time` it is `Dynamic`, and with `pool` or `batch` the one family that fits best."""
         if columns.get("time") is not None:
             from predecide.models.dynamic.model import Dynamic
 
             return Dynamic().fit(values, data=data, by=by, **columns)
-        given = [role for role, source in columns.items() if source is not None]
-        for unknown in set(given) - set(self.roles):
-            raise InputError(f"Auto takes no {unknown}=. It takes: {listed(self.roles[1:])}.")
-        role = next((role for role in COUNTED if role in given), None)
-        plain = "Binomial" if isinstance(data, File) and data.success is not None else "Normal"
-        reader, sample = _read(COUNTED[role][0] if role else plain, values, data, by, columns)
-        rows = sample.batches[0] if len(sample.batches) < 2 else all_rows(sample)
-        assert rows is not None
-        if role:
-            pick = _by_spread(COUNTED[role], spread_of(rows, of_trials=role == "trials"))
-        elif isinstance(sample.summary, Distinct):
-            pick = _for_censored(sample.summary, rows)
-        else:
-            pick = _for_values(rows)
-
-        def fitted(name: str) -> Fit:
-            model = model_named(name)
-            fit: Fit = model.fitted(
-                sample if name == reader else Sample.of(model.summarise(rows), rows, sample.missing)
-            )
-            return fit
-
-        fit, second = fitted(pick.names[0]), next(iter(pick.names[1:]), None)
-        reason = f"automatically, because {pick.reason}" + f"; the runner-up is {second}" * bool(second)
-        fit.choice = Choice(reason, partial(fitted, second) if second else None)
+        if not columns.get("pool") and columns.get("batch") is None:
+            return super().fit(values, data=data, by=by, **columns)
+        own = {role: source for role, source in columns.items() if role not in STRUCTURES}
+        cells = self.observe(values, data, _cells(data, by, columns.get("batch")), own)
+        name = best_family(rows_of(cells.summary, cells.roles, cells.groups))
+        fit = family_named(name)().fit(values, data=data, by=by, **columns)
+        fit.choice = Choice(f"automatically, because {name} fits best, and groups that are pooled share a family", None)
         return fit
 
-
-def _read(name: str, values: Any, data: Any, by: Any, columns: Mapping[str, Any]) -> tuple[str, Sample[Any]]:
-    """The sample as this family reads it, or as `Binomial` does if the values are no numbers but yes and no."""
-    try:
-        return name, model_named(name).observe(values, data, by, columns)
-    except InputError as error:
+    def observe(self, values: Any, data: Any, by: Any, columns: Mapping[str, Any]) -> Sample[Distinct]:
+        given = [role for role, source in columns.items() if source is not None]
+        for unknown in (role for role in given if role not in Auto.roles):
+            raise InputError(f"Auto takes no {unknown}=. It takes: {listed(list(Auto.roles)[1:])}.")
+        if kind_of_roles(given) and len(own := set(given) - {"counts"}) > 1:
+            raise InputError(f"Give only one of {listed(sorted(own))}: they belong to different kinds of column.")
+        kind = kind_of_roles(given) or (Kind.OUTCOMES if isinstance(data, File) and data.success is not None else None)
+        if kind:
+            return (_Events if kind is Kind.EXPOSURES else _Successes)().observe(values, data, by, columns)
         try:
-            return "Binomial", model_named("Binomial").observe(values, data, by, columns)
-        except InputError:
-            raise error from None
+            return _Values().observe(values, data, by, columns)
+        except InputError as error:  # the values may be no numbers, but yes and no
+            try:
+                return _Successes().observe(values, data, by, columns)
+            except InputError:
+                raise error from None
+
+    def summarise(self, rows: Rows) -> Distinct:
+        if kind_of_roles(rows.columns):
+            return Counted.from_rows(rows)
+        entries = distinct_rows(rows)
+        return Values(entries.low, entries.high, entries.count, entries.owner, entries.n)
+
+    def for_data(self, summary: Distinct, roles: frozenset[str], groups: Any = None) -> Model[Any]:
+        """The average for this kind of column."""
+        from predecide.models.choosing.by_kind import model_for
+
+        return model_for(kind_of(rows_of(summary, roles, groups)), summary, roles)
+
+    def fitted(self, sample: Sample[Distinct]) -> Fit:
+        return self.for_data(sample.summary, sample.roles, sample.groups).fitted(sample)
+
+    def _unsized(self, summary: Distinct) -> Model[Any]:
+        return self.for_data(summary, frozenset(["exposure"] if isinstance(summary, Counted) else []))
+
+    def problems(self, summary: Distinct) -> Mapping[str, Mask]:
+        return self._unsized(summary).problems(summary)
+
+    def population(self, summary: Distinct) -> Population:
+        return self._unsized(summary).population(summary)
+
+    def describe(self) -> str:
+        return "an average of the families that suit the column"
+
+    def describe_data(self, summary: Distinct) -> str:
+        return self._unsized(summary).describe_data(summary)
 
 
-def _by_spread(families: tuple[str, str], spread: Spread) -> Pick:
-    if spread.p_above < OVERDISPERSED:
-        return Pick(families[::-1], spread.in_words(families[0]))
-    return Pick(families, f"these are counts, and nothing shows that they vary more than {families[0]} expects")
+class _Values(Normal):
+    def summarise(self, rows: Rows) -> Any:
+        return Auto().summarise(rows)
 
 
-def _for_censored(summary: Distinct, rows: Rows) -> Pick:
-    kinds = summary.kinds
-    if np.any((summary.high <= 0) | (~kinds["below"] & (summary.low < 0))):
-        return Pick(["Normal"], "some values are 0 or less")
-    timed = np.any(kinds["running"] | kinds["within"])
-    return contest(
-        ("Weibull", "LogNormal") if timed else ("LogNormal", "Gamma", "Normal"), thinned(rows), censored=True
-    )
+class _Successes(Binomial):
+    def summarise(self, rows: Rows) -> Any:
+        super().summarise(rows)  # for its checks
+        return Auto().summarise(rows)
 
 
-def _for_values(rows: Rows) -> Pick:
-    values = rows["values"]
-    least = values.min(initial=np.inf)
-    entrants = MEASURED
-    if least >= 0 and rows.size and _are_whole(values):
-        if values.max() <= 1:
-            return Pick(["Binomial"], "every value is yes or no (1 or 0)")
-        spread = spread_of(rows, of_trials=False)
-        if not ((least > 0 and spread.p_below < TOO_TIGHT) or (least >= LARGE and spread.ratio < 0.1)):
-            if spread.p_above >= OVERDISPERSED or least < LARGE:
-                return _by_spread(COUNTED["exposure"], spread)
-            entrants = ("Normal", "LogNormal", "NegativeBinomial")
-    if least <= 0:
-        return Pick(["Normal"], "some values are 0 or less")
-    return contest(entrants, thinned(rows), censored=False)
+class _Events(Poisson):
+    def summarise(self, rows: Rows) -> Any:
+        super().summarise(rows)
+        return Auto().summarise(rows)
 
 
-def _are_whole(values: Array) -> bool:
-    """Measurements are found out in the first few rows. Past 2⁵³ every double is whole."""
-    return all(np.all(some == np.floor(some)) for some in (values[:100], values)) and bool(values.max() < 2**53)
+def _cells(data: Any, by: Any, batch: Any) -> Any:
+    """What splits the rows by both group and batch."""
+    if by is None or batch is None:
+        return batch if by is None else by
+    if data is None:
+        return [repr(pair) for pair in zip(by, batch, strict=False)]
+    return [name for each in (by, batch) for name in ([each] if isinstance(each, str) else each)]

@@ -9,15 +9,13 @@ from scipy import special
 from predecide.core.arrays import Array, floats
 from predecide.core.errors import first_few
 from predecide.core.ranges import ends
-from predecide.data.censoring import ends_of
 from predecide.data.rows import WRITTEN_ABOVE, WRITTEN_BELOW, Rows
-from predecide.data.summaries.counted import exposure_of
 from predecide.data.summaries.distinct import censoring_of
 from predecide.data.summaries.summary import Events, Moments
 from predecide.data.summaries.thinning import all_rows, pooling_of, thinned
 from predecide.inference.family import Observed, outer_tails
 from predecide.inference.goodness_of_fit import misfit_p
-from predecide.models.choosing.order import FEWEST_UNUSUAL, serial_correlation
+from predecide.models.choosing.order import order_in
 from predecide.models.choosing.spread import spread_of
 from predecide.numerics.box import figures_over
 from predecide.present import words
@@ -43,6 +41,8 @@ def warnings_of(fit: "Fit") -> dict[str, str]:
 
 class Diagnostics:
     """Each check gives a sentence that says what to do, or None. One that lacks its rows is left out."""
+
+    order_score, order_effect = ORDER_SCORE, "the answer is too sure"
 
     def __init__(self, fit: "Fit") -> None:
         self.fit, self.summary = fit, fit.sample.summary
@@ -155,22 +155,15 @@ class Diagnostics:
         )
 
     def order(self) -> str | None:
-        rows = self.some_rows
-        if rows is None or rows.size < FEWEST_UNUSUAL or "counts" in rows.columns:
-            return None
-        low, high = ends_of(rows)
-        if np.any((low < high) & (low > -np.inf)):
-            return None
-        values, codes = low / exposure_of(rows), np.zeros(rows.size, np.intp) if rows.codes is None else rows.codes
-        known = ~np.isnan(values)
-        if not known.any():
-            return None
-        correlation, score = serial_correlation(values[known], codes[known], self.groups)
-        if not (worst := self._worst(special.ndtr(-score), special.ndtr(-ORDER_SCORE))):
+        return self.about_order(*order_in(self.rows, self.groups))
+
+    def about_order(self, correlation: Array, score: Array) -> str | None:
+        if not (worst := self._worst(special.ndtr(-score), special.ndtr(-self.order_score))):
             return None
         return words.sentence(
-            f"{worst[1]}each row resembles the one before it (rank correlation {correlation[worst[0]]:.2f}), so the "
-            "answer is too sure: allow for a trend, season or batch with Regression or groups, or use recent rows only."
+            f"{worst[1]}each row resembles the one before it (rank correlation {correlation[worst[0]]:.2f}), so "
+            f"{self.order_effect}. To follow a trend or a season, give Auto the dates as time= (--time); if the rows "
+            "came in batches, give batch= (--batch)."
         )
 
     def prior(self) -> str | None:

@@ -3,10 +3,41 @@
 import numpy as np
 
 from predecide.core.arrays import Array, Index, Pair, floats
+from predecide.data.censoring import ends_of
+from predecide.data.rows import Rows
+from predecide.data.summaries.counted import exposure_of
+from predecide.data.summaries.thinning import thinned
 from predecide.numerics.ragged import RaggedIndex
 
 FEWEST_UNUSUAL = 10  # rows that differ from the commonest value
+CLEAR_SCORE = 2.33  # from which the rows of a group are taken to resemble their neighbours
+MOST_CORRELATION = 0.99
+MANY_GROUPS = 20  # from which no rows are passed over, so that each group is judged as it would be alone
 LEAST_UNUSUAL = 0.2  # and their share of all
+
+
+def order_in(rows: Rows | None, groups: int) -> Pair:
+    """`serial_correlation` of a fit's rows. It is nan if they are not single values in some order."""
+    unknown = np.full(groups, np.nan)
+    if rows is None or rows.size < FEWEST_UNUSUAL or "counts" in rows.columns:
+        return unknown, unknown
+    rows = thinned(rows) if groups < MANY_GROUPS else rows
+    low, high = ends_of(rows)
+    values, codes = low / exposure_of(rows), np.zeros(rows.size, np.intp) if rows.codes is None else rows.codes
+    known = ~np.isnan(values)
+    if np.any((low < high) & (low > -np.inf)) or not known.any():
+        return unknown, unknown
+    return serial_correlation(values[known], codes[known], groups)
+
+
+def allowed_correlation(correlation: Array, score: Array) -> Array:
+    """That of a first-order autoregression where the rows clearly show one, and 0 elsewhere.
+
+    The sample's figure runs low, and an error upward costs more width than one downward saves. Both are allowed for.
+    """
+    n = (score / correlation) ** 2
+    raised = correlation + (1 + 3 * correlation) / n + np.sqrt((1 - correlation**2) / n) / 2
+    return np.where(score > CLEAR_SCORE, np.minimum(raised, MOST_CORRELATION), 0)
 
 
 def serial_correlation(values: Array, codes: Index, groups: int) -> Pair:

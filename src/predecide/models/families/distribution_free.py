@@ -18,7 +18,7 @@ from predecide.data.sample import Sample
 from predecide.data.summaries.distinct import Distinct
 from predecide.distributions.families.atoms import Known
 from predecide.distributions.families.continuous import Beta
-from predecide.distributions.families.gaps import Gaps
+from predecide.distributions.families.gaps import Gaps, KnotTable
 from predecide.distributions.fractions.counts import meets
 from predecide.distributions.fractions.percentiles import Percentile, reaches_level
 from predecide.distributions.fractions.rate_share import NEXT_TO_NOTHING
@@ -90,13 +90,12 @@ class RankPopulation(Population):
             found[first], found[places], found[last] = start + 0 * summary.n, middle, stop + 0 * summary.n
             return found
 
-        return Gaps(
+        table = KnotTable(
             laid_out(self.low, np.repeat(summary.low[exact], 2), self.high),
             laid_out(0, (size - left) / size, 1),
             laid_out(1, left / size, 0),
-            first.reshape(summary.n.shape),
-            last.reshape(summary.n.shape),
         )
+        return Gaps(table, floats(first.reshape(summary.n.shape)), floats(last.reshape(summary.n.shape)))
 
     def predictive(self) -> Law:
         return self.gaps

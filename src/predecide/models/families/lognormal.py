@@ -48,7 +48,12 @@ class LogNormalPopulation(Population):
 
     def parameters(self) -> Mapping[str, Callable[[], Law]]:
         mean, sd = (self.logs.parameters()[name] for name in ("mean", "sd"))
-        return {"log_mean": mean, "log_sd": sd, "median": lambda: Exp(mean(), floats(0), floats(0))}
+        return {
+            "log_mean": mean,
+            "log_sd": sd,
+            "median": lambda: Exp(mean(), floats(0), floats(0)),
+            "mean": lambda: self.on_grid().parameter("mean"),
+        }
 
     def fraction(self, above: Array | None, below: Array | None) -> Law:
         from predecide.inference.grid.population import fraction_on_logs
@@ -67,10 +72,10 @@ class LogNormalPopulation(Population):
 
 @dataclass(frozen=True)
 class LogNormal(CensoredModel):
-    """Positive, skewed values such as concentrations. `posterior` takes "log_mean", "log_sd" and "median".
+    """Positive, skewed values such as concentrations. `posterior` takes "mean", "median", "log_mean" and "log_sd".
 
     `fit` also takes `censored`, `failed`, `below_limit`, `upper` and `counts`, and non-detects written as "<0.5". The
-    prior is 1/σ on the log scale. The next value has no finite mean.
+    prior is 1/σ on the log scale. The next value has no finite mean, and nor has the posterior of the mean.
 
     Examples:
         >>> fit = pre.LogNormal().fit(["0.4", "<0.25", "0.7", "ND<0.3", "0.55"])

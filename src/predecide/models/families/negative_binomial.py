@@ -19,9 +19,6 @@ from predecide.models.families.poisson import Poisson
 from predecide.models.families.rates import require_exposure
 from predecide.models.fit import Fit
 from predecide.models.one_sample import OneSample
-from predecide.numerics.digamma import rising_shortfall
-from predecide.numerics.roots import secant
-from predecide.numerics.special import deviance
 from predecide.present import words
 
 LEAST_LOG_DISPERSION = -40.0
@@ -108,22 +105,3 @@ class NegativeBinomial(DispersedModel):
 
     def describe_span(self, m: str) -> str:
         return f"the next row, with {m} units of exposure" if self._has_exposure else self.describe_next(m)
-
-
-def greatest_log_likelihood(summary: Counted) -> Array:
-    """Of each group's positive counts, which have no exposure. The likeliest mean is then their own."""
-    mean = summary.total(summary.events) / summary.n
-    surplus = summary.total((summary.events - summary.spread(mean)) ** 2) / summary.n - mean
-    start = np.log(np.where(surplus > 0, surplus, np.nan) / mean**2)
-
-    def fall(log_dispersion: Array) -> Array:
-        """The slope of the likelihood in the log dispersion, scaled to be about minus the distance to its peak."""
-        size = np.exp(-log_dispersion)
-        slope = summary.total(rising_shortfall(summary.spread(size), summary.events)) / summary.n - deviance(
-            size, size + mean
-        )
-        return floats(-2 * slope * (1 + size / mean) ** 2)
-
-    dispersion = np.fmax(np.exp(secant(fall, start, 1, -60, 20, within=1e-4)), 1e-9 / mean)
-    law = discrete.NegativeBinomial(summary.spread(1 / dispersion), summary.spread(dispersion * mean))
-    return summary.total(law.log_mass(summary.events))

@@ -201,7 +201,7 @@ class Normal(CensoredModel):
         if self.sd is None:
             found["one value says nothing about the spread; give two or more, a known sd or a prior"] = df <= 0
             found["all values are equal, so the spread is unknown; give a known sd or a prior"] = scatter == 0
-            found = _out_of_range(summary.mean, scatter) | found
+            found = out_of_range(summary.mean, scatter) | found
         return found
 
     def _censored_problems(self, summary: Distinct) -> Mapping[str, Mask]:
@@ -215,7 +215,7 @@ class Normal(CensoredModel):
             pulled_out = (n > 0) & ((mean < summary.largest(summary.low)) | (mean > summary.smallest(summary.high)))
             spread[few] = df + summary.censoring()["within"] <= 0
             spread[agreeing] = spread[agreeing] & (scatter == 0) & ~pulled_out
-        return _out_of_range(mean, scatter) | found | spread
+        return out_of_range(mean, scatter) | found | spread
 
     def likelihood(self, summary: Moments | Distinct) -> "Likelihood":
         from predecide.models.families.normal_likelihood import NormalLikelihood
@@ -274,7 +274,7 @@ class Normal(CensoredModel):
         return f"{text} with mean {words.number(summary.mean, sd)} and sd {words.number(sd)}"
 
 
-def _out_of_range(mean: Array, scatter: Array) -> dict[str, Mask]:
+def out_of_range(mean: Array, scatter: Array) -> dict[str, Mask]:
     tiny = (np.abs(mean) < 1e-140) & (mean != 0) & (scatter < 1e-280)
     return {
         "the values are too large to square; use larger units": ~np.isfinite(scatter),

@@ -66,4 +66,5 @@ class LogNormalLikelihood(NormalLikelihood):
             "log_mean": lambda: posterior.location(highest_order=self.bounded - 1),
             "log_sd": lambda: self.sd_law(posterior),
             "median": lambda: posterior.exp(posterior.location(), 0, 0),
+            "mean": lambda: posterior.exp(posterior.location(offset=lambda spread: np.exp(2 * spread) / 2), 0, 0),
         }

@@ -88,7 +88,7 @@ class WeibullLikelihood(RateLikelihood):
 
     def parameters(self, posterior: GridPopulation) -> Parameters:
         laws = {"shape": partial(self.shape_law, posterior), "scale": partial(self.scale_law, posterior)}
-        return laws if self.known_outer is None else laws | {"mean": partial(self.scale_law, posterior, mean=True)}
+        return laws | {"mean": partial(self.scale_law, posterior, mean=True)}
 
 
 class ExponentialLikelihood(WeibullLikelihood):
@@ -140,13 +140,13 @@ class ShapeModel(CensoredModel):
 
 @dataclass(frozen=True)
 class Weibull(ShapeModel):
-    """Times to failure whose hazard rises (shape above 1) or falls with age. `posterior` takes "shape" and "scale".
+    """Times to failure whose hazard rises (shape above 1) or falls with age. `posterior` takes "shape", "scale", "mean".
 
     `fit` also takes `censored`, `failed`, `below_limit`, `upper` and `counts`. The prior is 1/(shape·scale).
 
     Args:
-        shape: The shape, if it is known; `posterior` then takes "mean" too. It may be a range. With the shape unknown
-            the next value has no finite mean.
+        shape: The shape, if it is known. It may be a range. With the shape unknown the next value has no finite
+            mean, and nor has the posterior of the mean.
 
     Examples:
         >>> fit = pre.Weibull().fit([1, 2, 3, 4, 5, 6], failed=[1, 1, 1, 1, 1, 0], counts=[1, 1, 1, 1, 1, 100])

@@ -1,0 +1,93 @@
+"""Lifetimes that may never end, and the life that is left in a unit."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from predecide.core.arrays import Array, Mask, Pair, Real, floats
+from predecide.distributions.law import Law
+from predecide.distributions.mixed import Mixed
+from predecide.numerics.roots import secant
+from predecide.numerics.special import mass_between, normal_score
+
+LAST_LOG = 690.0
+
+
+@dataclass(frozen=True, eq=False)
+class Defective(Law):
+    """A `share` of the values follow `base`, and the `rest` are infinite."""
+
+    base: Law
+    share: Array
+    rest: Array
+
+    def support(self) -> tuple[Real, Real]:
+        return self.base.support()
+
+    def has_moment(self, order: float) -> Mask:
+        return np.asarray((self.rest == 0) & self.base.has_moment(order))
+
+    def rough_location_scale(self) -> Pair:
+        return self.base.rough_location_scale()
+
+    def tails(self, x: Array) -> Pair:
+        below, above = self.base.tails(x)
+        return np.where(x == np.inf, 1, self.share * below), np.where(x == np.inf, 0, self.rest + self.share * above)
+
+    def logpdf(self, x: Array) -> Array:
+        return floats(np.log(self.share) + self.base.logpdf(x))
+
+    def inner_quantile(self, tail: Array, upper: Mask) -> Array:
+        below, above = np.where(upper, 1 - tail, tail), np.where(upper, tail, 1 - tail)
+        found = self.base.quantile(np.minimum(below / self.share, 1), np.maximum(above - self.rest, 0) / self.share)
+        return np.where(below >= self.share, np.inf, found)
+
+    def mean(self) -> Array:
+        return np.where(self.rest > 0, np.inf, self.base.mean())
+
+    def var(self) -> Array:
+        return np.where(self.rest > 0, np.inf, self.base.var())
+
+
+@dataclass(frozen=True, eq=False)
+class Remaining(Law):
+    """What is left of a life that has passed `age`."""
+
+    base: Law
+    age: Array
+
+    def support(self) -> tuple[Real, Real]:
+        return 0, np.inf
+
+    def has_moment(self, order: float) -> Mask:
+        return self.base.has_moment(order)
+
+    def rough_location_scale(self) -> Pair:
+        return self.base.rough_location_scale()
+
+    def tails(self, x: Array) -> Pair:
+        now, then = self.base.tails(self.age), self.base.tails(self.age + np.maximum(x, 0))
+        return mass_between(now, then) / now[1], then[1] / now[1]
+
+    def logpdf(self, x: Array) -> Array:
+        return np.where(x < 0, -np.inf, self.base.logpdf(self.age + x) - np.log(self.base.sf(self.age)))
+
+
+@dataclass(frozen=True, eq=False)
+class MixedLives(Mixed):
+    """Of positive laws. All but the first may have mass at infinity, and so may the mixture."""
+
+    def rough_location_scale(self) -> Pair:
+        return self.parts[0].rough_location_scale()
+
+    def inner_quantile(self, tail: Array, upper: Mask) -> Array:
+        target = np.where(upper, -1, 1) * normal_score(tail, 1 - tail)
+        centre, width = self.rough_location_scale()
+        start, step = np.clip(np.log(centre), 1 - LAST_LOG, LAST_LOG - 1) + 0 * target, np.fmin(width / centre, 1)
+
+        def gap(log_x: Array) -> Array:
+            return floats(normal_score(*self.tails(np.exp(log_x))) - target)
+
+        is_endless = gap(LAST_LOG + 0 * start) < 0
+        found = secant(lambda log_x: np.where(is_endless, 0, gap(log_x)), start, step, -LAST_LOG, LAST_LOG, within=1e-9)
+        return np.where(is_endless, np.inf, np.exp(found))

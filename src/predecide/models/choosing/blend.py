@@ -1,0 +1,180 @@
+"""The law of the next value: an average of families, blended with the sample's own distribution.
+
+Between the least and the greatest value the blend is by weight, and the sample takes over as it grows. Beyond them
+the tail has the blend's mass and the families' shape.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from predecide.core.arrays import Array, Index, Mask, Pair, floats
+from predecide.core.progress import tracked
+from predecide.data.summaries.distinct import Distinct
+from predecide.data.summaries.summary import Pooling
+from predecide.distributions.families.sketched import Sketch, cumulative
+from predecide.models.choosing.average import FamilyAverage
+from predecide.numerics.ragged import RaggedIndex
+
+FAMILY_ROWS = 20.0  # what the families weigh against the sample
+BLOCK = 60_000  # knots that are laid at a time
+PROBES = np.geomspace(0.01, 1e4, 16)  # distances past an end of the sample, in sd, at which the families are asked
+DEPTHS = np.cumsum(0.15 * 1.085 ** np.arange(36))  # the knots of a tail, as falls in its logarithm
+
+
+def ranks_of(rows: Distinct) -> Pair:
+    """At each detected value, the chance that the next is at most its first copy, and at most its last.
+
+    Each gap between the values has an equal chance. That of a non-detect is shared among the gaps below its limit.
+    """
+    order = np.lexsort((rows.low, rows.high, rows.owner)) if rows.kinds["below"].any() else slice(None)
+    count, exact, runs = rows.count[order], rows.kinds["exact"][order], RaggedIndex(rows.lengths)
+    passed = cumulative(runs, count)
+    growth = cumulative(runs, np.where(exact, 0, -np.log1p(-count / (passed + 1))))
+    share = np.exp(rows.spread(growth[runs.starts + runs.lengths - 1]) - growth) / rows.spread(rows.n + 1)
+    return ((passed - count + 1) * share)[exact], (passed * share)[exact]
+
+
+def _interpolated(x: Array, known_x: Array, known_y: Array) -> Array:
+    """Row by row, with rising `known_x`. It is level beyond the ends."""
+    cell = np.zeros(x.shape, dtype=np.intp)
+    for column in known_x.T[1:-1]:
+        cell += column[:, None] <= x
+    x0, x1, y0, y1 = (np.take_along_axis(each, cell + step, 1) for each in (known_x, known_y) for step in (0, 1))
+    return floats(y0 + (y1 - y0) * np.clip(np.nan_to_num((x - x0) / (x1 - x0)), 0, 1))
+
+
+def reach_of(n: Array, span: Array) -> Array:
+    """From about this far past the sample, distances grow as their logarithms. So a log t tail becomes a t tail."""
+    return floats(np.clip(80 / n, 2, 8) * span)
+
+
+def _tail(average: FamilyAverage, edge: Array, span: Array, *, upper: bool) -> Pair:
+    """Groups × knots, outward from an edge, and the share of the tail that lies beyond each."""
+    way, which = 1 if upper else -1, np.arange(len(edge))[:, None]
+    edge, reach, sd = edge[:, None], reach_of(average.rows.n, span)[:, None], average.body.outline.sd[:, None]
+    is_open = average.is_signed[:, None] | upper
+    unit = np.where(is_open, np.maximum(sd, average.is_whole), np.minimum(sd / edge, 1))
+
+    def place(distance: Array) -> Array:
+        return np.where(is_open, edge + way * distance, edge * np.exp(-distance))
+
+    distances = unit * PROBES
+    probes = place(np.where(is_open, reach * np.expm1(np.minimum(distances / reach, 200)), distances))
+    heights = average.log_tail(np.hstack([edge, probes]), which, upper=upper)
+    falls = np.log(np.clip(np.nan_to_num(heights[:, :1] - heights[:, 1:], nan=np.inf), 1e-9, 1e4))
+    falls, logs = np.maximum.accumulate(falls, axis=1), np.log(distances)
+    falls, logs = (np.hstack([each[:, :1] - 20, each]) for each in (falls, logs))  # a fall starts in proportion
+    depths = np.broadcast_to(DEPTHS, (len(edge), len(DEPTHS)))
+    knots = place(np.exp(_interpolated(np.log(depths), falls, logs)))
+    if average.is_whole:
+        knots = np.ceil(knots - 0.5) + 0.5 if upper else np.floor(knots - 0.5) + 0.5
+        distance = knots - edge if upper else np.log(edge / np.maximum(knots, 0))
+        depths = np.where(knots > 0, np.exp(_interpolated(np.log(distance), logs, falls)), np.inf)
+    shares = np.exp(-depths)
+    shares[:, -1] = 0
+    return knots, np.where(knots == knots[:, -1:], 0, shares) if average.is_whole else shares
+
+
+def _within_ends(fitted: Array, before: Array, after: Array, runs: RaggedIndex) -> Array:
+    """The families' cdf, stretched so that no more lies past the sample's ends than the ranks allow."""
+    firsts, lasts = runs.starts, runs.starts + runs.lengths - 1
+    low, high = fitted[firsts, 0], fitted[lasts, -1]
+    new_low, new_high = np.minimum(low, before[firsts]), np.maximum(high, after[lasts])
+    start, stop, old, span = (each[runs.owner, None] for each in (new_low, new_high, low, high - low))
+    ends = np.where(np.arange(2) == 0, start, stop)  # for a group of one value
+    return np.where(span > 0, start + (fitted - old) * (stop - start) / span, ends)
+
+
+def _knots(average: FamilyAverage) -> tuple[Array, Array, Array, Index]:
+    """The knots of all groups, both tails at each, and how many each group has."""
+    rows, sparse = average.rows, average.is_sparse
+    values = rows.where(rows.kinds["exact"])
+    x, owner, runs = values.low, values.owner, RaggedIndex(values.lengths)
+    firsts, lasts = runs.starts, runs.starts + runs.lengths - 1
+    before, after = ranks_of(rows)
+    before = np.where(sparse[owner], after, before)
+    is_floor = (x == 0) & ~average.is_signed[owner]
+    if average.is_whole:  # half a step of each gap rounds to the value beside it
+        spill = np.append((before[1:] - after[:-1]) / (2 * np.diff(x)), 0)
+        spill[lasts] = 0
+        before, after = before - np.roll(spill, 1), after + spill
+        knots = np.column_stack([x - 0.5, x + 0.5])
+        fitted = np.exp(average.log_tail(knots, owner[:, None], upper=False))
+    else:
+        knots, fitted = np.column_stack([x, x]), np.exp(average.log_tail(x, owner, upper=False))[:, None]
+    fitted = _within_ends(np.nan_to_num(fitted), np.where(is_floor, 1, before), after, runs)
+    weight = np.where(sparse, 0, FAMILY_ROWS / (FAMILY_ROWS + rows.n))[owner, None]
+    below = weight * fitted + (1 - weight) * np.column_stack([before, after])
+    below[is_floor, 0] = 0
+
+    least, most = knots[firsts, 0], knots[lasts, 1]
+    span = np.maximum(most - least, average.body.outline.sd)
+    low_knots, low_shares = _tail(average, np.where(is_floor[firsts], 1.5, least), span, upper=False)
+    high_knots, high_shares = _tail(average, most, span, upper=True)
+    low_knots = np.minimum(low_knots, least[:, None])
+    low_knots = np.where(is_floor[firsts, None], least[:, None], low_knots)
+    under, over = below[firsts, :1] * low_shares, (1 - below[lasts, 1:]) * high_shares
+
+    depth, laid = len(DEPTHS), RaggedIndex(2 * runs.lengths + 2 * len(DEPTHS))
+    lower = (laid.starts + depth - 1)[:, None] - np.arange(depth)
+    middle = (laid.starts[owner] + depth + 2 * runs.rank)[:, None] + np.arange(2)
+    upper = (laid.starts + laid.lengths - depth)[:, None] + np.arange(depth)
+
+    def laid_out(low: Array, inner: Array, high: Array) -> Array:
+        found = np.empty(laid.lengths.sum())
+        found[lower], found[middle], found[upper] = low, inner, high
+        return found
+
+    tails = laid_out(under, below, 1 - over), laid_out(1 - under, 1 - below, over)
+    return laid_out(low_knots, knots, high_knots), *tails, laid.lengths
+
+
+def is_sparse(rows: Distinct) -> Mask:
+    """The groups that have non-detects, and too few detected values to show a spread."""
+    detected = rows.where(rows.kinds["exact"])
+    return (detected.n < rows.n) & (detected.lengths.reshape(rows.n.shape) < 2)
+
+
+def is_signed(rows: Distinct) -> Mask:
+    """The groups that are known to have a value below 0."""
+    return rows.total((rows.high < 0) | (rows.kinds["below"] & (rows.high == 0))) > 0
+
+
+class Blend(NamedTuple):
+    sketch: Sketch
+    weights: dict[str, Array]
+
+
+def blended(summary: Distinct, *, is_whole: bool, only: str | None = None, signed: bool = False) -> Blend:
+    """Of every group that is not skipped. `signed` allows values below 0 in all of them.
+
+    The non-detects of a sparse group count at their limits, with their mass spread below. Its families have no weight.
+    """
+    live = np.flatnonzero(summary.n.reshape(-1) > 0)
+    work = np.cumsum(summary.lengths[live] + len(DEPTHS)) // BLOCK
+    tables, floors, weights = [], [], []
+    for some in tracked(np.split(live, np.flatnonzero(np.diff(work)) + 1), "Fitting"):
+        rows = summary.take(some)
+        sparse, negative = is_sparse(rows), is_signed(rows) | signed
+        if sparse.any():
+            low = np.where(rows.spread(sparse), rows.high, rows.low)
+            rows = Distinct(low, rows.high, rows.count, rows.owner, rows.n).pooled(
+                Pooling(len(some), np.arange(len(some)), len(some))
+            )
+        average = FamilyAverage(rows, negative, sparse, is_whole, only)
+        tables.append(_knots(average))
+        floors.append(np.where(negative, -np.inf, 0))
+        weights.append(average.weights)
+
+    def placed(values: Array) -> Array:
+        found = np.full(summary.n.size, np.nan)
+        found[live] = values
+        return found.reshape(summary.n.shape)
+
+    *table, lengths = map(np.concatenate, zip(*tables, strict=True))
+    places, worth = placed(floats(np.arange(len(live)))), summary.n.reshape(-1)[live]
+    return Blend(
+        Sketch.of(RaggedIndex(lengths), table, places, np.concatenate(floors), worth),
+        {name: placed(np.concatenate([each[name] for each in weights])) for name in weights[0]},
+    )

@@ -1,0 +1,262 @@
+"""What `Auto` becomes for each kind of column. A fit keeps its kind when one group is taken from it."""
+
+from abc import abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import numpy as np
+from scipy import special
+
+from predecide.core import checks
+from predecide.core.arrays import Array, Mask, floats
+from predecide.core.errors import InputError
+from predecide.data.rows import Rows
+from predecide.data.sample import Sample
+from predecide.data.summaries.counted import Counted
+from predecide.data.summaries.distinct import Distinct, exact_moments
+from predecide.data.summaries.summary import Events, LogMoments, Moments
+from predecide.inference.population import Population
+from predecide.models.censored import CensoredModel, describe_censored, unplaced, unspread
+from predecide.models.choosing.auto import Auto
+from predecide.models.choosing.auto_fit import LivesFit, OutcomesFit, RatesFit, ValuesFit
+from predecide.models.choosing.blend import is_signed, is_sparse, reach_of
+from predecide.models.choosing.kinds import LARGE, Kind
+from predecide.models.choosing.values import values_population
+from predecide.models.families.binomial import Binomial
+from predecide.models.families.normal import Normal, out_of_range
+from predecide.models.fit import Fit
+from predecide.models.model import Model
+from predecide.models.registry import family_named
+from predecide.present import words
+
+if TYPE_CHECKING:
+    from predecide.inference.leave_out.base import LeftOut
+    from predecide.inference.leave_out.cases import Cases
+
+FEWEST = 3  # values
+SURELY_ENOUGH = 10
+SENSIBLE = 100.0  # times a group's largest value, which its limits must stay under
+INDEPENDENT = floats(0)
+
+
+@dataclass(frozen=True)
+class Averaging(Auto):
+    """The average for one kind of column."""
+
+    @abstractmethod
+    def population(self, summary: Distinct, correlation: Array = INDEPENDENT) -> Population:
+        """`correlation` is that of each row with the next."""
+
+    @abstractmethod
+    def weights(self, population: Any) -> Mapping[str, Array]:
+        """Of each family, in each group."""
+
+    def alone(self, name: str) -> Model[Any]:
+        """The model of one of the families, where the registry has none that can take the rows."""
+        raise InputError(f"{name} cannot be fitted to these rows by itself.")
+
+
+@dataclass(frozen=True)
+class Measurements(Averaging):
+    only: str | None = None  # the one family to heed
+    signed: bool = False  # whether values below 0 are possible, whatever the rows
+
+    of_lifetimes: ClassVar[bool] = False
+
+    def fitted(self, sample: Sample[Distinct]) -> Fit:
+        return ValuesFit(self, sample)
+
+    def population(self, summary: Distinct, correlation: Array = INDEPENDENT) -> Population:
+        return values_population(summary, correlation, is_whole=self.is_counted, only=self.only, signed=self.signed)
+
+    def weights(self, population: Any) -> Mapping[str, Array]:
+        return dict(zip(population.names, population.weights, strict=True))
+
+    def alone(self, name: str) -> Model[Any]:
+        return replace(self, only=name)
+
+    def problems(self, summary: Distinct) -> Mapping[str, Mask]:
+        moments, by_ranks = exact_moments(summary, Moments), is_sparse(summary)
+        found = {"there are no values": summary.n == 0, **out_of_range(moments.mean, moments.scatter)}
+        needed = _rows_needed(summary)
+        for rows in range(FEWEST, SURELY_ENOUGH + 1):
+            reason = f"a sensible limit needs at least {rows} values{' as spread out as these' * (rows > FEWEST)}"
+            found[f"{reason}; give more, or name a family"] = (needed == rows) & (summary.n < rows)
+        is_level = summary.lengths.reshape(summary.n.shape) == 1
+        return found | {"all values are equal, so the spread is unknown; give more, or a known sd": is_level & ~by_ranks}
+
+    def left_out(self, fit: Any, cases: "Cases") -> "LeftOut":
+        from predecide.models.choosing.left_out import ValuesLeftOut
+
+        return ValuesLeftOut(fit, cases)
+
+    def describe(self) -> str:
+        return f"{self.only or 'An average of families'}, blended with the sample's own distribution"
+
+    def describe_data(self, summary: Distinct) -> str:
+        return Normal().describe_data(exact_moments(summary, Moments) if summary.kinds["exact"].all() else summary)
+
+
+def _rows_needed(summary: Distinct) -> Array:
+    """The fewest rows, as spread as each group's, whose lognormal limit at 99% is sensible once its tail is drawn in."""
+    positive = summary.where(summary.kinds["exact"] & (summary.low > 0) & summary.spread(summary.n < SURELY_ENOUGH))
+    logs, top = exact_moments(positive, LogMoments), positive.largest(positive.low)
+    sd, needed = np.sqrt(logs.scatter / (logs.n - 1)), np.full(summary.n.shape, FEWEST)
+    for n in range(FEWEST, SURELY_ENOUGH):
+        reach, beyond = reach_of(floats(n), floats(1)), special.stdtrit(n - 1, 0.99) * np.sqrt(1 + 1 / n) * sd
+        limit = 1 + reach * np.logaddexp(0, logs.mean + beyond - np.log(top * reach))
+        needed = np.where((limit >= SENSIBLE) & (logs.n >= FEWEST) & ~is_signed(summary), n + 1, needed)
+    return floats(needed)
+
+
+@dataclass(frozen=True)
+class Counts(Measurements):
+    total_size: ClassVar[checks.Rule] = checks.positive
+    value_noun: ClassVar[str] = "count"
+    is_counted: ClassVar[bool] = True
+
+    def problems(self, summary: Distinct) -> Mapping[str, Mask]:
+        may_be_measured = (summary.n < FEWEST) & (summary.largest(summary.low) >= LARGE)
+        return {
+            "there are no values": summary.n == 0,
+            f"large whole numbers need not be counts; give at least {FEWEST}, or name Poisson": may_be_measured,
+        }
+
+    def describe_data(self, summary: Distinct) -> str:
+        return f"{words.counted(summary.count @ summary.low, 'event')} in {words.counted(summary.n.sum(), 'row')}"
+
+
+@dataclass(frozen=True)
+class Exposures(Averaging):
+    total_size: ClassVar[checks.Rule] = checks.positive
+    value_noun: ClassVar[str] = "count"
+    is_counted: ClassVar[bool] = True
+    families: ClassVar[tuple[str, str]] = ("Poisson", "NegativeBinomial")
+
+    def fitted(self, sample: Sample[Distinct]) -> Fit:
+        return RatesFit(self, sample)
+
+    def summarise(self, rows: Rows) -> Distinct:
+        return Counted.from_rows(rows)
+
+    def problems(self, summary: Distinct) -> Mapping[str, Mask]:
+        return {"there are no values": summary.n == 0}
+
+    def population(self, summary: Any, correlation: Array = INDEPENDENT) -> Population:
+        from predecide.models.choosing.rates import averaged_rates
+
+        return averaged_rates(summary, (1 - correlation) / (1 + correlation), of_trials="Binomial" in self.families)
+
+    def weights(self, population: Any) -> Mapping[str, Array]:
+        return {self.families[0]: population.weights[0], self.families[1]: sum(population.weights[1:])}
+
+    def exposure_in(self, summary: Distinct) -> Array:
+        return summary.total(summary.high)
+
+    @property
+    def _wider(self) -> Any:
+        return replace(family_named("NegativeBinomial")(), _has_exposure=True)
+
+    def describe(self) -> str:
+        return f"An average of {' and '.join(self.families)}; default priors, worth next to no data"
+
+    def describe_data(self, summary: Distinct) -> str:
+        return str(self._wider.describe_data(summary))
+
+    def describe_next(self, m: str) -> str:
+        return str(self._wider.describe_next(m))
+
+    def describe_span(self, m: str) -> str:
+        return str(self._wider.describe_span(m))
+
+
+@dataclass(frozen=True)
+class Trials(Exposures):
+    total_size: ClassVar[checks.Rule] = checks.positive_count
+    value_noun: ClassVar[str] = Binomial.value_noun
+    families: ClassVar[tuple[str, str]] = ("Binomial", "BetaBinomial")
+
+    @property
+    def _wider(self) -> Any:
+        return family_named("BetaBinomial")()
+
+
+@dataclass(frozen=True)
+class Outcomes(Binomial):
+    """Yes or no has only one family."""
+
+    def fitted(self, sample: Sample[Any]) -> Fit:
+        if isinstance(rows := sample.summary, Distinct):
+            sample = replace(sample, summary=Events(rows.total(rows.low), rows.n, rows.n))
+        return OutcomesFit(self, sample)
+
+
+@dataclass(frozen=True)
+class Lifetimes(Averaging):
+    only_limited: bool = False  # whether to heed only the limited population
+
+    of_lifetimes: ClassVar[bool] = True
+    value_noun: ClassVar[str] = "time"
+
+    def summarise(self, rows: Rows) -> Distinct:
+        return family_named("Weibull")().summarise(rows)  # type: ignore[no-any-return]
+
+    def fitted(self, sample: Sample[Distinct]) -> Fit:
+        rows = sample.summary
+        low = np.where((rows.low == 0) & (rows.high < np.inf), -np.inf, rows.low)  # failed before the first inspection
+        return LivesFit(self, replace(sample, summary=Distinct(low, rows.high, rows.count, rows.owner, rows.n)))
+
+    def problems(self, summary: Distinct) -> Mapping[str, Mask]:
+        return (
+            {"a lifetime must be above 0": summary.total((summary.high <= 0) | is_negative(summary)) > 0}
+            | unplaced(summary, "no failures were seen; fit it by itself for a bound")
+            | unspread(summary, "give more data, or name Weibull with a known shape")
+        )
+
+    def population(self, summary: Distinct, correlation: Array = INDEPENDENT) -> Population:
+        from predecide.models.choosing.lifetimes import averaged_lives
+
+        return averaged_lives(summary, limited_odds=np.inf if self.only_limited else float(self.of_lifetimes))
+
+    def alone(self, name: str) -> Model[Any]:
+        return replace(self, only_limited=True)
+
+    def weights(self, population: Any) -> Mapping[str, Array]:
+        weights = (*population.weights, 0 * population.weights[0])
+        return dict(zip(("Weibull", "LogNormal", "LimitedFailure")[: 2 + self.of_lifetimes], weights, strict=False))
+
+    def describe(self) -> str:
+        third = ", and a Weibull population of which only a part can fail" * self.of_lifetimes
+        return f"An average of Weibull{', ' if third else ' and '}LogNormal{third}; default priors"
+
+    def describe_sample(self, sample: Sample[Any]) -> str:
+        return CensoredModel.describe_sample(self, sample)  # type: ignore[arg-type]
+
+    def describe_data(self, summary: Distinct) -> str:
+        return describe_censored(summary, of_lifetimes=self.of_lifetimes)
+
+
+@dataclass(frozen=True)
+class OffScale(Lifetimes):
+    """Measurements, of which some passed the top of a scale. None is infinite."""
+
+    of_lifetimes: ClassVar[bool] = False
+    value_noun: ClassVar[str] = "value"
+
+
+def is_negative(rows: Distinct) -> Mask:
+    return (rows.low < 0) & (rows.low > -np.inf)
+
+
+def model_for(kind: Kind, summary: Distinct, roles: frozenset[str]) -> Model[Any]:
+    if kind is not Kind.LIFETIMES:
+        by_kind = {Kind.OUTCOMES: Outcomes, Kind.TRIALS: Trials, Kind.EXPOSURES: Exposures, Kind.COUNTS: Counts}
+        return by_kind.get(kind, Measurements)()  # type: ignore[no-any-return]
+    if np.any((summary.high <= 0) | is_negative(summary)):
+        return Normal()
+    if summary.kinds["running"].all() and roles & {"censored", "failed", "upper"}:
+        from predecide.models.families.weibull import Weibayes
+
+        return Weibayes(shape=1)
+    return Lifetimes() if roles & {"censored", "failed", "upper"} else OffScale()
