@@ -8,14 +8,18 @@ import numpy as np
 from predecide.analyses.arguments import checked_fit, fit_in_words
 from predecide.core import checks
 from predecide.core.arrays import ignore_float_errors
-from predecide.core.errors import InputError
+from predecide.core.errors import InputError, listed
 from predecide.core.ranges import Figure, Range, ends
+from predecide.data.censoring import distinct_rows
 from predecide.data.sample import Sample
-from predecide.data.summaries.distinct import as_distinct
+from predecide.data.summaries.distinct import Distinct, as_distinct
+from predecide.data.summaries.thinning import all_rows
 from predecide.models.censored import CensoredFit, CensoredModel
+from predecide.models.choosing.auto import Auto
 from predecide.models.families.exponential import Exponential
 from predecide.models.families.weibull import Weibayes, Weibull
 from predecide.models.priors.prior import Prior
+from predecide.models.regression.in_service import InService
 from predecide.present import words
 from predecide.present.charts import Chart, Line, Plane, Ranked
 from predecide.present.export import NOT_EXPORTED
@@ -23,6 +27,7 @@ from predecide.present.report import Cells, Report, Table
 from predecide.present.result import Result
 
 PERCENT = checks.Rule("a percentage above 0 and below 100", lambda x: (x > 0) & (x < 100))
+FAR = 1.1  # times the oldest unit's age
 CLASSICAL = Prior.gamma(1, 0)  # under it, each upper limit on a rate is the classical bound
 
 
@@ -69,7 +74,7 @@ class Life(Result):
         return f"B{words.stated(self.percent_failed)} life"
 
     def report(self) -> Report:
-        notes = [] if self.b_life is not None else [_nothing_failed(self.fit)]
+        notes = ([] if self.b_life is not None else [_nothing_failed(self.fit)]) + self._extrapolation()
         if not self.fit.shape:
             return Report([*self._fleet(), *self._by_age(), *self._life(), *self._wear()], notes=notes, basis=self.fit)
         level, at, within = (words.stated_percent(self.level), *(words.stated(x or 0) for x in (self.at, self.within)))
@@ -87,6 +92,31 @@ class Life(Result):
         table = Table({name: cells for name, cells in columns.items() if cells.values is not None}, self.fit.grouping)
         answer = f"{self._b_name} is the age by which {words.stated(self.percent_failed)}% of a group's units fail."
         return Report([f"{answer} Each bound holds with {level} probability."], [table], notes, basis=self.fit)
+
+    def _extrapolation(self) -> list[str]:
+        """How far past the oldest unit each figure reaches; with groups, in the one where that is furthest."""
+        if not isinstance(self.fit, CensoredFit) or not self.fit.sample.roles:
+            return []
+        rows = as_distinct(self.fit.sample.summary)
+        if not isinstance(self.fit.sample.summary, Distinct) and (given := all_rows(self.fit.sample)) is not None:
+            rows = distinct_rows(given).pooled(given.pooling)
+        oldest = rows.largest(np.where(rows.high < np.inf, rows.high, rows.low))
+        in_service = rows.largest(np.where(rows.kinds["running"], rows.low, 0))
+        ages = {
+            "the end of the period": None if self.within is None else in_service + self.within,
+            f"age {words.stated(self.at or 0)}": self.at,
+            f"the {self._b_name}": self.b_life,
+            "the median life": self.median,
+        }
+        past = {}
+        for name, age in ages.items():
+            ratios = np.nan if age is None else np.where(self.fit.usable, ends(age)[1] / oldest, np.nan)
+            if FAR < (ratio := np.fmax.reduce(np.where(np.isinf(ratios), np.nan, ratios), axis=None)):
+                past[name] = f"{name} is {'up to ' * bool(self.fit.shape)}{words.number(float(f'{ratio:.2g}'))} times"
+        if not past:
+            return []
+        age = "the age of a group's oldest unit" if self.fit.shape else f"the oldest unit's age, {words.number(oldest)}"
+        return [f"This extrapolates past the data, and so rests on the model: {listed(list(past.values()))} {age}."]
 
     @property
     def _sure(self) -> str:
@@ -119,9 +149,12 @@ class Life(Result):
         bound = f"at least {words.number(self.b_life_low)} {self._sure}"
         if self.b_life is None or self.median is None:
             return [f"{name} is {bound}."]
+        endless = "probably infinite, since so many may never fail"
+        b_life, median = (np.isinf(ends(age)[1]) for age in (self.b_life, self.median))
         return [
-            f"{name} is about {words.number(self.b_life)}, and {bound}.",
-            f"The median life of a new unit is {words.number(self.median)}.",
+            f"{name} is {endless if b_life else f'about {words.number(self.b_life)}'}"
+            + ("." if np.isinf(ends(self.b_life_low)[0]) else f", and {bound}."),
+            f"The median life of a new unit is {endless if median else words.number(self.median)}.",
         ]
 
     def _wear(self) -> list[str]:
@@ -130,7 +163,7 @@ class Life(Result):
         low, high = ends(self.shape_low)[0], ends(self.shape_high)[1]
         meaning = "units wear out" if low > 1 else "young units fail most" if high < 1 else "wear is not established"
         interval = f"between {words.number(low)} and {words.number(high)} {self._sure}"
-        return [f"The shape is about {words.number(self.shape)}, {interval}: {meaning}."]
+        return [f"The {'Weibull ' * (self.fit.model.family is None)}shape is about {words.number(self.shape)}, {interval}: {meaning}."]
 
     @ignore_float_errors
     def chart(self) -> Chart:
@@ -138,7 +171,7 @@ class Life(Result):
         if self.fit.grouping and self.b_life is not None:
             low, high = self.fit.posterior_quantile(self.percent_failed / 100).interval(self.level)
             title = f"{self._b_name}: the median and a {level} interval"
-            return Ranked(title, self._b_name, self.fit.grouping.keys, self.b_life, low, high)
+            return Ranked(title, self._b_name, self.fit.grouping.labels, self.b_life, low, high)
         if self.fit.grouping:
             title = f"{self._b_name}: what each group reaches with {level} probability"
             return Ranked(title, f"{self._b_name}, at least", self.fit.grouping.keys, self.b_life_low)
@@ -165,9 +198,22 @@ def has_failures(sample: Sample[Any]) -> bool:
 
 def for_no_failures(model: CensoredModel) -> CensoredModel:
     """The model that bounds what `model` cannot estimate when nothing has failed: a constant rate, or a given shape."""
-    if isinstance(model, Weibull):
-        return Weibayes(shape=model.shape or 1)
+    if isinstance(model, Weibull | Auto):
+        return Weibayes(shape=getattr(model, "shape", None) or 1)
     return Exponential(CLASSICAL) if isinstance(model, Exponential) and model.prior is None else model
+
+
+@ignore_float_errors
+def fit_to_units(model: Any, values: Any, data: Any, by: Any, **columns: Any) -> Any:
+    """The fit of values that are known to be lifetimes, even if all units have failed, or none."""
+    if columns.keys() & {"entry", "pool", "batch", "between_sd"}:
+        return model.fit(values, data=data, by=by, **columns)
+    if isinstance(model, Auto):
+        from predecide.models.choosing.by_kind import Lifetimes
+
+        model = Lifetimes()
+    sample = model.observe(values, data, by, columns)
+    return (model if has_failures(sample) else for_no_failures(model)).fitted(sample)
 
 
 @ignore_float_errors
@@ -177,7 +223,7 @@ def life(
     """Gather the usual answers about lifetimes. This is what `predecide life` prints.
 
     Args:
-        fit: Of `Weibull`, `LogNormal`, `Gamma`, `Exponential` or `Normal`.
+        fit: Of `Auto`, `Weibull`, `LogNormal`, `Gamma`, `Exponential` or `Normal`; for such a regression, `fit.at(new)`.
         level: The probability of each bound and interval.
         b_life: The percentage of units failed at the age that is wanted: 10 for B10.
         at: Also give the chance that a new unit fails by this age.
@@ -187,14 +233,16 @@ def life(
         >>> round(life(pre.Weibull().fit([410, 620, 700, 790, 880, 950])).b_life_low)
         242
     """
-    if not isinstance(fit, CensoredFit):
+    if not isinstance(fit, CensoredFit | InService):
         kind = fit_in_words(checked_fit(fit))
-        raise InputError(f"life needs a fit of Weibull, LogNormal, Gamma, Exponential or Normal, not {kind}.")
+        raise InputError(f"life needs a fit of Auto, Weibull, LogNormal, Gamma, Exponential or Normal, not {kind}.")
+    fit = fit._as_lifetimes if isinstance(fit, CensoredFit) else fit
     level, percent = checks.probability.one("level", level), PERCENT.one("b_life", b_life)
-    bounds_only = not has_failures(fit.sample) and getattr(fit.model, "prior", CLASSICAL) == CLASSICAL
+    bounds_only = isinstance(fit, CensoredFit) and not has_failures(fit.sample)
+    bounds_only = bounds_only and getattr(fit.model, "prior", CLASSICAL) == CLASSICAL
     age = fit.posterior_quantile(percent / 100)
     found: dict[str, Any] = {} if bounds_only else {"b_life": age.median(), "median": fit.predict().median()}
-    if isinstance(fit.model, Weibull) and fit.model.shape is None:
+    if (fit.model.family is None or isinstance(fit.model.family, Weibull)) and "shape" in fit._populations.middle().parameters():
         shape = fit.posterior("shape")
         found |= dict(zip(("shape", "shape_low", "shape_high"), (shape.median(), *shape.interval(level)), strict=True))
     if at is not None:

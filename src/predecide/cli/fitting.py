@@ -184,7 +184,8 @@ def model_and_columns(options: Mapping[str, Any]) -> tuple[Any, dict[str, Any]]:
         raise InputError(f"Say which --model suits the data: {listed(list(MODELS)[1:])}.")
     refuse_options(options, [name for name in (*STATISTICS, *ESTIMATE) if name not in COLUMNS], "with a file")
     model = model_from(options["model"], options)
-    refuse_options(options, [name for name in COLUMNS if name not in model.roles], f"with --model {options['model']}")
+    takes = {*model.roles, *["entry"] * ("upper" in model.roles)}
+    refuse_options(options, [name for name in COLUMNS if name not in takes], f"with --model {options['model']}")
     if options["model"] == AUTO:
         _refuse_mixed_kinds(options)
     elif not model.roles["values"].takes_flags:

@@ -83,11 +83,20 @@ class CensoredModel(GridModel):
     roles: ClassVar[Mapping[str, Role]] = censored_roles(checks.positive)
     of_lifetimes: ClassVar[bool] = False  # whether an exact value is always spoken of as a failure
 
-    if TYPE_CHECKING:
+    def fit(self, values: Any, *, entry: Any = None, **arguments: Any) -> "CensoredFit":
+        """As `Model.fit`. `entry` is the age at which each unit came under observation (left truncation)."""
+        if entry is None:
+            return cast("CensoredFit", super().fit(values, **arguments))
+        from predecide.models.regression.late_entry import fit_with_entry
 
-        def fit(self, values: Any, *, data: Any = None, by: Any = None, **columns: Any) -> "CensoredFit": ...
+        return cast("CensoredFit", fit_with_entry([self], values, entry=entry, **arguments))
 
     def fitted(self, sample: Sample[Any]) -> Fit:
+        if isinstance(rows := sample.summary, Distinct) and np.isinf(rows.high - rows.low).all():
+            from predecide.models.regression.late_entry import inspected_once
+
+            if fit := inspected_once(self, sample):
+                return fit
         return CensoredFit(self, sample)
 
     def summarise(self, rows: Rows) -> Any:
@@ -175,6 +184,11 @@ class CensoredFit(FitWithCensoring):
     if TYPE_CHECKING:
 
         def __getitem__(self, key: Any) -> "CensoredFit": ...
+
+    @property
+    def _as_lifetimes(self) -> "CensoredFit":
+        """The fit to use once it is known that the values are lifetimes."""
+        return self
 
     @cached_property
     @ignore_float_errors

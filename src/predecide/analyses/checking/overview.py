@@ -16,13 +16,15 @@ from predecide.present.result import Result
 
 T = TypeVar("T")
 
+COUNTED = ("Binomial", "BetaBinomial", "Poisson", "NegativeBinomial")
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Overview(Result):
     """The comparison of some fits, and the checks of the rows under one of them.
 
     Attributes:
-        checked: The name of that one: the best.
+        checked: The name of that one: the best, or "auto" for the default model.
         omitted: What could not be done, with the reason.
     """
 
@@ -50,7 +52,8 @@ class Overview(Result):
         reports = [part.report() for part in self._parts()]
         answer = [sentence for report in reports for sentence in report.answer]
         if self.selection is not None and self.checked is not None:
-            answer.insert(len(reports[0].answer), f'The rows were checked under "{self.checked}".')
+            which = ", the average that predict uses" * (self.checked == "auto")
+            answer.insert(len(reports[0].answer), f'The rows were checked under "{self.checked}"{which}.')
         facts = {heading: text for report in reports for heading, text in report.facts.items()}
         if self.omitted:
             facts["Left out"] = " | ".join(f"{name}: {why}" for name, why in self.omitted.items())
@@ -69,11 +72,25 @@ class Overview(Result):
         return [part.chart() for part in self._parts()]
 
 
-def overview(fits: Mapping[str, Any], *, criterion: str, measure: str, omitted: Mapping[str, str]) -> Overview:
-    """Compare the fits, if there are several, and look for odd and influential rows under the best."""
+def usual_families(automatic: Any) -> tuple[str, ...]:
+    """Those to compare on data that `Auto` has fitted so, or has refused."""
+    if automatic is None or not automatic.model.is_counted:
+        return ("Normal", "LogNormal", "Exponential", "Weibull", "Gamma")
+    return tuple(name for name in getattr(automatic, "weights", [automatic.model_name]) if name in COUNTED)
+
+
+def overview(
+    fits: Mapping[str, Any], *, criterion: str, measure: str, omitted: Mapping[str, str], default: Any = None
+) -> Overview:
+    """Compare the fits, if there are several, and look for odd and influential rows under the best.
+
+    If there is a `default`, the fit that predictions use, the rows are judged under that.
+    """
     selection = select(fits, criterion=criterion) if len(fits) > 1 else None
     reasons = dict(omitted)
     checked = next(iter(fits)) if selection is None else selection.best
+    if default is not None:
+        fits, checked = {"auto": default}, "auto"
 
     def attempt(name: str, check: Callable[[], T]) -> T | None:
         try:

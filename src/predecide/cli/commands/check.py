@@ -10,11 +10,14 @@ import predecide as pre
 from predecide.cli.fitting import (
     AUTO,
     COLUMNS,
+    POOLING,
     PRIOR,
     column_options,
     file_options,
     fit_from,
     model_and_columns,
+    model_from,
+    pooling_options,
     prior_options,
 )
 from predecide.cli.options import chosen, refuse_unused
@@ -23,7 +26,6 @@ from predecide.cli.reading import data_from, reading_options
 from predecide.core.errors import InputError, listed, unknown_name
 from predecide.models.registry import FAMILIES
 
-MEASURED = ("normal", "lognormal", "exponential", "weibull", "gamma")
 OFFERED = tuple(FAMILIES)
 CRITERIA = ("loo", "loo_plugin", "prequential", "evidence", "aic", "bic", "discrepancy")
 
@@ -42,44 +44,42 @@ CRITERIA = ("loo", "loo_plugin", "prequential", "evidence", "aic", "bic", "discr
 @file_options
 @column_options
 @prior_options
+@pooling_options
 @reading_options
 @output_options
 def command(models: Sequence[str], formula: Sequence[str], criterion: str | None, measure: str, **options: Any) -> None:
     """Which model? Any odd rows?
 
-    Compares the models, then looks for an outlier and for the most influential row. With --by, each model competes
-    twice: fitted to all rows together, and to each group apart.
+    Compares the models, then looks for an outlier and for the most influential row: under the model that predict
+    uses, or under the best of --models. With --by, each model competes twice: fitted to all rows together, and to
+    each group apart.
 
     \b
     Examples:
       predecide check examples/repairs.csv hours --models normal,lognormal,exponential
       predecide check examples/glue.csv --formula "strength ~ hours" --formula "strength ~ log(hours)"
     """
-    from predecide.analyses.checking.overview import overview
+    from predecide.analyses.checking.overview import overview, usual_families
 
     if options["file"] is None:
         raise InputError("The checks need the rows themselves: give FILE COLUMN, or FILE with --formula.")
     omitted: dict[str, str] = {}
+    default = None
     if formula:
-        refuse_unused({"models": models} | chosen(options, (*COLUMNS, *PRIOR)), "with --formula")
-        fits = _regressions(formula, options)
+        refuse_unused(chosen(options, (*PRIOR, *POOLING)), "with --formula")
+        fits = _regressions(formula, () if models in ((), (AUTO,)) else _names(models), options)
     elif models in ((), (AUTO,)):
-        fits = _families(_default_names(options), options, omitted)
+        with contextlib.suppress(InputError):  # each family will say what it cannot fit
+            default = fit_from({**options, **dict.fromkeys(PRIOR), "model": AUTO})
+        names = [option for name in usual_families(default) for option in FAMILIES if FAMILIES[option] == name]
+        fits = _families(names, options, omitted)
+        default = None if chosen(options, PRIOR) else default
     else:
         fits = _families(_names(models), options, None)
     if len(fits) == 1:
         refuse_unused({"criterion": criterion}, "with one model")
-    found = overview(fits, criterion=criterion or "loo", measure=measure, omitted=omitted)
-    show(found, options, fits[found.checked or next(iter(fits))])
-
-
-def _default_names(options: Mapping[str, Any]) -> Sequence[str]:
-    """The family of counts that the options or the values show, or else those of measurements."""
-    plain = {**options, **dict.fromkeys(PRIOR), "model": AUTO}
-    with contextlib.suppress(InputError):  # each family will say what it cannot fit
-        if (fit := fit_from(plain, needs=None)).model.is_counted:
-            return [option for option, name in FAMILIES.items() if name == fit.model_name]
-    return MEASURED
+    found = overview(fits, criterion=criterion or "loo", measure=measure, omitted=omitted, default=default)
+    show(found, options, default or fits[found.checked or next(iter(fits))])
 
 
 def _names(models: Sequence[str]) -> Sequence[str]:
@@ -92,19 +92,27 @@ def _names(models: Sequence[str]) -> Sequence[str]:
 
 def _groupings(name: str, options: Mapping[str, Any]) -> dict[str, Any]:
     """The candidates that one model gives: each one's name and its `by`."""
+    if chosen(options, POOLING):
+        return {name: options["by"] or None}
     return {name: None} | ({f"{name} by {listed(options['by'])}": options["by"]} if options["by"] else {})
 
 
-def _regressions(formulas: Sequence[str], options: Mapping[str, Any]) -> dict[str, Any]:
+def _regressions(formulas: Sequence[str], models: Sequence[str], options: Mapping[str, Any]) -> dict[str, Any]:
     if options["column"] is not None:
         raise InputError("Give COLUMN or --formula, not both: the formula names the response.")
     from predecide.data.formulas.formula import Formula
 
-    data = data_from(options)
+    data, columns = data_from(options), chosen(options, COLUMNS)
     fits: dict[str, Any] = {}
     for formula in formulas:
-        family = pre.MultivariateRegression if len(Formula.parse(formula).responses) > 1 else pre.Regression
-        fits |= {name: family(formula).fit(data, by=by) for name, by in _groupings(formula, options).items()}
+        if len(Formula.parse(formula).responses) > 1:
+            refuse_unused({"models": models} | columns, "with several responses")
+            candidates: dict[str, Any] = {formula: pre.MultivariateRegression(formula)}
+        else:
+            named = {f"{formula}, {name}": pre.Regression(formula, family=model_from(name, options)) for name in models}
+            candidates = named or {formula: pre.Regression(formula)}
+        for title, model in candidates.items():
+            fits |= {name: model.fit(data, by=by, **columns) for name, by in _groupings(title, options).items()}
     return fits
 
 

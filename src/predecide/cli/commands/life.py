@@ -7,10 +7,14 @@ import numpy as np
 from click.core import ParameterSource
 
 from predecide.cli.fitting import (
+    AUTO,
+    at_new_rows,
     censoring_options,
     file_options,
+    fit_from,
     model_and_columns,
     model_and_summary,
+    pooling_options,
     setting_options,
 )
 from predecide.cli.options import NUMBER, refuse_options, refuse_unused
@@ -18,10 +22,9 @@ from predecide.cli.output import output_options, show
 from predecide.cli.quality import asks_about_costs, quality_options, show_by_formula, show_replacement
 from predecide.cli.reading import reading_options
 from predecide.cli.specification import specification_options
-from predecide.core.arrays import ignore_float_errors
 from predecide.core.errors import InputError
 
-FAMILIES = ("weibull", "lognormal", "gamma", "exponential", "normal")
+FAMILIES = (AUTO, "weibull", "lognormal", "gamma", "exponential", "normal")
 
 
 @specification_options
@@ -35,8 +38,9 @@ FAMILIES = ("weibull", "lognormal", "gamma", "exponential", "normal")
 @censoring_options
 @click.option("--events", type=float, help="Without a file: the failures in --exposure, at a constant rate.")
 @click.option("--exposure", metavar="X", help="Without a file: the total time that the units ran.")
-@click.option("--model", type=click.Choice(FAMILIES, case_sensitive=False), help="By default, weibull with a file.")
+@click.option("--model", type=click.Choice(FAMILIES, case_sensitive=False), help="With a file, by default auto.")
 @setting_options
+@pooling_options
 @reading_options
 @output_options
 def command(b_life: float, at: float | None, within: float | None, level: float, **options: Any) -> None:
@@ -44,7 +48,8 @@ def command(b_life: float, at: float | None, within: float | None, level: float,
 
     COLUMN has each unit's age at failure, or its age now if it is still running. If nothing has failed, the answer is
     a bound, which assumes --shape or else a constant failure rate. With --planned-cost and --failure-cost it is the
-    age at which to replace. With --formula and --lower or --upper it is the shelf life.
+    age at which to replace. With --formula and --lower or --upper it is the shelf life, and with --formula and
+    --new the life at each new row.
 
     \b
     Examples:
@@ -53,6 +58,11 @@ def command(b_life: float, at: float | None, within: float | None, level: float,
     """
     from predecide.analyses.life import life
 
+    if options["formula"] and options["new"] and not asks_about_costs(options):
+        refuse_options(options, ("lower", "content", "given"), "with --new")
+        refuse_unused({"within": within}, "with --formula")
+        fit = fit_from(options | {"model": _model_name(options)})
+        return show(life(at_new_rows(fit, options), level, b_life=b_life, at=at), options, fit)
     if options["formula"] or asks_about_costs(options):
         is_default = click.get_current_context().get_parameter_source("b_life") is ParameterSource.DEFAULT
         refuse_unused({"b_life": None if is_default else b_life, "at": at, "within": within}, "with costs or a formula")
@@ -67,13 +77,16 @@ def command(b_life: float, at: float | None, within: float | None, level: float,
     return show(life(fit, level, b_life=b_life, at=at, within=within), options, fit)
 
 
-@ignore_float_errors
-def _from_units(options: dict[str, Any]) -> Any:
-    from predecide.analyses.life import for_no_failures, has_failures
+def _model_name(options: dict[str, Any]) -> str:
+    """A shape is Weibull's."""
+    return options["model"] or (AUTO if options["shape"] is None else "weibull")
 
-    model, arguments = model_and_columns(options | {"model": options["model"] or "weibull"})
-    sample = model.observe(arguments.pop("values"), arguments.pop("data"), arguments.pop("by"), arguments)
-    return (model if has_failures(sample) else for_no_failures(model)).fitted(sample)
+
+def _from_units(options: dict[str, Any]) -> Any:
+    from predecide.analyses.life import fit_to_units
+
+    model, arguments = model_and_columns(options | {"model": _model_name(options)})
+    return fit_to_units(model, **arguments)
 
 
 def _from_totals(options: dict[str, Any]) -> Any:
@@ -81,6 +94,6 @@ def _from_totals(options: dict[str, Any]) -> Any:
 
     if options["events"] is None or options["exposure"] is None:
         raise InputError("Give FILE COLUMN, or the totals of a test: --events and --exposure.")
-    model, totals = model_and_summary(options | {"model": options["model"] or "exponential"})
+    model, totals = model_and_summary(options | {"model": "exponential" if options["model"] in (None, AUTO) else options["model"]})
     able: Any = model if options["events"] else for_no_failures(model)
     return able.from_summary(**totals)

@@ -50,6 +50,12 @@ class Auto(Model[Distinct]):
             from predecide.models.dynamic.model import Dynamic
 
             return Dynamic().fit(values, data=data, by=by, **columns)
+        if columns.get("entry") is not None:
+            from predecide.models.regression.late_entry import fit_with_entry
+
+            families = [family_named(name)() for name in ("Weibull", "LogNormal")]
+            return fit_with_entry(families, values, data=data, by=by, **columns)
+        columns.pop("entry", None)
         if not columns.get("pool") and columns.get("batch") is None:
             return super().fit(values, data=data, by=by, **columns)
         own = {role: source for role, source in columns.items() if role not in STRUCTURES}

@@ -199,11 +199,16 @@ class Lifetimes(Averaging):
     of_lifetimes: ClassVar[bool] = True
     value_noun: ClassVar[str] = "time"
 
-    def summarise(self, rows: Rows) -> Distinct:
-        return family_named("Weibull")().summarise(rows)  # type: ignore[no-any-return]
+    def observe(self, values: Any, data: Any, by: Any, columns: Mapping[str, Any]) -> Sample[Distinct]:
+        return family_named("Weibull")().observe(values, data, by, columns)  # type: ignore[no-any-return]
 
     def fitted(self, sample: Sample[Distinct]) -> Fit:
         rows = sample.summary
+        if np.isinf(rows.high - rows.low).all():
+            from predecide.models.regression.late_entry import inspected_once
+
+            if fit := inspected_once(family_named("Weibull")(), sample):
+                return fit
         low = np.where((rows.low == 0) & (rows.high < np.inf), -np.inf, rows.low)  # failed before the first inspection
         return LivesFit(self, replace(sample, summary=Distinct(low, rows.high, rows.count, rows.owner, rows.n)))
 
