@@ -14,6 +14,7 @@ from predecide.data.columns import Column
 from predecide.data.tables import column_names, columns_of
 from predecide.decisions.outcomes import OutcomeChoice, choose_by_outcome, gains_of
 from predecide.distributions.draws import Draws, several
+from predecide.models.families.normal import Normal
 from predecide.models.linear.regression import Regression
 from predecide.present import words
 from predecide.present.charts import Chart, Mark, Ranked
@@ -162,7 +163,7 @@ def _smoothed(leads: Array, inputs: Sequence[Array], weights: Array) -> Array:
     for design in _designs(inputs, min(size / DRAWS_PER_TERM, MOST_TERMS, MOST_CELLS / len(weights))):
         terms = _independent(root * design)
         table = {f"x{place}": column for place, column in enumerate(terms.T)}
-        model = Regression(f"y ~ {' + '.join(table)} - 1")
+        model = Regression(f"y ~ {' + '.join(table)} - 1", family=Normal())
         fitted = np.column_stack([_fitted(model, table, terms, lead) for lead in (root * leads).T]) / root
         score = weights @ (leads - fitted) ** 2 / (1 - 1.4 * len(table) / size) ** 2  # 1.4 curbs GCV's overfitting
         best, least = np.where(score < least, fitted, best), np.minimum(score, least)

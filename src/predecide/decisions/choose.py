@@ -87,7 +87,7 @@ class Choice(Result):
                 Range(low, high),
                 marks=[Mark("", x=0.0)],
             )
-        keys = (self.basis.grouping or Groups.numbered(self.action.size)).keys
+        keys = (self.basis.grouping or Groups.numbered(self.action.size)).labels
         least = np.array([ends(loss)[1] for loss in self.expected_loss.values()]).min(axis=0)
         return Ranked("The best action for each group", "expected cost", keys, least, kinds=self.action.tolist())
 

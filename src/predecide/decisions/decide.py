@@ -115,7 +115,7 @@ class Decision(Result):
                 Ranked(
                     "The verdict for each group",
                     x_label,
-                    groups.keys,
+                    groups.labels,
                     self.probability_above,
                     kinds=kinds,
                     x_scale="percent",

@@ -321,7 +321,7 @@ class Distribution(Reportable):
         if self.shape:
             groups = self.subject.basis.grouping or Groups.numbered(self.shape[-1])
             title = f"{words.sentence(name)}: the median and a 95% interval"
-            return Ranked(title, axis, groups.keys, self.median(), low, high, marks)
+            return Ranked(title, axis, groups.labels, self.median(), low, high, marks)
         reach = [float(end) for mark in marks if mark.x is not None for end in ends(mark.x)]
         shown, bulk = self.curve(reach=reach), Mark("95% interval", x=Range(ends(low)[0], ends(high)[1]))
         whole = self.laws.middle().whole

@@ -34,6 +34,7 @@ from predecide.models.fit import Fit, mean_of_next
 from predecide.models.model import Model
 from predecide.models.normal_arms import PooledNormal
 from predecide.models.priors.prior import Prior
+from predecide.models.regression.pairs import BetweenRows, shared_parameters
 from predecide.present import words
 from predecide.present.charts import Chart, Mark
 from predecide.present.report import Derived, Report
@@ -53,7 +54,7 @@ class Contrast(Fit):
     def __init__(self, model: Model[Any], summary: Summary, arms: tuple[Fit, Fit]) -> None:
         self.arms, self.labels = arms, ("first", "second")
         self.pooled = isinstance(model, PooledNormal)
-        self.is_ratio = isinstance(model, TwoArms) and model.is_ratio
+        self.is_ratio = isinstance(model, TwoArms | BetweenRows) and model.is_ratio
         groups = _shared_groups(*arms)
         super().__init__(model, Sample(summary, groups, arms[0].sample.missing + arms[1].sample.missing))
 
@@ -226,6 +227,8 @@ def _contrast_of(question: Callable[[Population], Law], arms: Any) -> Law:
 
 def _independent(a: Fit, b: Fit, *, is_ratio: bool) -> Contrast:
     arms = _checked_arms(a, b)
+    if shared := shared_parameters(*arms, is_ratio=is_ratio):
+        return Contrast(*shared, arms)
     return Contrast(TwoArms(a.model, b.model, is_ratio), Paired(a._summary, b._summary), arms)
 
 
