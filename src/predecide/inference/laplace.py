@@ -29,6 +29,7 @@ class StudentPrior(NamedTuple):
 
     centre: Array
     scale: Array
+    widest: Array  # (groups) the signed distance from its centre at which the last parameter is cut off, or 0
     with_family: Mask  # the groups in which the family's own prior on its other parameters applies
 
 
@@ -72,8 +73,7 @@ class Target:
         """Only these, which must be in order."""
         if len(which) == len(self.terms):
             return self
-        centre, scale, with_family = self.prior
-        prior = StudentPrior(centre[which], scale[which], with_family[which])
+        prior = StudentPrior._make(each[which] for each in self.prior)
         return replace(self._sliced(which), prior=prior, scales=self.scales[which])
 
     def theta(self, coefficients: Array) -> list[Array]:
@@ -96,7 +96,9 @@ class Target:
         if self.folded:
             moves = coefficients - self.folded.origin[:, None]
             found += np.sum(moves * (self.folded.gradient[:, None] + moves @ self.folded.hessian / 2), axis=-1)
-        return np.where(found < np.inf, found, -np.inf)
+        widest = self.prior.widest[:, None]
+        is_beyond = (coefficients[..., -1] - self.prior.centre[:, -1:]) * widest > widest**2
+        return np.where((found < np.inf) & ~is_beyond, found, -np.inf)
 
     def log_likelihood(self, coefficients: Array) -> Array:
         """With every constant, at one point of each group."""
@@ -203,6 +205,41 @@ def find_mode(target: Target, start: Array) -> Mode:
         if not len(live := np.setdiff1d(live[going], trying)):
             break
     return found
+
+
+class Funnel(NamedTuple):
+    """The wider the spread, the less is known of the coefficients: they fan out from an anchor.
+
+    Nodes are laid where that is undone, and the posterior is far closer to normal. The spread is the last parameter.
+    """
+
+    anchor: Array  # (groups, parameters); its last entry is the spread at which nothing is stretched
+    power: Array  # (groups) the log of the stretch, for each unit of that parameter
+
+    @classmethod
+    def of(cls, target: Target, mode: Mode) -> "Funnel":
+        """The power is how the curvature in the coefficients changes along the ridge of the posterior."""
+        covariance = mode.factor @ mode.factor[:, -1, :, None]
+        ridge, step = covariance[..., 0] / covariance[:, -1], np.minimum(np.sqrt(covariance[:, -1]) / 4, 0.1)
+        up, down = (-target.derivatives(mode.centre + sign * step * ridge)[1][:, 0, 0] for sign in (1, -1))
+        power = np.clip(np.nan_to_num(np.log(down / up) / (4 * step[:, 0])), -1, 1)
+        power = np.where((np.abs(power) > 0.3) & mode.is_found, power, 0)
+        anchor = mode.centre - np.where(power[:, None] == 0, 0, ridge / power[:, None])
+        anchor[:, -1] = mode.centre[:, -1]
+        return cls(anchor, power)
+
+    def straightened(self, mode: Mode) -> Mode:
+        """The same normal approximation, in the coordinates of the nodes."""
+        lever = (mode.centre - self.anchor) * self.power[:, None]
+        return mode._replace(factor=mode.factor - lever[..., None] * mode.factor[:, -1:])
+
+    def stretched(self, nodes: Array, which: Index) -> Pair:
+        """The coefficients at these groups' nodes, and the log Jacobian."""
+        anchor = self.anchor[which, None]
+        log_stretch = self.power[which, None] * (nodes[..., -1] - anchor[..., -1])
+        found = anchor + (nodes - anchor) * np.exp(log_stretch)[..., None]
+        found[..., -1] = nodes[..., -1]
+        return found, log_stretch * (nodes.shape[-1] - 1)
 
 
 class Normality(NamedTuple):

@@ -40,6 +40,10 @@ class NodePopulation(Population):
         return self.nodes
 
     @property
+    def _moment_order(self) -> float:
+        return self.family.moment_order()
+
+    @property
     def _size(self) -> Array:
         return ONE if self.size is None else self.size
 
@@ -55,7 +59,7 @@ class NodePopulation(Population):
             return np.stack([~law.has_moment(order) + 0 * theta[0] for order in ORDERS])
 
         shares = self._for_values.mean_of(lacking, shape=(len(ORDERS),))
-        return floats(np.minimum(np.select(list(shares > 0), ORDERS, np.inf), self.family.moment_order()))
+        return floats(np.minimum(np.select(list(shares > 0), ORDERS, np.inf), self._moment_order))
 
     @cached_property
     def _next(self) -> Law:
@@ -89,8 +93,8 @@ class NodePopulation(Population):
         return self.nodes.mean_of(of_node, self._size, *arguments, shape=(size,))
 
     def parameters(self) -> Mapping[str, Callable[[], Law]]:
-        derived = {
-            "mean": partial(self.law_of, lambda law: law.mean(), self._link),
+        derived: dict[str, Callable[[], Law]] = {
+            "mean": lambda: self.law_of(lambda law: law.mean(), self._link),
             "sd": partial(self.law_of, lambda law: np.sqrt(law.var()), "log"),
         }
         own = {

@@ -15,6 +15,7 @@ from predecide.core.arrays import Array, Index, Mask, Pair, Shape, floats
 from predecide.distributions.numerical.averaged import WeightedComponents, by_entry
 from predecide.inference import importance
 from predecide.inference.family import Theta
+from predecide.inference.laplace import Funnel
 from predecide.inference.nodes import Nodes
 from predecide.numerics.ragged import RaggedIndex
 from predecide.numerics.threads import blocks, in_threads
@@ -26,7 +27,7 @@ MOST_KURTOSIS = 1.0  # in excess, for each coefficient
 class Located(NamedTuple):
     """Rows at which a family's parameters are wanted."""
 
-    terms: Array  # (terms, rows), measured from the centre of each row's group
+    terms: Array  # (terms, rows)
     groups: Index
     offset: Array | None  # of the second parameter
 
@@ -39,7 +40,9 @@ class Cloud:
     moved: int
     centre: Array  # (groups, coefficients); nan for a group that has no posterior
     factor: Array
+    origin: Array  # (groups, terms): the coefficients are of the terms less this, times the first term
     weights: list[Array] | None
+    funnel: Funnel | None = None  # by which those are then stretched
     thinning: int = 1
 
     @cached_property
@@ -108,9 +111,13 @@ class Cloud:
             kept[by] = replace(some, centre=self.as_normal.centre - (factor @ mean[..., None])[..., 0], factor=factor)
         return kept[by]
 
+    def _centred(self, rows: Located, which: Index | slice) -> Array:
+        terms, origin = rows.terms[:, which], self.origin if len(self.origin) == 1 else self.origin[rows.groups[which]]
+        return floats(terms - (origin.T if np.all(terms[0] == 1) else origin.T * terms[0])).T
+
     def linear(self, rows: Located, which: Index | slice) -> list[Pair]:
         """For each of the family's parameters at these rows: its centre, and its loadings on the standard points."""
-        groups, terms, found = rows.groups[which], rows.terms[:, which].T, []
+        groups, terms, found = rows.groups[which], self._centred(rows, which), []
         is_one = len(groups) > 0 and groups.min() == groups.max()
         own = groups[:1] if is_one else groups
         for j, span in enumerate(self.spans):
@@ -118,17 +125,39 @@ class Cloud:
             if j >= self.moved:
                 found.append((centre[:, 0], factor[:, 0]))
             elif is_one:
-                found.append((terms @ centre[0], terms @ factor[0]))
+                found.append((terms @ centre[0], (factor[0].T @ terms.T).T))
             else:
                 found.append((np.einsum("ri,ri->r", terms, centre), np.einsum("ri,rij->rj", terms, factor)))
         if rows.offset is not None:
             found[1] = found[1][0] + rows.offset[which], found[1][1]
         return found
 
+    def theta(self, rows: Located, which: Index | slice, points: Array) -> list[Array]:
+        """The family's parameters at these rows and standard points."""
+        if self.funnel is None:
+            return [centre[:, None] + loadings @ points for centre, loadings in self.linear(rows, which)]
+        plain, groups = self.linear(rows._replace(offset=None), which), rows.groups[which]
+        first, spread = (centre[:, None] + loadings @ points for centre, loadings in plain)
+        anchor, power = (each[groups[: len(spread)], None] for each in self.funnel)
+        level = np.sum(self._centred(rows, which) * anchor[:, 0, :-1], axis=1, keepdims=True)
+        first = level + (first - level) * np.exp(power * (spread - anchor[..., -1]))
+        return [first, spread if rows.offset is None else spread + rows.offset[which, None]]
+
+    @cached_property
+    def means(self) -> Array:
+        """Of the coefficients."""
+        if self.funnel is None:
+            return self.as_normal.centre
+        found = self.centre.copy()
+        for some, weights in self._weights_in_blocks():
+            nodes = self.centre[some, None] + self.points[:, : weights.shape[1]].T @ self.factor[some].mT
+            found[some] = np.nansum(weights[..., None] * self.funnel.stretched(nodes, some)[0], axis=1)
+        return found
+
     def means_and_sds(self, rows: Located) -> Pair:
-        """Of each parameter at each row."""
+        """Of each parameter at each row; only roughly, if there is a funnel."""
         found = np.empty((2, len(self.spans), len(rows.groups)))
-        for block in blocks(len(rows.groups), max(CELLS // self.centre.shape[1], 64)):
+        for block in blocks(len(rows.groups), max(CELLS // 2 // self.centre.shape[1], 64)):
             for j, (centre, loadings) in enumerate(self.as_normal.linear(rows, block)):
                 found[0, j, block], found[1, j, block] = centre, np.sqrt(np.einsum("ri,ri->r", loadings, loadings))
         return found[0], found[1]
@@ -154,15 +183,16 @@ class RowComponents(WeightedComponents):
 
     def table(self, which: Index) -> tuple[Theta, Array]:
         """A row of nodes for each of these entries, and their weights."""
-        linear = [each for rows in self.rows for each in self.cloud.linear(rows, which)]
-        if self.cloud.weights is None:  # a few normal coordinates then serve for any number of coefficients
-            stacked = np.stack([np.broadcast_to(each, (len(which), each.shape[1])) for _, each in linear], axis=-1)
-            triangle = np.linalg.qr(stacked, mode="r")
-            linear = [(centre, triangle[..., j]) for j, (centre, _) in enumerate(linear)]
-            weights = np.broadcast_to(1 / self.points.shape[1], (len(which), self.points.shape[1]))
-        else:
+        if self.cloud.weights is not None:
             weights = self.cloud.padded_weights(self.rows[0].groups[which])
-        return [centre[:, None] + each @ self.points[:, : weights.shape[1]] for centre, each in linear], weights
+            points = self.points[:, : weights.shape[1]]
+            return [each for rows in self.rows for each in self.cloud.theta(rows, which, points)], weights
+        # A few normal coordinates serve for any number of coefficients.
+        linear = [each for rows in self.rows for each in self.cloud.linear(rows, which)]
+        stacked = np.stack([np.broadcast_to(each, (len(which), each.shape[1])) for _, each in linear], axis=-1)
+        triangle = np.linalg.qr(stacked, mode="r")
+        theta = [centre[:, None] + triangle[..., j] @ self.points for j, (centre, _) in enumerate(linear)]
+        return theta, np.broadcast_to(1 / self.points.shape[1], theta[0].shape)
 
     def _blocks(self, count: int) -> list[slice]:
         return blocks(count, max(1, CELLS // self.points.shape[1]))

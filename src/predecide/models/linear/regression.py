@@ -24,6 +24,7 @@ from predecide.models.linear.observations import problems_of, solved
 from predecide.models.linear.regression_fit import BoundedFit, RegressionFit
 from predecide.models.linear.regression_population import BoundedPopulation, RegressionPopulation
 from predecide.models.model import Model
+from predecide.models.pooled.grouping import GroupedFormula, has_groups
 from predecide.models.regression.choosing import as_records, fit_in_family, fit_weighted, part_for
 from predecide.models.regression.objections import are_outcomes, has_limits, objection_to
 from predecide.models.regression.parts import Part
@@ -44,7 +45,8 @@ class Regression(Model[Scatter]):
 
     Text, boolean and categorical columns become indicators against their first level, and a date is a number of days.
     A formula may use `+`, `-`, `:`, `*`, `/`, `C()`, `poly()`, and arithmetic inside `I()`, `log()`, `sqrt()` and the
-    like. It is never executed. `log(y)` and `sqrt(y)` on the left predict y.
+    like. It is never executed. `log(y)` and `sqrt(y)` on the left predict y. `+ (1 | g)` gives each group of g an
+    effect of its own, and `fit` then takes `between_sd`.
 
     Args:
         formula: Such as "y ~ x + g".
@@ -71,8 +73,13 @@ class Regression(Model[Scatter]):
     learnt: Design | None = field(default=None, init=False, repr=False, compare=False)
 
     def __post_init__(self) -> None:
-        if len(Formula.parse(self.formula).responses) > 1:
+        is_grouped = has_groups(self.formula)
+        if len((GroupedFormula.parse(self.formula).fixed if is_grouped else Formula.parse(self.formula)).responses) > 1:
             raise InputError("Regression takes one response. For several, use MultivariateRegression.")
+        if is_grouped:
+            if self.bounds:
+                raise InputError("A formula with (1 | group) takes no bounds. Leave them out.")
+            return
         if self.bounds is not None:
             object.__setattr__(self, "bounds", checked_bounds(self.bounds))
         is_normal = len(self.part.links) == 2 and self._is_plain
@@ -110,6 +117,10 @@ class Regression(Model[Scatter]):
         Raises:
             InputError: If a term is constant or collinear, or the posterior cannot be worked out accurately.
         """
+        if has_groups(self.formula):
+            from predecide.models.pooled.formulas import fit_mixed
+
+            return fit_mixed(self.formula, self.family, data, by, columns)
         formula, columns = Formula.parse(self.formula), are_columns(columns)
         general = partial(fit_in_family, formula, None if self._is_auto else self.family, data, by, columns)
         if self.bounds:

@@ -24,6 +24,7 @@ from predecide.models.regression.parts import SCALES, Part
 from predecide.models.regression.structure import FamilyRegression, require_roles, roles_of
 
 SMALL = 30  # from here up, counts may as well be measurements
+ENOUGH_FOR_A_MEAN = 15  # rows, from which the mean of a skewed value hardly depends on the farthest nodes
 OUTCOMES = "every value is yes or no (1 or 0)"
 
 
@@ -108,7 +109,9 @@ def _suitable(reader: Part, design: Design, rows: Rows, reason: str | None) -> t
     if "entry" in rows.columns or np.any((low < high) & (low > -np.inf)):
         return _parts("Weibull", "LogNormal"), "these are lifetimes, some of them known only in part"
     if is_exact:
-        return (reader, *varied, *_parts("LogNormal", "Gamma")), "these are positive measurements"
+        has_moments = rows.size >= ENOUGH_FOR_A_MEAN * (len(rows.groups) if rows.groups else 1) + len(design.names)
+        skewed = (replace(part, has_moments=has_moments) for part in _parts("LogNormal", "Gamma"))
+        return (reader, *varied, *skewed), "these are positive measurements"
     return (reader, *_parts("LogNormal", "Gamma")), "some values are below a limit"
 
 

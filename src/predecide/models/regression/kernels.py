@@ -6,9 +6,10 @@ from functools import cached_property
 import numpy as np
 from scipy import special
 
-from predecide.core.arrays import Array, Pair, floats
+from predecide.core.arrays import Array, Index, Pair, floats
 from predecide.inference.family import Family, Observed, Theta
 from predecide.inference.kernel import Derivatives, Kernel
+from predecide.numerics.special import log_gamma_kernel, log_rising
 
 
 class LogisticKernel(Kernel):
@@ -33,6 +34,24 @@ class PoissonKernel(Kernel):
     def derivatives(self, theta: Theta, scales: Theta) -> Derivatives:
         mean = self.rows.size * np.exp(theta[0])
         return Derivatives([self.rows.low - mean], {(0, 0): -mean})
+
+
+class NegativeBinomialKernel(Kernel):
+    @cached_property
+    def _distinct(self) -> tuple[Array, Index]:
+        counts, places = np.unique(self.rows.low, return_inverse=True)
+        return counts, places.reshape(self.rows.low.shape)
+
+    def values(self, theta: Theta) -> Array:
+        (counts, places), events, size = self._distinct, self.rows.low, np.exp(-np.maximum(theta[1], -40))
+        is_shared = (
+            size.shape[-1] == 1 and len(counts) < events.shape[-1]
+        )  # the gamma functions then need only the different counts
+        own = counts if is_shared else events
+        rising = log_rising(size, own) - own * np.log(size)
+        if is_shared:
+            rising = rising[0][:, places[0, 0]] if len(places) == 1 else np.take_along_axis(rising, places, axis=-1)
+        return floats(rising + events * theta[0] - (events + size) * np.log1p(self.rows.size * np.exp(theta[0]) / size))
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,3 +128,19 @@ class NormalKernel(Kernel):
         mixed = first + z * second
         hessian = {(0, 0): precision**2 * second, (0, 1): precision * mixed, (1, 1): z * mixed}
         return Derivatives([-precision * first, -z * first - (side == 0)], hessian)
+
+
+class GammaKernel(Kernel):
+    """With an unknown shape, for exact rows."""
+
+    @classmethod
+    def of(cls, family: Family, rows: Observed, entry: Array | None) -> Kernel | None:
+        return cls(family, rows, entry) if entry is None and np.array_equal(rows.low, rows.high) else None
+
+    @cached_property
+    def _logs(self) -> Array:
+        return np.log(self.rows.low)
+
+    def values(self, theta: Theta) -> Array:
+        gap, shape = self._logs - theta[0], np.exp(theta[1])
+        return floats(log_gamma_kernel(shape, shape) + shape * (gap - np.expm1(gap)))

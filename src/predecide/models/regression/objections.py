@@ -22,6 +22,8 @@ UNEVEN = 0.01  # the p-value under which the spread is taken to change
 MOST_TESTED = 20_000  # rows; a change that so many do not show is too small to matter
 BELOW_ZERO = 0.02  # the share of predictions below 0 from which whole numbers are counts
 LEAST_DISPERSION = 0.3  # the variance over the mean under which whole numbers are measurements all the same
+SLIGHT = 0.3  # the groups' mean z score, under which a change is of no use to any one of them
+FEW_GROUPS = 100  # of which one can speak against the normal by itself
 COUNTS = "these are counts, and a normal model would predict values below 0"
 
 
@@ -101,4 +103,9 @@ def _koenker(squares: Array, suspect: Array, owner: Index) -> float:
     x = x / np.max(np.abs(x))
     scores = np.bincount(owner, u * x) / np.sqrt(np.bincount(owner, u * u) * np.bincount(owner, x * x) / (n - 1))
     scores = scores[np.isfinite(scores)]
-    return float(2 * special.ndtr(-abs(scores.sum()) / np.sqrt(len(scores)))) if len(scores) else np.nan
+    if not len(scores):
+        return np.nan
+    together = 2 * special.ndtr(-abs(scores.sum()) / np.sqrt(len(scores))) if abs(scores.mean()) > SLIGHT else 1.0
+    if not 1 < len(scores) <= FEW_GROUPS:
+        return float(together)
+    return float(min(1, 2 * together, 4 * len(scores) * special.ndtr(-np.abs(scores).max())))

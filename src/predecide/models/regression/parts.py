@@ -82,6 +82,7 @@ class Part:
     model: OneSample
     scale: str | None = None
     moved: int = 1  # with 2, the log of the spread is linear in the terms too
+    has_moments: bool = False  # whether the spread's farthest nodes are dropped, which gives a new value a mean
 
     @cached_property
     def family(self) -> Family:

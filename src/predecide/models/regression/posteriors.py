@@ -26,7 +26,7 @@ from predecide.inference.row_nodes import Cloud, Located
 from predecide.models.regression.parts import Part, in_own_units
 
 SHARED_NODES = 2**12
-THINNINGS = {64: 0.4, 8: 3.0}  # each serves while doubt about the parameters is under this multiple of a value's own
+THINNINGS = {64: 0.8, 8: 3.0}  # each serves while doubt about the parameters is under this multiple of a value's own
 
 
 def refuse_data() -> NoReturn:
@@ -138,14 +138,12 @@ class NodeCoefficients(OfOneFamily):
     part: Part
     names: Sequence[str]
     cloud: Cloud
-    origin: Array  # (groups, terms) from which the cloud measures the terms
     shape: Shape
 
     def located(self, rows: Settings) -> Located:
-        terms, codes = rows.matrix.T, rows.codes
-        centred = (self.origin.T if len(self.origin) == 1 else self.origin.T[:, codes]) * -terms[0]
-        centred += terms
-        return Located(centred, codes, None if rows.variance is None else np.log(rows.variance).reshape(-1) / 2)
+        return Located(
+            rows.matrix.T, rows.codes, None if rows.variance is None else np.log(rows.variance).reshape(-1) / 2
+        )
 
     def nodes_at(self, *rows: Settings) -> Nodes:
         return self.cloud.nodes(rows[0].shape, *map(self.located, rows))
@@ -160,18 +158,23 @@ class NodeCoefficients(OfOneFamily):
         else:
             weights = cloud.padded_weights(rows.codes[:1])[0]
             points = cloud.points[:, : len(weights)]
-        linear = cloud.linear(self.located(rows), slice(None))
-        return [centre[:, None] + loadings @ points for centre, loadings in linear], weights
+        return cloud.theta(self.located(rows), slice(None), points), weights
 
     def at(self, rows: Settings) -> Population:
         located = self.located(rows)
         nodes = self.cloud.nodes(rows.shape, located)
-        return RowPopulation(self.part.family, nodes, rows.sizes, rows_of=_RowsOf(self.cloud, located, rows.shape))
+        return RowPopulation(
+            self.part.family,
+            nodes,
+            rows.sizes,
+            rows_of=_RowsOf(self.cloud, located, rows.shape),
+            has_moments=self.part.has_moments,
+        )
 
     def _along(self, term: int | None) -> "RowPopulation":
         """At the row that picks out one coefficient in every group, or else at the centre of the data."""
-        groups, row = floats(np.arange(len(self.origin))), np.eye(len(self.names))[term or 0]
-        terms = np.broadcast_to(row + self.origin * (term is None), self.origin.shape).T
+        groups, row = floats(np.arange(len(self.cloud.origin))), np.eye(len(self.names))[term or 0]
+        terms = np.broadcast_to(row + self.cloud.origin * (term is None), self.cloud.origin.shape).T
         found = self.at(Settings(terms.reshape(-1, *self.shape), groups.reshape(self.shape)))
         assert isinstance(found, RowPopulation)
         return found
@@ -188,8 +191,8 @@ class NodeCoefficients(OfOneFamily):
         return named(own, rest)
 
     def means(self) -> Array:
-        means = self.cloud.as_normal.centre[:, : len(self.names)].copy()
-        means[:, 0] -= np.sum(means * self.origin, axis=1)
+        means = self.cloud.means[:, : len(self.names)].copy()
+        means[:, 0] -= np.sum(means * self.cloud.origin, axis=1)
         return means.reshape(*self.shape, -1)
 
 
@@ -209,6 +212,11 @@ class RowPopulation(NodePopulation):
     """It takes the short cuts that a linear predictor allows."""
 
     rows_of: _RowsOf
+    has_moments: bool
+
+    @property
+    def _moment_order(self) -> float:
+        return np.inf if self.has_moments else super()._moment_order
 
     def _own(self, by_row: Array) -> Array:
         places = self.nodes.places

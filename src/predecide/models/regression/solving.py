@@ -7,13 +7,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from predecide.core.arrays import Array, Mask, any_of, floats
+from predecide.core.arrays import Array, Index, Mask, any_of, floats
 from predecide.core.errors import InputError
 from predecide.core.progress import tracked
 from predecide.inference import importance
 from predecide.inference.family import Observed
 from predecide.inference.importance import Proposal, Refined
-from predecide.inference.laplace import MANY_ROWS, Mode, StudentPrior, Target, find_mode, normality, spans_of
+from predecide.inference.laplace import MANY_ROWS, Funnel, Mode, StudentPrior, Target, find_mode, normality, spans_of
 from predecide.inference.row_nodes import Cloud
 from predecide.models.censored import undetected
 from predecide.models.linear.least_squares import LeastSquares, rank_problems
@@ -24,6 +24,8 @@ from predecide.models.regression.posteriors import NodeCoefficients, OfOneFamily
 from predecide.numerics.threads import blocks, in_threads
 
 SLOPE_SCALE, LOG_ODDS_SCALE, SPREAD_SCALE = 2.5, 10.0, 1.5
+WIDEST = 3.0  # in the log spread. Past it the weak prior is cut off: a flat intercept would outgrow any t tail
+SLIGHT = 1e-3  # of the mean weight
 MOST_NODES = 10**8  # of all groups together
 MOST_COEFFICIENTS = 500  # unless the posterior is normal
 INACCURATE = (
@@ -34,7 +36,7 @@ INACCURATE = (
 def solver_for(part: Part, layout: Layout) -> "ExactSolver | NodeSolver":
     records = layout.records
     is_plain = part.moved == 1 and "entry" not in records.columns and np.array_equal(records["low"], records["high"])
-    return (ExactSolver if part.model.normal_on and is_plain else NodeSolver)(part, layout)
+    return (ExactSolver if part.model.normal_on and is_plain and not part.has_moments else NodeSolver)(part, layout)
 
 
 class ExactSolver:
@@ -138,7 +140,7 @@ class NodeSolver:
                 block, 1 + 0 * block.count
             )
         start[:, : self.width] += slopes
-        prior = StudentPrior(centre, scale, ~weak)
+        prior = StudentPrior(centre, scale, weak * (WIDEST if part.has_sd else -WIDEST), ~weak)
         return Target(part.family, block.terms, rows, block.count, entry, offset, part.moved, prior, scales), start
 
     @cached_property
@@ -165,33 +167,50 @@ class NodeSolver:
             raise InputError(f"This regression takes at most {most:,} groups at a time. Fit them in batches.")
         centre, factor = np.full((count, size), np.nan), np.zeros((count, size, size))
         origin, weights = np.zeros((count, self.width)), [np.empty(0)] * count
-        is_normal = np.zeros(count, dtype=bool)
+        is_normal, fan = np.zeros(count, dtype=bool), Funnel(np.zeros((count, size)), np.zeros(count))
+        fans_out = len(self.spans) == 2 and self.part.moved == 1 and not self.part.model.is_counted
         for block, target, mode in tracked(self._started, "Weighing nodes"):
             if not len(which := np.flatnonzero(wanted[block.groups])):
                 continue
-            groups, judged = block.groups[which], None
+            groups, target, mode = block.groups[which], target.groups(which), Mode._make(each[which] for each in mode)
+            funnel = Funnel(mode.centre, np.zeros(len(which)))
             if block.terms.shape[-1] >= MANY_ROWS and mode.is_found.all():
-                judged = normality(target, mode)
-                mode, target = mode._replace(centre=judged.mean), judged.remainder or target
-            is_normal[groups] = judged is not None and judged.remainder is None
-            own = Mode(*(each[which] for each in mode))
-            found = (
-                Refined(own.centre, own.factor, []) if is_normal[groups].all() else _weighed(target.groups(which), own)
-            )
-            centre[groups], factor[groups], origin[groups] = found.centre, found.factor, block.origin[which]
+                mean, remainder = normality(target, mode)
+                mode, target, is_normal[groups] = mode._replace(centre=mean), remainder or target, remainder is None
+            elif fans_out:
+                funnel = Funnel.of(target, mode)
+            found = Refined(mode.centre, mode.factor, []) if is_normal[groups].all() else _weighed(target, mode, funnel)
+            transform = np.tile(np.eye(size), (len(which), 1, 1))
             for span in self.spans[: self.part.moved]:
-                centre[groups, span] = (block.transform[which] @ found.centre[:, span, None])[..., 0]
-                factor[groups, span] = block.transform[which] @ found.factor[:, span]
+                transform[:, span, span] = block.transform[which]
+            centre[groups], fan.anchor[groups] = (
+                (transform @ each[..., None])[..., 0] for each in (found.centre, funnel.anchor)
+            )
+            factor[groups], origin[groups], fan.power[groups] = (
+                transform @ found.factor,
+                block.origin[which],
+                funnel.power,
+            )
             for group, each in zip(groups, found.weights, strict=False):
                 weights[group] = each
+        if self.part.has_moments:
+            weights = [each * (each * len(each) > SLIGHT) for each in weights]
         has_nodes = np.array([len(each) > 0 for each in weights])
         if has_nodes.any() and is_normal.any():
             points, log_density = importance.student_points(importance.usual_size(size), size)
             normal = np.exp((logs := -np.sum(points**2, axis=0) / 2 - log_density) - logs.max())
             weights = [normal if is_it else each for is_it, each in zip(is_normal, weights, strict=True)]
         centre[~(has_nodes | is_normal)] = np.nan
-        cloud = Cloud(self.spans, self.part.moved, centre, factor, weights if has_nodes.any() else None)
-        posterior = NodeCoefficients(self.part, self.layout.design.names, cloud, origin, self.layout.records.n.shape)
+        cloud = Cloud(
+            self.spans,
+            self.part.moved,
+            centre,
+            factor,
+            origin,
+            weights if has_nodes.any() else None,
+            fan if fan.power.any() else None,
+        )
+        posterior = NodeCoefficients(self.part, self.layout.design.names, cloud, self.layout.records.n.shape)
         return posterior, wanted & np.isnan(centre[:, 0])
 
 
@@ -220,17 +239,21 @@ def _rough_fit(part: Part, block: Block, rows: Observed) -> tuple[Array, Array, 
     return level[:, 0, 0], slopes, sd, np.where(scatter > 1e-6 * sd, scatter, sd)
 
 
-def _weighed(target: Target, mode: Mode) -> Refined:
+def _weighed(target: Target, mode: Mode, funnel: Funnel) -> Refined:
     count, size = mode.centre.shape
     if size > MOST_COEFFICIENTS:
         return Refined(mode.centre, mode.factor, [])
+    mode = funnel.straightened(mode)
     if len(lost := np.flatnonzero(~mode.is_found)):
         mode = _searched(target, mode, lost)
 
     def of_some(some: slice) -> Refined:
-        own = target.groups(np.arange(count)[some])
-        centre, factor = mode.centre[some], mode.factor[some]
-        found = importance.refined(lambda nodes, which: own.groups(which).log_density(nodes), centre, factor)
+        def log_density(nodes: Array, which: Index) -> Array:
+            which = which + some.start
+            coefficients, log_jacobian = funnel.stretched(nodes, which) if funnel.power.any() else (nodes, floats(0))
+            return target.groups(which).log_density(coefficients) + log_jacobian
+
+        found = importance.refined(log_density, mode.centre[some], mode.factor[some])
         return found._replace(
             weights=[each[: None if ok else 0] for each, ok in zip(found.weights, mode.is_found[some], strict=True)]
         )
@@ -240,7 +263,7 @@ def _weighed(target: Target, mode: Mode) -> Refined:
     return Refined(np.concatenate(centres), np.concatenate(factors), [each for some in weights for each in some])
 
 
-def _searched(target: Target, mode: Mode, lost: np.ndarray) -> Mode:
+def _searched(target: Target, mode: Mode, lost: Index) -> Mode:
     """Where Newton's method fails, as at the edge of a support, the search that needs no derivatives may not."""
     own, (centre, factor, is_found) = target.groups(lost), (each.copy() for each in mode)
     steps = np.repeat(own.scales, [span.stop - span.start for span in own.spans], axis=1)
