@@ -53,6 +53,12 @@ def test_thresholds_are_exact():
     assert roots.first_float(lambda x: x >= jumps, np.full(4, -np.inf), floats(np.inf)).tolist() == jumps.tolist()
 
 
+def test_many_lists_are_searched_at_once():
+    rising = np.sort(np.random.default_rng(0).normal(size=(37, 50)), axis=0)
+    found = roots.last_index(lambda place: rising[place, np.arange(50)] <= 0.3, 0, 36)
+    assert found.tolist() == [np.searchsorted(column, 0.3, "right") - 1 for column in rising.T]
+
+
 def test_a_scan_brackets_a_minimum():
     def cost(x):
         return np.exp(x) - floats([2, 30]) * x

@@ -105,6 +105,16 @@ def map_arrays(record: T, function: Callable[[Array], Array]) -> T:
     return mapped  # type: ignore[no-any-return]
 
 
+def flattened(record: T, shape: Shape) -> T:
+    """A record whose arrays are rows with an entry for each place in `shape`. One with a single value stays single."""
+    return map_arrays(record, lambda array: (array if array.size == 1 else np.broadcast_to(array, shape)).ravel())
+
+
+def entries_at(rows: T, places: Index | slice) -> T:
+    """Some entries of a `flattened` record."""
+    return map_arrays(rows, lambda row: row if row.size == 1 else row[places])
+
+
 def arrays_in(record: object) -> Iterator[Array]:
     """Every array in nested dataclasses and tuples."""
     if isinstance(record, np.ndarray | np.generic):

@@ -15,7 +15,7 @@ from predecide.core.errors import InputError
 class Range:
     """The least and greatest value of a figure over all plausible priors and costs.
 
-    A range formats like a number but refuses to act as one, so that no code ignore_float_errors uses one end.
+    A range formats like a number but refuses to act as one, so that no code silently uses one end.
 
     Examples:
         >>> f"{pre.between(0.25, 0.5):.0%}"

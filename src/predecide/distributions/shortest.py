@@ -4,22 +4,36 @@ Candidates differ in the share of the spare probability that they leave below th
 right hump; within it, the shortest interval of a continuous law has the same density at both ends.
 """
 
-from typing import TYPE_CHECKING
+from typing import ClassVar, Protocol
 
 import numpy as np
 
-from predecide.core.arrays import Array, Mask, Pair, floats, leading
+from predecide.core.arrays import Array, Mask, Pair, Real, Shape, floats, leading
 from predecide.numerics.roots import least_node, root_between
-
-if TYPE_CHECKING:
-    from predecide.distributions.law import Law
 
 STEP_INSIDE = 1e-4  # of the spare probability
 NEWTON_STEPS = 8
 SAME_LENGTH = 1 + 1e-9
 
 
-def among_atoms(law: "Law", spare: Array, shares: Array) -> Pair:
+class Searchable(Protocol):
+    """The part of `Law` that the search uses."""
+
+    noisy: ClassVar[bool]
+
+    @property
+    def whole(self) -> bool: ...
+    @property
+    def shape(self) -> Shape: ...
+    def tails(self, x: Array) -> Pair: ...
+    def tails_before(self, x: Array) -> Pair: ...
+    def logpdf(self, x: Array) -> Array: ...
+    def quantile(self, below: Array, above: Array) -> Array: ...
+    def ppf(self, p: Real) -> Array: ...
+    def isf(self, p: Real) -> Array: ...
+
+
+def among_atoms(law: Searchable, spare: Array, shares: Array) -> Pair:
     """For a discrete law, by ever finer scans."""
 
     def limits(share: Array) -> Pair:
@@ -31,7 +45,7 @@ def among_atoms(law: "Law", spare: Array, shares: Array) -> Pair:
         if not law.whole:
             return high - low
         # Counting only the needed part of the last value turns a staircase into a slope.
-        excess = spare - law.tails_before(low)[0] - law.sf(high)
+        excess = spare - law.tails_before(low)[0] - law.tails(high)[1]
         return floats(high - low - excess / np.exp(law.logpdf(high)))
 
     low, best, high = least_node(length, shares)
@@ -40,7 +54,7 @@ def among_atoms(law: "Law", spare: Array, shares: Array) -> Pair:
     return limits(best)
 
 
-def of_equal_density(law: "Law", spare: Array, shares: Array) -> Pair:
+def of_equal_density(law: Searchable, spare: Array, shares: Array) -> Pair:
     """For a continuous law. Newton's method needs no quantiles, and what it leaves unsettled is bracketed."""
     scanned = _limits(law, spare, shares + np.zeros(law.shape))
     lengths = scanned[1] - scanned[0]
@@ -69,13 +83,13 @@ def of_equal_density(law: "Law", spare: Array, shares: Array) -> Pair:
     return floats(found[0]), floats(found[1])
 
 
-def _limits(law: "Law", spare: Array, share: Array) -> Array:
+def _limits(law: Searchable, spare: Array, share: Array) -> Array:
     """Both ends, along a new first axis, of the interval that leaves this share of the spare probability below it."""
     below, above = share * spare, (1 - share) * spare
     return law.quantile(np.stack([below, 1 - above]), np.stack([1 - below, above]))
 
 
-def _by_newton(law: "Law", spare: Array, ends: Array, least: Array, most: Array) -> Array:
+def _by_newton(law: Searchable, spare: Array, ends: Array, least: Array, most: Array) -> Array:
     """The ends, each between its `least` and `most`, that have equal densities and the right mass; else nan."""
     found, inward = np.full(ends.shape, np.nan), leading([1, -1], ends.shape[1:])
     for _ in range(NEWTON_STEPS):

@@ -77,8 +77,36 @@ class Transformed(Law):
         return self.base.integral(lambda x: function(self.forward(x)), inner, shape, slack)
 
 
+class Rescaled(Transformed):
+    """A rising linear function of X, whose moments and shortest interval follow from those of X."""
+
+    @property
+    def _factor(self) -> Array:
+        return self.slope(floats(0))
+
+    def has_moment(self, order: float) -> Mask:
+        return self.base.has_moment(order)
+
+    def mean(self) -> Array:
+        return self.forward(self.base.mean())
+
+    def var(self) -> Array:
+        return self.base.var() * self._factor**2 + 0 * self.forward(floats(0))
+
+    def shortest_interval(self, level: Array) -> Pair:
+        low, high = self.base.shortest_interval(level)
+        return self.forward(low), self.forward(high)
+
+    def partial_moments(self, order: int, cut: Cut) -> Pair:
+        below, above = Cut(self.base, self.inverse(cut.at)).moments(order)
+        return below * self._factor**order, above * self._factor**order
+
+    def cumulant(self, a: Array) -> Array:
+        return self.base.cumulant(a * self._factor)
+
+
 @dataclass(frozen=True, eq=False)
-class Divided(Transformed):
+class Divided(Rescaled):
     """X / divisor, for a positive divisor: the mean that goes with a total."""
 
     divisor: Array
@@ -96,29 +124,9 @@ class Divided(Transformed):
     def slope(self, x: Array) -> Array:
         return 1 / self.divisor
 
-    def has_moment(self, order: float) -> Mask:
-        return self.base.has_moment(order)
-
-    def mean(self) -> Array:
-        return self.base.mean() / self.divisor
-
-    def var(self) -> Array:
-        return self.base.var() / self.divisor**2
-
-    def shortest_interval(self, level: Array) -> Pair:
-        low, high = self.base.shortest_interval(level)
-        return self.forward(low), self.forward(high)
-
-    def partial_moments(self, order: int, cut: Cut) -> Pair:
-        below, above = Cut(self.base, self.inverse(cut.at)).moments(order)
-        return below / self.divisor**order, above / self.divisor**order
-
     def tilted(self, power: float) -> Tilt:
         factor, law = self.base.tilted(power)
         return factor * self.divisor**power, Divided(law, self.divisor)
-
-    def cumulant(self, a: Array) -> Array:
-        return self.base.cumulant(a / self.divisor)
 
 
 @dataclass(frozen=True, eq=False)
@@ -146,7 +154,7 @@ class Root(Transformed):
 
 
 @dataclass(frozen=True, eq=False)
-class Shifted(Transformed):
+class Shifted(Rescaled):
     """X + shift."""
 
     shift: Array
@@ -159,21 +167,6 @@ class Shifted(Transformed):
 
     def slope(self, x: Array) -> Array:
         return floats(1)
-
-    def has_moment(self, order: float) -> Mask:
-        return self.base.has_moment(order)
-
-    def mean(self) -> Array:
-        return self.base.mean() + self.shift
-
-    def var(self) -> Array:
-        return self.base.var()
-
-    def partial_moments(self, order: int, cut: Cut) -> Pair:
-        return Cut(self.base, self.inverse(cut.at)).moments(order)
-
-    def cumulant(self, a: Array) -> Array:
-        return self.base.cumulant(a)
 
 
 @dataclass(frozen=True, eq=False)

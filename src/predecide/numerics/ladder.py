@@ -8,7 +8,17 @@ from typing import TypeVar
 import numpy as np
 from scipy import special
 
-from predecide.core.arrays import Array, Index, Mask, Pair, arrays_in, floats, map_arrays, shape_of
+from predecide.core.arrays import (
+    Array,
+    Index,
+    Mask,
+    Pair,
+    arrays_in,
+    entries_at,
+    flattened,
+    floats,
+    shape_of,
+)
 from predecide.numerics.special import exp_remainder
 from predecide.numerics.threads import blocks, in_threads
 
@@ -58,24 +68,21 @@ def climbed(
     Estimates of a chance may differ by a further `slack`, which shrinks more slowly than the chance does.
     """
     shape = shape_of(suits, *arrays_in(subject))
-    rows = map_arrays(subject, lambda array: (array if array.size == 1 else np.broadcast_to(array, shape)).ravel())
+    rows = flattened(subject, shape)
     found, settled = np.full(math.prod(shape), np.nan), np.zeros(math.prod(shape), dtype=bool)
-
-    def at(places: Index) -> T:
-        return map_arrays(rows, lambda array: array if array.size == 1 else array[places])
 
     def climb(places: Index) -> None:
         for order in orders:
             if not places.size:
                 break
             last = found[places]
-            found[places] = estimate(at(places), order, last)
+            found[places] = estimate(entries_at(rows, places), order, last)
             allowed = AGREEMENT * np.abs(last) + slack * np.abs(last) ** 0.7
             settled[places] = np.abs(found[places] - last) < allowed
             places = places[~settled[places] & (np.abs(found[places]) > 0)]
 
     def fall_back(places: Index) -> None:
-        found[places] = otherwise(at(places))
+        found[places] = otherwise(entries_at(rows, places))
 
     _in_blocks(climb, np.broadcast_to(suits, shape))
     _in_blocks(fall_back, ~settled)

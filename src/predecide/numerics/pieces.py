@@ -10,7 +10,7 @@ from numpy.polynomial import chebyshev
 
 from predecide.core.arrays import Array, Index, Pair, Real, Shape, floats, leading
 from predecide.numerics.quadrature import BATCH
-from predecide.numerics.roots import Function, newton
+from predecide.numerics.roots import Function, last_index, newton
 from predecide.numerics.threads import blocks
 
 NODES = 15
@@ -77,12 +77,9 @@ class Curve:
         """Where in `_rows` to find the last piece of each entry whose START, or FIRST, is at most the value."""
         count, entries = self.pieces.shape[1:]
         entry = np.arange(entries).reshape(self.shape) if entry is None else entry
-        piece = np.zeros(np.broadcast_shapes(value.shape, entry.shape), dtype=np.intp)
         if entries == 1:
-            return piece + np.searchsorted(self._rows[row, 1:], value, side="right")
-        for power in reversed(range(count.bit_length())):
-            ahead = np.minimum(piece + 2**power, count - 1)
-            piece = np.where(self._rows[row].take(ahead * entries + entry) <= value, ahead, piece)
+            return np.asarray(0 * entry + np.searchsorted(self._rows[row, 1:], value, side="right"))
+        piece = last_index(lambda piece: self._rows[row].take(piece * entries + entry) <= value, 0, count - 1)
         return np.asarray(piece * entries + entry)
 
     def _located(self, x: Array, entry: Index | None) -> tuple[Index, Array, Array]:

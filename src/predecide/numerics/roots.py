@@ -160,6 +160,15 @@ def first_float(holds: Callable[[Array], Mask], low: Array, high: Array) -> Arra
     return floats(ranked(highest).view(np.float64) + 0.0)
 
 
+def last_index(holds: Callable[[Index], Mask], first: Index | int, last: Index | int) -> Index:
+    """The last index up to `last` at which a condition still holds, or else `first`: `searchsorted` for many lists."""
+    place = np.asarray(first)
+    for power in reversed(range(max(1, int(np.max(last - first)).bit_length()))):
+        ahead = np.minimum(place + 2**power, last)
+        place = np.where(holds(ahead), ahead, place)
+    return place
+
+
 def least_node(function: Function, nodes: Array) -> tuple[Array, Array, Array]:
     """The node, along the first axis, at which the function is least, between its two neighbours."""
     values = function(nodes)

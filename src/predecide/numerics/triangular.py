@@ -18,7 +18,7 @@ def qr_factor(rows: Array) -> Array:
 
 
 def quick_qr_factor(rows: Array) -> Array:
-    """As `triangle` for one matrix, but from its cross-products if that costs no digits: several times faster."""
+    """As `qr_factor` for one matrix, but from its cross-products if that costs no digits: several times faster."""
     products = rows.T @ rows
     squares = diagonal(products)
     empty = squares == 0  # an intercept, once centred

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from predecide.analyses.classification.classes import Classes
+from predecide.analyses.simulation import share_error
 from predecide.core.arrays import Array, Pair, floats
 from predecide.core.errors import InputError
 from predecide.core.groups import Groups
@@ -61,8 +62,7 @@ def error_rates(classes: Classes, draws: int, rng: np.random.Generator) -> Error
         confusion, standard_error = _two_pooled(classes, stakes), 0.0
     else:
         confusion = _simulated(classes, draws, rng)
-        # A cell with no hits is not known to be empty.
-        standard_error = float(np.sqrt(max(np.max(confusion * (1 - confusion)), 1 / draws) / draws))
+        standard_error = float(share_error(confusion, draws).max())
     error, expected_loss = (float(classes.shares @ np.sum(confusion * costs, axis=1)) for costs in (wrong, loss))
     return ErrorRates(confusion, error, expected_loss, standard_error, classes.labels, basis=classes)
 

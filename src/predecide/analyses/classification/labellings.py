@@ -17,7 +17,7 @@ CACHED_CELLS = 2**17
 
 
 @dataclass(frozen=True, eq=False)
-class Nodes:
+class Labellings:
     """Labellings of the rows so far, along the first axis, and what each has made of the k classes."""
 
     log_weight: Array
@@ -42,10 +42,10 @@ def labelling_weights(classes: Classes, rows: Array) -> list[Array]:
         else:
             gaps = qr_factor(gaps.mT).mT
     log_scatter = floats([[log_determinant(law.factor) for law in classes.laws]])
-    return _grown(classes, Nodes(np.zeros(1), np.zeros((1, k)), log_scatter, gaps[None]))
+    return _grown(classes, Labellings(np.zeros(1), np.zeros((1, k)), log_scatter, gaps[None]))
 
 
-def _grown(classes: Classes, nodes: Nodes) -> list[Array]:
+def _grown(classes: Classes, nodes: Labellings) -> list[Array]:
     """The weights at every level below these nodes. Going depth first, in blocks, bounds the memory."""
     count, k, left, size = nodes.gaps.shape
     if count > (most := max(1, CACHED_CELLS // (k * size * (1 + k * (left - 1))))):
@@ -57,11 +57,11 @@ def _grown(classes: Classes, nodes: Nodes) -> list[Array]:
     return [weights, *(_grown(classes, _children(classes, nodes, weights, growth)) if left > 1 else ())]
 
 
-def _taken(nodes: Nodes, block: slice) -> Nodes:
+def _taken(nodes: Labellings, block: slice) -> Labellings:
     return map_arrays(nodes, lambda values: values[block])
 
 
-def _log_chance(classes: Classes, nodes: Nodes, log_growth: Array) -> Array:
+def _log_chance(classes: Classes, nodes: Labellings, log_growth: Array) -> Array:
     """The log of share × density of the next row in each class, up to a constant."""
     k, half = len(classes.laws), classes.means.shape[1] / 2
     added: Index = nodes.added.astype(np.intp)
@@ -74,7 +74,7 @@ def _log_chance(classes: Classes, nodes: Nodes, log_growth: Array) -> Array:
     return floats(fixed.take(place) - nodes.log_scatter / 2 - (df / 2 + half).take(place) * log_growth)
 
 
-def _children(classes: Classes, nodes: Nodes, weights: Array, growth: Array) -> Nodes:
+def _children(classes: Classes, nodes: Labellings, weights: Array, growth: Array) -> Labellings:
     """Put the next row in each class in turn: that moves the class's mean, and stretches a scatter along one line."""
     k, sizes = len(classes.laws), classes.sizes + nodes.added
     own, step = np.eye(k), nodes.gaps[:, :, 0]
@@ -87,4 +87,4 @@ def _children(classes: Classes, nodes: Nodes, weights: Array, growth: Array) -> 
     gaps -= along[..., None] * step[:, :, None, None]
     log_scatter = nodes.log_scatter[:, None] + np.log1p(growth)[..., None] * affected
     added = nodes.added[:, None] + own
-    return Nodes(weights, added.reshape(-1, k), log_scatter.reshape(-1, k), gaps.reshape(-1, *gaps.shape[2:]))
+    return Labellings(weights, added.reshape(-1, k), log_scatter.reshape(-1, k), gaps.reshape(-1, *gaps.shape[2:]))

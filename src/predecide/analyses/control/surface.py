@@ -22,7 +22,7 @@ ALONG_THE_LINE = np.sinh(np.linspace(-8, 8, 65))
 
 
 @dataclass(frozen=True, eq=False)
-class Surface:
+class ResponseSurface:
     """The regression as a function of the free settings, each measured from its `centre` in its `unit`."""
 
     fit: LinearFit
@@ -101,7 +101,7 @@ def best_setting(fit: LinearFit, aim: Aim, freedom: Freedom) -> dict[str, Any]:
     centre, unit = _scales(fit, free)
     if free:
         settings = [
-            chosen | _best_free(Surface(fit, {**freedom.given, **chosen}, free, centre, unit), aim, region)
+            chosen | _best_free(ResponseSurface(fit, {**freedom.given, **chosen}, free, centre, unit), aim, region)
             for chosen, region in tracked(options, "Trying the choices")
         ]
     else:
@@ -118,7 +118,7 @@ def _scales(fit: LinearFit, names: list[str]) -> Pair:
     return centre, floats(2 ** np.round(np.log2([column.std() or abs(column[0]) or 1.0 for column in columns])))
 
 
-def _best_free(surface: Surface, aim: Aim, region: Region) -> dict[str, float]:
+def _best_free(surface: ResponseSurface, aim: Aim, region: Region) -> dict[str, float]:
     point = _best_point(surface, aim, region.rescaled(surface.centre, surface.unit))
     values = surface.centre + surface.unit * point
     for end in (region.low, region.high):
@@ -126,7 +126,7 @@ def _best_free(surface: Surface, aim: Aim, region: Region) -> dict[str, float]:
     return dict(zip(surface.free, np.clip(values, region.low, region.high).tolist(), strict=True))
 
 
-def _best_point(surface: Surface, aim: Aim, region: Region) -> Array:
+def _best_point(surface: ResponseSurface, aim: Aim, region: Region) -> Array:
     is_ordinary = isinstance(surface.fit, RegressionFit)
     is_squared_error = isinstance(aim, Target) and aim.is_squared_error
     if not surface.is_flat:
@@ -146,7 +146,7 @@ def _affordable(region: Region) -> Array:
     return search.least_squares_within(np.eye(len(region.low)), np.zeros(len(region.low)), region)
 
 
-def _searched(surface: Surface, aim: Aim, region: Region, first: Array, *, cheap: bool) -> Array:
+def _searched(surface: ResponseSurface, aim: Aim, region: Region, first: Array, *, cheap: bool) -> Array:
     """A window out of reach gains from more spread, so the best point may be a far corner."""
 
     def badness(points: Array) -> Array:

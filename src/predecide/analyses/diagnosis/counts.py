@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import special
 
-from predecide.analyses.diagnosis.population import Population
+from predecide.analyses.diagnosis.population import LatentClassPrior
 from predecide.analyses.diagnosis.unverified import Unverified
 from predecide.core.arrays import Array, floats
 from predecide.core.errors import InputError
@@ -11,7 +11,7 @@ from predecide.distributions.families.atoms import Known
 from predecide.distributions.families.discrete import Binomial
 from predecide.distributions.families.listed import Listed
 from predecide.distributions.law import Law
-from predecide.distributions.numerical.averaged_counts import CountBlend
+from predecide.distributions.numerical.averaged_counts import FiniteCountMixture
 from predecide.numerics.threads import blocks
 
 MOST_PAIRS = 2 * 10**8
@@ -22,7 +22,7 @@ def _tally(masses: Array) -> Law:
     return Listed(masses / masses.sum(), floats(len(masses) - 1)) if len(masses) > 1 else Known(floats(0))
 
 
-def positives_among(population: Population, size: int) -> Law:
+def positives_among(population: LatentClassPrior, size: int) -> Law:
     """The positives in a sample: for each number of cases, the true ones plus the false ones."""
     counts = np.arange(size + 1.0)
     status, cases, controls = ([split.log_weight(result, counts) for result in (0, 1)] for split in population)
@@ -67,4 +67,4 @@ def successes_over_draws(trials: int, chances: Array) -> Law:
     step = min(0.05 / np.sqrt(max(trials, 1)), 0.002)
     _, bins, counts = np.unique(np.round(np.arcsin(np.sqrt(chances)) / step), return_inverse=True, return_counts=True)
     means = np.minimum(np.bincount(bins, chances) / counts, 1)
-    return CountBlend.of(Binomial(floats(trials), means, 1 - means), counts / counts.sum(), most=floats(trials))
+    return FiniteCountMixture.of(Binomial(floats(trials), means, 1 - means), counts / counts.sum(), most=floats(trials))

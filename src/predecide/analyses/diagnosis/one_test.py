@@ -15,8 +15,8 @@ from predecide.distributions.families.continuous import Beta
 from predecide.distributions.families.discrete import BetaBinomial
 from predecide.distributions.fractions.counts import successes
 from predecide.distributions.law import Law
-from predecide.distributions.numerical.averaged import Blend
-from predecide.distributions.numerical.averaged_counts import CountBlend
+from predecide.distributions.numerical.averaged import FiniteMixture
+from predecide.distributions.numerical.averaged_counts import FiniteCountMixture
 
 MOST_CONVOLVED = 2000
 
@@ -67,7 +67,8 @@ class OneTest:
             return _law_of(inputs[name])
         if name == "prevalence":
             chances, ill = self.seen.by_cases
-            return Blend.of(Beta(*(status.values[:, None] + self.seen.prior.counts(ill, self.seen.totals)[0])), chances)
+            shapes = status.values[:, None] + self.seen.prior.counts(ill, self.seen.totals)[0]
+            return FiniteMixture.of(Beta(*shapes), chances)
         if all(split.known for split in inputs.values()):
             return Known(figures_of(self.seen.means())[name])
         if self._independent and name == "ppv":
@@ -86,9 +87,9 @@ class OneTest:
         chance, simulated = self.law(name)
         if simulated:
             return counts.successes_over_draws(trials, self.drawn[name]), True
-        if isinstance(chance, Blend):
+        if isinstance(chance, FiniteMixture):
             betas, size = chance.cloud.parts, floats(trials)
-            return CountBlend.of(BetaBinomial(size, betas.a, betas.b), chance.cloud.weights, most=size), False
+            return FiniteCountMixture.of(BetaBinomial(size, betas.a, betas.b), chance.cloud.weights, most=size), False
         return successes(floats(trials), chance), False
 
 

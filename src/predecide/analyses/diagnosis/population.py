@@ -99,7 +99,7 @@ def _log_rising(shape: Real, count: Array) -> Array:
     return patched(quick, np.asarray(shape > 1e5), log_rising, shape, count)
 
 
-class Population(NamedTuple):
+class LatentClassPrior(NamedTuple):
     """Independent beliefs about the prevalence and about the results of cases and of controls."""
 
     status: Split

@@ -50,7 +50,7 @@ def _share(results: Array, chances: Array) -> Array:
 
 
 @dataclass(frozen=True)
-class Costs:
+class Prices:
     """The price of each test alone, of both at once, and of both in each order. None stands for the sum."""
 
     alone: tuple[Plausible, Plausible] = field(metadata=MONOTONE)
@@ -70,7 +70,7 @@ class Costs:
         return [*alone, together, together, *sequences, floats(0), floats(0)]
 
 
-def expected_losses(rates: Rates, loss: Constant, costs: Costs) -> list[Array]:
+def expected_losses(rates: Rates, loss: Constant, costs: Prices) -> list[Array]:
     over, under = settled(loss.over), settled(loss.under)
     return [
         over * _share(calls, rates.with_control) + under * _share(1 - calls, rates.with_case) + price

@@ -19,7 +19,7 @@ from predecide.analyses.diagnosis.inputs import (
     rate_from,
 )
 from predecide.analyses.diagnosis.one_test import OneTest, figures_of
-from predecide.analyses.diagnosis.population import Population, Rates, Split, both_means
+from predecide.analyses.diagnosis.population import LatentClassPrior, Rates, Split, both_means
 from predecide.analyses.diagnosis.unverified import Unverified
 from predecide.analyses.simulation import seed_from
 from predecide.analyses.stated import Stated
@@ -69,7 +69,7 @@ class Evidence:
             refuse_groups(name, law.shape)
         sensitivity, specificity, prevalence = map(Split.of, laws)
         positives, screened = self.sample or (0, 0)
-        prior = Population(prevalence, sensitivity, specificity.flipped())
+        prior = LatentClassPrior(prevalence, sensitivity, specificity.flipped())
         return OneTest(Unverified(prior, floats([positives, screened - positives])), self.draws, self.seed)
 
 

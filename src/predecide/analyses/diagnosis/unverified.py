@@ -1,8 +1,8 @@
 """The exact posterior after screening people whose true status is unknown.
 
-Given how many of those with each result are cases, the posterior is again a `Population`. So it is a finite mixture,
-and the log weight of a member is a term for each result plus one for the number of cases in all. The commonest result
-makes the columns of a table of weights, and the others together make its rows.
+Given how many of those with each result are cases, the posterior is again a `LatentClassPrior`. So it is a finite
+mixture, and a member's log weight is a term for each result plus one for the number of cases in all. The commonest
+result makes the columns of a table of weights, and the others together make its rows.
 """
 
 import math
@@ -15,7 +15,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy import special
 
-from predecide.analyses.diagnosis.population import Population, Rates
+from predecide.analyses.diagnosis.population import LatentClassPrior, Rates
 from predecide.core.arrays import Array, Index, Mask, Pair, floats
 from predecide.core.errors import InputError
 from predecide.numerics.threads import blocks
@@ -27,15 +27,15 @@ NEGLIGIBLE = 40.0  # in the logarithm, below the greatest weight
 STRIDE = 8  # of the first look at the table; the peak is at most another NEGLIGIBLE above what that look sees
 
 
-class Side(NamedTuple):
+class CaseCounts(NamedTuple):
     """Numbers of cases among those with some of the results."""
 
     cases: Index
     log_weights: Array
     by_result: Array  # how many of them are expected to have each of those results, a row for each
 
-    def part(self, wanted: Mask | slice) -> "Side":
-        return Side(self.cases[wanted], self.log_weights[wanted], self.by_result[:, wanted])
+    def part(self, wanted: Mask | slice) -> "CaseCounts":
+        return CaseCounts(self.cases[wanted], self.log_weights[wanted], self.by_result[:, wanted])
 
 
 def lattice(size: int) -> tuple[Index, Array]:
@@ -62,7 +62,7 @@ def lattice(size: int) -> tuple[Index, Array]:
     return kept, floats(np.bincount(places, np.concatenate(weights)))
 
 
-def _merged(first: Side, second: Side) -> Side:
+def _merged(first: CaseCounts, second: CaseCounts) -> CaseCounts:
     """Convolve two sides that have every number of cases. The weights span too many magnitudes for an FFT."""
     width, size = len(first.cases), len(first.cases) + len(second.cases) - 1
 
@@ -80,7 +80,7 @@ def _merged(first: Side, second: Side) -> Side:
         log_weights[block] = peak + np.log(total)
         sums = [terms @ first.by_result[0], *(np.einsum("ij,ij->i", terms, share[block]) for share in shares)]
         by_result[:, block] = np.nan_to_num(sums / total)
-    return Side(np.arange(size), log_weights, by_result[[*range(1, len(by_result)), 0]])
+    return CaseCounts(np.arange(size), log_weights, by_result[[*range(1, len(by_result)), 0]])
 
 
 def _check_size(terms: float) -> None:
@@ -98,7 +98,7 @@ class Unverified:
     With `every_first`, the rows are every possible number of cases with the first result, and not a lattice.
     """
 
-    prior: Population
+    prior: LatentClassPrior
     totals: Array
     every_first: bool = False
 
@@ -110,12 +110,12 @@ class Unverified:
     def _order(self) -> Index:
         return np.arange(2) if len(self.totals) == 2 else np.argsort(self.totals, kind="stable")
 
-    def _side(self, result: int, *, every: bool) -> Side:
+    def _side(self, result: int, *, every: bool) -> CaseCounts:
         size = int(self.totals[result])
         cases, weights = (np.arange(size + 1), floats(1)) if every else lattice(size)
         logs = self.prior.cases.log_weight(result, floats(cases))
         logs += self.prior.controls.log_weight(result, floats(size - cases))
-        return Side(cases, logs + np.log(weights), floats([cases]))
+        return CaseCounts(cases, logs + np.log(weights), floats([cases]))
 
     @cached_property
     def _by_total(self) -> Array:
@@ -125,7 +125,7 @@ class Unverified:
         well = ill[::-1]
         return status.log_power(0, ill) + status.log_power(1, well) + cases.log_total(ill) + controls.log_total(well)
 
-    def _logs(self, rows: Side, columns: Side) -> Iterator[tuple[Side, Index, Array]]:
+    def _logs(self, rows: CaseCounts, columns: CaseCounts) -> Iterator[tuple[CaseCounts, Index, Array]]:
         """Some rows at a time, with the number of cases and the log weight of each cell."""
         _check_size(len(rows.cases) * len(columns.cases))
         for block in blocks(len(rows.cases), max(1, BATCH // len(columns.cases))):
@@ -134,7 +134,7 @@ class Unverified:
             yield some, ill, self._by_total[ill] + some.log_weights[:, None] + columns.log_weights
 
     @cached_property
-    def _table(self) -> tuple[Side, Side]:
+    def _table(self) -> tuple[CaseCounts, CaseCounts]:
         """The rows and columns that matter, scaled so that no weight overflows."""
         *rarer, commonest = self._order
         sizes = self.totals[rarer] + 1
@@ -159,7 +159,7 @@ class Unverified:
         )
         return rows._replace(log_weights=rows.log_weights - peak), columns
 
-    def _weights(self) -> Iterator[tuple[Side, Index, Array]]:
+    def _weights(self) -> Iterator[tuple[CaseCounts, Index, Array]]:
         for rows, ill, logs in self._logs(*self._table):
             yield rows, ill, np.exp(np.maximum(logs, -700))  # clear of subnormal numbers, which are slow
 

@@ -19,7 +19,7 @@ from predecide.core.arrays import Array, Pair, floats
 from predecide.core.errors import InputError, listed
 from predecide.distributions.families.continuous import Gamma, Normal, StudentT
 from predecide.distributions.law import Law
-from predecide.distributions.numerical.averaged import Blend, WeightedComponents
+from predecide.distributions.numerical.averaged import FiniteMixture, WeightedComponents
 from predecide.distributions.numerical.one_hump import OneHump
 from predecide.models.linear.regression_fit import RegressionFit
 from predecide.numerics.ladder import FARTHEST_NODE, normal_rule
@@ -106,7 +106,7 @@ class Covariate(Change):
         )
         centre, width = (floats(parts.weights @ figure) for figure in (parts.parts.loc, parts.parts.scale))
         width = np.hypot(width, parts.weights @ np.abs(parts.parts.loc - centre))
-        return OneHump(Blend(floats(0), centre, width, np.minimum(df, HIGHEST_ORDER), parts), standard.loc)
+        return OneHump(FiniteMixture(floats(0), centre, width, np.minimum(df, HIGHEST_ORDER), parts), standard.loc)
 
     def score(self, z: Array) -> Array:
         """In ω². To first order it moves each normal's mean by b·gap/τ², and lowers its variance by b²."""

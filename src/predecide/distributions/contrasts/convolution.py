@@ -250,7 +250,7 @@ class Contrast(Law):
         That part's lump then lies in the weights, where it does no harm. What is left is a quadrant, in which the
         parts are independent.
         """
-        line = Line(self, x)
+        line = LevelSet(self, x)
         cut_b = (line.a_typical + line.b_typical) / 2
         cut_a = self.partner(x, cut_b, False)[0]
         slack = Slack(NEGLIGIBLE * line.quadrants(order, upper), self._noise(order, x))
@@ -262,7 +262,7 @@ class Contrast(Law):
 
     def _density_by_stretches(self, x: Array) -> Array:
         """Each stretch of the line is averaged over the part that has its lump there, or an end that may be a pole."""
-        line, (centre, width) = Line(self, x), self.rough_location_scale()
+        line, (centre, width) = LevelSet(self, x), self.rough_location_scale()
         upper, found = np.asarray(x > centre), np.zeros(x.shape)
         slack = Slack(NEGLIGIBLE * line.quadrants(TAIL, upper) / (width + np.abs(x - centre)), self._noise(DENSITY, x))
         cuts_b, firsts = line.stretches()
@@ -296,7 +296,7 @@ class Contrast(Law):
         return np.minimum(noise, 1)
 
 
-class Line:
+class LevelSet:
     """The pairs of values that give a contrast the value x. Points on it are named by the value of B."""
 
     def __init__(self, law: Contrast, x: Array) -> None:

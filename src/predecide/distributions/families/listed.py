@@ -11,7 +11,7 @@ from predecide.distributions.families.atoms import within
 from predecide.distributions.families.discrete import Counting
 from predecide.distributions.law import TIE_SLACK
 from predecide.numerics.quadrature import sum_terms
-from predecide.numerics.roots import Function
+from predecide.numerics.roots import Function, last_index
 from predecide.numerics.threads import blocks
 
 
@@ -64,11 +64,8 @@ class Listed(Counting):
     def inner_quantile(self, tail: Array, upper: Mask) -> Array:
         """Bisect for the number of values that fall short."""
         wanted = np.where(upper & (tail < 0.5), 1 / tail, tail) * (1 - TIE_SLACK)
-        size, short = len(self.masses), np.zeros(shape_of(wanted, self._entries), dtype=np.intp)
-        for power in reversed(range(size.bit_length())):
-            ahead = np.minimum(short + 2**power, size - 1)
-            reached = self._progress.take((ahead - 1) * self._entries.size + self._entries) >= wanted
-            short = np.where(reached, short, ahead)
+        size, entries, most = self._entries.size, self._entries, len(self.masses) - 1
+        short = last_index(lambda k: ~(self._progress.take((k - 1) * size + entries) >= wanted), 0, most)
         return floats(short + 0 * (tail + self.masses[0]))
 
     def expect(self, function: Function, above: Array | None = None, at_most: Array | None = None) -> Array:

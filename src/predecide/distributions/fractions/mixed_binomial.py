@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, ClassVar
 import numpy as np
 from scipy import special
 
-from predecide.core.arrays import Array, Mask, Pair, Real, Shape, floats, leading, map_arrays
+from predecide.core.arrays import Array, Mask, Pair, Real, Shape, entries_at, flattened, floats, leading
 from predecide.distributions.families.discrete import Binomial, Counting, binomial_draws, rough_successes
 from predecide.distributions.families.listed import Listed
 from predecide.distributions.fractions.binomial_rules import binomial_masses
@@ -138,12 +138,10 @@ class MixedBinomial(ByParts):
             k = leading(np.arange(self.trials.max() + 1), self.shape)
             return np.where(k > self.trials, 0, self._averaged_mass(self.chance, np.minimum(k, self.trials)))
         masses = np.zeros((int(self.trials.max()) + 1, math.prod(self.shape)))
-        rows = map_arrays(
-            self, lambda array: (array if array.size == 1 else np.broadcast_to(array, self.shape)).ravel()
-        )
+        rows = flattened(self, self.shape)
 
         def fill(block: slice) -> None:
-            some = map_arrays(rows, lambda row: row if row.size == 1 else row[block])
+            some = entries_at(rows, block)
             found = binomial_masses(some.trials, some.chance.mixing_rule(some.trials, whole=whole))
             masses[: len(found), block] = found
 

@@ -11,7 +11,7 @@ from functools import partial
 import numpy as np
 from scipy import special
 
-from predecide.core.arrays import Array, Index, Mask, arrays_in, floats, map_arrays, shape_of
+from predecide.core.arrays import Array, Index, Mask, arrays_in, entries_at, floats, map_arrays, shape_of
 from predecide.distributions.fractions.normal_share import NormalShare, error_rule, least_radius, parameter_rule
 from predecide.distributions.fractions.requirements import CoverageRequirement, KOfM
 from predecide.distributions.fractions.shares import MOST_RULED_TRIALS, probit_of_logit
@@ -46,7 +46,7 @@ def normal_factor(case: Case, two_sided: bool, search: Search) -> Array:
     if known.any():
         rows = map_arrays(case, lambda array: _collapsed(np.broadcast_to(array, shape)[known]))
         firsts, places = _distinct(rows)
-        distinct = map_arrays(rows, lambda array: array if array.size == 1 else array[firsts])
+        distinct = entries_at(rows, firsts)
         only_n_varies = sum(array.size > 1 for array in arrays_in(distinct)) == 1
         solve = _along_sizes if distinct.n.size > MOST_SIZES and only_n_varies else _solved
         factors[known] = solve(distinct, two_sided, search)[places]

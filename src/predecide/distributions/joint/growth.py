@@ -18,7 +18,7 @@ from predecide.distributions.families.continuous import StudentT
 from predecide.distributions.joint.multivariate_t import MultivariateT
 from predecide.distributions.joint.vectors import Joint
 from predecide.distributions.law import Law
-from predecide.distributions.numerical.averaged import Blend, WeightedComponents
+from predecide.distributions.numerical.averaged import FiniteMixture, WeightedComponents
 from predecide.distributions.reweighted import SmoothlyReweighted, Weight
 from predecide.numerics.triangular import column_lengths, qr_factor, squared_lengths
 
@@ -30,7 +30,7 @@ SOBOL_POWER = 13
 
 
 @dataclass(frozen=True, eq=False)
-class Curve:
+class CurveLaw:
     """A curve z, less its mean, in two parts: `off` = U′z, which the mean curve cannot follow, and Q′z given that.
 
     Given `off`, Q′z is `on` moved by off·`slopes` and stretched by √(1 + |lever + off·`tilt`|²).
@@ -74,7 +74,7 @@ class Curve:
         """That of the heavier tail."""
         return min(self.off.df, self.on.df)
 
-    def column(self, place: int) -> Law:
+    def column(self, place: int) -> "CurvePoint":
         """One point of the curve: its t given `off`, averaged over evenly spread values of `off`."""
         from scipy.stats import qmc
 
@@ -92,8 +92,11 @@ class Curve:
         return CurvePoint(floats(0), floats(self.mean[place]), floats(size), floats(self.df), parts, floats(variance))
 
 
+Curve = CurveLaw
+
+
 @dataclass(frozen=True, eq=False)
-class CurvePoint(Blend):
+class CurvePoint(FiniteMixture):
     """A symmetric mixture of t laws whose moments are known exactly."""
 
     variance: Array
@@ -119,7 +122,7 @@ def _checked_draws(draws: object, width: int) -> int:
 class CurveDistribution(Joint):
     """The measurements of a new unit along its growth curve. `standard_error` is 0 unless the means are simulated."""
 
-    curve: Curve
+    curve: CurveLaw
     columns: list[Any]
     subject: Subject
 
@@ -165,7 +168,7 @@ class CurveDistribution(Joint):
         part, columns = Slice(self.curve, seen), [self.columns[place] for place in rest]
         proposal = part.proposal(generator)
         if len(rest) == 1:
-            law = SmoothlyReweighted(proposal.marginal(0).laws.middle(), Ratio(part, proposal))
+            law = SmoothlyReweighted(proposal.marginal(0).laws.middle(), ImportanceRatio(part, proposal))
             return LastPoint(self.curve, columns, self.subject_given(known), part, law)
         return RestOfCurve(
             self.curve, columns, self.subject_given(known), part, *part.sample(proposal, generator, size)
@@ -176,7 +179,7 @@ class CurveDistribution(Joint):
 class Slice:
     """The density of a curve along the points that are not `seen`, which are nan there."""
 
-    curve: Curve
+    curve: CurveLaw
     seen: Array
 
     def log_density(self, rest: Array) -> Array:
@@ -214,7 +217,7 @@ class Slice:
         return proposal
 
 
-class Ratio(Weight):
+class ImportanceRatio(Weight):
     """The density along one point of a curve, over that of a proposal."""
 
     def __init__(self, part: Slice, proposal: MultivariateT) -> None:

@@ -191,7 +191,7 @@ class Averaged(Tabled):
 
 
 @dataclass(frozen=True, eq=False)
-class Blend(Averaged):
+class FiniteMixture(Averaged):
     """A mixture whose components are the entries of one law. They share a support, and can be drawn from."""
 
     @classmethod

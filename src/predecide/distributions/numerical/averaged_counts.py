@@ -12,7 +12,7 @@ from predecide.distributions.families.discrete import Counting, NegativeBinomial
 from predecide.distributions.law import LAST_SCORE, Cut, Law
 from predecide.distributions.numerical.averaged import (
     Averaged,
-    Blend,
+    FiniteMixture,
     WeightedComponents,
     remembering,
 )
@@ -30,7 +30,7 @@ LONGEST_TAIL = 25.0  # in the logarithm; the nodes' own tails have ended by then
 
 
 @dataclass(frozen=True, eq=False)
-class AveragedCounts(Counting, Blend):
+class AveragedCounts(Counting, FiniteMixture):
     """The mixture of a cloud's laws, on the whole numbers up to `most`. `centre` and `width` are its mean and sd."""
 
     most: Array
@@ -69,7 +69,7 @@ class AveragedCounts(Counting, Blend):
 
 
 @dataclass(frozen=True, eq=False)
-class CountBlend(AveragedCounts):
+class FiniteCountMixture(AveragedCounts):
     """A mixture of counts that may be summed over as many values as a family with a closed form."""
 
     most_terms: ClassVar[int] = Counting.most_terms

@@ -6,6 +6,7 @@ from typing import ClassVar
 import numpy as np
 
 from predecide.core.arrays import Array, floats
+from predecide.distributions.law import Law
 from predecide.distributions.numerical.by_density import expectation
 from predecide.distributions.transformed import Shifted
 from predecide.numerics.pieces import Curve
@@ -22,6 +23,8 @@ class OneHump(Shifted):
     """One distribution (no groups), which is integrated by its density rather than by its quantiles."""
 
     interval_nodes: ClassVar[int] = 5
+
+    shortest_interval = Law.shortest_interval  # with these few nodes and this density, not the base's
 
     def expect(self, function: Function, above: Array | None = None, at_most: Array | None = None) -> Array:
         return expectation(self, function, above, at_most, tolerance=TOLERANCE)

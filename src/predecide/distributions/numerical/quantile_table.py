@@ -8,11 +8,11 @@ from typing import ClassVar
 import numpy as np
 from scipy import special
 
-from predecide.core.arrays import Array, Index, Mask, Pair, Real, Shape, floats, leading, shape_of
+from predecide.core.arrays import Array, Index, Mask, Pair, Real, Shape, floats, leading
 from predecide.distributions.law import Law
 from predecide.numerics.legendre import gauss_rule
 from predecide.numerics.quadrature import NO_SLACK, Slack
-from predecide.numerics.roots import Function
+from predecide.numerics.roots import Function, last_index
 from predecide.numerics.special import LOG_ROOT_TWO_PI, normal_tails, score_of_tail
 
 REACH, CELLS = 4.0, 64
@@ -82,9 +82,7 @@ class QuantileTable(Law):
 
     def _score(self, x: Array) -> Array:
         scaled = self.knots.apply(np.clip(x, *self.support()))
-        cell = np.zeros(shape_of(x, self.places), dtype=np.intp)
-        for jump in CELLS // 2 ** np.arange(1, CELLS.bit_length()):
-            cell += jump * (self.knots.values[self._entry, cell + jump] <= scaled)
+        cell = last_index(lambda cell: self.knots.values[self._entry, cell] <= scaled, 0, CELLS - 1)
         start, rise = self._cell(cell)
         return floats(SCORES[cell] + STEP * np.where((rise == 0) & (scaled == start), np.inf, (scaled - start) / rise))
 
