@@ -229,3 +229,20 @@ def test_a_frame_has_a_row_for_each_rule():
     frame = elisa(over=pre.between(34, 39)).to_frame()
     assert list(frame["rule"]) == [*RULES, "all negative", "all positive"]
     assert list(frame["rule"][frame["best"]]) == ["A"]
+
+
+def test_a_sample_in_which_the_second_test_follows_only_a_positive_first():
+    """Draws from the prior, weighted by the likelihood of the three results that were seen."""
+    cases, controls, seen = np.array([[8, 2], [1, 1]]), np.array([[1, 3], [2, 14]]), [9, 3, 18]
+    rng = np.random.default_rng(0)
+    share = rng.beta(0.5, 0.5, 400_000)
+    ill, well = (rng.dirichlet(table.ravel() + 0.5, len(share)).T for table in (cases, controls))
+    both, first, second, neither = share * ill + (1 - share) * well
+    weights = special.softmax(np.dot(seen, np.log([both, first, second + neither])))
+    result = pre.two_tests(cases, controls, screened_in_sequence=seen)
+    assert result.prevalence == close(weights @ share, 4e-3)
+    assert result.sensitivity["B"] == close(weights @ (ill[0] + ill[2]), 2e-3)
+    assert result.ppv["B"] == close(weights @ (share * (ill[0] + ill[2])) / (weights @ (both + second)), 4e-3)
+    assert "30 screened with A then B if positive" in str(result)
+    with pytest.raises(pre.InputError, match="three counts"):
+        pre.two_tests(cases, controls, screened_in_sequence=[9, 3])

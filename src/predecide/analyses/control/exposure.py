@@ -1,4 +1,4 @@
-"""The exposure that brings a Poisson count to its aim (Geisser 7.2)."""
+"""The exposure that brings a count of events to its aim (Geisser 7.2)."""
 
 import math
 
@@ -11,8 +11,9 @@ from predecide.core.errors import InputError
 from predecide.core.ranged import settled
 from predecide.decisions.losses import Linex
 from predecide.distributions.families.atoms import Known
+from predecide.distributions.families.discrete import NegativeBinomial, Poisson
 from predecide.distributions.law import Law
-from predecide.models.families.poisson import PoissonPopulation
+from predecide.inference.population import Population
 from predecide.numerics.roots import minimum_between
 from predecide.numerics.special import log_rising
 
@@ -23,11 +24,16 @@ MOST_WIDENINGS = 40
 FARTHEST = 1e6  # times the exposure whose mean is on target
 
 
-def count_at(posterior: PoissonPopulation, exposure: float) -> Law:
+def counts_events(family: object, posterior: Population) -> bool:
+    """Whether a value counts events in some exposure, and so has no greatest value as successes in trials have."""
+    return getattr(family, "is_counted", False) and bool(np.isinf(posterior.total(floats(1)).support()[1]))
+
+
+def count_at(posterior: Population, exposure: float) -> Law:
     return posterior.total(floats(exposure)) if exposure > 0 else Known(floats(0))
 
 
-def best_exposure(posterior: PoissonPopulation, aim: Aim, freedom: Freedom) -> float:
+def best_exposure(posterior: Population, aim: Aim, freedom: Freedom) -> float:
     if isinstance(aim, Target) and aim.value < 0:
         raise InputError(f"A count cannot be negative, but the target is {aim.value:g}.")
     if isinstance(aim, Window) and max(np.ceil(aim.low), 0) > np.floor(aim.high):
@@ -40,15 +46,16 @@ def best_exposure(posterior: PoissonPopulation, aim: Aim, freedom: Freedom) -> f
     return float(min(trials, key=lambda exposure: float(aim.badness(count_at(posterior, exposure)))))
 
 
-def _best_within(posterior: PoissonPopulation, aim: Aim, region: Region) -> float:
+def _best_within(posterior: Population, aim: Aim, region: Region) -> float:
     low, high, price = max(float(region.low[0]), 0), float(region.high[0]), float(region.price[0])
     if price > 0:
         high = max(low, min(high, region.budget / price))
-    rate = posterior.rate
-    shape = math.inf if isinstance(rate, Known) else float(rate.alpha)
-    if not (mean := float(rate.mean())) > 0:
+    unit = posterior.total(floats(1))
+    if not (mean := float(unit.mean())) > 0:
         return low
-    expected = _best_mean(aim, shape)
+    # A Poisson count whose rate is known or gamma has closed forms, at any exposure. Overdispersed counts have none.
+    shape = math.inf if isinstance(unit, Poisson) else float(unit.size) if isinstance(unit, NegativeBinomial) else None
+    expected = None if shape is None else _best_mean(aim, shape)
     if expected is None:
         return _searched(posterior, aim, (aim.centre + 0.5) / mean, low, high)
     # Each of these aims has one turning point, so limits only clip.
@@ -83,7 +90,7 @@ def _mean_for_window(first: float, last: float, shape: float) -> float:
     return float(shape / np.expm1((log_rising(last + 1, shape) - log_rising(first, shape)) / size))
 
 
-def _searched(posterior: PoissonPopulation, aim: Aim, guess: float, low: float, high: float) -> float:
+def _searched(posterior: Population, aim: Aim, guess: float, low: float, high: float) -> float:
     """Scan in the log of the exposure, moving on while the best node is an outer one, and then refine."""
 
     def badness(exposure: Array) -> Array:

@@ -1,7 +1,7 @@
-"""The posterior of two tests after each screened an unverified sample of its own.
+"""The posterior of two tests after unverified samples in which not everyone had both.
 
-The larger sample is taken exactly, as for one test. That leaves independent draws from a posterior, which are weighted
-by the likelihood of the other sample.
+If each test had its own sample, the larger is taken exactly, as for one test. Independent draws from that posterior
+are then weighted by the likelihood of the other sample.
 """
 
 from collections.abc import Sequence
@@ -9,10 +9,10 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import special
 
-from predecide.analyses.diagnosis.population import Population, Rates, Split
+from predecide.analyses.diagnosis.population import LatentClassPrior, Rates, Split
 from predecide.analyses.diagnosis.rules import FIRST, SECOND, as_one_test
 from predecide.analyses.diagnosis.unverified import Unverified
-from predecide.core.arrays import Array, floats
+from predecide.core.arrays import Array, Index, floats
 from predecide.core.errors import InputError
 
 MOST_BATCHES = 10
@@ -21,7 +21,7 @@ LEAST_EFFECTIVE = 50
 
 
 def after_separate_samples(
-    prior: Population, samples: Sequence[tuple[int, int]], draws: int, rng: np.random.Generator
+    prior: LatentClassPrior, samples: Sequence[tuple[int, int]], draws: int, rng: np.random.Generator
 ) -> tuple[Rates, float, float]:
     """The posterior means, the standard error of the prevalence, and the effective number of draws (0 if exact)."""
     tests = [
@@ -29,13 +29,9 @@ def after_separate_samples(
     ]
     (calls, totals), (other_calls, other_totals) = sorted(tests, key=lambda test: -test[1].sum())
     result = (1 - calls).astype(np.intp)  # of the first-taken test, in each joint result
-    margins = (Split(floats(np.bincount(result, split.values)), split.known) for split in prior[1:])
-    summary = Unverified(Population(prior.status, *margins), totals)
-    within = [_within(split.values, result) for split in prior[1:]]
     if not other_totals.any():
-        means = summary.means()
-        parts = (part[result] * shares for part, shares in zip(means[1:], within * 2, strict=True))
-        return Rates(means.status, *parts), 0.0, 0.0
+        return after_partial_results(prior, result, totals), 0.0, 0.0
+    summary = _coarsened(prior, result, totals)
 
     def batch() -> Rates:
         """One test's results say nothing of how the other's divide them, so those shares keep their prior."""
@@ -65,6 +61,20 @@ def after_separate_samples(
     return means, float(np.linalg.norm(weights * (floats(prevalences) - means.status[0]))), effective
 
 
-def _within(values: Array, result: np.ndarray) -> Array:
-    """Each joint result's share of those with the same result of one test."""
-    return floats(np.nan_to_num(values / np.stack([values[result == each].sum(axis=0) for each in (0, 1)])[result]))
+def after_partial_results(prior: LatentClassPrior, result: Index, totals: Array) -> Rates:
+    """The exact posterior means if a sample showed only `totals` of some coarser results, `result` for each joint one.
+
+    By Dirichlet aggregation, how the joint results divide a coarser one keeps its prior.
+    """
+    means, within = _coarsened(prior, result, totals).means(), [_within(split.values, result) for split in prior[1:]]
+    return Rates(means.status, *(part[result] * shares for part, shares in zip(means[1:], within * 2, strict=True)))
+
+
+def _coarsened(prior: LatentClassPrior, result: Index, totals: Array) -> Unverified:
+    margins = (Split(floats(np.bincount(result, split.values)), split.known) for split in prior[1:])
+    return Unverified(LatentClassPrior(prior.status, *margins), totals)
+
+
+def _within(values: Array, result: Index) -> Array:
+    """Each joint result's share of those with the same coarser result."""
+    return floats(np.nan_to_num(values / np.stack([values[result == each].sum(axis=0) for each in result])))

@@ -18,10 +18,9 @@ from predecide.analyses.diagnosis.inputs import (
     prevalence_prior,
 )
 from predecide.analyses.diagnosis.one_test import figures_of
-from predecide.analyses.diagnosis.population import Population, Rates, Split, both_means
-from predecide.analyses.diagnosis.rules import Costs
-from predecide.analyses.diagnosis.separate_samples import after_separate_samples
-from predecide.analyses.diagnosis.unverified import Unverified
+from predecide.analyses.diagnosis.population import LatentClassPrior, Rates, Split, both_means
+from predecide.analyses.diagnosis.rules import Prices
+from predecide.analyses.diagnosis.separate_samples import after_partial_results, after_separate_samples
 from predecide.analyses.stated import Stated
 from predecide.core import checks
 from predecide.core.arrays import Array, floats, ignore_float_errors, with_fields
@@ -38,6 +37,8 @@ from predecide.present.report import Cells, Report, Table
 from predecide.present.result import Result
 
 ACCURACIES = ("sensitivity", "specificity", "ppv", "npv", "risk_if_negative")
+SAMPLE_KINDS = "positives and screened, screened_with_both, or screened_in_sequence"
+IN_SEQUENCE = np.array([0, 1, 2, 2])  # what is seen of each joint result if the second test follows a positive first
 
 
 class Setting(NamedTuple):
@@ -45,7 +46,7 @@ class Setting(NamedTuple):
 
     rates: Ranged[Rates]
     loss: Constant
-    costs: Costs
+    costs: Prices
     names: tuple[str, str]
 
 
@@ -97,7 +98,7 @@ class TwoTests(Result):
             rates, free = boxed.single(asker), ranged(with_fields(loss, **{vary: 0.0})).single(asker)
             unit = with_fields(loss, **{"over": 0.0, "under": 0.0, vary: 1.0})
             start = floats(rules.expected_losses(rates, free, costs))
-            other = floats(rules.expected_losses(rates, unit, Costs((0, 0), None, None)))
+            other = floats(rules.expected_losses(rates, unit, Prices((0, 0), None, None)))
         names = list(self.expected_loss)
         stretches = rules.envelope(start, other, bounded=vary == "prevalence")
         return [(names[rule], low, high) for rule, low, high in stretches]
@@ -169,6 +170,7 @@ def two_tests(
     positives: Sequence[int] | None = None,
     screened: Sequence[int] | None = None,
     screened_with_both: ArrayLike | None = None,
+    screened_in_sequence: ArrayLike | None = None,
     draws: int = 200_000,
     rng: object = None,
 ) -> TwoTests:
@@ -189,7 +191,9 @@ def two_tests(
         positives: With `screened`, for each test, the positives in an unverified sample that had only that test.
         screened: The sizes of those two samples. If neither is 0, the answer is simulated.
         screened_with_both: Or the table of an unverified sample that had both tests. The answer is exact.
-        draws: The size of each batch of that simulation.
+        screened_in_sequence: Or three counts from one in which B followed only a positive A: positive on both,
+            positive on A and negative on B, and negative on A. The answer is exact.
+        draws: The size of each batch of the simulation.
         rng: A seed or a generator for it.
 
     Examples:
@@ -203,15 +207,15 @@ def two_tests(
     added = _added(prior)
     tables = _split("cases", cases, added[0]), _split("controls", controls, added[1])
     lines = {"Cases": _said(cases, tables[0]), "Controls": _said(controls, tables[1])}
-    samples = _Samples.checked(positives, screened, screened_with_both)
+    samples = _Samples.checked(positives, screened, screened_with_both, screened_in_sequence)
     if prevalence is None and not samples.given:
-        raise InputError("Give the prevalence, or an unverified sample: positives and screened, or screened_with_both.")
+        raise InputError(f"Give the prevalence, or an unverified sample: {SAMPLE_KINDS}.")
     rate, error = one_prevalence(prevalence_prior(prevalence)), 0.0
     lines["Prevalence"] = rate.source
     size, generator = checked_draws(draws), checks.generator(rng)
     if samples.given:
         status = Split.of(rate.laws.single("two_tests with an unverified sample"))
-        means, error, said = samples.posterior(Population(status, *tables), (first, second), size, generator)
+        means, error, said = samples.posterior(LatentClassPrior(status, *tables), (first, second), size, generator)
         rates, lines = fixed(means), lines | said
     else:
         rates = rate.laws.map(lambda law: Rates.independent(both_means(law), tables[0].means(), tables[1].means()))
@@ -254,19 +258,26 @@ def _figures(setting: Setting, labels: Sequence[str]) -> dict[str, Any]:
 
 
 class _Samples(NamedTuple):
-    """Unverified samples: one for each test, or one that had both."""
+    """Unverified samples: one for each test, or `joint` totals of four results, or of three if in sequence."""
 
     separate: list[tuple[int, int]]
     joint: Array | None
 
     @classmethod
-    def checked(cls, positives: object, screened: object, both: object) -> "_Samples":
+    def checked(cls, positives: object, screened: object, both: object, in_sequence: object) -> "_Samples":
         if (positives is None) != (screened is None):
             raise InputError("Unverified samples need both positives and screened, each with an entry for each test.")
+        if sum(kind is not None for kind in (screened, both, in_sequence)) > 1:
+            raise InputError(f"Give one kind of sample, not both or all three: {SAMPLE_KINDS}.")
+        if in_sequence is not None:
+            if (totals := checks.count("screened_in_sequence", in_sequence)).shape != (3,):
+                raise InputError(
+                    "screened_in_sequence must be three counts: positive on both tests, positive on the first and "
+                    "negative on the second, and negative on the first."
+                )
+            return cls([], totals)
         if screened is None:
             return cls([], None if both is None else _table("screened_with_both", both, checks.count))
-        if both is not None:
-            raise InputError("Give positives and screened, or screened_with_both, but not both kinds of sample.")
         return cls(list(map(checked_sample, _pair("positives", positives), _pair("screened", screened))), None)
 
     @property
@@ -274,12 +285,14 @@ class _Samples(NamedTuple):
         return bool(self.separate) or self.joint is not None
 
     def posterior(
-        self, prior: Population, names: Sequence[str], draws: int, rng: np.random.Generator
+        self, prior: LatentClassPrior, names: Sequence[str], draws: int, rng: np.random.Generator
     ) -> tuple[Rates, float, dict[str, str]]:
         """The posterior means, the standard error of the prevalence, and what to say of them."""
         if self.joint is not None:
-            said = f"{self.joint.sum():,.0f} screened with both tests, true status unknown"
-            return Unverified(prior, self.joint).means(), 0.0, {"Sample": said}
+            had_both = len(self.joint) == len(IN_SEQUENCE)
+            tests = "both tests" if had_both else "{} then {} if positive".format(*names)
+            means = after_partial_results(prior, np.arange(4) if had_both else IN_SEQUENCE, self.joint)
+            return means, 0.0, {"Sample": f"{self.joint.sum():,.0f} screened with {tests}, true status unknown"}
         means, error, effective = after_separate_samples(prior, self.separate, draws, rng)
         each = [
             f"{name}: {found:,} positive of {size:,}" for name, (found, size) in zip(names, self.separate, strict=True)
@@ -300,12 +313,12 @@ def _pair(name: str, value: Any) -> tuple[Any, Any]:
     return value[0], value[1]
 
 
-def _costs(alone: object, at_once: object, in_sequence: object) -> Costs:
+def _costs(alone: object, at_once: object, in_sequence: object) -> Prices:
     def prices(name: str, value: object) -> tuple[Plausible, Plausible]:
         first, second = (checks.non_negative.plausible(name, price) for price in _pair(name, value))
         return first, second
 
-    return Costs(
+    return Prices(
         prices("cost", alone),
         None if at_once is None else checks.non_negative.plausible("cost_together", at_once),
         None if in_sequence is None else prices("cost_in_sequence", in_sequence),

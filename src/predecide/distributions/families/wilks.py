@@ -20,8 +20,13 @@ def wilks_tail(depth: Array, p: int, m: int, df: float) -> Array:
         p, m, df = m, p, df + m - p
     if p <= 2:
         return beta_tails(p * (df + 1 - p) / 2, p * m / 2, np.exp(-depth / p), -np.expm1(-depth / p))[0]
-    shapes, flat = (df - np.arange(p)) / 2, np.clip(depth, 1e-100, 1e10).ravel()
-    parts = [_inverted(flat[block], shapes, m / 2) for block in blocks(flat.size, 1 + 4096 // p)]
+    return beta_product_tail(depth, (df - np.arange(p)) / 2, m / 2)
+
+
+def beta_product_tail(depth: Array, shapes: Array, b: float) -> Array:
+    """P(−log Λ ≥ depth), Λ being the product of independent Beta(shape, b) variables."""
+    flat = np.clip(depth, 1e-100, 1e10).ravel()
+    parts = [_inverted(flat[block], shapes, b) for block in blocks(flat.size, 1 + 4096 // len(shapes))]
     return floats(np.concatenate(parts).reshape(depth.shape))
 
 
@@ -33,7 +38,7 @@ def _inverted(depth: Array, shapes: Array, b: float) -> Array:
         terms = special.polygamma(order - 1, gaps) - special.polygamma(order - 1, gaps + b)
         return floats((-1) ** order * terms.sum(axis=-1))
 
-    pole, upper = shapes[-1], depth > derivative(1, floats(0))
+    pole, upper = shapes.min(), depth > derivative(1, floats(0))
 
     def place(u: Array) -> Array:
         return floats(pole * np.where(upper, special.expit(u), -np.exp(-u)))

@@ -17,8 +17,18 @@ from predecide.numerics.special import log_rising
 from predecide.numerics.triangular import inverted, log_determinant, squared_lengths
 
 
+class SeveralUnits(Joint):
+    """A joint distribution whose point has a row for each new unit."""
+
+    def points(self, x: ArrayLike) -> Array:
+        points = super().points(x)
+        if points.shape[-2:] != self.extent:
+            raise InputError(f"x must have a row for each new unit, shape {self.extent}, but it has {points.shape}.")
+        return points
+
+
 @dataclass(frozen=True, eq=False, repr=False)
-class MatrixT(Joint):
+class MatrixT(SeveralUnits):
     """m new units with p columns, which share the unknown parameters and so are dependent. A point is an m×p matrix.
 
     Rows have the covariance C = I + WW′, W being `whitened`; R′R is the residual scatter on `df`, R being `factor`.
@@ -50,12 +60,6 @@ class MatrixT(Joint):
     def marginal(self, place: int) -> Distribution:
         return self.each.marginal(place)
 
-    def points(self, x: ArrayLike) -> Array:
-        points = super().points(x)
-        if points.shape[-2:] != self.extent:
-            raise InputError(f"x must have a row for each new unit, shape {self.extent}, but it has {points.shape}.")
-        return points
-
     @cached_property
     def _axes(self) -> Pair:
         """The few directions in which C is not the identity, and the logs of its eigenvalues there."""
@@ -65,24 +69,24 @@ class MatrixT(Joint):
     def _times_power(self, power: float, matrices: Array) -> Array:
         """A power of C times m×p matrices, without forming it."""
         directions, logs = self._axes
-        return floats(matrices + directions * np.expm1(power * logs) @ (directions.T @ matrices))
+        return floats(matrices + directions * np.expm1(power * logs)[..., None, :] @ (directions.mT @ matrices))
 
-    def _depth(self, points: Array) -> Array:
-        """−log Λ."""
+    def depth(self, points: Array) -> Array:
+        """−log Λ, where Λ is Wilks' statistic of the new units against the residual scatter."""
         scores = self._times_power(-0.5, points - self.loc) @ inverted(self.factor)
         return floats(np.log1p(np.linalg.svd(scores, compute_uv=False) ** 2).sum(axis=-1))
 
     def log_density(self, points: Array) -> Array:
         m, p = self.extent
         constant = log_rising((self.df - np.arange(p)) / 2, m / 2).sum() - m * p / 2 * np.log(np.pi)
-        spread = p * self._axes[1].sum() + m * log_determinant(self.factor)
-        return floats(constant - spread / 2 - (self.df + m) / 2 * self._depth(points))
+        spread = p * self._axes[1].sum(axis=-1) + m * log_determinant(self.factor)
+        return floats(constant - spread / 2 - (self.df + m) / 2 * self.depth(points))
 
     @ignore_float_errors
     def tail_probability(self, x: ArrayLike) -> Any:
         """The chance of a set of units at least as far out as x, by Wilks' Λ."""
         m, p = self.extent
-        return unwrapped(wilks_tail(self._depth(self.points(x)), p, m, self.df))
+        return unwrapped(wilks_tail(self.depth(self.points(x)), p, m, self.df))
 
     def draws(self, rng: np.random.Generator, size: Shape) -> Array:
         # Bartlett's triangle of a Wishart matrix gives a root of Σ, with no inverse of the scatter.
