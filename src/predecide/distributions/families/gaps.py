@@ -9,7 +9,7 @@ import numpy as np
 from predecide.core.arrays import Array, Index, Mask, Pair, Real, Shape, floats, leading, shape_of
 from predecide.distributions.law import FARTHEST, Cut, Law, Tilt, tilt_of
 from predecide.numerics.quadrature import integrate, sum_terms
-from predecide.numerics.roots import Function, last_index, least_node
+from predecide.numerics.roots import Function, least_node
 
 SAME_SHARE = 1e-12  # a chance this near to that at a knot is taken to be it
 
@@ -68,9 +68,13 @@ class Gaps(Law):
         low, centre, high = (np.clip(self.ppf(p), least, most) for p in (0.16, 0.5, 0.84))
         return centre, np.where(high > low, high - low, np.where(most > least, most - least, 1)) / 2
 
-    def _gap(self, passed: Callable[[Index], Mask]) -> Index:
+    def _gap(self, passed: Callable[[Index], Mask], shape: Shape) -> Index:
         """The gap that starts at the last knot which is passed, or else the first gap."""
-        return last_index(passed, self.first, self.last - 1)
+        place = self.first + np.zeros(shape, dtype=np.intp)
+        for power in reversed(range(int(np.max(self.last - self.first)).bit_length())):
+            ahead = np.minimum(place + 2**power, self.last - 1)
+            place = np.where(passed(ahead), ahead, place)
+        return place
 
     def _tails_in(self, gap: Index, x: Array) -> Pair:
         start, stop = self.knots[gap], self.knots[gap + 1]
@@ -80,23 +84,23 @@ class Gaps(Law):
         return self.below[gap] + mass * behind, self.above[gap + 1] + (self.above[gap] - self.above[gap + 1]) * ahead
 
     def tails(self, x: Array) -> Pair:
-        below, above = self._tails_in(self._gap(lambda at: self.knots[at] <= x), x)
+        below, above = self._tails_in(self._gap(lambda at: self.knots[at] <= x, x.shape), x)
         return _outside(below, above, x < self.knots[self.first], x >= self.knots[self.last])
 
     def tails_before(self, x: Array) -> Pair:
-        below, above = self._tails_in(self._gap(lambda at: self.knots[at] < x), x)
+        below, above = self._tails_in(self._gap(lambda at: self.knots[at] < x, x.shape), x)
         return _outside(below, above, x <= self.knots[self.first], x > self.knots[self.last])
 
     def logpdf(self, x: Array) -> Array:
-        gap, (low, high) = self._gap(lambda at: self.knots[at] <= x), self.support()
+        gap, (low, high) = self._gap(lambda at: self.knots[at] <= x, x.shape), self.support()
         density = (self.below[gap + 1] - self.below[gap]) / (self.knots[gap + 1] - self.knots[gap])
         atom = self.tails(x)[0] - self.tails_before(x)[0]
         return np.log(np.where(atom > 1e-15, atom, np.where((x < low) | (x > high), 0, density)))
 
     def outer_knot(self, tail: Array, upper: Mask) -> Index:
         """The innermost knot that has no more than `tail` beyond it."""
-        reach = tail * (1 + SAME_SHARE) + 2e-16 * (tail > 1e-9)
-        return self._gap(lambda at: np.where(upper, self.above[at] > reach, self.below[at] <= reach)) + upper
+        reach, shape = tail * (1 + SAME_SHARE) + 2e-16 * (tail > 1e-9), shape_of(tail, upper)
+        return self._gap(lambda at: np.where(upper, self.above[at] > reach, self.below[at] <= reach), shape) + upper
 
     def inner_quantile(self, tail: Array, upper: Mask) -> Array:
         outer = self.outer_knot(tail, upper)
