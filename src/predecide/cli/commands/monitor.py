@@ -57,7 +57,7 @@ def command(
     if options["file"] is None or (new is None) == (not baseline):
         raise InputError("Give FILE, and say which rows are new in one way: --new FILE, or --baseline CONDITION.")
     later = replace(data_from(options), **({"unless": baseline} if new is None else {"path": new}))
-    fit = fit_from(options | {"where": (*options["where"], *baseline)}, needs=None)
+    fit = fit_from(options | {"where": (*options["where"], *baseline)})
     rows = {"values": later} if options["formula"] else {"values": options["column"], "data": later}
     labels = dict.fromkeys([*(each.column for each in conditions(baseline)), *label])
     result = pre.monitor(

@@ -55,5 +55,5 @@ def command(level: float, side: str, **options: Any) -> None:
         unused = {"next": None if has_range else asked["m"], "occasions": asked["occasions"]}
         refuse_unused(unused, "with --content, which is about all future values")
 
-    fit = fit_from(options, needs=None if asked["mean_of"] is None else "total")
+    fit = fit_from(options)
     show(pre.forecast(at_new_rows(fit, options), level, side=side, ahead=ahead, **asked), options, fit)
