@@ -173,3 +173,24 @@ def test_the_headline_of_groups_holds_the_answer():
     outlook = pre.interim(fit, future=10, above=0.5, alpha=0.05, futility=0.05)
     assert "runs from 0% for a to" in outlook.report().answer[0]
     assert list(outlook.action) == ["give up", "go on", "give up"]
+
+
+@pytest.mark.parametrize(("sd", "side"), [(0.3, "above"), (1.2, "above"), (1.2, "below")])
+def test_two_arms_of_another_family(rng, sd, side):
+    logs = rng.normal(1.2, 0.6, 15), rng.normal(1, sd, 15)
+    options = {"future": 25, "probability": 0.8}
+    gap = logs[0].mean() - logs[1].mean() + (-0.2 if side == "above" else 0.2)
+    fit = pre.ratio(*(pre.LogNormal().fit(np.exp(each)) for each in logs))
+    expected = chance(pre.difference(*map(pre.Normal().fit, logs)), **{side: gap}, **options)
+    assert chance(fit, quantity="median", **{side: np.exp(gap)}, **options) == pytest.approx(expected, abs=0.03)
+
+
+def test_the_score_test_of_poisson_arms_with_a_margin():
+    """The likeliest rates under the null come from a grid."""
+    more, rates = np.arange(60), 4 * RATES
+    x, y = (12 + more)[:, None, None], (14 + more)[:, None]
+    fitted = rates[np.argmax(x * np.log(rates + 0.3) + y * np.log(rates) - 2 * 35 * rates, axis=-1)]
+    wins = ((x[..., 0] - y[:, 0]) / 35 - 0.3) / np.sqrt((2 * fitted + 0.3) / 35) <= stats.norm.ppf(0.05)
+    expected = stats.nbinom.pmf(more, 12.5, 20 / 35) @ wins @ stats.nbinom.pmf(more, 14.5, 20 / 35)
+    fit = pre.difference(*(pre.Poisson().from_summary(x, 20) for x in (12, 14)))
+    assert chance(fit, future=15, below=0.3, alpha=0.05) == close(expected, 1e-7)

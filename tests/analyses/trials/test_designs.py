@@ -187,7 +187,7 @@ def test_the_committee_sees_each_arm_and_the_boundary():
         ({"above": 0.1, "control_rates": pre.between(0.5, 0.95)}, "treated rate at the margin"),
         ({"type_i_error": 0.025}, "leave out probability"),
         ({"looks": [10**6, 2 * 10**6]}, "limits are"),
-        ({"probability": None, "looks": [500], "loss": losses.Linear(), "cost": 1}, "30,000"),
+        ({"probability": None, "looks": [500], "loss": losses.Linear(), "cost": 1}, "10,000"),
     ],
 )
 def test_refusals(changes, named):

@@ -119,11 +119,8 @@ class PooledTest(CountTest):
 
     def under_null(self, ratio: Array) -> Array:
         """The treated rate that the test would fit, at this size of the control arm over the treated."""
-        treated, control, margin = floats(self.baseline + self.effect), floats(self.baseline), self.margin
-        if self.plan.is_binomial:
-            return rate_under_null(treated, control, ratio, margin)
-        middle = ((treated + ratio * control) / (1 + ratio) + margin) / 2
-        return floats(middle + np.sqrt(middle**2 - treated * margin / (1 + ratio)))
+        treated, control = floats(self.baseline + self.effect), floats(self.baseline)
+        return rate_under_null(treated, control, ratio, self.margin, is_binomial=self.plan.is_binomial)
 
     def errors(self, n: Array, n_treated: Array) -> tuple[Array, Array]:
         """The standard error of the difference as the test reckons it, and as it is."""

@@ -12,6 +12,7 @@ from predecide.analyses.trials.induction import least_loss_rule
 from predecide.analyses.trials.schedule import Rule, Schedule
 from predecide.analyses.trials.stopping import Stops, predictive_rule
 from predecide.analyses.trials.stopping_table import Boundaries
+from predecide.analyses.trials.two_counts import Memo
 from predecide.core import checks
 from predecide.core.arrays import ignore_float_errors
 from predecide.core.errors import InputError
@@ -101,7 +102,7 @@ def boundaries(
                 f"The type I error depends on the true control {schedule.plan.quantity}. Say over which values it "
                 "must hold, with control_rates=between(low, high)."
             )
-        probability = threshold_for(null, partial(_rule_at, null, stops), most)
+        probability = threshold_for(null, partial(_rule_at, null, stops, {}), most)
         reasons = [f"No lower threshold gives more power and holds the type I error to {words.stated_percent(most)}."]
     claim = Claim(schedule.plan.quantity, null.value, null.upward, Standard.of(probability, alpha))
     reasons = [f"At the last look the study must show the claim {claim.standard.in_words()}.", *reasons]
@@ -110,9 +111,9 @@ def boundaries(
     return Boundaries.of(null, predictive_rule(schedule, claim, stops), reasons, terms=(claim.standard, stops))
 
 
-def _rule_at(null: Null, stops: Stops, probability: float) -> Rule:
+def _rule_at(null: Null, stops: Stops, memo: Memo, probability: float) -> Rule:
     claim = Claim(null.schedule.plan.quantity, null.value, null.upward, Standard.of(probability, None))
-    return predictive_rule(null.schedule, claim, stops)
+    return predictive_rule(null.schedule, claim, stops, memo)
 
 
 def _null(schedule: Schedule, side: str, value: object, control_rates: object) -> Null:

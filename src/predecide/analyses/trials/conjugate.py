@@ -137,10 +137,12 @@ class PoissonStudy(CountStudy):
     @classmethod
     def claimable(cls, fit: Fit, side: str, *, tested: bool) -> Mapping[str, checks.Rule]:
         if isinstance(fit, Contrast):
-            return {"rate": checks.positive if fit.is_ratio else NO_MARGIN if tested else checks.finite}
+            return {"rate": checks.positive if fit.is_ratio else checks.finite}
         return {"rate": checks.positive, "next": checks.non_negative if side == "above" else checks.positive}
 
     def analysis(self) -> str:
+        if self.has_two_arms and not self.claim.of_ratio and any(side.value for side in self.claim.sides):
+            return "score test" if all(side.value for side in self.claim.sides) else "score test, or at 0 exact"
         return "exact binomial test, given the total" if self.has_two_arms else "exact Poisson test"
 
 

@@ -25,7 +25,7 @@ from predecide.numerics.threads import blocks
 
 MOST_TRIALS = 30_000  # the work grows with their square
 MOST_TERMS = 5 * 10**7  # of the averages over the next look, at all looks together
-MOST_PAIRS = 30_000
+MOST_PAIRS = 10_000  # of totals, at all looks and under all parts of the priors
 BEYOND_DOUBT = 1e-30
 PANEL = 4.0  # sds of a normal step
 BATCH = 2**18
@@ -73,7 +73,8 @@ def paired_rule(schedule: Schedule, threshold: float, loss: Loss, cost: float) -
         raise InputError(
             "With two arms, loss= is for Binomial. Use probability= or alpha=, with futility= and efficacy=."
         )
-    if (pairs := np.prod(np.add(schedule.sizes, 1), axis=0).sum()) > MOST_PAIRS:
+    parts = math.prod(len(plan.model.alternatives) for plan in schedule.plans)
+    if (pairs := parts * np.prod(np.add(schedule.sizes, 1), axis=0).sum()) > MOST_PAIRS:
         raise InputError(
             f"With loss=, these looks have {pairs:,.0f} pairs of totals, and the limit is {MOST_PAIRS:,}. {INSTEAD}"
         )

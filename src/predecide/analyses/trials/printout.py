@@ -65,9 +65,8 @@ class Printout:
             self._error_in_words(),
         ]
         if self.design._assurance is not None:
-            answer.append(
-                f"Assurance: the chance of success, over the truths expected, is {chance_in_words(self.design._assurance)}."
-            )
+            assured = chance_in_words(self.design._assurance)
+            answer.append(f"Assurance: the chance of success, over the truths expected, is {assured}.")
         if self._is_hopeless:
             answer.insert(0, "No result of this study could make the claim. It needs to be larger.")
         rates = self._around(SPREADS).table() if self._null.is_flat else self._by_control()
@@ -88,8 +87,10 @@ class Printout:
         low, high, control = *map(words.stated, null.shown[[0, -1]]), f"the true {self._schedule.names[1]} {quantity}"
         if low == high:
             return f"{opening} {error}, when {control} is {low}."
-        worst = words.number(null.searched[self.design._errors.argmax()], self._null.standard_error)
-        return f"{opening} at most {error} while {control} is from {low} to {high}. It is largest at {worst}."
+        if np.ptp(self.design._errors) < 1e-6:
+            return f"{opening} {error}, when {control} is anywhere from {low} to {high}."
+        worst = words.number(null.searched[self.design._errors.argmax()], null.standard_error)
+        return f"{opening} {error} at worst. That is at {worst}, with {control} anywhere from {low} to {high}."
 
     def _table(self) -> Table:
         schedule, plan, columns = self._schedule, self._schedule.plan, self.design.columns()

@@ -4,10 +4,12 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from numpy.polynomial import hermite_e
 from scipy import special
 
-from predecide.analyses.comparison.contrasts import Contrast, difference, ratio
-from predecide.analyses.trials.families import parts_of
+from predecide.analyses.comparison.contrasts import Contrast
+from predecide.analyses.trials.conjugate import kind_of_arms
+from predecide.analyses.trials.families import Kind, parts_of
 from predecide.analyses.trials.outlook import Outlook
 from predecide.analyses.trials.study import FitStudy, arms_in
 from predecide.core import checks
@@ -22,6 +24,7 @@ from predecide.numerics.low_discrepancy import unit_points
 from predecide.present import words
 
 POINTS, SHIFTS = 128, 8  # quasi-random endings, and the random shifts of them whose spread gives the standard error
+GAP_NODES = 16
 MOST_ROWS = 2_000  # of an arm at the end
 MOST_STUDIES = 50  # groups times sizes
 
@@ -39,12 +42,10 @@ class RefittedStudy(FitStudy):
 
     @classmethod
     def default_quantity(cls, fit: Fit) -> str | None:
-        known, model = fit._populations.middle().parameters(), arms_in(fit)[0].model
-        return (
-            None
-            if getattr(model, "of_lifetimes", False) and "rate" in known
-            else next((name for name in ("rate", "mean") if name in known), None)
-        )
+        if kind_of_arms(fit) is Kind.Exponential:
+            return None
+        names = ("rate", "mean") if arms_in(fit)[0].model.is_counted else ("mean",)
+        return next((name for name in names if name in fit._populations.middle().parameters()), None)
 
     @classmethod
     def claimable(cls, fit: Fit, side: str, *, tested: bool) -> dict[str, checks.Rule]:
@@ -97,13 +98,24 @@ class RefittedStudy(FitStudy):
         shifted = unit_points(POINTS, 2 * len(arms))[:, None] + rng.random((2 * len(arms), SHIFTS, 1))
         points = np.clip(np.abs(2 * (shifted % 1) - 1), 1e-9, 1 - 1e-9).reshape(len(arms), 2, -1)
         finals = [_endings(*each, self.follow_up, rng) for each in zip(arms, futures, points, strict=True)]
-        final = finals[0] if len(finals) == 1 else (ratio if self.claim.of_ratio else difference)(*finals)
-        shares = self._is_shown(final).reshape(SHIFTS, POINTS).mean(axis=1)
+        is_shown = self._is_shown(finals[0]) if len(finals) == 1 else self._is_gap_shown(finals)
+        shares = is_shown.reshape(SHIFTS, POINTS).mean(axis=1)
         return Outlook(floats(shares.mean()), max(float(shares.std(ddof=1)) / SHIFTS**0.5, 1 / (POINTS * SHIFTS)))
 
     def _is_shown(self, fit: Fit) -> Mask:
         posterior, quantity = fit._populations.middle(), self.claim.quantity
         return self.claim.met(posterior.predictive() if quantity == "next" else posterior.parameter(quantity))
+
+    def _is_gap_shown(self, finals: list[Fit]) -> Mask:
+        """By a fixed rule over the narrower arm, which is many times quicker than the contrast's own integral."""
+        claim, (scores, weights) = self.claim, hermite_e.hermegauss(GAP_NODES)
+        laws = [final._populations.middle().parameter(claim.quantity) for final in finals]
+        widths = [np.nanmedian(law.rough_location_scale()[1]) for law in laws]
+        over = int(widths[1] * (claim.value if claim.of_ratio else 1) < widths[0])
+        values, sign = laws[over].at_score(scores[:, None]), 1 if over else -1
+        moved = (values * side.value**sign if claim.of_ratio else values + sign * side.value for side in claim.sides)
+        doubts = (laws[1 - over].tails(at)[side.upward != over] for side, at in zip(claim.sides, moved, strict=True))
+        return claim.standard.allows(floats(weights @ floats(sum(doubts)) / weights.sum()))
 
 
 def _parameters(arm: Fit, shares: Array) -> list[Array]:

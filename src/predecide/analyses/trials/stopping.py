@@ -13,18 +13,20 @@ from predecide.analyses.trials.exits import steepness
 from predecide.analyses.trials.schedule import Rule, Schedule
 from predecide.analyses.trials.sums import PRECISION, Final
 from predecide.analyses.trials.tracks import REACH, by_gap
-from predecide.analyses.trials.two_counts import Race, window
+from predecide.analyses.trials.two_counts import Memo, Race, window
 from predecide.core import checks
 from predecide.core.arrays import Array, Mask, Pair, Real, floats, map_arrays, unwrapped
 from predecide.core.errors import InputError
 from predecide.distributions.families.continuous import Normal
-from predecide.numerics.roots import first_whole, secant
+from predecide.numerics.roots import Function, first_whole, secant
 from predecide.numerics.special import normal_score
+from predecide.numerics.threads import blocks
 from predecide.present import words
 
 SIDES = np.array([[False], [True]])  # the low boundary and the high one, worked out together
 GIVE_UP, GO_ON, SUCCEED = "give up", "go on", "succeed"
 SMALL = 400  # trials in an arm, up to which every total is worked out
+LEAST_LOG = -300.0  # of a mass, so that products stay clear of the slow subnormal numbers
 MOST_EVENTS = 1e15
 GRID_STEP = 0.7  # sds of a normal control arm's future sum
 
@@ -57,12 +59,13 @@ class Stops:
         return f"{subject} {', and '.join(stops) or 'never stops'}."
 
 
-def predictive_rule(schedule: Schedule, claim: Claim, stops: Stops) -> Rule:
+def predictive_rule(schedule: Schedule, claim: Claim, stops: Stops, memo: Memo | None = None) -> Rule:
+    """Rules that differ only in their final threshold may share a `memo`."""
     # Stop low if the chance of ending high is under the first, and high if that of ending low is under the second.
     slim = floats([stops.futility, 1 - stops.efficacy][:: claim.sign])[:, None]
     if not schedule.has_two_arms:
         return Listed(*(_one_sum if schedule.plan.is_normal else _one_count)(schedule, claim, slim))
-    return (SumRule if schedule.plan.is_normal else CountRule)(schedule, claim, slim)
+    return SumRule(schedule, claim, slim) if schedule.plan.is_normal else CountRule(schedule, claim, slim, memo)
 
 
 @dataclass(frozen=True, eq=False)
@@ -108,6 +111,7 @@ class CountRule:
     schedule: Schedule
     claim: Claim
     slim: Array
+    memo: Memo | None
     known: list[tuple[Array, Pair]] = field(default_factory=list)  # by look: the last run of controls, and its limits
 
     def __call__(self, controls: Sequence[Array]) -> list[Pair]:
@@ -137,27 +141,36 @@ class CountRule:
     def _limits(self, controls: list[Array]) -> list[Pair]:
         finals = [*(self._finals(1, look, totals) for look, totals in enumerate(controls[:-1])), controls[-1]]
         run = np.arange(min(each[0] for each in finals), max(each[-1] for each in finals) + 1)
-        treated, control = (self.schedule.unopened(arm, sizes[-1]) for arm, sizes in enumerate(self.schedule.sizes))
-        race = Race(treated, control, (floats(0), floats(self._most(0, -1))), (run[0], run[-1]), self.claim)
+        plans = (plan.under(None) if self.claim.standard.tested else plan for plan in self.schedule.plans)
+        each = zip(plans, self.schedule.sizes, strict=True)
+        treated, control = (Counts.unopened(plan.priors.middle(), sizes[-1]) for plan, sizes in each)
+        race = Race(treated, control, (floats(0), floats(self._most(0, -1))), (run[0], run[-1]), self.claim, self.memo)
         turn = map_arrays(race, np.atleast_1d).cuts(run[:, None])[:, 0]
-        turns = [turn[int(each[0] - run[0]) :][: len(each)] for each in finals]
-        found = [
-            self._at_look(look, *each) for look, each in enumerate(zip(controls[:-1], finals, turns, strict=False))
-        ]
-        return [
-            attainable(*pair, self._most(0, look)) for look, pair in enumerate([*found, (turns[-1] - 1, turns[-1])])
-        ]
 
-    def _at_look(self, look: int, controls: Array, finals: Array, turns: Array) -> Pair:
+        def turns(totals: Array) -> Array:
+            return floats(turn[(totals - run[0]).astype(np.intp)])
+
+        found = [self._at_look(look, totals, turns) for look, totals in enumerate(controls[:-1])]
+        found.append((turns(controls[-1]) - 1, turns(controls[-1])))
+        return [attainable(*pair, self._most(0, look)) for look, pair in enumerate(found)]
+
+    def _at_look(self, look: int, controls: Array, turns: Function) -> Pair:
         if not self.slim.any():
             return np.full(len(controls), -np.inf), np.full(len(controls), np.inf)
+        stretches = (controls[block] for block in blocks(len(controls), max(SMALL + 1, 8 * int(controls[-1] ** 0.5))))
+        low, high = np.concatenate([self._for_stretch(look, each, turns) for each in stretches], axis=1)
+        return low, high
+
+    def _for_stretch(self, look: int, controls: Array, turn_at: Function) -> Pair:
+        finals = self._finals(1, look, controls)
+        turns = turn_at(finals)
         sizes, most, leading_to = (
             self.schedule.sizes[0],
             self._most(0, look),
             self._transition(1, look, controls, finals),
         )
         centres = turns @ leading_to * sizes[look] / sizes[-1]
-        reach = 3 * np.sqrt(centres.max()) + 5
+        reach = 3 * np.sqrt(centres.max()) + 5  # doubled until it holds both boundaries
         while True:
             totals = self._run(0, look, centres.min() - reach, centres.max() + reach)
             ends = self._finals(0, look, totals)
@@ -185,7 +198,9 @@ def transition(whole: Counts, gap: float, earlier: Array, later: Array) -> Array
     """The predictive chance of each of a run of totals of an unopened arm, given each of a run `gap` units before."""
     more = np.arange(later[0] - earlier[-1], later[-1] - earlier[0] + 1)
     ways = (-special.gammaln(gap - more + 1) if whole.is_binomial else more * np.log(gap)) - special.gammaln(more + 1)
-    return floats(special.softmax(by_gap(ways, len(earlier)) + whole.log_marginal(later)[:, None], axis=0))
+    scores = by_gap(ways, len(earlier)) + whole.log_marginal(later)[:, None]
+    masses = np.exp(np.maximum(scores - scores.max(axis=0), LEAST_LOG)) * np.isfinite(scores)
+    return floats(masses / masses.sum(axis=0))
 
 
 def _one_sum(schedule: Schedule, claim: Claim, slim: Array) -> Pair:

@@ -177,11 +177,11 @@ class Boundaries(Result):
                 believed = own.under(given)
                 believed.require_proper_prior("assurance", certain_serves=True)
                 given = Distribution(believed.priors.map(methodcaller("parameter", plan.quantity)))
-            law = as_distribution(given).laws.single("assurance")
+            law = as_distribution(given, name).laws.single("assurance")
             refuse_groups(name, law.shape)
             if not plan.true_value.holds(law.ppf(floats([OUTSIDE, 1 - OUTSIDE]))).all():
                 raise InputError(
-                    f"{name} must be a distribution of the true {plan.quantity}, which is {plan.true_value.demand}, "
+                    f"{name} must be a distribution of the true {plan.quantity}, so {plan.true_value.demand}, "
                     f'but it reaches outside. Use a fit\'s posterior("{plan.quantity}").'
                 )
             laws.append(law)

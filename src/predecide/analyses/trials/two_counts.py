@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import product
+from typing import TypeAlias
 
 import numpy as np
 from numpy.polynomial import chebyshev
@@ -33,7 +34,10 @@ MOST_WORK = 3 * 10**8  # totals in all studies together
 MOST_INTEGRALS = 10**5  # with a margin, studies times the final analyses in each
 BATCH = 2**17
 NODES = 13
+MOST_REMEMBERED = 600  # control totals; for more it is cheaper to interpolate afresh
 FEW_ROWS = 32  # cheaper to search one by one than to interpolate
+
+Memo: TypeAlias = dict[tuple[float, float], float]  # the final doubt, by both totals
 
 
 def two_arms(treated: Counts, control: Counts, claim: Claim) -> Outlook:
@@ -98,6 +102,7 @@ class Race:
     treated_window: Pair
     control_window: Pair
     claim: Claim
+    memo: Memo | None = None  # of one study that is judged at many thresholds
 
     def chance(self) -> Array:
         j, weights = masses_in(self.control, self.control_window)
@@ -127,7 +132,7 @@ class Race:
         """The least treated total in the window that succeeds, or for "below" that fails; or the first beyond it."""
         guess = np.clip(np.ceil(self.rough_root(j)), *self.treated_window)
         if self.claim.standard.tested:
-            p_value = self.score_test if self.treated.is_binomial else self.conditional_test
+            p_value = self.score_test if self.treated.is_binomial or self.null[1] else self.conditional_test
             return self.search(lambda i: p_value(i, j), guess)
         if _needs_quadrature(self.treated, self.claim):
             return self.cuts_with_margin(j, guess)
@@ -202,12 +207,13 @@ class Race:
         """The p-value of the pooled z test, or with a margin of Farrington and Manning's. No variance gives nan."""
         n, m, (times, margin) = self.treated.final_size, self.control.final_size, self.null
         treated, control = (self.treated.summary.events + i) / n, (self.control.summary.events + j) / m
+        bounded = self.treated.is_binomial
         if times == 1:
-            fitted = rate_under_null(treated, control, m / n, margin)
+            fitted = rate_under_null(treated, control, m / n, margin, is_binomial=bounded)
         else:
             fitted = _rate_under_ratio(treated, control, m / n, times)
         other = (fitted - margin) / times
-        variance = fitted * (1 - fitted) / n + times**2 * other * (1 - other) / m
+        variance = fitted * (1 - fitted * bounded) / n + times**2 * other * (1 - other * bounded) / m
         return Normal(treated - times * control, np.sqrt(variance)).tails(floats(margin))[not self.claim.upward]
 
     def conditional_test(self, i: Array, j: Array) -> Array:
@@ -219,11 +225,19 @@ class Race:
 
     def cuts_with_margin(self, j: Array, guess: Array) -> Array:
         """Each final probability is an integral, so interpolate the cuts and search only where that leaves doubt."""
+        if self.memo is not None and len(j) <= MOST_REMEMBERED:
+            return self.search(partial(self.remembered, self.memo, j), guess)
         cuts, unsure = self.interpolated(j, guess)
         if unsure.any():
             rest, rows = map_arrays((self, j), partial(picked, where=unsure))
             cuts[unsure] = rest.search(lambda i: rest.doubt(i, rows), cuts[unsure])
         return cuts
+
+    def remembered(self, memo: Memo, j: Array, i: Array) -> Array:
+        pairs = list(zip(i.ravel().tolist(), j.ravel().tolist(), strict=True))
+        if new := [pair for pair in pairs if pair not in memo]:
+            memo.update(zip(new, self.doubt(*floats(new).T).tolist(), strict=True))
+        return floats([memo[pair] for pair in pairs]).reshape(j.shape)
 
     def interpolated(self, j: Array, guess: Array) -> tuple[Array, Mask]:
         """Cuts from the real total at which the final analysis turns, which is smooth in j; and where to check them."""
@@ -261,11 +275,14 @@ def _rate_under_ratio(treated: Array, control: Array, ratio: Array, times: float
     return floats(2 * c / (b + np.sqrt(np.maximum(b**2 - 4 * (1 + ratio) * c, 0))))
 
 
-def rate_under_null(treated: Array, control: Array, ratio: Array, margin: float) -> Array:
-    """The likeliest treated rate, if it is `margin` above the control's: the root of a cubic."""
+def rate_under_null(treated: Array, control: Array, ratio: Array, margin: float, *, is_binomial: bool) -> Array:
+    """The likeliest treated rate, if it is `margin` above the control's: the root of a cubic, or a quadratic."""
     pooled = (treated + ratio * control) / (1 + ratio)
     if margin == 0:
         return pooled
+    if not is_binomial:
+        middle = (pooled + margin) / 2
+        return floats(middle + np.sqrt(np.maximum(middle**2 - treated * margin / (1 + ratio), 0)))
     b = -1 - pooled - margin * (ratio + 2) / (1 + ratio)
     c = pooled + margin * (margin + 2 * treated + ratio + 1) / (1 + ratio)
     d = -treated * margin * (1 + margin) / (1 + ratio)
