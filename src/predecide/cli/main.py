@@ -15,6 +15,7 @@ import numpy as np
 from predecide import __version__
 from predecide.cli import commands
 from predecide.core.errors import InputError, MissingExtraError
+from predecide.core.progress import Clock
 
 COMMANDS = [module.name for module in pkgutil.iter_modules(commands.__path__)]
 
@@ -45,6 +46,8 @@ class Commands(click.Group):
         return name, command, rest
 
     def invoke(self, ctx: click.Context) -> Any:
+        ctx.meta["clock"] = clock = Clock()
+        ctx.call_on_close(clock.stop)
         try:
             return super().invoke(ctx)
         except (InputError, MissingExtraError) as error:
