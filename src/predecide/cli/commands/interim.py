@@ -117,7 +117,7 @@ def _from_file(options: Mapping[str, Any]) -> "tuple[Any, pre.Fit]":
 
     is_automatic = options["model"] in (None, AUTO)
     if is_automatic and options["known_sd"] is None:
-        fit = in_one_family(fit_from({**options, "model": AUTO}, needs=None), options["about"])
+        fit = in_one_family(fit_from({**options, "model": AUTO}), options["about"])
         return fit.model, fit
     model, columns = model_and_columns({**options, "model": "normal"} if is_automatic else options)
     return model, _model(model, options).fit(**columns)
