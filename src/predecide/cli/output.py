@@ -54,24 +54,27 @@ def show(result: "pre.Result", options: Mapping[str, Any], fit: "pre.Fit | None"
         page = result.to_html(title=title, command=shlex.join(context.meta["words"]))
         _save(options["report"], page.encode(), inputs)
 
-    if options["format"] == "text":
-        click.echo(str(result))
-    elif options["format"] == "json":
+    answer, asides = _printed(result, options["format"], fit)
+    context.meta["clock"].stop()
+    click.echo(answer, nl=isinstance(answer, str))
+    for aside in asides:
+        click.echo(aside, err=True)
+
+
+def _printed(result: "pre.Result", kind: str, fit: "pre.Fit | None") -> tuple[str | bytes, list[str]]:
+    """What goes to standard output, and what to standard error since a table has no room for it."""
+    if kind == "text":
+        return str(result), []
+    if kind == "json":
         about = {"model": fit.model_name, "n": fit.n, "missing": fit.missing} if fit else {}
         basis = {"version": pre.__version__, **about, "warnings": result.basis.warnings}
-        click.echo(json.dumps(as_json(basis) | result.to_dict(), allow_nan=False))
-    else:
-        _print_csv(result)
-
-
-def _print_csv(result: "pre.Result") -> None:
+        return json.dumps(as_json(basis) | result.to_dict(), allow_nan=False), []
     from predecide.present.csv import as_csv
     from predecide.present.report import cautions
     from predecide.present.words import printable
 
-    click.echo(as_csv(with_reasons(result.columns(), result.basis)).encode(), nl=False)
-    for heading, text in cautions(result.basis):  # a table has no room for these
-        click.echo(printable(f"{heading}: {text}"), err=True)
+    table = as_csv(with_reasons(result.columns(), result.basis)).encode()
+    return table, [printable(f"{heading}: {text}") for heading, text in cautions(result.basis)]
 
 
 def _save(path: Path, content: bytes, inputs: list[Path]) -> None:
