@@ -12,6 +12,7 @@ from predecide.core import checks
 from predecide.core.arrays import Array, floats, ignore_float_errors, map_arrays
 from predecide.core.errors import InputError
 from predecide.core.ranged import ranged, settled
+from predecide.data.observing import are_names
 from predecide.data.sample import Sample
 from predecide.data.summaries.summary import Events, Moments
 from predecide.models.families.binomial import Binomial
@@ -19,6 +20,8 @@ from predecide.models.families.exponential import Exponential
 from predecide.models.families.normal import Normal
 from predecide.models.families.poisson import Poisson
 from predecide.models.fit import Fit
+from predecide.models.pooled.fits import PooledFit
+from predecide.models.pooled.pooling import pooled_from_sample
 from predecide.models.priors.prior import Prior
 from predecide.present import words
 from predecide.present.charts import Chart, Line, Mark, Plane, Points
@@ -28,7 +31,12 @@ from predecide.present.result import Result
 
 Conjugate: TypeAlias = Normal | Binomial | Poisson | Exponential
 
-METHODS = {"likelihood": "maximum likelihood", "moments": "the method of moments", "reuse": "sample reuse"}
+METHODS = {
+    "hierarchical": "averaging over the spread between groups",
+    "likelihood": "maximum likelihood",
+    "moments": "the method of moments",
+    "reuse": "sample reuse",
+}
 # What a prior's size is counted in, what its mean is of, and what a guess of that mean may be.
 FAMILIES: dict[type, tuple[str, str, checks.Rule]] = {
     Normal: ("values", "mean", checks.finite),
@@ -62,9 +70,10 @@ class EstimatedPrior(Result):
     """A prior that the groups share, and the fit under it.
 
     Attributes:
-        prior: The prior, which is worth `n` observations that averaged `mean`. `n` is inf if groups do not differ.
+        prior: The prior, which is worth `n` observations that averaged `mean`. Under "hierarchical" it is
+            usually a mixture, and `mean` is a new group's median. Otherwise `n` is inf if groups do not differ.
         sd: For `Normal`, the sd within groups; else None.
-        fit: The model fitted under the prior, and for `Normal` with `sd` known.
+        fit: The pooled fit; or for the other methods, the model under the prior, for `Normal` with `sd` known.
     """
 
     mean: float
@@ -76,14 +85,14 @@ class EstimatedPrior(Result):
 
     @ignore_float_errors
     def _by_group(self) -> dict[str, Any]:
-        size, own = _sizes_and_means(self.fit.model, self.fit.sample.summary)
+        size, own = _sizes_and_means(self.fit.model.family, self.fit.sample.summary)
         return {"size": size, "own_mean": np.where(size > 0, own, np.nan), "prediction": self.fit.predict().mean()}
 
     def figures(self) -> dict[str, Any]:
         return super().figures() | self._by_group()
 
     def report(self) -> Report:
-        unit, quantity, _ = FAMILIES[type(self.fit.model)]
+        unit, quantity, _ = FAMILIES[type(self.fit.model.family)]
         mean = words.number(self.mean, self.sd or np.inf)
         worth = "certain of" if self.n == np.inf else f"worth {words.number(self.n)} {unit} at"
         answer = [f"By {METHODS[self.method]}, the prior is {worth} a {quantity} of {mean}."]
@@ -96,13 +105,13 @@ class EstimatedPrior(Result):
             size, own, prediction = self._by_group().values()
             figures = {f"own {quantity}": Cells(own, context=spread), "prediction": Cells(prediction, context=spread)}
             tables.append(Table({unit: Cells(size)} | figures, self.fit.grouping))
-        notes = list(self.basis.warnings.values()) or [
-            "Intervals from the fit leave out the error in the prior itself."
-        ]
+        notes = list(self.basis.warnings.values())
+        if not notes and self.method != "hierarchical":
+            notes = ["Intervals from the fit leave out the error in the prior itself."]
         return Report(answer, tables, notes, facts)
 
     def chart(self) -> Chart:
-        unit, quantity, _ = FAMILIES[type(self.fit.model)]
+        unit, quantity, _ = FAMILIES[type(self.fit.model.family)]
         size, own, prediction = map(np.atleast_1d, self._by_group().values())
         title, prior = "How far each group is pulled towards the prior", Mark("prior", y=self.mean)
         if len(np.unique(size[size > 0])) == 1:  # against their one size, the groups would all lie in one column
@@ -120,7 +129,7 @@ def estimate_prior(
     *,
     data: Any = None,
     by: Any = None,
-    method: str = "likelihood",
+    method: str | None = None,
     guess: float | None = None,
     **fit_arguments: Any,
 ) -> EstimatedPrior:
@@ -131,23 +140,37 @@ def estimate_prior(
         values: As for `fit`, and so are `data` and `by`.
         data: A data frame, a dict of columns, or the path of a file.
         by: The groups. One sample alone says little about a prior.
-        method: "likelihood" maximises the marginal likelihood; "moments" matches the scatter of the groups' means;
+        method: "hierarchical", the default with groups, averages over the spread between them, as `pool=True` does.
+            Geisser's three estimates (section 3.9) take it as known, and so are too sure: "likelihood", the default
+            for one sample, maximises the marginal likelihood; "moments" matches the scatter of the groups' means;
             "reuse" minimises the squared error of predicting each value from the others.
         guess: With "reuse", the prior's mean, so that only its weight is estimated.
-        **fit_arguments: What else the model's `fit` takes, such as `trials` or `exposure`.
+        **fit_arguments: What else the model's `fit` takes, such as `trials`, `exposure` or `between_sd`.
+
+    Returns:
+        An `EstimatedPrior`.
+
+    Raises:
+        InputError: If the model has a prior, or the data say nothing of how groups differ.
 
     Examples:
         >>> cases, patients = [2, 9, 4, 15, 1, 7, 12, 3], [40, 52, 61, 48, 35, 70, 55, 44]
         >>> found = pre.estimate_prior(pre.Binomial(), cases, trials=patients, by=list("abcdefgh"))
         >>> round(found.mean, 3), round(found.n, 1)
-        (0.129, 19.7)
+        (0.115, 9.1)
     """
+    between_sd = fit_arguments.pop("between_sd", None)
+    method = ("likelihood" if by is None and not are_names(values) else "hierarchical") if method is None else method
     _check_request(model, method, guess)
+    if method != "hierarchical":
+        refuse_unused({"between_sd": between_sd}, 'without method="hierarchical"')
     guess = None if guess is None else FAMILIES[type(model)][2].one("guess", guess)
     sample: Sample[Any] = model.observe(values, data, by, fit_arguments)
     if type(sample.summary) not in (Moments, Events):
         raise InputError("estimate_prior takes no censored values, except right-censored times under Exponential.")
     summary = _informative(model, sample.summary)
+    if method == "hierarchical":
+        return _from_pooled(model, pooled_from_sample(model, sample, between_sd=between_sd))
     if isinstance(model, Normal):
         found = _for_normal(model, summary, method, guess)
     else:
@@ -159,6 +182,16 @@ def estimate_prior(
     basis = Estimated([fit], caution=caution * prior.is_certain)
     mean, n = float(settled(prior.mean)), float(settled(prior.n))
     return EstimatedPrior(mean, n, settings.get("sd"), method, prior, fit, basis=basis)
+
+
+def _from_pooled(model: Conjugate, fit: PooledFit) -> EstimatedPrior:
+    prior, new, sd = fit.as_prior(), fit.new_group(), None
+    mean, n = float(new.posterior(next(iter(model.links))).median()), prior.effective_n
+    if isinstance(model, Exponential):  # its size is a time, and is told in failures
+        n = prior.effective_n / mean
+    if isinstance(model, Normal):
+        sd = float(new.posterior("sd").median() if model.sd is None else settled(model.sd))
+    return EstimatedPrior(mean, n, sd, "hierarchical", prior, fit, basis=Estimated([fit]))
 
 
 def _check_request(model: Conjugate, method: str, guess: object) -> None:

@@ -1,25 +1,29 @@
 """How four rules would do if the survey were run again and again (Longford, section 7.3)."""
 
-from collections.abc import Callable
+import itertools
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from predecide.analyses.areas.basis import AreaBasis
+from predecide.analyses.areas.method import as_normal
 from predecide.analyses.areas.policy import margin
 from predecide.analyses.areas.survey import pooled_errors
 from predecide.core import checks
-from predecide.core.arrays import Array, Mask, Pair, floats
+from predecide.core.arrays import Array, Mask, Pair, floats, map_arrays
 from predecide.core.errors import InputError
 from predecide.core.progress import tracked
+from predecide.core.ranged import ranged
+from predecide.core.ranges import Figure, Range, ends
 from predecide.decisions.loss import Loss, lean
+from predecide.decisions.stakes import IMPASSE
 from predecide.distributions.families.continuous import Normal
 from predecide.distributions.families.discrete import binomial_draws
 from predecide.distributions.law import Cut
 from predecide.numerics.threads import blocks
 from predecide.present.charts import Chart, Ranked
-from predecide.present.export import NOT_EXPORTED
+from predecide.present.export import NOT_EXPORTED, as_columns
 from predecide.present.report import Cells, Report, Table
 from predecide.present.result import Result
 
@@ -38,6 +42,7 @@ TALLIES = {
     "false_positive_population": "their population ",
 }
 BATCH = 2**18  # numbers held at once
+POINTS = 9  # costs that are tried along one range; several ranges share them out
 MOST_WORK = 3 * 10**8
 INTEGRAL_WORK = 200  # for each decision under a loss that has no closed form
 
@@ -51,68 +56,89 @@ class AreaAssessment(Result):
         standard_error: The simulation error of `expected_loss`.
         false_negatives: How many areas are above the threshold but not chosen.
         false_positives: How many are chosen but not above it.
+        best: The rule that lost least, or "impasse" if that changes within the ranges of the costs.
         truth_given: False if each truth was drawn from the posterior.
     """
 
-    expected_loss: dict[str, float]
-    standard_error: dict[str, float]
-    false_negatives: dict[str, float]
-    false_negative_population: dict[str, float]
-    false_positives: dict[str, float]
-    false_positive_population: dict[str, float]
+    expected_loss: dict[str, Figure]
+    standard_error: dict[str, Figure]
+    false_negatives: dict[str, Figure]
+    false_negative_population: dict[str, Figure]
+    false_positives: dict[str, Figure]
+    false_positive_population: dict[str, Figure]
+    best: str
     replications: int
     truth_given: bool
     areas: AreaBasis = field(metadata=NOT_EXPORTED)
 
     def columns(self) -> dict[str, Any]:
         """A row for each rule."""
-        return {"rule": list(RULES)} | {name: floats(list(getattr(self, name).values())) for name in TALLIES}
+        return {"rule": list(RULES)} | as_columns({name: self._by_rule(name) for name in TALLIES}, None)
+
+    def _by_rule(self, name: str) -> Figure:
+        figures = list(getattr(self, name).values())
+        return Range(*floats(list(map(ends, figures))).T) if isinstance(figures[0], Range) else floats(figures)
 
     def report(self) -> Report:
-        best = min(RULES, key=self.expected_loss.__getitem__)
-        answer = [*self.areas.banner(), f'Over {self.replications:,} simulated surveys, the rule "{best}" lost least.']
+        verdict = (
+            "which rule lost least depends on the costs"
+            if self.best == IMPASSE
+            else f'the rule "{self.best}" lost least'
+        )
+        answer = [*self.areas.banner(), f"Over {self.replications:,} simulated surveys, {verdict}."]
         if not self.truth_given:
             answer.append("The true values were drawn from the fitted model, which favours it. Try truth= as well.")
-        table = Table({TALLIES.get(name, name): Cells(values) for name, values in self.columns().items()})
+        table = Table(
+            {"rule": Cells(list(RULES))} | {said: Cells(self._by_rule(name)) for name, said in TALLIES.items()}
+        )
         notes = [f'"{rule}" chooses an area if {meaning}.' for rule, meaning in RULES.items()]
         return Report(answer, [table], notes, self.areas.facts())
 
     def chart(self) -> Chart:
-        columns = self.columns()
-        loss, reach = columns["expected_loss"], 2 * columns["standard_error"]
+        (low, high), reach = (
+            map(floats, ends(self._by_rule("expected_loss"))),
+            2 * floats(ends(self._by_rule("standard_error"))[1]),
+        )
         title = "The average loss of each rule, ± 2 simulation errors"
-        return Ranked(title, "loss, summed over the population", list(RULES), loss, loss - reach, loss + reach)
+        return Ranked(
+            title, "loss, summed over the population", list(RULES), (low + high) / 2, low - reach, high + reach
+        )
 
 
 def assess(
     basis: AreaBasis, threshold: Array, loss: Loss, truth: object, replications: object, rng: object
 ) -> AreaAssessment:
-    sampled, generator, z = basis.survey.sampled, checks.generator(rng), margin(loss)
+    sampled, generator = basis.survey.sampled, checks.generator(rng)
+    box = ranged(map_arrays(loss, lambda costs: costs[sampled] if costs.ndim else costs))
+    shares = np.linspace(0, 1, max(2, POINTS // max(len(box.axes), 1)))
+    losses = [box.at(point) for point in itertools.product(*(axis.at(shares) for axis in box.axes))]
     count = int(checks.count.one("replications", replications))
-    most = MOST_WORK // (len(sampled) * (basis.method.width + (z is None) * INTEGRAL_WORK))
+    deciding = len(losses) * (1 + (margin(losses[0]) is None) * INTEGRAL_WORK) - 1
+    most = MOST_WORK // (len(sampled) * (basis.method.width + deciding))
     if not 2 <= count <= most:
         raise InputError(
             f"For these areas and this loss, replications must be from 2 to {most:,}, but it is {count:,}."
         )
     given = None if truth is None else _checked_truth(truth, basis)
-    threshold = np.broadcast_to(threshold, sampled.shape)[sampled]
-
-    def is_above(mean: Array, sd: Array) -> Mask:
-        return mean + z * sd > threshold if z is not None else lean(*loss.sides(Cut(Normal(mean, sd), threshold))) > 0
-
-    batches = blocks(count, max(1, BATCH // (len(sampled) * basis.method.width)))
+    threshold, people = np.broadcast_to(threshold, sampled.shape)[sampled], basis.survey.population[sampled]
     tallies = []
-    for batch in tracked(batches, "Simulating surveys"):
+    for batch in tracked(blocks(count, max(1, BATCH // (len(sampled) * basis.method.width))), "Simulating surveys"):
         truths = _truths(basis, given, len(range(count)[batch]), generator)
-        chosen = _choices(basis, *_survey(basis, truths, generator), threshold, is_above)
-        tallies.append(_tallies(chosen, truths, threshold, loss, basis.survey.population[sampled]))
+        direct, se = _survey(basis, truths, generator)
+        found = basis.method.fit(direct, se)
+        beliefs = as_normal(direct, se), as_normal(found.estimate[:, sampled], found.se[:, sampled])
+        tallies.append([_tallies(_choices(beliefs, threshold, one), truths, threshold, one, people) for one in losses])
     each = np.concatenate(tallies, axis=-1)
     if not np.isfinite(each).all():
         raise InputError("The loss is not finite in some surveys. Use one that grows more slowly.")
-    losses, *errors = each.mean(axis=-1)
-    figures = zip(TALLIES, [losses, each[0].std(axis=-1, ddof=1) / np.sqrt(count), *errors], strict=True)
-    by_rule: dict[str, Any] = {name: dict(zip(RULES, values.tolist(), strict=True)) for name, values in figures}
-    return AreaAssessment(**by_rule, replications=count, truth_given=given is not None, areas=basis)
+    figures = np.insert(each.mean(axis=-1), 1, each[:, 0].std(axis=-1, ddof=1) / np.sqrt(count), axis=1)
+    by_rule: dict[str, Any] = {
+        name: {rule: Range(low, high) if box.axes else low for rule, low, high in zip(RULES, lows, highs, strict=True)}
+        for name, lows, highs in zip(TALLIES, figures.min(axis=0).tolist(), figures.max(axis=0).tolist(), strict=True)
+    }
+    winners = [list(RULES)[place] for place in np.unique(figures[:, 0].argmin(axis=-1))]
+    best = winners[0] if len(winners) == 1 else IMPASSE
+    return AreaAssessment(**by_rule, best=best, replications=count, truth_given=given is not None, areas=basis)
 
 
 def _checked_truth(truth: object, basis: AreaBasis) -> Array:
@@ -143,15 +169,14 @@ def _survey(basis: AreaBasis, truths: Array, rng: np.random.Generator) -> Pair:
     return direct, pooled_errors(direct, n)
 
 
-def _choices(
-    basis: AreaBasis, direct: Array, se: Array, threshold: Array, is_above: Callable[[Array, Array], Mask]
-) -> Mask:
+def _choices(beliefs: tuple[Normal, Normal], threshold: Array, loss: Loss) -> Mask:
     """Whether each rule, in each survey, says that each area is above the threshold."""
-    found, sampled = basis.method.fit(direct, se), basis.survey.sampled
-    estimate = found.estimate[:, sampled]
-    return np.stack(
-        [direct > threshold, estimate > threshold, is_above(direct, se), is_above(estimate, found.se[:, sampled])]
+    z = margin(loss)
+    by_loss = (
+        lean(*loss.sides(Cut(law, threshold))) > 0 if z is None else law.loc + z * law.scale > threshold
+        for law in beliefs
     )
+    return np.stack([*(law.loc > threshold for law in beliefs), *by_loss])
 
 
 def _tallies(chosen: Mask, truths: Array, threshold: Array, loss: Loss, population: Array) -> Array:

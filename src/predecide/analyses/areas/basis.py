@@ -6,9 +6,12 @@ from functools import cached_property
 
 import numpy as np
 
+from predecide.analyses.areas.bounds import Clipped
 from predecide.analyses.areas.method import Borrowed, Method
 from predecide.analyses.areas.survey import Survey
+from predecide.core.arrays import floats
 from predecide.core.groups import Groups
+from predecide.distributions.law import Law
 from predecide.present import words
 from predecide.present.report import Basis
 
@@ -22,6 +25,13 @@ class AreaBasis(Basis):
     survey: Survey
     method: Method
     found: Borrowed
+    total: float | str | None = None
+
+    @cached_property
+    def law(self) -> Law:
+        """Of each area's true value."""
+        law = self.method.law(self.found)
+        return law if self.survey.n is None or np.all(floats(law.support()[0]) == 0) else Clipped(law)
 
     @property
     def grouping(self) -> Groups:
@@ -33,7 +43,7 @@ class AreaBasis(Basis):
 
     @cached_property
     def typical_shrinkage(self) -> float:
-        return float(np.median(self.found.shrinkage[self.survey.sampled]))
+        return float(np.median(self.found.shrinkage[self.survey.se > 0]))
 
     @cached_property
     def alarm(self) -> tuple[str, str] | None:
@@ -67,4 +77,9 @@ class AreaBasis(Basis):
             data += f", {unsampled:,} of them without a sample"
         if self.survey.n is not None:
             data += f"; proportions of {words.counted(self.survey.n[self.survey.sampled].sum(), 'respondent')}"
-        return {"Data": data, "Model": self.method.describe()}
+        total = (
+            "the total of the direct estimates"
+            if isinstance(self.total, str)
+            else f"a total of {words.stated(self.total or 0)}"
+        )
+        return {"Data": data, "Model": self.method.describe() + f"; benchmarked to {total}" * (self.total is not None)}

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from predecide.analyses.areas.method import Borrowed, Method
+from predecide.analyses.areas.method import Borrowed, Method, typical_error
 from predecide.analyses.areas.survey import Reader, Survey
 from predecide.core import checks
 from predecide.core.arrays import Array, floats
@@ -42,7 +42,7 @@ class Composite(Method):
         return cls(sampled, people / people.sum(), values / unit, errors / unit, _checked(correlation, len(pairs) + 1))
 
     def fit(self, direct: Array, se: Array) -> Borrowed:
-        unit, level = np.median(se, axis=-1, keepdims=True), direct[..., :1]
+        unit, level = typical_error(se), direct[..., :1]
         values = _stacked((direct - level) / unit, self.auxiliary)
         errors = _stacked(se / unit, self.auxiliary_se)
         shares, sampling = self.shares[:, None, None], errors[..., None] * errors[..., None, :] * self.correlation

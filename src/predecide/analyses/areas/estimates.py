@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,9 +11,12 @@ from numpy.typing import ArrayLike, NDArray
 from predecide.analyses.areas.assessment import AreaAssessment, assess
 from predecide.analyses.areas.awards import Awards, awards
 from predecide.analyses.areas.basis import AreaBasis
+from predecide.analyses.areas.bounds import benchmarked, checked_total
 from predecide.analyses.areas.composite import Composite, auxiliary_pairs
+from predecide.analyses.areas.covariates import Covariates
 from predecide.analyses.areas.fay_herriot import FayHerriot
-from predecide.analyses.areas.method import Method
+from predecide.analyses.areas.hierarchical import Hierarchical, HierarchicalProportions
+from predecide.analyses.areas.method import Method, as_normal
 from predecide.analyses.areas.policy import policy_estimate
 from predecide.analyses.areas.sheet import AreaSheet
 from predecide.analyses.areas.survey import Reader, Survey, named_sources
@@ -20,19 +24,20 @@ from predecide.core import checks
 from predecide.core.arrays import Array, ignore_float_errors
 from predecide.core.errors import InputError
 from predecide.core.groups import Groups, in_order_of
-from predecide.core.ranged import fixed
+from predecide.core.ranged import fixed, ranged
+from predecide.core.ranges import Figure
 from predecide.decisions.decide import Decision, decide
 from predecide.decisions.loss import Loss
-from predecide.decisions.stakes import one_loss, require_suited
+from predecide.decisions.stakes import loss_for, require_suited
 from predecide.distributions.distribution import Distribution, Subject
-from predecide.distributions.families.continuous import Normal
+from predecide.numerics.box import figures_over
 from predecide.present import words
 from predecide.present.charts import Chart, Plane, Points, Ranked
 from predecide.present.export import NOT_EXPORTED, as_columns
 from predecide.present.report import Cells, Derived, Report, Table
 from predecide.present.result import Result
 
-METHODS = ("fay-herriot", "composite")
+METHODS = ("hierarchical", "fay-herriot", "composite")
 RULES = ("posterior", "policy")
 SUBJECT = "the area's true value"
 
@@ -45,10 +50,11 @@ class SmallAreas(Result):
         areas: The labels, or 0, 1, ... without any.
         direct: The estimates given, with `direct_se`. Both are nan for an area without a sample.
         estimate: The improved estimates.
-        se: Their root mean squared errors. These are averages over areas, so they flatter an unusual one.
+        se: Their posterior sds or root mean squared errors. These are averages over areas, so they flatter an unusual one.
         shrinkage: The weight moved off each direct estimate.
-        between_variance: Of the true values: about the regression, if there is one.
-        coefficients: Of the Fay-Herriot regression, named as in `Regression`; otherwise None.
+        between_variance: Of the true values: about the regression, if there is one. If averaged over, its median.
+        coefficients: Of the regression, named as in `Regression`; for "composite", None. For proportions under
+            "hierarchical" they are in log odds.
     """
 
     areas: NDArray[Any]
@@ -63,8 +69,8 @@ class SmallAreas(Result):
     basis: AreaBasis = field(kw_only=True, metadata=NOT_EXPORTED)
 
     def posterior(self) -> Distribution:
-        """What is known of each area's true value: normal, with mean `estimate` and sd `se`."""
-        return Distribution(fixed(Normal(self.estimate, self.se)), Subject(SUBJECT, self.basis))
+        """What is known of each area's true value. That of a proportion lies in [0, 1]."""
+        return Distribution(fixed(self.basis.law), Subject(SUBJECT, self.basis))
 
     def decide(
         self, threshold: ArrayLike, loss: Loss, rule: str = "posterior", *, names: Mapping[str, str] | None = None
@@ -82,14 +88,19 @@ class SmallAreas(Result):
         if checks.one_of("rule", rule, RULES) == "policy":
             unsampled = {"it has no sample, and the policy rule uses nothing else": ~self.basis.survey.sampled}
             subject = Subject(SUBJECT, Derived([self.basis], unsampled))
-            belief = Distribution(fixed(Normal(self.direct, self.direct_se)), subject)
+            belief = Distribution(fixed(as_normal(self.direct, self.direct_se)), subject)
         return decide(belief, self._for_each("threshold", threshold), loss, names=names)
 
     @ignore_float_errors
-    def policy_estimate(self, threshold: ArrayLike, loss: Loss) -> Array:
-        """Longford's estimate for a policy, made to be compared with the threshold. It is nan without a sample."""
-        at = self._for_each("threshold", threshold)
-        return policy_estimate(self.direct, self.direct_se, self.basis.found.centre, self.between_variance, at, loss)
+    def policy_estimate(self, threshold: ArrayLike, loss: Loss) -> Figure:
+        """Longford's estimate for a policy, made to be compared with the threshold. It is nan without a sample.
+
+        The costs may differ by area. If they have ranges, the answer is a `Range` of two arrays.
+        """
+        at, centre = self._for_each("threshold", threshold), self.basis.found.centre
+        estimate = partial(policy_estimate, self.direct, self.direct_se, centre, self.between_variance, at)
+        estimates = ranged(loss_for(self.posterior(), loss)).unordered().map(estimate)
+        return figures_over(estimates, lambda found: [found], self.basis.survey.sampled)[0]
 
     @ignore_float_errors
     def awards(
@@ -104,7 +115,7 @@ class SmallAreas(Result):
             cut: How awards are cut to fit it: by an "equal" amount, a "proportional" share or a higher "threshold".
         """
         at, price = self._for_each("threshold", threshold), self._for_each("unit_cost", unit_cost, checks.positive)
-        return awards(Normal(self.estimate, self.se), self.basis, at, price, budget, cut)
+        return awards(self.basis.law, self.basis, at, price, budget, cut)
 
     @ignore_float_errors
     def assess(
@@ -120,12 +131,12 @@ class SmallAreas(Result):
 
         Args:
             threshold: One number, or one for each area.
-            loss: As for `decide`, without ranges.
+            loss: As for `decide`. With ranges, each figure is a `Range` over a grid of costs, on the same surveys.
             truth: The true value of each area. By default it is drawn from the posterior, which favours the model.
             replications: How many surveys.
             rng: A seed or a generator. The default is a fixed seed.
         """
-        loss = one_loss("assess", loss)
+        loss = loss_for(self.posterior(), loss)
         require_suited(self.posterior(), loss)
         return assess(self.basis, self._for_each("threshold", threshold), loss, truth, replications, rng)
 
@@ -151,7 +162,7 @@ class SmallAreas(Result):
         money = (
             None if unit_cost is None and budget is None else self.awards(at, unit_cost=price, budget=budget, cut=cut)
         )
-        chance = Normal(self.estimate, self.se).sf(at)
+        chance = self.basis.law.sf(at)
         return AreaSheet(self, at, chance, decision, money, basis=(decision or self).basis)
 
     def _for_each(self, name: str, value: object, rule: checks.Rule = checks.finite) -> Array:
@@ -224,7 +235,8 @@ def small_areas(
     categorical: Sequence[str] | None = None,
     auxiliary: Sequence[tuple[Any, Any]] | None = None,
     error_correlation: ArrayLike | None = None,
-    method: str = "fay-herriot",
+    method: str = "hierarchical",
+    total: float | str | None = None,
 ) -> SmallAreas:
     """Improve the survey estimates of many areas by borrowing strength from the other areas and from other data.
 
@@ -232,16 +244,24 @@ def small_areas(
 
     Args:
         estimate: The direct estimates. A blank is an area without a sample.
-        se: Their standard errors, not their variances.
+        se: Their standard errors, not their variances. An area with 0 is known.
         n: In place of `se`, the sample sizes of estimates that are proportions.
         data: A data frame, a dict of columns, or the path of a file.
         area: The labels.
-        population: Weights the awards, `assess` and the composite's overall mean. By default 1 each.
-        covariates: For "fay-herriot": names of columns, or a dict of name to array. Text is taken as categories.
+        population: Weights the awards, `total`, `assess` and the composite's overall mean. By default 1 each.
+        covariates: Unless "composite": names of columns, or a dict of name to array. Text is taken as categories.
         categorical: Covariates that are categories though written as numbers. They need not be listed twice.
         auxiliary: For "composite": (estimate, se) pairs, such as last year's survey, or a register with an se of 0.
         error_correlation: Between the sampling errors of `estimate` and each auxiliary, as a matrix. By default none.
-        method: "fay-herriot" fits a regression with normal area effects by REML. "composite" uses moments only.
+        method: "hierarchical" fits a regression with normal area effects, on the log odds if `n` is given, and averages
+            over their variance. "fay-herriot" plugs in its REML estimate. "composite" uses moments only (Longford 7.1).
+        total: What the sum of population × estimate must be; "direct" for that of the direct estimates.
+
+    Returns:
+        A `SmallAreas`, in the order of the rows.
+
+    Raises:
+        InputError: If fewer than three areas have an estimate, or the covariates are collinear.
 
     Examples:
         >>> rates = [0.31, 0.12, 0.22, 0.27, 0.08, 0.19, 0.35, 0.16]
@@ -266,17 +286,27 @@ def small_areas(
         chosen: Method = Composite.on(reader, survey, pairs, error_correlation)
     else:
         columns = {name: reader.column(f'Covariate "{name}"', source) for name, source in sources.items()}
-        chosen = FayHerriot.on(columns, categories, survey.sampled)
+        chosen = _by_regression(method, survey, Covariates.of(columns, categories, survey.sampled))
+    target = checked_total(total, survey, has_population=population is not None)
     found = chosen.fit(survey.direct[survey.sampled], survey.se[survey.sampled])
+    found = found if target is None else benchmarked(found, survey, target)
     return SmallAreas(
         areas=np.arange(reader.size) if area is None else np.fromiter(survey.labels.keys, dtype=object),
         direct=survey.direct,
         direct_se=survey.se,
-        estimate=found.estimate,
+        estimate=found.estimate if n is None else np.clip(found.estimate, 0, 1),
         se=found.se,
         shrinkage=found.shrinkage,
         between_variance=float(found.between_variance),
-        coefficients=None if found.coefficients is None else {k: float(x) for k, x in found.coefficients.items()},
+        coefficients=chosen.coefficients(found),
         method=method,
-        basis=AreaBasis(survey, chosen, found),
+        basis=AreaBasis(survey, chosen, found, target),
     )
+
+
+def _by_regression(method: str, survey: Survey, covariates: Covariates) -> Method:
+    if method == "fay-herriot":
+        return FayHerriot(survey.sampled, covariates)
+    if survey.n is None:
+        return Hierarchical(survey.sampled, covariates)
+    return HierarchicalProportions(survey.sampled, covariates, survey.n[survey.sampled])

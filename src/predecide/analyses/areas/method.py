@@ -1,16 +1,20 @@
-"""What the two ways of borrowing strength have in common."""
+"""What the ways of borrowing strength have in common."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from predecide.core.arrays import Array, Mask, Real
+from predecide.core.arrays import Array, Mask, Real, floats
+from predecide.distributions.families.continuous import Normal
+from predecide.distributions.law import Law
+
+POINT = 1e-12  # of the largest sd: that of a law which stands for a known value
 
 
-@dataclass(frozen=True, eq=False)
-class Borrowed:
+class Borrowed(NamedTuple):
     """Figures for every area, on the last axis. Simulated surveys go on the first."""
 
     estimate: Array
@@ -18,7 +22,17 @@ class Borrowed:
     shrinkage: Array
     centre: Array  # what each direct estimate is pulled towards
     between_variance: Array
-    coefficients: dict[str, Array] | None = None
+    line: tuple[Array, ...] = ()  # the regions' levels and the slopes, if there is a regression
+    parts: tuple[Array, ...] = ()  # of a mixture: the weights, the distances from `estimate`, and the sds
+
+
+def as_normal(mean: Array, sd: Array) -> Normal:
+    return Normal(mean, np.where(sd == 0, POINT * np.nanmax(sd), sd))
+
+
+def typical_error(se: Array) -> Array:
+    """The median among the areas that are not known."""
+    return floats(np.median(se[..., np.all(se > 0, axis=tuple(range(se.ndim - 1)))], axis=-1, keepdims=True))
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +44,13 @@ class Method(ABC):
     @abstractmethod
     def fit(self, direct: Array, se: Array) -> Borrowed:
         """From the direct estimates of the sampled areas and their standard errors."""
+
+    def law(self, found: Borrowed) -> Law:
+        """Of each area's true value, after one survey."""
+        return as_normal(found.estimate, found.se)
+
+    def coefficients(self, found: Borrowed) -> dict[str, float] | None:
+        return None
 
     @property
     @abstractmethod

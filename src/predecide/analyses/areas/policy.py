@@ -4,24 +4,24 @@ import numpy as np
 
 from predecide.core.arrays import Array, floats
 from predecide.core.errors import InputError
-from predecide.decisions.loss import Loss
+from predecide.decisions.loss import Loss, Scaled
 from predecide.decisions.losses import Constant, Power
-from predecide.decisions.stakes import one_loss
 from predecide.distributions.families.continuous import Normal
 
 
-def margin(loss: Loss) -> float | None:
+def margin(loss: Loss) -> Array | None:
     """The z for which "above" is the better action when mean + z·sd passes the threshold; None if no one z serves."""
+    if isinstance(loss, Scaled):
+        return margin(loss.loss)
     if isinstance(loss, Constant) or (isinstance(loss, Power) and not loss.relative):
-        return float(loss.tie(Normal(floats(0), floats(1))))
+        return floats(loss.tie(Normal(floats(0), floats(1))))
     return None
 
 
 def policy_estimate(direct: Array, se: Array, centre: Array, between: float, threshold: Array, loss: Loss) -> Array:
     """Of the estimates whose two errors cost the same at the threshold, the one with least averaged squared error."""
-    z = margin(one_loss("policy_estimate", loss))
-    if z is None:
+    if (z := margin(loss)) is None:
         raise InputError("policy_estimate needs a Constant, Linear or Quadratic loss, without relative=True.")
     lead = (threshold - centre) / se
-    shrinkage = np.minimum(1, (1 + z * (z - lead)) / (1 + between / se**2 + (z - lead) ** 2))
+    shrinkage = np.where(se == 0, 0, np.minimum(1, (1 + z * (z - lead)) / (1 + between / se**2 + (z - lead) ** 2)))
     return floats(threshold + (1 - shrinkage) * (direct + z * se - threshold))

@@ -88,7 +88,9 @@ class Survey:
         sizes = None if n is None else reader.numbers("n", n, SAMPLE_SIZE, sampled)
         errors = np.full(reader.size, np.nan)
         if sizes is None:
-            errors[sampled] = reader.numbers("se", se, checks.positive, sampled)[sampled]
+            errors[sampled] = reader.numbers("se", se, checks.non_negative, sampled)[sampled]
+            if not np.any(errors > 0):
+                raise InputError("Every se is 0, so every area is known and there is nothing to estimate. Check se.")
         elif np.all(direct[sampled] == 0) or np.all(direct[sampled] == 1):
             raise InputError(f"Every estimate is {direct[sampled][0]:g}, so n gives no standard errors. Give se.")
         else:
@@ -106,7 +108,7 @@ def pooled_errors(proportions: Array, n: Array) -> Array:
 
 
 def _require_workable(direct: Array, se: Array) -> None:
-    largest, least = max(np.ptp(direct), se.max()), se.min()
+    largest, least = max(np.ptp(direct), se.max()), se[se > 0].min()
     if not (largest < SQUARABLE and least > 1 / SQUARABLE and largest / least < WIDEST_RATIO):
         raise InputError(f"The estimates and se run from {least:g} to {largest:g}, too far to square. Check the units.")
 

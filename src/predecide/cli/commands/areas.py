@@ -16,13 +16,19 @@ AWARDING = ("unit_cost", "budget", "cut")
 
 estimating_options = option_group(
     click.option("--estimate", metavar="COL", help="The direct estimates. A blank is an area without a sample."),
-    click.option("--se", metavar="COL", help="Their standard errors, not their variances."),
+    click.option("--se", metavar="COL", help="Their standard errors, not their variances; 0 for a known area."),
     click.option("--n", metavar="COL", help="In place of --se, the sample sizes of proportions."),
     click.option("--area", metavar="COL", help="The names or codes of the areas."),
-    click.option("--population", metavar="COL", help="Weights the awards and the composite's overall mean."),
+    click.option("--population", metavar="COL", help="Weights the awards, --total and the composite's overall mean."),
     click.option("--covariates", multiple=True, metavar="COL,...", help="Columns that predict the estimates."),
     click.option("--categorical", multiple=True, metavar="COL,...", help="Covariates whose numbers are categories."),
-    click.option("--method", type=click.Choice(["fay-herriot", "composite"]), default="fay-herriot", show_default=True),
+    click.option(
+        "--method",
+        type=click.Choice(["hierarchical", "fay-herriot", "composite"]),
+        default="hierarchical",
+        show_default=True,
+    ),
+    click.option("--total", metavar="NUMBER|direct", help="What population × estimate must add up to."),
     click.option(
         "--auxiliary",
         multiple=True,
@@ -81,6 +87,7 @@ def command(**options: Any) -> None:
         categorical=_names(options["categorical"]),
         auxiliary=[(name, se or 0) for name, _, se in (entry.partition(",") for entry in options["auxiliary"])],
         **{name: options[name] for name in ("se", "n", "area", "population", "method")},
+        total=options["total"] if options["total"] in (None, "direct") else NUMBER(options["total"]),
     )
     show(areas.sheet(**questions) if questions else areas, options)
 
@@ -95,8 +102,8 @@ def _questions(options: Mapping[str, Any]) -> dict[str, Any]:
         refuse_options(options, ["cost_if_wrong", *DECIDING, *AWARDING], "without --threshold")
     if options["budget"] is None:
         refuse_options(options, ["cut"], "without --budget")
-    if options["method"] != "composite" and not chosen(options, AWARDING):
-        refuse_options(options, ["population"], "without --budget, --unit-cost or --method composite")
+    if options["method"] != "composite" and options["total"] is None and not chosen(options, AWARDING):
+        refuse_options(options, ["population"], "without --budget, --unit-cost, --total or --method composite")
     if not options["cost_if_wrong"]:
         refuse_options(options, DECIDING, "without --cost-if-wrong")
         return chosen(options, ["threshold", *AWARDING])

@@ -13,7 +13,6 @@ from predecide.core.errors import InputError, listed, unknown_name
 from predecide.core.groups import Groups
 from predecide.core.ranged import fixed
 from predecide.data.formulas.design import Design
-from predecide.data.formulas.grouping import GroupedFormula, new_labels
 from predecide.data.formulas.levels import places_among
 from predecide.data.labels import Coded, crossed
 from predecide.data.rows import Rows, group_names
@@ -32,6 +31,7 @@ from predecide.models.linear.least_squares import rank_problems
 from predecide.models.model import Model
 from predecide.models.new_rows import read_new_rows
 from predecide.models.pooled.fits import HierarchicalFit, RowLayout, part_of_keys, studies_of
+from predecide.models.pooled.grouping import GroupedFormula, new_labels
 from predecide.models.pooled.hierarchy import NEW, NO_GROUP, Layout, Targets
 from predecide.models.pooled.linear import LinearHierarchy
 from predecide.models.pooled.population import GroupPopulation

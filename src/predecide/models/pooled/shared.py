@@ -5,6 +5,7 @@ Several studies are fitted at once, each alone. Arrays have the parameters first
 
 import math
 from itertools import combinations, combinations_with_replacement
+from types import EllipsisType
 from typing import NamedTuple
 
 import numpy as np
@@ -30,9 +31,9 @@ class SpreadPrior(NamedTuple):
     scale: Array
     is_cauchy: bool
 
-    def log_density(self, log_sd: Array, which: Index | slice = slice(None)) -> Array:
+    def log_density(self, log_sd: Array, which: Index | EllipsisType) -> Array:
         """Of the logarithm, for these studies."""
-        ratio = (np.exp(log_sd) / self.scale[..., which]) ** 2
+        ratio = (np.exp(log_sd) / (self.scale if which is ... else self.scale[..., which])) ** 2
         return floats(log_sd - (np.log1p(ratio) if self.is_cauchy else ratio / 2))
 
 
