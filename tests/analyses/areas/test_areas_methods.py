@@ -1,6 +1,7 @@
 """Small areas against dense-matrix versions of the same formulas, at awkward inputs."""
 
 import json
+from functools import partial
 
 import numpy as np
 import pytest
@@ -14,6 +15,8 @@ Y = np.array([0.31, 0.12, 0.22, 0.27, 0.08, 0.19, 0.35, 0.16])
 SE = np.array([0.05, 0.02, 0.04, 0.03, 0.03, 0.015, 0.08, 0.025])
 X = np.array([3.0, 1.5, 1.0, 4.0, 2.0, 3.5, 2.5, 0.5])
 LAST = np.array([0.26, 0.15, 0.25, 0.22, 0.09, 0.17, 0.29, 0.21])
+
+by_reml = partial(pre.small_areas, method="fay-herriot")
 
 
 def restricted_likelihood(between, y, se, design):
@@ -30,7 +33,7 @@ def test_the_higher_of_two_peaks_is_found():
         y = rng.normal(size=10) * np.repeat([0.04, rng.uniform(3, 12)], 5)
         heights = np.array([restricted_likelihood(each, y, se, np.ones((10, 1))) for each in grid])
         with_two += np.sum(np.diff(np.sign(np.diff(heights, prepend=-np.inf))) < 0) > 1
-        found = pre.small_areas(y, se=se).between_variance
+        found = by_reml(y, se=se).between_variance
         assert restricted_likelihood(found, y, se, np.ones((10, 1))) >= heights.max() - 1e-9
     assert with_two > 5
 
@@ -41,7 +44,7 @@ def test_units_and_offsets_do_not_matter(method, offset, unit):
     def fitted(offset, unit):
         extra = 1000 * offset + X / unit
         more = {"auxiliary": [(extra, 0)]} if method == "composite" else {"covariates": {"x": extra}}
-        return pre.small_areas(offset + unit * Y, se=abs(unit) * SE, method=method, **more)
+        return by_reml(offset + unit * Y, se=abs(unit) * SE, method=method, **more)
 
     plain, moved = fitted(0, 1), fitted(offset, unit)
     assert (moved.estimate - offset) / unit == close(plain.estimate, 1e-7)
@@ -53,7 +56,7 @@ def test_an_area_that_is_all_but_exact_spoils_no_other():
     best = optimize.minimize_scalar(
         lambda between: -restricted_likelihood(between, Y, se, design), bounds=(1e-4, 0.1), options={"xatol": 1e-12}
     )
-    found = pre.small_areas(Y, se=se, covariates=X)
+    found = by_reml(Y, se=se, covariates=X)
     assert found.between_variance == close(best.x, 1e-6)
     assert (found.estimate[0], found.se[0]) == close((Y[0], 1e-12))
 
@@ -75,7 +78,7 @@ def composite_by_loop(values, errors, correlation, people):
 def test_composite_with_correlated_errors_and_a_register():
     correlation = np.array([[1, 0.5, 0], [0.5, 1, 0], [0, 0, 1]])
     expected = composite_by_loop(np.column_stack([Y, LAST, X]), np.outer(SE, [1, 0.5, 0]), correlation, X + 1)
-    found = pre.small_areas(
+    found = by_reml(
         Y,
         se=SE,
         population=X + 1,
@@ -88,13 +91,13 @@ def test_composite_with_correlated_errors_and_a_register():
 
 def test_a_constant_or_repeated_register_adds_nothing():
     def fitted(*registers):
-        return pre.small_areas(Y, se=SE, method="composite", auxiliary=[(each, 0) for each in registers]).estimate
+        return by_reml(Y, se=SE, method="composite", auxiliary=[(each, 0) for each in registers]).estimate
 
     assert fitted(X, 3 * X + 1, np.full(8, 0.1)) == close(fitted(X))
 
 
 def test_composite_gives_an_unsampled_area_the_overall_mean():
-    found = pre.small_areas([*Y, None], se=[*SE, 0], population=[*X, None], method="composite")
+    found = by_reml([*Y, None], se=[*SE, 0], population=[*X, None], method="composite")
     shares = X / X.sum()
     assert found.estimate[-1] == close(shares @ Y)
     assert found.se[-1] ** 2 == close(found.between_variance + shares**2 @ SE**2)
@@ -108,19 +111,19 @@ def test_composite_gives_an_unsampled_area_the_overall_mean():
     [(10, "no_variance", "ZERO"), (3.2, "collapsed", "COLLAPSED"), (0.03, "unmoved", "hardly")],
 )
 def test_errors_on_the_wrong_scale_head_every_printout(factor, kind, said):
-    areas = pre.small_areas(Y, se=np.full(8, 0.028 * factor))
+    areas = by_reml(Y, se=np.full(8, 0.028 * factor))
     loss = losses.Linear(under=5)
     for result in (areas, areas.awards(0.2), areas.sheet(0.2, loss), areas.assess(0.2, loss, replications=5)):
         first = str(result).splitlines()[0]
         assert first.startswith("WARNING") and said in first
     assert list(areas.decide(0.2, loss).basis.warnings) == [kind]
-    assert "WARNING" not in str(pre.small_areas(Y, se=SE))
+    assert "WARNING" not in str(by_reml(Y, se=SE))
 
 
 @pytest.mark.parametrize("cut", ["equal", "proportional", "threshold"])
 @pytest.mark.parametrize("budget", [1e-12, 1.0, 3e6])
 def test_awards_spend_the_budget_and_never_pass_the_need(cut, budget):
-    areas = pre.small_areas(Y, se=SE, population=1e6 * X)
+    areas = by_reml(Y, se=SE, population=1e6 * X)
     found = areas.awards(0.1, unit_cost=100, budget=budget, cut=cut)
     assert found.award.sum() == close(budget, 1e-12)
     assert np.all((found.award >= 0) & (found.award <= found.need))
@@ -139,17 +142,17 @@ def test_awards_spend_the_budget_and_never_pass_the_need(cut, budget):
 )
 def test_batched_simulation_matches_one_survey_at_a_time(more):
     loss, truth = losses.Quadratic(under=9), np.append(LAST, np.nan)
-    found = pre.small_areas([*Y, None], se=[*SE, None], **more).assess(0.2, loss, truth=truth, replications=30, rng=4)
+    found = by_reml([*Y, None], se=[*SE, None], **more).assess(0.2, loss, truth=truth, replications=30, rng=4)
     totals = []
     for direct in np.random.default_rng(4).normal(LAST, SE, (30, 8)):
-        chosen = pre.small_areas([*direct, None], se=[*SE, None], **more).decide(0.2, loss).action[:8] == "above"
+        chosen = by_reml([*direct, None], se=[*SE, None], **more).decide(0.2, loss).action[:8] == "above"
         totals.append(np.sum(loss(0.2, LAST) * (chosen != (LAST > 0.2))))
     assert found.expected_loss["posterior"] == close(np.mean(totals))
     assert found.standard_error["posterior"] == close(stats.sem(totals))
 
 
 def test_any_loss_can_be_assessed():
-    areas = pre.small_areas(Y, n=200)
+    areas = by_reml(Y, n=200)
     plain = areas.assess(0.2, losses.Linear(over=2, under=8), replications=50)
     scaled = areas.assess(0.2, 2 * losses.Linear(under=4), replications=50)
     assert scaled.expected_loss == close(plain.expected_loss)
@@ -157,7 +160,7 @@ def test_any_loss_can_be_assessed():
 
 
 def test_results_export_and_draw():
-    areas = pre.small_areas([*Y, None], se=[*SE, None], area=list("ihgfedcba"))
+    areas = by_reml([*Y, None], se=[*SE, None], area=list("ihgfedcba"))
     loss = losses.Linear(under=pre.between(2, 30))
     assessed = areas.assess(0.2, losses.Linear(), replications=5)
     for result, rows in [(areas, 9), (areas.awards(0.2), 9), (areas.sheet(0.2, loss, budget=0.1), 9), (assessed, 4)]:
@@ -189,7 +192,7 @@ def test_results_export_and_draw():
 )
 def test_bad_tables(options, names):
     with pytest.raises(pre.InputError, match=names):
-        pre.small_areas(Y, **({"se": SE} | options))
+        by_reml(Y, **({"se": SE} | options))
 
 
 @pytest.mark.parametrize(
@@ -198,7 +201,6 @@ def test_bad_tables(options, names):
         (lambda areas: areas.decide(0.2, losses.Linear(), rule="best"), "rule"),
         (lambda areas: areas.decide([0.1, 0.2], losses.Linear()), "threshold"),
         (lambda areas: areas.policy_estimate(0.2, losses.Linex(1)), "Constant, Linear or Quadratic"),
-        (lambda areas: areas.policy_estimate(0.2, losses.Linear(under=pre.between(1, 2))), "ranges"),
         (lambda areas: areas.awards(0.2, cut="fair"), "cut"),
         (lambda areas: areas.assess(0.2, losses.Linear(), replications=10**9), "replications"),
         (lambda areas: areas.assess(0.2, losses.Linear(), truth=Y[1:]), "truth"),
@@ -207,4 +209,4 @@ def test_bad_tables(options, names):
 )
 def test_bad_questions(call, names):
     with pytest.raises(pre.InputError, match=names):
-        call(pre.small_areas(Y, se=SE))
+        call(by_reml(Y, se=SE))

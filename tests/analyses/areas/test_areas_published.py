@@ -1,6 +1,7 @@
 """Small-area estimates and the decisions built on them (Longford, chapter 7)."""
 
 import json
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -49,9 +50,11 @@ Y = [0.31, 0.12, 0.22, 0.27, 0.08, 0.19, 0.35, 0.16]
 SE = [0.05, 0.02, 0.04, 0.03, 0.03, 0.015, 0.08, 0.025]
 SIZE = [1.0, 6.0, 2.0, 3.0, 2.5, 9.0, 0.5, 4.0]
 
+by_reml = partial(pre.small_areas, method="fay-herriot")
+
 
 def milk(frame=pd.DataFrame):
-    return pre.small_areas("spend", se="se", covariates=["region"], data=frame(MILK))
+    return by_reml("spend", se="se", covariates=["region"], data=frame(MILK))
 
 
 @pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame])
@@ -71,7 +74,7 @@ def test_fay_herriot_on_the_milk_data(frame):
 
 def test_rows_keep_their_order_and_names():
     table = pd.DataFrame({"district": list("hgfedcba"), "rate": Y, "se": SE})
-    areas = pre.small_areas("rate", se="se", area="district", data=table)
+    areas = by_reml("rate", se="se", area="district", data=table)
     assert list(areas.areas) == list("hgfedcba")
     assert areas.direct == close(Y)
     assert areas.estimate == close(
@@ -93,13 +96,13 @@ def test_rows_keep_their_order_and_names():
 def test_an_area_without_a_sample_gets_the_regression_estimate():
     table = pd.DataFrame(MILK)
     table.loc[3, ["spend", "se"]] = np.nan
-    areas = pre.small_areas("spend", se="se", covariates=["region"], data=table)
+    areas = by_reml("spend", se="se", covariates=["region"], data=table)
     assert (areas.estimate[3], areas.se[3], areas.shrinkage[3]) == close((1.03179616188, 0.142155005619, 1))
     assert areas.decide(1.0, losses.Linear(), rule="policy").action[3] == "skipped"
 
 
 def test_areas_no_more_varied_than_their_errors():
-    areas = pre.small_areas([0.20, 0.21, 0.19, 0.20], se=[0.05] * 4)
+    areas = by_reml([0.20, 0.21, 0.19, 0.20], se=[0.05] * 4)
     assert areas.between_variance == 0
     assert areas.estimate == close([0.2] * 4)
     assert areas.se == close([0.05 * 1.25**0.5] * 4)
@@ -107,7 +110,7 @@ def test_areas_no_more_varied_than_their_errors():
 
 def test_proportions_with_sample_sizes_and_a_zero():
     n = np.array([20, 150, 60, 400, 35, 90])
-    areas = pre.small_areas(np.array([0, 30, 18, 60, 14, 9]) / n, n=n)
+    areas = by_reml(np.array([0, 30, 18, 60, 14, 9]) / n, n=n)
     assert areas.direct_se == close(np.sqrt(131 * 624 / 755**2 / n))
     assert areas.estimate == close(
         [0.0659644779601, 0.199613690219, 0.284461770003, 0.151104826107, 0.353141917189, 0.109656146259]
@@ -115,7 +118,7 @@ def test_proportions_with_sample_sizes_and_a_zero():
 
 
 def test_composite_estimates():  # (7.2) with the moment estimate of 7.5
-    areas = pre.small_areas(Y, se=SE, population=SIZE, method="composite")
+    areas = by_reml(Y, se=SE, population=SIZE, method="composite")
     assert areas.between_variance == close(0.00718928571429)
     assert areas.estimate == close(
         [
@@ -148,7 +151,7 @@ def test_multivariate_composite_borrows_from_last_year():  # (7.8)
     last_se = [0.02, 0.01, 0.02, 0.02, 0.01, 0.01, 0.03, 0.01]
     for unit in (1, 1000):
         auxiliary = [(unit * np.array(last), unit * np.array(last_se))]
-        areas = pre.small_areas(Y, se=SE, population=SIZE, method="composite", auxiliary=auxiliary)
+        areas = by_reml(Y, se=SE, population=SIZE, method="composite", auxiliary=auxiliary)
         assert areas.estimate == close(
             [
                 0.282813895326,
@@ -207,7 +210,7 @@ def test_the_default_rule_minimises_posterior_expected_loss():
 
 
 def test_a_range_of_costs_leaves_some_areas_undecided():
-    decision = pre.small_areas(Y, se=SE).decide(0.25, losses.Linear(under=pre.between(5, 40)))
+    decision = by_reml(Y, se=SE).decide(0.25, losses.Linear(under=pre.between(5, 40)))
     assert list(decision.action) == ["above", "below", "impasse", "above", "below", "below", "above", "below"]
 
 
@@ -256,14 +259,14 @@ def test_a_range_of_costs_leaves_some_areas_undecided():
     ],
 )
 def test_policy_estimates(kind, expected):  # 7.2
-    areas = pre.small_areas(Y, se=SE)
+    areas = by_reml(Y, se=SE)
     assert areas.policy_estimate(0.25, kind(under=15)) == close(expected)
     action = areas.decide(0.25, kind(under=15), rule="policy").action
     assert list(action == "above") == [value > 0.25 for value in expected]
 
 
 def test_awards_within_a_budget():  # 7.3.1
-    areas = pre.small_areas(Y, se=SE, population=SIZE)
+    areas = by_reml(Y, se=SE, population=SIZE)
     need = np.array(
         [
             3.46988892458,
@@ -292,7 +295,7 @@ def test_awards_within_a_budget():  # 7.3.1
 
 
 def test_simulation_on_a_country_like_the_one_in_the_book():  # Table 7.2
-    areas = pre.small_areas(RATES, n=SAMPLE, population=PEOPLE)
+    areas = by_reml(RATES, n=SAMPLE, population=PEOPLE)
     result = areas.assess(0.25, losses.Linear(under=15), truth=RATES, replications=1000, rng=7)
     for rule, expected in {
         "direct": 0.6924,
@@ -310,7 +313,7 @@ def test_simulation_on_a_country_like_the_one_in_the_book():  # Table 7.2
 
 def test_the_posterior_rule_wins_when_areas_are_alike():
     truth = 0.18 + 0.04 * np.sin(np.arange(60))
-    areas = pre.small_areas(truth, se=np.full(60, 0.04))
+    areas = by_reml(truth, se=np.full(60, 0.04))
     result = areas.assess(0.25, losses.Linear(under=15), truth=truth, replications=300)
     assert result.expected_loss["posterior"] < 0.25 * result.expected_loss["policy"]
     again = areas.assess(0.25, losses.Linear(under=15), truth=truth, replications=300)
@@ -320,19 +323,17 @@ def test_the_posterior_rule_wins_when_areas_are_alike():
 @pytest.mark.parametrize(
     "call, names",
     [
-        (lambda: pre.small_areas(Y), r"\bse\b"),
-        (lambda: pre.small_areas(Y, se=SE[:-1]), r"\bse\b"),
-        (lambda: pre.small_areas(Y, se=[0.0, *SE[1:]]), r"\bse\b"),
-        (lambda: pre.small_areas([0.1, 0.2], se=[0.1, 0.1]), "areas"),
-        (lambda: pre.small_areas([31, 12, 22], n=[50, 50, 50]), "estimate"),
-        (lambda: pre.small_areas(Y, se=SE, method="bayes"), "method"),
+        (lambda: by_reml(Y), r"\bse\b"),
+        (lambda: by_reml(Y, se=SE[:-1]), r"\bse\b"),
+        (lambda: by_reml(Y, se=[0.0, *SE[1:]]), r"\bse\b"),
+        (lambda: by_reml([0.1, 0.2], se=[0.1, 0.1]), "areas"),
+        (lambda: by_reml([31, 12, 22], n=[50, 50, 50]), "estimate"),
+        (lambda: by_reml(Y, se=SE, method="bayes"), "method"),
         (
-            lambda: pre.small_areas(
-                "spend", se="se", covariates=["region"], data=pd.DataFrame(MILK), method="composite"
-            ),
+            lambda: by_reml("spend", se="se", covariates=["region"], data=pd.DataFrame(MILK), method="composite"),
             "covariates",
         ),
-        (lambda: pre.small_areas(Y, se=SE).awards(0.25, budget=-1), "budget"),
+        (lambda: by_reml(Y, se=SE).awards(0.25, budget=-1), "budget"),
     ],
 )
 def test_bad_input_raises(call, names):

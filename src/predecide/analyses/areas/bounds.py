@@ -53,10 +53,10 @@ def checked_total(total: object, survey: Survey, *, has_population: bool) -> flo
 
 
 def benchmarked(found: Borrowed, survey: Survey, total: float | str) -> Borrowed:
-    """The least change, in standard errors, that gives the total. Proportions move in their log odds."""
+    """Every area moves by as many of its standard errors, so none moves far. Proportions move in their log odds."""
     people = np.where(survey.sampled, survey.population, 0) if total == "direct" else survey.population
     wanted = people @ np.nan_to_num(survey.direct) if total == "direct" else float(total)
-    shares = people / people.max() * (found.se / found.se.max()) ** 2
+    shares = (people > 0) * found.se / found.se.max()
     if survey.n is None:
         return found._replace(estimate=found.estimate + shares * (wanted - people @ found.estimate) / (people @ shares))
     if not 0 < wanted < people.sum():

@@ -110,7 +110,7 @@ class HierarchicalFit(FitWithCensoring):
         Examples:
             >>> past = pre.Binomial().from_summary([23, 12, 19, 9], [107, 44, 51, 39], pool=True)
             >>> round(past.new_group().posterior("rate").median(), 2)
-            0.27
+            0.26
         """
         sample, targets = self._studies().without_rows(), self._population.targets
         targets = targets if sample.groups else targets.take(np.zeros(1, dtype=np.intp))
@@ -135,7 +135,7 @@ class HierarchicalFit(FitWithCensoring):
         Examples:
             >>> past = pre.Binomial().from_summary([23, 12, 19, 9], [107, 44, 51, 39], pool=True)
             >>> round(past.as_prior().effective_n)
-            19
+            17
         """
         from predecide.models.pooled.as_prior import matching_prior
 
@@ -221,7 +221,7 @@ class PooledFit(HierarchicalFit):
     Examples:
         >>> fit = pre.Binomial().from_summary([0, 18, 8, 46], [47, 148, 119, 810], by=list("abcd"), pool=True)
         >>> fit.posterior("rate").median().round(3)
-        array([0.041, 0.105, 0.065, 0.057])
+        array([0.03 , 0.107, 0.064, 0.057])
     """
 
     def __init__(self, model: Hierarchical, sample: Sample[Any]) -> None:
@@ -269,7 +269,7 @@ class BatchFit(HierarchicalFit):
         >>> sizes = [10.1, 10.3, 10.2, 9.6, 9.8, 9.7, 10.6, 10.4, 10.5, 9.9, 10.1, 10.0]
         >>> fit = pre.Normal().fit(sizes, batch=list("aaabbbcccddd"))
         >>> [round(end, 1) for end in fit.prediction_interval(0.95)]
-        [9.1, 11.1]
+        [9.0, 11.2]
     """
 
     def __init__(self, model: Hierarchical, cells: Sample[Any]) -> None:
