@@ -9,6 +9,7 @@ from predecide.core.arrays import Array, Mask, Pair, floats
 from predecide.core.errors import InputError
 from predecide.data.formulas.expressions import Factor
 from predecide.data.rows import Rows
+from predecide.distributions.families.continuous import StudentT
 from predecide.distributions.law import Law
 from predecide.distributions.transformed import Transformed
 from predecide.numerics.roots import first_float
@@ -70,11 +71,11 @@ class Monotone:
             )
         )
 
-    def law_of_input(self, law: Law) -> Law:
+    def law_of_input(self, law: StudentT) -> Law:
         """From the Student t law of the function's value."""
         if self.factor.kind == "column":
             return law
-        return _Input(type(law)(law.df, self.sign * law.loc, law.scale), self)  # type: ignore[attr-defined, call-arg]
+        return _Input(StudentT(law.df, self.sign * law.loc, law.scale), self)
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,4 +99,4 @@ class _Input(Transformed):
     def has_moment(self, order: float) -> Mask:
         """A t law has power tails, so it matters by what power the input grows with the curve's value."""
         near, far = (np.max(np.abs(self.forward(floats([-reach, reach])))) for reach in (1e6, 1e8))
-        return self.base.has_moment(order * np.log(far / near) / np.log(100)) & (far < 1e280)
+        return np.asarray(self.base.has_moment(order * np.log(far / near) / np.log(100)) & (far < 1e280))

@@ -165,7 +165,7 @@ class Mode(NamedTuple):
 
 def _root_of_inverse(hessian: Array) -> tuple[Array, Mask]:
     """Where the density curves upward, the size of the curvature stands in. Also, where there was no need."""
-    size, is_finite = hessian.shape[-1], np.isfinite(hessian).all(axis=(1, 2))
+    size, is_finite = hessian.shape[-1], np.asarray(np.isfinite(hessian).all(axis=(1, 2)))
     precision = np.where(is_finite[:, None, None], -hessian, np.eye(size))
     unit = np.sqrt(np.maximum(np.abs(np.diagonal(precision, axis1=1, axis2=2)), 1e-300))
     values, vectors = np.linalg.eigh(precision / unit[:, None] / unit[..., None])
@@ -253,7 +253,9 @@ def normality(target: Target, mode: Mode) -> Normality:
     """Judge the normal approximation along the directions in which it is most likely to fail."""
     factor, theta = mode.factor[0], target.theta(mode.centre[:, None])
     sds = [
-        np.sqrt(variances_of(factor[span], target.terms[0])) if j < target.moved else np.linalg.norm(factor[span])
+        np.sqrt(variances_of(factor[span], target.terms[0]))
+        if j < target.moved
+        else floats(np.linalg.norm(factor[span]))
         for j, span in enumerate(target.spans)
     ]
     middle, bend = target.of_rows(theta), np.zeros(target.count.shape)
@@ -275,8 +277,8 @@ def normality(target: Target, mode: Mode) -> Normality:
             directions.append(unit := whitened[:, lengths.argmax()] / lengths.max())
             whitened = whitened * (1 - (unit @ whitened / lengths) ** 2 + 1e-6)
     moves = 2 * floats([factor @ each / np.linalg.norm(each) for each in directions if np.any(each)])
-    up, down = target.log_density(mode.centre[:, None] + np.vstack([moves, -moves])).reshape(2, -1)
-    if np.all(np.abs(up - down) * 3 / 8 < MOST_SKEW):
+    ahead, behind = target.log_density(mode.centre[:, None] + np.vstack([moves, -moves])).reshape(2, -1)
+    if np.all(np.abs(ahead - behind) * 3 / 8 < MOST_SKEW):
         return Normality(mean, None)
     is_lively = ~(bend[0, 0] < CALM)
     if is_lively.mean() > 0.5 or not is_lively.any() or (len(target.spans) > 1 and len(is_lively) < THINNED_FROM):

@@ -190,7 +190,7 @@ class RowComponents(WeightedComponents):
         # A few normal coordinates serve for any number of coefficients.
         linear = [each for rows in self.rows for each in self.cloud.linear(rows, which)]
         stacked = np.stack([np.broadcast_to(each, (len(which), each.shape[1])) for _, each in linear], axis=-1)
-        triangle = np.linalg.qr(stacked, mode="r")
+        triangle = floats(np.linalg.qr(stacked, mode="r"))
         theta = [centre[:, None] + triangle[..., j] @ self.points for j, (centre, _) in enumerate(linear)]
         return theta, np.broadcast_to(1 / self.points.shape[1], theta[0].shape)
 
@@ -234,7 +234,7 @@ class RowComponents(WeightedComponents):
             passed = np.nan_to_num(np.cumsum(weights, axis=1)) + 2 * np.arange(len(weights))[:, None]
             found = np.searchsorted(passed.ravel(), luck[places] + 2 * lines) - lines * weights.shape[1]
             ranks[places] = np.minimum(found, weights.shape[1] - 1)
-        return entries * self.points.shape[1] + ranks.reshape(entries.shape)
+        return np.asarray(entries * self.points.shape[1] + ranks.reshape(entries.shape))
 
     @cached_property
     def weights(self) -> Array:  # type: ignore[override]

@@ -88,7 +88,8 @@ def _fit(options: Mapping[str, Any]) -> "pre.Fit":
     if options["file"] is None or options["column"] is not None:
         raise InputError("With --formula, give a FILE and no COLUMN: the formula names the columns.")
     bounds = named_values("--bound", options["bound"], "name=0..1", range_ends)
-    return pre.Regression(options["formula"], family=pre.Normal(), bounds=bounds).fit(data_from(options))
+    fit: pre.Fit = pre.Regression(options["formula"], family=pre.Normal(), bounds=bounds).fit(data_from(options))
+    return fit
 
 
 def _loss(options: Mapping[str, Any]) -> "pre.losses.Loss | None":

@@ -56,7 +56,7 @@ class Factor:
         """For a response such as log(y) or sqrt(y), which is predicted in the units of y: that function's name."""
         match self.calculation:
             case (np.log | np.sqrt as function, str()):
-                return function.__name__
+                return str(function.__name__)
         return None
 
     @property

@@ -24,6 +24,7 @@ from predecide.models.linear.observations import problems_of, solved
 from predecide.models.linear.regression_fit import BoundedFit, RegressionFit
 from predecide.models.linear.regression_population import BoundedPopulation, RegressionPopulation
 from predecide.models.model import Model
+from predecide.models.one_sample import OneSample
 from predecide.models.pooled.grouping import GroupedFormula, has_groups
 from predecide.models.regression.choosing import as_records, fit_in_family, fit_weighted, part_for
 from predecide.models.regression.objections import are_outcomes, has_limits, objection_to
@@ -88,9 +89,11 @@ class Regression(Model[Scatter]):
 
     @property
     def _is_auto(self) -> bool:
-        return self.family is not None and bool(
-            getattr(self.family, "is_automatic", type(self.family).__name__ == "Auto")
-        )
+        if self.family is None or isinstance(self.family, OneSample):
+            return False
+        from predecide.models.choosing.auto import Auto
+
+        return isinstance(self.family, Auto)
 
     @cached_property
     def part(self) -> Part:
@@ -142,7 +145,11 @@ class Regression(Model[Scatter]):
         fit = self.with_design(design, sample)
         if self.family is not None or not (reason := objection_to(fit, data, by)):
             return fit
-        return general(reason)
+        try:
+            return general(reason)
+        except InputError as error:
+            advice = "To assume normal errors with one sd all the same, give family=pre.Normal() (--model normal)."
+            raise InputError(f"{error} Another family was tried because {reason}. {advice}") from None
 
     def with_design(self, design: Design, sample: Sample[Scatter]) -> RegressionFit:
         """The fit to a summary of the design's columns and the response."""

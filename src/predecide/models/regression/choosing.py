@@ -68,7 +68,7 @@ def fit_in_family(
     ):
         roles["values"] = replace(roles["values"], takes_flags=True, takes_limits=False)
     design, rows, missing = read_records(formula, response.name, roles, table, by, columns)
-    parts = (reader,)
+    parts: tuple[Part, ...] = (reader,)
     if family is None:
         parts, found = _suitable(reader, design, rows, reason)
         reason = reason or found
@@ -123,7 +123,7 @@ def _are_dispersed(design: Design, rows: Rows) -> bool:
     return bool(LEAST_DISPERSION < residuals @ residuals / max(some.size - matrix.shape[1], 1) / values.mean() < 50)
 
 
-def fit_weighted(formula: Formula, data: Any, by: Any, columns: Mapping[str, Any]) -> Fit:
+def fit_weighted(formula: Formula, data: Any, by: Any, columns: Mapping[str, Any]) -> Any:
     """The default for rows with counts or variances: the exact normal answer, unless they speak against it."""
     response, automatic = formula.responses[0].in_own_units, partial(fit_in_family, formula, None, data, by, columns)
     if "variance" not in columns and response.kind == "column" and not formula.responses[0].link:

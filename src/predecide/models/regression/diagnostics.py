@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from predecide.models.regression.family_fit import FamilyFit
 
 OVERDISPERSED = 0.01
+BOUND = "a bound, not an estimate: the prior sets its other end."
 
 
 def warnings_of(fit: "FamilyFit") -> dict[str, str]:
@@ -51,11 +52,7 @@ def _no_events(fit: "FamilyFit") -> str | None:
                 names = listed([words.label(levels[place]) for place in np.unique(empty)])
                 found.append(f"{factor.columns[0]} {names} had {kind}")
     text = "; ".join(found) + (" in some group" if fit.grouping else "")
-    return (
-        f"The rows with {text}, so the answer there is a bound, not an estimate: the prior sets its other end."
-        if found
-        else None
-    )
+    return f"The rows with {text}, so the answer there is {BOUND}" if found else None
 
 
 def _separation(fit: "FamilyFit") -> str | None:
@@ -70,7 +67,7 @@ def _separation(fit: "FamilyFit") -> str | None:
         yes, no = values[is_yes], values[is_no]
         if np.ptp(values) > 0 and (yes.min() >= no.max() or no.min() >= yes.max()):
             culprit = f'"{name}" separates' if name else f"Together, {listed(fit.design.formula.predictors)} separate"
-            return f"{culprit} yes from no, so the data give a bound on the slope, not an estimate: the prior sets its other end."
+            return f"{culprit} yes from no, so the slope has {BOUND}"
     return None
 
 

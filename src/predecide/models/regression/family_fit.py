@@ -58,11 +58,6 @@ class FamilyFit(FormulaFit):
         return self.response
 
     @property
-    def n(self) -> Any:
-        """The number of rows, or with `counts` of the units that they stand for."""
-        return super().n
-
-    @property
     def censoring(self) -> dict[str, Any]:
         """How many units are "exact", still "running", "below" a limit, and "within" two limits."""
         return {kind: whole_if_possible(count) for kind, count in censoring_of(self._summary.responses).items()}

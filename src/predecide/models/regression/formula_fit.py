@@ -26,7 +26,7 @@ from predecide.inference.row_forecasts import RowForecasts
 from predecide.models.fit import Fit
 from predecide.models.new_rows import groups_in_fit, read_new_rows
 from predecide.models.regression.at_rows import AtRows, NewRowGroups
-from predecide.models.regression.parts import Part
+from predecide.models.regression.parts import Part, Remaining
 from predecide.models.regression.posteriors import Coefficients, Settings
 from predecide.present import words
 from predecide.present.report import Cells, Report, Table
@@ -151,7 +151,8 @@ class FormulaFit(Fit):
         return Settings(matrix.T, groups, sizes, rows["variance"] if "variance" in rows.columns else None)
 
     def _row_laws(self, rows: Rows) -> Law:
-        return self._coefficients.at(self._settings_of(rows)).predictive()
+        law = self._coefficients.at(self._settings_of(rows)).predictive()
+        return Remaining(law, np.nan_to_num(rows["entry"]), floats(0)) if "entry" in rows.columns else law
 
     def _new_rows(self, values: Any, data: Any, by: Any, columns: Mapping[str, Any]) -> tuple[Rows, RowForecasts]:
         """`values` is the table, with the response. The columns that `fit` was given are read from it too."""

@@ -1,6 +1,6 @@
 """Units that have already run for a while, under a posterior that is held as nodes."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from predecide.core import checks
-from predecide.core.arrays import Array, Index, Pair, Real, floats, ignore_float_errors
+from predecide.core.arrays import Array, Index, floats, ignore_float_errors, with_fields
 from predecide.core.errors import InputError
 from predecide.core.ranged import fixed
 from predecide.distributions.distribution import Distribution, Subject
@@ -21,8 +21,8 @@ from predecide.inference.family import Family, Theta
 from predecide.inference.nodes import Nodes
 from predecide.models.fit import Fit, said
 from predecide.models.regression.at_rows import FitAtRows
-from predecide.models.regression.posteriors import AveragedCoefficients, Coefficients, OfOneFamily, Settings
-from predecide.numerics.special import mass_between
+from predecide.models.regression.parts import Remaining
+from predecide.models.regression.posteriors import Coefficients, OfOneFamily, Settings
 from predecide.numerics.threads import blocks
 from predecide.present import words
 
@@ -30,37 +30,8 @@ FEW_UNITS = 100  # whose failures are added up exactly
 MOST_FLEETS = 200
 
 
-@dataclass(frozen=True, eq=False)
-class Remaining(Law):
-    """X − origin, given that X is above `age`."""
-
-    base: Law
-    age: Array
-    origin: Array
-
-    def support(self) -> tuple[Real, Real]:
-        return self.age - self.origin, np.inf
-
-    def rough_location_scale(self) -> Pair:
-        centre, width = self.base.rough_location_scale()
-        return np.maximum(centre, self.age + width / 2) - self.origin, width
-
-    def tails(self, x: Array) -> Pair:
-        start, end = self.base.tails(self.age), self.base.tails(np.maximum(x + self.origin, self.age))
-        is_over = start[1] == 0  # no unit lasts so long, so this one fails at once
-        return np.where(is_over, 1, mass_between(start, end) / start[1]), np.where(is_over, 0, end[1] / start[1])
-
-    def logpdf(self, x: Array) -> Array:
-        alive = self.base.sf(self.age)
-        found = self.base.logpdf(x + self.origin) - np.log(alive)
-        return np.where((x + self.origin < self.age) | (alive == 0), -np.inf, found)
-
-
-def _by_family(posterior: Coefficients, rows: Settings, question: Callable[[OfOneFamily], Law]) -> Law:
-    if isinstance(posterior, AveragedCoefficients):
-        return Mixed(tuple(map(question, posterior.parts)), posterior.weights_at(rows))
-    assert isinstance(posterior, OfOneFamily)
-    return question(posterior)
+def _mixed(weighted: Sequence[tuple[Law, Array]]) -> Law:
+    return weighted[0][0] if len(weighted) == 1 else Mixed(*zip(*weighted, strict=True))
 
 
 def _life_left(family: Family, theta: Theta, age: Array) -> Law:
@@ -74,9 +45,8 @@ def life_left(fit: Fit, posterior: Coefficients, rows: Settings, age: Array) -> 
         family = own.part.family
         return own.nodes_at(rows).mixture(partial(_life_left, family), age, highest_order=family.moment_order())
 
-    return Distribution(
-        fixed(_by_family(posterior, rows, of_one)), Subject(f"the life left at age {said(age, 'as given')}", fit)
-    )
+    law = _mixed([(of_one(own), weight) for own, weight in posterior.families_at(rows)])
+    return Distribution(fixed(law), Subject(f"the life left at age {said(age, 'as given')}", fit))
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,7 +57,7 @@ class Fleet:
     ages: Array
     counts: Array
 
-    def chances(self, own: Any, within: float) -> Iterator[tuple[Array, Array, Array]]:
+    def chances(self, own: OfOneFamily, within: float) -> Iterator[tuple[Array, Array, Array]]:
         """For some kinds at a time: their numbers, their chances to fail at each node, and the nodes' weights."""
         for block in blocks(len(self.ages), 32):
             theta, weights = own.shared_table(self.rows.take(block))
@@ -97,23 +67,17 @@ class Fleet:
     def failures(self, own: OfOneFamily, within: float) -> Law:
         """Given the parameters this is a sum of binomials. A large one is the binomial with its mean and variance."""
         units, mean, squares, weights = int(self.counts.sum()), floats(0), floats(0), np.ones(1)
-        masses = np.eye(units + 1, 1) if units <= FEW_UNITS else None
+        is_few = units <= FEW_UNITS
+        masses = floats(np.eye(units + 1 if is_few else 1, 1))
         for counts, chances, weights in self.chances(own, within):  # noqa: B007
             mean, squares = mean + counts @ chances, squares + counts @ chances**2
-            for chance in np.repeat(chances, counts.astype(int), axis=0) if masses is not None else ():
-                masses = masses + chance * (np.roll(masses, 1, axis=0) - masses)  # type: ignore[arg-type]
-        if masses is not None:
+            for chance in np.repeat(chances, counts.astype(int) * is_few, axis=0):
+                masses = masses + chance * (np.roll(masses, 1, axis=0) - masses)
+        if is_few:
             return Listed(masses @ weights, floats(units))
         trials = np.clip(np.ceil(np.nan_to_num(mean**2 / squares, nan=units) - 1e-9), 1, units)
         nodes = Nodes.of_table(floats(0), [trials[:, None], np.minimum(mean / trials, 1)[:, None]], weights[:, None])
-        return _capped(nodes.mixture(lambda at: Binomial(at[0], at[1], 1 - at[1])), units)
-
-
-def _capped(law: Any, units: int) -> Law:
-    from dataclasses import replace
-
-    capped: Law = replace(law, most=floats(units))
-    return capped
+        return with_fields(nodes.mixture(lambda at: Binomial(at[0], at[1], 1 - at[1])), most=floats(units))
 
 
 def failures(
@@ -127,16 +91,8 @@ def failures(
     for place, fleet in enumerate(fleets):
         if fleet is None or not np.broadcast_to(fit.usable, len(fleets))[place]:
             continue
-        weighted = [(posterior, floats(1))]
-        if isinstance(posterior, AveragedCoefficients):
-            weighted = [
-                each
-                for each in zip(posterior.parts, posterior.weights_at(fleet.rows.take(0)), strict=True)
-                if each[1] > 0
-            ]
-        laws[place] = Mixed(
-            tuple(fleet.failures(own, period[place]) for own, _ in weighted), tuple(each for _, each in weighted)
-        )
+        families = posterior.families_at(fleet.rows.take(0))
+        laws[place] = _mixed([(fleet.failures(own, period[place]), weight) for own, weight in families if weight > 0])
     law = one_for_each(laws, len(fleets)) if fit.shape else laws[0]
     return Distribution(
         fixed(law), Subject(f"the number of failures in the next {said(floats(within), 'period')} among {name}", fit)
@@ -187,7 +143,7 @@ class InService(Fit):
     def predict_failures(
         self, within: ArrayLike, ages: ArrayLike | None = None, *, counts: ArrayLike | None = None
     ) -> Distribution:
-        """The distribution of how many units fail in the next `within`: `counts` of each of these `ages`, at each row."""
+        """The distribution of how many units of these `ages`, `counts` of each, fail in the next `within`."""
         from predecide.models.censored import _units_aged
 
         if ages is None:

@@ -82,6 +82,11 @@ class FitWithoutTerms(InService):
     def warnings(self) -> Mapping[str, str]:
         return {}
 
+    def _new_rows(self, values: Any, data: Any, by: Any, columns: Mapping[str, Any]) -> Any:
+        if columns.get("entry") is not None:
+            raise InputError('New rows with entry= can be judged only by a regression: use the formula "age ~ 1".')
+        return super()._new_rows(values, data, by, columns)
+
     def _at_rows(self) -> tuple[Coefficients, Settings]:
         return self.model.solution(self._summary).posterior, _each_group(self._summary)
 

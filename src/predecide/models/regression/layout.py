@@ -24,7 +24,7 @@ CLEARLY_INDEPENDENT = 1e-7  # the least eigenvalue of the terms' correlations
 class Block(NamedTuple):
     groups: Index
     rows: Index | None  # (groups, length), padded with each group's first row; None for all rows in order
-    count: Array  # (groups, 1, length), and 0 for the padding
+    copies: Array  # (groups, 1, length), and 0 for the padding
     units: Array  # the same, times the trials
     terms: Array  # (groups, terms, length): (design − origin) @ transform
     origin: Array
@@ -42,7 +42,7 @@ class Block(NamedTuple):
         return floats(np.sqrt(squares / np.maximum(self.units.sum(axis=-1, keepdims=True) - 1, 1)))
 
     def only(self, wanted: Mask) -> "Block":
-        return self if wanted.all() else Block(*(each[wanted] for each in self))  # type: ignore[index]
+        return self if wanted.all() else Block._make(np.asarray(each)[wanted] for each in self)
 
 
 @dataclass(frozen=True, eq=False)
@@ -115,7 +115,7 @@ class Layout:
         for groups, rows, is_real in self._indices():
             bare = Block(groups, rows, *[floats(0)] * 5)
             count, units = (bare.column(each) * is_real for each in (self.records["count"], self._units))
-            block = _standardised(bare._replace(count=count, units=units), plain, design.formula.intercept)
+            block = _standardised(bare._replace(copies=count, units=units), plain, design.formula.intercept)
             found.append(block if ideal is None else _turned(block, _standardised(block, ideal, True).terms))
         return found
 

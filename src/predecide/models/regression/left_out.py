@@ -1,6 +1,7 @@
 """Each row of a regression as the others predict it: by reweighting nodes, and by refitting where that is unsound."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -15,8 +16,8 @@ from predecide.inference.leave_out.base import FEWEST_FOLDS, LeftOut, Stretches
 from predecide.inference.leave_out.cases import Cases, Picks
 from predecide.inference.leave_out.influence import CaseInfluence
 from predecide.inference.row_forecasts import RowForecasts
-from predecide.models.regression.in_service import Remaining
-from predecide.models.regression.posteriors import AveragedCoefficients, NodeCoefficients, OfOneFamily, Settings
+from predecide.models.regression.parts import SCALES, Remaining, in_own_units
+from predecide.models.regression.posteriors import NodeCoefficients, OfOneFamily, Settings
 from predecide.numerics.ragged import RaggedIndex
 
 MOST_CONCENTRATION = 4  # the factor by which the effective number of nodes may fall
@@ -81,9 +82,8 @@ class RegressionLeftOut(LeftOut):
             held = np.flatnonzero(np.isin(owner, places))
             yield held, self.forecasts_by(population, index[held], np.searchsorted(places, owner[held]))
 
-    def _reweighted(self, posterior: OfOneFamily) -> Array:
+    def _reweighted(self, posterior: OfOneFamily, rows: Settings) -> Array:
         """For each row, under weights divided by its likelihood: their total, those of its tails, and a doubt."""
-        rows = self.settings(np.arange(len(self.cases)), self.cases.codes)
         entry = self.records.columns.get("entry", np.full(len(self.cases), -np.inf))
         if not isinstance(posterior, NodeCoefficients):
             return self._by_leverage(posterior, rows)
@@ -102,10 +102,6 @@ class RegressionLeftOut(LeftOut):
 
     def _by_leverage(self, posterior: Any, rows: Settings) -> Array:
         """The same for least squares, where leaving a row out has a closed form (Geisser 4.6)."""
-        from dataclasses import replace
-
-        from predecide.models.regression.parts import SCALES, in_own_units
-
         normal, values = posterior.on_own_scale(rows), SCALES[posterior.part.link].apply(self.values)
         spare = np.where(normal.n > 1 + 1e-6, 1 - 1 / normal.n, np.nan)
         error = (values - normal.mean) / spare
@@ -118,16 +114,11 @@ class RegressionLeftOut(LeftOut):
 
     @cached_property
     def _figures(self) -> Array:
-        posterior, codes = self.solution.posterior, self.cases.codes
-        weighted = [(posterior, np.ones(len(codes)))]
-        if isinstance(posterior, AveragedCoefficients):
-            weighted = [
-                (each, weight.reshape(-1)[codes])
-                for each, weight in zip(posterior.parts, posterior.weights, strict=True)
-            ]
-        total, below, above = sum(
-            np.where(weight == 0, 0, weight * self._reweighted(each)) for each, weight in weighted
-        )
+        codes = self.cases.codes
+        rows = self.settings(np.arange(len(codes)), codes)
+        families = self.solution.posterior.families_at(rows)
+        terms = [np.where(weight == 0, 0, weight * self._reweighted(own, rows)) for own, weight in families]
+        total, below, above = np.sum(terms, axis=0)
         found = floats([-np.log(total), np.minimum(below / total, 1), np.minimum(above / total, 1)])
         is_usable = np.broadcast_to(self.fit.usable, len(self.cases.runs))[codes]
         order = self.cases.by_group

@@ -13,7 +13,6 @@ from predecide.data.summaries.summary import Pooling, Summary
 from predecide.distributions.families.atoms import Empirical
 from predecide.distributions.fractions.requirements import Content, CoverageRequirement
 from predecide.distributions.law import Law
-from predecide.inference.averaging import MixedPopulation
 from predecide.inference.family import LINKS, Theta
 from predecide.inference.node_population import MOST_TERMS, SUMS, resampled, totals_of
 from predecide.inference.nodes import Nodes
@@ -23,7 +22,7 @@ from predecide.models.linear.regression_population import RegressionPopulation
 from predecide.models.regression.at_rows import AtRows
 from predecide.models.regression.in_service import one_for_each
 from predecide.models.regression.parts import in_own_units
-from predecide.models.regression.posteriors import AveragedCoefficients, OfOneFamily, Settings, refuse_data
+from predecide.models.regression.posteriors import OfOneFamily, Settings, averaged, refuse_data
 from predecide.numerics.low_discrepancy import unit_points
 
 MOST_COUNTED = 100  # pairs of rows whose future counts are set against each other
@@ -184,10 +183,8 @@ class BetweenRows(AtRows):
                 own, summary, self.is_ratio
             )
 
-        posterior = self.regression._coefficients
-        if isinstance(posterior, AveragedCoefficients):
-            return MixedPopulation(tuple(map(paired, posterior.parts)), posterior.weights_at(summary.first))
-        return paired(posterior)
+        families = self.regression._coefficients.families_at(summary.first)
+        return averaged([(paired(own), weight) for own, weight in families])
 
 
 def shared_parameters(a: Fit, b: Fit, *, is_ratio: bool) -> tuple[BetweenRows, TwoRows] | None:

@@ -84,6 +84,10 @@ class Coefficients(Population):
     def means(self) -> Array:
         """Of the coefficients, which are on the last axis."""
 
+    @abstractmethod
+    def families_at(self, rows: Settings) -> "list[tuple[OfOneFamily, Array]]":
+        """Each family, with its weight at each of these rows."""
+
     def predictive(self) -> NoReturn:
         _needs_rows()
 
@@ -97,6 +101,9 @@ class Coefficients(Population):
 class OfOneFamily(Coefficients):
     part: Part
 
+    def families_at(self, rows: Settings) -> "list[tuple[OfOneFamily, Array]]":
+        return [(self, np.ones(rows.shape))]
+
     @abstractmethod
     def nodes_at(self, *rows: Settings) -> Nodes:
         """The family's parameters at each row. With several sets of rows, those of one after another."""
@@ -104,6 +111,10 @@ class OfOneFamily(Coefficients):
     @abstractmethod
     def shared_table(self, rows: Settings) -> tuple[Theta, Array]:
         """For rows of one group: their parameters at nodes that are the same in every call, and the weights."""
+
+
+def averaged(weighted: Sequence[tuple[Population, Array]]) -> Population:
+    return weighted[0][0] if len(weighted) == 1 else MixedPopulation(*zip(*weighted, strict=True))
 
 
 def named(
@@ -257,11 +268,12 @@ class AveragedCoefficients(Coefficients):
     weights: tuple[Array, ...]  # for each group
     heaviest: Part
 
-    def weights_at(self, rows: Settings) -> tuple[Array, ...]:
-        return tuple(each.reshape(-1)[rows.codes].reshape(rows.shape) for each in self.weights)
+    def families_at(self, rows: Settings) -> list[tuple[OfOneFamily, Array]]:
+        weights = (each.reshape(-1)[rows.codes].reshape(rows.shape) for each in self.weights)
+        return list(zip(self.parts, weights, strict=True))
 
     def at(self, rows: Settings) -> Population:
-        return MixedPopulation(tuple(each.at(rows) for each in self.parts), self.weights_at(rows))
+        return averaged([(own.at(rows), weight) for own, weight in self.families_at(rows)])
 
     @cached_property
     def _on_one_scale(self) -> list[tuple[OfOneFamily, Array]]:

@@ -137,11 +137,11 @@ class NodeSolver:
             scale[:, 0], start[:, 0] = LOG_ODDS_SCALE if part.link == "logit" else np.inf, level
         else:  # the coefficients carry the level between them, so the prior is about the nearest to a constant
             centre[:, : self.width] = start[:, : self.width] = level[:, None] * _least_squares(
-                block, 1 + 0 * block.count
+                block, 1 + 0 * block.copies
             )
         start[:, : self.width] += slopes
-        prior = StudentPrior(centre, scale, weak * (WIDEST if part.has_sd else -WIDEST), ~weak)
-        return Target(part.family, block.terms, rows, block.count, entry, offset, part.moved, prior, scales), start
+        prior = StudentPrior(centre, scale, floats(weak) * (WIDEST if part.has_sd else -WIDEST), ~weak)
+        return Target(part.family, block.terms, rows, block.copies, entry, offset, part.moved, prior, scales), start
 
     @cached_property
     def _started(self) -> list[_Started]:
@@ -217,7 +217,7 @@ class NodeSolver:
 def _least_squares(block: Block, values: Array) -> Array:
     """Roughly, from some of the rows if there are very many."""
     some = slice(None, None, max(1, block.terms.shape[-1] // (500 * block.terms.shape[1])))
-    weighted = block.terms[..., some] * block.count[..., some]
+    weighted = block.terms[..., some] * block.copies[..., some]
     inverse = np.linalg.pinv(weighted @ block.terms[..., some].mT, 1e-12, hermitian=True)
     return floats((inverse @ (weighted @ values[..., some].mT))[..., 0])
 
@@ -226,7 +226,7 @@ def _rough_fit(part: Part, block: Block, rows: Observed) -> tuple[Array, Array, 
     """On the formula's scale: the response's level, its slopes, its sd, and its sd about the line."""
     scale, ones = SCALES[part.link], np.ones(len(block.groups))
     if part.model.is_counted:
-        events, size = (np.sum(block.count * each, axis=(1, 2)) for each in (rows.low, rows.size))
+        events, size = (np.sum(block.copies * each, axis=(1, 2)) for each in (rows.low, rows.size))
         return scale.apply((events + 0.5) / (size + (part.link == "logit"))), floats(0), ones, ones
     low, high = (scale.apply(end) for end in rows[:2])
     points = np.where(np.isfinite(low), np.where(np.isfinite(high), low / 2 + high / 2, low), high)
@@ -265,7 +265,7 @@ def _weighed(target: Target, mode: Mode, funnel: Funnel) -> Refined:
 
 def _searched(target: Target, mode: Mode, lost: Index) -> Mode:
     """Where Newton's method fails, as at the edge of a support, the search that needs no derivatives may not."""
-    own, (centre, factor, is_found) = target.groups(lost), (each.copy() for each in mode)
+    own, centre, factor, is_found = target.groups(lost), mode.centre.copy(), mode.factor.copy(), mode.is_found.copy()
     steps = np.repeat(own.scales, [span.stop - span.start for span in own.spans], axis=1)
     proposal, is_found[lost] = importance.adapted(
         lambda nodes, which: own.groups(which).log_density(nodes.T).T, Proposal.around(centre[lost].T, steps.T)

@@ -61,15 +61,20 @@ class Solution:
         self.solvers = [solver_for(part, self.layout) for part in model.parts]
         shape, count = records.n.shape, records.n.size
         scores = floats(
-            [np.where(any_of([np.zeros(count), *each.problems.values()]), -np.inf, 0) for each in self.solvers]
+            [
+                np.where(any_of([np.zeros(count, dtype=bool), *each.problems.values()]), -np.inf, 0)
+                for each in self.solvers
+            ]
         )
         if len(self.solvers) > 1:
             scores += np.nan_to_num(floats([self._score(each) for each in self.solvers]), nan=-np.inf, neginf=-np.inf)
         posteriors: dict[int, OfOneFamily] = {}
         weights = np.nan_to_num(special.softmax(scores, axis=0))
         weights[weights < NEGLIGIBLE] = 0
+        first = int(weights.sum(axis=1).argmax())  # every group needs coefficients on its scale
+        weights[first] = np.where(np.isfinite(scores[first]), np.maximum(weights[first], 1e-9), 0)
         self.lost = np.zeros(count)  # the weight of the families that could not be worked out
-        for place in np.flatnonzero(weights.any(axis=1)):
+        for place in np.flatnonzero(weights.any(axis=1)).tolist():
             posteriors[place], has_failed = self.solvers[place].posterior(weights[place] > 0)
             self.lost += weights[place] * has_failed
             weights[place, has_failed] = 0
