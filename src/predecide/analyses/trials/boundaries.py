@@ -91,7 +91,7 @@ def boundaries(
                     f"{name} belongs to the predictive rule, and loss and cost to the other. Give one rule."
                 )
         return _by_loss(null, loss, cost)
-    stops, reasons = Stops.of(futility, efficacy), []
+    stops, found = Stops.of(futility, efficacy), []
     _require_learning(schedule, tested=alpha is not None)
     if type_i_error is not None:
         if probability is not None or alpha is not None:
@@ -103,12 +103,12 @@ def boundaries(
                 "must hold, with control_rates=between(low, high)."
             )
         probability = threshold_for(null, partial(_rule_at, null, stops, {}), most)
-        reasons = [f"No lower threshold gives more power and holds the type I error to {words.stated_percent(most)}."]
+        found = [f"No other threshold has more power and still holds the type I error to {words.stated_percent(most)}."]
     claim = Claim(schedule.plan.quantity, null.value, null.upward, Standard.of(probability, alpha))
-    reasons = [f"At the last look the study must show the claim {claim.standard.in_words()}.", *reasons]
+    reasons = [f"At the last look the study must show the claim {claim.standard.in_words()}."]
     if schedule.count > 1:
         reasons.append(stops.in_words())
-    return Boundaries.of(null, predictive_rule(schedule, claim, stops), reasons, terms=(claim.standard, stops))
+    return Boundaries.of(null, predictive_rule(schedule, claim, stops), reasons + found, terms=(claim.standard, stops))
 
 
 def _rule_at(null: Null, stops: Stops, memo: Memo, probability: float) -> Rule:

@@ -1,12 +1,12 @@
 """The families for which trials have exact methods. No other module of this package names one."""
 
+from collections.abc import Sequence
+from dataclasses import replace
 from enum import Enum
-from importlib import import_module
 from typing import Any, TypeAlias
 
-from predecide.data.sample import Sample
+from predecide.core.errors import InputError
 from predecide.data.summaries.summary import Events, Moments
-from predecide.data.summaries.thinning import all_rows
 from predecide.inference.averaging import MixedPopulation
 from predecide.inference.population import Population
 from predecide.models.families.binomial import Binomial, BinomialPopulation
@@ -15,7 +15,7 @@ from predecide.models.families.normal import Normal
 from predecide.models.families.normal_population import AS_GOOD_AS_KNOWN, NormalPopulation
 from predecide.models.families.poisson import Poisson, PoissonPopulation
 from predecide.models.fit import Choice, Fit
-from predecide.models.registry import FAMILIES
+from predecide.models.registry import family_named
 
 CountPopulation: TypeAlias = BinomialPopulation | PoissonPopulation
 MeanPopulation: TypeAlias = NormalPopulation
@@ -51,28 +51,32 @@ def kind_of_model(model: object) -> Kind | None:
     )
 
 
-def in_one_family(fit: Fit, quantity: str | None) -> Fit:
-    """In place of an automatic fit, that of one family, since a study must name its final analysis in advance.
+def plainer_than(name: str) -> Kind | None:
+    """The conjugate family of which this one is the overdispersed form."""
+    return next((kind for kind in Kind if kind.value[0].wider == name), None)
+
+
+def in_one_family(arms: Sequence[Fit], quantity: str | None) -> list[Fit]:
+    """In place of automatic fits, those of one family, since a study must name its final analysis in advance.
 
     The mean of plain values gets `Normal`, which suits it whatever their shape. Anything else gets the best family.
     """
-    if fit.choice is None or kind_of(fit._populations.middle(), fit._summary) or not fit.sample.batches:
-        return fit
-    rows, name = all_rows(fit.sample), fit.model_name
-    reason = f"automatically, because {name} fits best, and a final analysis must name one family"
-    if (
-        rows is not None
-        and quantity in (None, "mean")
-        and name not in Kind.__members__
-        and rows.columns.keys() <= {"values", "counts"}
-    ):
-        name, reason = (
-            Kind.Normal.name,
-            "automatically, because the mean of many values is near normal whatever their shape",
-        )
-    if rows is None or name not in FAMILIES.values() or type(fit.model).__name__ == name:
-        return fit
-    model = getattr(import_module("predecide"), name)()
-    found: Fit = model.fitted(Sample.of(model.summarise(rows), rows, fit.sample.missing))
-    found.choice = Choice(reason, lambda: fit)
+    if not any(getattr(arm.model, "is_automatic", False) for arm in arms):
+        return list(arms)
+    from predecide.models.choosing.kinds import best_family, families_for, rows_of
+
+    if not all(getattr(arm.model, "is_automatic", False) for arm in arms):
+        raise InputError("The arms must share one family, but only one is an average of several. Name it for both.")
+    each = [rows_of(arm.sample.summary, arm.sample.roles, arm.grouping) for arm in arms]
+    bests = set(map(best_family, each))
+    shared = [name for name in families_for(each[0]) if name in families_for(each[-1])]
+    name = next((name for name in shared[::-1] if name in bests), Kind.Normal.name)  # the wider, if either needs it
+    reason = f"a study must name its final analysis, and {name} fits best"
+    is_plain = all(rows.columns.keys() == {"values", "counts"} for rows in each)
+    if is_plain and (quantity == "mean" or (quantity is None and name not in Kind.__members__)):
+        name, reason = Kind.Normal.name, "the mean of many values is near normal whatever their shape"
+    model, found = family_named(name)(), []
+    for arm, rows in zip(arms, each, strict=True):
+        found.append(model.fitted(replace(arm.sample, summary=model.summarise(rows).pooled(rows.pooling))))
+        found[-1].choice = Choice(f"automatically, because {reason}", None)
     return found

@@ -124,12 +124,12 @@ def interim(
 
 
 def _with_one_family(fit: Fit, quantity: str | None) -> Fit:
+    arms = in_one_family(arms_in(fit), quantity)
     if not isinstance(fit, Contrast):
-        return in_one_family(fit, quantity)
-    first, second = (in_one_family(arm, quantity) for arm in fit.arms)
-    if first is fit.arms[0] and second is fit.arms[1]:
+        return arms[0]
+    if arms[0] is fit.arms[0]:
         return fit
-    contrast = (ratio if fit.is_ratio else difference)(first, second)
+    contrast = (ratio if fit.is_ratio else difference)(*arms)
     contrast.labels = fit.labels
     return contrast
 

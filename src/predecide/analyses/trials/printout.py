@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 SPREADS = np.array([-1.0, 0.0, 1.0, 2.0, 3.0, 4.0])  # true values to print, in standard errors from the claimed one
 GAINS = (2.0, 3.0)  # the same for two arms, at each control value
-PRINTED = 6  # control results at each look
+PRINTED = 8  # the most control results at each look
 
 
 @dataclass(frozen=True, eq=False)
@@ -120,7 +120,7 @@ class Printout:
             self.design._controls[look],
             1 if self._schedule.plan.is_normal else self._schedule.sizes[1][look],
         )
-        low, high = scale * (self._null.shown[[0, -1]] + self._null.standard_error * np.array([-1, 1]))
+        low, high = scale * (self._null.shown[[0, -1]] + self._null.standard_error * np.array([-2, 2]))
         wanted = round_values(low, high, PRINTED)
         return np.isin(np.arange(len(results)), np.abs(results[:, None] - wanted).argmin(axis=0))
 

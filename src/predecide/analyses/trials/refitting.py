@@ -9,7 +9,7 @@ from scipy import special
 
 from predecide.analyses.comparison.contrasts import Contrast
 from predecide.analyses.trials.conjugate import kind_of_arms
-from predecide.analyses.trials.families import Kind, parts_of
+from predecide.analyses.trials.families import Kind, parts_of, plainer_than
 from predecide.analyses.trials.outlook import Outlook
 from predecide.analyses.trials.study import FitStudy, arms_in
 from predecide.core import checks
@@ -50,11 +50,13 @@ class RefittedStudy(FitStudy):
     @classmethod
     def claimable(cls, fit: Fit, side: str, *, tested: bool) -> dict[str, checks.Rule]:
         if tested:
-            raise InputError(
-                f"No test (alpha) is offered for this {fit.model_name} fit. Judge the claim by probability=. Or name a "
-                "family that has a test (Normal, Binomial, Poisson or Exponential), but if the rows vary more than "
-                "it expects, its answer is too sure."
-            )
+            other = "Or name a family that has a test, if one is near enough: Normal, Binomial, Poisson or Exponential."
+            if plainer := plainer_than(fit.model_name):
+                other = (
+                    f"{plainer.name} (--model {plainer.name.lower()}) has a test, but its answer is too sure if the "
+                    "rows vary more than it expects."
+                )
+            raise InputError(f"No test (alpha) is offered for this {fit.model_name} fit. Use probability=. {other}")
         names = [*fit._populations.single(f"interim with {fit.model_name}").parameters()]
         return dict.fromkeys(names if isinstance(fit, Contrast) else [*names, "next"], checks.finite)
 

@@ -13,10 +13,10 @@ from predecide.analyses.comparison.contrasts import difference
 from predecide.analyses.trials.claim import Standard
 from predecide.analyses.trials.design import Null, round_values
 from predecide.analyses.trials.exits import exits_at, exits_over
-from predecide.analyses.trials.families import kind_of
+from predecide.analyses.trials.families import in_one_family, kind_of
 from predecide.analyses.trials.interim import interim
 from predecide.analyses.trials.operating import Operating
-from predecide.analyses.trials.printout import Printout
+from predecide.analyses.trials.printout import PRINTED, Printout
 from predecide.analyses.trials.prospects import Interim
 from predecide.analyses.trials.schedule import Rule, Schedule
 from predecide.analyses.trials.stopping import Stops
@@ -107,7 +107,8 @@ class Boundaries(Result):
         if not (self.basis.plan.is_normal and self.basis.has_two_arms):
             return self._null.control_totals
         shown, reach = self._null.shown, 2 * self._null.standard_error
-        return [round_values(shown[0] - reach, shown[-1] + reach, 20)] * self.basis.count
+        fine, coarse = (round_values(shown[0] - reach, shown[-1] + reach, most) for most in (20, PRINTED))
+        return [np.union1d(fine, coarse)] * self.basis.count
 
     @cached_property
     @ignore_float_errors
@@ -168,7 +169,7 @@ class Boundaries(Result):
         They say what is expected, and play no part in the analysis.
 
         Args:
-            truth: For the treated arm, or the only one: a distribution, such as an earlier fit's posterior, or a `Prior`.
+            truth: For the treated arm, or the only one: a `Prior`, or a distribution such as a fit's posterior.
             control: The same for the control arm.
         """
         laws, plan = [], self.basis.plan
@@ -204,7 +205,7 @@ class Boundaries(Result):
         for (name, given), plan, sizes in zip(
             self._for_each_arm(fit, control).items(), schedule.plans, schedule.sizes, strict=True
         ):
-            own = checked_fit(given, name.replace("truth", "fit"))
+            [own] = in_one_family([checked_fit(given, name.replace("truth", "fit"))], None)
             if kind_of(own._populations.middle(), own._summary) is not plan.kind:
                 raise InputError(f"This design needs {plan.kind.name} fits, one for each arm, to uncensored data.")
             arms.append(plan.model.fitted(own.sample))

@@ -8,7 +8,7 @@ import click
 
 import predecide as pre
 from predecide.cli.arms import control_summary_options, options_by_arm, refuse_control_summary, two_arms
-from predecide.cli.fitting import AUTO, fit_from, fit_options, model_and_columns, model_and_summary
+from predecide.cli.fitting import AUTO, fit_options, model_and_columns, model_and_summary
 from predecide.cli.options import given, refuse_options
 from predecide.cli.output import output_options, show
 from predecide.cli.trials import (
@@ -77,11 +77,12 @@ def command(future: Sequence[float], **options: Any) -> None:
 
 def _fit(options: Mapping[str, Any]) -> "pre.Fit":
     from predecide.analyses.comparison.arms import one_arm
+    from predecide.analyses.trials.families import in_one_family
 
     if options["file"] is None:
         described = [model_and_summary(_sd_filled_in(summary)) for summary in options_by_arm(options)]
         arms = [_model(model, options).from_summary(**statistics) for model, statistics in described]
-        model, choice, labels = described[0][0], None, ("treated", "control")
+        model, labels = described[0][0], ("treated", "control")
     else:
         refuse_control_summary(options)
         if (options["arm"] is None) != (options["control"] is None):
@@ -90,7 +91,8 @@ def _fit(options: Mapping[str, Any]) -> "pre.Fit":
         model, whole = _from_file({**options, "by": by})
         keys = two_arms(whole, options["control"]) if options["arm"] else ("", "")
         arms = [one_arm(whole, key) for key in keys] if options["arm"] else [whole]
-        choice, labels = whole.choice, (words.label(keys[0]), words.label(keys[1]))
+        # The options below act on one family, so take now the one that `pre.interim` would.
+        arms, labels = in_one_family(arms, options["about"]), (words.label(keys[0]), words.label(keys[1]))
     if len(arms) == 1:
         refuse_options(options, ["pooled", "as_ratio", "control_at_risk", *CONTROL_PRIOR], "with one arm")
     if options["pooled"]:
@@ -107,19 +109,15 @@ def _fit(options: Mapping[str, Any]) -> "pre.Fit":
         contrast = pre.ratio(arms[0], arms[1])
     else:
         contrast = pre.difference(arms[0], arms[1], pooled=bool(options["pooled"]), prior=prior)
-    contrast.labels, contrast.choice = labels, choice
+    contrast.labels = labels
     return contrast
 
 
 def _from_file(options: Mapping[str, Any]) -> "tuple[Any, pre.Fit]":
     """The model as the user described it, and the fit."""
-    from predecide.analyses.trials.families import in_one_family
-
-    is_automatic = options["model"] in (None, AUTO)
-    if is_automatic and options["known_sd"] is None:
-        fit = in_one_family(fit_from({**options, "model": AUTO}), options["about"])
-        return fit.model, fit
-    model, columns = model_and_columns({**options, "model": "normal"} if is_automatic else options)
+    if options["model"] in (None, AUTO):  # a known sd says that the values are normal
+        options = {**options, "model": AUTO if options["known_sd"] is None else "normal"}
+    model, columns = model_and_columns(options)
     return model, _model(model, options).fit(**columns)
 
 
