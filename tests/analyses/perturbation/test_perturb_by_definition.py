@@ -91,7 +91,7 @@ def test_intervals_under_error_in_a_covariate_hold_what_they_claim():
     """No data set from the model is refused. Exact posteriors under three vague priors hold 95.2% to 97.1% of these."""
     held = []
     for seed in range(30):
-        fit = pre.Regression("y ~ w").fit(recorded(seed, 60))
+        fit = pre.Regression("y ~ w", family=pre.Normal()).fit(recorded(seed, 60))
         low, high = pre.perturb(fit, "covariate", [0.5], column="w", at={"w": 1.5}).predictive[0].interval(0.95)
         held.append(stats.norm(4, 0.5).cdf(high) - stats.norm(4, 0.5).cdf(low))
     assert 0.92 < np.mean(held) < 0.99

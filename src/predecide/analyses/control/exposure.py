@@ -13,6 +13,7 @@ from predecide.decisions.losses import Linex
 from predecide.distributions.families.atoms import Known
 from predecide.distributions.families.discrete import NegativeBinomial, Poisson
 from predecide.distributions.law import Law
+from predecide.inference.family import Family
 from predecide.inference.population import Population
 from predecide.numerics.roots import minimum_between
 from predecide.numerics.special import log_rising
@@ -24,9 +25,10 @@ MOST_WIDENINGS = 40
 FARTHEST = 1e6  # times the exposure whose mean is on target
 
 
-def counts_events(family: object, posterior: Population) -> bool:
-    """Whether a value counts events in some exposure, and so has no greatest value as successes in trials have."""
-    return getattr(family, "is_counted", False) and bool(np.isinf(posterior.total(floats(1)).support()[1]))
+def counts_events(model: object, posterior: Population) -> bool:
+    """Whether this is one sample of events in some exposure. Unlike successes in trials, they have no limit."""
+    is_counted = isinstance(model, Family) and model.is_counted
+    return is_counted and bool(np.isinf(posterior.total(floats(1)).support()[1]))
 
 
 def count_at(posterior: Population, exposure: float) -> Law:

@@ -83,7 +83,7 @@ class Covariate(Change):
         df, fitted_slope, residual_squares, column_squares, gap, other_leverage = self._terms
         standard = cast(StudentT, self.standard)
         # A row far from the data moves fast with the slope, and then the slope needs closer nodes.
-        step = np.clip(0.8 * np.sqrt(column_squares) / np.abs(gap), *SLOPE_STEPS)
+        step = float(np.clip(0.8 * np.sqrt(column_squares) / np.abs(gap), *SLOPE_STEPS))
         scores = np.arange(-(FARTHEST_NODE // step), FARTHEST_NODE // step + 1) * step
         slope = StudentT(df, fitted_slope, np.sqrt(residual_squares / df / column_squares)).at_score(scores)
         spread, across = _variances_above(value**2, df + 1, column_squares, PREDICTOR_NODES)
