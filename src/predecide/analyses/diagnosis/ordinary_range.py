@@ -1,7 +1,7 @@
 """Two limits on a marker, outside which units are flagged as exceptional."""
 
 from dataclasses import dataclass, field
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -15,10 +15,11 @@ from predecide.analyses.diagnosis.prevalences import prevalences, worst_loss
 from predecide.core import checks
 from predecide.core.arrays import Pair, floats, ignore_float_errors, unwrapped
 from predecide.core.ranged import ranged
-from predecide.core.ranges import Figure, Range, ends
+from predecide.core.ranges import Figure, ends
 from predecide.decisions.losses import Constant
 from predecide.decisions.stakes import IMPASSE
 from predecide.distributions.law import Law
+from predecide.numerics.box import as_figure, extremes_by_point
 from predecide.numerics.special import mass_between
 from predecide.present import words
 from predecide.present.charts import Chart, Layer, Mark, Plane
@@ -201,7 +202,7 @@ def ordinary_range(
     """Find the two limits that best separate ordinary units from exceptional ones, which may lie on either side.
 
     Args:
-        ordinary: The marker in ordinary units: a distribution, a fit or raw values. It takes no ranges.
+        ordinary: The marker in ordinary units: a distribution, a fit or raw values.
         exceptional: The same for exceptional units; often a `Mixture`.
         prevalence: The share of units that are exceptional: a number, a range or a `Binomial` fit.
         loss: `over` prices flagging an ordinary unit and `under` passing an exceptional one.
@@ -214,8 +215,33 @@ def ordinary_range(
     """
     loss, rate = constant_loss("ordinary_range", loss), one_prevalence(prevalence)
     markers = {"ordinary": marker_from("ordinary", ordinary), "exceptional": marker_from("exceptional", exceptional)}
-    classes = Classes(*(marker.distribution.laws.single(f"The {name} class") for name, marker in markers.items()))
-    search, shares = Search(classes), prevalences(rate.laws)
+    lower, upper = (marker.distribution.laws.unordered() for marker in markers.values())
+    box = lower.join(upper).map(lambda laws: Classes(*laws))
+    found = extremes_by_point(box, partial(_spans_over_stakes, prevalences(rate.laws), loss))
+    spans = [(least[0], most[1]) for least, most in zip(found[::2], found[1::2], strict=True)]
+    is_range = bool(box.axes or rate.laws.axes)
+    low, high, cost, sensitivity, specificity = (
+        as_figure(span, True, is_range=is_range or bool(ranged(loss).axes)) for span in spans[:5]
+    )
+    empty = not spans[4][1] > 0  # no ordinary unit passes anywhere in the ranges
+    return OrdinaryRange(
+        low=None if empty else low,
+        high=None if empty else high,
+        empty=empty,
+        expected_loss=cost,
+        sensitivity=sensitivity,
+        specificity=specificity,
+        break_even=as_figure(spans[5], True, is_range=is_range),
+        markers=markers,
+        classes=box.middle(),
+        loss=loss,
+        basis=marker_basis(markers, rate),
+    )
+
+
+def _spans_over_stakes(shares: list[float], loss: Constant, classes: Classes) -> list[float]:
+    """The least and then the greatest value of each figure of `OrdinaryRange`, over the prevalences and the prices."""
+    search = Search(classes)
     overs, unders = (list(map(float, ends(price))) for price in (loss.over, loss.under))
 
     def log_odds(share: float, over: float, under: float) -> float:
@@ -226,24 +252,14 @@ def ordinary_range(
         limits = search.limits(log_odds(share, overs[end], unders[end]))
         return overs[end] * float(limits.split(classes.lower)[1]), unders[end] * float(limits.split(classes.upper)[0])
 
-    def figure(values: ArrayLike, varies: bool = bool(rate.laws.axes or ranged(loss).axes)) -> Figure:
-        return Range(float(np.min(values)), float(np.max(values))) if varies else float(np.min(values))
-
     found = search.across(log_odds(shares[0], overs[1], unders[0]), log_odds(shares[-1], overs[0], unders[1]))
-    empty = found[0].low == found[0].high
     costs = [np.dot(errors(share, 0), [1 - share, share]) for share in shares]
-    return OrdinaryRange(
-        low=None if empty else figure([limits.low for limits in found]),
-        high=None if empty else figure([limits.high for limits in found]),
-        empty=empty,
-        expected_loss=figure([*costs, worst_loss(lambda share: errors(float(share), -1), shares[0], shares[-1])]),
-        sensitivity=figure([limits.split(classes.upper)[1] for limits in found]),
-        specificity=figure([limits.split(classes.lower)[0] for limits in found]),
-        break_even=figure(
-            [np.exp(search.last_stand[1] - log_odds(share, 1, 1)) for share in shares], bool(rate.laws.axes)
-        ),
-        markers=markers,
-        classes=classes,
-        loss=loss,
-        basis=marker_basis(markers, rate),
-    )
+    figures: list[ArrayLike] = [
+        [limits.low for limits in found],
+        [limits.high for limits in found],
+        [*costs, worst_loss(lambda share: errors(float(share), -1), shares[0], shares[-1])],
+        [limits.split(classes.upper)[1] for limits in found],
+        [limits.split(classes.lower)[0] for limits in found],
+        [np.exp(search.last_stand[1] - log_odds(share, 1, 1)) for share in shares],
+    ]
+    return [float(end(values)) for values in figures for end in (np.min, np.max)]
