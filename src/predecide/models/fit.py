@@ -19,7 +19,7 @@ from predecide.data.observing import are_names
 from predecide.data.rows import Rows
 from predecide.data.sample import Sample
 from predecide.data.summaries.counted import exposure_of
-from predecide.distributions.complement import Complement
+from predecide.distributions.affine import affine
 from predecide.distributions.distribution import Distribution, Subject
 from predecide.distributions.fractions.requirements import Content, CoverageRequirement, is_next_value
 from predecide.distributions.law import Law
@@ -276,7 +276,9 @@ class Fit(Basis, Reportable):
             return self._ask(name, methodcaller("fraction", high, low))
         if self.predict().laws.middle().discrete:
             low, high = np.nextafter(low, -np.inf), np.nextafter(high, np.inf)
-        return self._ask(name, lambda posterior: Complement(posterior.fraction(low, high)), ordered=False)
+        return self._ask(
+            name, lambda posterior: affine(posterior.fraction(low, high), floats(-1), floats(1)), ordered=False
+        )
 
     def _specification(self, lower: ArrayLike | None, upper: ArrayLike | None) -> tuple[Array | None, Array | None]:
         given = {"lower": lower, "upper": upper}
