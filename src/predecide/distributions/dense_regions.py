@@ -73,9 +73,11 @@ def _of_atoms(law: Law, level: float) -> Array:
     masses = np.diff(law.cdf(x), prepend=0)
     low, high = law.interval(floats(0.5))
     sd = np.sqrt(np.cov(x, aweights=masses))
-    width = 0.9 * min(sd, (high - low) / 1.34 or sd) * np.sum(masses**2) ** 0.2
-    points = np.insert(x, np.arange(1, len(x)), (x[:-1] + x[1:]) / 2)
-    heights = np.exp(-0.5 * ((points[:, None] - x) / width) ** 2) @ masses
+    factor = 0.9 * max(float(masses @ np.minimum(np.exp(law.logpdf(x)), masses)), 1e-4) ** 0.2
+    scale, points = min(sd, (high - low) / 1.34 or sd), np.insert(x, np.arange(1, len(x)), (x[:-1] + x[1:]) / 2)
+    for _ in range(2):  # with several humps the sd is too wide: take that of a normal law with the same mean height
+        heights = np.exp(-0.5 * ((points[:, None] - x) / (factor * scale)) ** 2) @ masses
+        scale = min(scale, factor * scale / (np.sqrt(2) * heights[::2] @ masses))
     chosen = np.zeros(len(points), dtype=bool)
     chosen[::2] = kept = _heaviest(heights[::2], masses, level)
     chosen[1::2] = kept[:-1] & kept[1:] & (heights[1::2] >= heights[::2][kept].min())

@@ -13,6 +13,7 @@ from predecide.core.groups import Groups
 from predecide.core.ranges import Plausible
 from predecide.data.sample import Sample
 from predecide.data.summaries.summary import Moments, Pooling
+from predecide.distributions.contrasts.rough import MOST_ENDLESS, endless_share, is_rough
 from predecide.distributions.law import Law
 from predecide.inference.population import Population
 from predecide.models.fit import Fit
@@ -67,7 +68,7 @@ def poolable(fit: Fit) -> tuple[Plausible | None, Moments]:
 def long_run_name(posterior: Population) -> str | None:
     """The parameter that the mean of ever more values tends to, if the family has one."""
     known = posterior.parameters()
-    if "rate" in known and posterior.predictive().whole:
+    if "rate" in known and not known.keys() >= {"mean", "sd"} and posterior.predictive().whole:
         return "rate"
     return "mean" if "mean" in known else None
 
@@ -76,10 +77,19 @@ def long_run(*posteriors: Population) -> tuple[str, Callable[[Population], Law]]
     """The name and the law of what sets groups apart in the long run: the mean, or for want of one the median."""
     for name in (long_run_name(posteriors[0]), *CENTRES):
         if name and all(name in each.parameters() for each in posteriors):
+            if name == "mean" and any(map(_may_have_no_mean, posteriors)):
+                return "median", methodcaller("parameter", "median")
             return name, methodcaller("parameter", name)
     if all(map(long_run_name, posteriors)):
         return "mean", _own_long_run
     raise InputError("These fits have no long-run mean in common. Compare their next values, with m=1 (--next 1).")
+
+
+def _may_have_no_mean(posterior: Population) -> bool:
+    """As lives may, if some units never fail."""
+    if "median" not in posterior.parameters() or not is_rough(mean := posterior.parameter("mean")):
+        return False
+    return bool(np.any(endless_share(mean) > MOST_ENDLESS))
 
 
 def _own_long_run(posterior: Population) -> Law:

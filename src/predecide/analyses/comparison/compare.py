@@ -48,7 +48,7 @@ class Contest:
 
     @property
     def has_ties(self) -> bool:
-        return self.lineup.whole
+        return self.lineup.is_counted
 
     def averaged(self, figures: Array) -> Array:
         return figures if self.weights is None else np.minimum(figures @ self.weights[:, None], 1)

@@ -17,6 +17,7 @@ from predecide.core.errors import InputError
 from predecide.core.groups import Groups
 from predecide.data.rows import group_names
 from predecide.data.totals import Totals
+from predecide.distributions.contrasts.rough import Capped
 from predecide.distributions.families.continuous import Normal
 from predecide.distributions.families.positive import LogNormalLaw
 from predecide.distributions.law import Law
@@ -83,7 +84,7 @@ def of_fit(fit: Fit, better: Any) -> Contenders:
     fit.sample.require_one_unit()
     posterior, places = fit._populations.single("experiments"), np.arange(len(fit.grouping))
     name, question = long_run(posterior)
-    law = quick_form(question(posterior))
+    law = Capped.if_endless(quick_form(question(posterior)))
     if law.discrete and np.all(np.equal(*law.support()) | ~np.asarray(fit.usable)):
         raise InputError("The prior is certain, so the arms cannot differ. Give it a finite n.")
     has_trials = name == "rate" and not np.any(floats(law.support()[1]) > 1)

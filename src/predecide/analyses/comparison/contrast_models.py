@@ -15,7 +15,7 @@ from predecide.data.rows import Rows
 from predecide.data.summaries.summary import Moments, Pooling, Summary
 from predecide.distributions.contrasts.convolution import beyond_reach
 from predecide.distributions.contrasts.kinds import difference_of, ratio_of
-from predecide.distributions.contrasts.signed import SignedRatio
+from predecide.distributions.contrasts.signed import signed_ratio_of
 from predecide.distributions.law import Law
 from predecide.distributions.numerical.tabulated import quick_form
 from predecide.inference.population import Population
@@ -63,7 +63,7 @@ class ArmsPopulation(NoPopulation):
             return difference_of(*laws)
         is_signed = any(np.any(floats(law.support()[0]) < 0) for law in laws)
         if is_signed and of_parameters and not any(law.discrete for law in laws):
-            return SignedRatio(*map(quick_form, laws))
+            return signed_ratio_of(*map(quick_form, laws))
         if is_signed or any((law.discrete and np.any(law.cdf(0) > 0)) for law in laws):
             raise InputError(
                 "A ratio of future values needs them to be positive, but these can be 0 or less. Use difference. "

@@ -26,6 +26,7 @@ from predecide.core.groups import Groups
 from predecide.core.ranges import ends
 from predecide.data.sample import Sample
 from predecide.data.summaries.summary import Summary
+from predecide.distributions.contrasts.rough import Capped
 from predecide.distributions.distribution import Distribution
 from predecide.distributions.draws import Draws
 from predecide.distributions.law import Law
@@ -221,7 +222,7 @@ def gain(
 
 
 def _contrast_of(question: Callable[[Population], Law], arms: Any) -> Law:
-    law: Law = arms.contrast(question)
+    law: Law = arms.contrast(lambda arm: Capped.if_endless(question(arm)))
     return law
 
 

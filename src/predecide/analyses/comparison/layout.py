@@ -21,7 +21,7 @@ from predecide.present.report import Basis, reasons_by_key
 
 SUSPECT_SPLIT = 0.001
 THIN = 0.01
-NO_MEAN = "its posterior has no mean, so no expected loss; it needs more values"
+NO_MEAN = "its posterior has no mean, so no expected loss; it needs more values, or a named family"
 
 
 @dataclass(frozen=True, eq=False)

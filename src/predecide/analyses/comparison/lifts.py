@@ -7,7 +7,7 @@ import numpy as np
 from predecide.core.arrays import Array, floats, leading
 from predecide.distributions.contrasts.beta_ratio import BetaRatio
 from predecide.distributions.contrasts.kinds import difference_of, ratio_of
-from predecide.distributions.contrasts.signed import SignedLift
+from predecide.distributions.contrasts.signed import lift_of
 from predecide.distributions.families.continuous import Beta, Normal
 from predecide.distributions.families.positive import LogNormalLaw
 from predecide.distributions.law import Law
@@ -25,7 +25,7 @@ def lift_quantiles(arm: Law, control: Law, ps: Array) -> Array:
         return floats(np.expm1(difference_of(arm.base, control.base).ppf(wanted)))
     if all(np.all(floats(law.support()[0]) >= 0) for law in (arm, control)):
         return ratio_of(arm, control).ppf(wanted) - 1
-    return SignedLift(arm, control).ppf(wanted)
+    return lift_of(arm, control).ppf(wanted)
 
 
 def shrunk(lifts: Array, errors: Array) -> Law:

@@ -19,6 +19,7 @@ BORROWED = 30  # the other arms' spread of amounts counts as this many units, wh
 FEWEST_DF = 2.5
 DF_PER_UNIT = 2.0
 HEAVY = 1.5  # skewed amounts give their variance fewer degrees of freedom: n / (1 + this × cv²), set by simulation
+NARROW = 3e-5  # with a smaller relative error, logarithms change nothing and only lose digits
 LEVEL = 0.975  # the quantile at which the widened normal law matches Student's t
 
 
@@ -74,9 +75,10 @@ class UnitMeans:
 
     @cached_property
     def is_positive(self) -> Mask:
-        """Whether the means of the arm's test can be taken as positive. A rare refund does not stop that."""
-        doubtful = self.moments.mean[0] <= 2 * np.sqrt(self.moments.covariance[0, 0] / self.moments.n)
-        return np.asarray(self._in_test(doubtful & (self.moments.negative > 0)) == 0)
+        """Whether the means of the arm's test are taken on the log scale, as positive. A rare refund does not stop that."""
+        mean, error = self.moments.mean[0], np.sqrt(self.moments.covariance[0, 0] / self.moments.n)
+        doubtful = (mean <= 2 * error) & (self.moments.negative > 0)
+        return np.asarray((self._in_test(doubtful) == 0) & (self._in_test(error > NARROW * mean) > 0))
 
     @cached_property
     def _on_logs(self) -> Pair:

@@ -7,6 +7,7 @@ from typing import Any
 from predecide.analyses.arguments import refuse_groups
 from predecide.analyses.comparison.arms import long_run
 from predecide.analyses.comparison.by_ranks import with_long_run
+from predecide.analyses.comparison.contrast_models import Paired, PooledMoments
 from predecide.analyses.trials.families import Kind, kind_of, parts_of
 from predecide.analyses.trials.planned import Planned
 from predecide.core.errors import InputError
@@ -84,7 +85,8 @@ def _require_prior(plan: Planned) -> None:
 def _of_fit(fit: Fit, two_arms: bool) -> Beliefs:
     refuse_groups("The fit", fit.grouping)
     arms: Sequence[Fit] = getattr(fit, "arms", [fit])
-    if getattr(fit, "is_ratio", False) or fit.has_predictors:
+    is_joint = len(arms) == 2 and not isinstance(fit._summary, Paired | PooledMoments)
+    if getattr(fit, "is_ratio", False) or fit.has_predictors or is_joint:
         raise InputError(
             "sample_size takes a fit to one sample, or the difference of two; not a ratio or a regression."
         )

@@ -13,6 +13,7 @@ import numpy as np
 from predecide.core.arrays import Array, Mask, Pair, Real, floats, leading, picked
 from predecide.core.errors import InputError
 from predecide.distributions.contrasts.convolution import Contrast
+from predecide.distributions.contrasts.rough import ByFixedRule, is_rough
 from predecide.distributions.families.atoms import Known
 from predecide.distributions.families.continuous import Beta, BetaPrime, Gamma, InverseGamma, Normal
 from predecide.distributions.families.discrete import Counting
@@ -36,6 +37,8 @@ def difference_of(first: Law, second: Law) -> Law:
         return Known(first.value - second.value)
     if isinstance(first, Beta) and isinstance(second, Beta):
         return BetaDifference.of(first, second)
+    if not (first.whole and second.whole) and (is_rough(first) or is_rough(second)):
+        return RoughDifference(first, second)
     return (CountDifference if first.whole and second.whole else Difference)(quick_form(first), quick_form(second))
 
 
@@ -49,7 +52,7 @@ def ratio_of(first: Law, second: Law) -> Law:
         return Root(ratio_of(first.base, second.base))
     if isinstance(first, Known) and isinstance(second, Known):
         return Known(first.value / second.value)
-    return Ratio(quick_form(first), quick_form(second))
+    return (RoughRatio if is_rough(first) or is_rough(second) else Ratio)(quick_form(first), quick_form(second))
 
 
 @dataclass(frozen=True, eq=False)
@@ -160,10 +163,18 @@ class Ratio(Contrast):
 
     def tilted(self, power: float) -> Tilt:
         (factor_a, first), (factor_b, second) = self.first.tilted(power), self.second.tilted(-power)
-        return factor_a * factor_b, Ratio(first, second)
+        return factor_a * factor_b, type(self)(first, second)
 
     def has_side_moment(self, order: int, *, upper: bool) -> Mask:
         return self.has_moment(order) if upper else np.asarray(True)
+
+
+class RoughDifference(ByFixedRule, Difference):
+    pass
+
+
+class RoughRatio(ByFixedRule, Ratio):
+    pass
 
 
 @dataclass(frozen=True, eq=False)

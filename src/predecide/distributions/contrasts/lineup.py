@@ -10,11 +10,14 @@ import numpy as np
 from predecide.core.arrays import Array, Index, Pair, arrays_in, floats, leading, map_arrays
 from predecide.core.errors import InputError
 from predecide.distributions.contrasts.kinds import Run
+from predecide.distributions.contrasts.rough import is_rough
 from predecide.distributions.families.continuous import Beta, Gamma
 from predecide.distributions.law import Law
 
 WIDTHS_BELOW, WIDTHS_ABOVE = 6.5, 8.5  # where the first panels end; they reach further for tails that need it
 FIRST_PANELS = 4
+FINE_STEPS = np.sinh(np.sinh(np.linspace(-3, 3, 151)))  # in widths from the centre
+MOST_FINE_CUTS = 1500
 NEGLIGIBLE = 1e-13
 MOST_CELLS = 10**7  # values of a count, times the entrants
 
@@ -37,8 +40,13 @@ class Lineup:
         return max(law.shape[0] if len(law.shape) == 2 else 1 for law in self.laws)
 
     @property
-    def whole(self) -> bool:
+    def is_counted(self) -> bool:
         return all(law.whole for law in self.laws)
+
+    @cached_property
+    def whole(self) -> bool:
+        """Whether the panels are fixed, with each entrant's mass spread evenly over them. Rough laws get that too."""
+        return self.is_counted or any(map(is_rough, self.laws))
 
     def mirror(self) -> Self:
         return replace(self, mirrored=not self.mirrored)
@@ -96,6 +104,13 @@ class Lineup:
         inner = np.linspace(np.maximum(start, low), np.minimum(stop, high), FIRST_PANELS + 1)
         return np.vstack([low, inner, high]), _closed(self.tails(inner, np.arange(self.contests)))
 
+    def _fine_cuts(self) -> Pair:
+        """Points all across each entrant's bulk and out along its tails; of many entrants, a share of those points."""
+        (centre, width), (low, high) = self.rough_location_scale, self.support
+        inner = np.sort((centre + width * leading(FINE_STEPS, centre.shape)).reshape(-1, self.contests), axis=0)
+        inner = np.clip(inner[::-1][:: -(-len(inner) // MOST_FINE_CUTS)][::-1], low, high)
+        return np.vstack([low, inner, high]), _closed(self.tails(inner, np.arange(self.contests)))
+
     def _contested_counts(self) -> tuple[float, float]:
         """Counts beyond which no two entrants have any chance to speak of. Quantiles of counts would cost more."""
         (centre, width), (low, high) = (own := replace(self, mirrored=False)).rough_location_scale, own.support
@@ -115,6 +130,8 @@ class Lineup:
 
     def count_cuts(self) -> Pair:
         """For counts: a panel for each value that two entrants could take, and one at each end for the rest."""
+        if not self.is_counted:
+            return self._fine_cuts()
         first, last = self._contested_counts()
         values = leading(np.arange(first, last + 1), (1, 1))
         shapes = [(2, len(values), self.contests, *(law.shape[-1:] or (1,))) for law in self.laws]

@@ -7,6 +7,7 @@ import numpy as np
 
 from predecide.core.arrays import Array, Mask, Pair, Real, floats
 from predecide.distributions.contrasts.convolution import Contrast
+from predecide.distributions.contrasts.rough import ByFixedRule, is_rough
 from predecide.distributions.law import Law
 from predecide.numerics.quadrature import Slack, integrate
 
@@ -96,3 +97,19 @@ class SignedRatio(SignedLift):
 
     def has_moment(self, order: float) -> Mask:
         return np.asarray(order < 1)
+
+
+class RoughLift(ByFixedRule, SignedLift):
+    pass
+
+
+class RoughSignedRatio(ByFixedRule, SignedRatio):
+    pass
+
+
+def lift_of(first: Law, second: Law) -> Law:
+    return (RoughLift if is_rough(first) or is_rough(second) else SignedLift)(first, second)
+
+
+def signed_ratio_of(first: Law, second: Law) -> Law:
+    return (RoughSignedRatio if is_rough(first) or is_rough(second) else SignedRatio)(first, second)
