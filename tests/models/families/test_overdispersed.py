@@ -28,7 +28,7 @@ class Exact:
         self.size = root**-2
         self.a, self.b = y.sum() + 0.5, n * self.size
         log = (special.gammaln(y[:, None] + self.size) - special.gammaln(self.size)).sum(axis=0)
-        log += special.betaln(self.a, self.b) - root - np.log(root)
+        log += special.betaln(self.a, self.b) - np.log(root)
         self.weights = special.softmax(log + np.log(weights))
 
     def chance_that_odds_are_below(self, odds):
@@ -41,23 +41,23 @@ class Exact:
 
 def test_bursty_counts():
     fit = pre.NegativeBinomial().fit(BURSTY)
-    assert fit.predict().cdf([0, 10, 30]) == close([0.18507966, 0.77746593, 0.96443767])
-    assert [fit.predict().mean(), fit.predict_total(7).mean() / 7] == close([7.4325817] * 2)
-    assert fit.prediction_interval() == (0, 36)
+    assert fit.predict().cdf([0, 10, 30]) == close([0.20686309, 0.77597553, 0.9591764])
+    assert [fit.predict().mean(), fit.predict_total(7).mean() / 7] == close([7.5980317] * 2)
+    assert fit.prediction_interval() == (0, 38)
 
 
 def test_near_poisson_and_all_zeros():
     steady = pre.NegativeBinomial().fit(STEADY, counts=[4] * 15).predict()
-    assert [steady.cdf(2), steady.cdf(9), steady.mean()] == close([0.13387654, 0.96193146, 5.0094182])
+    assert [steady.cdf(2), steady.cdf(9), steady.mean()] == close([0.1345695, 0.96151235, 5.009517])
     quiet = pre.NegativeBinomial().fit([0] * 8).predict()
-    assert [quiet.cdf(0), quiet.cdf(1), quiet.mean()] == close([0.9418862, 0.99268187, 0.067910183])
+    assert [quiet.cdf(0), quiet.cdf(1), quiet.mean()] == close([0.94134758, 0.99124722, 0.071390322])
 
 
 def test_unequal_exposure(real_data):
     table = pd.read_csv(real_data / "airline_incidents.csv")
     fit = pre.NegativeBinomial().fit("incidents_85_99", exposure="avail_seat_km_per_week", data=table)
-    assert [fit.posterior("rate").mean(), fit.posterior("dispersion").mean()] == close([7.7897421e-9, 1.0632769])
-    assert [fit.predict_total(1e9).sf(20), fit.predict_total(1e9).cdf(0)] == close([0.081775751, 0.12451304])
+    assert [fit.posterior("rate").mean(), fit.posterior("dispersion").mean()] == close([7.7981274e-9, 1.0859682])
+    assert [fit.predict_total(1e9).sf(20), fit.predict_total(1e9).cdf(0)] == close([0.082936881, 0.12766573])
 
 
 def test_the_rate_and_a_fraction():
@@ -68,7 +68,7 @@ def test_the_rate_and_a_fraction():
         exact.chance_that_odds_are_below(odds_at_which_a_fifth_are_zero)
     )
     excess = fit.posterior("rate").partial_moment(1, above=5) - fit.posterior("rate").partial_moment(1, below=5)
-    assert excess == close(7.4325817 - 5)
+    assert excess == close(7.5980317 - 5)
 
 
 def test_counts_in_a_range_and_long_totals():
@@ -95,9 +95,9 @@ def test_groups_and_updates_match_single_fits():
     fit = pre.NegativeBinomial().fit([*BURSTY[:4], 3, *STEADY], by=["a"] * 4 + ["b"] + ["c"] * 15)
     fit = fit.update(BURSTY[4:], by=["a"] * 6)
     assert list(fit.skipped) == ["b"]
-    assert fit.predict().cdf(10)[0] == close(0.77746593)
+    assert fit.predict().cdf(10)[0] == close(0.77597553)
     assert fit.predict_total([1, 1, 3]).ppf(0.9)[2] == pre.NegativeBinomial().fit(STEADY).predict_total(3).ppf(0.9)
-    assert fit["a"].predict().cdf(10) == close(0.77746593)
+    assert fit["a"].predict().cdf(10) == close(0.77597553)
     assert np.isnan(fit.predict_count(5, above=1, below=4).median()).tolist() == [False, True, False]
 
 

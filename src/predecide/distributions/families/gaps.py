@@ -9,7 +9,7 @@ import numpy as np
 from predecide.core.arrays import Array, Index, Mask, Pair, Real, Shape, floats, leading, shape_of
 from predecide.distributions.law import FARTHEST, Cut, Law, Tilt, tilt_of
 from predecide.numerics.quadrature import integrate, sum_terms
-from predecide.numerics.roots import Function, least_node
+from predecide.numerics.roots import Function, last_index, least_node
 
 SAME_SHARE = 1e-12  # a chance this near to that at a knot is taken to be it
 
@@ -70,11 +70,7 @@ class Gaps(Law):
 
     def _gap(self, passed: Callable[[Index], Mask], shape: Shape) -> Index:
         """The gap that starts at the last knot which is passed, or else the first gap."""
-        place = self.first + np.zeros(shape, dtype=np.intp)
-        for power in reversed(range(int(np.max(self.last - self.first)).bit_length())):
-            ahead = np.minimum(place + 2**power, self.last - 1)
-            place = np.where(passed(ahead), ahead, place)
-        return place
+        return last_index(passed, self.first + np.zeros(shape, dtype=np.intp), self.last - 1)
 
     def _tails_in(self, gap: Index, x: Array) -> Pair:
         start, stop = self.knots[gap], self.knots[gap + 1]

@@ -13,6 +13,7 @@ from predecide.core.progress import tracked
 from predecide.data.summaries.distinct import Distinct
 from predecide.data.summaries.summary import Pooling
 from predecide.distributions.families.sketched import Sketch, cumulative
+from predecide.inference.ranks import ranks_of
 from predecide.models.choosing.average import FamilyAverage
 from predecide.numerics.ragged import RaggedIndex
 
@@ -20,19 +21,6 @@ FAMILY_ROWS = 20.0  # what the families weigh against the sample
 BLOCK = 60_000  # knots that are laid at a time
 PROBES = np.geomspace(0.01, 1e4, 16)  # distances past an end of the sample, in sd, at which the families are asked
 DEPTHS = np.cumsum(0.15 * 1.085 ** np.arange(36))  # the knots of a tail, as falls in its logarithm
-
-
-def ranks_of(rows: Distinct) -> Pair:
-    """At each detected value, the chance that the next is at most its first copy, and at most its last.
-
-    Each gap between the values has an equal chance. That of a non-detect is shared among the gaps below its limit.
-    """
-    order = np.lexsort((rows.low, rows.high, rows.owner)) if rows.kinds["below"].any() else slice(None)
-    count, exact, runs = rows.count[order], rows.kinds["exact"][order], RaggedIndex(rows.lengths)
-    passed = cumulative(runs, count)
-    growth = cumulative(runs, np.where(exact, 0, -np.log1p(-count / (passed + 1))))
-    share = np.exp(rows.spread(growth[runs.starts + runs.lengths - 1]) - growth) / rows.spread(rows.n + 1)
-    return ((passed - count + 1) * share)[exact], (passed * share)[exact]
 
 
 def _interpolated(x: Array, known_x: Array, known_y: Array) -> Array:

@@ -82,7 +82,7 @@ class Measurements(Averaging):
         needed = _rows_needed(summary)
         for rows in range(FEWEST, SURELY_ENOUGH + 1):
             reason = f"a sensible limit needs at least {rows} values{' as spread out as these' * (rows > FEWEST)}"
-            found[f"{reason}; give more, or name a family"] = (needed == rows) & (summary.n < rows)
+            found[f"{reason}; give more, or name a family"] = (needed == rows) & (summary.n < rows) & ~by_ranks
         is_level = summary.lengths.reshape(summary.n.shape) == 1
         return found | {"all values are equal, so the spread is unknown; give more, or a known sd": is_level & ~by_ranks}
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 from functools import cached_property
 from typing import ClassVar
 
@@ -10,9 +10,9 @@ import numpy as np
 from scipy import special
 
 from predecide.core import checks
-from predecide.core.arrays import Array, Index, Mask, Pair, arrays_in, floats, per_distinct, shape_of
+from predecide.core.arrays import Array, Index, Mask, Pair, Real, arrays_in, floats, per_distinct, shape_of
 from predecide.core.errors import InputError
-from predecide.data.censoring import RUNNING_ROLES, distinct_rows
+from predecide.data.censoring import FLAGS, distinct_rows
 from predecide.data.rows import Role, Rows
 from predecide.data.sample import Sample
 from predecide.data.summaries.distinct import Distinct
@@ -24,8 +24,10 @@ from predecide.distributions.fractions.percentiles import Percentile, reaches_le
 from predecide.distributions.fractions.rate_share import NEXT_TO_NOTHING
 from predecide.distributions.fractions.requirements import CoverageRequirement, is_next_value
 from predecide.distributions.law import Law
+from predecide.data.summaries.summary import Pooling
+from predecide.inference.ranks import ranks_of
 from predecide.inference.population import Population
-from predecide.models.censored import FitWithCensoring
+from predecide.models.censored import FitWithCensoring, describe_censored
 from predecide.models.families.shifted_exponential import failed_and_running
 from predecide.models.model import REPEATS, Model
 from predecide.numerics.roots import first_whole
@@ -70,28 +72,37 @@ class RankPopulation(Population):
     low: float
     high: float
 
-    @cached_property
-    def gaps(self) -> Gaps:
-        """Each distinct failure is two knots, for its first and its last copy; a group's bounds are two more."""
+    def _least(self) -> Real:
+        return self.low
+
+    def _ranks(self) -> tuple[Distinct, Array]:
+        """The exact rows, and how many of the n + 1 gaps lie above the first and the last copy of each."""
         summary, exact = self.summary, self.summary.kinds["exact"]
         size = summary.spread(summary.n) + 1
         at_risk = size - 1 - _before(summary, summary.count)
         # The share of a unit that leaves still running passes to the gaps beyond it.
         growth = np.exp(_before(summary, np.where(exact, 0, -np.log1p(-summary.count / (at_risk + 1)))))
-        left = np.column_stack([at_risk * growth, (at_risk - summary.count + 1) * growth])[exact].ravel()
-        owner, size = np.repeat(summary.owner[exact], 2), np.repeat(size[exact], 2)
+        left = np.column_stack([at_risk * growth, (at_risk - summary.count + 1) * growth])
+        return summary.where(exact), left[exact].ravel()
+
+    @cached_property
+    def gaps(self) -> Gaps:
+        """Each distinct failure is two knots, for its first and its last copy; a group's bounds are two more."""
+        summary, (values, left) = self.summary, self._ranks()
+        owner = np.repeat(values.owner, 2)
+        size = summary.n.reshape(-1)[owner] + 1
 
         inner = np.bincount(owner, minlength=summary.n.size)
         last = np.cumsum(inner + 2) - 1
         first, places = last - inner - 1, np.arange(len(owner)) + 2 * owner + 1
 
-        def laid_out(start: float, middle: Array, stop: float) -> Array:
+        def laid_out(start: Real, middle: Array, stop: float) -> Array:
             found = np.empty(last[-1] + 1)
             found[first], found[places], found[last] = start + 0 * summary.n, middle, stop + 0 * summary.n
             return found
 
         table = KnotTable(
-            laid_out(self.low, np.repeat(summary.low[exact], 2), self.high),
+            laid_out(self._least(), np.repeat(values.low, 2), self.high),
             laid_out(0, (size - left) / size, 1),
             laid_out(1, left / size, 0),
         )
@@ -152,6 +163,46 @@ class RankPopulation(Population):
         )
 
 
+@dataclass(frozen=True, eq=False)
+class NonDetectRanks(RankPopulation):
+    """Each non-detect's chance is shared among the gaps below its limit. Limits take it at its worst."""
+
+    @cached_property
+    def _floor(self) -> Array:
+        """Without a stated bound, non-detects lie between 0 and their limits, unless some value is below 0."""
+        is_positive = (self.summary.smallest(self.summary.high) >= 0) & (self.summary.censoring()["below"] > 0)
+        return np.where(is_positive & (self.low == -np.inf), 0, self.low)
+
+    def _least(self) -> Real:
+        return self._floor
+
+    def _ranks(self) -> tuple[Distinct, Array]:
+        rows = self.summary
+        is_lowest = rows.kinds["below"] & (rows.high == rows.spread(rows.smallest(rows.high)))
+        rows = _with_values(rows, np.where(is_lowest, rows.high, rows.low))
+        values = rows.where(rows.kinds["exact"])
+        before, after = ranks_of(rows)
+        is_limit = values.low == values.spread(self.summary.smallest(np.where(is_lowest, self.summary.high, np.inf)))
+        above = 1 - np.column_stack([np.where(is_limit, after, before), after])
+        return values, (above * values.spread(rows.n + 1)[:, None]).ravel()
+
+    def interval(self, demand: CoverageRequirement, level: Array, side: str) -> Pair:
+        rows = self.summary
+        lowest = np.where(rows.kinds["below"], rows.spread(self._floor), rows.low)
+        low, high = (
+            RankPopulation(_with_values(replace(rows, high=ends), ends), self.low, self.high).interval(demand, level, side)
+            for ends in (lowest, rows.high)
+        )
+        return np.maximum(low[0], self._floor), high[1]
+
+
+def _with_values(rows: Distinct, low: Array) -> Distinct:
+    """The rows with these low ends, in order again."""
+    groups = np.arange(rows.n.size)
+    found = replace(rows, low=low).pooled(Pooling(len(groups), groups, len(groups)))
+    return replace(found, n=rows.n)
+
+
 def _before(summary: Distinct, values: Array) -> Array:
     """For each row, the total of the values of its group's earlier rows."""
     passed = np.append(0, np.cumsum(values))
@@ -163,6 +214,8 @@ class DistributionFree(Model[Distinct]):
     """No family: each of the n + 1 gaps between the sorted values and the bounds holds the next with equal chance.
 
     Intervals run from one value to another, so a high level needs many values. `censored=` marks units still running.
+    Non-detects, written "<0.5" or marked by `below_limit=`, count at their limits for an upper limit and at `low`, or 0,
+    for a lower one.
 
     Args:
         low: The least that a value can be. Without it the first gap is endless, and there is no mean.
@@ -177,7 +230,8 @@ class DistributionFree(Model[Distinct]):
     low: float = -math.inf
     high: float = math.inf
 
-    roles: ClassVar[Mapping[str, Role]] = {"values": Role(checks.finite), **RUNNING_ROLES, "counts": REPEATS}
+    roles: ClassVar[Mapping[str, Role]] = {
+        "values": Role(checks.finite, takes_limits=True), **FLAGS, "counts": REPEATS}
 
     def __post_init__(self) -> None:
         if checks.number.one("low", self.low) >= checks.number.one("high", self.high):
@@ -193,10 +247,17 @@ class DistributionFree(Model[Distinct]):
         return FitWithCensoring(self, sample)
 
     def problems(self, summary: Distinct) -> Mapping[str, Mask]:
-        return {"there are no values": summary.n == 0, "no failures were seen": summary.censoring()["exact"] == 0}
+        counts = summary.censoring()
+        return {
+            "there are no values": summary.n == 0,
+            "no failures were seen": counts["running"] == summary.n,
+            "ranks cannot place both non-detects and running units; use Auto": (counts["running"] > 0)
+            & (counts["below"].sum() > 0),
+        }
 
     def population(self, summary: Distinct) -> Population:
-        return RankPopulation(summary, float(self.low), float(self.high))
+        kind = NonDetectRanks if summary.kinds["below"].any() else RankPopulation
+        return kind(summary, float(self.low), float(self.high))
 
     def describe(self) -> str:
         bounds = {"at least": self.low, "at most": self.high}
@@ -206,5 +267,7 @@ class DistributionFree(Model[Distinct]):
         )
 
     def describe_data(self, summary: Distinct) -> str:
+        if summary.kinds["below"].any():
+            return describe_censored(summary, of_lifetimes=False)
         total, running = summary.n.sum(), summary.censoring()["running"].sum()
         return failed_and_running(total - running, running) if running else words.counted(total, "value")

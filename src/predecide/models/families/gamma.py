@@ -12,10 +12,11 @@ from predecide.distributions.families import continuous
 from predecide.distributions.families.continuous import BetaPrime
 from predecide.distributions.families.on_logs import LogBetaPrime, LogGamma
 from predecide.distributions.law import Law
-from predecide.inference.family import Theta
+from predecide.inference.family import Observed, Theta
 from predecide.inference.grid.likelihood import Likelihood, Parameters
 from predecide.inference.grid.population import GridPopulation
 from predecide.inference.grid.rates import Conjugate, RateLikelihood
+from predecide.inference.kernel import Kernel
 from predecide.inference.population import Population
 from predecide.models.families.weibull import ShapeModel
 from predecide.numerics.density_grid import LogDensity
@@ -110,6 +111,11 @@ class Gamma(ShapeModel):
     @property
     def links(self) -> Mapping[str, str]:
         return {"mean": "log"} | ({"shape": "log"} if self.shape is None else {})
+
+    def kernel(self, rows: Observed, entry: Array | None) -> Kernel | None:
+        from predecide.models.regression.kernels import GammaKernel
+
+        return GammaKernel.of(self, rows, entry) if self.shape is None else None
 
     def derived(self) -> Mapping[str, tuple[str, Callable[[Theta], Array]]]:
         return {"rate": ("log", lambda theta: np.log(self._shape(theta)) - theta[0])}

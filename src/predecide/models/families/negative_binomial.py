@@ -13,7 +13,8 @@ from predecide.data.sample import Sample
 from predecide.data.summaries.counted import Counted
 from predecide.distributions.families import discrete
 from predecide.distributions.law import Law
-from predecide.inference.family import Theta
+from predecide.inference.family import Observed, Theta
+from predecide.inference.kernel import Kernel
 from predecide.inference.population import Population
 from predecide.models.families.poisson import Poisson
 from predecide.models.families.rates import require_exposure
@@ -69,6 +70,11 @@ class NegativeBinomial(DispersedModel):
     def links(self) -> Mapping[str, str]:
         return {"rate": "log", "dispersion": "log"}
 
+    def kernel(self, rows: Observed, entry: Array | None) -> Kernel | None:
+        from predecide.models.regression.kernels import NegativeBinomialKernel
+
+        return NegativeBinomialKernel(self, rows, entry)
+
     def law(self, theta: Theta, size: Array) -> Law:
         dispersion = np.exp(np.maximum(theta[1], LEAST_LOG_DISPERSION))
         return discrete.NegativeBinomial(1 / dispersion, dispersion * size * np.exp(theta[0]))
@@ -77,7 +83,8 @@ class NegativeBinomial(DispersedModel):
         return self.law(theta if self._has_exposure else (theta[0], theta[1] - np.log(m)), m)
 
     def log_prior_of_first(self, theta: Theta) -> Array:
-        return floats(theta[0] - np.logaddexp(0, theta[0] + theta[1])) / 2
+        """Jeffreys', given the dispersion. That falls with the dispersion already, so it undoes the decay below."""
+        return floats((theta[0] - np.logaddexp(0, theta[0] + theta[1])) / 2 + np.exp(theta[1] / 2))
 
     def log_prior_of_rest(self, theta: Theta) -> Array:
         """Exponential in the root of the dispersion."""

@@ -59,7 +59,7 @@ class GammaMixedLikelihood(DispersedLikelihood):
 
             fall = summed(self.by_events, -1) + summed(self.by_rows, 1) / dispersion[chosen, None]
             prior = (location - np.log1p(typical_odds[chosen, None] * np.exp(location))) / 2
-            return floats(prior - np.sqrt(dispersion[chosen, None]) - fall)
+            return floats(prior - fall)
 
         return density
 
