@@ -90,7 +90,7 @@ class ScipyLaw(Law):
         return np.where(np.isfinite(found), found, super().inner_quantile(tail, upper))
 
     def side_moment(self, order: int, at: Array, *, upper: bool) -> Array:
-        """Towards a finite end it goes by parts, since SciPy's far quantiles are slow and often fail."""
+        """A partial moment, by parts towards a finite end, since SciPy's far quantiles are slow and often fail."""
         end = floats(self.support()[upper])
         if self.whole or not np.isfinite(end).all():
             return super().side_moment(order, at, upper=upper)

@@ -34,7 +34,7 @@ class Searchable(Protocol):
 
 
 def among_atoms(law: Searchable, spare: Array, shares: Array) -> Pair:
-    """For a discrete law, by ever finer scans."""
+    """The shortest interval of a discrete law, by ever finer scans."""
 
     def limits(share: Array) -> Pair:
         low = law.ppf(share * spare)
@@ -55,7 +55,7 @@ def among_atoms(law: Searchable, spare: Array, shares: Array) -> Pair:
 
 
 def of_equal_density(law: Searchable, spare: Array, shares: Array) -> Pair:
-    """For a continuous law. Newton's method needs no quantiles, and what it leaves unsettled is bracketed."""
+    """The shortest interval of a continuous law, by Newton's method, and by a bracketed search where that fails."""
     scanned = _limits(law, spare, shares + np.zeros(law.shape))
     lengths = scanned[1] - scanned[0]
     best = np.where(np.isnan(lengths), np.inf, lengths).argmin(axis=0)

@@ -218,7 +218,7 @@ class Exp(Transformed):
         return self._if_finite(2, variance)
 
     def side_moment(self, order: int, at: Array, *, upper: bool) -> Array:
-        """By parts, as that needs only tails, which are far cheaper than quantiles."""
+        """A partial moment, integrated by parts, as that needs only tails, which are far cheaper than quantiles."""
         if upper:
             return self._if_finite(order, partial(self._excess, order, at)) + 0 * at
         top, (centre, width) = np.log(np.maximum(at, 1e-300)), self.base.rough_location_scale()

@@ -63,7 +63,7 @@ def extremes(subject: Ranged[T], figures: Figures[T], *, rounded_up: bool = Fals
 
 
 def jagged_extremes(subject: Ranged[T], figures: Figures[T], shape: Shape) -> list[Pair]:
-    """For figures that jump each time a critical count moves. The range that is not monotone is searched in pieces."""
+    """The extremes of figures that jump as a critical count moves, from a search of each piece of the free range."""
     free = [not axis.monotone for axis in subject.axes]
     if sum(free) != 1 or math.prod(shape) > FEW_ENTRIES:
         return extremes(subject, figures)
@@ -80,7 +80,7 @@ def jagged_extremes(subject: Ranged[T], figures: Figures[T], shape: Shape) -> li
 
 
 def grid_extremes(subject: Ranged[T], figures: Figures[T], shape: Shape, points: int) -> list[Pair]:
-    """For costly or noisy figures: about this many points, with the ends of every range among them."""
+    """The extremes of costly or noisy figures on a grid of about this many points, which includes every corner."""
     if not subject.axes:
         return extremes(subject, figures)
     free = sum(not axis.monotone for axis in subject.axes)

@@ -176,12 +176,12 @@ class DensityGrid:
         return scores
 
     def thinned(self, where: Mask) -> "DensityGrid":
-        """Fit for sums only: in these tables, every second node takes all the weight."""
+        """A coarser trapezoid rule: in these tables every second node takes all the weight. It cannot interpolate."""
         dropped = where[self.runs.owner] & (self.runs.rank % 2 == 1)
         return DensityGrid.of(self.runs, self.low, self.step, np.where(dropped, -np.inf, self.log_weights))
 
     def finer(self, factors: Real) -> "DensityGrid":
-        """With each table's step divided by its factor, or by a little more."""
+        """The same densities, interpolated with each table's step divided by its factor, or by a little more."""
         cells = self.runs.lengths - 1
         runs = RaggedIndex(np.ceil(cells * factors).astype(np.intp) + 1)
         shrink = cells / (runs.lengths - 1)

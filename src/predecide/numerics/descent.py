@@ -68,7 +68,7 @@ def _on_grid(evaluate: Evaluate, sides: Shape, free: Mask) -> tuple[Shape, Array
 
 
 def _turns_once_at_most(values: Array, axis: int) -> bool:
-    """A level stretch counts against, as it may hide a step or a narrow hump."""
+    """Whether the values have at most one turning point along an axis, and no level stretch that could hide one."""
     way = np.sign(np.diff(values, axis=axis))
     return not np.any(way == 0) and not np.any((np.abs(np.diff(way, axis=axis)) > 0).sum(axis=axis) > 1)
 
@@ -136,7 +136,7 @@ class _Search:
         return self.least[starts.figure, starts.entry], -self.least[negative, starts.entry]
 
     def unfinished(self, starts: _Starts) -> _Starts:
-        """Most extremes are corners. A figure that climbs on every way in from one hides no dip beside it."""
+        """The starts that still need a descent: not those at a corner from which the figure rises along every axis."""
         least, most = self.span(starts)
         starts = starts.only(most - least > ROUNDING * np.abs(starts.value))
         cornered = np.flatnonzero((starts.point % 1 == 0).all(axis=0))

@@ -47,7 +47,7 @@ class Surface(ABC):
         return self.scout(*flat(which, outer)).log_mass.reshape(outer.shape)
 
     def marginal(self, which: Index, outer: Array) -> Array:
-        """The same, in full accuracy."""
+        """The log marginal density of the outer parameter, as in `rough_marginal` but in full accuracy."""
         return self.tabulated(*flat(which, outer)).log_mass.reshape(outer.shape)
 
     def tabulated(self, which: Index, outer: Array) -> DensityGrid:
@@ -124,5 +124,5 @@ class Grid:
 
     @property
     def weights(self) -> Array:
-        """Of every node of `inner`. Those of one density sum to 1."""
+        """The joint weight of every node of `inner`. Those of one density sum to 1."""
         return floats(self.outer.weights[self.inner.runs.owner] * self.inner.weights)

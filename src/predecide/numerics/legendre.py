@@ -12,7 +12,7 @@ from predecide.core.arrays import Array, Pair, floats, leading
 
 @dataclass(frozen=True, eq=False)
 class LegendreRule:
-    """Each matrix acts on a column of values at the nodes."""
+    """A quadrature rule, with matrices that act on a column of values at its nodes."""
 
     nodes: Array
     weights: Array
@@ -51,6 +51,6 @@ def gauss_rule(order: int) -> LegendreRule:
 
 @cache
 def lobatto_rule(order: int) -> LegendreRule:
-    """Its nodes include both ends, whereas a Gauss rule is blind to a jump between its last node and the edge."""
+    """Lobatto's rule, which includes both ends. Gauss's is blind to a jump between its last node and the edge."""
     nodes = np.concatenate([[-1], legendre.Legendre.basis(order - 1).deriv().roots().real, [1]])
     return LegendreRule((nodes + 1) / 2, 1 / (order * (order - 1) * special.eval_legendre(order - 1, nodes) ** 2))

@@ -70,7 +70,7 @@ class Curve:
 
     @cached_property
     def _slope_terms(self) -> Array:
-        """Of the derivative with respect to the position in a piece."""
+        """The Chebyshev coefficients of the derivative with respect to the position in a piece."""
         return floats(chebyshev.chebder(self._rows[TERMS:]))
 
     def _places(self, row: int, value: Array, entry: Index | None) -> Index:
@@ -97,7 +97,7 @@ class Curve:
         return floats(np.clip(found, np.minimum(first, last), np.maximum(first, last)))
 
     def turning(self, x: Array, entry: Index | None = None) -> Array:
-        """The same for a function that need not be monotone, which is not held between the ends of its piece."""
+        """The value at x of a function that need not be monotone, and so is not clipped to the ends of its piece."""
         places, position, _ = self._located(x, entry)
         return _series(self._rows[TERMS:], places, position)
 

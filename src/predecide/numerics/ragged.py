@@ -33,7 +33,7 @@ class Stencil:
 
 @dataclass(frozen=True, eq=False)
 class RaggedIndex:
-    """Where each list lies."""
+    """The index of a ragged array: where each of its lists starts, and which list each value belongs to."""
 
     lengths: Index
 

@@ -65,8 +65,8 @@ def each_alone(classes: Classes, rows: Array) -> Classification:
 def jointly(classes: Classes, rows: Array) -> Classification:
     final, k = special.softmax(labelling_weights(classes, rows)[-1]), len(classes.labels)
     chances = np.stack([final.reshape(k**row, k, -1).sum(axis=(0, 2)) for row in range(len(rows))])
-    likeliest = np.array(np.unravel_index(final.argmax(), (k,) * len(rows)))
-    return _together(classes, likeliest if classes.loss is None else classes.assigned(chances), chances, final)
+    most_probable = np.array(np.unravel_index(final.argmax(), (k,) * len(rows)))
+    return _together(classes, most_probable if classes.loss is None else classes.assigned(chances), chances, final)
 
 
 def in_sequence(classes: Classes, rows: Array) -> Classification:

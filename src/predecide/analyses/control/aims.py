@@ -51,7 +51,7 @@ class Target:
         return _mirrored(self.loss, self.value)
 
     def as_window(self) -> "Window | None":
-        """For a measurement, a flat cost only asks for the best chance of the cheaper side."""
+        """The one-sided window to which a `Constant` loss amounts for a measurement, or None for any other loss."""
         if not isinstance(loss := self.plain_loss, Constant):
             return None
         if loss.over == loss.under:
@@ -101,7 +101,7 @@ class Window:
 
     @property
     def centre(self) -> float:
-        """Its middle, or its only end."""
+        """The middle of the window, or its only end."""
         return float(np.mean([end for end in (self.low, self.high) if np.isfinite(end)]))
 
     def _chances(self, law: Law) -> tuple[Array, Array]:

@@ -26,7 +26,7 @@ def least_squares_within(matrix: Array, wanted: Array, region: Region) -> Array:
     push = np.linalg.pinv(matrix).T @ region.price
 
     def solved(multiplier: float) -> Array:
-        """With the budget's Lagrange multiplier, which only shifts what is wanted."""
+        """Bounded least squares at this Lagrange multiplier of the budget, which only shifts what is wanted."""
         ends = (region.low, region.high)
         found = optimize.lsq_linear(matrix, wanted - multiplier * push, ends, method="bvls", tol=1e-14).x
         return floats(np.clip(found, *ends))

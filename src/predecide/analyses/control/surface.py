@@ -147,7 +147,7 @@ def _affordable(region: Region) -> Array:
 
 
 def _searched(surface: ResponseSurface, aim: Aim, region: Region, first: Array, *, cheap: bool) -> Array:
-    """A window out of reach gains from more spread, so the best point may be a far corner."""
+    """The best point from descents with many starts. They include corners: a distant window gains from spread."""
 
     def badness(points: Array) -> Array:
         return aim.badness(surface.fit.outcome(*surface.at(points)))

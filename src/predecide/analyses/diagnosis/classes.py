@@ -133,7 +133,7 @@ class Classes:
 
     @cached_property
     def quantiles(self) -> Array:
-        """Of every piece of both classes, far into the tails."""
+        """The quantiles of every mixture component of both classes, far into the tails."""
         found = np.concatenate([piece.at_score(SCORES) for piece in self._pieces])
         return np.unique(found[np.isfinite(found)])
 
@@ -191,7 +191,7 @@ def falls(function: Function, nodes: Array, values: Array, *, jumps: bool) -> Ar
 
 
 def fall_between(function: Function, start: Array, stop: Array, *, jumps: bool) -> Array:
-    """One such turn in each bracket."""
+    """The point in each bracket at which a function turns from positive to negative."""
     low, high = np.stack([start, start]), np.stack([stop, stop])
 
     def excess(x: Array) -> Array:

@@ -36,7 +36,7 @@ class Chances(Result):
 
     @classmethod
     def of(cls, ppv: Mask, npv: Mask, claims: tuple[str, str], basis: Basis) -> "Chances":
-        """From whether each claim held in each draw."""
+        """The shares of the draws in which each claim held."""
         shares = [float(held.mean()) for held in (ppv, npv, ppv & npv)]
         error = share_error(floats(shares), ppv.size).max()
         return cls(shares[0], shares[1], shares[2], float(error), claims, basis=basis)

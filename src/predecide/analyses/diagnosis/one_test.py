@@ -36,19 +36,19 @@ def figures_of(rates: Rates) -> dict[str, Array]:
 
 @dataclass(frozen=True, eq=False)
 class OneTest:
-    """Each law is exact where it can be, and otherwise comes from `size` independent draws."""
+    """The posterior laws of one test: exact where they can be, and otherwise from `size` independent draws."""
 
-    seen: Unverified
+    posterior: Unverified
     size: int
     seed: int
     _laws: dict[str, Law] = field(default_factory=dict)
 
     @property
     def _independent(self) -> bool:
-        return not self.seen.totals.any()
+        return not self.posterior.totals.any()
 
     def draws(self, stream: int = 0) -> Rates:
-        return self.seen.draws(np.random.default_rng([self.seed, stream]), self.size)
+        return self.posterior.draws(np.random.default_rng([self.seed, stream]), self.size)
 
     @cached_property
     def drawn(self) -> dict[str, Array]:
@@ -61,16 +61,16 @@ class OneTest:
         return self._laws[name], isinstance(self._laws[name], Empirical)
 
     def _exact(self, name: str) -> Law | None:
-        status, cases, controls = self.seen.prior
+        status, cases, controls = self.posterior.prior
         inputs = {"prevalence": status, "sensitivity": cases, "specificity": controls.flipped()}
         if name in inputs and (self._independent or inputs[name].known):
             return _law_of(inputs[name])
         if name == "prevalence":
-            chances, ill = self.seen.by_cases
-            shapes = status.values[:, None] + self.seen.prior.counts(ill, self.seen.totals)[0]
+            chances, ill = self.posterior.by_cases
+            shapes = status.values[:, None] + self.posterior.prior.counts(ill, self.posterior.totals)[0]
             return FiniteMixture.of(Beta(*shapes), chances)
         if all(split.known for split in inputs.values()):
-            return Known(figures_of(self.seen.means())[name])
+            return Known(figures_of(self.posterior.means())[name])
         if self._independent and name == "ppv":
             return predictive_value(status, cases, controls)
         if self._independent and name == "npv":
@@ -81,9 +81,9 @@ class OneTest:
         """The law of the successes in trials whose chance is that figure, and whether it is simulated."""
         if not trials:
             return Known(floats(0)), False
-        uncertain = not all(split.known for split in self.seen.prior)
+        uncertain = not all(split.known for split in self.posterior.prior)
         if name == "positive_rate" and uncertain and self._independent and trials <= MOST_CONVOLVED:
-            return counts.positives_among(self.seen.prior, trials), False
+            return counts.positives_among(self.posterior.prior, trials), False
         chance, simulated = self.law(name)
         if simulated:
             return counts.successes_over_draws(trials, self.drawn[name]), True

@@ -28,7 +28,7 @@ class Rates(NamedTuple):
 
     @classmethod
     def independent(cls, status: Array, cases: Array, controls: Array) -> "Rates":
-        """Products, which are right for single values and for the means of independent parameters."""
+        """Rates whose joint chances are products, as for single values or the means of independent parameters."""
         products = [
             share * chance for share, chances in zip(status, (cases, controls), strict=True) for chance in chances
         ]
@@ -82,7 +82,7 @@ class Split:
         return np.where(shapes > 0, np.maximum(special.softmax(logs, axis=0), LEAST_CHANCE), 0)
 
     def log_power(self, result: int, count: Array) -> Array:
-        """With `log_total`, the factors of the expected product of each chance raised to its count."""
+        """One result's term in the log Dirichlet moment E Π chanceᶜᵒᵘⁿᵗ. `log_total` is the remaining term."""
         value = self.values[result]
         return floats(special.xlogy(count, value)) if self.known or value == 0 else _log_rising(value, count)
 

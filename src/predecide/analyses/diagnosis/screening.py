@@ -120,7 +120,7 @@ class Screening(Result):
         name = f"the number of cases among {words.counted(count, 'new positive')}"
         if screened is None:
             return self._distribution(name, *test.count(count, "ppv"))
-        return self._distribution(name, cases_among_positives(test.seen, *checked_sample(count, screened)), False)
+        return self._distribution(name, cases_among_positives(test.posterior, *checked_sample(count, screened)), False)
 
     def predict_positives(self, screened: int) -> Distribution:
         """The distribution of how many of the next `screened` people test positive."""
@@ -196,7 +196,7 @@ class Screening(Result):
         names = ["sensitivity", "specificity", "prevalence", "positive rate", "PPV", "NPV"]
         columns = {"figure": Cells(names), "value": Cells([getattr(self, name) for name in QUANTITIES], exact_percent)}
         notes = []
-        if not self.evidence.box.axes and not all(split.known for split in self.evidence.test.seen.prior):
+        if not self.evidence.box.axes and not all(split.known for split in self.evidence.test.posterior.prior):
             laws, simulated = zip(*map(self.evidence.test.law, QUANTITIES), strict=True)
             intervals = [
                 "known" if isinstance(law, Known) else words.percent(Range(*law.interval(floats(0.95)))) for law in laws
@@ -270,7 +270,7 @@ def screening(
     basis, box = _basis(evidence), evidence.box
     _refuse_one_sided(box, basis)
     if sample:
-        means = {name: float(mean) for name, mean in figures_of(evidence.test.seen.means()).items()}
+        means = {name: float(mean) for name, mean in figures_of(evidence.test.posterior.means()).items()}
         return Screening(**means, evidence=evidence, basis=basis)
     names = list(_independent_figures(box.middle()))
     found = extremes(box, lambda laws: list(_independent_figures(laws).values()))

@@ -111,7 +111,7 @@ class Threshold:
         return sums
 
     def _by_moments(self, loss: TwoSided, at: Array, *, positive: bool) -> Array | None:
-        """None if a relative loss lacks a moment near 0, which may be on the side that is not needed."""
+        """One class's expected cost from partial moments, or None if a relative loss lacks one on either side."""
         unit = loss.unit_sides(Cut(self._law(positive=positive), at))[positive != self.above]
         if loss.needs_positive and not np.isfinite(unit).all():
             return None

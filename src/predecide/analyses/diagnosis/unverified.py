@@ -181,7 +181,7 @@ class Unverified:
         return chances / chances.sum(), by_result[np.argsort(self._order)]
 
     def means(self) -> Rates:
-        """Given the number of cases, the prevalence is independent of the rest, whose means are linear in counts."""
+        """The posterior means. Given the number of cases, the parameters are independent and linear in the counts."""
         chances, cases = self.by_cases
         counts = self.prior.counts(cases, self.totals)
         given = Rates.independent(*(split.means(summary) for split, summary in zip(self.prior, counts, strict=True)))

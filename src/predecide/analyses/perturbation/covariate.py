@@ -109,7 +109,7 @@ class Covariate(Change):
         return OneHump(FiniteMixture(floats(0), centre, width, np.minimum(df, HIGHEST_ORDER), parts), standard.loc)
 
     def score(self, z: Array) -> Array:
-        """In ω². To first order it moves each normal's mean by b·gap/τ², and lowers its variance by b²."""
+        """The score in ω², which to first order moves each normal's mean by b·gap/τ² and lowers its variance by b²."""
         df, slope, residual_squares, column_squares, gap, other_leverage = self._terms
         residual, stretch = z - cast(StudentT, self.standard).loc, 1 + other_leverage + gap**2 / column_squares
         total = residual_squares * stretch + residual**2

@@ -85,7 +85,7 @@ class Student(OtherTails):
         return cast(Shifted, StudentT(value).fitted(Sample(self.summary, None, floats(0))).predict().laws.middle())
 
     def score(self, z: Array) -> Array:
-        """In 1/df. A value's own score is (u⁴ − 2u² − 1)/4, and only the fourth power moves with z."""
+        """The score in 1/df. A value's own is (u⁴ − 2u² − 1)/4, and only the fourth power moves with z."""
         n = self.fit._summary.n
         return floats(n * (n + 2) / 4 * self.over_residuals(np.square, z))
 
@@ -145,7 +145,7 @@ class Contamination(OtherTails):
 
 @dataclass(frozen=True, eq=False)
 class PowerExponential(OtherTails):
-    """Given the centre, the scale integrates out, which leaves a mixture over the centre alone."""
+    """Power-exponential errors. The scale integrates out, which leaves a mixture over the centre alone."""
 
     name: ClassVar[str] = "power"
     index: ClassVar[str] = "kurtosis index"

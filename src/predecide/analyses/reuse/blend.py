@@ -73,7 +73,7 @@ class Blend:
 
     @classmethod
     def of(cls, detailed: Array, simple: Array) -> "Blend":
-        """From the left-out residuals of the two predictors."""
+        """The coefficients of that quadratic, from the leave-one-out residuals of the two predictors."""
         unit = float(max(np.abs(detailed).max(), np.abs(simple).max())) or 1.0
         errors, gaps = detailed / unit, (detailed - simple) / unit
         return cls(float(np.mean(errors**2)), float(np.mean(errors * gaps)), float(np.mean(gaps**2)), unit)

@@ -69,7 +69,7 @@ class BetaRatio(Ratio):
 
 
 def _trigamma(x: Array) -> Array:
-    """Good to a few percent, which is enough for a width."""
+    """The trigamma function to a few percent, which is enough for a width."""
     return floats(1 / x**2 + 1 / (x + 0.5))
 
 

@@ -72,7 +72,7 @@ class Counting(Law):
         return first_whole(self.reaches(tail, upper), self.rough_quantile(tail, upper), *self.support())
 
     def rough_quantile(self, tail: Array, upper: Mask) -> Array:
-        """Where the search starts. A law whose tails are costly should do better than this."""
+        """A normal approximation, from which the search for a quantile starts. Costly laws should do better."""
         centre, width = self.rough_location_scale()
         return floats(centre + width * score_of_tail(tail, upper))
 
@@ -271,7 +271,7 @@ def _beta_binomial_log_mass(m: Array, a: Array, b: Array, k: Array) -> Array:
 
 
 def _beta_binomial_cdf(m: Array, a: Array, b: Array, k: Array) -> Array:
-    """Each mass is a simple multiple of the last, which is the quickest way while few of them matter."""
+    """P(X ≤ k): by the recurrence between masses while few of them matter, and otherwise by an integral."""
     few = (k <= MOST_STEPPED) | ((a >= 1) & (20 * BetaBinomial(m, a, b).rough_location_scale()[1] <= MOST_STEPPED))
     stepped = patched(np.nan + m + a + b + k, few & (k >= 0), _beta_binomial_by_steps, m, a, b, k)
     return patched(stepped, ~few, _beta_binomial_by_integral, m, a, b, k)

@@ -23,7 +23,7 @@ LEAST_SHAPE = 0.25  # with less, mass that matters lies beyond the last logarith
 class Unrolled(Pearson):
     @abstractmethod
     def unrolled(self, x: Array) -> Array:
-        """Where a value in the support lies on that scale."""
+        """A value on the log or logit scale on which the density has one hump at 0."""
 
     @abstractmethod
     def rolled(self, u: Array) -> Pair:
@@ -51,7 +51,7 @@ class Positive(Unrolled):
     """A family on positive values that keeps its form when its density is multiplied by a power."""
 
     def side_moment(self, order: int, at: Array, *, upper: bool) -> Array:
-        """From the tails of those relatives, wherever they do not cancel: above all near 0, and in a heavy tail."""
+        """A partial moment from the tails of the size-biased laws, unless those cancel. It suits 0 and heavy tails."""
         tail = self.tails(at)[upper]
         total = size = at**order * tail
         for power in range(1, order + 1):

@@ -8,7 +8,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, ClassVar
+from typing import ClassVar
 
 import numpy as np
 from scipy import special
@@ -18,14 +18,12 @@ from predecide.distributions.families.discrete import Binomial, Counting, binomi
 from predecide.distributions.families.listed import Listed
 from predecide.distributions.fractions.binomial_rules import binomial_masses
 from predecide.distributions.fractions.requirements import KOfM
+from predecide.distributions.fractions.shares import Share
 from predecide.distributions.law import Cut
 from predecide.distributions.numerical.score_tables import FAINT, MANY, rests_on_far_tails
 from predecide.numerics.quadrature import peak_edges
 from predecide.numerics.roots import Function
 from predecide.numerics.threads import blocks, in_threads
-
-if TYPE_CHECKING:
-    from predecide.distributions.fractions.shares import Share
 
 SAME_TAIL = 1e-7  # a listed tail and an integrated one may differ by this share
 FEW_TRIALS = 60  # each mass is then so smooth in τ that a costly share can average it without its tails
@@ -36,10 +34,10 @@ ENTRIES_AT_ONCE = 128
 
 @dataclass(frozen=True, eq=False)
 class ByParts(Counting):
-    """By parts, E[g(τ)] is the integral of g′ against a tail of τ."""
+    """The mixed binomial law, with each figure integrated by parts: E[g(τ)] is ∫g′ against a tail of τ."""
 
     trials: Array
-    chance: "Share"
+    chance: Share
 
     most_terms: ClassVar[int] = 20_000
     interval_nodes: ClassVar[int] = 17
@@ -76,11 +74,11 @@ class ByParts(Counting):
     def log_mass(self, k: Array) -> Array:
         return np.log(self._averaged_mass(self.chance.serving(k), k))
 
-    def _averaged_mass(self, chance: "Share", k: Array) -> Array:
+    def _averaged_mass(self, chance: Share, k: Array) -> Array:
         def mass(asked: Pair, hit: Array, miss: Array) -> Array:
             return np.exp(Binomial(asked[0], hit, miss).log_mass(asked[1]))
 
-        def by_parts(share: "Share", asked: Pair) -> Array:
+        def by_parts(share: Share, asked: Pair) -> Array:
             return ByParts(asked[0], share.serving(asked[1]))._mass(asked[1])
 
         return np.clip(chance.averaged(mass, (self.trials, k), self._peak(k)[1], by_parts), 0, 1)
@@ -103,7 +101,7 @@ class ByParts(Counting):
         def moment(asked: Pair, hit: Array, miss: Array) -> Array:
             return Cut(Binomial(asked[0], hit, miss), asked[1]).moments(order)[upper]
 
-        def by_parts(share: "Share", asked: Pair) -> Array:
+        def by_parts(share: Share, asked: Pair) -> Array:
             return ByParts(asked[0], share)._side_moment(order, asked[1], upper=upper)
 
         return self.chance.averaged(moment, (self.trials, at), self._peak(np.clip(at, 0, self.trials))[1], by_parts)
@@ -126,7 +124,7 @@ class ByParts(Counting):
 
 @dataclass(frozen=True, eq=False)
 class MixedBinomial(ByParts):
-    """It answers from the body of τ, which is cheap, and works out again any figure that rests on the far tails."""
+    """The mixed binomial law from a cheap table of τ's body. Figures that rest on the far tails are done again."""
 
     @cached_property
     def _is_listed(self) -> bool:

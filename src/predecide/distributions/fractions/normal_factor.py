@@ -116,7 +116,7 @@ def _on_rule(rule: Chance, two_sided: bool, case: Case, order: int, last: Array)
 
 
 def _over_parameters(case: Case, order: int, two_sided: bool, met: Mask) -> Function:
-    """The chance that a factor meets a plan, or where `met` is false that it fails."""
+    """The chance that a factor meets a k-of-m rule (or fails it, where not `met`), averaged over the parameters."""
     plan = case.demand
     assert isinstance(plan, KOfM)
     ratios, errors, weights = parameter_rule(case.df, order, folded=two_sided)
@@ -130,7 +130,7 @@ def _over_parameters(case: Case, order: int, two_sided: bool, met: Mask) -> Func
 
 
 def _over_bar(case: Case, order: int, two_sided: bool, met: Mask) -> Function:
-    """The same for any demand, as an average of the chance that the fraction passes its bar."""
+    """The chance that a factor meets any requirement (or fails it), averaged over the bar that τ must pass."""
     assert case.df is not None
     half_df, (bar, across) = case.df / 2, (column[:, None] for column in case.demand.logit_rule(order))
     if not two_sided:

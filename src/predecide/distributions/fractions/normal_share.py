@@ -67,7 +67,7 @@ class NormalShare(RuledShare):
         return self._tails(w, 0)
 
     def _tails(self, w: Array, faintest: float) -> Pair:
-        """By small rules that reach as far as the body of R. Tails under `faintest` are integrated with more care."""
+        """The tails of logit τ, by fixed rules over the body of R. Those under `faintest` are integrated adaptively."""
         root_n, df = np.sqrt(self.n), floats(np.inf) if self.df is None else self.df
         if self.half_width is not None:
             common, low = (root_n, df, np.abs(self.lead), self.half_width, w), w < self.logit_location_scale()[0]
@@ -87,7 +87,7 @@ class NormalShare(RuledShare):
 
 
 def error_rule(order: int, *, folded: bool) -> Pair:
-    """For the error of the mean. A `folded` rule is for values that are blind to its sign, and has an even order."""
+    """A Gauss-Hermite rule for the error of the mean. A `folded` one, of even order, is for even functions."""
     errors, weights = normal_rule(order)
     return (errors[len(errors) // 2 :], 2 * weights[len(errors) // 2 :]) if folded else (errors, weights)
 

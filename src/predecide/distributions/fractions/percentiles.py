@@ -1,6 +1,6 @@
 """Limits that hold enough of a population or of its next values, for any model that knows the fraction in a range.
 
-An upper limit x meets a demand when the fraction up to x does. So the least such x has a law of its own: that of a
+An upper limit x meets a requirement when the fraction up to x does. So the least such x has a law of its own: that of a
 population quantile, or of a future order statistic. Searches run over the normal score of the predictive chance, in
 which the score of the answer is nearly a straight line whatever the model and its units.
 """
@@ -35,7 +35,7 @@ SAME_LEVEL = 1e-10  # lets a chance that rounds just below a level reach it
 
 @dataclass(frozen=True, eq=False)
 class Coverage:
-    """A demand on a population, of which a posterior gives the next value and the fraction between two limits."""
+    """A coverage requirement, with a posterior's laws of the next value and of the fraction between two limits."""
 
     predictive: Law
     fraction: Callable[[Array | None, Array | None], Law]
@@ -46,7 +46,7 @@ class Coverage:
         return np.broadcast_shapes(self.predictive.shape, shape_of(*arrays_in(self.demand)))
 
     def chances(self, low: Array | None, high: Array | None) -> Pair:
-        """The chances that the values from `low` to `high`, both included, fail the demand and meet it."""
+        """The chances that the values from `low` to `high`, both included, fail the requirement and meet it."""
         hit, miss = self.predictive.inside(*self._strict(low, high))
         # Models need not answer for a range that holds everything or nothing, so ask about a harmless one there.
         plain = ~((hit > 0) & (miss > 0))
@@ -80,7 +80,7 @@ class Coverage:
         return self.predictive.ppf(tail), self.predictive.isf(tail)
 
     def score_at(self, score: Array, side: str) -> Array:
-        """The normal score of the chance that this interval meets the demand."""
+        """The normal score of the chance that this interval meets the requirement."""
         failed, met = self.chances(*self.limits_at(score, side))
         return normal_score(met, failed)
 
@@ -96,7 +96,7 @@ class Coverage:
         return secant(lambda score: rising(score) - target, start, step, -LAST_SCORE, LAST_SCORE, within=1e-7)
 
     def interval(self, level: Array, side: str) -> Pair:
-        """The narrowest predictive interval that meets the demand with probability `level`."""
+        """The narrowest predictive interval that meets the requirement with probability `level`."""
         if self.predictive.whole:
             score = self._least_score(level, side)
         else:
@@ -137,7 +137,7 @@ class Coverage:
         return np.max(score(1), axis=0), np.min(score(0), axis=0)
 
     def percentile(self) -> Law:
-        """The law of the least upper limit that meets the demand."""
+        """The law of the least upper limit that meets the requirement."""
         if self.predictive.whole:
             return WholePercentile(self)
         if isinstance(self.demand, Content) and isinstance(self.fraction(None, self.predictive.ppf(0.5)), Known):
@@ -165,14 +165,14 @@ class _Limit(Law):
         return self.coverage.predictive.has_moment(order)
 
     @cached_property
-    def _outline(self) -> Pair:
+    def _location_scale(self) -> Pair:
         predictive, (score, width) = self.coverage.predictive, self.coverage.demand.score_location_scale()
         centre, step = predictive.at_score(score), np.hypot(width, 0.1)
         spread = (predictive.at_score(score + step) - predictive.at_score(score - step)) / 2
         return centre, np.where((spread > 0) & (spread < np.inf), spread, predictive.rough_location_scale()[1])
 
     def rough_location_scale(self) -> Pair:
-        return self._outline
+        return self._location_scale
 
 
 @dataclass(frozen=True, eq=False)
@@ -232,8 +232,8 @@ class Percentile(_Limit):
     def tabulated(self) -> "Percentile":
         """The same law, read from a table that spends its digits where the mass is."""
         rough = replace(self, coverage=replace(self.coverage, demand=replace(self.coverage.demand, slack=TABLE_SLACK)))
-        outline = self.coverage.first_guess(floats(0))
-        table = ScoreTable.of_body(rough.score_at, LAST_SCORE, outline, self.shape, lambda z: 1e-8 * np.exp(z * z / 5))
+        start = self.coverage.first_guess(floats(0))
+        table = ScoreTable.of_body(rough.score_at, LAST_SCORE, start, self.shape, lambda z: 1e-8 * np.exp(z * z / 5))
         return TabulatedPercentile(self.coverage, table)
 
     def inner_quantile(self, tail: Array, upper: Mask) -> Array:
@@ -256,7 +256,7 @@ class Percentile(_Limit):
 
 @dataclass(frozen=True, eq=False)
 class TabulatedPercentile(Percentile):
-    """Its table is against the predictive's normal score."""
+    """A percentile whose normal score is read from a table, as a function of the predictive's normal score."""
 
     table: ScoreTable
 

@@ -22,7 +22,7 @@ class CoverageRequirement(ABC):
 
     @abstractmethod
     def given(self, hit: Array, miss: Array) -> Pair:
-        """The chances that the demand fails and that it is met, if τ is `hit` and 1 − τ is `miss`."""
+        """The chances that the requirement fails and that it is met, if τ is `hit` and 1 − τ is `miss`."""
 
     @abstractmethod
     def logit_location_scale(self) -> Pair:
@@ -30,10 +30,10 @@ class CoverageRequirement(ABC):
 
     @abstractmethod
     def logit_rule(self, order: int) -> Pair:
-        """Nodes and weights for the bar's logit, down the columns. The demand's arrays are rows."""
+        """Nodes and weights for the bar's logit, down the columns. The requirement's arrays are rows."""
 
     def score_location_scale(self) -> Pair:
-        """The same for the bar's normal score."""
+        """A rough centre and width of the bar's normal score."""
         centre, width = self.logit_location_scale()
         score = normal_score(special.expit(centre), special.expit(-centre))
         return score, width / np.hypot(1.6, score)
@@ -41,7 +41,7 @@ class CoverageRequirement(ABC):
 
 @dataclass(frozen=True, eq=False)
 class Content(CoverageRequirement):
-    """At least this share of the population."""
+    """The requirement of a tolerance interval: to hold at least this share of the population."""
 
     share: Array
 
@@ -115,5 +115,5 @@ class KOfM(CoverageRequirement):
 
 
 def is_next_value(demand: CoverageRequirement) -> bool:
-    """Whether the demand is only that the next value falls in the range."""
+    """Whether the requirement is only that the next value falls in the range."""
     return isinstance(demand, KOfM) and demand.once and bool(np.all(demand.m == 1))

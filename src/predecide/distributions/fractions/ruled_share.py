@@ -36,6 +36,6 @@ class RuledShare(Share):
 
 
 def log_gamma_bulk(shape: Array, fall: float = BODY_FALL) -> Pair:
-    """Where the log of a gamma value over its mean lies, until its log density has had this fall."""
+    """The range of log(G/mean), for a gamma value G, within which its log density is within `fall` of the top."""
     drop = fall / shape
     return -drop - np.sqrt(2 * drop) / (1 + np.sqrt(drop / 2)), np.log1p(drop + np.sqrt(2 * drop))

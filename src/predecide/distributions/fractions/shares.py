@@ -16,19 +16,14 @@ import numpy as np
 from scipy import special
 
 from predecide.core.arrays import Array, Mask, Pair, Real, Shape, floats, leading, picked, shape_of
-from predecide.distributions.families.atoms import Known
-from predecide.distributions.families.continuous import Beta
-from predecide.distributions.families.discrete import BetaBinomial, Binomial
 from predecide.distributions.fractions.binomial_rules import Rule, rule_from_tails
-from predecide.distributions.fractions.mixed_binomial import MixedBinomial
-from predecide.distributions.fractions.requirements import Content, CoverageRequirement, KOfM
+from predecide.distributions.fractions.requirements import KOfM
 from predecide.distributions.law import LAST_SCORE, Cut, Law
-from predecide.distributions.mixed import Mixed
 from predecide.distributions.numerical.score_tables import FAINT, MANY, WHOLE_SCORE, ScoreTable, rests_on_far_tails
 from predecide.numerics.ladder import climbed
 from predecide.numerics.quadrature import integrate, peak_edges
 from predecide.numerics.roots import Function, secant
-from predecide.numerics.special import LOG_ROOT_TWO_PI, beta_tails, normal_score, normal_tails, score_of_tail
+from predecide.numerics.special import LOG_ROOT_TWO_PI, normal_score, normal_tails, score_of_tail
 
 T = TypeVar("T")
 Asked: TypeAlias = tuple["Share", KOfM, Mask]
@@ -91,11 +86,11 @@ class Share(Law):
         return normal_score(*self.logit_tails(np.clip(w, -LAST_LOGIT, LAST_LOGIT)))
 
     def tails(self, x: Array) -> Pair:
-        below, above = self.logit_tails(_logit(x))
+        below, above = self.logit_tails(clipped_logit(x))
         return np.where(x < 0, 0, np.where(x >= 1, 1, below)), np.where(x < 0, 1, np.where(x >= 1, 0, above))
 
     def logpdf(self, x: Array) -> Array:
-        found = log_density_by_scores(self._score, _logit(x), 0.003 * self.logit_location_scale()[1]) - np.log(
+        found = log_density_by_scores(self._score, clipped_logit(x), 0.003 * self.logit_location_scale()[1]) - np.log(
             x * (1 - x)
         )
         return np.where(np.isfinite(found) & (x > 0) & (x < 1), found, -np.inf)
@@ -136,7 +131,7 @@ class Share(Law):
 
     @cached_property
     def body(self) -> "TabulatedShare":
-        """A far smaller table, whose tails keep their digits down to `FAINT` and are then right to 1e-15."""
+        """The law from a far smaller table, whose tails keep their digits down to `FAINT` and are right to 1e-15."""
         table = ScoreTable.of_body(
             lambda probit: normal_score(*self.body_tails(logit_of_probit(probit))),
             LAST_PROBIT,
@@ -177,14 +172,14 @@ class Share(Law):
         return integrate(integrand, [np.clip(edge, -LAST_LOGIT, LAST_LOGIT) for edge in edges], shape, tolerance=1e-9)
 
     def passes(self, plan: KOfM) -> Pair:
-        """The chances that the plan fails and that it is met."""
-        met = np.asarray(plan.logit_location_scale()[0] > _logit(self.average))
+        """The chances that the k-of-m rule fails and that it is met."""
+        met = np.asarray(plan.logit_location_scale()[0] > clipped_logit(self.average))
         near = np.minimum(self.plan_chance(plan, met), 1)
         far = np.minimum(self.plan_chance(plan, ~met), 1) if np.any(near > 0.99) else 1 - near
         return np.where(met, far, near), np.where(met, near, far)
 
     def plan_chance(self, plan: KOfM, met: Mask) -> Array:
-        """The chance that the plan is met where `met` holds, and elsewhere that it fails."""
+        """The chance that the k-of-m rule is met where `met` holds, and elsewhere that it fails."""
         width = np.where(plan.m > MOST_RULED_TRIALS, 0, plan.logit_location_scale()[1])
         width = np.where(width < NARROW_BAR, width / 3, width)
         return self.averaged(
@@ -233,7 +228,7 @@ class Share(Law):
         return sides[0], sides[1]
 
     def side_moment(self, order: int, at: Array, *, upper: bool) -> Array:
-        start = _logit(at)
+        start = clipped_logit(at)
         edges = [*self.edges(), *peak_edges(start, 1.0)]
 
         def slope(w: Array) -> Array:
@@ -305,7 +300,7 @@ def logit_of_probit(z: Array) -> Array:
     return floats(np.copysign(np.log(small / (1 - small)), z))
 
 
-def _logit(x: Array) -> Array:
+def clipped_logit(x: Array) -> Array:
     return floats(np.clip(special.logit(np.clip(x, 0, 1)), -LAST_LOGIT, LAST_LOGIT))
 
 
@@ -315,59 +310,13 @@ def log_density_by_scores(score: Function, x: Array, step: Array) -> Array:
     return floats(np.log((8 * near - far) / (12 * step)) - score(x) ** 2 / 2 - LOG_ROOT_TWO_PI)
 
 
-@dataclass(frozen=True, eq=False)
-class BetaShare(Share):
-    """A beta law, for the questions that have no closed form."""
-
-    law: Beta
-
-    def logit_tails(self, w: Array) -> Pair:
-        return beta_tails(self.law.a, self.law.b, special.expit(w), special.expit(-w))
-
-    def logit_location_scale(self) -> Pair:
-        return np.log(self.law.a / self.law.b), np.sqrt(1 / self.law.a + 1 / self.law.b)
-
-
 class SummedShare(Law):
     """A fraction that is known at weighted nodes, so that what follows from it is a sum over them."""
 
     @abstractmethod
     def passes(self, plan: KOfM) -> Pair:
-        """The chances that the plan fails and that it is met."""
+        """The chances that the k-of-m rule fails and that it is met."""
 
     @abstractmethod
     def successes(self, trials: Array) -> Law:
         """The law of the successes in trials that share this chance."""
-
-
-def meets(fraction: Law, demand: CoverageRequirement) -> Pair:
-    """The chances that a fraction with this law fails the demand, and that it meets it."""
-    if isinstance(fraction, Mixed):
-        return fraction.weighted_pairs(lambda part: meets(part, demand))
-    if isinstance(demand, Content):
-        if demand.slack and isinstance(fraction, Share):
-            return fraction.body_tails(_logit(demand.share))
-        return fraction.tails_before(demand.share)
-    assert isinstance(demand, KOfM)
-    if isinstance(fraction, Share | SummedShare):
-        return fraction.passes(demand)
-    if demand.once:
-        return successes(demand.m, fraction).tails(demand.k - 1)
-    if isinstance(fraction, Beta):
-        return BetaShare(fraction.mean(), fraction).passes(demand)
-    return (
-        fraction.expect(lambda hit: demand.given(hit, 1 - hit)[0]),
-        fraction.expect(lambda hit: demand.given(hit, 1 - hit)[1]),
-    )
-
-
-def successes(trials: Array, chance: Law) -> Law:
-    """The law of the successes in `trials` that share one uncertain chance."""
-    if isinstance(chance, Known):
-        return Binomial(trials, chance.value, 1 - chance.value)
-    if isinstance(chance, Beta):
-        return BetaBinomial(trials, chance.a, chance.b)
-    if isinstance(chance, SummedShare):
-        return chance.successes(trials)
-    assert isinstance(chance, Share)
-    return MixedBinomial(trials, chance)

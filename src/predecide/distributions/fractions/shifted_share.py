@@ -78,7 +78,7 @@ class AroundLeast(Law):
 
 
 def _weighted(weight: Array, moment: Array) -> Array:
-    """A side with no weight adds nothing, even if its moment is infinite."""
+    """A weight times a moment, which is 0 for no weight even if the moment is infinite."""
     return np.where(weight == 0, 0, weight * moment)
 
 

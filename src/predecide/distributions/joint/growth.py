@@ -71,7 +71,7 @@ class CurveLaw:
 
     @property
     def df(self) -> float:
-        """That of the heavier tail."""
+        """The degrees of freedom of the part with the heavier tail."""
         return min(self.off.df, self.on.df)
 
     def column(self, place: int) -> "CurvePoint":
@@ -190,7 +190,7 @@ class Slice:
 
     @property
     def df(self) -> float:
-        """Its tails are no heavier than those of a t with these degrees of freedom."""
+        """The degrees of freedom of a t whose tails are at least as heavy as this density's."""
         return self.curve.on.df + len(self.curve.on.columns) - int(np.isnan(self.seen).sum())
 
     def sample(self, proposal: MultivariateT, rng: np.random.Generator, size: int) -> tuple[Array, Array, float]:

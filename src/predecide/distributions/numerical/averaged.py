@@ -37,7 +37,7 @@ def by_entry(function: Callable[..., Array], entries: Array, *arguments: Array) 
 
 
 def remembering(function: Function) -> Function:
-    """A search asks again about the entries that it has settled. The function gets nan there, which costs nothing."""
+    """A function that reuses its last answer where a search repeats a point. There it is asked about nan instead."""
     asked = answer = floats(np.nan)
 
     def remembered(x: Array) -> Array:
@@ -136,7 +136,7 @@ class Tabled(Law):
 
 @dataclass(frozen=True, eq=False)
 class Averaged(Tabled):
-    """The mixture of a cloud's laws."""
+    """The finite mixture of the weighted laws in `cloud`, such as those at the nodes of a posterior."""
 
     cloud: WeightedComponents
 

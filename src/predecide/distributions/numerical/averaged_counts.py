@@ -31,7 +31,7 @@ LONGEST_TAIL = 25.0  # in the logarithm; the nodes' own tails have ended by then
 
 @dataclass(frozen=True, eq=False)
 class AveragedCounts(Counting, FiniteMixture):
-    """The mixture of a cloud's laws, on the whole numbers up to `most`. `centre` and `width` are its mean and sd."""
+    """A finite mixture of laws on the whole numbers up to `most`. `centre` and `width` are its mean and sd."""
 
     most: Array
 
@@ -84,7 +84,7 @@ class EndlessCounts(AveragedCounts):
     def _curve(
         self, name: str, figure: Callable[[WeightedComponents, Array, Array], Array], allowed: Function
     ) -> Curve:
-        """A figure against log(1 + k), for every entry of the cloud."""
+        """An interpolated figure as a function of log(1 + k), for every entry of the components."""
         if name not in self.cloud.curves:
             cloud = self.cloud
             every = floats(np.arange(len(cloud.runs)))

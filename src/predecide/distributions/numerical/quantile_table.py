@@ -90,7 +90,7 @@ class QuantileTable(Law):
         return normal_tails(self._score(x))
 
     def logpdf(self, x: Array) -> Array:
-        """Over a few cells, since each alone shows the noise of the nodes."""
+        """The log density from the slope over a few cells, since each alone shows the noise of the nodes."""
         score = self._score(x)
         slope = (self.at_score(score + 2 * STEP) - self.at_score(score - 2 * STEP)) / (4 * STEP)
         return np.where(np.isinf(score), -np.inf, -(score**2) / 2 - LOG_ROOT_TWO_PI - np.log(slope))
