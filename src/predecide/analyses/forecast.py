@@ -1,7 +1,7 @@
 """What comes next, as one result that can be printed or saved."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
@@ -19,6 +19,9 @@ from predecide.present.charts import Chart, Mark
 from predecide.present.export import NOT_EXPORTED
 from predecide.present.report import Cells, Derived, Report, Table
 from predecide.present.result import Result
+
+if TYPE_CHECKING:
+    from predecide.models.dynamic.fit import DynamicFit
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -93,6 +96,11 @@ class Forecast(Result):
 
     @ignore_float_errors
     def chart(self) -> Chart:
+        if self.size is None and not (self.held or self.fit.shape) and self.fit._earlier_laws(1) is not None:
+            from predecide.models.dynamic.fan import fan_chart
+
+            marks = [Mark(mark.label, y=mark.x) for mark in self.marks]
+            return fan_chart(cast("DynamicFit", self.fit), level=self.level, side=self.side, marks=marks)
         kind = "tolerance " if self.content else "prediction " if self.held else ""
         limits = f"{kind}interval" if self.side == "both" else f"{self.side} {kind}limit"
         label = f"{words.stated_percent(self.level)} {limits}"

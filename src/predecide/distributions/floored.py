@@ -40,10 +40,10 @@ class Floored(Counting):
         return np.log(mass_between(self.tails(k - 1), self.tails(k)))
 
     def inner_quantile(self, tail: Array, upper: Mask) -> Array:
-        return np.maximum(np.ceil(self.base.inner_quantile(tail, upper)) - 1, 0)
+        return floats(np.maximum(np.ceil(self.base.inner_quantile(tail, upper)) - 1, 0))
 
     def draws(self, rng: np.random.Generator, shape: Shape) -> Array:
-        return np.floor(np.maximum(self.base.draws(rng, shape), 0))
+        return floats(np.floor(np.maximum(self.base.draws(rng, shape), 0)))
 
     def _near(self, centre: Array, shape: Shape) -> tuple[Array, Array, Pair]:
         """The values near a centre, their masses, and the ends of the stretch of X that they stand for."""

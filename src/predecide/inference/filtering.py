@@ -1,6 +1,7 @@
 """The Kalman filter for a level, a damped slope and a season, at many settings and for many series at once.
 
-    value = level + season[t mod length] + noise,    level += slope + shock,    slope = damping × slope + shock
+    value = level + season[t mod length] + noise
+    level = level + slope + shock,    slope = damping × slope + shock,    noise = persistence × noise + shock
 
 Variances are relative to one unknown factor, so they depend on which periods were seen but not on the values. Series
 without gaps therefore share them. Arrays end with three axes: series, scales of the values, and nodes.
@@ -14,24 +15,34 @@ import numpy as np
 
 from predecide.core.arrays import Array, Index, Mask, floats
 
-LEVEL, SLOPE, SEASON = 0, 1, 2  # places in the state
+LEVEL, SLOPE, NOISE, SEASON = range(4)  # places in the state; the season takes one for each of its periods
 
 
 @dataclass(frozen=True, eq=False)
 class Bank:
-    """Nodes whose seasons have one `length`. All but `damping` are variances; a season's shock comes once a cycle."""
+    """Nodes whose seasons have one `length`. The shocks and the first slope and season are variances."""
 
     length: int
-    noise: Array
-    level_shock: Array
-    slope_shock: Array
-    season_shock: Array
+    shocks: Array  # a row each for the level, the slope and the noise
+    season_shock: Array  # it comes once a cycle
     first_slope: Array
     first_season: Array
     damping: Array
+    persistence: Array
 
     def __len__(self) -> int:
-        return len(self.noise)
+        return len(self.damping)
+
+    def responses(self, last: int) -> Array:
+        """What a unit of the level, the slope or the noise adds to the value 0 to `last` periods later."""
+        lags = np.arange(last + 1)[:, None]
+        slopes = self.damping**lags
+        found = np.stack([np.ones(slopes.shape), np.cumsum(slopes, axis=0) - slopes, self.persistence**lags], axis=1)
+        return floats(found[:, :, None, None])
+
+    def variance_of(self, products: Array) -> Array:
+        """Of the effect of one period's shocks, given products of their responses."""
+        return floats(np.sum(products * self.shocks[:, None, None], axis=1))
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,42 +62,40 @@ class State:
     def _phases(self, steps: Index) -> Index:
         return SEASON + (self.time + steps) % self.bank.length
 
-    def _climbs(self, last: int) -> Array:
-        """How far a slope of 1 carries the level in 0 to `last` steps."""
-        powers = self.bank.damping ** np.arange(last)[:, None, None, None]
-        return np.concatenate([0 * powers[:1], np.cumsum(powers, axis=0)])
+    def _cycles(self, steps: Index) -> Array:
+        """How often the period of the season that each step falls in comes round until then."""
+        return floats(-(-steps // self.bank.length))[:, None, None, None]
 
     def means(self, steps: Index) -> Array:
-        climbs = self._climbs(steps.max())[steps]
-        return floats(self.mean[LEVEL] + climbs * self.mean[SLOPE] + self.mean[self._phases(steps)])
+        responses = self.bank.responses(steps.max())[steps]
+        return floats(
+            sum((responses[:, part] * self.mean[part] for part in range(SEASON)), self.mean[self._phases(steps)])
+        )
 
     def covariances(self, steps: Index, lag: int = 0) -> Array:
         """Between the value at each step and the one `lag` periods after it."""
-        bank, known, climbs = self.bank, self.covariance, self._climbs(steps.max() + lag)
-        phases, later = self._phases(steps), self._phases(steps + lag)
-
-        def with_first(place: Index | int) -> Array:
-            return floats(known[LEVEL, place] + climbs[steps] * known[SLOPE, place] + known[phases, place])
-
-        of_state = with_first(LEVEL) + climbs[steps + lag] * with_first(SLOPE) + with_first(later)
-        counts = steps[:, None, None, None]
-        cycles = -(-counts // bank.length) * (lag % bank.length == 0)
-        bends = np.cumsum(climbs[: len(climbs) - lag] * climbs[lag:], axis=0)[steps - 1]
-        shocks = counts * bank.level_shock + bends * bank.slope_shock + cycles * bank.season_shock
-        return floats(of_state + shocks + bank.noise * (lag == 0))
+        bank, known, responses = self.bank, self.covariance, self.bank.responses(steps.max() + lag)
+        first, second, phases, later = (
+            responses[steps],
+            responses[steps + lag],
+            *map(self._phases, (steps, steps + lag)),
+        )
+        with_first = known[phases, :SEASON] + sum(first[:, [part]] * known[part, :SEASON] for part in range(SEASON))
+        of_state = np.sum(with_first * second + first * known[later, :SEASON], axis=1) + known[phases, later]
+        shocks = np.cumsum(bank.variance_of(responses[: len(responses) - lag] * responses[lag:]), axis=0)[steps - 1]
+        return floats(of_state + shocks + (lag % bank.length == 0) * self._cycles(steps) * bank.season_shock)
 
     def total_variances(self, last: int) -> Array:
         """Of the sum of the values from the first step to each, up to `last`."""
-        bank, known, steps = self.bank, self.covariance, np.arange(1, last + 1)
-        counts, reach = steps[:, None, None, None], np.cumsum(self._climbs(last), axis=0)
+        bank, known, steps, responses = self.bank, self.covariance, np.arange(1, last + 1), self.bank.responses(last)
+        loads = np.cumsum(responses[1:], axis=0)
         visits = np.cumsum(self._phases(steps)[:, None] == np.arange(len(known)), axis=0, dtype=float)
-        seasons = np.tensordot(visits, known, 1)
-        of_level, of_slope = (counts * known[LEVEL, place] + reach[1:] * known[SLOPE, place] for place in (0, 1))
-        of_state = counts * (of_level + 2 * seasons[:, LEVEL]) + reach[1:] * (of_slope + 2 * seasons[:, SLOPE])
-        of_state += np.einsum("hp,hp...->h...", visits, seasons)
-        cycles = -(-counts // bank.length)
-        shocks = counts**2 * bank.level_shock + reach[:-1] ** 2 * bank.slope_shock + cycles**2 * bank.season_shock
-        return floats(of_state + np.cumsum(shocks + bank.noise, axis=0))
+        with_seasons = np.tensordot(visits, known, 1)
+        with_rest = sum(loads[:, [part]] * known[part, :SEASON] for part in range(SEASON))
+        of_state = np.sum(loads * (with_rest + 2 * with_seasons[:, :SEASON]), axis=1)
+        of_state += np.einsum("hp,hp...->h...", visits, with_seasons)
+        shocks = bank.variance_of(np.cumsum(responses[:-1], axis=0) ** 2) + self._cycles(steps) ** 2 * bank.season_shock
+        return floats(of_state + np.cumsum(shocks, axis=0))
 
 
 class Step(NamedTuple):
@@ -98,30 +107,32 @@ class Step(NamedTuple):
 
 
 def filtered(bank: Bank, values: Array, seen: Mask) -> Iterator[Step]:
-    """A step for each period after the first, whose value must have been seen and sets the level.
+    """A step for each period after the first, whose value must have been seen: it sets the level, which has no prior.
 
     `values` is periods × series × scales × 1, and finite. `seen` has one series for all if they share their gaps.
     """
     size = SEASON + bank.length
     mean = np.zeros((size, *values.shape[1:-1], len(bank)))
     known = np.zeros((size, size, seen.shape[1], 1, len(bank)))
-    mean[LEVEL] = values[0]
-    known[range(SEASON, size), range(SEASON, size)] = bank.first_season
-    known[LEVEL, LEVEL], known[SLOPE, SLOPE] = bank.first_season + bank.noise, bank.first_slope
-    known[LEVEL, SEASON] = known[SEASON, LEVEL] = -bank.first_season
+    diagonal, shocks = known.reshape(size * size, *known.shape[2:])[:: size + 1], bank.shocks[:, None, None]
+    diagonal[SLOPE], diagonal[SEASON:] = bank.first_slope, bank.first_season
+    diagonal[NOISE] = shocks[NOISE] / (1 - bank.persistence**2)
+    mean[LEVEL], diagonal[LEVEL] = values[0], diagonal[NOISE] + diagonal[SEASON]
+    for part in (NOISE, SEASON):
+        known[LEVEL, part] = known[part, LEVEL] = -diagonal[part]
 
-    by_side = [(each[LEVEL], each[SLOPE]) for each in (mean, known, known.swapaxes(0, 1))]
+    by_side = [each[:SEASON] for each in (mean, known, known.swapaxes(0, 1))]
     for time in range(1, len(values)):
         phase = SEASON + time % bank.length
-        for level, slope in by_side:
+        for level, slope, noise in by_side:
             level += slope
             slope *= bank.damping
-        known[LEVEL, LEVEL] += bank.level_shock
-        known[SLOPE, SLOPE] += bank.slope_shock
-        known[phase, phase] += bank.season_shock
+            noise *= bank.persistence
+        diagonal[:SEASON] += shocks
+        diagonal[phase] += bank.season_shock
 
-        with_value = known[LEVEL] + known[phase]
-        predicted, variance = mean[LEVEL] + mean[phase], with_value[LEVEL] + with_value[phase] + bank.noise
+        with_value, predicted = known[LEVEL] + known[NOISE] + known[phase], mean[LEVEL] + mean[NOISE] + mean[phase]
+        variance = with_value[LEVEL] + with_value[NOISE] + with_value[phase]
         gain = with_value * (seen[time] / variance)
         mean += gain * (values[time] - predicted)
         known -= gain[:, None] * with_value

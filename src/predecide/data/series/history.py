@@ -181,7 +181,7 @@ def _with_gaps(history: History, has_row: Mask, groups: Groups | None, gaps: str
     if has_row.all():
         return history, []
     runs, calendar = history.runs, history.calendar
-    absent = f"{calendar.counted(np.sum(~has_row))} with no row"
+    absent = f"{calendar.counted(int(np.sum(~has_row)))} with no row"
     if gaps is None and history.are_counts:
         where = _first(runs.owner, history.first[runs.owner] + runs.rank, ~has_row, calendar, groups)
         raise InputError(

@@ -40,7 +40,6 @@ if TYPE_CHECKING:
 
 BLOCK = 2**16  # past periods that are predicted at a time
 STAGES = 8  # times at which a backtest learns a pooled prior afresh
-FAN = 12  # periods in the picture of a fit
 
 
 class Reading(NamedTuple):
@@ -79,7 +78,7 @@ class DynamicFit(Fit):
     @ignore_float_errors
     def __init__(self, model: "Dynamic", reading: Reading, history: History) -> None:
         self._reading, self._history = reading, history
-        model = model.for_values(are_counts=history.are_counts)
+        model = model._for_history(history)
         super().__init__(model, _sample(model, history, reading.stamps))
 
     @property
@@ -235,16 +234,18 @@ class DynamicFit(Fit):
         if self._reading.stamps.are_dates is not None:
             data += f" from {calendar.label(history.first.min())} to {calendar.label(history.last.max())}"
         usual = self.model.describe_data(self.sample.summary)
-        model = self.model.describe_with(self.season)
+        model = self.model._describe_with(self.season)
         pooled = "; the groups share what they show of its smoothing" * (self._reading.pool or self._is_borrowing)
         return {"Data": data + super().facts()["Data"].removeprefix(usual), "Model": model + pooled}
 
     @ignore_float_errors
     def chart(self) -> Chart:
-        """A fan of the next periods, after the history."""
+        """A fan of the next periods, after the history. Groups are ranked by their next value."""
+        if self.shape:
+            return super().chart()
         from predecide.models.dynamic.fan import fan_chart
 
-        return fan_chart(self, FAN)
+        return fan_chart(self)
 
 
 def _refuse_earlier(stamps: Stamps, known: int) -> None:

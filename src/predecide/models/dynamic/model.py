@@ -1,16 +1,16 @@
 """`Dynamic`: the model for rows in time order."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
 from predecide.core import checks
-from predecide.core.arrays import Mask, floats, ignore_float_errors
+from predecide.core.arrays import Mask, floats, ignore_float_errors, with_fields
 from predecide.core.errors import InputError
 from predecide.data.rows import Role, Rows
-from predecide.data.series.history import Timing, history_of
+from predecide.data.series.history import History, Timing, history_of
 from predecide.data.series.stamps import VALUES, read_stamps
 from predecide.data.summaries.summary import Moments
 from predecide.inference.population import Population
@@ -48,6 +48,7 @@ class Dynamic(Model[Moments]):
 
     season: int | None = None
     trend: bool | None = None
+    period: str = field(default="period", init=False, repr=False, compare=False)  # what the data call one
 
     roles: ClassVar[Mapping[str, Role]] = {"values": VALUES}
     follows_time: ClassVar[bool] = True
@@ -63,7 +64,7 @@ class Dynamic(Model[Moments]):
                 )
 
     @ignore_float_errors
-    def fit(  # type: ignore[override]
+    def fit(
         self,
         values: Any,
         *,
@@ -109,8 +110,9 @@ class Dynamic(Model[Moments]):
         reading = Reading(stamps, timing, time if isinstance(time, str) else None, pool)
         return DynamicFit(model, reading, history_of(stamps, timing))
 
-    def for_values(self, *, are_counts: bool) -> "Dynamic":
-        return (CountedDynamic if are_counts else Dynamic)(season=self.season, trend=self.trend)
+    def _for_history(self, history: History) -> "Dynamic":
+        model = (CountedDynamic if history.are_counts else Dynamic)(season=self.season, trend=self.trend)
+        return with_fields(model, period=history.calendar.noun)
 
     def summarise(self, rows: Rows) -> Moments:
         return Moments(floats(1), rows["values"], floats(0))
@@ -130,9 +132,9 @@ class Dynamic(Model[Moments]):
         return FromEarlierPeriods(fit, cases)
 
     def describe(self) -> str:
-        return self.describe_with(self.season)
+        return self._describe_with(self.season)
 
-    def describe_with(self, season: int | None) -> str:
+    def _describe_with(self, season: int | None) -> str:
         parts = ["a drifting level", {None: "perhaps a trend", True: "a trend", False: "no trend"}[self.trend]]
         lengths = season or f"{', '.join(map(str, USUAL_LENGTHS[:-1]))} or {USUAL_LENGTHS[-1]}"
         return f"Dynamic: {', '.join(parts)} and " + ("no season" if season == 1 else f"perhaps a season of {lengths}")
@@ -141,7 +143,7 @@ class Dynamic(Model[Moments]):
         return f"{np.sum(summary.n):,.0f} values"
 
     def describe_next(self, m: str) -> str:
-        return f"the next {m} periods"
+        return f"the next {m} {self.period}s"
 
 
 @dataclass(frozen=True, kw_only=True)

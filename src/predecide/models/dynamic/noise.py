@@ -27,7 +27,7 @@ GROWTH = 1e3  # and exponential growth to this factor
 class Past(NamedTuple):
     """Figures of each series' values up to some period."""
 
-    count: Array
+    n: Array
     total: Array
     least: Array
     most: Array
@@ -128,8 +128,8 @@ class Scaled(Noise):
 
     offset: float
 
-    powers: ClassVar[Array] = floats([[0], [0.5], [1]])
-    shares: ClassVar[Array] = floats([[0.2], [0.65], [0.15]])  # the prior of each
+    powers: ClassVar[Array] = floats([0, 0.5, 1])[:, None]
+    shares: ClassVar[Array] = floats([0.2, 0.65, 0.15])[:, None]  # the prior of each
 
     def log_prior(self, smoothing: Smoothing) -> Array:
         return floats(np.log(self.shares) + smoothing.log_prior)
@@ -139,13 +139,13 @@ class Scaled(Noise):
 
     def log_likelihood(self, known: Snapshot) -> Array:
         past, power = known.past, self.powers
-        errors = past.count - 1
+        errors = past.n - 1
         jacobian = np.where(past.least > 0, (power - 1) * past.log_total - errors * np.log(2) * (power == 0.5), -np.inf)
         found = -known.log_variances / 2 - errors / 2 * np.log(known.squares) + np.where(power == 1, 0, jacobian)
         return np.where(past.most > past.least, np.where(known.squares > 0, found, -np.inf), np.nan)
 
     def forecasts(self, known: Snapshot, steps: Index) -> Pair:
-        return known.means(steps), known.squares / (known.past.count - 1)
+        return known.means(steps), known.squares / (known.past.n - 1)
 
     def _components(self, past: Past, centre: Array, variance: Array, periods: Array) -> Theta:
         least, most = (past.least - self.offset) * periods + self.offset, past.most * periods
@@ -153,7 +153,7 @@ class Scaled(Noise):
         floor = np.where(past.least < 0, -np.inf, np.where(self.powers == 0, np.minimum(least, middle), least) / REACH)
         ceiling = REACH * np.maximum(np.abs(most), np.abs(middle))
         ceiling = np.where(self.powers == 1, np.finfo(float).max, ceiling)
-        return centre, np.sqrt(variance), past.count - 1, self.powers, floor, ceiling
+        return centre, np.sqrt(variance), past.n - 1, self.powers, floor, ceiling
 
     def at_steps(self, known: Snapshot, classes: Classes, steps: Index) -> Theta:
         means, factor = self.forecasts(known, steps)
@@ -190,8 +190,8 @@ class Scaled(Noise):
         square = np.sqrt(np.maximum(total**2 - scatter / 2, 0))
         middle = np.where(is_log, np.log(total) - of_log / 2, np.where(is_root, np.sqrt(square), total))
         width = np.where(is_log, of_log, np.where(is_root, np.minimum(scatter / 2 / (total + square), total), scatter))
-        own = (np.where(periods == 1, first[:1], later) for first, later in ((centre, middle), (variance, width)))
-        return self._components(known.past, next(own), next(own), periods)
+        middle, width = np.where(periods == 1, centre[:1], middle), np.where(periods == 1, variance[:1], width)
+        return self._components(known.past, middle, width, periods)
 
     def law(self, theta: Theta) -> Law:
         centre, scale, df, *bends = theta
@@ -211,7 +211,7 @@ class Sparse(Noise):
 
     def log_likelihood(self, known: Snapshot) -> Array:
         """The normal one. That of counts would be decided by the first large count, when no dispersion is known."""
-        return floats(-known.log_variances / 2 - (known.past.count - 1) / 2 * np.log(known.squares + 0.5))
+        return floats(-known.log_variances / 2 - (known.past.n - 1) / 2 * np.log(known.squares + 0.5))
 
     def forecasts(self, known: Snapshot, steps: Index) -> Pair:
         past = known.past
@@ -219,7 +219,7 @@ class Sparse(Noise):
         # Counts come in lumps of about that size. After few lumps, the next may well be larger.
         dispersion += DOUBT * (dispersion - 1) / (1 + past.total / dispersion)
         # As under Jeffreys's prior, half a lump is added, so that an event stays possible after a run of zeros.
-        means = np.maximum(known.means(steps), 0.05 * past.total / past.count) + 0.5 * dispersion / past.count
+        means = np.maximum(known.means(steps), 0.05 * past.total / past.n) + 0.5 * dispersion / past.n
         return means, means * dispersion
 
     def _components(self, mean: Array, variance: Array) -> Theta:

@@ -125,7 +125,8 @@ def count_between(population: "SeriesPopulation", m: Array, above: Array | None,
 
 def order_statistic(population: "SeriesPopulation", plan: KOfM) -> Law:
     numbers = plan.m, plan.k, plan.occasions
-    entries, tables = np.full(shape_of(population.places, *numbers), np.nan), []
+    entries = np.full(shape_of(population.places, *numbers), np.nan)
+    tables: list[Array] = []
     for places, own, law, scores in _futures(population, numbers):
         found = _deciding(_values(law, scores), own)
         entries.flat[places] = sum(map(len, tables)) + np.arange(len(places))

@@ -70,13 +70,11 @@ class SeriesPopulation(Population):
     def of(cls, history: History, usable: Mask, smoothing: Smoothing) -> "SeriesPopulation":
         sparse, grains, offset = _are_sparse(history), _grains(history), 0.5 * history.are_counts
         kinds = (
-            (Scaled(offset), ~sparse & usable, lambda: history.values + offset),
-            (Sparse(), sparse & usable, lambda: np.ceil(history.values * grains[history.runs.owner] - 1e-6) + 0.0),
+            (Scaled(offset), ~sparse & usable, history.values + offset),
+            (Sparse(), sparse & usable, np.ceil(history.values * grains[history.runs.owner] - 1e-6) + 0.0),
         )
         posteriors = tuple(
-            Posterior(
-                replace(history, values=values()), members, smoothing, noise, noise.log_prior(smoothing)
-            )
+            Posterior(replace(history, values=values), members, smoothing, noise, noise.log_prior(smoothing))
             for noise, members, values in kinds
             if members.any()
         )

@@ -27,7 +27,7 @@ Question = Callable[[Snapshot, Classes, Index], Theta]
 
 def _tempering(count: Array) -> Array:
     """The power of the likelihood. A real series follows no node for long, so its evidence counts for less."""
-    return floats(np.minimum(1.3 / np.cbrt(count), 1))
+    return floats(np.minimum(1.65 / np.cbrt(count), 1))
 
 
 def _normalised(log_weights: Array) -> Array:
@@ -108,8 +108,8 @@ class Posterior:
                 yield np.searchsorted(series, own[asked]), known if len(asked) == len(own) else known.take(asked)
 
     def _evidence(self, known: Snapshot) -> Array:
-        found = _tempering(known.past.count) * self.noise.log_likelihood(known)
-        return np.where(known.past.count >= FEWEST, found, np.nan)
+        found = _tempering(known.past.n) * self.noise.log_likelihood(known)
+        return np.where(known.past.n >= FEWEST, found, np.nan)
 
     def weights(self, known: Snapshot) -> Array:
         """They are nan for a series that cannot be forecast yet."""
