@@ -10,7 +10,7 @@ import numpy as np
 from predecide.core.arrays import Array, Mask, Pair, Real, Shape, floats
 from predecide.distributions.families.atoms import Known
 from predecide.distributions.law import Cut, Law
-from predecide.distributions.transformed import Transformed
+from predecide.distributions.transformed import Rescaled
 from predecide.numerics.roots import Function
 from predecide.numerics.special import mass_between
 
@@ -34,7 +34,7 @@ def affine_answer(question: Callable[[Any], Law], scale: Array, shift: Array, po
 
 
 @dataclass(frozen=True, eq=False)
-class Affine(Transformed):
+class Affine(Rescaled):
     """scale·X + shift, for a positive scale."""
 
     scale: Array
@@ -73,26 +73,6 @@ class Affine(Transformed):
             return density
         mass = mass_between(self.tails_before(x), self.tails(x))
         return np.where(mass > LEAST_ATOM, np.log(mass), density)
-
-    def has_moment(self, order: float) -> Mask:
-        return self.base.has_moment(order)
-
-    def mean(self) -> Array:
-        return self.forward(self.base.mean())
-
-    def var(self) -> Array:
-        return self.base.var() * self.scale**2 + 0 * self.shift
-
-    def shortest_interval(self, level: Array) -> Pair:
-        low, high = self.base.shortest_interval(level)
-        return self.forward(low), self.forward(high)
-
-    def partial_moments(self, order: int, cut: Cut) -> Pair:
-        below, above = Cut(self.base, (cut.at - self.shift) / self.scale).moments(order)
-        return below * self.scale**order, above * self.scale**order
-
-    def cumulant(self, a: Array) -> Array:
-        return self.base.cumulant(a * self.scale)
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,7 +9,7 @@ from predecide.core.arrays import Array, Index, Mask, Pair, Real, Shape, floats,
 from predecide.distributions.families.atoms import running_sum, within
 from predecide.distributions.law import TIE_SLACK, Law
 from predecide.numerics.quadrature import sum_terms
-from predecide.numerics.roots import Function
+from predecide.numerics.roots import Function, last_index
 from predecide.numerics.special import mass_between
 
 
@@ -47,11 +47,7 @@ class Sampled(Law):
 
     def _passed(self, rising: Array, x: Array) -> Index:
         """How many entries of each column are at most x: `searchsorted`, in all columns at once."""
-        passed = np.zeros(shape_of(x, self.places), dtype=np.intp)
-        for bit in reversed(range(len(rising).bit_length())):
-            further = np.minimum(passed + 2**bit, len(rising))
-            passed = np.where(rising[further - 1, self._columns] <= x, further, passed)
-        return passed
+        return last_index(lambda passed: rising[passed - 1, self._columns] <= x, 0, len(rising))
 
     def support(self) -> tuple[Real, Real]:
         return self.table.values[0, self._columns], self.table.values[-1, self._columns]
