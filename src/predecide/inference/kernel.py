@@ -70,6 +70,10 @@ class Kernel:
         """`log_likelihood`, up to terms that are free of the parameters."""
         return self.log_likelihood(theta)
 
+    def total(self, theta: Theta, count: Array) -> Array:
+        """The sum of `values` over the rows, each taken `count` times."""
+        return floats(self.values(theta) @ count.mT)[..., 0]
+
     def derivatives(self, theta: Theta, scales: Theta) -> Derivatives:
         """`scales` has a change in each parameter that matters to one row."""
         return by_differences(self.values, theta, scales)

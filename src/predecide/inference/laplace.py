@@ -92,7 +92,7 @@ class Target:
         found = self._own_prior([coefficients[..., span.start] for span in self.spans])
         found -= (PRIOR_DF + 1) / 2 * np.log1p(gaps * gaps / PRIOR_DF) @ np.ones(gaps.shape[-1])
         for some in blocks(coefficients.shape[1], max(CELLS // self.count.size, 8)):
-            found[:, some] += (self.kernel.values(self.theta(coefficients[:, some])) @ self.count.mT)[..., 0]
+            found[:, some] += self.kernel.total(self.theta(coefficients[:, some]), self.count)
         if self.folded:
             moves = coefficients - self.folded.origin[:, None]
             found += np.sum(moves * (self.folded.gradient[:, None] + moves @ self.folded.hessian / 2), axis=-1)

@@ -26,6 +26,8 @@ def predictive_of(fit: Fit, at: Any) -> Distribution:
     """The next value; for a regression, at the one row `at`."""
     refuse_groups("fit", fit.grouping)
     if not isinstance(fit, LinearFit):
+        if fit.has_predictors:
+            raise InputError(f"perturb needs normal errors with one sd, not a {fit.model_name}. Give family=Normal().")
         return fit.predict()
     if at is None and fit.design.formula.predictors:
         raise InputError('For a regression, perturb needs at=, the row to predict, as in at={"x": 2}.')

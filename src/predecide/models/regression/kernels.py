@@ -14,12 +14,15 @@ from predecide.numerics.special import log_gamma_kernel, log_rising
 
 class LogisticKernel(Kernel):
     def values(self, theta: Theta) -> Array:
-        found = np.exp(np.minimum(theta[0], 700))
-        np.log1p(found, out=found)
-        np.maximum(found, theta[0], out=found)
-        found *= -self.rows.size
-        found += self.rows.low * theta[0]
-        return found
+        return floats(self.rows.low * theta[0] - self.rows.size * np.logaddexp(0, theta[0]))
+
+    def total(self, theta: Theta, count: Array) -> Array:
+        """Several times faster, unless the odds overflow."""
+        logs = np.exp(theta[0])
+        logs += 1
+        np.log(logs, out=logs)
+        found = floats(theta[0] @ (count * self.rows.low).mT - logs @ (count * self.rows.size).mT)[..., 0]
+        return found if np.isfinite(found).all() else super().total(theta, count)
 
     def derivatives(self, theta: Theta, scales: Theta) -> Derivatives:
         rate = 1 / (1 + np.exp(-theta[0]))

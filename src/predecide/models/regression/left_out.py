@@ -146,4 +146,4 @@ class RegressionLeftOut(LeftOut):
         return np.full(len(self.cases), np.nan)
 
     def influence_at(self, at: Any) -> tuple[CaseInfluence, str]:
-        raise InputError("influence needs normal errors with one sd. For this regression, use outliers.")
+        raise InputError("A row's influence can be measured only under normal errors with one sd. Use outliers.")

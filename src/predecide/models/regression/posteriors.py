@@ -138,7 +138,8 @@ class Expit(Transformed):
         return floats(special.logit(np.clip(y, 0, 1)))
 
     def slope(self, x: Array) -> Array:
-        return floats(special.expit(x) * special.expit(-x))
+        odds = np.exp(-np.abs(x))
+        return floats(odds / (1 + odds) ** 2)
 
     def support(self) -> tuple[Real, Real]:
         return 0, 1
