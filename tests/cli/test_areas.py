@@ -13,7 +13,7 @@ MILK = "areas {} --estimate direct_est --se std_error --area small_area"
 
 
 def test_the_published_answer_for_milk(real_data):
-    found = answer(MILK + " --categorical major_area", real_data / "milk_small_areas.csv")
+    found = answer(MILK + " --categorical major_area --method fay-herriot", real_data / "milk_small_areas.csv")
     assert found["between_variance"] == close(0.0185503, 3e-6)
     assert found["estimate"][:2] == close([1.021971, 1.047602], 1e-6)
     assert found["areas"] == [str(code) for code in range(1, 44)]
@@ -37,7 +37,7 @@ def test_the_table_keeps_the_order_and_the_codes_of_standard_input():
 
 
 def test_a_collapse_is_said_beside_a_csv_table():
-    done = run("areas - y --se se --format csv", stdin="y,se\n1,4\n2,9\n3,4\n2,16\n")
+    done = run("areas - y --se se --method fay-herriot --format csv", stdin="y,se\n1,4\n2,9\n3,4\n2,16\n")
     assert done.returncode == 0
     assert "ZERO" in done.stderr
 

@@ -325,7 +325,7 @@ def test_the_posterior_rule_wins_when_areas_are_alike():
     [
         (lambda: by_reml(Y), r"\bse\b"),
         (lambda: by_reml(Y, se=SE[:-1]), r"\bse\b"),
-        (lambda: by_reml(Y, se=[0.0, *SE[1:]]), r"\bse\b"),
+        (lambda: by_reml(Y, se=[-0.1, *SE[1:]]), r"\bse\b"),
         (lambda: by_reml([0.1, 0.2], se=[0.1, 0.1]), "areas"),
         (lambda: by_reml([31, 12, 22], n=[50, 50, 50]), "estimate"),
         (lambda: by_reml(Y, se=SE, method="bayes"), "method"),

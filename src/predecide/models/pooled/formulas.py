@@ -83,7 +83,7 @@ def _with_family(
         if link != "log" or family not in (None, Normal()):
             raise InputError(f"With (1 | group), put {response.name} in a column of its own, and name that.")
         return formula._replace(fixed=replace(formula.fixed, responses=(response.in_own_units,))), LogNormal()
-    if isinstance(family, Model):
+    if isinstance(family, Model) and not isinstance(family, Auto):
         return formula, family
     if family is None and (response.kind != "column" or (not columns and _is_measured(data, response.name))):
         return formula, Normal()

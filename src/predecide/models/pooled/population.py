@@ -20,11 +20,12 @@ from predecide.inference.nodes import Nodes
 from predecide.inference.population import Population
 from predecide.models.pooled.batches import OverBatches
 from predecide.models.pooled.hierarchy import MOST_CONDENSED, NEW, NO_GROUP, Effects, Hierarchy, Targets
-from predecide.models.pooled.linear import NormalEffects
+from predecide.models.pooled.linear import LinearHierarchy, NormalEffects
 from predecide.models.pooled.shared import Shared
 from predecide.numerics.low_discrepancy import unit_points
 
 SCORES_A_NODE, FEWEST_SCORES, FARTHEST_SCORE = 8, 96, 4.8
+FOR_MIXTURES = 2048  # nodes, where the law at each is itself a mixture
 
 
 @dataclass(frozen=True, eq=False)
@@ -199,6 +200,11 @@ class BatchPopulation(GroupPopulation):
     """
 
     in_one_batch: bool = False
+
+    @cached_property
+    def _shared(self) -> Shared:
+        is_normal = isinstance(self.hierarchy, LinearHierarchy)
+        return self.hierarchy.shared if is_normal else self.hierarchy.shared.thinned(FOR_MIXTURES)
 
     @cached_property
     def family(self) -> Family:  # type: ignore[override]

@@ -62,6 +62,11 @@ class Shared(NamedTuple):
         wanted = np.sum((self.theta - mean) ** 2 * self.weights, axis=1, keepdims=True)
         return Shared(mean + gaps * np.sqrt(wanted / np.mean(gaps**2, axis=1, keepdims=True)), equal, scores)
 
+    def thinned(self, size: int) -> "Shared":
+        """About this many of the nodes. An odd stride leaves them evenly spread."""
+        kept = slice(None, None, len(self.weights) // size | 1)
+        return Shared(self.theta[:, kept], self.weights[kept] / self.weights[kept].sum(axis=0), self.scores[kept])
+
     def sds(self) -> Array:
         mean = np.sum(self.theta * self.weights, axis=1, keepdims=True)
         return floats(np.sqrt(np.sum((self.theta - mean) ** 2 * self.weights, axis=1)))
