@@ -248,5 +248,5 @@ def from_one_exponential_sample(summary: Moments) -> Found:
     if n < 2:
         raise InputError('method="moments" needs at least two values.')
     excess = 1 - n * mean**2 / scatter if scatter else 0
-    shape = 2 / excess if excess > 0 else 2
-    return Found(mean, 1 / (shape - 1))
+    # The shape 2/excess grows without bound as the excess falls to 0, so with none the rate is taken as known.
+    return Found(mean, excess / (2 - excess) if excess > 0 else 0.0)
