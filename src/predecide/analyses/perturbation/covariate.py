@@ -81,14 +81,14 @@ class Covariate(Change):
     def law(self, value: float) -> Law:
         """A mixture of normals over b, τ² and s², whose means are integrated out in closed form."""
         df, fitted_slope, residual_squares, column_squares, gap, other_leverage = self._terms
-        standard = cast(StudentT, self.standard)
+        standard, error_variance = cast(StudentT, self.standard), floats(value) ** 2
         # A row far from the data moves fast with the slope, and then the slope needs closer nodes.
         step = float(np.clip(0.8 * np.sqrt(column_squares) / np.abs(gap), *SLOPE_STEPS))
         scores = np.arange(-(FARTHEST_NODE // step), FARTHEST_NODE // step + 1) * step
         slope = StudentT(df, fitted_slope, np.sqrt(residual_squares / df / column_squares)).at_score(scores)
-        spread, across = _variances_above(value**2, df + 1, column_squares, PREDICTOR_NODES)
-        reliability = 1 - value**2 / spread
-        explained = (slope * value) ** 2 / reliability
+        spread, across = _variances_above(error_variance, df + 1, column_squares, PREDICTOR_NODES)
+        reliability = 1 - error_variance / spread
+        explained = slope**2 * error_variance / reliability
         squares = residual_squares + column_squares * (slope - fitted_slope) ** 2
         noise, along = _variances_above(explained, df + 1, squares, NOISE_NODES)
         weights = np.where(reliability > 0, special.softmax(-(scores**2) / 2) * across * along, 0)
@@ -123,7 +123,7 @@ class Covariate(Change):
         return floats(-shift - shrink - (pulled**2 + doubt * total) * bend / 2)
 
 
-def _variances_above(least: Array | float, df: Array, squares: Array, order: int) -> Pair:
+def _variances_above(least: Array, df: Array, squares: Array, order: int) -> Pair:
     """A rule, on a new first axis, for a variance `squares`/χ² above `least`. Its weights sum to that chance."""
     chi_squared = Gamma(df / 2, floats(0.5))
     passes, fails = np.atleast_1d(*chi_squared.tails(floats(squares / least)))

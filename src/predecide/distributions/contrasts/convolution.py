@@ -64,12 +64,12 @@ class Contrast(Law):
         return part.rough_location_scale()[1]
 
     @cached_property
-    def _ruler(self) -> SupportTransform:
+    def _transform(self) -> SupportTransform:
         return SupportTransform.of(self)
 
     def guess(self, z: Array) -> Array:
         """Roughly the quantile at the normal score z."""
-        return self._ruler.value(z)
+        return self._transform.value(z)
 
     @property
     def discrete(self) -> bool:
