@@ -8,7 +8,7 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from predecide.core.arrays import Array, arrays_in, floats, ignore_float_errors
+from predecide.core.arrays import Array, arrays_in, floats, ignore_float_errors, unwrapped
 from predecide.core.errors import InputError, listed, unknown_name
 from predecide.core.groups import Groups
 from predecide.core.ranged import fixed
@@ -194,9 +194,17 @@ class MixedFit(HierarchicalFit):
         return self._view(self.sample, self._population.targets)
 
     @cached_property
+    @ignore_float_errors
     def coefficients(self) -> dict[str, Any]:
-        """The posterior medians of the coefficients, by name."""
-        return {name: self.posterior(name).median() for name in self.design.names}
+        """The posterior means of the coefficients, by name."""
+        hierarchy, width = self._hierarchy, len(self.design.names)
+        study = np.repeat(live := np.flatnonzero(hierarchy.place >= 0), width)
+        targets = Targets(study, np.full((len(self._labels), len(study)), NO_GROUP), np.tile(np.eye(width), (len(live), 1)))
+        shared = hierarchy.shared.condensed(1) if hierarchy.is_settled else hierarchy.nodes_for(len(study))
+        effects, means = hierarchy.effects(targets, shared), np.full((len(hierarchy.place), width), np.nan)
+        given = effects.first(np.arange(len(shared.weights)), floats(0))
+        means[live] = np.sum(effects.weights * given, axis=1).reshape(-1, width)
+        return {name: unwrapped(each.reshape(self.shape)) for name, each in zip(self.design.names, means.T, strict=True)}
 
     def _targets(self, new: Any) -> tuple[Targets, Groups | None]:
         (matrix, single, study), labels = new_labels(self.design, new, self.grouping, self._formula.columns)

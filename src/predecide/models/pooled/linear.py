@@ -189,7 +189,7 @@ class LinearHierarchy(Hierarchy):
         centre, steps = zip(*((np.log(scale / 2), 1 + 0 * scale) for scale in scales), *own, strict=True)
         cost = len(self.live) * max(1, self.width**2 / 256, self.class_sizes.shape[1] / 256)
         size = 2 ** int(np.clip(np.log2(2**20 / cost), 9, 13 if len(centre) < 4 else 14))
-        size = min(size, 2**12) if groups.min() > 500 else size
+        size = min(size, 2**10) if self.group_counts[self.live].min() > 1000 else size  # the posterior is then normal
         self.shared, is_sound = shared_nodes(self._log_posterior, Proposal.around(floats(centre), floats(steps)), size)
         self.settle(is_sound)
         return self
@@ -243,6 +243,14 @@ class LinearHierarchy(Hierarchy):
             columns[seen, start + self.ranks[term][codes[term, seen]]] = 1
         return columns
 
+    def _solver(self, theta: Array, which: Index) -> Array:
+        """Studies × nodes: the matrix that turns a row into its loadings on independent errors, then its fitted value."""
+        factor = self._factors(theta[..., which], self.live[which])[0]
+        inverse = floats(np.linalg.inv(factor))
+        inverse[..., -1, :] *= -factor[..., -1:, -1]
+        inverse[..., :-1, :] *= np.exp(self._log_sd(theta[..., which])).T[..., None, None]
+        return inverse
+
     def effects(self, targets: Targets, shared: Shared, *, jointly: bool = False) -> NormalEffects:
         codes = np.stack([levels[each] for levels, each in zip(self.levels, targets.groups, strict=True)])
         group, count = codes[self.major], len(targets.study)
@@ -253,15 +261,12 @@ class LinearHierarchy(Hierarchy):
         variance = np.exp(2 * log_sds[self.major]) * pulled * (group >= NEW)[:, None]
         for term in self.minor:
             variance += np.exp(2 * log_sds[term]) * (codes[term] == NEW)[:, None]
-        factor = self._factors(shared.theta, self.live)[0]
-        inverse = floats(np.linalg.inv(factor))
-        inverse[..., -1, :] *= -factor[..., -1:, -1]  # its last row then gives the fitted value
-        inverse[..., :-1, :] *= np.exp(self._log_sd(shared.theta)).T[..., None, None]
         columns, mean, loadings = self._columns(targets, codes), np.empty(variance.shape), []
         pairs = np.stack([columns, self.means.T[np.maximum(group, 0)]], axis=-1)
-        is_single = len(inverse) == 1
-        for block in blocks(count, max(1, CELLS // (variance.shape[1] * self.width ** (2 - is_single)))):
-            own = inverse if is_single else inverse[self.place[targets.study[block]]]
+        only = self._solver(shared.theta, np.zeros(1, dtype=np.intp)) if len(self.live) == 1 else None
+        for block in blocks(count, max(1, CELLS // (variance.shape[1] * self.width ** (1 + (only is None))))):
+            which, entries = np.unique(self.place[targets.study[block]], return_inverse=True)
+            own = self._solver(shared.theta, which)[entries] if only is None else only
             both = (own.reshape(len(own), -1, self.width) @ pairs[block]).reshape(-1, *own.shape[1:3], 2)
             solved = both[..., 0] - (1 - pulled[block, :, None]) * both[..., 1]
             mean[block] = solved[..., -1]

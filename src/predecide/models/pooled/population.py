@@ -19,7 +19,7 @@ from predecide.inference.node_population import NodePopulation
 from predecide.inference.nodes import Nodes
 from predecide.inference.population import Population
 from predecide.models.pooled.batches import OverBatches
-from predecide.models.pooled.hierarchy import MOST_CONDENSED, NEW, NO_GROUP, Effects, Hierarchy, Targets
+from predecide.models.pooled.hierarchy import NEW, NO_GROUP, Effects, Hierarchy, Targets
 from predecide.models.pooled.linear import LinearHierarchy, NormalEffects
 from predecide.models.pooled.shared import Shared
 from predecide.numerics.low_discrepancy import unit_points
@@ -53,7 +53,7 @@ class GroupPopulation(Population):
 
     @cached_property
     def _shared(self) -> Shared:
-        return self.hierarchy.nodes_for(len(self._distinct[0].study))
+        return self.hierarchy.nodes_for(len(self.targets.study))
 
     @cached_property
     def effects(self) -> Effects:
@@ -76,16 +76,12 @@ class GroupPopulation(Population):
         """Each shared node goes with one value of the effect, or if the nodes are few with an even grid of them."""
         effects, count = self.effects, self.effects.weights.shape[1]
         nodes, z, weights = np.arange(count), effects.scores, effects.weights
-        if count <= MOST_CONDENSED and self._has_effects:
+        if self._shared.is_condensed:
             z = np.linspace(-FARTHEST_SCORE, FARTHEST_SCORE, max(SCORES_A_NODE * count, FEWEST_SCORES))
             nodes = np.resize(np.argsort(effects.scores), len(z))
             weights = weights[:, nodes] * np.exp(-z * z / 2)
         theta = [effects.first(nodes, z), *(each[:, nodes] for each in self._others())]
         return NodePopulation(self.family, self._nodes(theta, weights / weights.sum(axis=1, keepdims=True)), self.size)
-
-    @property
-    def _has_effects(self) -> bool:
-        return True
 
     @cached_property
     def _highest_order(self) -> Array:
@@ -222,10 +218,6 @@ class BatchPopulation(GroupPopulation):
         if isinstance(self.family, OverBatches):
             return *effects.rest, effects.log_sds[0]
         return (np.logaddexp(2 * effects.rest[0], 2 * effects.log_sds[0]) / 2,)
-
-    @property
-    def _has_effects(self) -> bool:
-        return isinstance(self.effects, NormalEffects)
 
     @cached_property
     def _new_batch(self) -> GroupPopulation:

@@ -41,6 +41,7 @@ class Shared(NamedTuple):
     theta: Array
     weights: Array
     scores: Array  # a standard normal value for each node, spread evenly against the parameters
+    is_condensed: bool = False
 
     def condensed(self, size: int) -> "Shared":
         """Fewer nodes of equal weight, stratified in the first two parameters, with the same means and variances."""
@@ -49,7 +50,7 @@ class Shared(NamedTuple):
         mean = np.sum(self.theta * self.weights, axis=1, keepdims=True)
         equal, scores = np.full((size, mean.shape[-1]), 1 / size), floats(special.ndtri(unit_points(size, 2)[1]))
         if size == 1:
-            return Shared(mean, equal, scores)
+            return Shared(mean, equal, scores, is_condensed=True)
         order = np.argsort(self.theta[0], axis=0)
         if len(self.theta) > 1:
             strata = np.floor(np.cumsum(np.take_along_axis(self.weights, order, 0), axis=0) * math.isqrt(size))
@@ -60,7 +61,7 @@ class Shared(NamedTuple):
         gaps = self.theta[:, order.T.ravel()[found], lines]
         gaps -= gaps.mean(axis=1, keepdims=True)
         wanted = np.sum((self.theta - mean) ** 2 * self.weights, axis=1, keepdims=True)
-        return Shared(mean + gaps * np.sqrt(wanted / np.mean(gaps**2, axis=1, keepdims=True)), equal, scores)
+        return Shared(mean + gaps * np.sqrt(wanted / np.mean(gaps**2, axis=1, keepdims=True)), equal, scores, is_condensed=True)
 
     def thinned(self, size: int) -> "Shared":
         """About this many of the nodes. An odd stride leaves them evenly spread."""
