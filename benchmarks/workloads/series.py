@@ -11,7 +11,7 @@ from benchmarks.harness import Inputs, Race
 from calibration.series import Series, auto_ets, competition, dynamic
 from predecide.core.arrays import Array, floats
 
-PEER, RECORDED_SECONDS = "statsforecast, AutoETS", 15.6
+PEER, RECORDED_SECONDS = "statsforecast, AutoETS", 16.6
 
 
 def one_by_one(method: Callable[[Series], Array], collection: Sequence[Series]) -> Array:
@@ -35,7 +35,7 @@ def races(inputs: Inputs) -> Iterator[Race]:
     collection = competition("M3")
     peers = {PEER: partial(one_by_one, auto_ets, collection)} if find_spec("statsforecast") else {}
     recorded = {} if peers else {PEER: RECORDED_SECONDS}
-    jobs = {"one at a time": (2, partial(one_by_one, dynamic)), "with by=": (10, partial(together))}
+    jobs = {"one at a time": (2, partial(one_by_one, dynamic)), "with by=": (10, together)}
     for how, (goal, job) in jobs.items():
         name = f"{len(collection)} series forecast with intervals, {how}"
         yield Race(name, goal, partial(job, collection), peers, recorded, rtol=0.02, repeats=1)

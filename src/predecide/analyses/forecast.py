@@ -11,7 +11,7 @@ from predecide.core.arrays import floats, ignore_float_errors, unwrapped
 from predecide.core.errors import InputError
 from predecide.core.ranges import Figure, ends
 from predecide.distributions.distribution import Distribution, interval_cells
-from predecide.distributions.fractions.requirements import KOfM, is_next_value
+from predecide.distributions.fractions.requirements import Content, KOfM, is_next_value
 from predecide.models.fit import Fit, range_in_words
 from predecide.models.intervals import SIDES, checked_plan
 from predecide.present import words
@@ -35,6 +35,7 @@ class Forecast(Result):
         probability_at_least: That enough of the next few do, or None if that was not asked.
         size: For a total or a mean, the trials, exposure or values that it covers.
         unit: Each group's unit of measurement, if they differ.
+        achieved_level: The probability that each interval really has, if few detections keep some from `level`.
     """
 
     median: Figure
@@ -52,6 +53,7 @@ class Forecast(Result):
     held: str | None = field(metadata=NOT_EXPORTED)  # what the interval holds, unless the next observation
     events: dict[str, str] = field(metadata=NOT_EXPORTED)  # what each probability is of
     marks: list[Mark] = field(metadata=NOT_EXPORTED)
+    achieved_level: Any = field(default=None, kw_only=True)
 
     def figures(self) -> dict[str, Any]:
         return {name: value for name, value in super().figures().items() if value is not None}
@@ -66,6 +68,7 @@ class Forecast(Result):
             columns = interval_cells(self.median, self.low, self.high, width)
             columns.pop({"upper": "low", "lower": "high"}.get(self.side, ""), None)
             columns |= {"m": Cells(self.size, words.stated)} if np.ndim(self.size) else {}
+            columns |= {} if self.achieved_level is None else {"level": Cells(self.achieved_level, words.percent)}
             columns |= {"unit": Cells(self.unit, words.label)} if self.unit else {}
             columns |= {f"chance that {event}": Cells(chance, words.percent) for event, chance in chances.items()}
             each = "row" if self.fit.grouping and self.fit.grouping.columns == ("row",) else "group"
@@ -92,6 +95,9 @@ class Forecast(Result):
     def _claim(self, low: str, high: str) -> str:
         limits = {"both": f"between {low} and {high}", "upper": f"at most {high}", "lower": f"at least {low}"}
         level = self.distribution.level_in_words(self.level)
+        if self.achieved_level is not None:
+            reached = "the level shown" if self.fit.shape else words.percent(self.achieved_level)
+            level = f"a probability of at least {reached}"
         return f"{level}, {self.held or self.distribution.subject.name} will be {limits[self.side]}"
 
     @ignore_float_errors
@@ -196,8 +202,10 @@ def forecast(
     marks = [Mark(f"{name} {words.stated(limit)}", x=limit) for name, limit in limits.items()]
     unreached = np.asarray(np.isnan(ends(low)[0]) & fit.usable)
     basis = Derived([fit], {"too few values for limits at this level": unreached}) if unreached.any() else fit
+    demand = plan if content is None else Content(floats(content))
+    achieved = fit._achieved_level(demand, level, side) if size is None and hasattr(fit, "_achieved_level") else None
     figures = asked.median(), low, high, level, side, content, probability, at_least, size, fit.sample.units
-    return Forecast(*figures, fit, asked, held, events, marks, basis=basis)
+    return Forecast(*figures, fit, asked, held, events, marks, achieved_level=achieved, basis=basis)
 
 
 def _asked_about(fit: Fit, m: float | None, mean_of: int | None, is_of_each: bool) -> tuple[Distribution, Any]:
