@@ -29,6 +29,7 @@ CALLS = {
     "pre.Regression('y ~ x + z', bounds=dict.fromkeys(['x', 'z', 'Intercept'], (0, 1)))": "one or two",
     "pre.boundaries(pre.Binomial(), range(1, 10**12), above=0.3, probability=0.9, futility=0.1)": "20,000",
     "pre.boundaries(pre.Binomial(), [10**12], above=0.3, loss=linear, cost=1)": "30,000",
+    "pre.boundaries((pre.Binomial(), pre.Binomial()), [10**6], above=0, probability=0.9)": "5,000,000",
     "pre.interim(pre.difference(counts, counts), future=10**12, above=0, alpha=0.025)": "future is too large",
     "call('sample_size', sizes=range(1, 10**12))": "100,000",
     "pre.screening(0.9, 0.95, positives=10, screened=10**12)": "20,000,000",

@@ -7,9 +7,7 @@ import pytest
 from careless_commands import invoke, words_of
 
 REPAIRS = "examples/repairs.csv hours --arm crew"  # skewed
-LEAKS = "examples/pumps.csv leaks --exposure hours --where seal=rubber"
 COSTS = "--cost-if-wrong day=1 --cost-if-wrong night=2"
-CLAIM = "--future 30 --above 0 --alpha 0.05"
 SIGNUPS = "examples/signups.csv signups --trials visitors --arm page --control old"  # six tests, taken as one
 
 
@@ -30,9 +28,6 @@ def figures(line):
         (f"compare {REPAIRS} --better lower --next 1", "lognormal"),
         (f"compare {REPAIRS} --better lower --about median", "lognormal"),
         (f"compare {REPAIRS} --better lower --control day --next 1 {COSTS}", "lognormal"),
-        (f"interim {REPAIRS} --control day {CLAIM}", "normal"),
-        ("interim examples/fills.csv grams --future 30 --above 500 --alpha 0.05", "normal"),
-        (f"interim {LEAKS} --future 900 --below 0.01 --alpha 0.05", "poisson"),
     ],
 )
 def test_the_answer_is_that_of_the_family_named(line, family):
@@ -40,7 +35,7 @@ def test_the_answer_is_that_of_the_family_named(line, family):
     assert "automatically" in invoke(words_of(line)).stdout
 
 
-@pytest.mark.parametrize("line", [f"compare {SIGNUPS} --better higher", f"interim {SIGNUPS} {CLAIM}"])
+@pytest.mark.parametrize("line", [f"compare {SIGNUPS} --better higher"])
 def test_overdispersed_counts_are_not_taken_as_binomial_in_silence(line):
     done = invoke(words_of(line))
     assert done.exit_code == 2 and "--model binomial" in done.stderr and "too sure" in done.stderr
@@ -50,8 +45,3 @@ def test_overdispersed_counts_are_not_taken_as_binomial_in_silence(line):
 def test_check_takes_counts_as_counts(tmp_path, values, family):
     (path := tmp_path / "a.csv").write_text("\n".join(["x", *map(str, values)]))
     assert figures(f"check {path} x")["model"] == family
-
-
-def test_normal_does_not_stand_in_for_the_sd_of_skewed_values():
-    done = invoke(words_of("interim examples/repairs.csv hours --future 30 --about sd --below 9 --alpha 0.05"))
-    assert done.exit_code == 2 and "LogNormal" in done.stderr

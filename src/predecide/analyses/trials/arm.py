@@ -6,6 +6,7 @@ from functools import reduce
 from typing import Any, Self
 
 import numpy as np
+from scipy import special
 
 from predecide.core.arrays import Array, Real, floats
 from predecide.distributions.law import Law
@@ -48,8 +49,9 @@ class Arm(ABC):
 
     def _scores(self, more: Real) -> list[Array]:
         parts = self.parts
-        shares = self.posterior.weights if isinstance(self.posterior, MixedPopulation) else (1,)
-        return [np.log(share) + part.log_evidence(more, parts[0]) for share, part in zip(shares, parts, strict=True)]
+        shares = self.posterior.weights if isinstance(self.posterior, MixedPopulation) else (floats(1),)
+        each = zip(shares, parts, strict=True)
+        return [np.log(share) + part.log_evidence(more, parts[0]) for share, part in each]
 
     def log_marginal(self, more: Real) -> Array:
         """`log_evidence`, under the whole prior."""
@@ -60,8 +62,7 @@ class Arm(ABC):
         if not isinstance(self.posterior, MixedPopulation):
             return (floats(1),)
         scores = self._scores(more)
-        total = floats(reduce(np.logaddexp, scores))
-        return tuple(floats(np.exp(score - total)) for score in scores)
+        return tuple(floats(special.softmax(np.array(np.broadcast_arrays(*scores)), axis=0)))
 
     def after(self, more: Real) -> Any:
         """The final posterior, if the total still to come is `more`."""

@@ -127,7 +127,7 @@ def _null(schedule: Schedule, side: str, value: object, control_rates: object) -
         return Null(schedule, margin, side == "above")
     span = Range(*ends(plan.true_value.plausible("control_rates", control_rates)))
     plan.true_value(
-        f"control_rates + {side}, the treated rate at the margin,", np.round(np.add([span.low, span.high], margin), 12)
+        f"control_rates + {side}, the treated rate at the margin,", np.round(np.array(ends(span)) + margin, 12)
     )
     return Null(schedule, margin, side == "above", span)
 

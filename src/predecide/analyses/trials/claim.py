@@ -147,5 +147,5 @@ def narrowed(doubt: Callable[[Array], Array], standard: Standard, first: Array, 
 def narrowed_real(doubt: Callable[[Array], Array], standard: Standard, low: Array, high: Array) -> Pair:
     """The same for a continuous statistic."""
     step = np.maximum(high - low, 0) / STEPS
-    first, beyond = narrowed(lambda k: doubt(low + k * step), standard, 0 * step, STEPS * (step > 0))
+    first, beyond = narrowed(lambda k: doubt(low + k * step), standard, 0 * step, floats(STEPS * (step > 0)))
     return low + first * step, low + beyond * step

@@ -69,7 +69,7 @@ class Interim(Result):
 
     def _chance_text(self, chance: Figure) -> str:
         """A simulation cannot vouch for the last digits of a near certainty."""
-        return words.percent(chance, places=2) if self._is_simulated else chance_in_words(chance)
+        return words.percent(chance, self.study.vouched_places) if self._is_simulated else chance_in_words(chance)
 
     def report(self) -> Report:
         test = f" ({self.study.analysis()})" * self.standard.tested
@@ -88,7 +88,7 @@ class Interim(Result):
         place = self._place.in_words() if self.stops and self._place else []
         is_tabled = isinstance(self.study, FitStudy) and (self.stops or self.study.names)
         tables = [arms_table(self.study, self._futures)] if is_tabled and isinstance(self.study, FitStudy) else []
-        return Report([*advice, self._verdict(), aim, *self._needed(), *place, now], tables, notes, basis=basis)
+        return Report([*advice, self._verdict(), aim, *self._needed(), now, *place], tables, notes, basis=basis)
 
     def _facts(self) -> dict[str, str]:
         # A fit's classical bound has a side and a level of its own, which could be mistaken for the claim's.

@@ -38,6 +38,7 @@ def can_refit(fit: Fit) -> bool:
 
 @dataclass(frozen=True, eq=False)
 class RefittedStudy(FitStudy):
+    vouched_places = 0
     chart_shares = (0, 0.5, 1, 2)
 
     @classmethod

@@ -28,6 +28,7 @@ class Study(ABC):
     """A claim, and the data so far. Sizes are tuples with an entry for each arm."""
 
     unit: ClassVar[tuple[str, str]] = ("value", "values")
+    vouched_places: ClassVar[int] = 2  # of a percentage near 0 or 100, if it is simulated
     chart_shares: ClassVar[tuple[float, ...]] = (
         0,
         0.05,

@@ -110,7 +110,8 @@ def _fit(options: Mapping[str, Any]) -> "pre.Fit":
     else:
         contrast = pre.difference(arms[0], arms[1], pooled=bool(options["pooled"]), prior=prior)
     contrast.labels = labels
-    return contrast
+    both: pre.Fit = contrast
+    return both
 
 
 def _from_file(options: Mapping[str, Any]) -> "tuple[Any, pre.Fit]":
