@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from operator import itemgetter, methodcaller
 from typing import Any, NamedTuple
 
@@ -20,7 +20,8 @@ from predecide.data.summaries.summary import Pooling
 from predecide.distributions.distribution import Distribution
 from predecide.inference.family import Theta
 from predecide.inference.leave_out.cases import Cases
-from predecide.models.censored import FitWithCensoring
+from predecide.models.censored import CensoredFit
+from predecide.models.fit import Fit
 from predecide.models.pooled.hierarchy import NEW, NO_GROUP, Hierarchy, Layout, Targets
 from predecide.models.pooled.population import BatchPopulation, GroupPopulation
 from predecide.models.pooled.structure import Hierarchical
@@ -42,10 +43,10 @@ class RowLayout(NamedTuple):
     by_batch: bool = False  # whether a whole group is left out at a time
 
 
-class HierarchicalFit(FitWithCensoring):
+class HierarchicalFit(CensoredFit):
     """The answers at some targets of a hierarchical posterior. `origin` is the fit that the data were given to."""
 
-    model: Hierarchical
+    model: Hierarchical  # type: ignore[assignment]
 
     def __init__(
         self,
@@ -155,6 +156,35 @@ class HierarchicalFit(FitWithCensoring):
         fit = self.new_group() if self.shape and len(self._hierarchy.place) == 1 and not terms else self
         term = terms.index(name) if name in terms else 0
         return fit._ask("the sd between groups" if name == "between_sd" else name, methodcaller("between_sd", term))
+
+    def _require_lifetimes(self) -> None:
+        if self.model.is_counted or self.model.is_estimate:
+            raise InputError(f"{self.model_name} is not a model of lifetimes here, so its units have no age.")
+
+    def _remaining(self, name: str, age: Array) -> Distribution:
+        from predecide.models.pooled.in_service import life_left
+
+        self._require_lifetimes()
+        return self._ask(name, partial(life_left, age))
+
+    def _failures(self, name: str, units: Distinct, within: Array) -> Distribution:
+        from predecide.models.pooled.in_service import failures
+
+        self._require_lifetimes()
+        return self._ask(name, partial(failures, units, within))
+
+    def _running_units(self, counts: Any) -> Distinct:
+        self._require_lifetimes()
+        if np.any(self._population.targets.groups < 0) or self._terms:
+            raise InputError("These answers are not for the groups that the running units are in. Give ages.")
+        return super()._running_units(counts)
+
+    def predict_count(self, m: Any, *, above: Any = None, below: Any = None) -> Distribution:
+        """The distribution of how many of the next `m` observations fall strictly above, below or between limits."""
+        return (Fit if self.model.is_counted else CensoredFit).predict_count(self, m, above=above, below=below)
+
+    def chart(self) -> Chart:
+        return Fit.chart(self)
 
     def update(self, values: Any, *, data: Any = None, by: Any = None, **columns: Any) -> "HierarchicalFit":
         raise InputError("This is one part of a pooled fit. Update the whole fit, then take this part again.")

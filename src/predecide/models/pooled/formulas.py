@@ -199,12 +199,16 @@ class MixedFit(HierarchicalFit):
         """The posterior means of the coefficients, by name."""
         hierarchy, width = self._hierarchy, len(self.design.names)
         study = np.repeat(live := np.flatnonzero(hierarchy.place >= 0), width)
-        targets = Targets(study, np.full((len(self._labels), len(study)), NO_GROUP), np.tile(np.eye(width), (len(live), 1)))
+        targets = Targets(
+            study, np.full((len(self._labels), len(study)), NO_GROUP), np.tile(np.eye(width), (len(live), 1))
+        )
         shared = hierarchy.shared.condensed(1) if hierarchy.is_settled else hierarchy.nodes_for(len(study))
         effects, means = hierarchy.effects(targets, shared), np.full((len(hierarchy.place), width), np.nan)
         given = effects.first(np.arange(len(shared.weights)), floats(0))
         means[live] = np.sum(effects.weights * given, axis=1).reshape(-1, width)
-        return {name: unwrapped(each.reshape(self.shape)) for name, each in zip(self.design.names, means.T, strict=True)}
+        return {
+            name: unwrapped(each.reshape(self.shape)) for name, each in zip(self.design.names, means.T, strict=True)
+        }
 
     def _targets(self, new: Any) -> tuple[Targets, Groups | None]:
         (matrix, single, study), labels = new_labels(self.design, new, self.grouping, self._formula.columns)

@@ -61,7 +61,9 @@ class Shared(NamedTuple):
         gaps = self.theta[:, order.T.ravel()[found], lines]
         gaps -= gaps.mean(axis=1, keepdims=True)
         wanted = np.sum((self.theta - mean) ** 2 * self.weights, axis=1, keepdims=True)
-        return Shared(mean + gaps * np.sqrt(wanted / np.mean(gaps**2, axis=1, keepdims=True)), equal, scores, is_condensed=True)
+        return Shared(
+            mean + gaps * np.sqrt(wanted / np.mean(gaps**2, axis=1, keepdims=True)), equal, scores, is_condensed=True
+        )
 
     def thinned(self, size: int) -> "Shared":
         """About this many of the nodes. An odd stride leaves them evenly spread."""
