@@ -166,3 +166,8 @@ def test_bad_input(model, values, options, names):
 def test_groups_of_one_size_are_drawn_against_their_own_means():
     found = plugged_in(pre.Binomial(), [2, 9, 4, 15], trials=[40] * 4, by=list("abcd"))
     assert found.chart().layers[1].x.tolist() == [2 / 40, 9 / 40, 4 / 40, 15 / 40]
+
+
+def test_the_moment_estimate_from_one_sample_grows_steadily_as_its_excess_scatter_vanishes():
+    sizes = [pre.estimate_prior(pre.Exponential(), [1, 2, 3, 4, last], method="moments").n for last in (20, 14.7, 14)]
+    assert sizes == close([2 / (1 - 5 * 6**2 / 250), 2 / (1 - 5 * 4.94**2 / 124.072), np.inf])
