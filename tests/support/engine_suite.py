@@ -141,3 +141,20 @@ def test_too_many_rows_are_refused(lazy, monkeypatch):
         pre.Weibull().fit("time (h)", data=lazy(TABLE))
     with pytest.raises(pre.InputError, match=r"more than 100\. Collect it yourself"):
         pre.Regression("y ~ poly(x, 2)").fit(lazy(TABLE))
+
+
+def test_an_experiment_is_that_of_the_same_rows_in_memory(lazy):
+    metrics = {
+        "ratio": pre.Metric("hits", better="higher", per="trials"),
+        "adjusted, with blanks": pre.Metric("time (h)", better="lower", before="x"),
+        "flag": pre.Metric("running", better="lower"),
+        "near 1e9": pre.Metric("far", better="higher"),
+    }
+    found, expected = (
+        pre.experiments(data, arm="line", control="a", metrics=metrics, by="lot") for data in (lazy(TABLE), TABLE)
+    )
+    assert (found.groups, found.skipped) == (expected.groups, expected.skipped)
+    for figure in ("lift_low", "lift_high", "probability_best"):
+        np.testing.assert_allclose(getattr(found, figure), getattr(expected, figure), rtol=1e-3)
+    with pytest.raises(pre.InputError, match="finite"):
+        pre.experiments(lazy(TABLE.assign(hits=np.inf)), arm="line", control="a", metrics=metrics)
