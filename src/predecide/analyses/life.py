@@ -242,7 +242,8 @@ def life(
     bounds_only = bounds_only and getattr(fit.model, "prior", CLASSICAL) == CLASSICAL
     age = fit.posterior_quantile(percent / 100)
     found: dict[str, Any] = {} if bounds_only else {"b_life": age.median(), "median": fit.predict().median()}
-    if (fit.model.family is None or isinstance(fit.model.family, Weibull)) and "shape" in fit._populations.middle().parameters():
+    family = fit.model.family or Weibull()
+    if isinstance(family, Weibull) and family.shape is None and "shape" in fit._populations.middle().parameters():
         shape = fit.posterior("shape")
         found |= dict(zip(("shape", "shape_low", "shape_high"), (shape.median(), *shape.interval(level)), strict=True))
     if at is not None:

@@ -16,7 +16,7 @@ from predecide.distributions.families.sketched import Rescored, Rounded, Sketch
 from predecide.distributions.fractions.counts import meets
 from predecide.distributions.fractions.percentiles import Coverage
 from predecide.distributions.fractions.rate_share import NEXT_TO_NOTHING
-from predecide.distributions.fractions.requirements import Content, CoverageRequirement
+from predecide.distributions.fractions.requirements import CoverageRequirement
 from predecide.distributions.law import Law
 from predecide.distributions.numerical.averaged import by_entry
 from predecide.inference.population import Population
@@ -31,6 +31,7 @@ DRAWS = 8192
 MANY = 15  # rows
 DRAWN_SCORES = np.linspace(-3, 3, 49)  # at which quantiles are read from the draws
 FAR_STEPS = np.arange(0.25, 4.1, 0.25)  # past those, in normal scores
+_SCORES = np.concatenate([[-np.inf], -3 - FAR_STEPS[-2::-1], DRAWN_SCORES, 3 + FAR_STEPS[:-1], [np.inf]])
 GROUPS_AT_ONCE = 128
 
 
@@ -83,6 +84,13 @@ def _quantiles_of(draws: Array, floor: Array) -> Array:
     return np.hstack([lower, body, most + rise])
 
 
+def _sketch_of(knots: Array, places: Array, floors: Array) -> Sketch:
+    """From a row of quantiles at `_SCORES` for each entry."""
+    below, above = (np.tile(special.ndtr(way * _SCORES), len(knots)) for way in (1, -1))
+    runs = RaggedIndex(np.full(len(knots), len(_SCORES)))
+    return Sketch.of(runs, (knots.ravel(), below, above), places, floors, np.full(len(knots), DRAWS / 8))
+
+
 @dataclass(frozen=True, eq=False)
 class DirichletPopulation(Population):
     """`worth` is the number of independent rows behind `sketch`; `correlation` is that of one row with the next."""
@@ -124,8 +132,15 @@ class DirichletPopulation(Population):
             "mean": lambda: self._summed(floats(np.inf)),
             "sd": lambda: self._spread(0.5),
             "variance": lambda: self._spread(1),
-            "median": lambda: self.percentile(Content(floats(0.5))),
+            "median": self._median,
         }
+
+    def _median(self) -> Law:
+        """Its normal score among the next values has the variance of a sample median's."""
+        size = self._concentration
+        knots = self.sketch.at_score(leading(_SCORES, size.shape).clip(-7, 7) * np.sqrt(np.pi / 2 / size))
+        places = floats(np.arange(size.size).reshape(size.shape) + 0 * size)
+        return _sketch_of(knots.reshape(len(knots), -1).T, places, self.sketch.floor.reshape(-1) - self.is_whole / 2)
 
     def total(self, m: Array) -> Law:
         if np.all(m == 1) and np.broadcast_shapes(m.shape, self.sketch.shape) == self.sketch.shape:
@@ -147,7 +162,7 @@ class DirichletPopulation(Population):
         found: list[Array] = []
 
         def numbered(which: Index, size: Array, terms: Array, m: Array, floor: Array) -> Array:
-            knots = np.empty((len(which), len(DRAWN_SCORES) + 2 * len(FAR_STEPS)))
+            knots = np.empty((len(which), len(_SCORES)))
             pairs, kind = np.unique(np.column_stack([size, terms]), axis=0, return_inverse=True)
             for place, pair in enumerate(pairs):
                 alike = np.flatnonzero(kind == place)
@@ -158,11 +173,7 @@ class DirichletPopulation(Population):
 
         entries = np.arange(self.worth.size).reshape(self.worth.shape) + 0 * self.worth
         places = by_entry(numbered, entries, _on_ladder(self._concentration), self._independent(m), m, floor)
-        knots, floors = found
-        scores = np.concatenate([[-np.inf], -3 - FAR_STEPS[-2::-1], DRAWN_SCORES, 3 + FAR_STEPS[:-1], [np.inf]])
-        below, above = (np.tile(special.ndtr(way * scores), len(knots)) for way in (1, -1))
-        runs = RaggedIndex(np.full(len(knots), len(scores)))
-        return Sketch.of(runs, (knots.ravel(), below, above), places, floors, np.full(len(knots), DRAWS / 8))
+        return _sketch_of(found[0], places, found[1])
 
     def _independent(self, m: Array) -> Array:
         """How many independent values have a mean as sure as that of m in a row."""

@@ -1,6 +1,7 @@
 """All the checks at once, as `predecide check` prints them."""
 
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
@@ -89,8 +90,6 @@ def overview(
     selection = select(fits, criterion=criterion) if len(fits) > 1 else None
     reasons = dict(omitted)
     checked = next(iter(fits)) if selection is None else selection.best
-    if default is not None:
-        fits, checked = {"auto": default}, "auto"
 
     def attempt(name: str, check: Callable[[], T]) -> T | None:
         try:
@@ -101,7 +100,11 @@ def overview(
             reasons[name] = str(error)
             return None
 
-    odd = attempt("outliers", lambda: outliers(fits[checked]))
+    odd = None
+    if default is not None:
+        with suppress(InputError):  # the groups may be too small for it
+            odd, fits, checked = outliers(default), {"auto": default}, "auto"
+    odd = odd or attempt("outliers", lambda: outliers(fits[checked]))
     if odd is None:
         return Overview(None, reasons, selection, None, None)
     grouped = odd.basis.grouping is not None

@@ -79,7 +79,7 @@ def command(models: Sequence[str], formula: Sequence[str], criterion: str | None
     if len(fits) == 1:
         refuse_unused({"criterion": criterion}, "with one model")
     found = overview(fits, criterion=criterion or "loo", measure=measure, omitted=omitted, default=default)
-    show(found, options, default or fits[found.checked or next(iter(fits))])
+    show(found, options, (fits | {AUTO: default})[found.checked or next(iter(fits))])
 
 
 def _names(models: Sequence[str]) -> Sequence[str]:

@@ -17,9 +17,11 @@ from predecide.inference.ranks import ranks_of
 from predecide.models.choosing.average import FamilyAverage
 from predecide.numerics.ragged import RaggedIndex
 
-FAMILY_ROWS = 20.0  # what the families weigh against the sample
+FAMILY_ROWS = 25.0  # what the families weigh against the sample
+REACH = 8.0  # ranges of the sample. From about there, distances grow as their logarithms, so a log t tail becomes a t
 BLOCK = 60_000  # knots that are laid at a time
 PROBES = np.geomspace(0.01, 1e4, 16)  # distances past an end of the sample, in sd, at which the families are asked
+DEEP, LEAST_INDEX = 3.5, 3.0  # past this fall in its logarithm, a tail goes down at least as this power does
 DEPTHS = np.cumsum(0.15 * 1.085 ** np.arange(36))  # the knots of a tail, as falls in its logarithm
 
 
@@ -32,15 +34,10 @@ def _interpolated(x: Array, known_x: Array, known_y: Array) -> Array:
     return floats(y0 + (y1 - y0) * np.clip(np.nan_to_num((x - x0) / (x1 - x0)), 0, 1))
 
 
-def reach_of(n: Array, span: Array) -> Array:
-    """From about this far past the sample, distances grow as their logarithms. So a log t tail becomes a t tail."""
-    return floats(np.clip(80 / n, 2, 8) * span)
-
-
 def _tail(average: FamilyAverage, edge: Array, span: Array, *, upper: bool) -> Pair:
     """Groups × knots, outward from an edge, and the share of the tail that lies beyond each."""
     way, which = 1 if upper else -1, np.arange(len(edge))[:, None]
-    edge, reach, sd = edge[:, None], reach_of(average.rows.n, span)[:, None], average.body.outline.sd[:, None]
+    edge, reach, sd = edge[:, None], REACH * span[:, None], average.body.outline.sd[:, None]
     is_open = average.is_signed[:, None] | upper
     unit = np.where(is_open, np.maximum(sd, average.is_whole), np.minimum(sd / edge, 1))
 
@@ -53,6 +50,8 @@ def _tail(average: FamilyAverage, edge: Array, span: Array, *, upper: bool) -> P
     falls = np.log(np.clip(np.nan_to_num(heights[:, :1] - heights[:, 1:], nan=np.inf), 1e-9, 1e4))
     falls, logs = np.maximum.accumulate(falls, axis=1), np.log(distances)
     falls, logs = (np.hstack([each[:, :1] - 20, each]) for each in (falls, logs))  # a fall starts in proportion
+    deep = _interpolated(np.full(edge.shape, np.log(DEEP)), falls, logs)
+    falls = np.where(is_open & (logs > deep), np.fmax(falls, np.log(DEEP + LEAST_INDEX * (logs - deep))), falls)
     depths = np.broadcast_to(DEPTHS, (len(edge), len(DEPTHS)))
     knots = place(np.exp(_interpolated(np.log(depths), falls, logs)))
     if average.is_whole:

@@ -20,7 +20,7 @@ from predecide.inference.population import Population
 from predecide.models.censored import CensoredModel, describe_censored, unplaced, unspread
 from predecide.models.choosing.auto import Auto
 from predecide.models.choosing.auto_fit import LivesFit, OutcomesFit, RatesFit, ValuesFit
-from predecide.models.choosing.blend import is_signed, is_sparse, reach_of
+from predecide.models.choosing.blend import REACH, is_signed, is_sparse
 from predecide.models.choosing.kinds import LARGE, Kind
 from predecide.models.choosing.values import values_population
 from predecide.models.families.binomial import Binomial
@@ -104,8 +104,8 @@ def _rows_needed(summary: Distinct) -> Array:
     logs, top = exact_moments(positive, LogMoments), positive.largest(positive.low)
     sd, needed = np.sqrt(logs.scatter / (logs.n - 1)), np.full(summary.n.shape, FEWEST)
     for n in range(FEWEST, SURELY_ENOUGH):
-        reach, beyond = reach_of(floats(n), floats(1)), special.stdtrit(n - 1, 0.99) * np.sqrt(1 + 1 / n) * sd
-        limit = 1 + reach * np.logaddexp(0, logs.mean + beyond - np.log(top * reach))
+        beyond = special.stdtrit(n - 1, 0.99) * np.sqrt(1 + 1 / n) * sd
+        limit = 1 + REACH * np.logaddexp(0, logs.mean + beyond - np.log(top * REACH))
         needed = np.where((limit >= SENSIBLE) & (logs.n >= FEWEST) & ~is_signed(summary), n + 1, needed)
     return floats(needed)
 

@@ -118,6 +118,7 @@ class _Limited(NodePopulation):
 
 def _limited(summary: Distinct, log_rivals: Array) -> tuple[_Limited | None, Array]:
     """Its posterior and weight, in the groups that have a unit still running."""
+    summary = summary.where(~summary.kinds["running"] | (summary.low > 0))  # a new unit says nothing
     live = np.flatnonzero(summary.total(summary.kinds["running"]).reshape(-1) > 0)
     weight, kept = np.zeros(summary.n.size), []
     for block in tracked(blocks(len(live), GROUPS_AT_ONCE) if len(live) else [], "Fitting"):

@@ -66,14 +66,14 @@ class Scale(NamedTuple):
 _log, _cube_root = partial(_box_cox, 0), partial(_box_cox, 1 / 3)
 SCALES = {
     "Normal": Scale(_plain, 1, True),
-    "LogNormal": Scale(_log, 0.6, False),
+    "LogNormal": Scale(_log, 0.7, False),
     "CubeRootNormal": Scale(_cube_root, 1, False),
     "HeavyTailed": Scale(partial(_johnson, "median"), 0.5, True),
     "RightSkewed": Scale(partial(_johnson, "least"), 1, True),
     "LeftSkewed": Scale(partial(_johnson, "most"), 0.5, True),
     "ShortTailed": Scale(partial(_short_tailed, _plain), 0.5, True, 20),
     "ShortTailedRoot": Scale(partial(_short_tailed, _cube_root), 0.5, False, 20),
-    "ShortTailedLog": Scale(partial(_short_tailed, _log), 0.5, False, 20),
+    "ShortTailedLog": Scale(partial(_short_tailed, _log), 0.3, False, 20),
 }
 
 
