@@ -1,23 +1,28 @@
 """Each group's totals of some terms of its rows: in memory, part by part of a large file, or as one query."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from functools import reduce
-from operator import add, or_
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import partial, reduce
+from itertools import chain
+from operator import add, mul, or_
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
 from predecide.core import checks
-from predecide.core.arrays import Array, floats
+from predecide.core.arrays import Array, Index, floats
 from predecide.core.errors import InputError
 from predecide.core.groups import Groups
-from predecide.data.columns import Column
+from predecide.data.columns import Column, Origin
 from predecide.data.remarks import Remarks
 from predecide.data.rows import Role, Rows, common_length, read_column, remarks_on, with_groups
 from predecide.data.tables import columns_of, lazy_frame, parts_of
 from predecide.numerics.threads import CORES, blocks, in_threads
 
 BLOCK = 2**15  # rows, so that their terms stay in cache
+FEW_RUNS = 4  # for which a dot product of each is faster than all the products
+BATCH = 2**20
 FINITE = Role(checks.finite, takes_flags=True)
 
 
@@ -28,7 +33,8 @@ class Values(NamedTuple):
     blanks: Any
 
 
-Terms: TypeAlias = Callable[[Mapping[str, Values]], Iterable[Any]]
+Step: TypeAlias = Callable[[Mapping[str, Values]], Sequence[Any]]
+Terms: TypeAlias = Callable[..., Iterable[tuple[Any, ...]]]  # each is a column, or two that are to be multiplied
 
 
 class Totals(NamedTuple):
@@ -45,12 +51,31 @@ class Totals(NamedTuple):
         return Totals(groups, table[0], table[1:], self.remarks.plus(other.remarks))
 
 
-def totals_by_group(data: Any, names: Sequence[str], by: Sequence[str], terms: Terms) -> Totals:
-    """`terms` may use only the arithmetic that a deferred column takes. Yes and no count as 1 and 0."""
-    if (frame := lazy_frame(data)) is not None:
-        return _in_engine(frame, names, by, terms)
-    tables = (columns_of(part, [*names, *by]) for part in parts_of(data, [*names, *by], by))
-    return reduce(Totals.plus, (_in_memory(table, names, by, terms) for table in tables))
+def totals_by_group(data: Any, names: Sequence[str], by: Sequence[str], steps: Sequence[Step], terms: Terms) -> Totals:
+    """The totals of `terms` of the columns that each step prepares. Yes and no count as 1 and 0.
+
+    Both may use only the arithmetic that a deferred column takes. An engine works out each prepared column once.
+    """
+    if (frame := lazy_frame(data)) is None:
+        tables: Iterable[Any] = (columns_of(part, [*names, *by]) for part in parts_of(data, [*names, *by], by))
+    elif frame.implementation.is_polars():
+        tables = _batches(frame, list(dict.fromkeys([*names, *by])))
+    else:
+        return _in_engine(frame, names, by, steps, terms)
+    return reduce(Totals.plus, (_in_memory(table, names, by, steps, terms) for table in tables))
+
+
+def _batches(frame: Any, names: Sequence[str]) -> Iterator[Mapping[str, Column]]:
+    """Polars runs in this process, so its query is streamed through the faster sums below."""
+    import narwhals as nw
+
+    from predecide.data.frames import SeriesColumn, require_columns
+
+    require_columns(frame, names)
+    query = frame.select(nw.nth(*map(frame.collect_schema().names().index, names))).to_native()
+    for batch in chain([query.clear().collect()], query.collect_batches(chunk_size=BATCH, engine="streaming")):
+        table = nw.from_native(batch, eager_only=True)
+        yield {name: SeriesColumn(Origin(f'Column "{name}"', is_numbered=False), table[name]) for name in names}
 
 
 def _grouped(table: Mapping[str, Column], by: Sequence[str]) -> tuple[Groups, Any]:
@@ -61,10 +86,16 @@ def _grouped(table: Mapping[str, Column], by: Sequence[str]) -> tuple[Groups, An
     return rows.groups, rows.codes
 
 
-def _in_memory(table: Mapping[str, Column], names: Sequence[str], by: Sequence[str], terms: Terms) -> Totals:
+def _in_memory(
+    table: Mapping[str, Column], names: Sequence[str], by: Sequence[str], steps: Sequence[Step], terms: Terms
+) -> Totals:
     """Each block is sorted by group, so that its totals are sums of runs: three times as fast as `bincount`."""
-    (groups, codes), columns = _grouped(table, by), {name: table[name].flags() for name in names}
-    width = 1 + len(list(terms(dict.fromkeys(names, Values(np.zeros(0), None)))))
+    (groups, codes), columns = _grouped(table, by), {name: _uncopied(table[name]) for name in names}
+
+    def every_term(values: Mapping[str, Values]) -> Iterator[Any]:
+        return (term for step in steps for term in terms(*step(values)))
+
+    width = 1 + len(list(every_term(dict.fromkeys(names, Values(np.zeros(0), None)))))
 
     def summed(share: Sequence[slice]) -> Array:
         sums = np.zeros((width, len(groups)))
@@ -73,9 +104,10 @@ def _in_memory(table: Mapping[str, Column], names: Sequence[str], by: Sequence[s
             order = np.argsort(own, kind="stable")
             own = own.take(order)
             starts = np.append(0, np.flatnonzero(own[1:] != own[:-1]) + 1)
-            values = {name: _with_blanks(column[block].take(order)) for name, column in columns.items()}
-            runs = (np.add.reduceat(term, starts) for term in terms(values))
-            sums[:, own[starts]] += [np.diff(starts, append=len(own)), *runs]
+            values = {name: _with_blanks(floats(column[block].take(order))) for name, column in columns.items()}
+            lengths = np.diff(starts, append=len(own))
+            runs = (_run_totals(term, starts, lengths) for term in every_term(values))
+            sums[:, own[starts]] += [lengths, *runs]
         return sums
 
     every = blocks(len(codes), BLOCK) if len(codes) else []
@@ -83,6 +115,25 @@ def _in_memory(table: Mapping[str, Column], names: Sequence[str], by: Sequence[s
     if not np.isfinite(sums).all():
         _refuse_infinite(table, names)
     return Totals(groups, sums[0], sums[1:], remarks_on(table[name] for name in names))
+
+
+def _uncopied(column: Column) -> NDArray[Any]:
+    """Whole numbers stay as they are, to become floats a block at a time."""
+    series = getattr(column, "series", None)
+    values = series.to_numpy() if series is not None and series.dtype.is_integer() else getattr(column, "values", None)
+    return values if isinstance(values, np.ndarray) and values.dtype.kind in "biu" else column.flags()
+
+
+def _run_totals(factors: Sequence[Any], starts: Index, lengths: Index) -> Any:
+    if not np.ndim(factors[0]):
+        return factors[0] * lengths
+    if len(starts) > FEW_RUNS:
+        return np.add.reduceat(reduce(mul, factors), starts)
+    # Not a matrix product: BLAS would start threads of its own inside ours, and take twenty times as long.
+    total = partial(np.einsum, ",".join("i" * len(factors)) + "->")
+    return [
+        total(*(each[start:stop] for each in factors)) for start, stop in zip(starts, starts + lengths, strict=True)
+    ]
 
 
 def _with_blanks(numbers: Array) -> Values:
@@ -95,7 +146,10 @@ def _refuse_infinite(table: Mapping[str, Column], names: Sequence[str]) -> None:
     raise InputError("The values are too large to work with. Give them in a larger unit.")
 
 
-def _in_engine(frame: Any, names: Sequence[str], by: Sequence[str], terms: Terms) -> Totals:
+def _in_engine(frame: Any, names: Sequence[str], by: Sequence[str], steps: Sequence[Step], terms: Terms) -> Totals:
+    import narwhals as nw
+
+    from predecide.data.engines.deferred import Deferred, as_query
     from predecide.data.engines.engine import Engine
 
     engine = Engine.of(frame, [*names, *by])
@@ -103,7 +157,10 @@ def _in_engine(frame: Any, names: Sequence[str], by: Sequence[str], terms: Terms
         raise InputError(f'Column "{name}" must hold numbers, or true and false. Cast it in the lazy frame.')
     values = {name: Values(engine.numbers(name), engine.blanks(name)) for name in names}
     broken = reduce(or_, (~np.isfinite(each.numbers) for each in values.values()))
-    tally = engine.tally(by, used=~broken, broken=broken, summed=list(terms(values)))
+    prepared = [{f"step{at}_{place}": each for place, each in enumerate(step(values))} for at, step in enumerate(steps)]
+    staged = engine.frame.with_columns(**{name: as_query(each) for step in prepared for name, each in step.items()})
+    summed = [reduce(mul, term) for step in prepared for term in terms(*(Deferred(nw.col(name)) for name in step))]
+    tally = replace(engine, frame=staged).tally(by, used=~broken, broken=broken, summed=summed)
     engine.refuse(tally, broken, lambda row: _refuse_infinite(row, names))
     groups, codes = _grouped(tally.keys, by)
     sums = floats([np.bincount(codes, each, len(groups)) for each in (tally.rows, *tally.sums)])

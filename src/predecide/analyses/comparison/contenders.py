@@ -9,6 +9,7 @@ import numpy as np
 
 from predecide.analyses.arguments import fit_in_words
 from predecide.analyses.comparison.arms import MOST_DESCRIBED, facts_by_arm, long_run, tests_and_arms
+from predecide.analyses.comparison.lifts import OnEitherScale
 from predecide.analyses.comparison.metrics import Metric, moments_by_arm
 from predecide.analyses.comparison.unit_means import UnitMeans, interleaved
 from predecide.core import checks
@@ -21,7 +22,6 @@ from predecide.distributions.contrasts.rough import Capped
 from predecide.distributions.families.continuous import Normal
 from predecide.distributions.families.positive import LogNormalLaw
 from predecide.distributions.law import Law
-from predecide.distributions.mixed import Mixed
 from predecide.distributions.numerical.tabulated import quick_form
 from predecide.models.fit import Fit
 from predecide.present import words
@@ -196,5 +196,5 @@ def _law(location: Array, scale: Array, is_positive: Any) -> Law:
     return (
         positive
         if is_positive.all()
-        else Mixed((positive, Normal(location, scale)), (floats(is_positive), floats(~is_positive)))
+        else OnEitherScale((positive, Normal(location, scale)), (floats(is_positive), floats(~is_positive)))
     )

@@ -61,21 +61,25 @@ class Metric:
             + (f", adjusted for {self.before}" if self.before else "")
         )
 
-    def terms(self, origins: Mapping[str, float], values: Mapping[str, Values]) -> Iterator[Any]:
-        """What a row adds to the sums that `UnitMoments.of` reads, with each column measured from its origin."""
+    def prepared(self, origins: Mapping[str, float], values: Mapping[str, Values]) -> list[Any]:
+        """Whether each row is used, its value's sign, and each column from its origin. A row left out is all 0."""
         blanks = [values[name].blanks for name in (self.column, self.per) if name and values[name].blanks is not None]
         left_out = reduce(or_, blanks) if blanks else None
 
         def kept(numbers: Any, blank: Any = left_out) -> Any:
             return numbers if blank is None else np.where(blank, 0.0, numbers)
 
-        plain = [kept(values[name].numbers, values[name].blanks) for name in self.columns]
-        own = [kept(x - origins[name] if origins else x) for name, x in zip(self.columns, plain, strict=True)]
-        value = kept(plain[0])
-        yield from (value > 0, value < 0, value > np.inf if left_out is None else left_out, *own)
-        yield (square := own[0] * own[0])
-        yield from (first * second for first, second in list(combinations_with_replacement(own, 2))[1:])
-        yield square * own[0]
+        value, *others = (values[name].numbers for name in self.columns)
+        if self.before:
+            others[-1] = kept(others[-1], values[self.before].blanks)
+        own = (x - origins[name] if origins else x for name, x in zip(self.columns, [value, *others], strict=True))
+        return list(map(kept, [1.0, np.sign(value), *own]))
+
+
+def _products(used: Any, sign: Any, *own: Any) -> Iterator[tuple[Any, ...]]:
+    """The factors of what a row adds to the sums that `UnitMoments.of` reads."""
+    yield from [(used,), (sign, sign), (sign,), *zip(own), *combinations_with_replacement(own, 2)]
+    yield own[0] * own[0], own[0]
 
 
 class UnitMoments(NamedTuple):
@@ -90,11 +94,11 @@ class UnitMoments(NamedTuple):
     is_cancelled: Mask
 
     @classmethod
-    def of(cls, metric: Metric, origins: Mapping[str, float], rows: Array, sums: Iterator[Array]) -> "UnitMoments":
-        positive, negative, n = next(sums), next(sums), rows - next(sums)
+    def of(cls, metric: Metric, origins: Mapping[str, float], sums: Iterator[Array]) -> "UnitMoments":
+        n, nonzero, signs = next(sums), next(sums), next(sums)
         size, divisor = len(metric.columns), np.maximum(n, 1)
         mean = np.array([next(sums) for _ in range(size)]) / divisor
-        raw = np.empty((size, size, len(rows)))
+        raw = np.empty((size, size, len(n)))
         for first, second in combinations_with_replacement(range(size), 2):
             raw[first, second] = raw[second, first] = next(sums) / divisor
         covariance, squares = raw - mean[:, None] * mean, raw.diagonal().T
@@ -103,7 +107,7 @@ class UnitMoments(NamedTuple):
         is_cancelled = np.any(CANCELLED * squares > covariance.diagonal().T, axis=0) & (n > 1)
         mean += np.array([[origins.get(name, 0)] for name in metric.columns])
         covariance = covariance * (varies[:, None] & varies)
-        return cls(n, positive + negative, negative, mean, covariance, third * varies[0], is_cancelled)
+        return cls(n, nonzero, (nonzero - signs) / 2, mean, covariance, third * varies[0], is_cancelled)
 
 
 def moments_by_arm(data: Any, metrics: Sequence[Metric], by: Sequence[str]) -> tuple[Totals, list[UnitMoments]]:
@@ -111,9 +115,9 @@ def moments_by_arm(data: Any, metrics: Sequence[Metric], by: Sequence[str]) -> t
     names = list(dict.fromkeys(name for metric in metrics for name in metric.columns))
 
     def about(origins: Mapping[str, float]) -> tuple[Totals, list[UnitMoments]]:
-        totals = totals_by_group(data, names, by, partial(_terms, metrics, origins))
+        totals = totals_by_group(data, names, by, [partial(metric.prepared, origins) for metric in metrics], _products)
         sums = iter(totals.sums)
-        return totals, [UnitMoments.of(metric, origins, totals.rows, sums) for metric in metrics]
+        return totals, [UnitMoments.of(metric, origins, sums) for metric in metrics]
 
     totals, moments = about({})
     if not any(each.is_cancelled.any() for each in moments):
@@ -122,8 +126,3 @@ def moments_by_arm(data: Any, metrics: Sequence[Metric], by: Sequence[str]) -> t
     for metric, each in sorted(zip(metrics, moments, strict=True), key=lambda pair: pair[1].is_cancelled.any()):
         origins |= zip(metric.columns, each.mean[:, np.argmax(each.n * each.is_cancelled)].tolist(), strict=True)
     return totals, about(origins)[1]
-
-
-def _terms(metrics: Sequence[Metric], origins: Mapping[str, float], values: Mapping[str, Values]) -> Iterator[Any]:
-    for metric in metrics:
-        yield from metric.terms(origins, values)
