@@ -101,11 +101,12 @@ def _regressions(formulas: Sequence[str], models: Sequence[str], options: Mappin
     if options["column"] is not None:
         raise InputError("Give COLUMN or --formula, not both: the formula names the response.")
     from predecide.data.formulas.formula import Formula
+    from predecide.models.pooled.grouping import has_groups
 
     data, columns = data_from(options), chosen(options, COLUMNS)
     fits: dict[str, Any] = {}
     for formula in formulas:
-        if len(Formula.parse(formula).responses) > 1:
+        if not has_groups(formula) and len(Formula.parse(formula).responses) > 1:
             refuse_unused({"models": models} | columns, "with several responses")
             candidates: dict[str, Any] = {formula: pre.MultivariateRegression(formula)}
         else:
