@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from predecide.core.arrays import Array, Mask, Pair, Real, floats
-from predecide.distributions.law import Law
+from predecide.distributions.law import FARTHEST, Cut, Law
 from predecide.distributions.mixed import Mixed
-from predecide.numerics.roots import secant
+from predecide.numerics.roots import Function, secant
 from predecide.numerics.special import mass_between, normal_score
 
 LAST_LOG = 690.0
@@ -41,6 +41,18 @@ class Defective(Law):
         below, above = np.where(upper, 1 - tail, tail), np.where(upper, tail, 1 - tail)
         found = self.base.quantile(np.minimum(below / self.share, 1), np.maximum(above - self.rest, 0) / self.share)
         return np.where(below >= self.share, np.inf, found)
+
+    def partial_moments(self, order: int, cut: Cut) -> Pair:
+        below, above = Cut(self.base, cut.at).moments(order)
+        return self.share * below, np.where(self.rest > 0, np.inf, above)
+
+    def expect(self, function: Function, above: Array | None = None, at_most: Array | None = None) -> Array:
+        """The endless lives take the level at which the function settles, or are infinite if there is none."""
+        found = np.where(self.share > 0, self.share * self.base.expect(function, above, at_most), 0)
+        if at_most is not None:
+            return found
+        far, nearer = (function(distance + 0 * found) for distance in (FARTHEST, FARTHEST**0.5))
+        return floats(found + self.rest * np.where(np.abs(far) <= (1 + 1e-9) * np.abs(nearer) + 1e-30, far, far * np.inf))
 
     def mean(self) -> Array:
         return np.where(self.rest > 0, np.inf, self.base.mean())
@@ -79,6 +91,10 @@ class MixedLives(Mixed):
 
     def rough_location_scale(self) -> Pair:
         return self.parts[0].rough_location_scale()
+
+    def cumulant(self, a: Array) -> Array:
+        """It is about the mean, which is infinite."""
+        return np.inf + 0 * a * self.weights[0]
 
     def inner_quantile(self, tail: Array, upper: Mask) -> Array:
         target = np.where(upper, -1, 1) * normal_score(tail, 1 - tail)

@@ -144,6 +144,14 @@ class AveragedFit(AutomaticFit):
             raise InputError(f"{name} takes only values above 0.")
         return model.fitted(replace(sample, summary=model.summarise(rows).pooled(rows.pooling)))  # type: ignore[no-any-return]
 
+    @cached_property
+    def _plain(self) -> Fit:
+        """For the methods that exist only in closed form: `Normal`, `Poisson` or `Binomial`, with its own warnings."""
+        name = "Binomial" if "trials" in self.sample.roles else "Poisson" if self.model.is_counted else "Normal"
+        fit = self._in_family(name)
+        fit.choice = Choice(f"automatically, because this question has an answer only under {name}", lambda: self)
+        return fit
+
     @ignore_float_errors
     def update(self, values: Any, *, data: Any = None, by: Any = None, **columns: Any) -> Fit:
         """A new fit that also knows these data, as if they had been there from the start."""
@@ -155,16 +163,11 @@ class AveragedFit(AutomaticFit):
             if columns.get(role) is not None:
                 raise InputError(f"The rows that were fitted had no {role}. Fit all the rows again, with {role}=.")
         reader = copy.copy(self)
-        reader.model = self.model if isinstance(self, LivesFit) else Auto()  # type: ignore[assignment]
+        reader.model = Auto()  # type: ignore[assignment]
         return Fit.update(reader, values, data=data, by=by, **columns)
 
 
 class RatesFit(AveragedFit):
-    @cached_property
-    def _plain(self) -> Fit:
-        """The fit of the family that has one rate."""
-        return self._in_family(next(iter(self._weights)))
-
     @property
     def n(self) -> Any:
         """The trials or the exposure."""
@@ -188,6 +191,11 @@ class LivesFit(AveragedFit, CensoredFit):  # type: ignore[misc]
     def __init__(self, model: Model[Any], sample: Sample[Any]) -> None:
         CensoredFit.__init__(self, model, sample)
         self._order = (np.full(self.shape or 1, np.nan),) * 2
+
+    @cached_property
+    def _finite(self) -> Fit:
+        """For a difference or a ratio, which two endless lives do not have."""
+        return replace(self.model, limited_odds=0).fitted(self.sample)  # type: ignore[call-arg]
 
     def _failures(self, name: str, units: Distinct, within: Array) -> Distribution:
         return self._ask_grid(name, methodcaller("failures", units, within))
@@ -216,6 +224,10 @@ class ValuesFit(AveragedFit, CensoredFit):  # type: ignore[misc]
 
     def _failures(self, name: str, units: Distinct, within: Array) -> Distribution:
         return self._as_lifetimes._failures(name, units, within)
+
+    def predict_joint(self, m: Any) -> Any:
+        """The joint distribution of the next `m` observations under `Normal`, unless the values are clearly skewed."""
+        return super().predict_joint(m) if "skew" in self._plain.warnings else self._plain.predict_joint(m)
 
     @property
     def _is_ranked(self) -> Any:

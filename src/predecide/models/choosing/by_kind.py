@@ -194,7 +194,7 @@ class Outcomes(Binomial):
 
 @dataclass(frozen=True)
 class Lifetimes(Averaging):
-    only_limited: bool = False  # whether to heed only the limited population
+    limited_odds: float = 1  # the prior weight of the limited population, where each of the others has 1
 
     of_lifetimes: ClassVar[bool] = True
     value_noun: ClassVar[str] = "time"
@@ -222,17 +222,17 @@ class Lifetimes(Averaging):
     def population(self, summary: Distinct, correlation: Array = INDEPENDENT) -> Population:
         from predecide.models.choosing.lifetimes import averaged_lives
 
-        return averaged_lives(summary, limited_odds=np.inf if self.only_limited else float(self.of_lifetimes))
+        return averaged_lives(summary, limited_odds=self.limited_odds)
 
     def alone(self, name: str) -> Model[Any]:
-        return replace(self, only_limited=True)
+        return replace(self, limited_odds=np.inf)
 
     def weights(self, population: Any) -> Mapping[str, Array]:
         weights = (*population.weights, 0 * population.weights[0])
-        return dict(zip(("Weibull", "LogNormal", "LimitedFailure")[: 2 + self.of_lifetimes], weights, strict=False))
+        return dict(zip(("Weibull", "LogNormal", "LimitedFailure")[: 2 + bool(self.limited_odds)], weights, strict=False))
 
     def describe(self) -> str:
-        third = ", and a Weibull population of which only a part can fail" * self.of_lifetimes
+        third = ", and a Weibull population of which only a part can fail" * bool(self.limited_odds)
         return f"An average of Weibull{', ' if third else ' and '}LogNormal{third}; default priors"
 
     def describe_sample(self, sample: Sample[Any]) -> str:
@@ -245,6 +245,8 @@ class Lifetimes(Averaging):
 @dataclass(frozen=True)
 class OffScale(Lifetimes):
     """Measurements, of which some passed the top of a scale. None is infinite."""
+
+    limited_odds: float = 0
 
     of_lifetimes: ClassVar[bool] = False
     value_noun: ClassVar[str] = "value"
