@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from matplotlib.figure import Figure
 
+import predecide as pre
 from predecide.present.charts import Line, Mark, Plane, Points, Ranked
 from predecide.present.plotting import draw
 from predecide.present.ranking import shortened
@@ -91,3 +92,12 @@ def test_the_names_of_close_points_do_not_overlap():
     boxes = [text.get_window_extent() for text in ax.texts]
     assert [box.count_overlaps(boxes) for box in boxes] == [1, 1, 1]
     assert max(box.x1 for box in boxes) <= ax.bbox.x1
+
+
+@pytest.mark.parametrize("model", [pre.Auto(), pre.LogNormal()], ids=["default", "lognormal"])
+def test_a_forecast_from_non_detects_shows_the_data_at_their_own_scale(model):
+    fit = model.fit(["<2", "2.0", "<2", "3.1", "2.6", "<1", "3.5", "2.4", "<2", "1.4", "2.2", "<1"])
+    ax = drawn(pre.forecast(fit).chart())
+    assert dots(ax) == {1, 1.4, 2, 2.2, 2.4, 2.6, 3.1, 3.5}
+    assert "5 below this limit" in [text.get_text() for text in ax.get_legend().get_texts()]
+    assert ax.get_xlim()[1] < 20

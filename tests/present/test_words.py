@@ -2,11 +2,13 @@
 
 import json
 
+import numpy as np
 import pytest
 
 import predecide as pre
+from predecide.core.groups import Groups
 from predecide.present import words
-from predecide.present.report import Cells
+from predecide.present.report import Cells, span_over
 
 
 @pytest.mark.parametrize(
@@ -95,3 +97,9 @@ def test_the_reason_for_a_whole_test_is_in_the_row_of_each_arm():
     result = pre.experiments(fit, control="old", better="higher")
     assert result.to_frame()["why_skipped"].tolist() == ["", "", result.skipped["q"], result.skipped["q"]]
     assert result.to_html().count(">skipped: ") == 2
+
+
+def test_a_span_names_the_groups_at_its_ends():
+    wells = Groups(("well",), list("ABC"))
+    assert span_over(wells, np.array([5.6, np.nan, 2.1])) == "runs from 2.10 (well C) to 5.60 (well A)"
+    assert span_over(wells, np.array([2.0, 2, 2])) == "is 2 for all"

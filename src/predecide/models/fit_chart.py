@@ -8,7 +8,10 @@ import numpy as np
 
 from predecide.core.arrays import Array, Pair, floats
 from predecide.core.ranges import Figure, Range, ends
+from predecide.data.censoring import distinct_rows
 from predecide.data.sample import Sample
+from predecide.data.summaries.thinning import all_rows
+from predecide.distributions.curves import POINTS, window
 from predecide.distributions.distribution import Distribution
 from predecide.distributions.families.gaps import Gaps
 from predecide.present import words
@@ -17,6 +20,7 @@ from predecide.present.charts import Bars, Chart, Layer, Line, Mark, Plane, Poin
 MOST_DOTS = 25
 MOST_BINS = 40
 MOST_KNOTS = 2_000
+SIZES = {"trials", "exposure", "se"}  # with one of these, rows are not on the scale of the next value
 
 
 def fit_chart(
@@ -35,15 +39,42 @@ def fit_chart(
         )
     finite = [float(end) for end in (ends(limits[0])[0], ends(limits[1])[1]) if np.isfinite(end)]
     interval = [Mark(label, x=Range(*finite) if len(finite) == 2 else finite[0])] if finite else []
-    if isinstance(law := ahead.laws.middle(), Gaps):  # its density is all spikes, and its cdf is the data
-        shown = np.flatnonzero(np.isfinite(law.knots))[:: 1 + len(law.knots) // MOST_KNOTS]
-        layers: list[Layer] = [Line(law.knots[shown], law.below[shown], "predicted"), *interval, *marks]
-        return Plane(chart.title, chart.x_label, "chance of this or less", layers, y_scale="percent")
     values, counts = _plain_values(sample)
     reach = [*finite, *(float(end) for mark in marks if mark.x is not None for end in ends(mark.x))]
-    curve = ahead.curve("predicted", reach=[*reach, *([values.min(), values.max()] if values.size else [])])
-    data = [_data_layer(values, counts, whole=chart.x_scale == "whole")] if values.size else []
-    return replace(chart, layers=[*data, curve, *interval, *marks])
+    data = _censored_layers(sample)
+    seen = np.concatenate([values, *(floats(layer.x) for layer in data)])
+    reach += [seen.min(), seen.max()] if seen.size else []
+    if isinstance(law := ahead.laws.middle(), Gaps):  # its density is all spikes
+        low, high = window(ahead.laws, reach)
+        knots = law.knots[(law.knots > low) & (law.knots < high)]
+        x = np.unique([*np.linspace(low, high, POINTS), *knots[:: 1 + len(knots) // MOST_KNOTS]])
+        if values.size:
+            distinct, places = np.unique(values, return_inverse=True)
+            data = [Points(distinct, np.cumsum(np.bincount(places, counts)) / counts.sum(), "data", muted=True)]
+        layers: list[Layer] = [Line(x, law.cdf(x), "predicted"), *data, *interval, *marks]
+        return Plane(chart.title, chart.x_label, "chance of this or less", layers, y_scale="percent")
+    bars = [_data_layer(values, counts, whole=chart.x_scale == "whole")] if values.size else []
+    return replace(chart, layers=[*bars, ahead.curve("predicted", reach=reach), *data, *interval, *marks])
+
+
+def _censored_layers(sample: Sample[Any] | None) -> list[Points]:
+    """Along the foot of the chart: the values that are known, and the limits of those that are not."""
+    given = all_rows(sample) if sample else None
+    if given is None or not given.columns.keys() - {"counts"} > {"values"} or given.columns.keys() & SIZES:
+        return []
+    rows = distinct_rows(given)
+    places = {
+        "exact": (rows.low, "value"),
+        "below": (rows.high, "below this limit"),
+        "running": (rows.low, "above this"),
+        "within": ((rows.low + rows.high) / 2, "between two limits"),
+    }
+    layers = []
+    for kind, (x, name) in places.items():
+        if total := rows.count[rows.kinds[kind]].sum():
+            label = words.counted(total, name) if kind == "exact" else f"{words.stated(total)} {name}"
+            layers.append(Points(x[rows.kinds[kind] & (rows.count > 0)], 0, label, muted=kind == "exact"))
+    return layers
 
 
 def _plain_values(sample: Sample[Any] | None) -> Pair:

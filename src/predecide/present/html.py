@@ -41,8 +41,11 @@ def as_page(
     page = _templates().get_template("page.html")
     return page.render(
         report=report,
+        answer=[*([report.headline] if report.headline else []), *report.answer],
         sheets=sheets(report, MOST_ROWS, every_skip=True),
-        pictures=[(chart.title, _drawings(chart, place)) for place, chart in enumerate(charts)],
+        pictures=[
+            (chart.title, _drawings(chart, place)) for place, chart in enumerate([*charts, *basis.data_charts()])
+        ],
         facts=facts,
         panel=panel,
         title=(title or "").strip(),

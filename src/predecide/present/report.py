@@ -10,8 +10,9 @@ import numpy as np
 from predecide.core.arrays import Mask
 from predecide.core.errors import first_few
 from predecide.core.groups import Groups
-from predecide.core.ranges import Range
+from predecide.core.ranges import Range, ends
 from predecide.present import words
+from predecide.present.charts import Chart
 
 MOST_COMPARED = 12
 
@@ -46,6 +47,10 @@ class Basis:
     def facts(self) -> Mapping[str, str]:
         """How much data, what was left out, which model and prior."""
         return {}
+
+    def data_charts(self) -> list[Chart]:
+        """Pictures of the data, for the page of an answer whose own pictures cannot show them."""
+        return []
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,6 +87,9 @@ class Derived(Basis):
         headings = dict.fromkeys(heading for facts in each for heading in facts)
         return {name: " | ".join(dict.fromkeys(facts[name] for facts in each if name in facts)) for name in headings}
 
+    def data_charts(self) -> list[Chart]:
+        return [chart for part in dict.fromkeys(self.parts) for chart in part.data_charts()]
+
 
 def reasons_by_key(groups: Groups | None, problems: Mapping[str, Mask]) -> dict[Any, str]:
     """The first reason that applies to each group."""
@@ -90,6 +98,22 @@ def reasons_by_key(groups: Groups | None, problems: Mapping[str, Mask]) -> dict[
         for reason, mask in problems.items():
             reasons = dict.fromkeys(groups.where(np.broadcast_to(mask, len(groups))), reason) | reasons
     return reasons
+
+
+def span_over(groups: Groups | None, figure: Any, spread: Any = np.inf) -> str:
+    """What a figure does across groups, to follow its name: 'runs from 2.1 (well B) to 5.6 (well A)'."""
+    low, high = (np.ravel(end) for end in ends(figure))
+    if np.isnan(low).all() or np.isnan(high).all():
+        return "is not known"
+    places = int(np.nanargmin(low)), int(np.nanargmax(high))
+    least, most = (words.number(end[at], entry(spread, at)) for end, at in zip((low, high), places, strict=True))
+    if least == most:
+        return f"is {least}" + " for all" * (low.size > 1)
+    if groups is None or len(groups) != low.size:
+        return f"runs from {least} to {most}"
+    named = list(groups.by_column().items())[:2]
+    first, last = (", ".join(f"{name} {words.label(keys[at])}" for name, keys in named) for at in places)
+    return f"runs from {least} ({first}) to {most} ({last})"
 
 
 def skipped_groups(basis: Basis) -> dict[Any, str]:
@@ -169,13 +193,18 @@ class Table:
 
 @dataclass(frozen=True, eq=False)
 class Report:
-    """The answer in sentences, tables, further sentences, then labelled facts and the basis."""
+    """The answer in sentences, tables, further sentences, then labelled facts and the basis.
+
+    Where the answer only says how to read a table, a `headline` gives its gist. It heads a page, on which pictures come
+    between the two.
+    """
 
     answer: Sequence[str]
     tables: Sequence[Table] = ()
     notes: Sequence[str] = ()
     facts: Mapping[str, str] = field(default_factory=dict)
     basis: Basis = field(default_factory=Basis)
+    headline: str = ""
 
     def footer(self) -> list[tuple[str, str]]:
         """The facts, the basis, the skipped groups and the warnings, each under a heading."""

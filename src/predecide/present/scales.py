@@ -11,7 +11,7 @@ from matplotlib.axis import Axis
 
 from predecide.present.charts import Scale
 
-WEIBULL_TICKS = [1e-5, 1e-4, 0.001, 0.01, 0.05, 0.1, 0.25, 0.5, 0.75, 0.9, 0.99]
+WEIBULL_TICKS = [1e-5, 1e-4, 0.001, 0.01, 0.05, 0.1, 0.25, 0.5, 0.9, 0.99]
 
 
 def set_scale(ax: Axes, axis: Axis, scale: Scale, letters: int, *, linear_within: float = 0) -> None:
