@@ -15,6 +15,11 @@ def checked_fit(fit: object, name: str = "fit") -> Fit:
     return checks.instance(name, fit, Fit, "a fit with one response, such as pre.Normal().fit(values)")
 
 
+def plain(fit: Any) -> Any:
+    """For a method that exists only in closed form: in place of an average, its `Normal`, `Poisson` or `Binomial`."""
+    return {key: plain(each) for key, each in fit.items()} if isinstance(fit, Mapping) else getattr(fit, "_plain", fit)
+
+
 def refuse_groups(name: str, groups: Sized | None) -> None:
     """`groups` is the grouping of a fit, or the shape of a law."""
     if groups:

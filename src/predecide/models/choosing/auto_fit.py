@@ -102,16 +102,34 @@ def _spread(name: str, law: Law) -> Array:
 class OutcomesFit(AutomaticFit, BinomialFit):
     choice = Choice("automatically, because every value is yes or no (1 or 0)", None)
 
-    def _population_under(self, model: Model[Any]) -> Population:
+    @property
+    def _worth(self) -> Events:
+        """In independent rows."""
         share, seen = (1 - self._correlation) / (1 + self._correlation), self._summary
-        return model.population(Events(share * seen.events, share * seen.exposure, seen.n))
+        return Events(share * seen.events, share * seen.exposure, seen.n)
+
+    def _population_under(self, model: Model[Any]) -> Population:
+        return model.population(self._worth)
+
+    @property
+    def _as_arm(self) -> Fit:
+        arm = copy.copy(self)
+        arm._summary = self._worth
+        return arm
 
 
 class AveragedFit(AutomaticFit):
     model: "Averaging"
 
     def _population_under(self, model: Any) -> Population:
-        return model.population(self._summary, self._correlation)  # type: ignore[no-any-return]
+        return replace(model, correlation=self._correlation).population(self._summary)  # type: ignore[no-any-return]
+
+    @property
+    def _as_arm(self) -> Fit:
+        """For a contrast, which works from the model and the summary alone."""
+        arm = copy.copy(self)
+        arm.model = replace(self.model, correlation=self._correlation)
+        return arm
 
     @cached_property
     @ignore_float_errors
@@ -192,9 +210,9 @@ class LivesFit(AveragedFit, CensoredFit):  # type: ignore[misc]
         CensoredFit.__init__(self, model, sample)
         self._order = (np.full(self.shape or 1, np.nan),) * 2
 
-    @cached_property
-    def _finite(self) -> Fit:
-        """For a difference or a ratio, which two endless lives do not have."""
+    @property
+    def _as_arm(self) -> Fit:
+        """Two endless lives have no difference or ratio, so a contrast leaves out the limited population."""
         return replace(self.model, limited_odds=0).fitted(self.sample)  # type: ignore[call-arg]
 
     def _failures(self, name: str, units: Distinct, within: Array) -> Distribution:

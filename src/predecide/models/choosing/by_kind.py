@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
@@ -37,16 +37,13 @@ if TYPE_CHECKING:
 FEWEST = 3  # values
 SURELY_ENOUGH = 10
 SENSIBLE = 100.0  # times a group's largest value, which its limits must stay under
-INDEPENDENT = floats(0)
 
 
 @dataclass(frozen=True)
 class Averaging(Auto):
     """The average for one kind of column."""
 
-    @abstractmethod
-    def population(self, summary: Distinct, correlation: Array = INDEPENDENT) -> Population:
-        """`correlation` is that of each row with the next."""
+    correlation: Array = field(default_factory=lambda: floats(0), compare=False, repr=False)  # of a row with the next
 
     @abstractmethod
     def weights(self, population: Any) -> Mapping[str, Array]:
@@ -67,8 +64,8 @@ class Measurements(Averaging):
     def fitted(self, sample: Sample[Distinct]) -> Fit:
         return ValuesFit(self, sample)
 
-    def population(self, summary: Distinct, correlation: Array = INDEPENDENT) -> Population:
-        return values_population(summary, correlation, is_whole=self.is_counted, only=self.only, signed=self.signed)
+    def population(self, summary: Distinct) -> Population:
+        return values_population(summary, self.correlation, is_whole=self.is_counted, only=self.only, signed=self.signed)
 
     def weights(self, population: Any) -> Mapping[str, Array]:
         return dict(zip(population.names, population.weights, strict=True))
@@ -143,10 +140,10 @@ class Exposures(Averaging):
     def problems(self, summary: Distinct) -> Mapping[str, Mask]:
         return {"there are no values": summary.n == 0}
 
-    def population(self, summary: Any, correlation: Array = INDEPENDENT) -> Population:
+    def population(self, summary: Any) -> Population:
         from predecide.models.choosing.rates import averaged_rates
 
-        return averaged_rates(summary, (1 - correlation) / (1 + correlation), of_trials="Binomial" in self.families)
+        return averaged_rates(summary, (1 - self.correlation) / (1 + self.correlation), of_trials="Binomial" in self.families)
 
     def weights(self, population: Any) -> Mapping[str, Array]:
         return {self.families[0]: population.weights[0], self.families[1]: sum(population.weights[1:])}
@@ -219,7 +216,7 @@ class Lifetimes(Averaging):
             | unspread(summary, "give more data, or name Weibull with a known shape")
         )
 
-    def population(self, summary: Distinct, correlation: Array = INDEPENDENT) -> Population:
+    def population(self, summary: Distinct) -> Population:
         from predecide.models.choosing.lifetimes import averaged_lives
 
         return averaged_lives(summary, limited_odds=self.limited_odds)
