@@ -104,7 +104,7 @@ def _in_memory(
             order = np.argsort(own, kind="stable")
             own = own.take(order)
             starts = np.append(0, np.flatnonzero(own[1:] != own[:-1]) + 1)
-            values = {name: _with_blanks(floats(column[block].take(order))) for name, column in columns.items()}
+            values = {name: _with_blanks(column[block].take(order, mode="clip")) for name, column in columns.items()}
             lengths = np.diff(starts, append=len(own))
             runs = (_run_totals(term, starts, lengths) for term in every_term(values))
             sums[:, own[starts]] += [lengths, *runs]
@@ -128,16 +128,19 @@ def _run_totals(factors: Sequence[Any], starts: Index, lengths: Index) -> Any:
     if not np.ndim(factors[0]):
         return factors[0] * lengths
     if len(starts) > FEW_RUNS:
-        return np.add.reduceat(reduce(mul, factors), starts)
+        return np.add.reduceat(reduce(mul, factors), starts, dtype=float)
     # Not a matrix product: BLAS would start threads of its own inside ours, and take twenty times as long.
-    total = partial(np.einsum, ",".join("i" * len(factors)) + "->")
+    total: Any = (
+        np.count_nonzero if factors[0].dtype == bool else partial(np.einsum, "i->" if len(factors) == 1 else "i,i")
+    )
     return [
         total(*(each[start:stop] for each in factors)) for start, stop in zip(starts, starts + lengths, strict=True)
     ]
 
 
-def _with_blanks(numbers: Array) -> Values:
-    return Values(numbers, np.isnan(numbers) if np.isnan(numbers.min()) else None)
+def _with_blanks(numbers: NDArray[Any]) -> Values:
+    has_blanks = numbers.dtype.kind == "f" and np.isnan(numbers.min())
+    return Values(floats(numbers), np.isnan(numbers) if has_blanks else None)
 
 
 def _refuse_infinite(table: Mapping[str, Column], names: Sequence[str]) -> None:
@@ -158,7 +161,9 @@ def _in_engine(frame: Any, names: Sequence[str], by: Sequence[str], steps: Seque
     values = {name: Values(engine.numbers(name), engine.blanks(name)) for name in names}
     broken = reduce(or_, (~np.isfinite(each.numbers) for each in values.values()))
     prepared = [{f"step{at}_{place}": each for place, each in enumerate(step(values))} for at, step in enumerate(steps)]
-    staged = engine.frame.with_columns(**{name: as_query(each) for step in prepared for name, each in step.items()})
+    staged = engine.frame.with_columns(
+        **{name: as_query(each).cast(nw.Float64) for step in prepared for name, each in step.items()}
+    )
     summed = [reduce(mul, term) for step in prepared for term in terms(*(Deferred(nw.col(name)) for name in step))]
     tally = replace(engine, frame=staged).tally(by, used=~broken, broken=broken, summed=summed)
     engine.refuse(tally, broken, lambda row: _refuse_infinite(row, names))

@@ -46,7 +46,9 @@ class OutcomeChoice(Result):
             return "Impasse: the best actions have the same expected outcome."
         best = "highest" if self.better == "higher" else "lowest"
         chance = words.percent(self.probability_best[self.action])
-        return f"Choose: {words.label(self.action)}. It has the {best} expected outcome, and is best in {chance} of draws."
+        return (
+            f"Choose: {words.label(self.action)}. It has the {best} expected outcome, and is best in {chance} of draws."
+        )
 
     def report(self) -> Report:
         columns = {
@@ -55,9 +57,10 @@ class OutcomeChoice(Result):
             "expected loss": cost_cells(list(self.expected_loss.values())),
             "chance best": Cells(list(self.probability_best.values()), words.percent),
         }
+        worth = words.number(self.value_of_perfect_information)
         notes = [
             "Expected loss is how far an action is expected to fall short of the best one.",
-            f"Learning the truth before acting would gain {words.number(self.value_of_perfect_information)} on average.",
+            f"Learning the truth before acting would gain {worth} on average.",
         ]
         return Report([self.verdict()], [Table(columns)], notes, basis=self.basis)
 

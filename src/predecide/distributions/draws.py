@@ -176,7 +176,9 @@ def _of_array(name: str, draws: Any) -> tuple[Groups | None, Array]:
     if hasattr(draws, "dims") and hasattr(draws, "coords"):
         return _of_xarray(name, draws)
     values = checks.finite(name, draws)
-    if values.ndim > 2 or (values.ndim == 2 and len(values) > max(MOST_CHAINS, values.shape[1]) and values.shape[1] > 1):
+    if values.ndim > 2 or (
+        values.ndim == 2 and len(values) > max(MOST_CHAINS, values.shape[1]) and values.shape[1] > 1
+    ):
         raise InputError(
             f"{name} has shape {values.shape}, so it may hold several quantities. For one, give a flat list, or a row "
             f'for each chain. {APART} with dimensions "chain" and "draw".'
@@ -209,6 +211,8 @@ def _weights(given: Any, size: int) -> Array:
         return np.full(size, 1 / size)
     weights = checks.non_negative("weights", _of_xarray("weights", given)[1] if hasattr(given, "dims") else given)
     if weights.size != size or not weights.any():
-        raise InputError(f"weights must have an entry for each of the {size:,} draws, not all 0; it has {weights.size:,}.")
+        raise InputError(
+            f"weights must have an entry for each of the {size:,} draws, not all 0; it has {weights.size:,}."
+        )
     weights = weights.ravel() / weights.max()
     return floats(weights / weights.sum())

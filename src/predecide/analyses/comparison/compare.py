@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from operator import methodcaller
 from typing import Any
 
@@ -13,6 +13,7 @@ from predecide.analyses.arguments import refuse_unused
 from predecide.analyses.comparison.arms import long_run
 from predecide.analyses.comparison.by_ranks import with_long_run
 from predecide.analyses.comparison.candidates import Candidates, figures_by_row, highest
+from predecide.analyses.pooled_ranks import joint_draws, rank_intervals
 from predecide.core import checks
 from predecide.core.arrays import Array, Index, floats, ignore_float_errors
 from predecide.core.errors import InputError, first_few, listed
@@ -107,6 +108,8 @@ class Comparison(Result):
             within the ranges of a prior.
         smallest: Likewise.
         best: Whichever of those two `better` asks for, if it was given.
+        rank_low: For a pooled fit, the low end of each group's 95% interval for its rank; 1 is the smallest.
+        rank_high: Likewise.
     """
 
     groups: list[Any] = field(metadata=NOT_EXPORTED)
@@ -119,6 +122,8 @@ class Comparison(Result):
     best: Any
     contests: Ranged[Contest | DrawnContest] = field(metadata=NOT_EXPORTED)
     is_future: bool = field(metadata=NOT_EXPORTED)
+    rank_low: Index | None = None
+    rank_high: Index | None = None
 
     @property
     def skipped(self) -> Mapping[Any, str]:
@@ -152,6 +157,7 @@ class Comparison(Result):
 
     def columns(self) -> dict[str, Any]:
         chances = {name: figure for name, figure in self.figures().items() if name.startswith("probability")}
+        chances |= {} if self.rank_low is None else {"rank_low": self.rank_low, "rank_high": self.rank_high}
         return as_columns(chances, self.basis.grouping)
 
     def _verdict(self, end: str, key: Any, chances: Figure) -> str:
@@ -177,7 +183,10 @@ class Comparison(Result):
             "chance largest": Cells(self.probability_largest, words.percent),
             "chance smallest": Cells(self.probability_smallest, words.percent),
         }
+        if self.rank_low is not None:
+            columns |= {"rank from": Cells(self.rank_low, words.stated), "to": Cells(self.rank_high, words.stated)}
         notes = ["Future values vary, so a group can lead far more surely in the long run."] * self.is_future
+        notes += ["Each rank has a 95% interval, and 1 is the smallest."] * (self.rank_low is not None)
         notes += ["Tied groups share the win equally."] * self.contests.middle().has_ties
         return Report(answer, [Table(columns, self.basis.grouping)], notes, basis=self.basis)
 
@@ -232,6 +241,14 @@ def compare(
     if about is not None and (size not in (1, math.inf) or (pooled and about != "mean")):
         raise InputError('about names a parameter, so it takes no m; and with pooled=True only "mean" can differ.')
     quantity, question = _question(candidates, size, about)
+    if (draws := joint_draws(fit, size, about)) is not None:
+        if about is not None:
+            fit.posterior(about)  # type: ignore[union-attr]  # refuses a name that the fit lacks
+        found = _ranked(
+            fixed(DrawnContest(draws)), candidates, quantity, better, is_future=not about and size < math.inf
+        )
+        low, high = rank_intervals(draws)
+        return replace(found, rank_low=low, rank_high=high)
     lineups = candidates.lineups(lambda posterior: quick_form(question(posterior)))
     contests = fixed(_given_the_sd(lineups.middle())) if pooled else lineups.map(Contest)
     return _ranked(contests, candidates, quantity, better, is_future=about is None and size < math.inf)

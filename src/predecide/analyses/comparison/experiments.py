@@ -15,7 +15,7 @@ from predecide.analyses.comparison.by_ranks import with_long_run
 from predecide.analyses.comparison.contenders import Contenders, of_fit, of_units
 from predecide.analyses.comparison.experiment_report import BETTER, CONTROL, DROP, GO_ON, SHIP, UNCLEAR, WORSE
 from predecide.analyses.comparison.layout import Layout
-from predecide.analyses.comparison.lifts import lift_quantiles, shrunk
+from predecide.analyses.comparison.lifts import lift_quantiles
 from predecide.analyses.comparison.metrics import Metric
 from predecide.analyses.comparison.shortfalls import chances_and_losses, share_saved_by_doubling, taken
 from predecide.core import checks
@@ -23,6 +23,7 @@ from predecide.core.arrays import Array, Index, Mask, floats, ignore_float_error
 from predecide.core.errors import InputError
 from predecide.decisions.stakes import IMPASSE, SKIPPED
 from predecide.models.fit import Fit
+from predecide.models.pooled.area_level import shrunk_to_zero
 from predecide.present.charts import Chart
 from predecide.present.export import NOT_EXPORTED, as_columns
 from predecide.present.report import Report
@@ -165,7 +166,7 @@ class Experiments(Result):
         places, found = self.layout.rivals[0], np.full((3, len(low)), np.nan)
         for metric in np.unique(metric_of := self.layout.contenders.metric_of[places]):
             own = metric_of == metric
-            law = shrunk(self.lift[places][own], (high - low)[own] / 2)
+            law = shrunk_to_zero(self.lift[places][own], (high - low)[own] / 2)
             found[:, own] = law.ppf(leading(self._median_and_ends, law.shape))
         return self._by_arm(found)
 

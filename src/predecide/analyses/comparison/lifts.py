@@ -1,6 +1,4 @@
-"""How much an arm gains on its control, as a share of the control; and those gains shrunk across many tests."""
-
-import math
+"""How much an arm gains on its control, as a share of the control."""
 
 import numpy as np
 from scipy import special
@@ -13,9 +11,6 @@ from predecide.distributions.families.continuous import Beta, Normal
 from predecide.distributions.families.positive import LogNormalLaw
 from predecide.distributions.law import Law
 from predecide.distributions.mixed import Mixed
-
-FAINT = 25.0  # a weight this far below the greatest, in its logarithm, is left out
-
 
 SURE_OF_SIGN = 8.0  # sds from 0
 
@@ -54,21 +49,3 @@ def _by_fieller(arm: Normal, control: Normal, z: Array) -> Array:
     shrunk_by = 1 - z * z * other
     spread = np.sqrt(own * shrunk_by + other * (1 + sign * lift) ** 2)
     return floats((lift + sign * z * z * other + z * spread) / shrunk_by)
-
-
-def shrunk(lifts: Array, errors: Array) -> Law:
-    """The true lifts, if each seen lift is normal about its own and they come from N(0, τ²), with τ flat."""
-
-    def log_weights(log_spreads: Array) -> Array:
-        variances = np.exp(2 * log_spreads)[:, None] + errors**2
-        found = log_spreads - 0.5 * (np.log(variances) + lifts**2 / variances).sum(axis=1)
-        return floats(found - found.max())
-
-    grid = np.linspace(np.log(errors.min()) - FAINT - 5, np.log(np.hypot(lifts, errors).max()) + FAINT / 3, 100)
-    for _ in range(3):
-        matter = np.flatnonzero(log_weights(grid) > -FAINT)
-        low, high = grid[max(matter[0] - 1, 0)], grid[min(matter[-1] + 1, len(grid) - 1)]
-        grid = np.linspace(low, high, max(40, math.ceil((high - low) / 0.15)))
-    weights = np.exp(log_weights(grid))
-    kept = 1 / (1 + errors**2 * np.exp(-2 * grid)[:, None])
-    return Mixed(tuple(map(Normal, kept * lifts, np.sqrt(kept) * errors)), tuple(weights / weights.sum()))

@@ -62,7 +62,7 @@ class Metric:
         )
 
     def prepared(self, origins: Mapping[str, float], values: Mapping[str, Values]) -> list[Any]:
-        """Whether each row is used, its value's sign, and each column from its origin. A row left out is all 0."""
+        """Whether each row is used, positive and negative; then each column from its origin, or 0 if it is not used."""
         blanks = [values[name].blanks for name in (self.column, self.per) if name and values[name].blanks is not None]
         left_out = reduce(or_, blanks) if blanks else None
 
@@ -73,12 +73,12 @@ class Metric:
         if self.before:
             others[-1] = kept(others[-1], values[self.before].blanks)
         own = (x - origins[name] if origins else x for name, x in zip(self.columns, [value, *others], strict=True))
-        return list(map(kept, [1.0, np.sign(value), *own]))
+        return [kept(1.0), (used := kept(value)) > 0, used < 0, *map(kept, own)]
 
 
-def _products(used: Any, sign: Any, *own: Any) -> Iterator[tuple[Any, ...]]:
+def _products(used: Any, positive: Any, negative: Any, *own: Any) -> Iterator[tuple[Any, ...]]:
     """The factors of what a row adds to the sums that `UnitMoments.of` reads."""
-    yield from [(used,), (sign, sign), (sign,), *zip(own), *combinations_with_replacement(own, 2)]
+    yield from [*zip([used, positive, negative, *own]), *combinations_with_replacement(own, 2)]
     yield own[0] * own[0], own[0]
 
 
@@ -95,7 +95,7 @@ class UnitMoments(NamedTuple):
 
     @classmethod
     def of(cls, metric: Metric, origins: Mapping[str, float], sums: Iterator[Array]) -> "UnitMoments":
-        n, nonzero, signs = next(sums), next(sums), next(sums)
+        n, positive, negative = next(sums), next(sums), next(sums)
         size, divisor = len(metric.columns), np.maximum(n, 1)
         mean = np.array([next(sums) for _ in range(size)]) / divisor
         raw = np.empty((size, size, len(n)))
@@ -107,7 +107,7 @@ class UnitMoments(NamedTuple):
         is_cancelled = np.any(CANCELLED * squares > covariance.diagonal().T, axis=0) & (n > 1)
         mean += np.array([[origins.get(name, 0)] for name in metric.columns])
         covariance = covariance * (varies[:, None] & varies)
-        return cls(n, nonzero, (nonzero - signs) / 2, mean, covariance, third * varies[0], is_cancelled)
+        return cls(n, positive + negative, negative, mean, covariance, third * varies[0], is_cancelled)
 
 
 def moments_by_arm(data: Any, metrics: Sequence[Metric], by: Sequence[str]) -> tuple[Totals, list[UnitMoments]]:

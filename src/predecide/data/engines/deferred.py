@@ -27,7 +27,6 @@ QUERIES: Mapping[np.ufunc, Callable[..., nw.Expr]] = {
     np.positive: lambda x: x,
     np.negative: lambda x: x * -1.0,
     np.isfinite: lambda x: x.is_finite().fill_null(False),  # some engines give null for log(-1)
-    np.sign: lambda x: (x > 0.0).cast(nw.Float64) - (x < 0.0).cast(nw.Float64),
     np.log2: lambda x: x.log(2),
     np.log10: lambda x: x.log(10),
     # Engines have no log1p. The quotient restores the digits that adding 1 rounds away.

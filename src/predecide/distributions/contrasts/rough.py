@@ -18,7 +18,7 @@ MOST_ENDLESS = 2e-3  # the chance of being infinite that a cap can stand in for
 
 
 def endless_share(law: Law) -> Array:
-    """The chance of being infinite, as a life is if some units never fail. A tail that is only heavy goes on falling."""
+    """The chance of being infinite, as a life is if some units never fail. A merely heavy tail goes on falling."""
     far, farthest = law.sf(FARTHEST), law.sf(FARTHEST**2)
     return np.where(farthest >= far * (1 - 1e-3), farthest, 0)
 
