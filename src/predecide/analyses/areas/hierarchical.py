@@ -8,15 +8,22 @@ from scipy import special
 from predecide.analyses.areas.fay_herriot import EXACT, FayHerriot
 from predecide.analyses.areas.method import Borrowed, as_normal
 from predecide.core.arrays import Array, Pair, floats, leading
+from predecide.data.summaries.summary import Events
 from predecide.distributions.families.continuous import Beta
 from predecide.distributions.law import Law
+from predecide.distributions.numerical.quantile_table import SCORES, Knots, QuantileTable
+from predecide.inference.family import LINKS
+from predecide.models.families.binomial import Binomial
 from predecide.models.pooled.area_level import Spreads, Weighted, normal_mixture
-from predecide.models.pooled.hierarchy import estimate_scale
+from predecide.models.pooled.general import MOST_COEFFICIENTS, GeneralHierarchy
+from predecide.models.pooled.hierarchy import Layout, Targets, estimate_scale
+from predecide.models.pooled.population import GroupPopulation
 from predecide.models.pooled.shared import SpreadPrior
 
 NODES = 24  # about how many values of the variance a fit works through at once
 KNOWN = 1e-4  # the variance, in typical ones, that a known area has in the regression: equal ones must not rule it
 ROUNDS, DAMPING, LEAST_PRECISION = 8, 0.85, 1e-4
+MOST_INTEGRATED = 2000  # areas
 RULE = np.polynomial.hermite_e.hermegauss(21)
 
 
@@ -69,7 +76,8 @@ class HierarchicalProportions(Hierarchical):
     """Binomial samples, with the regression on the log odds.
 
     Expectation propagation (Minka) finds for each sample the normal estimate of the log odds that has the same effect
-    on the area's posterior mean and variance. Those estimates then go through the normal model.
+    on the area's posterior mean and variance. Those estimates then go through the normal model, which
+    serves for simulated surveys and for very many areas or regions.
     """
 
     sizes: Array  # of the sampled areas
@@ -98,10 +106,30 @@ class HierarchicalProportions(Hierarchical):
         estimate, variance = _moments(special.expit(nodes), weights)
         centre = special.expit(found.centre)
         between = found.between_variance * np.mean((centre * (1 - centre)) ** 2, axis=-1)
-        return found._replace(estimate=estimate, se=np.sqrt(variance), centre=centre, between_variance=between)
+        found = found._replace(
+            estimate=estimate, se=np.sqrt(variance), centre=centre, between_variance=between, parts=()
+        )
+        is_small = len(sizes) <= MOST_INTEGRATED and len(self.covariates.names) <= MOST_COEFFICIENTS
+        return self._integrated(found, events, sizes) if direct.ndim == 1 and is_small else found
+
+    def _integrated(self, found: Borrowed, events: Array, sizes: Array) -> Borrowed:
+        """With each area's posterior from the binomial likelihood itself. Normal estimates miss the skew of a few."""
+        study, groups = np.zeros(len(sizes), dtype=np.intp), np.arange(len(sizes))[None]
+        x = np.column_stack([np.ones(len(sizes)), self.covariates.regressors.terms.T])
+        hierarchy = GeneralHierarchy(
+            Binomial(), Layout(Events(events, sizes, sizes), study, 1, groups, x), None
+        ).solved()
+        if hierarchy.place[0] < 0:
+            return found
+        rate = GroupPopulation(hierarchy, Targets(study, groups, x), study.shape).predictor().at_score(SCORES[:, None])
+        estimate, variance = _moments(special.expit(rate), floats(special.softmax(-(SCORES**2) / 2))[:, None])
+        return found._replace(estimate=estimate, se=np.sqrt(variance), parts=(rate - special.logit(estimate),))
 
     def law(self, found: Borrowed) -> Law:
-        """The beta law with the posterior's mean and variance."""
+        """From the quantiles of the log odds, or else the beta law with the posterior's mean and variance."""
+        if found.parts:
+            knots = Knots((found.parts[0] + special.logit(found.estimate)).T, *LINKS["logit"])
+            return QuantileTable(floats(np.arange(len(found.se))), floats(np.inf), knots)
         size = np.maximum(found.estimate * (1 - found.estimate) / found.se**2 - 1, 1e-3)
         return Beta(size * found.estimate, size * (1 - found.estimate))
 

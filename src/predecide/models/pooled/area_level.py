@@ -16,13 +16,14 @@ from predecide.core.errors import InputError
 from predecide.distributions.families.continuous import Normal
 from predecide.distributions.law import Law
 from predecide.distributions.mixed import Mixed
-from predecide.models.pooled.conditional import SCORES, Tabulated
+from predecide.models.pooled.conditional import POINTS, SCORES, Tabulated
 from predecide.models.pooled.shared import SpreadPrior
 from predecide.numerics.ragged import RaggedIndex
 from predecide.numerics.threads import blocks
 from predecide.numerics.triangular import inverted, log_determinant
 
 CELLS = 2**18
+FEW = 10_000  # areas times terms, up to which the sd gets a fine grid
 NARROW = 0.5  # a range of the log sd that a few nodes cover
 
 
@@ -131,7 +132,11 @@ class Spreads(NamedTuple):
 
         plain = Weighted(regressors, values, np.ones(values.shape)).residuals
         start = np.log(np.mean(plain**2 + variances, axis=-1)).reshape(1, -1) / 2 - 4
-        logs = Tabulated(log_density, start, np.full(start.shape, 1.7)).quantiles()[:, 0].T
+        logs = (
+            Tabulated(log_density, start, np.full(start.shape, 1.7), POINTS if size > FEW else 3 * POINTS)
+            .quantiles()[:, 0]
+            .T
+        )
         kept = slice(None, None, 4 if np.ptp(logs, axis=0).max() < NARROW else 2 if surveys else 1)
         return cls(np.exp(2 * logs[kept]).reshape(-1, *surveys), floats(special.softmax(-(SCORES[kept] ** 2) / 2)))
 

@@ -55,30 +55,30 @@ def hermite_integral(log_density: LogDensity, mode: Array, sd: Array, order: int
 class Tabulated:
     """Each density on an even grid that spans its mass. It need not be smooth: it may end in a cliff."""
 
-    def __init__(self, log_density: LogDensity, mode: Array, sd: Array) -> None:
-        shares = np.linspace(0, 1, POINTS)[:, None, None]
+    def __init__(self, log_density: LogDensity, mode: Array, sd: Array, size: int = POINTS) -> None:
+        shares = np.linspace(0, 1, size)[:, None, None]
         low, high = mode - 7 * sd, mode + 7 * sd
 
         def at(points: Array) -> Array:
             return np.fmax(log_density(points), -np.inf)
 
         for _ in range(MOST_ZOOMS):
-            self.low, self.step = low, (high - low) / (POINTS - 1)
+            self.low, self.step = low, (high - low) / (size - 1)
             values = at(low + (high - low) * shares)
             inside = values > (bar := values.max(axis=0) - DROP)
-            first, last = inside.argmax(axis=0), POINTS - 1 - inside[::-1].argmax(axis=0)
-            if np.all(is_done := (first > 0) & (last < POINTS - 1) & (last - first >= POINTS // 2)):
+            first, last = inside.argmax(axis=0), size - 1 - inside[::-1].argmax(axis=0)
+            if np.all(is_done := (first > 0) & (last < size - 1) & (last - first >= size // 2)):
                 break
-            outer = np.where(first > 0, first - 1, -POINTS / 2), np.where(last < POINTS - 1, last + 1, 1.5 * POINTS)
+            outer = np.where(first > 0, first - 1, -size / 2), np.where(last < size - 1, last + 1, 1.5 * size)
             low, high = np.where(is_done, (low, high), low + self.step * floats(outer))
         ends = np.stack([first, last])
-        beyond = np.clip(ends + SIDES[1:].astype(np.intp), 0, POINTS - 1)
+        beyond = np.clip(ends + SIDES[1:].astype(np.intp), 0, size - 1)
         if np.any(np.take_along_axis(values, beyond, 0) == -np.inf):
             within, without = (self.low + self.step * each for each in (ends, beyond))
             for _ in range(14):
                 is_in = at(middle := (within + without) / 2) > bar
                 within, without = np.where(is_in, middle, within), np.where(is_in, without, middle)
-            self.low, self.step = within[0], (within[1] - within[0]) / (POINTS - 1)
+            self.low, self.step = within[0], (within[1] - within[0]) / (size - 1)
             values = at(within[0] + (within[1] - within[0]) * shares)
         self.top = values.max(axis=0)
         values = np.fmax(values - self.top, -60)
@@ -98,5 +98,5 @@ class Tabulated:
         passed, wanted = (np.cumsum(masses, axis=-1) + lines).ravel(), special.ndtr(SCORES) + lines
         cell = np.searchsorted(passed, wanted)
         share, rise = 1 - (passed[cell] - wanted) / masses.ravel()[cell], self.rises.T.ravel()[cell] + 1e-12
-        position = cell % (POINTS - 1) + np.log1p(np.clip(share, 0, 1) * np.expm1(rise)) / rise
+        position = cell % len(self.rises) + np.log1p(np.clip(share, 0, 1) * np.expm1(rise)) / rise
         return floats(self.low.T[..., None] + self.step.T[..., None] * position)

@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator
 from functools import cached_property
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
 from predecide.core.arrays import Array, Index, Mask, floats, ranks_among_equals
+from predecide.core.errors import InputError
 from predecide.data.summaries.distinct import Distinct, as_distinct
 from predecide.data.summaries.summary import Moments
 from predecide.inference.leave_out.base import MOST_FOLDS, LeftOut
@@ -70,6 +71,12 @@ class PooledLeftOut(LeftOut):
     @property
     def is_alike(self) -> dict[str, Mask]:
         return self.by_study.is_alike
+
+    def cdf_without(self, removed: Picks, points: Array) -> NoReturn:
+        raise InputError("Influence is not worked out for groups that share their data. Use outliers or backtest.")
+
+    def influence(self) -> NoReturn:
+        self.cdf_without(self.cases.everything, floats([]))
 
     def forecasts(self) -> Array:
         """The median of each row's prediction, or for a count its mean."""
