@@ -8,7 +8,7 @@ import numpy as np
 
 from predecide.core.arrays import Array, Pair, floats
 from predecide.core.ranges import Figure, Range, ends
-from predecide.data.censoring import distinct_rows
+from predecide.data.censoring import distinct_rows, is_marked
 from predecide.data.sample import Sample
 from predecide.data.summaries.thinning import all_rows
 from predecide.distributions.curves import POINTS, window
@@ -20,7 +20,6 @@ from predecide.present.charts import Bars, Chart, Layer, Line, Mark, Plane, Poin
 MOST_DOTS = 25
 MOST_BINS = 40
 MOST_KNOTS = 2_000
-SIZES = {"trials", "exposure", "se"}  # with one of these, rows are not on the scale of the next value
 
 
 def fit_chart(
@@ -60,7 +59,7 @@ def fit_chart(
 def _censored_layers(sample: Sample[Any] | None) -> list[Points]:
     """Along the foot of the chart: the values that are known, and the limits of those that are not."""
     given = all_rows(sample) if sample else None
-    if given is None or not given.columns.keys() - {"counts"} > {"values"} or given.columns.keys() & SIZES:
+    if given is None or not is_marked(given):
         return []
     rows = distinct_rows(given)
     places = {
