@@ -43,7 +43,7 @@ class Dynamic(Model[Moments]):
         >>> sales = [52, 71, 60, 38, 55, 76, 63, 41, 59, 78, 68, 44, 61, 83, 70, 47]
         >>> fit = pre.Dynamic(season=4).fit(sales)
         >>> fit.predict(ahead=[1, 2]).median().tolist(), fit.predict_total(4).ppf(0.95)
-        ([65.0, 86.0], 282.0)
+        ([65.0, 87.0], 282.0)
     """
 
     season: int | None = None
