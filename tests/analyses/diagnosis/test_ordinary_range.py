@@ -96,3 +96,18 @@ def test_the_worst_prevalence_may_lie_inside_its_range():
     result = pre.ordinary_range(stats.norm(), stats.norm(0, 3), prevalence=pre.between(0.1, 0.7))
     half = optimize.brentq(lambda t: stats.norm.sf(t) - (stats.norm.cdf(t / 3) - 0.5), 0, 5)  # both errors are equal
     assert result.expected_loss.high == close(2 * stats.norm.sf(half))
+
+
+def test_a_range_in_a_class_gives_gray_zones():
+    """The ordinary class is N(centre, 1.01), and the limits are where it has a ninth of the other's density."""
+    ordinary = pre.Normal(pre.Prior(mean=pre.between(-1, 1), n=99), sd=1).fit([0.0])
+    result = pre.ordinary_range(ordinary, stats.norm(0, 5), prevalence=0.1)
+
+    def limit(centre, bracket):
+        return optimize.brentq(lambda x: 9 * stats.norm.pdf(x, centre, 1.01**0.5) - stats.norm.pdf(x, 0, 5), *bracket)
+
+    assert ends(result.low) == close([limit(centre, (-9, -1)) for centre in (-0.99, 0.99)], 1e-7)
+    assert ends(result.high) == close([limit(centre, (1, 9)) for centre in (-0.99, 0.99)], 1e-7)
+    assert result.classify([0, 3, 5]).tolist() == ["ordinary", "impasse", "exceptional"]
+    assert "depends on where in your ranges" in str(result)
+    assert "<svg" in result.to_html()
