@@ -100,13 +100,16 @@ def reasons_by_key(groups: Groups | None, problems: Mapping[str, Mask]) -> dict[
     return reasons
 
 
-def span_over(groups: Groups | None, figure: Any, spread: Any = np.inf) -> str:
-    """What a figure does across groups, to follow its name: 'runs from 2.1 (well B) to 5.6 (well A)'."""
+def span_over(groups: Groups | None, figure: Any, *context: Any) -> str:
+    """What a figure does across groups, to follow its name: 'runs from 2.1 (well B) to 5.6 (well A)'.
+
+    `context` is as in `Cells`.
+    """
     low, high = (np.ravel(end) for end in ends(figure))
     if np.isnan(low).all() or np.isnan(high).all():
         return "is not known"
     places = int(np.nanargmin(low)), int(np.nanargmax(high))
-    least, most = (words.number(end[at], entry(spread, at)) for end, at in zip((low, high), places, strict=True))
+    least, most = (Cells(end, context=context).text(at) for end, at in zip((low, high), places, strict=True))
     if least == most:
         return f"is {least}" + " for all" * (low.size > 1)
     if groups is None or len(groups) != low.size:
