@@ -86,7 +86,7 @@ def choose_by_outcome(draws: object, better: Any) -> OutcomeChoice:
     return OutcomeChoice(
         action=keys[int(loss.argmin())] if second - least > TIE * second else IMPASSE,
         better=better,
-        expected_outcome=by_key(floats(outcomes.mean())),
+        expected_outcome=by_key(floats(weights @ outcomes.values)),
         expected_loss=by_key(loss),
         probability_best=by_key(outcomes.shares_of_largest(mirrored=better == "lower")),
         value_of_perfect_information=float(least),

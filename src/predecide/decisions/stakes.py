@@ -113,7 +113,7 @@ def cost_columns(costs: Mapping[str, Figure]) -> dict[str, Cells]:
 def price_columns(loss: Loss, headings: Sequence[str]) -> dict[str, Cells]:
     """The prices of erring high and low, if they differ by group."""
     prices = zip(headings, (loss.over, loss.under), strict=True) if isinstance(loss, TwoSided) else ()
-    return {heading: Cells(cost, words.stated) for heading, cost in prices if np.ndim(cost)}
+    return {heading: Cells(cost, words.stated) for heading, cost in prices if isinstance(cost, np.ndarray)}
 
 
 def way_out(safest: str, regret: Mapping[str, Any]) -> str:

@@ -59,7 +59,7 @@ def _merged(law: Law, pieces: Array) -> Array:
 def _of_counts(law: Law, level: float) -> Array:
     low, high = law.interval(floats(1 - 1e-4 * (1 - level)))
     step = np.ceil((high - low + 1) / MOST_COUNTS)
-    starts = floats(np.arange(low, high + 1, step))
+    starts = floats(np.arange(float(low), float(high) + 1, float(step)))
     masses = np.exp(law.logpdf(starts)) if step == 1 else law.cdf(starts + step - 1) - law.cdf(starts - 1)
     return _runs(_heaviest(masses, masses, level), starts, starts + step - 1)
 

@@ -84,7 +84,7 @@ class Draws(Distribution):
         values, masses = self.values[self.weights > 0], self.weights[self.weights > 0]
         if keys is None:
             distinct, places = np.unique(values, return_inverse=True)
-            law = Empirical(distinct, np.bincount(places, masses)) if np.ptp(masses) else Empirical.of(values)
+            law = Empirical(distinct, floats(np.bincount(places, masses))) if np.ptp(masses) else Empirical.of(values)
         laws = fixed(law if keys is None else Sampled(SortedDraws(values, masses), np.arange(len(keys))))
         super().__init__(laws, Subject(basis=Drawn(keys, self.weights)))
 

@@ -277,7 +277,7 @@ def _ranked(
 
 def _tied(chances: Figure) -> list[int]:
     """The places of the groups with the highest chance, at both ends of any ranges."""
-    both = floats(ends(chances))
+    both = np.array(ends(chances))
     return np.flatnonzero(np.all(both >= both.max(axis=1, keepdims=True) - SAME_CHANCE, axis=0)).tolist()
 
 

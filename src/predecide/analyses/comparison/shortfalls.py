@@ -69,4 +69,4 @@ def share_saved_by_doubling(chance: Array) -> Array:
     def unit_loss(z: Array) -> Array:
         return floats(np.exp(-z * z / 2) / np.sqrt(2 * np.pi) - z * special.ndtr(-z))
 
-    return unit_loss(lead * np.sqrt(2)) / np.sqrt(2) / unit_loss(lead)
+    return floats(unit_loss(lead * np.sqrt(2)) / np.sqrt(2) / unit_loss(lead))

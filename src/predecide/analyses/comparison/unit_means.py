@@ -8,6 +8,7 @@ about the amount is widened by Student's t on the number of units that the skewn
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from scipy import special
@@ -75,7 +76,7 @@ class UnitMeans:
 
     @cached_property
     def is_positive(self) -> Mask:
-        """Whether the means of the arm's test are taken on the log scale, as positive. A rare refund does not stop that."""
+        """Whether the means of the arm's test are taken as positive, on logs. A rare refund does not stop that."""
         mean, error = self.moments.mean[0], np.sqrt(self.moments.covariance[0, 0] / self.moments.n)
         doubtful = (mean <= 2 * error) & (self.moments.negative > 0)
         return np.asarray((self._in_test(doubtful) == 0) & (self._in_test(error > NARROW * mean) > 0))
@@ -126,6 +127,6 @@ class UnitMeans:
         }
 
 
-def interleaved(means: list[UnitMeans], figure: Callable[[UnitMeans], Array | Mask], order: Index) -> Array:
+def interleaved(means: list[UnitMeans], figure: Callable[[UnitMeans], Array | Mask], order: Index) -> Any:
     """A figure of every metric in every arm, in this order of them."""
     return np.concatenate([figure(each) for each in means])[order]

@@ -55,7 +55,7 @@ class TableDecider(Decider):
 
     def belief(self, prior: Any) -> Law:
         laws = [arm.parameter(self.plan.quantity) for arm in self._arms(prior)]
-        return difference_of(*laws) if self.plan.separate else laws[0]  # type: ignore[no-any-return]
+        return difference_of(*laws) if self.plan.separate else laws[0]
 
     def _arms(self, prior: Any) -> tuple[Any, ...]:
         return tuple(prior) if self.plan.separate else (prior,)
@@ -111,9 +111,8 @@ class TableDecider(Decider):
     def _largest(self) -> float:
         """The greatest size that the nodes resolve."""
         sizes = np.round(np.geomspace(1, 2.0**53, 500))
-        return float(
-            sizes[max(np.sum(self._share_left(sizes) > (FINEST if self.plan.separate else FINEST_OF_ONE)) - 1, 0)]
-        )
+        resolved = self._share_left(sizes) > (FINEST if self.plan.separate else FINEST_OF_ONE)
+        return float(sizes[resolved].max(initial=1))
 
     @cached_property
     def _order(self) -> float:
