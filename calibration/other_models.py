@@ -12,7 +12,6 @@ from calibration.scoring import Figure, Row, chance_of_less, frequency, uniformi
 from calibration.worlds import MANY, Rng
 
 ONE_BY_ONE = 1_000
-LIMITS_EVERY = 5  # runs of `Auto`
 X = np.array([0.0, 1, 2, 3, 5, 8, 9, 11])
 NEW_X, TIMES = 14.0, np.array([1.0, 2, 4])
 NOISE = stats.multivariate_normal(cov=[[1, 0.6, 0.3], [0.6, 2, 1], [0.3, 1, 3]])
@@ -34,13 +33,13 @@ def rows(rng: Rng, effort: float) -> Iterator[Row]:
 
 
 def automatic(rng: Rng, effort: float) -> Iterator[Row]:
-    """`Auto` picks one family for all groups, so each run is a fit of its own."""
+    """Each run is a group, which `Auto` judges by its own rows."""
+    runs = round(4 * ONE_BY_ONE * effort)
     for name, population in POPULATIONS.items():
-        samples = population.rvs((round(ONE_BY_ONE * effort / 2), 21), random_state=rng)
-        fits = [pre.Auto().fit(sample[1:]) for sample in samples]
-        ahead = [chance_of_less(fit.predict(), sample[0], rng) for fit, sample in zip(fits, samples, strict=True)]
-        limits = _limits(fits[::LIMITS_EVERY], population)
-        yield _row(f"{name}; n = 20", np.array(ahead), slack=0.03, **limits)
+        future, *seen = population.rvs((21, runs), random_state=rng)
+        fit = pre.Auto().fit(np.ravel(seen), by=np.arange(20 * runs) % runs)
+        ahead, mean = chance_of_less(fit.predict(), future, rng), fit.posterior("mean").cdf(population.mean())
+        yield _row(f"{name}; n = 20", ahead, mean, slack=0.06, **_limits([fit], population))
 
 
 def _limits(fits: Sequence[pre.Fit], population: Any) -> dict[str, Figure]:

@@ -215,7 +215,7 @@ OVERDISPERSED = [
         fixed(stats.nbinom(2, 1 / 3), rate=4, dispersion=0.5),
         20,
         FEW,
-        slack=0.08,
+        slack=0.03,
     ),
     World(
         "BetaBinomial",

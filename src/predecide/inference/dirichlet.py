@@ -58,7 +58,7 @@ def _on_ladder(size: Array) -> Array:
     return np.round(np.where(size <= 20, np.maximum(size, 1), 1.04 ** np.round(np.log(size) / np.log(1.04))))
 
 
-@lru_cache(maxsize=2)
+@lru_cache(maxsize=4)
 def _cell_weights(concentration: float, m: float) -> Array:
     """Cells × draws: each cell's share of a population, or of `m` values from it. The draws are always the same."""
     rng = np.random.default_rng(0)

@@ -35,6 +35,7 @@ if TYPE_CHECKING:
     from predecide.inference.leave_out.cases import Cases
 
 FEWEST = 3  # values
+NO_FAILURES = "no failures were seen; for a bound, give these rows alone to predecide life, or to Exponential(Prior.gamma(1, 0))"
 SURELY_ENOUGH = 10
 SENSIBLE = 100.0  # times a group's largest value, which its limits must stay under
 
@@ -212,7 +213,7 @@ class Lifetimes(Averaging):
     def problems(self, summary: Distinct) -> Mapping[str, Mask]:
         return (
             {"a lifetime must be above 0": summary.total((summary.high <= 0) | is_negative(summary)) > 0}
-            | unplaced(summary, "no failures were seen; fit it by itself for a bound")
+            | unplaced(summary, NO_FAILURES)
             | unspread(summary, "give more data, or name Weibull with a known shape")
         )
 
@@ -259,8 +260,4 @@ def model_for(kind: Kind, summary: Distinct, roles: frozenset[str]) -> Model[Any
         return by_kind.get(kind, Measurements)()  # type: ignore[no-any-return]
     if np.any((summary.high <= 0) | is_negative(summary)):
         return Normal()
-    if summary.kinds["running"].all() and roles & {"censored", "failed", "upper"}:
-        from predecide.models.families.weibull import Weibayes
-
-        return Weibayes(shape=1)
     return Lifetimes() if roles & {"censored", "failed", "upper"} else OffScale()

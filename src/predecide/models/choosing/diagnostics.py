@@ -112,16 +112,9 @@ class Diagnostics:
         if not (worst := self._worst(special.ndtr(-np.abs(score)), special.ndtr(-SKEW_SCORE))):
             return None
         lean = skewness.flat[worst[0]]
-        others = {
-            (False, True): "LogNormal, Gamma or ",
-            (False, False): "Weibull or ",
-            (True, False): "Gamma, Weibull or ",
-        }
-        fitting = others.get((on_logs, bool(lean > 0)), "") if rows["values"].min() > 0 else ""
         return words.sentence(
             f"{worst[1]}the values{' on a log scale' * on_logs} are skewed to the {'right' if lean > 0 else 'left'} "
-            f"(skewness {lean:.2g}), so chances in the tails are off: "
-            f"look for outliers, or try {fitting}DistributionFree."
+            f"(skewness {lean:.2g}), so chances in the tails are off: look for outliers, or use Auto."
         )
 
     def impossible(self) -> str | None:
@@ -134,10 +127,7 @@ class Diagnostics:
             found = found & (pooling_of(rows).totals(lambda block: [negative[block]])[0] == 0)
         if found.sum() <= self.groups / 2:
             return None
-        return (
-            "No value is negative, yet this model predicts some: if values cannot be negative, use LogNormal or Gamma, "
-            "or NegativeBinomial for counts."
-        )
+        return "No value is negative, yet this model predicts some: if values cannot be negative, use Auto."
 
     def misfit(self) -> str | None:
         """For the families, and the censored rows, that have no test of their own."""
