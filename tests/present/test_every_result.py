@@ -128,6 +128,7 @@ DISTRIBUTIONS = {
 }
 RESULTS = {
     "forecast": lambda: pre.forecast(lines()),
+    "forecast of a series": lambda: pre.forecast(pre.Dynamic().fit([5.1, 6.3, 5.8, 7.2, 7.9, 7.4]), ahead=3),
     "decision": lambda: pre.decide(faults(RANGED).posterior("rate"), 10, losses.Linear(under=pre.between(20, 50))),
     "decisions": lambda: pre.decide(lines().posterior("mean"), 501, LOSS),
     "estimate": lambda: pre.estimate(faults().predict_total(3), LOSS),

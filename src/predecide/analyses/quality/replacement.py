@@ -166,6 +166,7 @@ def replacement(fit: Fit, *, planned: Plausible, failure: Plausible) -> Replacem
         390.0
     """
     costs = _Costs(checks.positive.plausible("planned", planned), checks.positive.plausible("failure", failure))
-    box = checked_fit(fit)._populations.unordered().map(_Rates.of).join(ranged(costs))
+    fit = getattr(checked_fit(fit), "_as_lifetimes", fit)
+    box = fit._populations.unordered().map(_Rates.of).join(ranged(costs))
     age, cost_rate, saving = figures_over(box, _best, fit.usable)
     return Replacement(age, cost_rate, saving, costs.planned, costs.failure, box, basis=fit)
