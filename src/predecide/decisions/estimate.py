@@ -18,7 +18,7 @@ from predecide.numerics.box import as_figure, extremes
 from predecide.present import words
 from predecide.present.charts import Chart, Mark, Ranked
 from predecide.present.export import NOT_EXPORTED
-from predecide.present.report import Cells, Report, Table
+from predecide.present.report import Cells, Report, Table, span_over
 from predecide.present.result import Result
 
 
@@ -47,7 +47,10 @@ class Estimate(Result):
             table = Table(
                 price_columns(self.loss, ["cost if too high", "cost if too low"]) | columns, self.basis.grouping
             )
-            return Report([f"The estimates of {name} that cost least:"], [table], costs, basis=self.basis)
+            gist = f"The best estimate of {name} {span_over(self.basis.grouping, self.value, width)}."
+            return Report(
+                [f"The estimates of {name} that cost least:"], [table], costs, basis=self.basis, headline=gist
+            )
         scope = ", depending on where in your ranges the truth lies" * isinstance(self.value, Range)
         answer = [
             f"Use {words.number(self.value, float(width))} for {name}{scope}.",

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Self, TypeVar
 
 import numpy as np
 
-from predecide.analyses.arguments import checked_fit
+from predecide.analyses.arguments import checked_fit, plain
 from predecide.analyses.comparison.arms import MOST_DESCRIBED, facts_by_arm, poolable, require_one_family
 from predecide.core import checks
 from predecide.core.arrays import Array, Index, Mask, floats
@@ -45,6 +45,7 @@ class Candidates(Basis):
 
     @classmethod
     def of(cls, fit: object, *, pooled: bool) -> "Candidates":
+        fit = plain(fit) if pooled is True else fit
         found = cls._of_dict(fit) if isinstance(fit, Mapping) else cls._of_groups(checked_fit(fit))
         found._require_two()
         return found._pooled() if checks.one_of("pooled", pooled, (True, False)) else found

@@ -9,7 +9,7 @@ from typing import Any, overload
 import numpy as np
 from numpy.typing import ArrayLike
 
-from predecide.analyses.arguments import checked_fit, refuse_unused
+from predecide.analyses.arguments import checked_fit, plain, refuse_unused
 from predecide.analyses.comparison.arms import (
     long_run,
     long_run_name,
@@ -170,7 +170,7 @@ def difference(a: Any, b: Any, *, pooled: bool = False, prior: Prior | None = No
         return _independent(a, b, is_ratio=False)
     if prior is not None:
         checks.instance("prior", prior, Prior, "a prior on the difference, such as pre.Prior(mean=0, n=2)")
-    arms = _checked_arms(a, b)
+    arms = _checked_arms(plain(a), plain(b))
     (sd_a, seen_a), (sd_b, seen_b) = map(poolable, arms)
     if (sd_a and ends(sd_a)) != (sd_b and ends(sd_b)):
         raise InputError("pooled=True means one sd for both fits: give both the same known sd, or neither any.")
@@ -227,7 +227,7 @@ def _contrast_of(question: Callable[[Population], Law], arms: Any) -> Law:
 
 
 def _independent(a: Fit, b: Fit, *, is_ratio: bool) -> Contrast:
-    arms = _checked_arms(a, b)
+    a, b = arms = _checked_arms(getattr(a, "_as_arm", a), getattr(b, "_as_arm", b))
     if shared := shared_parameters(*arms, is_ratio=is_ratio):
         return Contrast(*shared, arms)
     return Contrast(TwoArms(a.model, b.model, is_ratio), Paired(a._summary, b._summary), arms)
