@@ -103,3 +103,9 @@ def test_a_span_names_the_groups_at_its_ends():
     wells = Groups(("well",), list("ABC"))
     assert span_over(wells, np.array([5.6, np.nan, 2.1])) == "runs from 2.10 (well C) to 5.60 (well A)"
     assert span_over(wells, np.array([2.0, 2, 2])) == "is 2 for all"
+
+
+def test_a_computed_number_as_a_key_is_shown_short_and_exported_whole():
+    result = pre.forecast(pre.Poisson().fit([1, 2], by=[1 / 3, 2020.5]))
+    assert "0.333333 " in str(result) and "2020.5 " in str(result)
+    assert result.to_dict()["groups"] == [1 / 3, 2020.5]

@@ -290,7 +290,7 @@ def _ranked(ax: Axes, chart: Ranked, letters: int) -> tuple[Entries, str, float 
     figures = np.array([low[shown], middle[shown], high[shown]])
 
     def names(places: Index, width: int) -> list[str]:
-        return ranking.shortened([words.printable(words.label(chart.labels[place])) for place in places], width)
+        return ranking.shortened([words.printable(words.caption(chart.labels[place])) for place in places], width)
 
     dashes = _dashes()
     marks = [(_mark(ax, mark, dashes), mark.label) for mark in chart.marks]

@@ -115,7 +115,7 @@ def span_over(groups: Groups | None, figure: Any, *context: Any) -> str:
     if groups is None or len(groups) != low.size:
         return f"runs from {least} to {most}"
     named = list(groups.by_column().items())[:2]
-    first, last = (", ".join(f"{name} {words.label(keys[at])}" for name, keys in named) for at in places)
+    first, last = (", ".join(f"{name} {words.caption(keys[at])}" for name, keys in named) for at in places)
     return f"runs from {least} ({first}) to {most} ({last})"
 
 
@@ -190,7 +190,7 @@ class Table:
 
     def _headed_columns(self) -> list[tuple[str, Cells]]:
         keys = self.keys.by_column() if self.keys else {}
-        labels = [(name, Cells(np.fromiter(column, dtype=object), words.label)) for name, column in keys.items()]
+        labels = [(name, Cells(np.fromiter(column, dtype=object), words.caption)) for name, column in keys.items()]
         return [*labels, *self.columns.items()]
 
 

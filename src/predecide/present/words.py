@@ -100,6 +100,13 @@ def label(key: object) -> str:
     return "(blank)" if key is None else str(key)
 
 
+def caption(key: object) -> str:
+    """A group's key in a table or a picture, where a computed number needs only six digits."""
+    if isinstance(key, tuple):
+        return ", ".join(map(caption, key))
+    return stated(key) if isinstance(key, float) and not _is_typed(key) else label(key)
+
+
 def sentence(text: str) -> str:
     return text[:1].upper() + text[1:]
 
