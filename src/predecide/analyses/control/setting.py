@@ -8,7 +8,7 @@ import numpy as np
 
 from predecide.analyses.arguments import checked_fit, refuse_groups
 from predecide.analyses.control.aims import Aim, Target, checked_aim, infinite_loss
-from predecide.analyses.control.exposure import EXPOSURE, best_exposure, count_at
+from predecide.analyses.control.exposure import EXPOSURE, best_exposure, count_at, counts_events
 from predecide.analyses.control.freedom import Freedom, checked_freedom
 from predecide.analyses.control.surface import best_setting
 from predecide.core.arrays import ignore_float_errors
@@ -16,7 +16,6 @@ from predecide.core.errors import InputError, listed
 from predecide.core.ranged import fixed
 from predecide.decisions.loss import Loss
 from predecide.distributions.distribution import Distribution, Subject
-from predecide.models.families.poisson import PoissonPopulation
 from predecide.models.fit import Fit
 from predecide.models.linear.bounded import ends_in_words
 from predecide.models.linear.regression_fit import LinearFit
@@ -120,7 +119,8 @@ def control(
     """Find the setting that brings the next outcome closest to a target, or most likely into a window.
 
     Args:
-        fit: A `Poisson` fit, whose setting is "exposure", or a `Regression` fit, whose settings are its predictors.
+        fit: A fit to counts of events, such as `Poisson`, whose setting is "exposure", or a normal `Regression`,
+            whose settings are its predictors.
         target: The outcome wanted.
         loss: What missing the target costs; by default its square. `over` prices an outcome above the target.
         window: In place of a target, (low, high) with both ends included. None leaves an end open.
@@ -149,13 +149,13 @@ def control(
         precision = {name: float(np.std(fit.sample.rows_by_batch[0][name])) / 10 for name in freedom.free}
     elif fit.has_predictors:
         raise InputError(f"control needs normal errors with one sd, not a {fit.model_name}. Fit with family=Normal().")
-    elif isinstance(posterior := fit._populations.single("control"), PoissonPopulation):
+    elif counts_events(fit.model, posterior := fit._populations.single("control")):
         freedom = checked_freedom([EXPOSURE], {}, budget, **arguments)
         exposure = best_exposure(posterior, aim, freedom)
         setting, extrapolates, precision = {EXPOSURE: exposure}, False, {EXPOSURE: exposure / 10}
         predictive = Distribution(fixed(count_at(posterior, exposure)), Subject("the count", fit))
     else:
-        raise InputError(f"{fit.model_name} has nothing to set. control takes a Poisson or a Regression fit.")
+        raise InputError(f"{fit.model_name} has nothing to set. control takes counts of events or a normal Regression.")
 
     figure = float(aim.figure(predictive.laws.middle()))
     if not np.isfinite(figure):

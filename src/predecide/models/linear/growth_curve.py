@@ -19,8 +19,10 @@ from predecide.data.formulas.formula import Formula
 from predecide.data.sample import Sample
 from predecide.data.summaries.scatter import Scatter
 from predecide.distributions.distribution import Subject
-from predecide.distributions.joint.growth import Curve, CurveDistribution, FreeCurve
+from predecide.distributions.joint.growth import CurveDistribution, CurveLaw, FreeCurve
+from predecide.distributions.joint.matrix_t import MatrixT
 from predecide.distributions.joint.multivariate_t import MultivariateT
+from predecide.distributions.joint.several_curves import MOST_UNITS, JointCurves
 from predecide.models.linear.least_squares import ARITHMETIC_NOISE, LeastSquares
 from predecide.models.linear.observations import observe_more
 from predecide.models.linear.vector_fit import VectorFit, refuse_groups
@@ -122,15 +124,29 @@ class GrowthCurveFit(VectorFit):
     @ignore_float_errors
     def predict(self, new: Any = None) -> CurveDistribution | FreeCurve:
         """The whole curve of one new unit, which `new` describes. Its `given` takes the points seen so far."""
-        matrix, along, (points, width) = self.design.read_new(new).matrix, self._along, self._u.shape
+        matrix = self.design.read_new(new).matrix
         if len(matrix) > 1:
-            raise InputError(f"A growth curve is predicted for one unit at a time, but new has {len(matrix):,} rows.")
-        if not width:
+            raise InputError(f"predict takes one unit at a time, but new has {len(matrix):,} rows. Use predict_joint.")
+        if not self._u.size:
             loc, leverage = self.solution.at(matrix)
             return FreeCurve.of(self._unit(loc[0], 1 + leverage[0], "the new unit"))
-        row, size = np.append(matrix[0], np.zeros(width)), points - width
+        return CurveDistribution(self._curve(matrix[0]), self.columns, Subject("the new unit", self))
+
+    @ignore_float_errors
+    def predict_joint(self, new: Any) -> JointCurves | MatrixT:
+        """The curves of all the units in `new` together (Geisser 9.5). `tail_probability` gives their joint region."""
+        matrix = self.design.read_new(new).matrix
+        if not self._u.size:
+            return self._units(matrix, "the new units")
+        if len(matrix) > MOST_UNITS:
+            raise InputError(f"predict_joint takes at most {MOST_UNITS} units, but new has {len(matrix):,} rows.")
+        return JointCurves(list(map(self._curve, matrix)), self.columns, Subject("the new units", self))
+
+    def _curve(self, terms: Array) -> CurveLaw:
+        along, (points, width) = self._along, self._u.shape
+        row, size = np.append(terms, np.zeros(width)), points - width
         off_df, on_df = self.n - points + 1.0, self.n - self._terms - size + 1.0
-        curve = Curve(
+        return CurveLaw(
             mean=self._q @ along.fitted(row),
             q=self._q,
             u=self._u,
@@ -140,7 +156,6 @@ class GrowthCurveFit(VectorFit):
             lever=along.whitened(row),
             tilt=along.inverse[self._terms :],
         )
-        return CurveDistribution(curve, self.columns, Subject("the new unit", self))
 
     @ignore_float_errors
     def update(self, data: Any) -> "GrowthCurveFit":
