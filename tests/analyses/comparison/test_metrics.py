@@ -10,6 +10,7 @@ import polars as pl
 import pytest
 from careless_commands import invoke
 from model_cases import MODELS, Case
+from pareto import Pareto
 from scipy import integrate, stats
 
 import predecide as pre
@@ -217,3 +218,10 @@ def test_automatic_fits_are_ranked_and_contrasted_as_their_draws_are():
     assert [found.lift_low[1], found.lift_high[1]] == close(np.quantile(b / a - 1, [0.025, 0.975]), abs=0.01)
     ahead = fit.predict().rvs(200_000, rng=1)
     assert pre.compare(fit, m=1).probability_largest[0] == close(np.mean(ahead[:, 0] > ahead[:, 1]), abs=4e-3)
+
+
+def test_a_family_of_ones_own_gets_a_lift():
+    fit = Pareto().fit(1 + np.random.default_rng(0).pareto(6, 120), by=np.tile(["a", "b"], 60))
+    a, b = fit.posterior("mean").rvs(100_000, rng=0).T
+    found = pre.experiments(fit, control="a", better="higher")
+    assert [found.probability_best[1], found.lift[1]] == close([np.mean(b > a), np.median(b / a - 1)], abs=5e-3)

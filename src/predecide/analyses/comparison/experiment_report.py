@@ -70,7 +70,7 @@ def _worth(result: "Experiments", place: int) -> list[str]:
         return []
     saved, units = float(result.value_of_more_data[place]), result.layout.contenders.units
     meanwhile = abs(result.loss_if_shipped[place] - result.loss_if_dropped[place]) / 2
-    times = f"over {words.number(float(f'{meanwhile / saved:.2g}'))} times" if meanwhile > saved else "at least"
+    times = f"over {words.stated(float(f'{meanwhile / saved:.2g}'))} times" if meanwhile > saved else "at least"
     return [
         f"As much data again is expected to save {words.number(saved * units.factor)} (in {units.words}). That makes "
         f"up for running the worse arm meanwhile if the choice will reach {times} as many as the test has so far."

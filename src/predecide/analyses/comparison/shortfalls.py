@@ -7,13 +7,16 @@ import numpy as np
 from scipy import special
 
 from predecide.core.arrays import Array, Index, Mask, Pair, Real, floats, leading, map_arrays
+from predecide.core.progress import tracked
 from predecide.distributions.contrasts.lineup import Lineup
 from predecide.distributions.contrasts.ranking import chance_and_shortfall
 from predecide.distributions.law import Law
 from predecide.distributions.transformed import Transformed
+from predecide.numerics.threads import blocks
 
 SCORES = np.linspace(-6, 6, 25)
 LAST_LOG = 700.0
+CONTESTS = 1024  # at a time
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,10 +55,10 @@ def chances_and_losses(law: Law, contests: Index, lower_is_better: Mask) -> Arra
     """For contests with a row of places each: every entrant's chance of being best, and its expected shortfall."""
     found = np.empty((2, *contests.shape))
     for lower in (False, True):
-        if np.any(rows := lower_is_better[contests[:, 0]] == lower):
-            found[:, rows] = np.swapaxes(
-                chance_and_shortfall(Lineup((taken(law, contests[rows]),), mirrored=lower)), 1, 2
-            )
+        every = np.flatnonzero(lower_is_better[contests[:, 0]] == lower)
+        for block in tracked(blocks(len(every), CONTESTS), "Ranking the arms") if len(every) else ():
+            lineup = Lineup((taken(law, contests[every[block]]),), mirrored=lower)
+            found[:, every[block]] = np.swapaxes(chance_and_shortfall(lineup), 1, 2)
     return found
 
 

@@ -17,7 +17,7 @@ from predecide.distributions.law import Law
 WIDTHS_BELOW, WIDTHS_ABOVE = 6.5, 8.5  # where the first panels end; they reach further for tails that need it
 FIRST_PANELS = 4
 FINE_STEPS = np.sinh(np.sinh(np.linspace(-3, 3, 151)))  # in widths from the centre
-MOST_FINE_CUTS = 1500
+FINE_CUTS, MOST_FINE_CELLS = (200, 1500), 2 * 10**6
 NEGLIGIBLE = 1e-13
 MOST_CELLS = 10**7  # values of a count, times the entrants
 
@@ -108,7 +108,8 @@ class Lineup:
         """Points all across each entrant's bulk and out along its tails; of many entrants, a share of those points."""
         (centre, width), (low, high) = self.rough_location_scale, self.support
         inner = np.sort((centre + width * leading(FINE_STEPS, centre.shape)).reshape(-1, self.contests), axis=0)
-        inner = np.clip(inner[::-1][:: -(-len(inner) // MOST_FINE_CUTS)][::-1], low, high)
+        most = np.clip(MOST_FINE_CELLS // len(centre), *FINE_CUTS)
+        inner = np.clip(inner[::-1][:: -(-len(inner) // most)][::-1], low, high)
         return np.vstack([low, inner, high]), _closed(self.tails(inner, np.arange(self.contests)))
 
     def _contested_counts(self) -> tuple[float, float]:

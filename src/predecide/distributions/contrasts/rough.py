@@ -11,6 +11,7 @@ from predecide.distributions.contrasts.convolution import Contrast
 from predecide.distributions.families.atoms import within
 from predecide.distributions.families.sketched import Sketch
 from predecide.distributions.law import FARTHEST, Law
+from predecide.distributions.numerical.quantile_table import QuantileTable
 from predecide.numerics.roots import Function
 
 SCORES = np.linspace(-6, 6, 97)
@@ -32,7 +33,7 @@ def _is_mixed(law: Law) -> bool:
 
 
 def _has_knots(part: object) -> bool:
-    if isinstance(part, Sketch | Capped):
+    if isinstance(part, Sketch | QuantileTable | Capped):
         return True
     if isinstance(part, Law) and is_dataclass(part):
         return any(_has_knots(getattr(part, field.name)) for field in fields(part))
