@@ -16,7 +16,9 @@ def races(_: Inputs) -> Iterator[Race]:
     table = {"y": direct, "se": variances**0.5} | dict(zip("abc", covariates.T, strict=True))
 
     def ours() -> Any:
-        return pre.small_areas("y", se="se", covariates=["a", "b", "c"], method="fay-herriot", data=table).between_variance
+        return pre.small_areas(
+            "y", se="se", covariates=["a", "b", "c"], method="fay-herriot", data=table
+        ).between_variance
 
     np.testing.assert_allclose(ours(), 0.91842462, rtol=1e-6)  # what sae found
     yield Race("3,000 small areas", 500, ours, recorded={"R sae": 7.0}, repeats=20)

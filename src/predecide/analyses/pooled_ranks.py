@@ -37,7 +37,7 @@ def _parameter(family: Family, theta: Theta, about: str | None) -> Array:
     first, *shared = family.links
     if about in (*shared, "variance"):
         raise InputError(f"Pooled groups share one {about}, so it cannot rank them. Fit without pool=True.")
-    if about in family.derived():
+    if about and about in family.derived():
         return family.derived()[about][1](theta)
     if about == first or (about is None and family.is_counted):
         return theta[0]
@@ -50,7 +50,7 @@ def _parameter(family: Family, theta: Theta, about: str | None) -> Array:
 def _totals(family: Family, theta: Theta, m: Array, rng: np.random.Generator) -> Array:
     if (total := family.total(theta, m)) is not None:
         return total.draws(rng, theta[0].shape)
-    law, terms = family.law(theta, floats(1)), int(min(m, MOST_TERMS))
+    law, terms = family.law(theta, floats(1)), min(int(m), MOST_TERMS)
     sums = floats(sum(law.draws(rng, theta[0].shape) for _ in range(terms)))
     if m == terms or not np.isfinite(mean := law.mean()).all():
         return sums

@@ -77,7 +77,7 @@ class AreaAssessment(Result):
 
     def _by_rule(self, name: str) -> Figure:
         figures = list(getattr(self, name).values())
-        return Range(*floats(list(map(ends, figures))).T) if isinstance(figures[0], Range) else floats(figures)
+        return Range(*np.array(list(map(ends, figures))).T) if isinstance(figures[0], Range) else floats(figures)
 
     def report(self) -> Report:
         verdict = (

@@ -50,7 +50,7 @@ class SmallAreas(Result):
         areas: The labels, or 0, 1, ... without any.
         direct: The estimates given, with `direct_se`. Both are nan for an area without a sample.
         estimate: The improved estimates.
-        se: Their posterior sds or root mean squared errors. These are averages over areas, so they flatter an unusual one.
+        se: Their posterior sds or root mean squared errors. As averages over areas, they flatter an unusual one.
         shrinkage: The weight moved off each direct estimate.
         between_variance: Of the true values: about the regression, if there is one. If averaged over, its median.
         coefficients: Of the regression, named as in `Regression`; for "composite", None. For proportions under

@@ -17,7 +17,7 @@ EXACT = 1e-10  # of the median variance: an area known better than this gets no 
 
 
 class Standard(NamedTuple):
-    """What least squares leaves of the estimates, in typical standard errors, so that units and offsets are harmless."""
+    """What least squares leaves of the estimates, in typical standard errors: units and offsets are then harmless."""
 
     rest: Array
     variances: Array
@@ -41,7 +41,7 @@ class FayHerriot(Method):
 
     def given(self, data: Standard, between: Array, line: Weighted) -> Borrowed:
         """The figures at a variance between areas that is known, in the standard units, and its regression."""
-        rest, variances, unit, level, plain = data
+        _, variances, unit, level, plain = data
         regressors = self.covariates.regressors
         levels, slopes = level + unit * (plain.levels + line.levels), unit * (plain.slopes + line.slopes)
         centre = regressors.spread(levels) + slopes @ regressors.terms

@@ -29,7 +29,7 @@ NARROW = 0.5  # a range of the log sd that a few nodes cover
 
 @dataclass(frozen=True, eq=False)
 class Regressors:
-    """Numeric terms × areas, and each area's region. A region's own level costs next to nothing, however many there are.
+    """Numeric terms × areas, and each area's region. The regions' own levels cost next to nothing.
 
     With one region its level is the intercept, and with None the regression passes through 0.
     """

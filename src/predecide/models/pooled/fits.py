@@ -203,7 +203,7 @@ class HierarchicalFit(CensoredFit):
         scale = {"identity": "", "log": " on the log scale", "logit": " in log odds"}[link]
         said = []
         for name in self._terms or ["between_sd"]:
-            low, middle, high = map(words.number, np.ravel(self.posterior(name).ppf([[0.025], [0.5], [0.975]])))
+            low, middle, high = map(words.number, self.posterior(name).laws.middle().ppf(floats([0.025, 0.5, 0.975])))
             said.append(f"{name if self._terms else 'sd between groups'} {middle}{scale} (95%: {low} to {high})")
         return {"Spread": "; ".join(said)}
 

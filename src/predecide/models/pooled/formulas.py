@@ -242,7 +242,7 @@ class MixedFit(HierarchicalFit):
         summary = Moments(*np.broadcast_to(whole.size()[targets.study].reshape(shape), (3, *shape)))
         return self._view(Sample(summary, groups, np.zeros(shape)), targets)
 
-    def predict(self, new: Any = None) -> Distribution:
+    def predict(self, new: Any = None) -> Distribution:  # type: ignore[override]
         """The distribution of the response at each row of `new`: short for `at(new).predict()`."""
         return self.at(new)._ask(f"the next value of {self.response}", methodcaller("predictive"))
 
@@ -291,7 +291,7 @@ class MixedFit(HierarchicalFit):
         return {**super().facts(), "Data": data + f"; {words.counted(blanks, 'blank')} left out" * bool(blanks)}
 
     def _figures(self, names: list[str]) -> Array:
-        return floats([(law.median(), *law.interval(), law.width()) for law in map(self.posterior, names)]).T
+        return np.array([(law.median(), *law.interval(), law.width()) for law in map(self.posterior, names)]).T
 
     @property
     def _spreads(self) -> list[str]:

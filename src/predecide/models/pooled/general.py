@@ -72,7 +72,7 @@ class Block(NamedTuple):
     groups: Index
     kernel: Kernel
     runs: RaggedIndex
-    count: Array | None
+    repeats: Array | None
     centre: Array  # of each group, at the mean of its rows
     sd: Array
     theta: list[Array]  # of each row, with no effect
@@ -81,7 +81,7 @@ class Block(NamedTuple):
         is_ragged = len(self.runs.owner) > len(self.runs)
         first = self.theta[0] + (effect[..., self.runs.owner] if is_ragged else effect)
         values = self.kernel.values([first, *self.theta[1:]])
-        values = values if self.count is None else values * self.count
+        values = values if self.repeats is None else values * self.repeats
         values = np.add.reduceat(values, self.runs.starts, axis=-1) if is_ragged else values
         return floats(values - (effect * (np.sqrt(0.5) / self.sd)) ** 2)
 

@@ -106,7 +106,7 @@ class LinearHierarchy(Hierarchy):
         self.prior = SpreadPrior(scales if between_sd is None else np.full(scales.shape, between_sd), is_cauchy=True)
         if self.known is None:
             reason = "no group has two different values, so chance cannot be told from differences between groups"
-            self.problems[reason] = self.within[:, -1, -1] <= 1e-26 * self.n * self.centre[:, -1] ** 2
+            self.problems[reason] = np.asarray(self.within[:, -1, -1] <= 1e-26 * self.n * self.centre[:, -1] ** 2)
         self.problems["the values are too large to square; use larger units"] = ~np.isfinite(scales).all(axis=0)
 
     def _reduce(self, values: Moments, x: Array | None, study: Index, codes: list[Index], has_intercept: bool) -> None:
@@ -244,7 +244,7 @@ class LinearHierarchy(Hierarchy):
         return columns
 
     def _solver(self, theta: Array, which: Index) -> Array:
-        """Studies × nodes: the matrix that turns a row into its loadings on independent errors, then its fitted value."""
+        """Studies × nodes: the matrix that gives a row's loadings on independent errors, then its fitted value."""
         factor = self._factors(theta[..., which], self.live[which])[0]
         inverse = floats(np.linalg.inv(factor))
         inverse[..., -1, :] *= -factor[..., -1:, -1]

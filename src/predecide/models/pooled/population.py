@@ -203,7 +203,7 @@ class BatchPopulation(GroupPopulation):
         return self.hierarchy.shared if is_normal else self.hierarchy.shared.thinned(FOR_MIXTURES)
 
     @cached_property
-    def family(self) -> Family:  # type: ignore[override]
+    def family(self) -> Family:
         base: Any = self.hierarchy.family
         if base.normal_on and len(base.links) == 2:
             return self.hierarchy.family

@@ -4,6 +4,7 @@ Several studies are fitted at once, each alone. Arrays have the parameters first
 """
 
 import math
+from functools import partial
 from itertools import combinations, combinations_with_replacement
 from types import EllipsisType
 from typing import NamedTuple
@@ -83,9 +84,7 @@ def shared_nodes(log_density: LogDensity, start: Proposal, size: int) -> tuple[S
         some = np.arange(count)[block]
         own = Proposal(start.centre[:, block], start.factor[block])
         if dimension <= MOST_ADAPTED:
-            found = importance.weighted_nodes(
-                lambda nodes, which, some=some: log_density(nodes, some[which]), own, size
-            )  # type: ignore[misc]
+            found = importance.weighted_nodes(partial(_of_some, log_density, some), own, size)
             theta[..., block], weights[:, block], is_sound[block] = found.theta, found.weights, found.is_sound
             continue
         points, log_proposal = importance.student_points(size, dimension)
@@ -98,6 +97,10 @@ def shared_nodes(log_density: LogDensity, start: Proposal, size: int) -> tuple[S
     heaviest = np.where(is_sound, theta[:, weights.argmax(axis=0), np.arange(count)], start.centre)
     theta = np.where((weights > 1e-14) & is_sound, theta, heaviest[:, None])
     return Shared(theta, weights, floats(special.ndtri(unit_points(size, dimension + 1)[-1]))), is_sound
+
+
+def _of_some(log_density: LogDensity, some: Index, nodes: Array, which: Index) -> Array:
+    return log_density(nodes, some[which])
 
 
 def _placed(proposal: Proposal, points: Array) -> Array:
@@ -142,7 +145,7 @@ def polynomial_likelihood(log_likelihood: LogDensity, mode: Proposal, noise: Arr
     square plus `noise`, a typical group's sampling variance, even where the sd may be 0.
     """
     dimension, every = len(mode.centre), np.arange(len(noise))
-    mode = Proposal(mode.centre, np.linalg.cholesky(mode.factor @ mode.factor.mT + 1e-300))
+    mode = Proposal(mode.centre, floats(np.linalg.cholesky(mode.factor @ mode.factor.mT)))
     variance, inverse = np.exp(2 * mode.centre[0]), np.linalg.inv(mode.factor)
     total, rate = variance + noise, 2 * variance / (variance + noise)
     is_narrow = mode.factor[:, 0, 0].max() < 0.03

@@ -48,7 +48,7 @@ class Hierarchical(Model[Any]):
         """With its problems found, but not yet solved."""
         base: Any = self.base
         if base.normal_on and isinstance(layout.summary, Moments):
-            errors = layout.summary.se if base.is_estimate else None
+            errors = getattr(layout.summary, "se", None)
             family = base if base.normal_on == "log" else Normal()
             return LinearHierarchy(family, layout, self.between_sd, getattr(base, "sd", None), errors)
         if len(layout.groups) > 1:
