@@ -34,7 +34,7 @@ from predecide.numerics.box import figures_over
 from predecide.present import words
 from predecide.present.charts import Chart, Plane, Points, Ranked
 from predecide.present.export import NOT_EXPORTED, as_columns
-from predecide.present.report import Cells, Derived, Report, Table
+from predecide.present.report import Cells, Derived, Report, Table, span_over
 from predecide.present.result import Result
 
 METHODS = ("hierarchical", "fay-herriot", "composite")
@@ -202,7 +202,8 @@ class SmallAreas(Result):
         spread = f"{words.number(self.between_variance)} (sd {words.number(self.between_variance**0.5)})"
         notes = ["Each se is an average over areas like this one, so it flatters an unusual area."]
         answer = [*self.basis.banner(), *self.in_words()]
-        return Report(answer, tables, notes, {"Spread": f"variance between areas {spread}"}, self.basis)
+        gist = f"The estimate {span_over(self.basis.grouping, self.estimate, self.se)}."
+        return Report(answer, tables, notes, {"Spread": f"variance between areas {spread}"}, self.basis, gist)
 
     @property
     def _axis(self) -> str:
