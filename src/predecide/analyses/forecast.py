@@ -9,6 +9,7 @@ from predecide.analyses.arguments import checked_fit, refuse_unused
 from predecide.core import checks
 from predecide.core.arrays import floats, ignore_float_errors, unwrapped
 from predecide.core.errors import InputError
+from predecide.core.groups import Groups
 from predecide.core.ranges import Figure, ends
 from predecide.distributions.distribution import Distribution, interval_cells
 from predecide.distributions.fractions.requirements import Content, KOfM, is_next_value
@@ -17,7 +18,7 @@ from predecide.models.intervals import SIDES, checked_plan
 from predecide.present import words
 from predecide.present.charts import Chart, Mark
 from predecide.present.export import NOT_EXPORTED
-from predecide.present.report import Cells, Derived, Report, Table
+from predecide.present.report import Cells, Derived, Report, Table, span_over
 from predecide.present.result import Result
 
 if TYPE_CHECKING:
@@ -73,7 +74,8 @@ class Forecast(Result):
             columns |= {f"chance that {event}": Cells(chance, words.percent) for event, chance in chances.items()}
             each = "row" if self.fit.grouping and self.fit.grouping.columns == ("row",) else "group"
             answer = f"For each {each}, with {self._claim('low', 'high')}."
-            return Report([answer], [Table(columns, self.basis.grouping)], self._notes(), basis=self.basis)
+            table, gist = Table(columns, self.basis.grouping), self._headline(self.basis.grouping)
+            return Report([answer], [table], self._notes(), basis=self.basis, headline=gist)
         median, low, high = (
             words.number(x, float(width), self.median) for x in (self.median, ends(self.low)[0], ends(self.high)[1])
         )
@@ -81,6 +83,11 @@ class Forecast(Result):
         middle = f"The median of {name}" if self.held else "Its median"
         lines.append(f"With {self._claim(low, high)}. {middle} is {median}.")
         return Report(lines, notes=self._notes(), basis=self.basis)
+
+    def _headline(self, groups: Groups | None) -> str:
+        figure = {"upper": self.high, "lower": self.low}.get(self.side, self.median)
+        what = "median forecast" if self.side == "both" else f"{self.side} limit"
+        return f"The {what} {span_over(groups, figure, self.distribution.width(), self.median)}."
 
     def _notes(self) -> list[str]:
         """One trial, or one unit of exposure, may be far less than any row had."""

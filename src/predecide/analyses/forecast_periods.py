@@ -62,7 +62,8 @@ class PeriodForecast(Forecast):
         for event in self.events.values():
             columns[f"chance that {event}"] = Cells(self._by_group(self.probability), words.percent)
         answer = f"For each {noun} by itself, with {self._claim('low', 'high')}."
-        return Report([answer], [Table(columns, self._keys())], basis=self.basis)
+        gist = self._headline(None if self.fit.shape else Groups((noun,), list(self.time)))
+        return Report([answer], [Table(columns, self._keys())], basis=self.basis, headline=gist)
 
     def _fan(self, place: int) -> Chart:
         assert isinstance(self.fit, DynamicFit)
