@@ -216,3 +216,9 @@ def test_a_warning_is_given_once(visit):
     fit = pre.Poisson().fit([0, 1, 0, 40, 2, 0, 55, 1, 0, 3, 70, 0])
     shown = find(visit(pre.forecast(fit).to_html()), "main")[0].text
     assert [shown.count(warning) for warning in fit.warnings.values()] == [1]
+
+
+def test_a_wide_table_uses_the_margins_of_a_desktop_and_says_on_a_phone_that_it_scrolls(visit):
+    columns = {f"award {each}": Cells(np.arange(5) + 1234567) for each in range(10)}
+    html = as_page(Report(["Awards."], [Table(columns)], headline="All met."), [], None, title=None, command=None)
+    assert (texts(visit(html, DESKTOP), ".hint, h1"), len(texts(visit(html), ".hint"))) == (["All met."], 1)

@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Callable, Iterable
+from functools import reduce
 from itertools import combinations
 from typing import Any
 
@@ -46,12 +47,14 @@ def number(figure: Plausible, spread: float = math.inf, centre: Plausible | None
 
 def gap(figures: Iterable[Any]) -> Array:
     """The `spread` at which `number` tells these figures apart, for each group. It is infinite if three digits do."""
-    found = floats(math.inf)
-    for first, second in combinations(map(ends, figures), 2):
+    spans, found = list(map(ends, figures)), floats(math.inf)
+    sizes = (np.where(np.isfinite(end), np.abs(end), 0) for span in spans for end in span)
+    noise = 1e-9 * reduce(np.maximum, sizes, floats(0))
+    for first, second in combinations(spans, 2):
         for one, other in zip(first, second, strict=True):
             size, distance = np.maximum(np.abs(one), np.abs(other)), np.abs(np.subtract(one, other))
             last_digit = 10 ** (np.floor(np.log10(np.where(size > 0, size, 1))) - FIGURES + 1)
-            found = np.where((distance > 1e-9 * size) & (distance < last_digit), np.fmin(found, 10 * distance), found)
+            found = np.where((distance > noise) & (distance < last_digit), np.fmin(found, 10 * distance), found)
     return found
 
 
