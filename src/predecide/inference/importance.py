@@ -120,14 +120,14 @@ def highest(log_density: LogDensity, start: Proposal) -> Array:
 
 LATTICE = (1, 232815, 71783, 46941, 224429, 163477, 249159, 188103, 22973, 177889, 105335, 130269, 96141, 126495, 9983)
 BITS = 18  # of the number of points in that lattice
-MOST_NUMBERS = 2**23  # in one set of standard nodes
+MOST_NUMBERS = 2**22  # in one set of standard nodes
 REFITS = 6
 
 Points: TypeAlias = Callable[[Array, Index], Array]
 """Gets some densities × nodes × parameters, and which those are. Gives those densities × nodes."""
 
 
-@lru_cache(maxsize=6)
+@lru_cache(maxsize=4)
 def normal_points(size: int, dimension: int) -> Array:
     """Standard normal points, a row for each coordinate. The first 2ᵏ of them are spread evenly too.
 
@@ -146,7 +146,7 @@ def tail_df(dimension: int) -> float:
     return max(4, 2 * dimension - 2)
 
 
-@lru_cache(maxsize=6)
+@lru_cache(maxsize=4)
 def student_points(size: int, dimension: int) -> Pair:
     """Those points stretched along their radii to a multivariate t, and its log density up to a constant."""
     normal, df = normal_points(size, dimension), tail_df(dimension)
@@ -159,7 +159,7 @@ def student_points(size: int, dimension: int) -> Pair:
 
 def usual_size(dimension: int) -> int:
     """The nodes that give chances to about 0.002, if over half of them stay in effect."""
-    return {1: 2**10, 2: 2**11, 3: 2**13}.get(dimension, 2**14 if dimension < 8 else 2**15)
+    return {1: 2**10, 2: 2**11, 3: 2**12}.get(dimension, 2**13 if dimension < 8 else 2**14)
 
 
 class Refined(NamedTuple):
@@ -167,7 +167,7 @@ class Refined(NamedTuple):
 
     centre: Array  # densities × parameters
     factor: Array
-    weights: list[Array]  # none for a density that could not be matched
+    weights: list[Array]  # with a mean of 1, in half precision to save memory; none for a density that was not matched
 
 
 def moments(points: Array, weights: Array) -> Pair:
@@ -203,14 +203,15 @@ def refined(log_density: Points, centre: Array, factor: Array) -> Refined:
             break
     found = Refined(centre, factor, [np.empty(0)] * count)
     live, logs, size = np.arange(count), np.empty((count, 0)), usual
+    most = min(2**BITS, MOST_NUMBERS // dimension, 64 * usual)
     while len(live):
         logs = np.hstack([logs, log_weights(live, logs.shape[1], size)])
         weights = floats(special.softmax(logs, axis=1))
-        effective, is_last = 1 / np.sum(weights**2, axis=1), size >= min(2**BITS, MOST_NUMBERS // dimension, 64 * usual)
+        effective, is_last = 1 / np.sum(weights**2, axis=1), size >= most
         # A heavy node is a step in every distribution function, and a sign that the weights have a long tail.
         is_enough = (effective > usual / (4 if is_last else 2)) & (weights.max(axis=1) < (0.005 if is_last else 0.003))
-        for place, own in zip(live[is_enough], weights[is_enough].astype(np.float32), strict=True):
+        for place, own in zip(live[is_enough], (size * weights[is_enough]).astype(np.float16), strict=True):
             found.weights[place] = own
-        going = ~is_enough & (effective > 20) & (not is_last)
+        going = ~is_enough & (effective * 2 * most / size > usual / 4) & (not is_last)
         live, logs, size = live[going], logs[going], 2 * size
     return found

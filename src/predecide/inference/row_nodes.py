@@ -13,6 +13,7 @@ import numpy as np
 
 from predecide.core.arrays import Array, Index, Mask, Pair, Shape, floats
 from predecide.distributions.numerical.averaged import WeightedComponents, by_entry
+from predecide.distributions.numerical.quantile_table import QuantileTable
 from predecide.inference import importance
 from predecide.inference.family import Theta
 from predecide.inference.laplace import Funnel
@@ -21,6 +22,8 @@ from predecide.numerics.ragged import RaggedIndex
 from predecide.numerics.threads import blocks, in_threads
 
 CELLS = 2**16
+REACH, MOST_RIPPLE = 6, 0.25  # in cells of a table of quantiles
+SMOOTHER = np.linalg.pinv(np.vander(np.arange(-REACH, REACH + 1.0), 4))[-1]  # Savitzky and Golay's
 MOST_KURTOSIS = 1.0  # in excess, for each coefficient
 
 
@@ -98,17 +101,19 @@ class Cloud:
         return found
 
     def thinned(self, by: int) -> "Cloud":
-        """Only the first of the nodes, stretched so that they keep the mean and covariance of all."""
+        """Only the first of the nodes, stretched to the mean and covariance of all unless the tails are long."""
         if self.weights is None or by == 1:
             return replace(self, thinning=by)
         kept: dict[int, Cloud] = vars(self).setdefault("_thinned", {})
         if by not in kept:
             fewest = 2 ** max(8, (16 * self.centre.shape[1]).bit_length())
-            sizes = np.where(self._has_long_tails, self.sizes, np.maximum(self.sizes // by, fewest))
+            sizes = np.where(is_long := self._has_long_tails, self.sizes // 4, self.sizes // by)
+            sizes = np.maximum(sizes, np.where(is_long, 2**11, fewest))
             some = replace(self, weights=[each[:size] for each, size in zip(self.weights, sizes, strict=True)])
             mean, root = some.moments
-            factor = self.as_normal.factor @ np.linalg.inv(root)
-            kept[by] = replace(some, centre=self.as_normal.centre - (factor @ mean[..., None])[..., 0], factor=factor)
+            factor = np.where(is_long[:, None, None], self.factor, self.as_normal.factor @ np.linalg.inv(root))
+            centre = np.where(is_long[:, None], self.centre, self.as_normal.centre - (factor @ mean[..., None])[..., 0])
+            kept[by] = replace(some, centre=centre, factor=factor)
         return kept[by]
 
     def _centred(self, rows: Located, which: Index | slice) -> Array:
@@ -249,6 +254,16 @@ class RowNodes(Nodes):
 
     def table(self, which: Index) -> tuple[Theta, Array]:
         return self.components.table(which)
+
+    def tabulated(self, *arguments: Any, **options: Any) -> QuantileTable:
+        """Nodes in many dimensions leave a ripple in the quantiles, which a local cubic takes out."""
+        table = super().tabulated(*arguments, **options)
+        knots = table.knots.values
+        rises = np.diff(knots, axis=1)
+        most = MOST_RIPPLE * np.minimum(rises[:, REACH - 1 : -REACH], rises[:, REACH : 1 - REACH])
+        windows = np.lib.stride_tricks.sliding_window_view(knots, len(SMOOTHER), axis=1)
+        knots[:, REACH:-REACH] += np.clip(windows @ SMOOTHER - knots[:, REACH:-REACH], -most, most)
+        return table
 
     def typical(self, which: Index) -> Theta:
         own = self.components

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from predecide.analyses.arguments import checked_fit, refuse_groups
+from predecide.analyses.arguments import checked_fit, plain, refuse_groups
 from predecide.analyses.control.aims import Aim, Target, checked_aim, infinite_loss
 from predecide.analyses.control.exposure import EXPOSURE, best_exposure, count_at, counts_events
 from predecide.analyses.control.freedom import Freedom, checked_freedom
@@ -137,6 +137,7 @@ def control(
     """
     aim = checked_aim(target, loss, window)
     refuse_groups("fit", checked_fit(fit).grouping)
+    fit = plain(fit) if fit.model.is_counted else fit
     arguments = {"given": given, "limits": limits, "choices": choices, "cost": cost}
     if isinstance(fit, LinearFit):
         levels = {factor.columns[0]: keys for factor, keys in fit.design.levels.items()}

@@ -25,6 +25,7 @@ from predecide.models.regression.posteriors import Settings, refuse_data
 
 if TYPE_CHECKING:
     from predecide.models.regression.formula_fit import FormulaFit
+from predecide.present.charts import Chart
 
 MOST_LABELS = 3  # columns of the new rows that are shown though the formula does not use them
 
@@ -127,6 +128,9 @@ class FitAtRows(Fit):
         super().__init__(model, sample)
         self.choice = model.regression.choice and model.regression.choice._replace(second=None)
         self._populations.middle()  # so that rows which cannot be answered for fail here
+
+    def data_charts(self) -> list[Chart]:
+        return [self.model.regression.chart()]
 
     @property
     def model_name(self) -> str:

@@ -194,7 +194,7 @@ class NodeSolver:
             for group, each in zip(groups, found.weights, strict=False):
                 weights[group] = each
         if self.part.has_moments:
-            weights = [each * (each * len(each) > SLIGHT) for each in weights]
+            weights = [each * (each > SLIGHT) for each in weights]
         has_nodes = np.array([len(each) > 0 for each in weights])
         if has_nodes.any() and is_normal.any():
             points, log_density = importance.student_points(importance.usual_size(size), size)
