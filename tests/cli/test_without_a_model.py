@@ -1,4 +1,4 @@
-"""With no --model, a command picks a family under which its question has an answer, and says so."""
+"""With no --model, a command answers as `Auto` does in Python."""
 
 import json
 from pathlib import Path
@@ -6,8 +6,9 @@ from pathlib import Path
 import pytest
 from careless_commands import invoke, words_of
 
+import predecide as pre
+
 REPAIRS = "examples/repairs.csv hours --arm crew"  # skewed
-COSTS = "--cost-if-wrong day=1 --cost-if-wrong night=2"
 SIGNUPS = "examples/signups.csv signups --trials visitors --arm page --control old"  # six tests, taken as one
 
 
@@ -21,24 +22,18 @@ def figures(line):
 
 
 @pytest.mark.parametrize(
-    "line, family",
-    [
-        (f"compare {REPAIRS} --better lower --control day", "normal"),
-        (f"compare {REPAIRS} --better lower --pooled", "normal"),
-        (f"compare {REPAIRS} --better lower --next 1", "lognormal"),
-        (f"compare {REPAIRS} --better lower --about median", "lognormal"),
-        (f"compare {REPAIRS} --better lower --control day --next 1 {COSTS}", "lognormal"),
-    ],
+    "options, settings",
+    [("", {}), ("--pooled", {"pooled": True}), ("--next 1", {"m": 1}), ("--about median", {"about": "median"})],
 )
-def test_the_answer_is_that_of_the_family_named(line, family):
-    assert figures(line) == figures(f"{line} --model {family}")
-    assert "automatically" in invoke(words_of(line)).stdout
+def test_compare_answers_as_python_does(options, settings):
+    expected = pre.compare(pre.Auto().fit("hours", data="examples/repairs.csv", by="crew"), **settings)
+    found = figures(f"compare {REPAIRS} --better lower {options}")
+    assert found["probability_largest"] == pytest.approx(expected.probability_largest)
 
 
-@pytest.mark.parametrize("line", [f"compare {SIGNUPS} --better higher"])
-def test_overdispersed_counts_are_not_taken_as_binomial_in_silence(line):
-    done = invoke(words_of(line))
-    assert done.exit_code == 2 and "--model binomial" in done.stderr and "too sure" in done.stderr
+def test_overdispersed_counts_are_not_taken_as_binomial():
+    found, plain = (figures(f"compare {SIGNUPS} --better higher {model}") for model in ("", "--model binomial"))
+    assert found["lift_high"][0] - found["lift_low"][0] > 3 * (plain["lift_high"][0] - plain["lift_low"][0])
 
 
 @pytest.mark.parametrize("values, family", [([3, 0, 2, 4, 1, 2, 3, 5], "Poisson"), ([0, 1, 1, 0, 0, 1], "Binomial")])
