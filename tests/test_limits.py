@@ -52,7 +52,7 @@ CALLS = {
     "pre.interim(many_measurements, future=9, quantity='mean', above=[0] * 31, probability=0.9)": "at most 30",
     "call('two_tests', prevalence=None, screened_with_both=[[10**6] * 2] * 2)": "1e+09",
     "pre.cutoff(vast_counts.predict(), vast_counts.predict_total(2), prevalence=0.1, loss=linear)": "2,000,000",
-    "pre.Auto().fit('x', data=pl.LazyFrame({'x': np.arange(1e6 + 1)}))": "1,000,000",
+    "pre.Auto().fit('x', data=pl.LazyFrame({'x': np.arange(5e6 + 1)}))": "5,000,000",
     "pre.Weibull().fit('x', data=pl.LazyFrame({'x': np.arange(1, 5e6 + 2)}))": "5,000,000",
 }
 SCRIPT = """
@@ -147,7 +147,7 @@ def test_a_workbook_that_unzips_to_too_much(tmp_path):
 
 def test_a_file_with_too_many_rows_to_hold(tmp_path):
     pl.select(x=pl.repeat(1.5, 20_000_001)).write_parquet(path := tmp_path / "a.parquet")
-    assert "20,000,000" in refusal("predict {} x --model auto", path, preexec_fn=CAPS)
+    assert "20,000,000" in refusal("predict {} x --time x", path, preexec_fn=CAPS)
 
 
 def test_counts_with_long_tails_are_ranked_in_seconds(tmp_path):

@@ -25,7 +25,21 @@ def units(tmp_path):
 
 
 def test_a_fleet(units):
-    found = answer("life", units, "hours", "--failed", "failed", "--counts", "n", "--at", 200, "--within", 200)
+    found = answer(
+        "life",
+        units,
+        "hours",
+        "--failed",
+        "failed",
+        "--counts",
+        "n",
+        "--model",
+        "weibull",
+        "--at",
+        200,
+        "--within",
+        200,
+    )
     assert [found["probability"], found["failures"]] == pytest.approx([0.00061277404, 8.4072333])
     assert found["censoring"] == {"exact": 6, "running": 60, "below": 0, "within": 0}
 

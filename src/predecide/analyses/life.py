@@ -111,12 +111,14 @@ class Life(Result):
         past = {}
         for name, age in ages.items():
             ratios = np.nan if age is None else np.where(self.fit.usable, ends(age)[1] / oldest, np.nan)
-            if FAR < (ratio := np.fmax.reduce(np.where(np.isinf(ratios), np.nan, ratios), axis=None)):
+            if (ratio := np.fmax.reduce(np.where(np.isinf(ratios), np.nan, ratios), axis=None)) > FAR:
                 past[name] = f"{name} is {'up to ' * bool(self.fit.shape)}{words.number(float(f'{ratio:.2g}'))} times"
         if not past:
             return []
-        age = "the age of a group's oldest unit" if self.fit.shape else f"the oldest unit's age, {words.number(oldest)}"
-        return [f"This extrapolates past the data, and so rests on the model: {listed(list(past.values()))} {age}."]
+        basis = (
+            "the age of a group's oldest unit" if self.fit.shape else f"the oldest unit's age, {words.number(oldest)}"
+        )
+        return [f"This extrapolates past the data, and so rests on the model: {listed(list(past.values()))} {basis}."]
 
     @property
     def _sure(self) -> str:
@@ -163,7 +165,8 @@ class Life(Result):
         low, high = ends(self.shape_low)[0], ends(self.shape_high)[1]
         meaning = "units wear out" if low > 1 else "young units fail most" if high < 1 else "wear is not established"
         interval = f"between {words.number(low)} and {words.number(high)} {self._sure}"
-        return [f"The {'Weibull ' * (self.fit.model.family is None)}shape is about {words.number(self.shape)}, {interval}: {meaning}."]
+        name = "The Weibull shape" if self.fit.model.family is None else "The shape"
+        return [f"{name} is about {words.number(self.shape)}, {interval}: {meaning}."]
 
     @ignore_float_errors
     def chart(self) -> Chart:
@@ -218,12 +221,12 @@ def fit_to_units(model: Any, values: Any, data: Any, by: Any, **columns: Any) ->
 
 @ignore_float_errors
 def life(
-    fit: CensoredFit, level: float = 0.95, *, b_life: float = 10, at: float | None = None, within: float | None = None
+    fit: Any, level: float = 0.95, *, b_life: float = 10, at: float | None = None, within: float | None = None
 ) -> Life:
     """Gather the usual answers about lifetimes. This is what `predecide life` prints.
 
     Args:
-        fit: Of `Auto`, `Weibull`, `LogNormal`, `Gamma`, `Exponential` or `Normal`; for such a regression, `fit.at(new)`.
+        fit: Of `Auto`, `Weibull`, `LogNormal`, `Gamma`, `Exponential` or `Normal`; for a regression, `fit.at(new)`.
         level: The probability of each bound and interval.
         b_life: The percentage of units failed at the age that is wanted: 10 for B10.
         at: Also give the chance that a new unit fails by this age.

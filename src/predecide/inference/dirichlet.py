@@ -1,6 +1,6 @@
 """A population that is a Dirichlet process around the law of the next value.
 
-The fraction in any range is then a beta, and means and totals are weighted sums of the law's cells. No family is assumed.
+The fraction in any range is then a beta, and means and totals are weighted sums of the law's cells.
 """
 
 from collections.abc import Callable, Mapping
@@ -55,7 +55,8 @@ class _ChanceCoverage(Coverage):
 
 def _on_ladder(size: Array) -> Array:
     """Whole numbers to 20, and steps of 4% beyond, so that groups of about one size share their draws."""
-    return np.round(np.where(size <= 20, np.maximum(size, 1), 1.04 ** np.round(np.log(size) / np.log(1.04))))
+    stepped = 1.04 ** np.round(np.log(size) / np.log(1.04))
+    return floats(np.round(np.where(size <= 20, np.maximum(size, 1), stepped)))
 
 
 @lru_cache(maxsize=4)

@@ -94,6 +94,8 @@ def _from_totals(options: dict[str, Any]) -> Any:
 
     if options["events"] is None or options["exposure"] is None:
         raise InputError("Give FILE COLUMN, or the totals of a test: --events and --exposure.")
-    model, totals = model_and_summary(options | {"model": "exponential" if options["model"] in (None, AUTO) else options["model"]})
+    model, totals = model_and_summary(
+        options | {"model": "exponential" if options["model"] in (None, AUTO) else options["model"]}
+    )
     able: Any = model if options["events"] else for_no_failures(model)
     return able.from_summary(**totals)

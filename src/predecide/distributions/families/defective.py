@@ -52,7 +52,9 @@ class Defective(Law):
         if at_most is not None:
             return found
         far, nearer = (function(distance + 0 * found) for distance in (FARTHEST, FARTHEST**0.5))
-        return floats(found + self.rest * np.where(np.abs(far) <= (1 + 1e-9) * np.abs(nearer) + 1e-30, far, far * np.inf))
+        return floats(
+            found + self.rest * np.where(np.abs(far) <= (1 + 1e-9) * np.abs(nearer) + 1e-30, far, far * np.inf)
+        )
 
     def mean(self) -> Array:
         return np.where(self.rest > 0, np.inf, self.base.mean())

@@ -76,7 +76,9 @@ class Sketch(Gaps):
         gap = self._gap(lambda at: self.below[at] <= shares, shares.shape)
         into, place = shares - self.below[gap], gap - self.first + runs.starts.reshape(self.shape)
         start = values[place]
-        stop = start + (values[place + 1] - start) * np.where(into > 0, into / (self.below[gap + 1] - self.below[gap]), 0)
+        stop = start + (values[place + 1] - start) * np.where(
+            into > 0, into / (self.below[gap + 1] - self.below[gap]), 0
+        )
         found = []
         for whole, part in zip(_uniform_moments(earlier, values), _uniform_moments(start, stop), strict=True):
             passed = cumulative(runs, mass * whole)
@@ -109,7 +111,7 @@ class Sketch(Gaps):
         return floats(np.sum(np.where(mass > 0, mass * function(self.at_score((edges[1:] + edges[:-1]) / 2)), 0), 0))
 
     def cumulant(self, a: Array) -> Array:
-        """Over the values that ten times as many rows would reach. Further out, an exponential would rest on a guess."""
+        """Over the values that ten times as many rows would reach. Further out it would rest on a guess."""
         reach, mean = -special.ndtri(0.1 / (self.worth + 1)), self.mean()
         low, high = self.at_score(-reach), self.at_score(reach)
         top = np.maximum(a * (low - mean), a * (high - mean))
@@ -144,7 +146,9 @@ class Rescored(Law):
 
     def logpdf(self, x: Array) -> Array:
         inner = normal_score(*self.base.tails(x))
-        return floats(self.base.logpdf(x) + np.log(self.stretch) + (inner**2 - (self.stretch * inner + self.shift) ** 2) / 2)
+        return floats(
+            self.base.logpdf(x) + np.log(self.stretch) + (inner**2 - (self.stretch * inner + self.shift) ** 2) / 2
+        )
 
     def inner_quantile(self, tail: Array, upper: Mask) -> Array:
         return self.base.at_score((np.where(upper, -1, 1) * special.ndtri(tail) - self.shift) / self.stretch)

@@ -135,7 +135,9 @@ def failures_at_nodes(family: Family, posterior: Nodes, ages: Distinct, within: 
         now, then = law.tails(age), law.tails(age + period[nodes.runs.owner[node]])
         return np.log1p(-np.fmin(mass_between(now, then) / now[1], 1))
 
-    return _counted(Fleet(group, _fewer_ages(ages, floats(0.5), on_logs=True), survival), posterior.components, posterior.places)
+    return _counted(
+        Fleet(group, _fewer_ages(ages, floats(0.5), on_logs=True), survival), posterior.components, posterior.places
+    )
 
 
 def _counted(fleet: Fleet, nodes: Weighted, places: Array) -> Law:

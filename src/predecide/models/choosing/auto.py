@@ -44,7 +44,7 @@ class Auto(Model[Distinct]):
     is_automatic: ClassVar[bool] = True
 
     @ignore_float_errors
-    def fit(self, values: Any, *, data: Any = None, by: Any = None, **columns: Any) -> Any:  # type: ignore[override]
+    def fit(self, values: Any, *, data: Any = None, by: Any = None, **columns: Any) -> Any:
         """Fit the average. With `time` it is `Dynamic`, and with `pool` or `batch` the one family that fits best."""
         if columns.get("time") is not None:
             from predecide.models.dynamic.model import Dynamic

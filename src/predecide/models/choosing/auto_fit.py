@@ -197,7 +197,9 @@ class RatesFit(AveragedFit):
 
     def posterior(self, name: str) -> Distribution:
         """The distribution of "rate", "mean" or "sd"; or of "dispersion", if the rows have rates of their own."""
-        return self._in_family(list(self._weights)[1]).posterior(name) if name == "dispersion" else super().posterior(name)
+        return (
+            self._in_family(list(self._weights)[1]).posterior(name) if name == "dispersion" else super().posterior(name)
+        )
 
     def facts(self) -> Mapping[str, str]:
         bound = self._plain.facts().get("Bound")
@@ -222,8 +224,10 @@ class LivesFit(AveragedFit, CensoredFit):  # type: ignore[misc]
         limited = np.nan_to_num(self._weights.get("LimitedFailure", 0))
         if not limited.any():
             return super().facts()
-        chance = f"in {words.counted(np.count_nonzero(limited), 'group')} it may be" if self.shape else (
-            f"the chance is {words.percent(float(limited))}"
+        chance = (
+            f"in {words.counted(int(np.count_nonzero(limited)), 'group')} it may be"
+            if self.shape
+            else (f"the chance is {words.percent(float(limited))}")
         )
         endless = "so the mean life, and a B life past the part that can fail, may be infinite"
         return {**super().facts(), "Note": f"{chance} that some units never fail, {endless}"}

@@ -28,8 +28,10 @@ class FamilyAverage:
     @cached_property
     def body(self) -> Body:
         rows, exact = self.rows, self.rows.kinds["exact"]
-        is_zero = (rows.high == 0) & ~rows.spread(self.is_signed)
-        return Body(rows.where(exact & ~is_zero), rows.where(~exact), self.is_signed, self.is_sparse, self.is_whole / 12)
+        is_zero = (rows.high == 0) & ~self.is_signed[rows.owner]
+        return Body(
+            rows.where(exact & ~is_zero), rows.where(~exact), self.is_signed, self.is_sparse, self.is_whole / 12
+        )
 
     @cached_property
     def zeros(self) -> Array:
@@ -80,7 +82,9 @@ class FamilyAverage:
         """For each scale, the score under which it would give impossible values. Its law is cut off there."""
         every, floor = np.arange(len(self.rows.n)), floats(self.is_whole / 2) + 0 * self.rows.n
         return {
-            name: np.where(self.is_signed | (name == "LogNormal" and not self.is_whole), -np.inf, fitted.score(floor, every))
+            name: np.where(
+                self.is_signed | (name == "LogNormal" and not self.is_whole), -np.inf, fitted.score(floor, every)
+            )
             for name, fitted in self._scaled.items()
         }
 

@@ -12,7 +12,7 @@ from predecide.core.arrays import Array, Index, Mask, Pair, floats
 from predecide.core.progress import tracked
 from predecide.data.summaries.distinct import Distinct
 from predecide.data.summaries.summary import Pooling
-from predecide.distributions.families.sketched import Sketch, cumulative
+from predecide.distributions.families.sketched import Sketch
 from predecide.inference.ranks import ranks_of
 from predecide.models.choosing.average import FamilyAverage
 from predecide.numerics.ragged import RaggedIndex
@@ -70,7 +70,7 @@ def _within_ends(fitted: Array, before: Array, after: Array, runs: RaggedIndex) 
     new_low, new_high = np.minimum(low, before[firsts]), np.maximum(high, after[lasts])
     start, stop, old, span = (each[runs.owner, None] for each in (new_low, new_high, low, high - low))
     ends = np.where(np.arange(2) == 0, start, stop)  # for a group of one value
-    return np.where(span > 0, start + (fitted - old) * (stop - start) / span, ends)
+    return floats(np.where(span > 0, start + (fitted - old) * (stop - start) / span, ends))
 
 
 def _knots(average: FamilyAverage) -> tuple[Array, Array, Array, Index]:
@@ -145,7 +145,7 @@ def blended(summary: Distinct, *, is_whole: bool, only: str | None = None, signe
         rows = summary.take(some)
         sparse, negative = is_sparse(rows), is_signed(rows) | signed
         if sparse.any():
-            low = np.where(rows.spread(sparse), rows.high, rows.low)
+            low = np.where(sparse[rows.owner], rows.high, rows.low)
             rows = Distinct(low, rows.high, rows.count, rows.owner, rows.n).pooled(
                 Pooling(len(some), np.arange(len(some)), len(some))
             )

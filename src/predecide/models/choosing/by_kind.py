@@ -35,7 +35,9 @@ if TYPE_CHECKING:
     from predecide.inference.leave_out.cases import Cases
 
 FEWEST = 3  # values
-NO_FAILURES = "no failures were seen; for a bound, give these rows alone to predecide life, or to Exponential(Prior.gamma(1, 0))"
+NO_FAILURES = (
+    "no failures were seen; for a bound, give these rows alone to predecide life, or to Exponential(Prior.gamma(1, 0))"
+)
 SURELY_ENOUGH = 10
 SENSIBLE = 100.0  # times a group's largest value, which its limits must stay under
 
@@ -66,7 +68,9 @@ class Measurements(Averaging):
         return ValuesFit(self, sample)
 
     def population(self, summary: Distinct) -> Population:
-        return values_population(summary, self.correlation, is_whole=self.is_counted, only=self.only, signed=self.signed)
+        return values_population(
+            summary, self.correlation, is_whole=self.is_counted, only=self.only, signed=self.signed
+        )
 
     def weights(self, population: Any) -> Mapping[str, Array]:
         return dict(zip(population.names, population.weights, strict=True))
@@ -82,7 +86,9 @@ class Measurements(Averaging):
             reason = f"a sensible limit needs at least {rows} values{' as spread out as these' * (rows > FEWEST)}"
             found[f"{reason}; give more, or name a family"] = (needed == rows) & (summary.n < rows) & ~by_ranks
         is_level = summary.lengths.reshape(summary.n.shape) == 1
-        return found | {"all values are equal, so the spread is unknown; give more, or a known sd": is_level & ~by_ranks}
+        return found | {
+            "all values are equal, so the spread is unknown; give more, or a known sd": is_level & ~by_ranks
+        }
 
     def left_out(self, fit: Any, cases: "Cases") -> "LeftOut":
         from predecide.models.choosing.left_out import ValuesLeftOut
@@ -97,8 +103,8 @@ class Measurements(Averaging):
 
 
 def _rows_needed(summary: Distinct) -> Array:
-    """The fewest rows, as spread as each group's, whose lognormal limit at 99% is sensible once its tail is drawn in."""
-    positive = summary.where(summary.kinds["exact"] & (summary.low > 0) & summary.spread(summary.n < SURELY_ENOUGH))
+    """The fewest rows, as spread as each group's, whose lognormal limit at 99% is sensible once drawn in."""
+    positive = summary.where(summary.kinds["exact"] & (summary.low > 0) & (summary.spread(summary.n) < SURELY_ENOUGH))
     logs, top = exact_moments(positive, LogMoments), positive.largest(positive.low)
     sd, needed = np.sqrt(logs.scatter / (logs.n - 1)), np.full(summary.n.shape, FEWEST)
     for n in range(FEWEST, SURELY_ENOUGH):
@@ -144,7 +150,9 @@ class Exposures(Averaging):
     def population(self, summary: Any) -> Population:
         from predecide.models.choosing.rates import averaged_rates
 
-        return averaged_rates(summary, (1 - self.correlation) / (1 + self.correlation), of_trials="Binomial" in self.families)
+        return averaged_rates(
+            summary, (1 - self.correlation) / (1 + self.correlation), of_trials="Binomial" in self.families
+        )
 
     def weights(self, population: Any) -> Mapping[str, Array]:
         return {self.families[0]: population.weights[0], self.families[1]: sum(population.weights[1:])}
@@ -227,7 +235,9 @@ class Lifetimes(Averaging):
 
     def weights(self, population: Any) -> Mapping[str, Array]:
         weights = (*population.weights, 0 * population.weights[0])
-        return dict(zip(("Weibull", "LogNormal", "LimitedFailure")[: 2 + bool(self.limited_odds)], weights, strict=False))
+        return dict(
+            zip(("Weibull", "LogNormal", "LimitedFailure")[: 2 + bool(self.limited_odds)], weights, strict=False)
+        )
 
     def describe(self) -> str:
         third = ", and a Weibull population of which only a part can fail" * bool(self.limited_odds)

@@ -75,7 +75,9 @@ def best_family(rows: Rows) -> str:
         return names[-1] if is_wider else names[0]
     models = [family_named(name)() for name in names[:2]]
     summaries = [model.summarise(rows).pooled(rows.pooling) for model in models]
-    voting = ~any_of(mask for model, each in zip(models, summaries, strict=True) for mask in model.problems(each).values())
+    voting = ~any_of(
+        mask for model, each in zip(models, summaries, strict=True) for mask in model.problems(each).values()
+    )
     if len(models) == 1 or not voting.any():
         return names[0]
     first, second = (

@@ -56,7 +56,7 @@ def _parameters(point: Array, log_longest: Array) -> tuple[list[Array], Array]:
     """Those of `LimitedFailure`, and the log prior, from coordinates in which the posterior has no curved ridge.
 
     They are the logit of the fraction failed by the longest time, the log shape, and the log of the excess of the
-    cumulative hazard there over the least that the fraction allows. The prior is Weibull's, and Beta(½, 1) for the share.
+    cumulative hazard there over the least that the fraction allows. The prior is Weibull's, with a Beta(½, 1) share.
     """
     log_failed, log_left = special.log_expit(point[0]), special.log_expit(-point[0])
     excess = -log_left * np.exp(point[2])
@@ -200,7 +200,7 @@ def averaged_lives(summary: Distinct, *, limited_odds: float) -> AveragedLives:
     `limited_odds` is the prior weight of the limited population, where each of the others has 1.
     """
     parts: list[Population] = [model.population(summary) for model in (Weibull(), LogNormal())]
-    heights = floats([part.log_marginal() for part in parts])
+    heights = np.array([part.log_marginal() for part in parts], dtype=np.float64)
     rivals, shares = special.logsumexp(heights, axis=0), special.softmax(heights, axis=0)
     limited, weight = _limited(summary, rivals - np.log(limited_odds)) if limited_odds else (None, 0 * rivals)
     weights = [floats(share * (1 - weight)) for share in shares]

@@ -56,7 +56,10 @@ def rung_at(rows: Counted, dispersion: Array, *, of_trials: bool) -> Rung:
 
 
 def ladder(rows: Counted, *, of_trials: bool) -> tuple[list[Rung], Array]:
-    """The rungs, with the log of each one's prior mass times its marginal. The root of the dispersion is uniform, or exponential."""
+    """The rungs, with the log of each one's prior mass times its marginal.
+
+    The root of the dispersion is uniform for trials, and exponential with mean 1 for an exposure.
+    """
     y, size = rows.events, rows.exposure
     rate, typical = (rows.total(y) + 0.5) / (rows.total(size) + of_trials), rows.total(size) / rows.n
     variance, gain = (rate * (1 - rate), typical) if of_trials else (rate, rate * typical)

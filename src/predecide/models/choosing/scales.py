@@ -67,7 +67,7 @@ _log, _cube_root = partial(_box_cox, 0), partial(_box_cox, 1 / 3)
 SCALES = {
     "Normal": Scale(_plain, 1.1, True),
     "LogNormal": Scale(_log, 0.7, False),
-    "CubeRootNormal": Scale(_cube_root, 0.9, False),
+    "Gamma": Scale(_cube_root, 0.9, False),  # the cube root of a gamma value is nearly normal
     "HeavyTailed": Scale(partial(_johnson, "median"), 0.5, True),
     "RightSkewed": Scale(partial(_johnson, "least"), 1, True),
     "LeftSkewed": Scale(partial(_johnson, "most"), 0.5, True),

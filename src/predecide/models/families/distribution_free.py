@@ -16,6 +16,7 @@ from predecide.data.censoring import FLAGS, distinct_rows
 from predecide.data.rows import Role, Rows
 from predecide.data.sample import Sample
 from predecide.data.summaries.distinct import Distinct
+from predecide.data.summaries.summary import Pooling
 from predecide.distributions.families.atoms import Known
 from predecide.distributions.families.continuous import Beta
 from predecide.distributions.families.gaps import Gaps, KnotTable
@@ -24,9 +25,8 @@ from predecide.distributions.fractions.percentiles import Percentile, reaches_le
 from predecide.distributions.fractions.rate_share import NEXT_TO_NOTHING
 from predecide.distributions.fractions.requirements import CoverageRequirement, is_next_value
 from predecide.distributions.law import Law
-from predecide.data.summaries.summary import Pooling
-from predecide.inference.ranks import ranks_of
 from predecide.inference.population import Population
+from predecide.inference.ranks import ranks_of
 from predecide.models.censored import FitWithCensoring, describe_censored
 from predecide.models.families.shifted_exponential import failed_and_running
 from predecide.models.model import REPEATS, Model
@@ -190,7 +190,9 @@ class NonDetectRanks(RankPopulation):
         rows = self.summary
         lowest = np.where(rows.kinds["below"], rows.spread(self._floor), rows.low)
         low, high = (
-            RankPopulation(_with_values(replace(rows, high=ends), ends), self.low, self.high).interval(demand, level, side)
+            RankPopulation(_with_values(replace(rows, high=ends), ends), self.low, self.high).interval(
+                demand, level, side
+            )
             for ends in (lowest, rows.high)
         )
         return np.maximum(low[0], self._floor), high[1]
@@ -214,8 +216,8 @@ class DistributionFree(Model[Distinct]):
     """No family: each of the n + 1 gaps between the sorted values and the bounds holds the next with equal chance.
 
     Intervals run from one value to another, so a high level needs many values. `censored=` marks units still running.
-    Non-detects, written "<0.5" or marked by `below_limit=`, count at their limits for an upper limit and at `low`, or 0,
-    for a lower one.
+    Non-detects, written "<0.5" or marked by `below_limit=`, count at their limits for an upper limit. For a lower one
+    they count at `low`, or 0.
 
     Args:
         low: The least that a value can be. Without it the first gap is endless, and there is no mean.
@@ -230,8 +232,7 @@ class DistributionFree(Model[Distinct]):
     low: float = -math.inf
     high: float = math.inf
 
-    roles: ClassVar[Mapping[str, Role]] = {
-        "values": Role(checks.finite, takes_limits=True), **FLAGS, "counts": REPEATS}
+    roles: ClassVar[Mapping[str, Role]] = {"values": Role(checks.finite, takes_limits=True), **FLAGS, "counts": REPEATS}
 
     def __post_init__(self) -> None:
         if checks.number.one("low", self.low) >= checks.number.one("high", self.high):

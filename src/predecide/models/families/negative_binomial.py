@@ -56,7 +56,7 @@ class NegativeBinomial(DispersedModel):
     Examples:
         >>> fit = pre.NegativeBinomial().fit([0, 7, 2, 15, 1, 4, 0, 9, 3, 22])
         >>> round(fit.predict().probability(above=10), 3)
-        0.223
+        0.224
     """
 
     _has_exposure: bool = field(default=False, kw_only=True, repr=False)

@@ -140,8 +140,9 @@ class ShapeModel(CensoredModel):
 
 @dataclass(frozen=True)
 class Weibull(ShapeModel):
-    """Times to failure whose hazard rises (shape above 1) or falls with age. `posterior` takes "shape", "scale", "mean".
+    """Times to failure whose hazard rises (shape above 1) or falls with age.
 
+    `posterior` takes "shape", "scale" and "mean".
     `fit` also takes `censored`, `failed`, `below_limit`, `upper` and `counts`. The prior is 1/(shape·scale).
 
     Args:
