@@ -4,10 +4,12 @@ import time
 import tracemalloc
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
+
+from benchmarks.yardsticks import FACTORS, Yardstick
 
 Job = Callable[[], Any]
 
@@ -36,7 +38,11 @@ class Subset:
 
 @dataclass(frozen=True)
 class Race:
-    """Each job returns its answer as numbers. `recorded` has the seconds of peers that cannot be installed."""
+    """Each job returns its answer as numbers.
+
+    `recorded` has the seconds of peers that are not run. They are scaled to this machine by the `yardstick` that was
+    timed beside them.
+    """
 
     name: str
     goal: float | None
@@ -47,6 +53,7 @@ class Race:
     rtol: float = 1e-8
     atol: float = 0.0
     repeats: int = 5
+    yardstick: Yardstick = FACTORS
 
 
 def timed(job: Job, repeats: int) -> tuple[float, Any]:
@@ -57,6 +64,12 @@ def timed(job: Job, repeats: int) -> tuple[float, Any]:
         answer = job()
         times.append(time.perf_counter() - start)
     return min(times), answer
+
+
+@cache
+def pace(yardstick: Yardstick) -> float:
+    """The time that it takes here, over the time that it took then."""
+    return timed(yardstick.prepared(), 3)[0] / yardstick.seconds
 
 
 def peak_megabytes(job: Job) -> float:
@@ -71,7 +84,10 @@ def peak_megabytes(job: Job) -> float:
 def run(race: Race) -> str:
     """A row of the table."""
     ours, answer = timed(race.ours, race.repeats)
-    peers = {f"{name} (recorded)": seconds for name, seconds in race.recorded.items()}
+    peers = {
+        f"{name} (recorded, × {pace(race.yardstick):.2f})": seconds * pace(race.yardstick)
+        for name, seconds in race.recorded.items()
+    }
     agree = partial(np.testing.assert_allclose, rtol=race.rtol, atol=race.atol)
     for name, job in race.peers.items():
         peers[name], theirs = timed(job, race.repeats)

@@ -24,4 +24,4 @@ def races(inputs: Inputs) -> Iterator[Race]:
         prevalence = is_case.mean()
         return np.min((1 - prevalence) * alarms + 5 * prevalence * (1 - found))
 
-    yield Race(f"cut-off from {len(marker):,} values", 4, ours, {"scikit-learn": by_roc})
+    yield Race(f"cut-off from {len(marker):,} values", 12, ours, {"scikit-learn": by_roc})

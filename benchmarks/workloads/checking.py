@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import statsmodels.api as sm
+import statsmodels.formula.api as smf
 
 import predecide as pre
 from benchmarks.harness import Inputs, Race
@@ -58,7 +59,16 @@ def races(inputs: Inputs) -> Iterator[Race]:
     new, table = rng.normal(size=x.shape), as_table(x).assign(y=y)
     peers = {"statsmodels": partial(with_statsmodels, x, y, new)}
     job, shape = partial(diagnosed, table, as_table(new)), f"{len(x):,} rows by 20 columns"
-    yield Race(f"regression, intervals, outliers and influence, {shape}", 2, job, peers, atol=1e-10)
+    yield Race(f"regression, intervals, outliers and influence, {shape}", 3, job, peers, atol=1e-10)
+
+    formula, ahead = "y ~ " + " + ".join(table.columns[:-1]), as_table(new)
+    yield Race(
+        f"regression and intervals through formulas, {shape}",
+        6,
+        lambda: regression(table, 20).predict(ahead).interval(0.95),
+        {"statsmodels": lambda: smf.ols(formula, table).fit().get_prediction(ahead).conf_int(obs=True).T},
+        atol=1e-10,
+    )
 
     def outliers() -> Any:
         return pre.outliers(regression(table, 20)).rows.size

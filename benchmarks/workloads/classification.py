@@ -9,7 +9,7 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis, QuadraticD
 import predecide as pre
 from benchmarks.harness import Inputs, Race
 
-PEERS = [("pooled", 1, "LDA", LinearDiscriminantAnalysis), ("separate", 2, "QDA", QuadraticDiscriminantAnalysis)]
+PEERS = [("pooled", 1, "LDA", LinearDiscriminantAnalysis), ("separate", 3.5, "QDA", QuadraticDiscriminantAnalysis)]
 
 
 def races(inputs: Inputs) -> Iterator[Race]:

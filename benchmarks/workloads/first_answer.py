@@ -38,7 +38,7 @@ def races(inputs: Inputs) -> Iterator[Race]:
             return json.loads(subprocess.check_output([sys.executable, "-c", SCRIPT, path]))
 
         name = "first answer from the command line"
-        yield Race(name, 2, ours, {"pandas + SciPy script": script}, repeats=11)
+        yield Race(name, 2.5, ours, {"pandas + SciPy script": script}, repeats=11)
         if envstats.is_installed():  # R's whole run takes less time than importing SciPy does
             in_r = partial(envstats.numbers_from, f"predIntNorm(read.csv('{path.as_posix()}')$x)$interval$limits")
             yield Race(f"{name}, against R", None, ours, {"Rscript + EnvStats": in_r})

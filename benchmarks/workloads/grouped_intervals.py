@@ -46,7 +46,7 @@ def races(inputs: Inputs) -> Iterator[Race]:
     keys = rng.integers(0, groups := inputs.size(100_000), inputs.size(10**7))
     numbered = pl.DataFrame({"g": keys, "y": 100 + keys % 50 + rng.normal(size=len(keys))})
     named = numbered.with_columns(pl.col("g").cast(pl.String).str.zfill(6))
-    for kind, goal, polars in (("whole-number", 2, numbered), ("text", 1, named)):
+    for kind, goal, polars in (("whole-number", 3, numbered), ("text", 2, named)):
         pandas = polars.to_pandas()
         peers = {f"polars {engine}": partial(with_polars, polars, engine) for engine in ("streaming", "in-memory")}
         peers["pandas"] = partial(with_pandas, pandas)

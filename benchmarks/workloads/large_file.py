@@ -31,4 +31,4 @@ def races(inputs: Inputs) -> Iterator[Race]:
         for written in (table, table.with_columns(**others, note=pl.lit("as usual"))):
             written.write_csv(path)
             name = f"{rows:,} rows of CSV by group, {written.width} columns"
-            yield Race(name, 1, partial(ours, path), {"pandas": partial(with_pandas, path)}, repeats=3)
+            yield Race(name, 2, partial(ours, path), {"pandas": partial(with_pandas, path)}, repeats=3)

@@ -26,4 +26,4 @@ def races(inputs: Inputs) -> Iterator[Race]:
             for price, tail in ((1, stats.beta.cdf), (4, stats.beta.sf))
         ]
 
-    yield Race(f"{len(trials):,} decisions", 8, ours, {"vectorised SciPy": by_hand}, rtol=1e-7)
+    yield Race(f"{len(trials):,} decisions", 16, ours, {"vectorised SciPy": by_hand}, rtol=1e-7)

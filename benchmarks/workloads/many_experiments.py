@@ -39,4 +39,4 @@ def races(inputs: Inputs) -> Iterator[Race]:
         return found
 
     # The tolerance is the error of the peer's 20,000 draws.
-    yield Race(f"{tests:,} experiments of {ARMS} arms", 50, ours, {"bayesian-testing": simulated}, atol=0.02)
+    yield Race(f"{tests:,} experiments of {ARMS} arms", 150, ours, {"bayesian-testing": simulated}, atol=0.02)

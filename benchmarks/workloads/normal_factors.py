@@ -5,11 +5,11 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from toleranceinterval.twoside import normal_factor
 
 import predecide as pre
 from benchmarks import envstats
 from benchmarks.harness import Inputs, Job, Race, Subset
+from benchmarks.yardsticks import tolerance_factors
 
 SAMPLES = [8, 12, 16, 20, 25, 30, 40, 50, 75, 100]
 PLANS = [(m, m - out) for m in (4, 5, 8, 10, 20) for out in range(4)]
@@ -41,9 +41,9 @@ def races(inputs: Inputs) -> Iterator[Race]:
     sizes = 2 + np.arange(inputs.size(200))
     yield Race(
         f"two-sided tolerance factors, {len(sizes):,} sizes",
-        100,
+        200,
         lambda: standard(sizes).tolerance_interval(0.95, 0.95)[1],
-        {"toleranceinterval": lambda: [normal_factor(int(n), 0.95, 0.95) for n in sizes]},
+        {"toleranceinterval": partial(tolerance_factors, sizes)},
         rtol=1e-7,
     )
     one_sided = [f"predIntNormSimultaneousK({n}, k = {k}, m = {m}, r = 1)" for m, k in PLANS for n in SAMPLES]

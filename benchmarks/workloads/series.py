@@ -8,10 +8,11 @@ import numpy as np
 
 import predecide as pre
 from benchmarks.harness import Inputs, Race
+from benchmarks.yardsticks import LOGISTIC
 from calibration.series import Series, auto_ets, competition, dynamic
 from predecide.core.arrays import Array, floats
 
-PEER, RECORDED_SECONDS = "statsforecast, AutoETS", 16.6
+PEER, RECORDED_SECONDS = "statsforecast, AutoETS", 13.7
 
 
 def one_by_one(method: Callable[[Series], Array], collection: Sequence[Series]) -> Array:
@@ -38,4 +39,4 @@ def races(inputs: Inputs) -> Iterator[Race]:
     jobs = {"one at a time": (2, partial(one_by_one, dynamic)), "with by=": (10, together)}
     for how, (goal, job) in jobs.items():
         name = f"{len(collection)} series forecast with intervals, {how}"
-        yield Race(name, goal, partial(job, collection), peers, recorded, rtol=0.02, repeats=1)
+        yield Race(name, goal, partial(job, collection), peers, recorded, rtol=0.02, repeats=1, yardstick=LOGISTIC)

@@ -8,6 +8,7 @@ import numpy as np
 
 import predecide as pre
 from benchmarks.harness import Inputs, Race
+from benchmarks.yardsticks import LOGISTIC
 
 
 def stopping_table() -> Any:
@@ -28,7 +29,8 @@ def error_rates() -> Any:
 
 def races(_: Inputs) -> Iterator[Race]:
     yield Race("100-look stopping table", 10, stopping_table, recorded={"ph2bayes, table only": 0.12})
-    yield Race("two-arm design, 20 truths", 50, error_rates, recorded={"rpact, 10,000 runs each": 3.6})
+    simulated = {"rpact, 10,000 runs each": 3.6}
+    yield Race("two-arm design, 20 truths", 50, error_rates, recorded=simulated, yardstick=LOGISTIC)
     yield Race("two-arm interim, 200 more each", 100, partial(two_arms, 20, 14, 50, 200), recorded={"RBesT": 3.7})
     large = partial(two_arms, 1050, 1000, 20_000, 100_000)
-    yield Race("two-arm interim, 10⁵ more each", 1, large, recorded={"budget": 1.0})
+    yield Race("two-arm interim, 10⁵ more each", 1, large, recorded={"budget": 1.0}, yardstick=LOGISTIC)
