@@ -99,10 +99,13 @@ class Empirical(Law):
         return np.where(self.values[last] == x, np.log(self.masses[last]), -np.inf)
 
     def inner_quantile(self, tail: Array, upper: Mask) -> Array:
-        below, above = self._tails
-        rising = np.searchsorted(below[1:], tail * (1 - TIE_SLACK))
-        falling = np.searchsorted(-above[1:], -tail * (1 + TIE_SLACK))
+        rising, falling = self._places(tail * (1 - TIE_SLACK), tail * (1 + TIE_SLACK))
         return floats(self.values[np.minimum(np.where(upper, falling, rising), len(self.values) - 1)] + 0 * tail)
+
+    def _places(self, lower: Array, upper: Array) -> tuple[Index, Index]:
+        """The first values at which the lower tail reaches `lower`, and the upper falls to `upper`."""
+        below, above = self._tails
+        return np.searchsorted(below[1:], lower), np.searchsorted(-above[1:], -upper)
 
     def shortest_interval(self, level: Array) -> Pair:
         below = self._tails[0]
@@ -172,6 +175,11 @@ class Observed(Empirical):
 
     def tails(self, x: Array) -> Pair:
         return self._shares(self._passed(x))
+
+    def _places(self, lower: Array, upper: Array) -> tuple[Index, Index]:
+        size = len(self.values)
+        rising, falling = (np.fmax(np.ceil(share * size) - 1, 0).astype(np.intp) for share in (lower, 1 - upper))
+        return rising, falling
 
     def logpdf(self, x: Array) -> Array:
         return floats(np.log((self._passed(x) - np.searchsorted(self.values, x)) / len(self.values)))
