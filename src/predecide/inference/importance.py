@@ -159,7 +159,7 @@ def student_points(size: int, dimension: int) -> Pair:
 
 def usual_size(dimension: int) -> int:
     """The nodes that give chances to about 0.002, if over half of them stay in effect."""
-    return {1: 2**10, 2: 2**11, 3: 2**12}.get(dimension, 2**13 if dimension < 8 else 2**14)
+    return {1: 2**10, 2: 2**11, 3: 2**12}.get(dimension, 2**13 if dimension < 8 else 2**15)
 
 
 class Refined(NamedTuple):

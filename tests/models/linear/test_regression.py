@@ -187,7 +187,7 @@ def test_a_formula_runs_no_code(call, tmp_path):
         ("y ~ .", "Name each"),
         ("y ~ (x", "Cannot read"),
         ("y ~ (x + w + g)^99", "too many"),
-        ("y ~ x | g", "one ~"),
+        ("y ~ x | g", "Cannot read the groups"),
         ("x", "one ~"),
         (None, "formula must be"),
     ],
@@ -220,7 +220,7 @@ def test_bad_new_rows(new, message):
 
 def test_rows_name_all_of_their_group_or_none():
     table = simulated()
-    fit = pre.Regression("y ~ x").fit(table, by=["g", "h"])
+    fit = pre.Regression("y ~ x", family=pre.Normal()).fit(table, by=["g", "h"])
     assert fit.predict(table.iloc[5]).mean() == fit.predict(table).mean()[5]
     with pytest.raises(pre.InputError, match='no column "h"'):
         fit.predict({"x": 1, "g": "a"})
