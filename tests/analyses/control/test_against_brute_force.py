@@ -119,3 +119,10 @@ def test_a_bounded_fit_updates_and_refuses_what_it_cannot_do():
     for ask in (lambda: model.fit(RUNS, by="g"), lambda: fit.at(RUNS), lambda: fit.predict_joint(RUNS)):
         with pytest.raises(pre.InputError, match="bounds"):
             ask()
+
+
+def test_the_exposure_for_overdispersed_counts():
+    fit = pre.NegativeBinomial().fit([3, 9, 1, 14, 6, 2, 8, 0, 11])
+    exposures = np.linspace(3, 7, 81)
+    chances = fit.predict_total(exposures).probability(at_least=20, at_most=40)
+    assert pre.control(fit, window=(20, 40)).setting["exposure"] == close(exposures[chances.argmax()], abs=0.03)

@@ -92,9 +92,6 @@ class CurveLaw:
         return CurvePoint(floats(0), floats(self.mean[place]), floats(size), floats(self.df), parts, floats(variance))
 
 
-Curve = CurveLaw
-
-
 @dataclass(frozen=True, eq=False)
 class CurvePoint(FiniteMixture):
     """A symmetric mixture of t laws whose moments are known exactly."""
