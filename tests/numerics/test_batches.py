@@ -30,6 +30,7 @@ def test_threads_change_no_value_and_no_order():
     a, x = RNG.uniform(1, 5, (300, 1)), RNG.uniform(0, 9, 100)
     assert np.array_equal(threads.elementwise(special.gammainc, a, x), special.gammainc(a, x))
     assert list(threads.one_ahead(iter([3, None, 0]))) == [3, None, 0]
+    assert list(threads.streamed(abs, range(-30, 0))) == list(range(30, 0, -1))
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,8 @@
 """Use every core on large arrays. NumPy's and SciPy's elementwise functions release the GIL."""
 
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import islice
 from typing import Any, TypeVar
 
@@ -15,6 +16,10 @@ U = TypeVar("U")
 CORES = min(8, len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1)
 BLOCK = 8192  # entries: enough to repay a thread, few enough for temporaries to stay in cache
 
+# glibc keeps freed memory up to twice the largest array yet freed, and returns the rest to the system. Without this
+# one, which is never touched, the temporaries of each block are mapped afresh, at a quarter of the time of some jobs.
+np.empty(30 * 2**20, np.uint8)
+
 
 def in_threads(function: Callable[[T], U], jobs: Sequence[T]) -> list[U]:
     if len(jobs) == 1 or CORES == 1:
@@ -23,6 +28,19 @@ def in_threads(function: Callable[[T], U], jobs: Sequence[T]) -> list[U]:
 
     with ThreadPoolExecutor(CORES) as pool:
         return list(pool.map(ignore_float_errors(function), jobs))
+
+
+def streamed(function: Callable[[T], U], jobs: Iterable[T]) -> Iterator[U]:
+    """As `in_threads`, but only a few results are held at once."""
+    from concurrent.futures import Future, ThreadPoolExecutor
+
+    coming: deque[Future[U]] = deque()
+    with ThreadPoolExecutor(CORES) as pool:
+        for job in jobs:
+            coming.append(pool.submit(ignore_float_errors(function), job))
+            if len(coming) > CORES:
+                yield coming.popleft().result()
+        yield from (each.result() for each in coming)
 
 
 def one_ahead(items: Iterator[T]) -> Iterator[T]:
