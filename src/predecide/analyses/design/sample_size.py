@@ -85,7 +85,7 @@ class SampleSize(Result):
         """The parts of the cost against n."""
         costs, sizes = self.costs, self.candidates
         if sizes is None:
-            sizes = np.union1d(np.ceil(max(self.study, 10) * SHOWN_SHARES), [self.n, self.study])
+            sizes = np.union1d(np.ceil(max(self.study, 10) * SHOWN_SHARES), [self.n, self.n or 1, self.study])
         return {
             "n": sizes.astype(np.int64),
             "sampling_cost": costs.sampling(sizes),
