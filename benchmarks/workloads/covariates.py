@@ -10,6 +10,7 @@ from scipy import special
 
 import predecide as pre
 from benchmarks.harness import Inputs, Race
+from benchmarks.yardsticks import LOGISTIC, logistic_intervals
 
 GROUP = 50  # rows
 
@@ -27,10 +28,6 @@ def _outcomes(rng: np.random.Generator, rows: int, width: int) -> tuple[str, dic
 
 def chances(formula: str, table: Any) -> Any:
     return pre.Regression(formula, family=pre.Binomial()).fit(table).at(table).posterior("rate").interval()
-
-
-def with_statsmodels(y: Any, matrix: Any) -> Any:
-    return sm.Logit(y, matrix).fit(disp=0).get_prediction(matrix).conf_int().T
 
 
 def b10(formula: str, table: Any) -> Any:
@@ -54,19 +51,22 @@ def one_by_one(y: Any, matrix: Any) -> Any:
 
 def races(inputs: Inputs) -> Iterator[Race]:
     formula, table, matrix = _outcomes(inputs.rng(1), rows := inputs.size(10**5), 20)
-    peers = {"statsmodels": partial(with_statsmodels, table["y"], matrix)}
+    peers = {"statsmodels": partial(logistic_intervals, table["y"], matrix)}
     name = f"Logistic regression on {rows:,} × 20, with an interval at each row"
     yield Race(name, 2, partial(chances, formula, table), peers, atol=0.003)
+    if inputs.scale == 1:
+        yield Race(name, 1, partial(chances, formula, table), recorded={"glum": 0.06}, yardstick=LOGISTIC)
 
     formula, table, _, line = _terms(rng := np.random.default_rng(2), 10**5, 10)
     lives = np.exp(line / 2) * rng.weibull(1.5, len(line))
     table |= {"y": np.minimum(lives, end := np.quantile(lives, 0.4)), "failed": lives < end}
     name = "Weibull regression on 100,000 × 10, 60% censored, with bounds on B10"
-    yield Race(name, 4, partial(b10, formula, table), recorded={"R survreg": 0.25})
+    yield Race(name, 4, partial(b10, formula, table), recorded={"R survreg": 0.25}, yardstick=LOGISTIC)
 
     formula, table, _ = _outcomes(np.random.default_rng(3), 200, 5)
     name = "The full posterior of a 200 × 5 logistic regression"
-    yield Race(name, 15, partial(posterior, formula, table), recorded={"PyMC with nutpie, compiled": 0.24})
+    sampled = {"PyMC with nutpie, compiled": 0.24}
+    yield Race(name, 15, partial(posterior, formula, table), recorded=sampled, yardstick=LOGISTIC)
 
     formula, table, matrix = _outcomes(inputs.rng(4), GROUP * (groups := inputs.size(1000)), 1)
     peers = {"statsmodels, maximum likelihood": partial(one_by_one, table["y"], matrix)}

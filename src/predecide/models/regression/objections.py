@@ -6,13 +6,14 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from predecide.core.arrays import Array, Index
+from predecide.core.arrays import Array, Index, floats
 from predecide.core.errors import InputError
 from predecide.data.formulas.design import Design
 from predecide.data.formulas.formula import Formula
 from predecide.data.rows import Rows, group_names
 from predecide.data.sample import Sample
 from predecide.data.summaries.scatter import Scatter
+from predecide.data.summaries.summary import Pooling
 from predecide.data.tables import columns_of, lazy_frame, parts_of
 from predecide.models.choosing.kinds import are_counts
 from predecide.models.linear.least_squares import LeastSquares
@@ -64,7 +65,7 @@ def objection_to(fit: Any, data: Any, by: Any) -> str | None:
         rows = design.read_more(first, by)[1]
     codes = groups_in_fit(rows, fit.grouping) if fit.shape else None
     if rows.size > MOST_TESTED:
-        chosen = np.random.default_rng(0).choice(rows.size, MOST_TESTED, replace=False, shuffle=False)
+        chosen = np.sort(np.random.default_rng(0).choice(rows.size, MOST_TESTED, replace=False, shuffle=False))
         rows = Rows({name: values[chosen] for name, values in rows.columns.items()}, MOST_TESTED, {})
         codes = None if codes is None else codes[chosen]
     return objection(design.formula, design.names, fit.solution, design.matrix(rows, responses=True), codes)
@@ -88,20 +89,23 @@ def objection(
     squares = ((values - fitted) / scale) ** 2 / (1 - leverage)
     suspects = dict(zip(names, table.T, strict=False))
     suspects |= {"the fitted value": fitted} if len(names) > 1 + formula.intercept else {}
-    owner = np.zeros(int(is_tested.sum()), dtype=np.intp) if codes is None else codes[is_tested]
-    tails = {name: _koenker(squares[is_tested], each[is_tested], owner) for name, each in suspects.items()}
+    tested = slice(None) if is_tested.all() else is_tested
+    into = Pooling(int(is_tested.sum()), *(() if codes is None else (codes[tested], int(codes.max()) + 1)))
+    tails = {name: _koenker(squares[tested], each[tested], into) for name, each in suspects.items()}
     tails = {name: tail for name, tail in tails.items() if tail <= 1}
     if tails and min(tails.values()) * len(tails) < UNEVEN:
         return f"the spread changes with {min(tails, key=tails.__getitem__)}"
     return None
 
 
-def _koenker(squares: Array, suspect: Array, owner: Index) -> float:
+def _koenker(squares: Array, suspect: Array, into: Pooling) -> float:
     """The studentised Breusch-Pagan test that squared residuals are uncorrelated with a column, over all groups."""
-    n = np.maximum(np.bincount(owner), 1)
-    u, x = (each - (np.bincount(owner, each) / n)[owner] for each in (squares, suspect))
-    x = x / np.max(np.abs(x))
-    scores = np.bincount(owner, u * x) / np.sqrt(np.bincount(owner, u * u) * np.bincount(owner, x * x) / (n - 1))
+    n, *totals = into.totals(lambda block: [floats(1), squares[block], suspect[block]])
+    means = (into.spread(total / np.maximum(n, 1), slice(None)) for total in totals)
+    u, x = squares - next(means), suspect - next(means)
+    x /= np.max(np.abs(x))
+    ux, uu, xx = into.totals(lambda block: [u[block] * x[block], u[block] ** 2, x[block] ** 2])
+    scores = np.atleast_1d(ux / np.sqrt(uu * xx / (n - 1)))
     scores = scores[np.isfinite(scores)]
     if not len(scores):
         return np.nan
