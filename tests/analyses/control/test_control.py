@@ -100,6 +100,15 @@ def test_poisson_when_too_many_is_worse(loss, exposure, expected_loss):
     close(result.expected_loss, expected_loss, rel=1e-7)
 
 
+def test_a_known_sd_allows_linex_regulation():  # 7.5
+    """The outcome is normal, so the expected loss is exp(ad + a²v / 2) - ad - 1; minimised by SciPy."""
+    runs = {"dose": [1, 2, 3, 4, 5, 6], "level": [3.4, 4.6, 7.5, 8.7, 11.6, 12.8]}
+    fit = pre.Regression("level ~ dose", family=pre.Normal(sd=0.8)).fit(runs)
+    close(fit.predict({"dose": 8}).interval(0.95), (14.60692, 19.387365), rel=1e-6)
+    best = pre.control(fit, 15, loss=losses.Linex(1.5), limits={"dose": (0, 10)})
+    close([best.setting["dose"], best.expected_loss], [6.55019, 1.22599], rel=1e-5)
+
+
 def test_poisson_limits_and_sequential_updating():
     capped = pre.control(emissions(), window=(10, None), limits={"exposure": (0, 3)})
     close([capped.setting["exposure"], capped.probability], [3, 0.43362803982])
