@@ -1,6 +1,7 @@
 """Cells of text, read as numbers, flags or labels."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -293,24 +294,35 @@ class TextColumn(Column):
         return code_text(self.cells, trim=True)
 
 
-def _coded(cells: pl.Series) -> tuple[Index, pl.Series]:
+def _as_text(cells: Any) -> pl.Series:
+    return (cells if isinstance(cells, pl.Series) else cells.to_polars()).cast(pl.String)
+
+
+def _coded(cells: Any, converted: Callable[[Any], pl.Series] = pl.Series) -> tuple[Index, pl.Series]:
     """Each cell's place among some that include every distinct one."""
-    codes, rows = code_bits(cells.hash().to_numpy())
-    distinct = cells.gather(rows)
     # Two texts with one hash are all but impossible, yet they would merge two groups without a word.
-    second = distinct.hash(seed=1).to_numpy()
+    first, second = hashes = np.empty((2, len(cells)), np.uint64)
 
-    def agrees(block: slice) -> bool:
-        return np.array_equal(second.take(codes[block]), cells[block].hash(seed=1).to_numpy())
+    def hashed(block: slice) -> None:
+        texts = converted(cells[block])
+        for seed, row in enumerate(hashes):
+            row[block] = texts.hash(seed).to_numpy()
 
-    return (codes, distinct) if all(in_threads(agrees, blocks(len(codes), BLOCK))) else (np.arange(len(cells)), cells)
+    in_threads(hashed, every := blocks(len(cells), BLOCK))
+    codes, rows = code_bits(first)
+    known = second.take(rows)
+    if all(in_threads(lambda block: np.array_equal(known.take(codes[block]), second[block]), every)):
+        return codes, converted(cells[rows])
+    return np.arange(len(cells)), converted(cells)
 
 
-def code_text(cells: pl.Series, *, trim: bool = False) -> Coded:
-    """The labels of a text column. With `trim`, outer spaces do not count and an empty cell is a blank."""
-    codes, distinct = _coded(cells.cast(pl.String))
+def code_text(cells: Any, *, trim: bool = False) -> Coded:
+    """The labels of a polars or narwhals series. With `trim`, outer spaces do not count, and "" is a blank."""
+    codes, distinct = _coded(cells, _as_text)
     if trim:
         distinct = pl.select(tidy(pl.lit(distinct)).replace("", None)).to_series()
-    keys = distinct.unique().sort(nulls_last=True)
-    places = distinct.rank("dense").fill_null(len(keys)).to_numpy().astype(np.intp) - 1
-    return Coded(places.take(codes), keys.to_list())
+    order = distinct.arg_sort(nulls_last=True)
+    ordered, places = distinct.gather(order), np.empty(len(order), np.intp)
+    places[order.to_numpy()] = runs = ordered.rle_id().to_numpy().astype(np.intp)
+    in_threads(lambda block: np.copyto(codes[block], places.take(codes[block])), blocks(len(codes), BLOCK))
+    return Coded(codes, ordered.filter(np.diff(runs, prepend=-1) > 0).to_list())

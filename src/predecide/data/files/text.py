@@ -15,7 +15,7 @@ from predecide.data.files.blocks import Block, Splitter, line_from, whole_rows
 from predecide.data.files.body import Body, Row
 from predecide.data.files.decoding import SAMPLE, Text
 from predecide.data.files.sheets import LAST, ROW, Sheet, as_frames
-from predecide.numerics.threads import CORES, in_threads
+from predecide.numerics.threads import streamed
 
 SEPARATORS = {";": "semicolon", "\t": "tab", ",": "comma", "|": "bar"}
 LONGEST_LINE = 10**6  # characters
@@ -87,13 +87,11 @@ class TextSheet(Sheet):
         last_data = next(offsets, 0)  # a footer can only come after this
         with self.text.path.open("rb") as stream:
             stream.seek(offset)
-            texts = whole_rows(stream, last_data)
-            while batch := list(islice(texts, 2 * CORES)):
-                for text, block in zip(batch, in_threads(splitter.split, batch), strict=True):
-                    if block is None or (body.stop and done + len(block.cells) >= body.stop):
-                        return offset, done
-                    yield self._data_of(block, body, done)
-                    offset, done = offset + len(text), done + len(block.cells)
+            for size, block in streamed(lambda text: (len(text), splitter.split(text)), whole_rows(stream, last_data)):
+                if block is None or (body.stop and done + len(block.cells) >= body.stop):
+                    break
+                yield self._data_of(block, body, done)
+                offset, done = offset + size, done + len(block.cells)
         return offset, done
 
     def _data_of(self, block: Block, body: Body, done: int) -> pl.DataFrame:
