@@ -89,6 +89,18 @@ def newton(value_and_slope: Callable[[Array], Pair], start: Array, low: Real, hi
     return x
 
 
+def remembering(function: Function) -> Function:
+    """A function that reuses its last answer where a search repeats a point. There it is asked about nan instead."""
+    asked = answer = floats(np.nan)
+
+    def remembered(x: Array) -> Array:
+        nonlocal asked, answer
+        asked, answer = x, np.where(x == asked, answer, function(np.where(x == asked, np.nan, x)))
+        return answer
+
+    return remembered
+
+
 def secant(function: Function, start: Array, step: Real, low: Real, high: Real, *, within: float) -> Array:
     """Where a rising, nearly straight function crosses 0, in the fewest calls; `low` or `high` if beyond them.
 

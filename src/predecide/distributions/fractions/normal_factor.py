@@ -17,7 +17,7 @@ from predecide.distributions.fractions.requirements import CoverageRequirement, 
 from predecide.distributions.fractions.shares import MOST_RULED_TRIALS, probit_of_logit
 from predecide.numerics.ladder import climbed, log_gamma_rule
 from predecide.numerics.pieces import Curve
-from predecide.numerics.roots import Function, secant
+from predecide.numerics.roots import Function, remembering, secant
 from predecide.numerics.special import gamma_tails
 
 ORDERS = (8, 16, 24, 40, 64, 128, 256, 512)
@@ -98,6 +98,7 @@ def _on_rule(rule: Chance, two_sided: bool, case: Case, order: int, last: Array)
     met, target = case.level < 0.5, special.ndtri(case.level)
     chance = rule(case, order, two_sided, met)
 
+    @remembering
     def gap(stretched: Array) -> Array:
         return floats(np.where(met, 1, -1) * special.ndtri(np.minimum(chance(np.sinh(stretched)), 1)) - target)
 

@@ -14,7 +14,7 @@ from predecide.distributions.law import LAST_SCORE, Cut, Law
 from predecide.distributions.numerical.tabulated import Tabulated
 from predecide.distributions.support_transform import SupportTransform
 from predecide.numerics.ragged import RaggedIndex
-from predecide.numerics.roots import Function, secant
+from predecide.numerics.roots import remembering, secant
 from predecide.numerics.special import normal_score, score_of_tail
 
 MANY_DRAWS = 150  # for each entry, past which a table of quantiles is quicker
@@ -34,18 +34,6 @@ def by_entry(function: Callable[..., Array], entries: Array, *arguments: Array) 
     placed = np.full((*live.shape, *found.shape[1:]), np.nan)
     placed[live] = found
     return np.moveaxis(placed, -1, 0) if found.ndim > 1 else placed
-
-
-def remembering(function: Function) -> Function:
-    """A function that reuses its last answer where a search repeats a point. There it is asked about nan instead."""
-    asked = answer = floats(np.nan)
-
-    def remembered(x: Array) -> Array:
-        nonlocal asked, answer
-        asked, answer = x, np.where(x == asked, answer, function(np.where(x == asked, np.nan, x)))
-        return answer
-
-    return remembered
 
 
 class WeightedComponents:

@@ -14,12 +14,11 @@ from predecide.distributions.numerical.averaged import (
     Averaged,
     FiniteMixture,
     WeightedComponents,
-    remembering,
 )
 from predecide.distributions.numerical.score_tables import score_slack, tails_of_score
 from predecide.numerics.pieces import Curve
 from predecide.numerics.quadrature import Slack, integrate
-from predecide.numerics.roots import Function, first_whole
+from predecide.numerics.roots import Function, first_whole, remembering
 from predecide.numerics.special import normal_score
 
 MANY_COUNTS = 200  # asked of each entry at once, from which they are read from a curve
