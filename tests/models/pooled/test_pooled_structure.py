@@ -267,3 +267,36 @@ def regression(formula, **options):
 def test_bad_input(call, names):
     with pytest.raises(pre.InputError, match=names):
         call()
+
+
+@pytest.mark.parametrize("name", ["rare counts", "single outcomes"])
+def test_thousands_of_groups_that_each_say_little(name):
+    """The common value follows the sd along a narrow ridge, and small errors in each group's integral add up."""
+    sds, z, shifts = np.arange(0.01, 4, 0.02)[:, None], np.linspace(-6, 6, 49), np.linspace(-1, 1, 81)
+    if name == "rare counts":
+        copies, fit = [2968, 31, 1], pre.Poisson().from_summary(np.repeat([0, 1, 2], [2968, 31, 1]), 1, pool=True)
+        levels = np.log(0.011) - sds**2 / 2 + shifts
+        chances, prior = [stats.poisson.pmf(k, np.exp(levels[..., None] + sds[..., None] * z)) for k in range(3)], 0
+    else:
+        copies, fit = [18000, 2000], pre.Binomial().from_summary(np.repeat([0, 1], [18000, 2000]), 1, pool=True)
+        levels = (special.logit(0.1) + shifts / 4) * np.sqrt(1 + 0.34 * sds**2)
+        chances = [special.expit(sign * (levels[..., None] + sds[..., None] * z)) for sign in (-1, 1)]
+        prior = np.log(1 + 0.34 * sds**2) / 2 - levels**2 / 200
+    logs = sum(count * np.log(each @ special.softmax(-z * z / 2)) for count, each in zip(copies, chances, strict=True))
+    expected = np.cumsum(special.softmax(logs + prior - sds**2 / 2).sum(axis=1))
+    assert fit.posterior("between_sd").cdf(sds[:, 0] + 0.01) == pytest.approx(expected, abs=0.005)
+
+
+def test_two_suppliers_with_batches_differ():
+    first, second = (pre.Normal().fit(shift + EFFECT + NOISE, batch=GROUP) for shift in (3, 0))
+    gap = pre.difference(first, second).posterior("mean")
+    assert [gap.median(), gap.std()] == pytest.approx([3, 2**0.5 * first.posterior("mean").std()], rel=0.01)
+    pooled = pre.Normal().fit(EFFECT + NOISE, by=GROUP, pool=True)
+    with pytest.raises(pre.InputError, match="share parameters"):
+        pre.difference(pooled[0], pooled[1])
+
+
+def test_new_rows_are_judged_by_their_groups():
+    fit = pre.Normal().fit(EFFECT + NOISE, by=GROUP, pool=True)
+    found = pre.monitor(fit, [9, 1, 0], by=[0, 2, 77]).columns()
+    assert found["high"][:2] == pytest.approx(fit.prediction_interval(0.99)[1][[0, 2]], abs=1e-6)

@@ -1,6 +1,7 @@
 """The fits of groups that borrow from each other, and of values that come in batches."""
 
 from collections.abc import Mapping
+from copy import copy
 from dataclasses import replace
 from functools import cached_property, partial
 from operator import itemgetter, methodcaller
@@ -156,6 +157,18 @@ class HierarchicalFit(CensoredFit):
         fit = self.new_group() if self.shape and len(self._hierarchy.place) == 1 and not terms else self
         term = terms.index(name) if name in terms else 0
         return fit._ask("the sd between groups" if name == "between_sd" else name, methodcaller("between_sd", term))
+
+    @property
+    def _as_arm(self) -> "HierarchicalFit":
+        """For a difference or a ratio, which takes its two fits as independent."""
+        if self._terms or np.any(self._population.targets.groups >= 0):
+            raise InputError(
+                "Pooled groups share parameters, so they cannot be contrasted as if independent. Use "
+                'compare(fit).probability_order, or put what differs in a formula, as in "y ~ arm + (1 | group)".'
+            )
+        arm = copy(self)
+        arm.model = replace(self.model, known=self._population)
+        return arm
 
     def _require_lifetimes(self) -> None:
         if self.model.is_counted or self.model.is_estimate:

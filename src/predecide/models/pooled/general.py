@@ -5,17 +5,17 @@ The shared parameters are the log sd between groups, the coefficients, and the f
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from predecide.core.arrays import Array, Index, Pair, any_of, floats, map_arrays
+from predecide.core.arrays import Array, Index, Mask, Pair, any_of, floats, map_arrays
 from predecide.core.errors import InputError
 from predecide.data.summaries.distinct import Distinct, as_distinct
 from predecide.data.summaries.summary import Moments, Pooling
 from predecide.inference.family import LINKS, Observed
-from predecide.inference.importance import Proposal
+from predecide.inference.importance import LogDensity, Proposal
 from predecide.inference.kernel import Kernel
 from predecide.models.one_sample import OneSample
 from predecide.models.pooled.conditional import SCORES, Tabulated, conditional_mode, hermite_integral
@@ -36,15 +36,16 @@ from predecide.models.pooled.shared import (
     SpreadPrior,
     newton_step,
     polynomial_likelihood,
-    shared_nodes,
+    along_the_ridge,
 )
 from predecide.numerics.ragged import RaggedIndex
 from predecide.numerics.special import LOG_ROOT_TWO_PI
 from predecide.numerics.threads import blocks
 
 CELLS = 2**13  # rows times nodes at a time
-ORDERS = (3, 5, 9, 15, 25)  # of the quadrature rules that are tried
-MOST_CHECKED = 200  # groups on which they are tried
+ORDERS = (3, 5, 7, 10, 15, 25, 45, 100)  # of the quadrature rules that are tried
+MOST_CHECKED = 100  # groups on which they are tried
+MOST_ERROR, ROUGH = 0.02, 0.005  # in the log likelihood: of all groups together, and of one against its table
 MANY_GROUPS, MANY_ROWS = 25, 150  # from which a polynomial may stand for the likelihood
 MOST_COEFFICIENTS = 30
 LOG_ODDS_SD = 10.0  # of the prior on the common value
@@ -219,30 +220,35 @@ class GeneralHierarchy(Hierarchy):
             self.precision[block.groups] = precision[0]
             self.pull[block.groups] = (precision * (block.centre + mode) + mode / block.sd**2)[0]
 
-    def _log_integrals(self, block: Block, order: int | None) -> Array:
-        mode, sd = self._mode(block)
-        if order is None:
-            return floats(Tabulated(block.log_density, mode, sd).log_integral() - np.log(block.sd))
-        return floats(hermite_integral(block.log_density, mode, sd, order) - np.log(block.sd))
+    def _least_order(self, centre: Array, far: Array) -> int | None:
+        """Of a rule whose error, summed over all groups, hardly differs between a likely node and one with a high sd.
 
-    def _least_order(self, centre: Array) -> int | None:
-        """Of a rule that agrees with a table, at an sd near the top of its range. None if the density is too rough."""
-        (columns, groups), counts = self._members(np.arange(len(self.live))), self.group_counts[self.live]
-        some, wide = slice(None, None, 1 + len(groups) // MOST_CHECKED), centre.copy()
-        wide[0] += 2 / np.sqrt(counts)
-        tried = list(self._blocks(wide[:, None], columns[some], groups[some]))
-        exact = np.hstack([self._log_integrals(block, None) for block in tried])
-        for order in ORDERS:
-            errors = np.hstack([self._log_integrals(block, order) for block in tried]) - exact
-            if np.mean(np.abs(errors)) < np.clip(0.01 / np.sqrt(counts.max()), 3e-4, 1e-3):
-                return order
-        return None
+        None if the densities are too rough for any such rule.
+        """
+        (columns, groups), nodes = self._members(np.arange(len(self.live))), np.stack([centre, far], axis=1)
+        some = slice(None, None, 1 + len(groups) // MOST_CHECKED)
+        tried = [(block, *self._mode(block)) for block in self._blocks(nodes, columns[some], groups[some])]
+        shares = self.copies[groups[some]] * self.group_counts[self.live].max() / self.copies[groups[some]].sum()
+
+        def integrals(order: int | None) -> Array:
+            found = np.empty((2, len(shares)))
+            for block, mode, sd in tried:
+                found[block.nodes, block.places] = _log_integrals(block, mode, sd, order)
+            return found
+
+        best = integrals(ORDERS[-1])
+        if not np.mean(np.abs(best - integrals(None))[0]) < ROUGH:
+            return None
+        allowed = np.clip(MOST_ERROR * shares.sum() / 1000, MOST_ERROR / 20, MOST_ERROR)
+        errors = (np.diff(integrals(order) - best, axis=0)[0] * shares for order in ORDERS)
+        return next(order for order, each in zip(ORDERS, errors, strict=True) if np.abs(each).sum() < allowed)
 
     def _log_likelihood(self, theta: Array, which: Index) -> Array:
         (columns, groups), total = self._members(which), np.zeros(theta.shape[1:])
         for block in self._blocks(theta, columns, groups):
             terms = (
-                np.fmax(self._log_integrals(block, self.order) - LOG_ROOT_TWO_PI, -np.inf) * self.copies[block.groups]
+                np.fmax(_log_integrals(block, *self._mode(block), self.order) - LOG_ROOT_TWO_PI, -np.inf)
+                * self.copies[block.groups]
             )
             column = columns[block.places]
             starts = np.flatnonzero(np.diff(column, prepend=-1))
@@ -292,29 +298,38 @@ class GeneralHierarchy(Hierarchy):
             scored = self._by_scoring(centre)
             centre = np.where(np.abs(scored - centre) < 3 * reach, scored, centre)
             self._linearise(centre)
-        at, self.order = Proposal.around(centre, reach / 2 / np.sqrt(counts)), self._least_order(centre)
-        log_likelihood: Any = self._log_likelihood
-
-        def log_posterior(theta: Array, which: Index) -> Array:
-            return floats(log_likelihood(theta, which) + self._log_prior(theta, which))
-
+        at, self.order = (
+            Proposal.around(centre, reach / 2 / np.sqrt(counts)),
+            self._least_order(centre, centre + np.eye(len(centre), 1) * np.minimum(3 / np.sqrt(counts), 1)),
+        )
         for step in range(MOST_NEWTON_STEPS):
-            at, is_there = newton_step(log_posterior, at, reach)
-            if is_there and not step:
-                break
-            self._linearise(at.centre)
+            at, is_there = newton_step(partial(self._log_posterior, self._log_likelihood), at, reach)
+            if step or not is_there:
+                self._linearise(at.centre)
             if is_there:
                 break
         if np.abs(at.centre - centre).max() > 0.2:
-            self.order = self._least_order(at.centre)
-        size = 2 ** int(np.clip(np.log2(2**20 / len(self.count)), 9 if self.studies > 1 else 10, 13))
-        if are_many and len(self.count) > MANY_ROWS:
-            polynomial = polynomial_likelihood(log_likelihood, at, self._noise(at.centre[0]))
-            if polynomial is not None:
-                log_likelihood, size = polynomial, 2 ** (10 if self.studies > 16 else 11 if len(centre) == 2 else 13)
-        self.shared, is_sound = shared_nodes(log_posterior, at, size)
+            self.order = self._least_order(at.centre, at.centre + np.eye(len(centre), 1) * 2 / np.sqrt(counts))
+        while True:
+            self.shared, is_sound = self._nodes(at, are_many)
+            needed = None if self.order is None else self._least_order(at.centre, self.shared.far_node())
+            if self.order is None or (needed is not None and needed <= self.order):
+                break
+            self.order = needed
         self.settle(is_sound)
         return self
+
+    def _log_posterior(self, log_likelihood: LogDensity, theta: Array, which: Index) -> Array:
+        return floats(log_likelihood(theta, which) + self._log_prior(theta, which))
+
+    def _nodes(self, mode: Proposal, are_many: bool) -> tuple[Shared, Mask]:
+        noise, polynomial = self._noise(mode.centre[0]), None
+        size = 2 ** int(np.clip(np.log2(2**20 / len(self.count)), 9 if self.studies > 1 else 10, 13))
+        if are_many and len(self.count) > MANY_ROWS:
+            polynomial = polynomial_likelihood(self._log_likelihood, mode, noise)
+        if polynomial is not None:
+            size = 2 ** (10 if self.studies > 16 else 11 if len(mode.centre) == 2 else 13)
+        return along_the_ridge(partial(self._log_posterior, polynomial or self._log_likelihood), mode, noise, size)
 
     @cached_property
     def is_settled(self) -> bool:
@@ -342,6 +357,13 @@ class GeneralHierarchy(Hierarchy):
         centre = floats(sum(x[:, place, None] * others[place] for place in range(width)))
         weights = self.by_target(shared.weights, targets.study)
         return TabledEffects(weights, shared.scores, tuple(others[width:]), (log_sd,), centre, table, entries)
+
+
+def _log_integrals(block: Block, mode: Array, sd: Array, order: int | None) -> Array:
+    """By the Gauss-Hermite rule of this order, or with None from a table."""
+    if order is None:
+        return floats(Tabulated(block.log_density, mode, sd).log_integral() - np.log(block.sd))
+    return floats(hermite_integral(block.log_density, mode, sd, order) - np.log(block.sd))
 
 
 def _linear(coefficients: Array, x: Array) -> Array:

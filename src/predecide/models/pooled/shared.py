@@ -5,7 +5,7 @@ Several studies are fitted at once, each alone. Arrays have the parameters first
 
 import math
 from functools import partial
-from itertools import combinations, combinations_with_replacement
+from itertools import combinations_with_replacement
 from types import EllipsisType
 from typing import NamedTuple
 
@@ -22,6 +22,7 @@ from predecide.numerics.threads import blocks
 CELLS = 2**18  # nodes, of all studies together, that are weighed at a time
 MOST_ADAPTED = 7  # parameters; with more, the scouts are too few to improve on the curvature at the mode
 MOST_NEWTON_STEPS = 40
+AMPLE_SHARE, KNOTS = 0.15, 49  # of the nodes that are in effect; with less, the ridge is traced at so many sds
 MOST_TERMS = 130  # of a polynomial
 MOST_MISFIT = 0.02  # of that polynomial, in the log likelihood
 
@@ -71,6 +72,12 @@ class Shared(NamedTuple):
         kept = slice(None, None, len(self.weights) // size | 1)
         return Shared(self.theta[:, kept], self.weights[kept] / self.weights[kept].sum(axis=0), self.scores[kept])
 
+    def far_node(self) -> Array:
+        """For each study, the node at which the first parameter has 1% of its mass above it."""
+        order, studies = np.argsort(self.theta[0], axis=0), np.arange(self.weights.shape[1])
+        place = np.argmax(np.cumsum(np.take_along_axis(self.weights, order, 0), axis=0) > 0.99, axis=0)
+        return floats(self.theta[:, order[place, studies], studies])
+
     def sds(self) -> Array:
         mean = np.sum(self.theta * self.weights, axis=1, keepdims=True)
         return floats(np.sqrt(np.sum((self.theta - mean) ** 2 * self.weights, axis=1)))
@@ -99,6 +106,57 @@ def shared_nodes(log_density: LogDensity, start: Proposal, size: int) -> tuple[S
     return Shared(theta, weights, floats(special.ndtri(unit_points(size, dimension + 1)[-1]))), is_sound
 
 
+def along_the_ridge(log_density: LogDensity, mode: Proposal, noise: Array, size: int) -> tuple[Shared, Mask]:
+    """As `shared_nodes`, in coordinates that straighten the ridge on which the others follow the log sd, the first.
+
+    Where events are rare, the common value falls by half the variance between groups. In general the others move
+    nearly in step with the log of that variance plus `noise`, a typical group's sampling variance.
+    """
+    root = floats(np.linalg.cholesky(mode.factor @ mode.factor.mT))
+    variance, slopes = np.exp(2 * mode.centre[0]), (root[:, 1:, 0] / root[:, :1, 0]).T
+    noise = np.fmin(noise, 1e6 * variance)
+    root[:, 1:, 0] = 0
+
+    def bent(nodes: Array, which: Index) -> Array:
+        total = (variance + noise)[which]
+        along = np.log((np.exp(2 * nodes[0]) + noise[which]) / total) * total / (2 * variance[which])
+        return floats(np.concatenate([nodes[:1], nodes[1:] + slopes[:, None, which] * along]))
+
+    def sampled(bend: LogDensity) -> tuple[Shared, Mask]:
+        shared, is_sound = shared_nodes(lambda nodes, which: log_density(bend(nodes, which), which), start, size)
+        return shared._replace(theta=bend(shared.theta, np.arange(len(noise)))), is_sound
+
+    start = Proposal(mode.centre, root)
+    shared, is_sound = sampled(bent)
+    if len(noise) > 1 or (is_sound.all() and importance.effective_share(shared.weights) > AMPLE_SHARE):
+        return shared, is_sound
+    return sampled(_traced(log_density, start, bent))
+
+
+def _traced(log_density: LogDensity, mode: Proposal, rough: LogDensity) -> LogDensity:
+    """For one study whose ridge is narrow and curved: the bend that follows the others' mode at each of many sds."""
+    only = np.zeros(1, dtype=np.intp)
+    knots = np.linspace(-4, 4, KNOTS) * max(mode.factor[0, 0, 0], 0.5) + mode.centre[0]
+    guess = rough(np.vstack([knots, np.repeat(mode.centre[1:], KNOTS, axis=1)])[..., None], only)[1:, :, 0]
+    at = Proposal(guess, np.repeat(mode.factor[:, 1:, 1:], KNOTS, axis=0))
+    reach = np.tile(np.maximum(100 * np.linalg.norm(mode.factor[0, 1:], axis=1), 1)[:, None], KNOTS)
+
+    def across(others: Array, which: Index) -> Array:
+        nodes = np.concatenate([np.broadcast_to(knots[which], (1, *others.shape[1:])), others])
+        return log_density(nodes.reshape(len(nodes), -1, 1), only).reshape(others.shape[1:])
+
+    for _ in range(MOST_NEWTON_STEPS):
+        at, is_there = newton_step(across, at, reach)
+        if is_there:
+            break
+
+    def bent(nodes: Array, _: Index) -> Array:
+        shifts = [np.interp(np.exp(2 * nodes[0]), np.exp(2 * knots), each) for each in at.centre - mode.centre[1:]]
+        return floats(np.concatenate([nodes[:1], nodes[1:] + shifts]))
+
+    return bent
+
+
 def _of_some(log_density: LogDensity, some: Index, nodes: Array, which: Index) -> Array:
     return log_density(nodes, some[which])
 
@@ -115,7 +173,7 @@ def newton_step(log_density: LogDensity, at: Proposal, reach: Array) -> tuple[Pr
     No parameter moves by more than its `reach`.
     """
     dimension, every = len(at.centre), np.arange(len(at.factor))
-    axes, (first, second) = np.eye(dimension) / 2, np.array([*combinations(range(dimension), 2)]).T
+    axes, (first, second) = np.eye(dimension) / 2, np.triu_indices(dimension, 1)
     moves = np.vstack([axes, axes[first] + axes[second]])
     values = log_density(_placed(at, np.vstack([np.zeros(dimension), moves, -moves]).T), every)
     up, down = np.split(values[1:] - values[0], 2)

@@ -1,7 +1,7 @@
 """A family with groups' effects, as a model: it picks the inference, and speaks in the family's words."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from predecide.core import checks
@@ -11,6 +11,7 @@ from predecide.core.ranged import Ranged, fixed
 from predecide.data.rows import Rows
 from predecide.data.sample import Sample
 from predecide.data.summaries.summary import Moments
+from predecide.inference.population import Population
 from predecide.models.families.normal import Normal
 from predecide.models.model import Model
 from predecide.models.one_sample import OneSample
@@ -31,6 +32,7 @@ class Hierarchical(Model[Any]):
     structure: str
     between_sd: float | None = None
     in_one_batch: bool = False  # whether a total of trials or exposure is one new row
+    known: Population | None = field(default=None, compare=False)  # the posterior, for the model of a contrast's arm
 
     def __post_init__(self) -> None:
         base: Any = self.base
@@ -77,11 +79,11 @@ class Hierarchical(Model[Any]):
     def problems(self, summary: Any) -> Mapping[str, Mask]:
         return self.base.problems(summary)
 
-    def population(self, summary: Any) -> NoReturn:
-        raise InputError("This would fit each group alone, and so undo the pooling. Give it a fit without pooling.")
+    def population(self, summary: Any) -> Population:
+        return self.fitted(summary) if self.known is None else self.known
 
     def fitted(self, sample: Sample[Any]) -> NoReturn:
-        self.population(sample.summary)
+        raise InputError("This would fit each group alone, and so undo the pooling. Give it a fit without pooling.")
 
     def left_out(self, fit: Any, cases: "Cases") -> "LeftOut":
         from predecide.models.pooled.left_out import PooledLeftOut
