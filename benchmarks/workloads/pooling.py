@@ -8,6 +8,7 @@ from scipy import special
 
 import predecide as pre
 from benchmarks.harness import Inputs, Race
+from benchmarks.yardsticks import LOGISTIC
 
 GROUPS, ROWS = 10_000, 10**6
 
@@ -23,7 +24,8 @@ def races(_: Inputs) -> Iterator[Race]:
 
     low, high = intervals()
     np.testing.assert_allclose(np.mean((low < rates) & (rates < high)), 0.95, atol=0.01)
-    yield Race("10,000 pooled binomial groups", 1, intervals, recorded={"gpboost": 0.03, "R lme4": 0.80}, repeats=10)
+    for goal, recorded in ((1, {"gpboost": 0.03}), (25, {"R lme4": 0.80})):
+        yield Race("10,000 pooled binomial groups", goal, intervals, recorded=recorded, repeats=10, yardstick=LOGISTIC)
 
     group, x = rng.integers(0, GROUPS, ROWS), rng.normal(size=(5, ROWS))
     table = dict(zip("abcde", x, strict=True)) | {"g": group}
@@ -33,4 +35,4 @@ def races(_: Inputs) -> Iterator[Race]:
         return list(pre.Regression("y ~ a + b + c + d + e + (1 | g)").fit(table).coefficients.values())[1:]
 
     np.testing.assert_allclose(slopes(), 1, atol=0.005)
-    yield Race("A million rows with a random intercept", 100, slopes, recorded={"R lme4": 6.7})
+    yield Race("A million rows with a random intercept", 100, slopes, recorded={"R lme4": 6.7}, yardstick=LOGISTIC)
