@@ -23,7 +23,7 @@ from predecide.models.regression.in_service import InService
 from predecide.present import words
 from predecide.present.charts import Chart, Line, Plane, Ranked
 from predecide.present.export import NOT_EXPORTED
-from predecide.present.report import Cells, Report, Table
+from predecide.present.report import Cells, Report, Table, span_over
 from predecide.present.result import Result
 
 PERCENT = checks.Rule("a percentage above 0 and below 100", lambda x: (x > 0) & (x < 100))
@@ -91,7 +91,10 @@ class Life(Result):
         }
         table = Table({name: cells for name, cells in columns.items() if cells.values is not None}, self.fit.grouping)
         answer = f"{self._b_name} is the age by which {words.stated(self.percent_failed)}% of a group's units fail."
-        return Report([f"{answer} Each bound holds with {level} probability."], [table], notes, basis=self.fit)
+        answer += f" Each bound holds with {level} probability."
+        name = self._b_name if self.b_life is not None else f"The lower bound on {self._b_name}"
+        span = span_over(self.fit.grouping, self.b_life_low if self.b_life is None else self.b_life)
+        return Report([answer], [table], notes, basis=self.fit, headline=f"{name} {span}.")
 
     def _extrapolation(self) -> list[str]:
         """How far past the oldest unit each figure reaches; with groups, in the one where that is furthest."""

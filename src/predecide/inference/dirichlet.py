@@ -10,7 +10,7 @@ from functools import cached_property, lru_cache
 import numpy as np
 from scipy import special
 
-from predecide.core.arrays import Array, Index, floats
+from predecide.core.arrays import Array, Index, floats, leading
 from predecide.distributions.families.continuous import Beta, Gamma
 from predecide.distributions.families.sketched import Rescored, Rounded, Sketch
 from predecide.distributions.fractions.counts import meets

@@ -123,14 +123,15 @@ class CensoredModel(GridModel):
 
 def describe_censored(summary: Any, *, of_lifetimes: bool) -> str:
     counts = {kind: count.sum() for kind, count in censoring_of(summary).items()}
-    lifetimes = of_lifetimes or counts["running"] > 0
+    lifetimes, inspected = of_lifetimes or counts["running"] > 0, of_lifetimes and counts["within"] > 0
     names = {
         "exact": "failed" if lifetimes else "detected" if counts["below"] else "exact",
-        "below": "failed before the first inspection" if counts["running"] else "below a limit",
+        "below": "failed before the first inspection" if counts["running"] or inspected else "below a limit",
         "within": "failed between inspections" if lifetimes else "between two limits",
         "running": "still running",
     }
-    shown = [kind for kind in names if counts[kind] or kind == "exact" or (kind == "running" and lifetimes)]
+    always = ["exact"] * (not inspected) + ["running"] * bool(lifetimes)
+    shown = [kind for kind in names if counts[kind] or kind in always]
     if shown == ["exact"]:
         return words.counted(counts["exact"], "value")
     return ", ".join(f"{words.stated(counts[kind])} {names[kind]}" for kind in shown)

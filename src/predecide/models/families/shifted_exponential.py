@@ -8,6 +8,8 @@ import numpy as np
 
 from predecide.core import checks
 from predecide.core.arrays import Array, Mask, floats
+from predecide.core.errors import InputError
+from predecide.core.ranged import settled
 from predecide.data.censoring import RUNNING_ROLES, still_running
 from predecide.data.rows import Role, Rows
 from predecide.data.sample import Sample
@@ -15,10 +17,12 @@ from predecide.data.summaries.minima import Minima
 from predecide.distributions.families.continuous import Gamma
 from predecide.distributions.fractions.shifted_share import AroundLeast, ShiftedShare
 from predecide.distributions.law import Law
+from predecide.distributions.transformed import Shifted
 from predecide.inference.population import Population
 from predecide.models.censored import FitWithCensoring
 from predecide.models.fit import Fit
 from predecide.models.model import REPEATS, Model
+from predecide.models.priors.prior import Prior, ShiftedPrior
 from predecide.present import words
 
 
@@ -30,6 +34,10 @@ class ShiftedExponentialPopulation(Population):
 
     def predictive(self) -> Law:
         return AroundLeast(self.least, self.n, self.rate, self.n / (self.n + 1), 1 / (self.n + 1))
+
+    def at_ranks(self, first: Array, second: Array) -> Law:
+        rate = self.rate.ppf(first)
+        return Shifted(Gamma(floats(1), rate), self.least + np.log(second) / (self.n * rate))
 
     def parameters(self) -> Mapping[str, Callable[[], Law]]:
         return {
@@ -47,7 +55,10 @@ class ShiftedExponentialPopulation(Population):
 class ShiftedExponential(Model[Minima]):
     """Exponential times that start at an unknown shift. `posterior` takes "rate" and "shift".
 
-    `censored=` marks units still running. The prior is flat in the shift, which may be negative, and 1/rate.
+    `censored=` marks units still running. The method is that of Geisser, example 3.7.
+
+    Args:
+        prior: From `Prior.shifted`. By default it is flat in the shift, which may be negative, and 1/rate.
 
     Examples:
         >>> fit = pre.ShiftedExponential().fit([162, 200, 271, 302, 393, 508, 539, 629, 706, 777])
@@ -55,8 +66,14 @@ class ShiftedExponential(Model[Minima]):
         0.807
     """
 
+    prior: Prior | None = None
+
     roles: ClassVar[Mapping[str, Role]] = {"values": Role(checks.finite), **RUNNING_ROLES, "counts": REPEATS}
     value_noun: ClassVar[str] = "time"
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.prior, ShiftedPrior | None):
+            raise InputError("The prior of ShiftedExponential must be Prior.shifted(n, mean, minimum).")
 
     def from_summary(
         self, n: Any, mean: Any, minimum: Any, events: Any = None, *, data: Any = None, by: Any = None
@@ -85,23 +102,42 @@ class ShiftedExponential(Model[Minima]):
     def fitted(self, sample: Sample[Minima]) -> FitWithCensoring:
         return FitWithCensoring(self, sample)
 
+    def _with_prior(self, summary: Minima) -> Minima:
+        """The prior counts as earlier data."""
+        if not isinstance(prior := self.prior, ShiftedPrior):
+            return summary
+        n, mean, minimum = map(settled, (prior.n, prior.mean, prior.minimum))
+        least, events = np.minimum(summary.least, minimum), n if prior.events is None else settled(prior.events)
+        excess = summary.excess + np.where(summary.n > 0, summary.n * (summary.least - least), 0) + n * (mean - least)
+        return Minima(summary.n + n, summary.events + events, least, np.minimum(summary.first_failure, minimum), excess)
+
     def problems(self, summary: Minima) -> Mapping[str, Mask]:
+        known = self._with_prior(summary)
+        early = "a unit still running has had less time than the first failure; leave such units out"
         return {
-            "fewer than two failures say nothing about both the shift and the rate": summary.events < 2,
-            "a unit still running has had less time than the first failure; leave such units out": summary.least
-            < summary.first_failure,
-            "all times are equal, so the rate is unknown": summary.excess == 0,
-            "the times are too large to add up; use larger units": ~np.isfinite(summary.excess),
+            "fewer than two failures say nothing about both the shift and the rate": known.events <= 1,
+            early: known.least < known.first_failure,
+            "all times are equal, so the rate is unknown": known.excess == 0,
+            "the times are too large to add up; use larger units": ~np.isfinite(known.excess),
         }
 
     def population(self, summary: Minima) -> Population:
-        return ShiftedExponentialPopulation(summary.least, summary.n, Gamma(summary.events - 1, summary.excess))
+        known = self._with_prior(summary)
+        return ShiftedExponentialPopulation(known.least, known.n, Gamma(known.events - 1, known.excess))
+
+    def max_log_likelihood(self, summary: Minima) -> Array:
+        return floats(summary.events * (np.log(summary.events / summary.excess) - 1))
 
     def parameter_count(self) -> int:
         return 2
 
     def describe(self) -> str:
-        return "Shifted exponential; default prior, worth no data"
+        if (prior := self.prior) is None:
+            return "Shifted exponential; default prior, worth no data"
+        mean, least = (words.stated(prior[name]) for name in ("mean", "minimum"))
+        return (
+            f"Shifted exponential; prior worth {words.counted(prior['n'], 'time')} with mean {mean} and least {least}"
+        )
 
     def describe_data(self, summary: Minima) -> str:
         text = failed_and_running(summary.events.sum(), (summary.n - summary.events).sum())
