@@ -71,5 +71,5 @@ def races(inputs: Inputs) -> Iterator[Race]:
     formula, table, matrix = _outcomes(inputs.rng(4), GROUP * (groups := inputs.size(1000)), 1)
     peers = {"statsmodels, maximum likelihood": partial(one_by_one, table["y"], matrix)}
     yield Race(
-        f"{groups:,} logistic regressions of {GROUP} rows", 1, partial(in_groups, formula, table), peers, atol=0.01
+        f"{groups:,} logistic regressions of {GROUP} rows", None, partial(in_groups, formula, table), peers, atol=0.01
     )

@@ -59,7 +59,7 @@ def test_every_output(line, tmp_path):
 @pytest.mark.parametrize(
     ("line", "message"),
     [
-        ("calibrate line.csv --formula log(read)~true", "one column"),
+        ("calibrate line.csv --formula read~true:read", "one column"),
         (f"{LINE} --level 0.9", "no effect"),
         (f"{LINE} --reading 3 --prior-mean 5", "--prior-sd"),
         (f"{LINE} --new new.csv", '"read"'),
