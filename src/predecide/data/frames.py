@@ -99,7 +99,7 @@ class SeriesColumn(Column):
         if series.dtype in TEXT:
             from predecide.data.cells import code_text
 
-            return code_text(series.to_polars())
+            return code_text(series)
         return code_objects(series.to_list())
 
 
