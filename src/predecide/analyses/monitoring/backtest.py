@@ -131,7 +131,7 @@ def backtest(
 ) -> Backtest:
     """Predict each row from the others, or from earlier ones, and see whether the stated probabilities came true.
 
-    This is predictive sample reuse (Geisser, sections 4.2 and 4.3). Past 200 different rows in a group, a model with no
+    This is predictive sample reuse (Geisser, sections 2.4 and 4.3). Past 200 different rows in a group, a model with no
     closed form predicts each row from the other 19 of 20 folds.
 
     Args:

@@ -98,7 +98,7 @@ def capability(
 
     Ppk is a third of the normal score of the worse tail, so that it means the same fraction in every family. For
     `Normal` that is the distance from the mean to the nearer limit over 3 sds, and with one limit `ppk_low` is the
-    classical exact bound. The fraction is the predictive one of Geisser, section 3.6.
+    classical exact bound. The fraction is the predictive one of Geisser, section 3.10.
 
     Args:
         fit: Of any family, or a regression `at` new rows. With `batch=`, the answer is for values from new batches.
