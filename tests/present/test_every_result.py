@@ -127,6 +127,18 @@ DISTRIBUTIONS = {
     "last of curve": lambda: growth().predict({"feed": "rich"}).given({"week2": 16, "week4": 22, "week6": 28}),
 }
 RESULTS = {
+    "capability": lambda: pre.capability(normal(), lower=5, upper=15),
+    "capability by group": lambda: pre.capability(lines(), lower=490),
+    "replacement": lambda: pre.replacement(pre.Weibull().fit([4, 6, 7, 9]), planned=1, failure=pre.between(5, 9)),
+    "shelf life": lambda: pre.shelf_life(
+        pre.Regression("y ~ t").fit({"t": [0, 3, 6, 9, 12], "y": [100.4, 99.3, 99.1, 97.8, 97.6]}), "t", lower=95
+    ),
+    "monitoring": lambda: pre.monitor(normal(), [10, 30, None]),
+    "backtest": lambda: pre.backtest(pre.Normal(), [5.1, 6.3, 5.8, 7.2, 7.9, 7.4]),
+    "outcomes": lambda: pre.choose(pre.Draws({"wait": 0, "build": np.linspace(-1, 2, 60)}), better="higher"),
+    "value of information": lambda: pre.value_of_information(
+        pre.Draws({"wait": 0, "build": np.linspace(-1, 2, 60)}), better="higher", given={"x": np.arange(60.0)}
+    ),
     "forecast": lambda: pre.forecast(lines()),
     "forecast of a series": lambda: pre.forecast(pre.Dynamic().fit([5.1, 6.3, 5.8, 7.2, 7.9, 7.4]), ahead=3),
     "decision": lambda: pre.decide(faults(RANGED).posterior("rate"), 10, losses.Linear(under=pre.between(20, 50))),

@@ -112,3 +112,13 @@ def test_an_improper_posterior_is_refused():
 
     with pytest.raises(pre.InputError, match="log_prior"):
         Flat().fit(np.linspace(1, 2, 10))
+
+
+def test_backtest_and_monitor():
+    """The largest claim's rank among the others, and the upper limit, from the plain grid."""
+    values = np.sort(CLAIMS)
+    assert pre.backtest(Pareto(), values).pit[-1] == approx(
+        np.sum(weights(values[:-1]) * AT_NODES.cdf(values[-1])), abs=2e-3
+    )
+    high = pre.monitor(Pareto().fit(values), [10.0], side="upper", level=0.9).high[0]
+    assert np.sum(weights(values) * AT_NODES.cdf(high)) == approx(0.9, abs=2e-3)
