@@ -294,14 +294,13 @@ class GeneralHierarchy(Hierarchy):
         centre, reach, counts = self.start[:, self.live], self.reach[:, self.live], self.group_counts[self.live]
         are_many = counts.min() >= MANY_GROUPS
         self._linearise(centre)
+        rise = np.eye(len(centre), 1) * np.minimum(4 / np.sqrt(counts), 1)  # to a log sd that is unlikely to be passed
         for _ in range(2 if are_many and len(centre) == 2 and not self.is_extreme.any() else 0):
             scored = self._by_scoring(centre)
             centre = np.where(np.abs(scored - centre) < 3 * reach, scored, centre)
             self._linearise(centre)
-        at, self.order = (
-            Proposal.around(centre, reach / 2 / np.sqrt(counts)),
-            self._least_order(centre, centre + np.eye(len(centre), 1) * np.minimum(3 / np.sqrt(counts), 1)),
-        )
+        at = Proposal.around(centre, reach / 2 / np.sqrt(counts))
+        self.order = self._least_order(centre, checked := centre + rise)
         for step in range(MOST_NEWTON_STEPS):
             at, is_there = newton_step(partial(self._log_posterior, self._log_likelihood), at, reach)
             if step or not is_there:
@@ -309,11 +308,16 @@ class GeneralHierarchy(Hierarchy):
             if is_there:
                 break
         if np.abs(at.centre - centre).max() > 0.2:
-            self.order = self._least_order(at.centre, at.centre + np.eye(len(centre), 1) * 2 / np.sqrt(counts))
+            self.order = self._least_order(at.centre, checked := at.centre + rise)
         while True:
             self.shared, is_sound = self._nodes(at, are_many)
-            needed = None if self.order is None else self._least_order(at.centre, self.shared.far_node())
-            if self.order is None or (needed is not None and needed <= self.order):
+            far = self.shared.far_node()
+            if self.order is None or (is_sound.all() and np.all(far[0] < checked[0])):
+                break
+            needed = self._least_order(at.centre, far)
+            if needed is not None and not is_sound.any():  # a rule's errors far out may have made a false peak
+                needed = max(needed, ORDERS[-2])
+            if needed is not None and needed <= self.order:
                 break
             self.order = needed
         self.settle(is_sound)

@@ -127,6 +127,9 @@ def along_the_ridge(log_density: LogDensity, mode: Proposal, noise: Array, size:
         return shared._replace(theta=bend(shared.theta, np.arange(len(noise)))), is_sound
 
     start = Proposal(mode.centre, root)
+    is_steep = np.any(np.abs(slopes.T * root[:, :1, 0]) > np.linalg.norm(root[:, 1:], axis=2))
+    if len(noise) == 1 and is_steep and root[0, 0, 0] > 0.1:
+        return sampled(_traced(log_density, start, bent))
     shared, is_sound = sampled(bent)
     if len(noise) > 1 or (is_sound.all() and importance.effective_share(shared.weights) > AMPLE_SHARE):
         return shared, is_sound
@@ -136,7 +139,9 @@ def along_the_ridge(log_density: LogDensity, mode: Proposal, noise: Array, size:
 def _traced(log_density: LogDensity, mode: Proposal, rough: LogDensity) -> LogDensity:
     """For one study whose ridge is narrow and curved: the bend that follows the others' mode at each of many sds."""
     only = np.zeros(1, dtype=np.intp)
-    knots = np.linspace(-4, 4, KNOTS) * max(mode.factor[0, 0, 0], 0.5) + mode.centre[0]
+    knots = (
+        np.linspace(-4, 4, KNOTS) * np.where(mode.factor[0, 0, 0] > 0.2, 0.7, 2 * mode.factor[0, 0, 0]) + mode.centre[0]
+    )
     guess = rough(np.vstack([knots, np.repeat(mode.centre[1:], KNOTS, axis=1)])[..., None], only)[1:, :, 0]
     at = Proposal(guess, np.repeat(mode.factor[:, 1:, 1:], KNOTS, axis=0))
     reach = np.tile(np.maximum(100 * np.linalg.norm(mode.factor[0, 1:], axis=1), 1)[:, None], KNOTS)
