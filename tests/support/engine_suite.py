@@ -97,7 +97,8 @@ def test_equal_values_have_no_spread(lazy):
     ],
 )
 def test_a_regression_is_that_of_the_same_rows_in_memory(lazy, formula, by):
-    found, expected = (pre.Regression(formula).fit(data, by=by) for data in (lazy(TABLE), TABLE))
+    model = pre.Regression(formula, family=pre.Normal())
+    found, expected = (model.fit(data, by=by) for data in (lazy(TABLE), TABLE))
     assert (found.groups, found.design.names) == (expected.groups, expected.design.names)
     np.testing.assert_array_equal([found.n, found.missing], [expected.n, expected.missing])
     np.testing.assert_allclose(found.solution.scale, expected.solution.scale, rtol=1e-9)

@@ -48,7 +48,7 @@ def _of_groups(fit: Fit, groups: Index, entries: Index, judged: Any, level: floa
     low, high = (floats(ends(end)[0]) for end in fit.prediction_interval(level**m, m=m, side=side))
     if not fit.shape:
         return low, high
-    of_entries = np.zeros(entries.max(initial=-1) + 1, dtype=np.intp)
+    of_entries = np.zeros(max(fit.shape[0], entries.max(initial=-1) + 1), dtype=np.intp)
     of_entries[entries] = groups
     return low[of_entries], high[of_entries]
 
