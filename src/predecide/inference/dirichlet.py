@@ -32,6 +32,7 @@ MANY = 15  # rows
 DRAWN_SCORES = np.linspace(-3, 3, 49)  # at which quantiles are read from the draws
 FAR_STEPS = np.arange(0.25, 4.1, 0.25)  # past those, in normal scores
 _SCORES = np.concatenate([[-np.inf], -3 - FAR_STEPS[-2::-1], DRAWN_SCORES, 3 + FAR_STEPS[:-1], [np.inf]])
+_EVEN = (np.arange(DRAWS) * (5**0.5 - 1) / 2) % 1 - 0.5  # evenly spread, in no order
 GROUPS_AT_ONCE = 128
 
 
@@ -94,12 +95,16 @@ def _sketch_of(knots: Array, places: Array, floors: Array) -> Sketch:
 
 @dataclass(frozen=True, eq=False)
 class DirichletPopulation(Population):
-    """`worth` is the number of independent rows behind `sketch`; `correlation` is that of one row with the next."""
+    """`worth` is the number of independent rows behind `sketch`; `correlation` is that of one row with the next.
+
+    `hidden` is the share of the rows, at the low end, that are known only to lie between 0 and a limit.
+    """
 
     sketch: Sketch
     worth: Array
     correlation: Array
     is_whole: bool
+    hidden: Array
 
     @cached_property
     def _next(self) -> Law:
@@ -185,14 +190,20 @@ class DirichletPopulation(Population):
     def _summed(self, m: Array) -> Sketch:
         """The total of m values, or if m is infinite their mean."""
         is_rounded = self.is_whole and bool(np.all(m < np.inf))
-        jitter = ((np.arange(DRAWS) * (5**0.5 - 1) / 2) % 1 - 0.5) * is_rounded
+        jitter = _EVEN * is_rounded
 
         def sums(which: Index, weights: Array, m: Array) -> Array:
             origin, unit, means, _ = self._cells(which)
             least = np.broadcast_to(self.sketch.floor, self.worth.shape).reshape(-1)[which, None]
             values = origin + unit * means
             values = np.where(values - least < 1e-9 * unit, least, values)  # a spike at 0 stays exactly there
-            return floats((values * np.where(m < np.inf, m, 1)) @ weights + jitter)
+            values = values * np.where(m < np.inf, m, 1)
+            hidden, worth = (each.reshape(-1)[which, None] for each in (self.hidden, self.worth))
+            if not hidden.any():
+                return floats(values @ weights + jitter)
+            # Only the detected values say where the hidden ones lie, so their level is in doubt as a whole.
+            doubt = 2 / np.sqrt(4.5 + worth * (1 - hidden)) * (CELL_EDGES[1:] <= hidden)
+            return floats(values @ weights + (doubt * values) @ weights * 2 * _EVEN)
 
         return self._drawn(sums, m, self.sketch.floor - is_rounded / 2)
 

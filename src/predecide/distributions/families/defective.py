@@ -1,4 +1,4 @@
-"""Lifetimes that may never end, and the life that is left in a unit."""
+"""Lifetimes that may never end."""
 
 from dataclasses import dataclass
 
@@ -8,7 +8,7 @@ from predecide.core.arrays import Array, Mask, Pair, Real, floats
 from predecide.distributions.law import FARTHEST, Cut, Law
 from predecide.distributions.mixed import Mixed
 from predecide.numerics.roots import Function, secant
-from predecide.numerics.special import mass_between, normal_score
+from predecide.numerics.special import normal_score
 
 LAST_LOG = 690.0
 
@@ -61,30 +61,6 @@ class Defective(Law):
 
     def var(self) -> Array:
         return np.where(self.rest > 0, np.inf, self.base.var())
-
-
-@dataclass(frozen=True, eq=False)
-class Remaining(Law):
-    """What is left of a life that has passed `age`."""
-
-    base: Law
-    age: Array
-
-    def support(self) -> tuple[Real, Real]:
-        return 0, np.inf
-
-    def has_moment(self, order: float) -> Mask:
-        return self.base.has_moment(order)
-
-    def rough_location_scale(self) -> Pair:
-        return self.base.rough_location_scale()
-
-    def tails(self, x: Array) -> Pair:
-        now, then = self.base.tails(self.age), self.base.tails(self.age + np.maximum(x, 0))
-        return mass_between(now, then) / now[1], then[1] / now[1]
-
-    def logpdf(self, x: Array) -> Array:
-        return np.where(x < 0, -np.inf, self.base.logpdf(self.age + x) - np.log(self.base.sf(self.age)))
 
 
 @dataclass(frozen=True, eq=False)

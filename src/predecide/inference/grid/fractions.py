@@ -17,12 +17,12 @@ from predecide.core.arrays import Array, Index, Mask, Pair, arrays_in, floats, m
 from predecide.distributions.families.on_logs import log_one_less
 from predecide.distributions.fractions.requirements import KOfM
 from predecide.distributions.fractions.shares import LAST_LOGIT, Share, TabulatedShare
-from predecide.distributions.numerical.averaged import by_entry, remembering
+from predecide.distributions.numerical.averaged import by_entry
 from predecide.inference.grid.likelihood import Likelihood
 from predecide.inference.grid.regions import between_curves, either_side
 from predecide.inference.grid.sketch import Sketch
 from predecide.inference.grid.slices import Slices, probed
-from predecide.numerics.roots import secant
+from predecide.numerics.roots import remembering, secant
 
 T = TypeVar("T")
 

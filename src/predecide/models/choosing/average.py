@@ -91,14 +91,17 @@ class FamilyAverage:
     def log_tail(self, x: Array, which: Index, *, upper: bool) -> Array:
         """The log chance that the next value of these groups is above x, or at most x. Counts are spread ±½."""
         zero = (np.where(self.zeros > 0, self.zeros + 0.5, 0) / (self.rows.n + 1))[which]
-        total = np.full(x.shape, -np.inf)
+        total, limits = np.full(x.shape, -np.inf), self.body.limits
+        # What a family puts below 0 was fitted as non-detects, so it is spread under the least limit, not over all.
+        is_cut, under_limit = limits.n == 0, np.minimum(x / limits.smallest(limits.high)[which], 1)
         for name, fitted in self._scaled.items():
             floor = self._floors[name]
             score = np.maximum(fitted.score(x, which), floor[which])
+            log_kept, lost = (special.log_ndtr(-floor) * is_cut)[which], special.ndtr(floor)[which]
             if upper:
-                tail = np.log1p(-zero) + special.log_ndtr(-score) - special.log_ndtr(-floor)[which]
+                tail = np.log1p(-zero) + special.log_ndtr(-score) - log_kept
             else:
-                inside = (special.ndtr(score) - special.ndtr(floor)[which]) / special.ndtr(-floor)[which]
+                inside = (special.ndtr(score) - lost + lost * under_limit) / np.exp(log_kept)
                 tail = np.log(zero + (1 - zero) * inside)
             weight = self.weights[name][which]
             total = np.logaddexp(total, np.where(weight > 0, np.log(weight) + tail, -np.inf))

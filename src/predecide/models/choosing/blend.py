@@ -42,7 +42,7 @@ def _tail(average: FamilyAverage, edge: Array, span: Array, *, upper: bool) -> P
     unit = np.where(is_open, np.maximum(sd, average.is_whole), np.minimum(sd / edge, 1))
 
     def place(distance: Array) -> Array:
-        return np.where(is_open, edge + way * distance, edge * np.exp(-distance))
+        return np.where(is_open, edge + way * distance, edge * np.exp(-np.minimum(distance, 300)))
 
     distances = unit * PROBES
     probes = place(np.where(is_open, reach * np.expm1(np.minimum(distances / reach, 200)), distances))

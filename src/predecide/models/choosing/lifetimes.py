@@ -12,7 +12,7 @@ from scipy import special
 from predecide.core.arrays import Array, Index, Pair, floats
 from predecide.core.progress import tracked
 from predecide.data.summaries.distinct import Distinct
-from predecide.distributions.families.defective import Defective, MixedLives, Remaining
+from predecide.distributions.families.defective import Defective, MixedLives
 from predecide.distributions.families.positive import WeibullLaw
 from predecide.distributions.fractions.requirements import Content, CoverageRequirement
 from predecide.distributions.law import Law
@@ -113,7 +113,12 @@ def _nodes_of(rows: Distinct) -> tuple[list[Array], Array, Array]:
 
 class _Limited(NodePopulation):
     def remaining(self, age: Array) -> Law:
-        return self.nodes.mixture(lambda theta, age: Remaining(self.family.law(theta, age), age), age, highest_order=0)
+        from predecide.models.regression.in_service import Remaining
+
+        def left(theta: Theta, age: Array) -> Law:
+            return Remaining(self.family.law(theta, age), age, age)
+
+        return self.nodes.mixture(left, age, highest_order=0)
 
 
 def _limited(summary: Distinct, log_rivals: Array) -> tuple[_Limited | None, Array]:

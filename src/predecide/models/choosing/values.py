@@ -60,6 +60,7 @@ def values_population(
     n = np.where(sparse, summary.n, summary.total(summary.high <= highest))
     worth = np.maximum(n * (1 - correlation) / (1 + correlation), np.minimum(n, LEAST_WORTH))
     largest = np.where(sparse, summary.largest(summary.high), np.nan)
+    hidden = summary.censoring()["below"] / summary.n * (sketch.floor == 0)
     return ValuesPopulation(
-        sketch, floats(worth), floats(correlation), is_whole, tuple(weights), tuple(weights.values()), largest
+        sketch, floats(worth), floats(correlation), is_whole, floats(hidden), tuple(weights), tuple(weights.values()), largest
     )
