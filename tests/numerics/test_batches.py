@@ -53,3 +53,8 @@ def test_the_first_collinear_column_is_named():
     for matrix, expected in ((rows, 2), (ROWS, 4)):
         noise = 1e-12 * np.linalg.norm(matrix, axis=0)
         assert triangular.first_dependent(triangular.qr_factor(matrix), noise) == expected
+
+
+def test_threads_raise_the_error_of_the_first_job_that_fails():
+    with pytest.raises(IndexError, match="list index"):
+        threads.in_threads(lambda job: [1, 2][job] if job < 5 else 1 / 0, range(9))

@@ -3,7 +3,9 @@
 import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from itertools import islice
+from threading import Thread
 from typing import Any, TypeVar
 
 import numpy as np
@@ -22,12 +24,31 @@ np.empty(30 * 2**20, np.uint8)
 
 
 def in_threads(function: Callable[[T], U], jobs: Sequence[T]) -> list[U]:
+    """The result of each job, or the error of the first that fails. The calling thread takes its share."""
     if len(jobs) == 1 or CORES == 1:
         return [function(job) for job in jobs]
-    from concurrent.futures import ThreadPoolExecutor
+    waiting, found = deque(enumerate(jobs)), dict[int, U]()
+    errors: dict[int, BaseException] = {}
 
-    with ThreadPoolExecutor(CORES) as pool:
-        return list(pool.map(ignore_float_errors(function), jobs))
+    @ignore_float_errors
+    def work() -> None:
+        with suppress(IndexError):
+            while not errors:
+                place, job = waiting.popleft()
+                try:
+                    found[place] = function(job)
+                except BaseException as error:
+                    errors[place] = error
+
+    others = [Thread(target=work) for _ in range(min(CORES, len(jobs)) - 1)]
+    for thread in others:
+        thread.start()
+    work()
+    for thread in others:
+        thread.join()
+    if errors:
+        raise errors[min(errors)]
+    return [found[place] for place in range(len(jobs))]
 
 
 def streamed(function: Callable[[T], U], jobs: Iterable[T]) -> Iterator[U]:
