@@ -46,33 +46,46 @@ nav:
   - What comes next?:
       - The next observations: predict.md
       - Limits that will hold: intervals.md
-      - A response from predictors: regression.md
-      - Counts that vary too much: overdispersed-counts.md
-      - Failures: reliability.md
       - Results with non-detects: monitoring.md
+      - Rows in time order: time.md
+      - Groups and batches: pooling.md
+      - A response from predictors: regression.md
+      - A chance from predictors: yes-or-no.md
+      - Counts from predictors: count-regression.md
       - Several measurements together: several-measurements.md
-      - When no usual family fits: other-shapes.md
+      - Other families: other-shapes.md
       - A family of your own: own-family.md
-      - Borrowing from similar groups: estimate-prior.md
       - Without a prior: without-a-prior.md
+  - Quality and reliability:
+      - Is anything new out of line?: new-rows.md
+      - Process capability: capability.md
+      - Acceptance sampling: acceptance.md
+      - The setting that hits a target: control.md
+      - When will they fail?: reliability.md
+      - Life under stress: accelerated-life.md
+      - When to replace: replacement.md
+      - Shelf life: shelf-life.md
   - What should I do?:
       - The action that costs least: decide.md
+      - Decisions from draws: draws.md
       - The better group or treatment: compare.md
       - The winner of each A/B test: experiments.md
-      - The setting that hits a target: control.md
-      - The districts that get the money: small-areas.md
+      - Is more data worth it?: more-data.md
       - The size of a study, and when to stop: trials.md
+      - Two-arm trials: two-arms.md
+      - The districts that get the money: small-areas.md
   - What does this reading mean?:
       - A test result: screening.md
       - Where to cut a marker: cutoffs.md
       - The class of a unit: classification.md
       - The true value behind a reading: calibration.md
   - Can I rely on it?:
-      - The automatic model, and warnings: auto.md
+      - A backtest on your own data: backtest.md
+      - The default model, and warnings: auto.md
       - Choosing a model: choosing-a-model.md
       - Odd rows: odd-rows.md
       - Changing an assumption: perturb.md
-      - Do the probabilities come true: trust.md
+      - Do the probabilities come true?: trust.md
   - Reference:
       - The command line: command-line.md
       - Python:

@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from calibration import one_column, other_models, rules, worlds
+from calibration import covariates, one_column, other_models, pooled, rules, worlds
 from calibration.scoring import Row
 
 QUICK = 0.04  # of the full number of runs
@@ -17,6 +17,8 @@ SECTIONS: dict[str, Callable[[worlds.Rng, float], Iterable[Row]]] = {
     "Overdispersed counts": partial(one_column.rows, worlds.OVERDISPERSED),
     "Auto": other_models.automatic,
     "Other models": other_models.rows,
+    "Covariates": covariates.rows,
+    "Pooling": pooled.rows,
     "Outlier tests": rules.outlier_tests,
     "Stopping rules": rules.stopping_rules,
     "Decisions": rules.decisions,

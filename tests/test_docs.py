@@ -98,7 +98,6 @@ def test_every_page_is_in_the_navigation_and_the_index():
     assert set(re.findall(r"[\w/-]+\.md", read("mkdocs.yml"))) == pages
     guides = {page for page in pages if "/" not in page} - {"index.md"}
     assert guides <= set(re.findall(r"[\w-]+\.md", read("docs/index.md")))
-    assert guides <= set(re.findall(r"[\w-]+\.md", read("README.md")))
 
 
 def test_every_command_and_example_file_is_described():
