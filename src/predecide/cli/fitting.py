@@ -110,7 +110,7 @@ fit_options = option_group(
 )
 
 
-def fit_from(options: Mapping[str, Any], **_: Any) -> "pre.Fit":
+def fit_from(options: Mapping[str, Any]) -> "pre.Fit":
     """The fit that the options of `fit_options` describe."""
     if options.get("formula") is not None:
         return _regression(options)

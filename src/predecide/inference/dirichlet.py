@@ -113,7 +113,7 @@ class DirichletPopulation(Population):
     @property
     def _concentration(self) -> Array:
         """A little under the number of rows, which does for the mean what t does in place of the normal."""
-        return floats(self.worth**2 / (self.worth + 4))
+        return floats(np.maximum(self.worth**2 / (self.worth + 4), np.minimum(self.worth, 4)))
 
     def predictive(self) -> Law:
         return self._next

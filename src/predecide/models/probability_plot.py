@@ -67,7 +67,7 @@ def probability_plot(fit: Fit) -> Plane:
 
     middle = (ends(median)[0] + ends(median)[1]) / 2
     return Plane(
-        f"The data should follow the {fit.model_name} fit",
+        "The data should follow the fit" if fit.choice else f"The data should follow the {fit.model_name} fit",
         "time" if lifetimes else "value",
         "share failed by then" if lifetimes else "share of values below",
         [

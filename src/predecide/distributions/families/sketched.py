@@ -54,6 +54,7 @@ class Sketch(Gaps):
     def _outline(self) -> Pair:
         low, centre, high = (self.ppf(p) for p in (0.16, 0.5, 0.84))
         far = self.isf(1e-6) - self.ppf(1e-6)
+        far = np.where(far > 0, far, self.knots[self.last] - self.knots[self.first])
         return centre, np.where(high > low, (high - low) / 2, far / 10)
 
     def logpdf(self, x: Array) -> Array:

@@ -69,7 +69,9 @@ class FamilyAverage:
             # Scant values cannot choose a scale, so they get the usual one. Scant counts need none.
             is_usual = np.where(self.is_signed, name == "Normal", name == "LogNormal" and not self.is_whole)
             score = np.where(body.is_scant & ~is_usual, -np.inf, fitted.log_likelihood + shared)
-            scores[name] = score * TEMPER + np.log(fitted.scale.prior) - (fitted.scale.rows / n) ** 2
+            scores[name] = (
+                score * TEMPER + np.log(fitted.scale.prior) - np.maximum((fitted.scale.rows / n) ** 2 - 0.25, 0)
+            )
         scores |= {name: score * TEMPER for name, (_, score) in self._counting.items()}
         table = np.stack(list(scores.values()))
         if self.only:

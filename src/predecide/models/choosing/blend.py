@@ -19,6 +19,7 @@ from predecide.numerics.ragged import RaggedIndex
 
 FAMILY_ROWS = 25.0  # what the families weigh against the sample
 REACH = 8.0  # ranges of the sample. From about there, distances grow as their logarithms, so a log t tail becomes a t
+INNER = np.array([0.25, 0.5, 0.75])  # of the way across a gap
 BLOCK = 60_000  # knots that are laid at a time
 PROBES = np.geomspace(0.01, 1e4, 16)  # distances past an end of the sample, in sd, at which the families are asked
 DEEP, LEAST_INDEX = 3.5, 3.0  # past this fall in its logarithm, a tail goes down at least as this power does
@@ -44,14 +45,14 @@ def _tail(average: FamilyAverage, edge: Array, span: Array, *, upper: bool) -> P
     def place(distance: Array) -> Array:
         return np.where(is_open, edge + way * distance, edge * np.exp(-np.minimum(distance, 300)))
 
-    distances = unit * PROBES
-    probes = place(np.where(is_open, reach * np.expm1(np.minimum(distances / reach, 200)), distances))
+    distances, reach = unit * PROBES, np.where(is_open, reach, reach / edge)
+    probes = place(reach * np.expm1(np.minimum(distances / reach, 200)))
     heights = average.log_tail(np.hstack([edge, probes]), which, upper=upper)
     falls = np.log(np.clip(np.nan_to_num(heights[:, :1] - heights[:, 1:], nan=np.inf), 1e-9, 1e4))
     falls, logs = np.maximum.accumulate(falls, axis=1), np.log(distances)
     falls, logs = (np.hstack([each[:, :1] - 20, each]) for each in (falls, logs))  # a fall starts in proportion
     deep = _interpolated(np.full(edge.shape, np.log(DEEP)), falls, logs)
-    falls = np.where(is_open & (logs > deep), np.fmax(falls, np.log(DEEP + LEAST_INDEX * (logs - deep))), falls)
+    falls = np.where(logs > deep, np.fmax(falls, np.log(DEEP + LEAST_INDEX * (logs - deep))), falls)
     depths = np.broadcast_to(DEPTHS, (len(edge), len(DEPTHS)))
     knots = place(np.exp(_interpolated(np.log(depths), falls, logs)))
     if average.is_whole:
@@ -69,8 +70,18 @@ def _within_ends(fitted: Array, before: Array, after: Array, runs: RaggedIndex) 
     low, high = fitted[firsts, 0], fitted[lasts, -1]
     new_low, new_high = np.minimum(low, before[firsts]), np.maximum(high, after[lasts])
     start, stop, old, span = (each[runs.owner, None] for each in (new_low, new_high, low, high - low))
-    ends = np.where(np.arange(2) == 0, start, stop)  # for a group of one value
+    ends = np.where(np.arange(fitted.shape[1]) == 0, start, stop)  # for a group of one value
     return floats(np.where(span > 0, start + (fitted - old) * (stop - start) / span, ends))
+
+
+def _around(x: Array, lasts: Index, *, is_whole: bool) -> Array:
+    """For each value a row of knots: its two sides, then some on the way to the next, so that a wide gap has a shape."""
+    start, stop = (x + is_whole / 2)[:, None], np.append(x[1:] - is_whole / 2, 0)[:, None]
+    stop[lasts] = start[lasts]
+    inner = np.where(start > 0, start * (stop / start) ** INNER, start + (stop - start) * INNER)
+    return np.column_stack(
+        [x - is_whole / 2, start, np.clip(np.floor(inner) + 0.5 if is_whole else inner, start, stop)]
+    )
 
 
 def _knots(average: FamilyAverage) -> tuple[Array, Array, Array, Index]:
@@ -86,13 +97,16 @@ def _knots(average: FamilyAverage) -> tuple[Array, Array, Array, Index]:
         spill = np.append((before[1:] - after[:-1]) / (2 * np.diff(x)), 0)
         spill[lasts] = 0
         before, after = before - np.roll(spill, 1), after + spill
-        knots = np.column_stack([x - 0.5, x + 0.5])
-        fitted = np.exp(average.log_tail(knots, owner[:, None], upper=False))
-    else:
-        knots, fitted = np.column_stack([x, x]), np.exp(average.log_tail(x, owner, upper=False))[:, None]
-    fitted = _within_ends(np.nan_to_num(fitted), np.where(is_floor, 1, before), after, runs)
-    weight = np.where(sparse, 0, FAMILY_ROWS / (FAMILY_ROWS + rows.n))[owner, None]
-    below = weight * fitted + (1 - weight) * np.column_stack([before, after])
+    knots = _around(x, lasts, is_whole=average.is_whole)
+    following, ahead = np.append(before[1:], 1), np.append(knots[1:, 0], np.inf)
+    way = np.nan_to_num((knots[:, 1:] - knots[:, 1:2]) / (ahead - knots[:, 1])[:, None], posinf=0)
+    ranks = np.column_stack([before, after[:, None] + (following - after)[:, None] * way])
+    fitted = np.nan_to_num(np.exp(average.log_tail(knots, owner[:, None], upper=False)))
+    fitted = _within_ends(fitted, np.where(is_floor, 1, before), after, runs)
+    detected = average.body.detected  # ties speak against families that have none
+    worth = FAMILY_ROWS * (1 if average.is_whole else detected.lengths / detected.n)
+    weight = np.where(sparse, 0, worth / (worth + rows.n))[owner, None]
+    below = weight * fitted + (1 - weight) * ranks
     below[is_floor, 0] = 0
 
     least, most = knots[firsts, 0], knots[lasts, 1]
@@ -101,11 +115,12 @@ def _knots(average: FamilyAverage) -> tuple[Array, Array, Array, Index]:
     high_knots, high_shares = _tail(average, most, span, upper=True)
     low_knots = np.minimum(low_knots, least[:, None])
     low_knots = np.where(is_floor[firsts, None], least[:, None], low_knots)
-    under, over = below[firsts, :1] * low_shares, (1 - below[lasts, 1:]) * high_shares
+    under, over = below[firsts, :1] * low_shares, (1 - below[lasts, -1:]) * high_shares
 
-    depth, laid = len(DEPTHS), RaggedIndex(2 * runs.lengths + 2 * len(DEPTHS))
+    depth, width = len(DEPTHS), knots.shape[1]
+    laid = RaggedIndex(width * runs.lengths + 2 * depth)
     lower = (laid.starts + depth - 1)[:, None] - np.arange(depth)
-    middle = (laid.starts[owner] + depth + 2 * runs.rank)[:, None] + np.arange(2)
+    middle = (laid.starts[owner] + depth + width * runs.rank)[:, None] + np.arange(width)
     upper = (laid.starts + laid.lengths - depth)[:, None] + np.arange(depth)
 
     def laid_out(low: Array, inner: Array, high: Array) -> Array:

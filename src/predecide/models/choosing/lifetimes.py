@@ -113,7 +113,7 @@ def _nodes_of(rows: Distinct) -> tuple[list[Array], Array, Array]:
 
 class _Limited(NodePopulation):
     def remaining(self, age: Array) -> Law:
-        from predecide.models.regression.in_service import Remaining
+        from predecide.models.regression.parts import Remaining
 
         def left(theta: Theta, age: Array) -> Law:
             return Remaining(self.family.law(theta, age), age, age)

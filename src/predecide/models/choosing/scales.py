@@ -60,7 +60,7 @@ class Scale(NamedTuple):
     apply: Transform
     prior: float
     takes_negatives: bool
-    rows: float = 0  # that it needs to earn its prior weight, if it leans on the ends of the sample
+    rows: float = 0  # under which it soon loses its prior weight, since the sample itself places the scale
 
 
 _log, _cube_root = partial(_box_cox, 0), partial(_box_cox, 1 / 3)
@@ -68,12 +68,12 @@ SCALES = {
     "Normal": Scale(_plain, 1.1, True),
     "LogNormal": Scale(_log, 0.7, False),
     "Gamma": Scale(_cube_root, 0.9, False),  # the cube root of a gamma value is nearly normal
-    "HeavyTailed": Scale(partial(_johnson, "median"), 0.5, True),
-    "RightSkewed": Scale(partial(_johnson, "least"), 1, True),
-    "LeftSkewed": Scale(partial(_johnson, "most"), 0.5, True),
-    "ShortTailed": Scale(partial(_short_tailed, _plain), 0.5, True, 20),
-    "ShortTailedRoot": Scale(partial(_short_tailed, _cube_root), 0.5, False, 20),
-    "ShortTailedLog": Scale(partial(_short_tailed, _log), 0.3, False, 20),
+    "HeavyTailed": Scale(partial(_johnson, "median"), 0.5, True, 5),
+    "RightSkewed": Scale(partial(_johnson, "least"), 1, True, 5),
+    "LeftSkewed": Scale(partial(_johnson, "most"), 0.5, True, 5),
+    "ShortTailed": Scale(partial(_short_tailed, _plain), 0.4, True, 20),
+    "ShortTailedRoot": Scale(partial(_short_tailed, _cube_root), 0.4, False, 20),
+    "ShortTailedLog": Scale(partial(_short_tailed, _log), 0.25, False, 20),
 }
 
 
