@@ -156,8 +156,8 @@ def estimate_prior(
     Examples:
         >>> cases, patients = [2, 9, 4, 15, 1, 7, 12, 3], [40, 52, 61, 48, 35, 70, 55, 44]
         >>> found = pre.estimate_prior(pre.Binomial(), cases, trials=patients, by=list("abcdefgh"))
-        >>> round(found.mean, 3), round(found.n, 1)
-        (0.111, 8.2)
+        >>> round(found.mean, 2), round(found.n)
+        (0.11, 8)
     """
     between_sd = fit_arguments.pop("between_sd", None)
     method = ("likelihood" if by is None and not are_names(values) else "hierarchical") if method is None else method

@@ -49,7 +49,7 @@ def hermite_integral(log_density: LogDensity, mode: Array, sd: Array, order: int
     values = log_density(mode + sd * nodes)
     top = values.max(axis=0)
     values -= top
-    return floats(top + np.log(np.tensordot(weights, np.exp(values, out=values), 1) * sd))
+    return floats(top + np.log((weights @ np.exp(values, out=values).reshape(order, -1)).reshape(top.shape) * sd))
 
 
 class Tabulated:

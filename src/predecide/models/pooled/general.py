@@ -34,9 +34,9 @@ from predecide.models.pooled.shared import (
     MOST_NEWTON_STEPS,
     Shared,
     SpreadPrior,
+    along_the_ridge,
     newton_step,
     polynomial_likelihood,
-    along_the_ridge,
 )
 from predecide.numerics.ragged import RaggedIndex
 from predecide.numerics.special import LOG_ROOT_TWO_PI
@@ -46,6 +46,7 @@ CELLS = 2**13  # rows times nodes at a time
 ORDERS = (3, 5, 7, 10, 15, 25, 45, 100)  # of the quadrature rules that are tried
 MOST_CHECKED = 100  # groups on which they are tried
 MOST_ERROR, ROUGH = 0.02, 0.005  # in the log likelihood: of all groups together, and of one against its table
+NEAR = 0.03  # of a parameter's reach, within which the last slopes and curvatures place the modes well enough
 MANY_GROUPS, MANY_ROWS = 25, 150  # from which a polynomial may stand for the likelihood
 MOST_COEFFICIENTS = 30
 LOG_ODDS_SD = 10.0  # of the prior on the common value
@@ -214,6 +215,7 @@ class GeneralHierarchy(Hierarchy):
         return columns[self.study[groups]], groups
 
     def _linearise(self, centre: Array) -> None:
+        self.linear_at = centre
         for block in self._blocks(centre[:, None], *self._members(np.arange(len(self.live)))):
             mode, sd = self._mode(block, 50)
             precision = np.maximum(sd**-2 - block.sd**-2, 0)
@@ -245,9 +247,11 @@ class GeneralHierarchy(Hierarchy):
 
     def _log_likelihood(self, theta: Array, which: Index) -> Array:
         (columns, groups), total = self._members(which), np.zeros(theta.shape[1:])
+        gaps = np.abs(theta - self.linear_at[:, None, which]) / self.reach[:, None, self.live[which]]
+        most_steps = 0 if len(theta) == 2 and gaps.max() < NEAR else 6
         for block in self._blocks(theta, columns, groups):
             terms = (
-                np.fmax(_log_integrals(block, *self._mode(block), self.order) - LOG_ROOT_TWO_PI, -np.inf)
+                np.fmax(_log_integrals(block, *self._mode(block, most_steps), self.order) - LOG_ROOT_TWO_PI, -np.inf)
                 * self.copies[block.groups]
             )
             column = columns[block.places]

@@ -107,7 +107,9 @@ class LinearHierarchy(Hierarchy):
         if self.known is None:
             reason = "no group has two different values, so chance cannot be told from differences between groups"
             self.problems[reason] = np.asarray(self.within[:, -1, -1] <= 1e-26 * self.n * self.centre[:, -1] ** 2)
-        self.problems["the values are too large to square; use larger units"] = ~np.isfinite(scales).all(axis=0)
+        self.problems["the values are too large to square; use larger units"] = np.asarray(
+            ~np.isfinite(scales).all(axis=0)
+        )
 
     def _reduce(self, values: Moments, x: Array | None, study: Index, codes: list[Index], has_intercept: bool) -> None:
         """To each group's means, and the products of the columns within groups and between groups of each size."""
