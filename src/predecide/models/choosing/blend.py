@@ -75,7 +75,7 @@ def _within_ends(fitted: Array, before: Array, after: Array, runs: RaggedIndex) 
 
 
 def _around(x: Array, lasts: Index, *, is_whole: bool) -> Array:
-    """For each value a row of knots: its two sides, then some on the way to the next, so that a wide gap has a shape."""
+    """For each value a row of knots: its two sides, then some towards the next, so that a wide gap has a shape."""
     start, stop = (x + is_whole / 2)[:, None], np.append(x[1:] - is_whole / 2, 0)[:, None]
     stop[lasts] = start[lasts]
     inner = np.where(start > 0, start * (stop / start) ** INNER, start + (stop - start) * INNER)

@@ -62,5 +62,12 @@ def values_population(
     largest = np.where(sparse, summary.largest(summary.high), np.nan)
     hidden = summary.censoring()["below"] / summary.n * (sketch.floor == 0)
     return ValuesPopulation(
-        sketch, floats(worth), floats(correlation), is_whole, floats(hidden), tuple(weights), tuple(weights.values()), largest
+        sketch,
+        floats(worth),
+        floats(correlation),
+        is_whole,
+        floats(hidden),
+        tuple(weights),
+        tuple(weights.values()),
+        largest,
     )
