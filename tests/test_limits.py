@@ -147,7 +147,7 @@ def test_a_workbook_that_unzips_to_too_much(tmp_path):
 
 def test_a_file_with_too_many_rows_to_hold(tmp_path):
     pl.select(x=pl.repeat(1.5, 20_000_001)).write_parquet(path := tmp_path / "a.parquet")
-    assert "20,000,000" in refusal("predict {} x --time x", path, preexec_fn=CAPS)
+    assert "20,000,000" in refusal("inspect {}", path, preexec_fn=CAPS)
 
 
 def test_counts_with_long_tails_are_ranked_in_seconds(tmp_path):
