@@ -239,16 +239,19 @@ def life(
         >>> round(life(pre.Weibull().fit([410, 620, 700, 790, 880, 950])).b_life_low)
         242
     """
-    if not isinstance(fit, CensoredFit | InService):
-        kind = fit_in_words(checked_fit(fit))
-        raise InputError(f"life needs a fit of Auto, Weibull, LogNormal, Gamma, Exponential or Normal, not {kind}.")
-    fit = fit._as_lifetimes if isinstance(fit, CensoredFit) else fit
+    fit = getattr(checked_fit(fit), "_as_lifetimes", fit)
+    if fit.has_predictors:
+        raise InputError("The life depends on the predictors. Give the regression at some rows: fit.at(new).")
+    if fit.model.is_counted:
+        raise InputError(f"life needs a fit to lifetimes, such as Weibull's, but {fit_in_words(fit)} is of counts.")
+    if within is not None and not isinstance(fit, CensoredFit | InService):
+        raise InputError(f"within needs a family that takes running units, such as Weibull, not {fit_in_words(fit)}.")
     level, percent = checks.probability.one("level", level), PERCENT.one("b_life", b_life)
     bounds_only = isinstance(fit, CensoredFit) and not has_failures(fit.sample)
     bounds_only = bounds_only and getattr(fit.model, "prior", CLASSICAL) == CLASSICAL
     age = fit.posterior_quantile(percent / 100)
     found: dict[str, Any] = {} if bounds_only else {"b_life": age.median(), "median": fit.predict().median()}
-    family = fit.model.family or Weibull()
+    family = getattr(fit.model, "family", fit.model) or Weibull()
     if isinstance(family, Weibull) and family.shape is None and "shape" in fit._populations.middle().parameters():
         shape = fit.posterior("shape")
         found |= dict(zip(("shape", "shape_low", "shape_high"), (shape.median(), *shape.interval(level)), strict=True))
@@ -263,4 +266,4 @@ def life(
             found["failures_high"] = coming.ppf(level)
         else:
             found["failures"], (found["failures_low"], found["failures_high"]) = coming.mean(), coming.interval(level)
-    return Life(level, percent, age.isf(level), fit.censoring, fit, **found, basis=fit)
+    return Life(level, percent, age.isf(level), getattr(fit, "censoring", {}), fit, **found, basis=fit)

@@ -27,7 +27,9 @@ CODE = re.compile(r"0\d+")
 NO_MEASUREMENT = re.compile(r"(?i:\b(id|date|year)\b|_(id|date)$)|[a-z](ID|Id|Date)$")
 OUTCOMES = ("numbers", "yes/no", "whole numbers")  # the likeliest to be asked about first
 MOST_GROUPS = 30
+LEAST_STEPS = 7  # of a series that is worth following
 SIGNS, UNITS = "qualifiers", "units"
+CENSORING = re.compile(r"(?i)censor|suspen|^(failed|running)$")
 SUBSTANCE = re.compile(r"(?i)constituent|analyte|parameter|substance|characteristic|determinand|compound")
 
 
@@ -83,7 +85,12 @@ class Inspection(Result):
         more = [f"And so on, in {len(problems) - 3} more columns."] if len(problems) > 4 else []
         signs = [f"@{each.position}" for each in self.summaries if each.kind == SIGNS]
         hint = f"The signs in {listed(signs)} may mark values as limits. To use one such column, give --qualifier."
-        return (problems[:3] + more if more else problems) + [hint] * bool(signs)
+        marks = [
+            f'"{each.name}" may mark censored values. If so, name it with --running, --failed or --below-limit.'
+            for each in self.summaries
+            if each.kind == "yes/no" and CENSORING.search(each.name)
+        ]
+        return (problems[:3] + more if more else problems) + [hint] * bool(signs) + marks[:1]
 
     def chart(self) -> Chart:
         found = self.columns()
@@ -183,8 +190,17 @@ def _command(
     return shlex.join(line)
 
 
+def _are_evenly_spaced(column: Column) -> bool:
+    """Whether the dates are those of a series with no gap. Months differ in length by a ninth."""
+    try:
+        steps = np.diff(np.sort(column.dates())) / np.timedelta64(1, "s")
+    except InputError:
+        return False
+    return len(steps) >= LEAST_STEPS and bool(0 < steps.max() <= 1.12 * steps.min())
+
+
 def _about(values: ColumnSummary, summaries: Sequence[ColumnSummary], columns: Mapping[str, Column]) -> Iterator[str]:
-    """The options for its groups, its units and its qualifiers. Different substances are never taken together."""
+    """The options for its dates, groups, units and its qualifiers. Different substances are never taken together."""
     rows = len(columns[values.name])
     labels = [each for each in summaries if each.kind == "text" and each.distinct > 1 and 2 * each.blanks < rows]
     measures = [each for each in labels if SUBSTANCE.search(each.name)][:1]
@@ -197,6 +213,12 @@ def _about(values: ColumnSummary, summaries: Sequence[ColumnSummary], columns: M
         measures = [min(deciding, key=lambda each: each.distinct, default=unit)] * (len(kinds.keys) > 1)
     most = rows / 3 if measures else min(MOST_GROUPS, rows / 3)
     sites = [each for each in labels if each not in measures and each.distinct <= most][:1]
+    clocks = (each for each in summaries if each.kind == "dates" and each.distinct == rows)
+    clock = next((each for each in clocks if _are_evenly_spaced(columns[each.name])), None)
+    is_plain = values.kind != "yes/no" and not values.non_detects and all(each.kind != SIGNS for each in summaries)
+    if clock and is_plain and not measures:
+        sites = []
+        yield from ("--time", clock.name)
     yield from (word for each in sites + measures for word in ("--by", each.name))
     yield from ["--units", unit.name] if unit and unit not in measures else []
     before = takewhile(lambda each: each.kind not in OUTCOMES, reversed(summaries[: summaries.index(values)]))

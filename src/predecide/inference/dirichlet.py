@@ -6,6 +6,7 @@ The fraction in any range is then a beta, and means and totals are weighted sums
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
+from typing import ClassVar
 
 import numpy as np
 from scipy import special
@@ -105,6 +106,8 @@ class DirichletPopulation(Population):
     correlation: Array
     is_whole: bool
     hidden: Array
+
+    has_family: ClassVar[bool] = False
 
     @cached_property
     def _next(self) -> Law:

@@ -30,6 +30,7 @@ class _Drawn(WeightedComponents):
 
 def drawn_laws(population: Population, size: int) -> Nodes:
     """Nodes whose parts are the laws that values may truly follow."""
+    population.at_ranks(floats(0.5), floats(0.5))  # so that a model with no such laws refuses here
     centre = population.predictive().rough_location_scale()[0] + np.zeros(population.predictive().shape)
     flat = map_arrays(population, lambda each: np.broadcast_to(each, centre.shape).ravel() if each.ndim else each)
     places = floats(np.arange(centre.size).reshape(centre.shape) + 0 * centre)

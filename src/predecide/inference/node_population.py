@@ -7,7 +7,7 @@ from operator import itemgetter
 
 import numpy as np
 
-from predecide.core.arrays import Array, Index, Pair, floats
+from predecide.core.arrays import Array, Index, Pair, floats, map_arrays
 from predecide.distributions.fractions.requirements import Content, CoverageRequirement
 from predecide.distributions.law import Law
 from predecide.inference.family import LINKS, Family, Theta
@@ -19,6 +19,24 @@ SUMS = 2**14  # quasi-random totals that stand for a total with no closed form
 MOST_TERMS = 48  # of each; a longer total is such a one, stretched to its own mean and variance
 ORDERS = (1, 2, 4)  # of the moments that losses ask about
 ONE = floats(1)
+
+
+class SettingsAtNodes(Family):
+    """A family whose settings differ by entry, as a shape does over its range. They follow its parameters in theta."""
+
+    def __init__(self, base: Family) -> None:
+        self.base = base
+
+    @property
+    def links(self) -> Mapping[str, str]:
+        return self.base.links
+
+    def law(self, theta: Theta, size: Array) -> Law:
+        settings = iter(theta[len(self.links) :])
+        return map_arrays(self.base, lambda _: next(settings)).law(theta[: len(self.links)], size)
+
+    def moment_order(self) -> float:
+        return self.base.moment_order()
 
 
 @dataclass(frozen=True, eq=False)

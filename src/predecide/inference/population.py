@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 
@@ -19,6 +19,8 @@ if TYPE_CHECKING:  # the laws of counts and limits load on first use: a command'
 
 class Population(ABC):
     """The laws of a model's parameters and future values. Like a law it is arrays only, at one point of the box."""
+
+    has_family: ClassVar[bool] = True  # false if its tails past the data are a precaution, and no estimate
 
     @abstractmethod
     def predictive(self) -> Law:

@@ -91,6 +91,11 @@ def percent(figure: Plausible, places: int = 4) -> str:
     return _spanned(figure, style)
 
 
+def share(figure: Plausible) -> str:
+    """A share that was counted, and so can be exactly none or all."""
+    return _spanned(figure, lambda p: f"{p:.0%}" if p in (0, 1) else percent(p))
+
+
 def counted(amount: Plausible, noun: str, plural: str = "") -> str:
     text = stated(amount) if all(_is_typed(float(end)) for end in ends(amount)) else number(amount)
     return f"{text} {noun if text == '1' else plural or noun + 's'}"

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from scipy import special
 
 from predecide.analyses.areas.bounds import Clipped
 from predecide.analyses.areas.method import Borrowed, Method
@@ -17,6 +18,7 @@ from predecide.present.report import Basis
 
 COLLAPSED = 0.85  # a median shrinkage from which the areas' own data hardly count
 UNMOVED = 0.02
+TOO_ALIKE = 1e-3  # the chance of estimates so close together, even if all true values were equal
 CHECK_ERRORS = "Check that se holds standard errors, not variances or percentages, in the units of the estimates."
 
 
@@ -55,7 +57,17 @@ class AreaBasis(Basis):
             return "collapsed", f"The estimates have NEARLY COLLAPSED onto {target}: typical shrinkage is {share}."
         if self.typical_shrinkage <= UNMOVED:
             return "unmoved", f"The direct estimates have hardly moved: typical shrinkage is {share}."
+        if self._are_too_alike():
+            return "too_alike", "The direct estimates differ FAR LESS than their standard errors allow."
         return None
+
+    def _are_too_alike(self) -> bool:
+        """By Cochran's Q. With few areas the prior keeps the shrinkage moderate, however wrong the errors are."""
+        direct, se = (each[self.survey.se > 0] for each in (self.survey.direct, self.survey.se))
+        if self.survey.n is not None or len(direct) < 3:
+            return False
+        scores = (direct - np.average(direct, weights=se**-2.0)) / se
+        return bool(special.chdtr(len(direct) - 1, scores @ scores) < TOO_ALIKE)
 
     def banner(self) -> list[str]:
         """The lines that go above any answer."""

@@ -71,8 +71,9 @@ class Criticism(Result):
         if groups := self.basis.grouping:
             odd = np.count_nonzero(self._least(0) < SURPRISING)
             columns = {meaning: Cells(p, words.percent) for meaning, p in self._chances().items()}
+            judged = words.counted(len(groups) - len(self.basis.skipped), "group")
             answer = (
-                f"The data conflict with the model and its prior in {odd:,} of {words.counted(len(groups), 'group')}; "
+                f"The data conflict with the model and its prior in {odd:,} of {judged}; "
                 "chance alone does that to about one group in twenty. Beforehand, these were the chances of:"
             )
             return Report([answer], [Table(columns, groups)], basis=self.basis)

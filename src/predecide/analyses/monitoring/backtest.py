@@ -96,13 +96,13 @@ class Backtest(Result):
         )
         rows = words.counted(scores.predicted, "row")
         answer = [
-            f"{whose} {self._verdict(scores)}: {words.percent(scores.coverage)} of {rows} fell inside.",
+            f"{whose} {self._verdict(scores)}: {words.share(scores.coverage)} of {rows} fell inside.",
             f"Each row was predicted from {self.how}.",
         ]
         found = self.columns()
         columns = {
-            "inside": Cells(found["coverage"], words.percent),
-            "95% bounds": Cells(Range(found["coverage_low"], found["coverage_high"]), words.percent),
+            "inside": Cells(found["coverage"], words.share),
+            "95% bounds": Cells(Range(found["coverage_low"], found["coverage_high"]), words.share),
             **{name.replace("_", " "): Cells(found[name]) for name in _Scores._fields[4:7] if name in found},
             "intervals": Cells(list(map(self._verdict, self.scores.values()))),
         }

@@ -134,18 +134,16 @@ class Monitoring(Result):
     def report(self) -> Report:
         noun = "new row" if self.subgroups is None else "subgroup"
         flags, unjudged = int(self.flagged.sum()), int(np.isnan(self.low).sum())
-        share = words.stated_percent(self.level)
+        share, size = words.stated_percent(self.level), len(self.flagged)
+        held = f"hold {'all of them together' if self.together else 'each'} with {share} probability"
+        # Joint limits let false alarms come in clusters, so their number says nothing of the level.
+        if not self.together and self.expected_flags > 1.05 * (1 - self.level) * (size - unjudged):
+            held = f"should {held}, but some baselines are too thin for that"
         answer = [
             f"{flags:,} of {words.counted(len(self.flagged), noun)} {'is' if flags == 1 else 'are'} flagged"
             + (f", and {unjudged:,} not judged." if unjudged else "."),
-            f"Chance alone would flag about {words.number(self.expected_flags)}: the limits hold "
-            + (
-                f"all of them together with {share} probability."
-                if self.together
-                else f"each with {share} probability."
-            ),
+            f"Chance alone would flag about {words.number(self.expected_flags)}: the limits {held}.",
         ]
-        size = len(self.flagged)
         shown = np.flatnonzero(self.flagged | np.isnan(self.low) | (size <= MOST_LISTED))
         tails = self._tails(shown)
         if size > MOST_LISTED:

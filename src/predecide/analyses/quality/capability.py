@@ -1,6 +1,7 @@
 """Does a process keep within its specification limits?"""
 
 from dataclasses import dataclass, field, replace
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -10,11 +11,14 @@ from scipy import special
 from predecide.analyses.arguments import checked_fit
 from predecide.core import checks
 from predecide.core.arrays import Array, floats, ignore_float_errors, unwrapped
+from predecide.core.errors import InputError
 from predecide.core.ranges import Figure, Range, ends
+from predecide.distributions.fractions.requirements import Content
 from predecide.distributions.law import LAST_SCORE, Law
 from predecide.inference.population import Population
 from predecide.models.fit import Fit
 from predecide.models.fit_chart import fit_chart
+from predecide.models.regression.at_rows import FitAtRows
 from predecide.numerics.box import figures_over
 from predecide.numerics.special import normal_score
 from predecide.present import words
@@ -22,6 +26,8 @@ from predecide.present.charts import Chart, Mark, Ranked
 from predecide.present.export import NOT_EXPORTED
 from predecide.present.report import Cells, Report, Table
 from predecide.present.result import Result
+
+THREE_SIGMA = special.ndtr(3.0)  # the share within one limit at a Ppk of 1
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -31,7 +37,8 @@ class Capability(Result):
     Attributes:
         fraction_out: The chance that the next value is outside the limits.
         fraction_out_high: The upper bound, at `level`, on the long-run fraction outside.
-        ppk: The posterior median of Ppk: a third of the normal score of the worse tail.
+        ppk: The posterior median of Ppk: a third of the normal score of the worse tail. Above 1, a fit with no single
+            family uses the percentile method.
         ppk_low: Its lower bound, at `level`.
     """
 
@@ -47,6 +54,13 @@ class Capability(Result):
     def report(self) -> Report:
         sure = f"with {words.stated_percent(self.level)} probability"
         notes = ["Ppk is a third of the normal score of the worse tail: for normal values, the usual index."]
+        if not self.fit._populations.middle().has_family and np.any(ends(self.ppk)[1] > 1):
+            notes = [
+                "Ppk is the distance from the median to the nearer limit, over that to the 0.135% point on that side.",
+                "With no family assumed, the fractions allow for heavy tails. For sharper ones, name a family.",
+            ]
+        if _unit_is_not_a_row(self.fit, "exposure"):
+            notes.append("The limits are for the count in one unit of exposure.")
         if not np.ndim(ends(self.ppk)[0]):
             sides = {"below": self.lower, "above": self.upper}
             out = " or ".join(f"{side} {words.stated(limit)}" for side, limit in sides.items() if limit is not None)
@@ -64,12 +78,15 @@ class Capability(Result):
         }
         least = floats(ends(self.ppk)[0])
         span = f"Ppk runs from {words.number(np.nanmin(least))} to {words.number(np.nanmax(ends(self.ppk)[1]))}"
-        answer = [f"{span}; it is least for {words.label(self._labels[np.nanargmin(least)])}. Each bound holds {sure}."]
+        answer = [
+            f"{span}; it is least for {words.caption(self._labels[np.nanargmin(least)])}. Each bound holds {sure}."
+        ]
         return Report(answer, [Table(columns, self.fit.grouping)], notes, basis=self.fit)
 
     @property
     def _labels(self) -> Any:
-        return self.fit.groups or [f"entry {place + 1}" for place in range(np.size(ends(self.ppk)[0]))]
+        groups = self.fit.grouping
+        return groups.labels if groups else [f"entry {place + 1}" for place in range(np.size(ends(self.ppk)[0]))]
 
     @ignore_float_errors
     def chart(self) -> Chart:
@@ -100,6 +117,10 @@ def capability(
     `Normal` that is the distance from the mean to the nearer limit over 3 sds, and with one limit `ppk_low` is the
     classical exact bound. The fraction is the predictive one of Geisser, section 3.10.
 
+    `Auto` and `DistributionFree` cannot estimate a tail that the data have not reached. Above 1, their Ppk is the
+    distance from the median to the limit over that to the 0.135% point.
+    For normal values, that too is the usual index.
+
     Args:
         fit: Of any family, or a regression `at` new rows. With `batch=`, the answer is for values from new batches.
         lower: The lowest value that conforms; one number, or one for each group.
@@ -109,6 +130,9 @@ def capability(
     Returns:
         A `Capability`, with `ppk`, `ppk_low`, `fraction_out` and `fraction_out_high`.
 
+    Raises:
+        InputError: If there is no limit, or the limits are for the total of a row of trials.
+
     Examples:
         >>> found = pre.capability(pre.Normal().from_summary(n=50, mean=5.2, sd=0.1), upper=5.6)
         >>> round(found.ppk, 2), round(found.ppk_low, 2)
@@ -117,19 +141,40 @@ def capability(
     level = checks.probability.one("level", level)
     outside = checked_fit(fit).predict_fraction_out(lower=lower, upper=upper)
     low, high = fit._specification(lower, upper)
+    if _unit_is_not_a_row(fit, "trials") and np.any((low is not None and low > 1) | (high is not None and high >= 1)):
+        raise InputError(
+            "Each trial is 0 or 1, so the only limits are upper=0 (a success is a defect) and lower=1. For a limit on "
+            "the total of m trials, use predict_total(m), or predict with --next M and --above or --below."
+        )
 
     def index(posterior: Population) -> list[Array]:
-        if low is None or high is None:
-            tail = posterior.fraction(high, low)
-            scores = [-special.ndtri(tail.ppf(p)) for p in (0.5, level)]
-        else:
+        if low is not None and high is not None and posterior.has_family:
             worse = posterior.law_of(_worse_score, "identity", low, high)
-            scores = [worse.ppf(0.5), worse.isf(level)]
-        return [np.clip(score, -LAST_SCORE, LAST_SCORE) / 3 for score in scores]
+            return [np.clip(score, -LAST_SCORE, LAST_SCORE) / 3 for score in (worse.ppf(0.5), worse.isf(level))]
+        # The lesser of two bounds at a level bounds the lesser index at that level.
+        sides = [(limit, way) for limit, way in ((low, -1), (high, 1)) if limit is not None]
+        return [reduce(np.minimum, (_one_side(posterior, *side, sure) for side in sides)) for sure in (0.5, level)]
 
     ppk, ppk_low = figures_over(fit._populations.unordered(), index, fit.usable)
     lower, upper = (None if limit is None else unwrapped(limit) for limit in (low, high))
     return Capability(outside.mean(), outside.ppf(level), ppk, ppk_low, lower, upper, level, fit, basis=fit)
+
+
+def _unit_is_not_a_row(fit: Fit, role: str) -> bool:
+    """A regression's new rows have sizes of their own, which its answers allow for."""
+    return role in fit.sample.roles and not isinstance(fit, FitAtRows)
+
+
+def _one_side(posterior: Population, limit: Array, way: int, sure: float) -> Array:
+    """The index that is reached with probability `sure`. `way` is 1 for an upper limit, and −1 for a lower one."""
+    tail = posterior.fraction(*(limit, None)[::way])
+    by_score = floats(np.clip(-special.ndtri(tail.ppf(sure)), -LAST_SCORE, LAST_SCORE) / 3)
+    if posterior.has_family or posterior.predictive().discrete or not np.any(by_score > 1):
+        return by_score
+    far = posterior.percentile(Content(floats(THREE_SIGMA if way > 0 else 1 - THREE_SIGMA)))
+    median = posterior.predictive().ppf(0.5)
+    by_distance = (limit - median) / (far.ppf(sure if way > 0 else 1 - sure) - median)
+    return np.where((by_score > 1) & np.isfinite(by_distance), np.maximum(by_distance, 1), by_score)
 
 
 def _worse_score(law: Law, low: Array, high: Array) -> Array:

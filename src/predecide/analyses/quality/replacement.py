@@ -107,9 +107,11 @@ class Replacement(Result):
             columns = {
                 "replace at age": Cells(self.age, _age_in_words),
                 "cost rate": Cells(self.cost_rate),
-                "saving": Cells(self.saving, words.percent),
+                "saving": Cells(self.saving, words.share),
             }
-            early = f"Replacing early pays in {np.isfinite(ends(self.age)[1]).sum():,} of {len(groups):,} groups."
+            latest = ends(self.age)[1]
+            answered = words.counted(np.count_nonzero(~np.isnan(latest)), "group")
+            early = f"Replacing early pays in {np.isfinite(latest).sum():,} of {answered}."
             return Report([early, costs], [Table(columns, groups)], basis=self.basis)
         rate = f"That costs {words.number(self.cost_rate)} per unit of time in the long run"
         if np.isinf(ends(self.age)[0]):
@@ -167,6 +169,8 @@ def replacement(fit: Fit, *, planned: Plausible, failure: Plausible) -> Replacem
     """
     costs = _Costs(checks.positive.plausible("planned", planned), checks.positive.plausible("failure", failure))
     fit = getattr(checked_fit(fit), "_as_lifetimes", fit)
+    # One endless unit would end the renewals, and so make running to failure free in the long run.
+    fit = getattr(fit, "_all_can_fail", fit)
     box = fit._populations.unordered().map(_Rates.of).join(ranged(costs))
     age, cost_rate, saving = figures_over(box, _best, fit.usable)
     return Replacement(age, cost_rate, saving, costs.planned, costs.failure, box, basis=fit)

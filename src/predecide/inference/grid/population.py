@@ -60,11 +60,16 @@ class GridBacked(Population):
 
     @cached_property
     def _general(self) -> Population:
-        from predecide.inference.node_population import NodePopulation
+        from predecide.inference.node_population import NodePopulation, SettingsAtNodes
 
-        if self.of_rows is None or any(each.size > 1 for each in arrays_in(self.of_rows)):
+        if self.of_rows is None:
             raise InputError("This question has no answer under a range of shapes. Give one shape, or none.")
-        return NodePopulation(self.of_rows, self.nodes)
+        if all(each.size == 1 for each in arrays_in(self.of_rows)):
+            return NodePopulation(self.of_rows, self.nodes)
+        own = self.nodes.components
+        settings = (self.family.each(each)[own.runs.owner] for each in arrays_in(self.of_rows))
+        components = WeightedComponents(own.runs, own.weights, (*own.parts, *settings))
+        return NodePopulation(SettingsAtNodes(self.of_rows), Nodes(self.nodes.places, components))
 
     def law_of(self, figure: Callable[..., Array], link: str, *arguments: Array) -> Law:
         return self._general.law_of(figure, link, *arguments)

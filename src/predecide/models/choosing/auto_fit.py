@@ -214,7 +214,12 @@ class LivesFit(AveragedFit, CensoredFit):  # type: ignore[misc]
 
     @property
     def _as_arm(self) -> Fit:
-        """Two endless lives have no difference or ratio, so a contrast leaves out the limited population."""
+        """Two endless lives have no difference or ratio."""
+        return self._all_can_fail
+
+    @property
+    def _all_can_fail(self) -> Fit:
+        """Without the limited population."""
         return replace(self.model, limited_odds=0).fitted(self.sample)  # type: ignore[call-arg]
 
     def _failures(self, name: str, units: Distinct, within: Array) -> Distribution:

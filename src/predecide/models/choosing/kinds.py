@@ -98,4 +98,7 @@ def families_for(rows: Rows) -> tuple[str, ...]:
         return ("Poisson", "NegativeBinomial")
     if np.any((high <= 0) | ((low < 0) & (low > -np.inf))):
         return ("Normal",)
-    return ("Weibull", "LogNormal") if kind is Kind.LIFETIMES else ("Normal", "LogNormal", "Gamma")
+    if kind is Kind.LIFETIMES:
+        return ("Weibull", "LogNormal")
+    # A normal law would explain non-detects as values below 0.
+    return ("LogNormal", "Gamma") if np.any(low < high) else ("Normal", "LogNormal", "Gamma")

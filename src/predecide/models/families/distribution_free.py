@@ -72,6 +72,8 @@ class RankPopulation(Population):
     low: float
     high: float
 
+    has_family: ClassVar[bool] = False
+
     def _least(self) -> Real:
         return self.low
 

@@ -112,7 +112,8 @@ def _suitable(reader: Part, design: Design, rows: Rows, reason: str | None) -> t
         has_moments = rows.size >= ENOUGH_FOR_A_MEAN * (len(rows.groups) if rows.groups else 1) + len(design.names)
         skewed = (replace(part, has_moments=has_moments) for part in _parts("LogNormal", "Gamma"))
         return (reader, *varied, *skewed), "these are positive measurements"
-    return (reader, *_parts("LogNormal", "Gamma")), "some values are below a limit"
+    # A normal law would explain non-detects as values below 0.
+    return _parts("LogNormal", "Gamma"), "some values are below a limit"
 
 
 def _are_dispersed(design: Design, rows: Rows) -> bool:
