@@ -2,7 +2,7 @@
 
 import copy
 import dataclasses
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import reduce
 from typing import Any, ParamSpec, TypeAlias, TypeVar
 
@@ -81,6 +81,15 @@ def ranks_among_equals(keys: Index) -> Index:
     ranks = np.empty_like(order)
     ranks[order] = np.arange(len(keys)) - np.searchsorted(keys[order], keys[order])
     return ranks
+
+
+def equal_rows(columns: Sequence[Array | Index]) -> tuple[Index, Index]:
+    """One of each set of equal rows, sorted by the last column first, and for every row which of those it equals."""
+    order = np.lexsort(columns)
+    is_new = np.append(True, any_of(column[order[1:]] != column[order[:-1]] for column in columns))
+    alike = np.empty(len(order), dtype=np.intp)
+    alike[order] = np.cumsum(is_new) - 1
+    return order[is_new], alike
 
 
 def with_fields(record: T, **changes: object) -> T:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from predecide.core import checks
-from predecide.core.arrays import Mask, Pair
+from predecide.core.arrays import Array, Mask, Pair
 from predecide.core.errors import InputError
 from predecide.data.rows import WRITTEN_ABOVE, WRITTEN_BELOW, Role, Rows
 from predecide.data.summaries.distinct import Distinct
@@ -90,6 +90,21 @@ def _between_inspections(rows: Rows, floor: float) -> Pair:
     is_open = np.isnan(low) | (low == -np.inf)
     rows.refuse(is_open & (high == np.inf), "upper", "the row has neither a low nor a high end", "Remove it.")
     return np.where(is_open | ((low == floor) & (high > low) & (high < np.inf)), -np.inf, low), high
+
+
+def middles(low: Array, high: Array) -> Array:
+    """A value that stands for each row: the middle of its ends, or its one limit."""
+    return np.where(np.isfinite(low), np.where(np.isfinite(high), low / 2 + high / 2, low), high)
+
+
+def are_lifetimes(low: Array, high: Array) -> bool:
+    """Whether some value is known only to pass a limit or to lie between two, as no non-detect is."""
+    return bool(np.any((low < high) & (low > -np.inf)))
+
+
+def not_positive(low: Array, high: Array) -> Mask:
+    """The rows that no family of positive values can take."""
+    return (high <= 0) | ((low < 0) & (low > -np.inf))
 
 
 def distinct_rows(rows: Rows, *, floor: float = -np.inf) -> Distinct:

@@ -1,8 +1,8 @@
 """All that a fit knows of its data: the summary, the groups, the blanks and, if it has them, the rows."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Any, Generic, TypeVar
 
 import numpy as np
@@ -37,6 +37,13 @@ class Sample(Generic[S]):
             counts = rows.get("counts", 1)
             [length] = rows.pooling.totals(lambda block: [counts[block] if counts.ndim else counts])
         return cls(entries.pooled(rows.pooling), rows.groups, missing, (rows,), (), roles, rows.remarks, length)
+
+    @classmethod
+    def of_batches(cls, summarise: Callable[[Rows], S], batches: Iterable[Rows], missing: Array) -> "Sample[S]":
+        """Summarise afresh the rows that a sample has kept. `missing` is that of all the batches together."""
+        return replace(
+            reduce(Sample.plus, (cls.of(summarise(rows), rows, missing) for rows in batches)), missing=missing
+        )
 
     def without_rows(self) -> "Sample[S]":
         return replace(self, batches=())

@@ -1,6 +1,6 @@
 """Weighted sums of laws."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, reduce
 from itertools import accumulate
@@ -21,6 +21,11 @@ class Mixed(Law):
 
     parts: tuple[Law, ...]
     weights: tuple[Array, ...]
+
+    @staticmethod
+    def of(weighted: Sequence[tuple[Law, Array]]) -> Law:
+        """From pairs of a part and its weight. A single part stands for itself."""
+        return weighted[0][0] if len(weighted) == 1 else Mixed(*zip(*weighted, strict=True))
 
     def _weighted(self, values: Iterable[Array]) -> Array:
         return floats(sum(weight * value for weight, value in zip(self.weights, self._heeded(values, 0), strict=True)))

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 
 import numpy as np
+from scipy import special
 
 from predecide.core.arrays import Array, Mask, Pair, Real, Shape, floats, shape_of
 from predecide.distributions.law import Cut, Law, Tilt, tilt_of
@@ -253,3 +254,50 @@ class Exp(Transformed):
 
     def cumulant(self, a: Array) -> Array:
         return np.where((a > 0) & np.isfinite(self.highest_order), np.inf, Law.cumulant(self, a))
+
+
+@dataclass(frozen=True, eq=False)
+class Square(Transformed):
+    """X², or 0 where X is negative."""
+
+    def forward(self, x: Array) -> Array:
+        return np.maximum(x, 0) ** 2
+
+    def inverse(self, y: Array) -> Array:
+        return np.where(y < 0, -np.inf, np.sqrt(y))
+
+    def slope(self, x: Array) -> Array:
+        return 2 * x
+
+    def has_moment(self, order: float) -> Mask:
+        return self.base.has_moment(2 * order)
+
+    def rough_location_scale(self) -> Pair:
+        centre, width = self.base.rough_location_scale()
+        root = np.maximum(centre, width / 2)
+        return root**2, width * (2 * root + width)
+
+    def tails_before(self, x: Array) -> Pair:
+        return self.base.tails(np.where(x == 0, -np.inf, self.inverse(x)))
+
+    def logpdf(self, x: Array) -> Array:
+        """At 0, the log of its probability."""
+        return np.where(x == 0, np.log(self.base.cdf(0)), super().logpdf(x))
+
+
+@dataclass(frozen=True, eq=False)
+class Expit(Transformed):
+    """The probability whose log odds are X."""
+
+    def forward(self, x: Array) -> Array:
+        return floats(special.expit(x))
+
+    def inverse(self, y: Array) -> Array:
+        return floats(special.logit(np.clip(y, 0, 1)))
+
+    def slope(self, x: Array) -> Array:
+        odds = np.exp(-np.abs(x))
+        return floats(odds / (1 + odds) ** 2)
+
+    def support(self) -> tuple[Real, Real]:
+        return 0, 1

@@ -87,6 +87,11 @@ class Family(ABC):
     def links(self) -> Mapping[str, str]:
         """The free parameters, each with the name of its link in `LINKS`."""
 
+    @property
+    def first_link(self) -> str:
+        """That of the parameter that a structure moves."""
+        return next(iter(self.links.values()))
+
     @abstractmethod
     def law(self, theta: Theta, size: Array) -> Law:
         """The law of a row. Only counts heed `size`."""

@@ -5,6 +5,7 @@ from numpy.polynomial import legendre
 from scipy import special
 
 from predecide.core.arrays import Array, Index, Pair, floats
+from predecide.numerics.legendre import gauss_rule
 
 DEGREE = 4
 
@@ -17,8 +18,8 @@ def misfit_p(tails: Pair, copies: Array, codes: Index, groups: int) -> Array:
     """
     known = ~np.isnan(tails[0] + tails[1])
     low, high, copies, codes = 1 - 2 * tails[1][known], 2 * tails[0][known] - 1, copies[known], codes[known]
-    nodes, weights = legendre.leggauss(3)
-    ranks = (low + high) / 2 + (high - low) / 2 * nodes[:, None]
-    scores = np.tensordot(weights / 2, legendre.legvander(ranks, DEGREE), 1) * np.sqrt(2 * np.arange(DEGREE + 1) + 1)
+    rule = gauss_rule(3)
+    ranks = low + (high - low) * rule.nodes[:, None]
+    scores = np.tensordot(rule.weights, legendre.legvander(ranks, DEGREE), 1) * np.sqrt(2 * np.arange(DEGREE + 1) + 1)
     n, *sums = (np.bincount(codes, copies * each, groups) for each in scores.T)
     return floats(special.chdtrc(DEGREE, np.sum(np.square(sums), axis=0) / n))

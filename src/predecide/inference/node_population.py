@@ -10,6 +10,7 @@ import numpy as np
 from predecide.core.arrays import Array, Index, Pair, floats, map_arrays
 from predecide.distributions.fractions.requirements import Content, CoverageRequirement
 from predecide.distributions.law import Law
+from predecide.distributions.remaining import Remaining
 from predecide.inference.family import LINKS, Family, Theta
 from predecide.inference.nodes import Nodes, NodeShare
 from predecide.inference.population import Population
@@ -125,13 +126,12 @@ class NodePopulation(Population):
         return derived | own | named
 
     def fraction(self, above: Array | None, below: Array | None) -> Law:
-        def chances(theta: Theta, size: Array, *limits: Array) -> Pair:
-            given = iter(limits)
-            return self.family.law(theta, size).inside(
-                *(None if end is None else next(given) for end in (above, below))
-            )
+        chances, limits = share_between(self.family, above, below)
+        return NodeShare(self.nodes, chances, (self._size, *limits))
 
-        return NodeShare(self.nodes, chances, (self._size, *(end for end in (above, below) if end is not None)))
+    def remaining(self, age: Array) -> Law:
+        """The life left at this age. Survival so far is taken to be among the data, so the weights stay as they are."""
+        return self.nodes.mixture(partial(life_left, self.family), age, highest_order=self.family.moment_order())
 
     def percentile(self, demand: CoverageRequirement) -> Law:
         if not isinstance(demand, Content) or self._next.discrete:
@@ -156,6 +156,20 @@ class NodePopulation(Population):
     def _sums(self, which: Index, m: Array) -> Pair:
         sums = totals_of(self.family, resampled(self.nodes, which), m)
         return LINKS[self._link].apply(sums), np.ones(sums.shape)
+
+
+def share_between(family: Family, above: Array | None, below: Array | None) -> tuple[Callable[..., Pair], list[Array]]:
+    """chances(theta, size, *limits), of a value between the limits and not, with the limits that it takes."""
+
+    def chances(theta: Theta, size: Array, *limits: Array) -> Pair:
+        given = iter(limits)
+        return family.law(theta, size).inside(*(None if end is None else next(given) for end in (above, below)))
+
+    return chances, [end for end in (above, below) if end is not None]
+
+
+def life_left(family: Family, theta: Theta, age: Array) -> Law:
+    return Remaining(family.law(theta, ONE), age, age)
 
 
 def resampled(nodes: Nodes, which: Index) -> Theta:

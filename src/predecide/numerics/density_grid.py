@@ -122,8 +122,8 @@ class DensityGrid:
         return cls(RaggedIndex(lengths), *rest)
 
     def take(self, which: Index) -> "DensityGrid":
-        runs = RaggedIndex(self.runs.lengths[which])
-        log_weights = self.log_weights[self.runs.starts[which][runs.owner] + runs.rank]
+        runs, places = self.runs.gathered(which)
+        log_weights = self.log_weights[places]
         return DensityGrid(runs, self.low[which], self.step[which], log_weights, self.log_mass[which])
 
     @cached_property

@@ -54,6 +54,11 @@ class RaggedIndex:
         """For each value, its place in its list."""
         return np.arange(len(self.owner)) - self.starts[self.owner]
 
+    def gathered(self, which: Index) -> tuple["RaggedIndex", Index]:
+        """The index of these lists, laid end to end, and the places here of their values."""
+        taken = RaggedIndex(self.lengths[which])
+        return taken, self.starts[which][taken.owner] + taken.rank
+
     def totals(self, values: Array) -> Array:
         return floats(np.bincount(self.owner, values, len(self)))
 

@@ -13,10 +13,10 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from predecide.analyses.design.results import Means, Totals, scores, shares_of
+from predecide.analyses.design.results import Means, Totals, scores
 from predecide.analyses.design.verdicts import Decider
 from predecide.analyses.trials.counts import Counts
-from predecide.analyses.trials.families import parts_of
+from predecide.analyses.trials.families import parts_of, shares_of
 from predecide.core.arrays import Array, Pair, floats
 from predecide.core.errors import InputError
 from predecide.core.ranged import Ranged, ranged

@@ -6,26 +6,21 @@ from functools import reduce
 from typing import Any, Self
 
 import numpy as np
-from numpy.polynomial.hermite_e import hermegauss
 from scipy import special
 
 from predecide.analyses.trials.counts import Counts
-from predecide.analyses.trials.families import parts_of
+from predecide.analyses.trials.families import parts_of, shares_of
 from predecide.core.arrays import Array, floats
 from predecide.distributions.families.continuous import BetaPrime
 from predecide.distributions.law import Law
 from predecide.distributions.mixed import Mixed
+from predecide.numerics.ladder import normal_rule
 
 REACH = 5.4  # normal scores
 
 
 def scores(count: int) -> Array:
     return np.linspace(-REACH, REACH, count)
-
-
-def shares_of(prior: Any) -> Sequence[Array]:
-    """The weight of each part of a prior."""
-    return getattr(prior, "weights", [floats(1)])
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,10 +72,8 @@ class Means:
         unknown = [part for part in parts if part.df is not None]
         if not unknown or df <= 0:
             return cls(n, 0, mean, 0 * mean, log_width)
-        (nodes, weights), law = (
-            hermegauss(scatters),
-            cls(n, df, mean, mean, mean)._scatter_law(unknown[len(unknown) // 2]),
-        )
+        nodes, weights = map(np.ravel, normal_rule(scatters))
+        law = cls(n, df, mean, mean, mean)._scatter_law(unknown[len(unknown) // 2])
         scatter = law.at_score(nodes)
         log_width = log_width + np.log(weights) - law.logpdf(scatter)
         return cls(n, df, *(each.reshape(-1, 1) for each in np.broadcast_arrays(mean, scatter, log_width)))

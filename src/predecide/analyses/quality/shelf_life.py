@@ -100,7 +100,7 @@ class ShelfLife(Result):
     def _data(self) -> Pair:
         fit = self.band.fit
         batches = [
-            {fit.response: rows.get("values", 0), **inputs_of(rows), **rows.columns}
+            {fit.response: rows.get("values", 0), **inputs_of(rows).columns, **rows.columns}
             for rows in fit.sample.rows_by_batch
         ]
         times, values = (

@@ -13,7 +13,7 @@ import numpy as np
 from predecide.analyses.comparison.contrast_models import ArmsPopulation, Paired, PooledMoments
 from predecide.analyses.comparison.contrasts import Contrast
 from predecide.analyses.trials import counts, lifetimes, normal, sums, two_counts
-from predecide.analyses.trials.families import Kind, kind_of, parts_of
+from predecide.analyses.trials.families import Kind, kind_of, parts_of, shares_of
 from predecide.analyses.trials.outlook import Outlook
 from predecide.analyses.trials.planned import RATE_GAP
 from predecide.analyses.trials.study import FitStudy, arms_in
@@ -48,7 +48,7 @@ class ConjugateStudy(FitStudy):
     def part_by_part(self, posterior: Population, sizes: tuple[Array, ...]) -> Outlook:
         """A test does not see the prior, so under a mixture its chance is the average of those under the parts."""
         arms = [belief for belief, _ in self.arms_of(posterior)]
-        each = (zip(getattr(arm, "weights", [1]), parts_of(arm), strict=True) for arm in arms)
+        each = (zip(shares_of(arm), parts_of(arm), strict=True) for arm in arms)
         chance = error = floats(0)
         for weights, parts in (zip(*both, strict=True) for both in product(*each)):
             own = (

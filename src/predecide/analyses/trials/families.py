@@ -5,6 +5,7 @@ from dataclasses import replace
 from enum import Enum
 from typing import Any, TypeAlias
 
+from predecide.core.arrays import Array, floats
 from predecide.core.errors import InputError
 from predecide.data.summaries.summary import Events, Moments
 from predecide.inference.averaging import MixedPopulation
@@ -31,6 +32,11 @@ class Kind(Enum):
     Poisson = Poisson, PoissonPopulation, Events
     Exponential = Exponential, ExponentialPopulation, Events
     Normal = Normal, NormalPopulation, Moments
+
+
+def shares_of(prior: Any) -> Sequence[Array]:
+    """The weight of each part of a prior."""
+    return getattr(prior, "weights", [floats(1)])
 
 
 def parts_of(population: Population) -> tuple[Any, ...]:

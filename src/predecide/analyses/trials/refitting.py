@@ -4,12 +4,11 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from numpy.polynomial import hermite_e
 from scipy import special
 
 from predecide.analyses.comparison.contrasts import Contrast
 from predecide.analyses.trials.conjugate import kind_of_arms
-from predecide.analyses.trials.families import Kind, parts_of, plainer_than
+from predecide.analyses.trials.families import Kind, parts_of, plainer_than, shares_of
 from predecide.analyses.trials.outlook import Outlook
 from predecide.analyses.trials.study import FitStudy, arms_in
 from predecide.core import checks
@@ -20,6 +19,7 @@ from predecide.data.sample import Sample
 from predecide.inference.family import LINKS
 from predecide.models.fit import Fit
 from predecide.models.one_sample import OneSample
+from predecide.numerics.ladder import normal_rule
 from predecide.numerics.low_discrepancy import unit_points
 from predecide.present import words
 
@@ -111,20 +111,20 @@ class RefittedStudy(FitStudy):
 
     def _is_gap_shown(self, finals: list[Fit]) -> Mask:
         """By a fixed rule over the narrower arm, which is many times quicker than the contrast's own integral."""
-        claim, (scores, weights) = self.claim, hermite_e.hermegauss(GAP_NODES)
+        claim, (scores, weights) = self.claim, normal_rule(GAP_NODES)
         laws = [final._populations.middle().parameter(claim.quantity) for final in finals]
         widths = [np.nanmedian(law.rough_location_scale()[1]) for law in laws]
         over = int(widths[1] * (claim.value if claim.of_ratio else 1) < widths[0])
-        values, sign = laws[over].at_score(scores[:, None]), 1 if over else -1
+        values, sign = laws[over].at_score(scores), 1 if over else -1
         moved = (values * side.value**sign if claim.of_ratio else values + sign * side.value for side in claim.sides)
         doubts = (laws[1 - over].tails(at)[side.upward != over] for side, at in zip(claim.sides, moved, strict=True))
-        return claim.standard.allows(floats(weights @ floats(sum(doubts)) / weights.sum()))
+        return claim.standard.allows(floats(weights[:, 0] @ floats(sum(doubts))))
 
 
 def _parameters(arm: Fit, shares: Array) -> list[Array]:
     """Values of the family's parameters that cut the posterior at these shares, in the order of the first."""
     population, thetas, weights = arm._populations.middle(), [], []
-    each = zip(arm.model.alternatives, parts_of(population), getattr(population, "weights", [1]), strict=True)
+    each = zip(arm.model.alternatives, parts_of(population), shares_of(population), strict=True)
     for model, part, weight in each:
         theta, masses = _nodes(model, part, arm._summary)
         thetas.append(theta)

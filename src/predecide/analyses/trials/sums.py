@@ -76,8 +76,9 @@ class Final:
 
     def law(self, more: Real, claim: Claim) -> Law:
         pairs = [(one, other) for one in self.treated.judged(more, claim) for other in self.control]
-        parts = tuple(Normal(one[1] - other[1], np.sqrt(one[2] + other[2])) for one, other in pairs)
-        return parts[0] if len(parts) == 1 else Mixed(parts, tuple(one[0] * other[0] for one, other in pairs))
+        return Mixed.of(
+            [(Normal(one[1] - other[1], np.sqrt(one[2] + other[2])), one[0] * other[0]) for one, other in pairs]
+        )
 
     def turn(self, claim: Claim) -> Array:
         """The treated sum to come at which a one-sided claim is just shown."""

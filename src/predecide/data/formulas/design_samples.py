@@ -37,8 +37,12 @@ def _has_dates(formula: Formula, frame: Any) -> bool:
     return any(name in types and types[name].is_temporal() for name in names)
 
 
+def scatter_of(design: Design, rows: Rows) -> Scatter:
+    return Scatter.of_rows(design.matrix(rows, responses=True))
+
+
 def summarised(design: Design, rows: Rows, missing: Array) -> Sample[Scatter]:
-    return Sample.of(Scatter.of_rows(design.matrix(rows, responses=True)), rows, missing)
+    return Sample.of(scatter_of(design, rows), rows, missing)
 
 
 def _in_parts(known: Formula | Design, parts: Parts, by: Any) -> tuple[Design, Sample[Scatter]]:

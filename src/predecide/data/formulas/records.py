@@ -27,8 +27,10 @@ INPUT = "input "  # before the name of a predictor in rows that also have roles,
 ENTRY, VARIANCE = Role(checks.non_negative), Role(checks.positive)
 
 
-def inputs_of(rows: Rows) -> dict[str, Array]:
-    return {name.removeprefix(INPUT): values for name, values in rows.columns.items() if name.startswith(INPUT)}
+def inputs_of(rows: Rows) -> Rows:
+    """The predictors alone, as a design takes them."""
+    inputs = {name.removeprefix(INPUT): values for name, values in rows.columns.items() if name.startswith(INPUT)}
+    return Rows(inputs, rows.size, {})
 
 
 def with_inputs(rows: Rows, inputs: Mapping[str, Array]) -> Rows:
@@ -65,8 +67,7 @@ class Records(Summary):
 
     @property
     def inputs(self) -> Rows:
-        """As a design takes them."""
-        return Rows(inputs_of(Rows(self.columns, len(self.owner), {})), len(self.owner), {})
+        return inputs_of(Rows(self.columns, len(self.owner), {}))
 
     @cached_property
     def responses(self) -> Distinct:
@@ -92,8 +93,8 @@ class Records(Summary):
     def take(self, chosen: Index | slice | int) -> Self:
         places = np.arange(self.n.size)[chosen]
         runs = RaggedIndex(np.bincount(self.owner, minlength=self.n.size))
-        taken = RaggedIndex(runs.lengths[places].reshape(-1))
-        rows = np.argsort(self.owner, kind="stable")[runs.starts[places].reshape(-1)[taken.owner] + taken.rank]
+        taken, ranks = runs.gathered(places.reshape(-1))
+        rows = np.argsort(self.owner, kind="stable")[ranks]
         return self._rows(rows, taken.owner, floats(self.n.reshape(-1)[places]))
 
     def blanked(self, usable: Mask) -> Self:

@@ -1,6 +1,6 @@
 """Values with their groups and times. Rows of one time are merged as they are read, so a large table stays small."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
 from typing import Any, NamedTuple
@@ -11,13 +11,12 @@ from predecide.core import checks
 from predecide.core.arrays import Array, Index, floats, ranks_among_equals
 from predecide.core.errors import InputError, listed
 from predecide.core.groups import Groups
-from predecide.data import limits
 from predecide.data.columns import Column, as_column
-from predecide.data.observing import STACKED, are_names
+from predecide.data.observing import STACKED
 from predecide.data.remarks import Remarks
-from predecide.data.rows import Role, common_length, group_names, is_single, read_rows
+from predecide.data.rows import Role, common_length, group_names, read_rows
 from predecide.data.series.calendar import BLANK, DAY, Times, read_times
-from predecide.data.tables import columns_of, lazy_frame, parts_of
+from predecide.data.tables import columns_of
 
 VALUES = Role(checks.Rule("a number between -1e100 and 1e100", lambda x: np.abs(x) < 1e100), blank="keep")
 
@@ -102,38 +101,6 @@ def joined(parts: Sequence[Stamps]) -> Stamps:
         entries = entries._replace(first=numbers, last=numbers)
     remarks = reduce(Remarks.plus, (part.remarks for part in parts))
     return replace(first, entries=entries, groups=groups, remarks=remarks)
-
-
-def read_stamps(values: Any, time: Any, data: Any, by: Any, *, by_day: bool) -> Stamps:
-    """From the arguments of `fit`. `by_day` says that the rows of one day need not be told apart."""
-    if is_single(values):
-        raise InputError(f"values must be a list, an array or a column name. For one value, write [{values}].")
-    if data is not None and are_names(values):
-        if len(set(values)) < len(values):
-            raise InputError("The columns to be stacked must all be different.")
-        return joined([read_stamps(name, time, data, by, by_day=by_day).labelled(name) for name in values])
-    whole: Stamps | None = None
-    for part in _parts(values, time, data, by, by_day):
-        whole = (part if whole is None else joined([whole, part])).merged(by_day=by_day)
-        if len(whole.entries.codes) > limits.MOST_OF_FILE:
-            raise InputError(
-                f"There are more than {limits.MOST_OF_FILE:,} periods in all. Take fewer series at a time."
-            )
-    assert whole is not None
-    return whole
-
-
-def _parts(values: Any, time: Any, data: Any, by: Any, by_day: bool) -> Iterator[Stamps]:
-    by_names = group_names(by, data)
-    if data is None or not isinstance(values, str) or not isinstance(time, str | None):
-        yield stamped_rows(values, time, data, by)
-    elif (frame := lazy_frame(data)) is not None:
-        from predecide.data.engines.series import stamps_in_engine
-
-        yield stamps_in_engine(frame, values, time, by_names, by_day=by_day)
-    else:
-        names = [values, *([time] if time else []), *by_names]
-        yield from (stamped_rows(values, time, table, by) for table in parts_of(data, names, by_names))
 
 
 def stamped_rows(values: Any, time: Any, data: Any, by: Any) -> Stamps:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from predecide.core.arrays import Array, Index, Mask, Pair, any_of, floats, with_fields
+from predecide.core.arrays import Array, Index, Mask, Pair, any_of, equal_rows, floats, with_fields
 from predecide.core.errors import InputError
 from predecide.core.ranges import Range
 from predecide.data.censoring import ends_of
@@ -75,12 +75,7 @@ class LeftOut:
     @cached_property
     def distinct(self) -> tuple[Index, Index]:
         """One of each set of equal rows, in order of group and value, and for every row which of those it equals."""
-        keys = (*self.observed[::-1], self.cases.codes)
-        order = np.lexsort(keys)
-        is_new = np.append(True, any_of(key[order[1:]] != key[order[:-1]] for key in keys))
-        alike = np.empty(len(order), dtype=np.intp)
-        alike[order] = np.cumsum(is_new) - 1
-        return order[is_new], alike
+        return equal_rows((*self.observed[::-1], self.cases.codes))
 
     def populations_without(self, removed: Picks) -> Iterator[tuple[Index, Any]]:
         """Places of samples, and a population with a group for the rest without each. It skips the improper."""
@@ -98,11 +93,15 @@ class LeftOut:
         law = self.model.row_laws(population, settings.real.astype(np.intp), settings.imag.copy())
         return RowForecasts(self.cases.positions[index], rows, law, entries)
 
+    def _fold_counts(self, lengths: Index, most: int) -> Index:
+        """For groups with so many distinct rows. None is over `MOST_FOLDS`."""
+        return np.where(lengths > most, FEWEST_FOLDS, MOST_FOLDS)
+
     def _in_folds(self, index: Index, most: int) -> Iterator[tuple[Index, RowForecasts]]:
         """Forecasts for some of these distinct rows at a time, with their places. Groups of up to `most` are exact."""
         codes = self.cases.codes[index]
         groups = RaggedIndex(np.bincount(codes))
-        folds = np.where(groups.lengths > most, FEWEST_FOLDS, MOST_FOLDS)[codes]
+        folds = self._fold_counts(groups.lengths, most)[codes]
         samples, owner = np.unique(codes * MOST_FOLDS + groups.rank % folds, return_inverse=True)
         for places, population in self.populations_without(Picks(index, np.ones(len(index)), owner, len(samples))):
             held = np.flatnonzero(np.isin(owner, places))

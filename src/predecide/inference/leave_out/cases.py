@@ -137,8 +137,8 @@ class Cases:
     def rest(self, removed: Picks) -> Picks:
         """For each sample, what is left of its group without it."""
         codes = self.group_of(removed)
-        gathered = RaggedIndex(self.runs.lengths[codes])
-        index = self.by_group[self.runs.starts[codes][gathered.owner] + gathered.rank]
+        gathered, places = self.runs.gathered(codes)
+        index = self.by_group[places]
         rank = np.empty(len(self), np.intp)
         rank[self.by_group] = self.runs.rank
         copies = self.copies[index]

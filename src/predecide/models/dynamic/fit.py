@@ -20,7 +20,8 @@ from predecide.data.rows import Rows
 from predecide.data.sample import Sample
 from predecide.data.series.calendar import BLANK, Times
 from predecide.data.series.history import History, Timing, history_of
-from predecide.data.series.stamps import Stamps, joined, read_stamps, stamped_rows
+from predecide.data.series.reading import read_stamps
+from predecide.data.series.stamps import Stamps, joined, stamped_rows
 from predecide.distributions.distribution import Distribution
 from predecide.distributions.law import Law
 from predecide.inference.family import Observed

@@ -11,7 +11,8 @@ from predecide.core.arrays import Mask, floats, ignore_float_errors, with_fields
 from predecide.core.errors import InputError
 from predecide.data.rows import Role, Rows
 from predecide.data.series.history import History, Timing, history_of
-from predecide.data.series.stamps import VALUES, read_stamps
+from predecide.data.series.reading import read_stamps
+from predecide.data.series.stamps import VALUES
 from predecide.data.summaries.summary import Moments
 from predecide.inference.population import Population
 from predecide.models.dynamic.fit import DynamicFit, Reading

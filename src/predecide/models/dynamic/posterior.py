@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+from scipy import special
 
 from predecide.core.arrays import Array, Index, Mask, floats
 from predecide.core.progress import tracked
@@ -31,8 +32,7 @@ def _tempering(count: Array) -> Array:
 
 
 def _normalised(log_weights: Array) -> Array:
-    weights = np.exp(log_weights - log_weights.max(axis=(-2, -1), keepdims=True))
-    return floats(weights / weights.sum(axis=(-2, -1), keepdims=True))
+    return floats(special.softmax(log_weights, axis=(-2, -1)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,8 +70,8 @@ class Posterior:
         pairs = RaggedIndex(np.bincount(series, minlength=len(self.members)))
         by_series = np.argsort(series, kind="stable")
         for block in tracked(self._blocks(np.flatnonzero(pairs.lengths)), "Filtering"):
-            own = RaggedIndex(pairs.lengths[block])
-            places = by_series[pairs.starts[block][own.owner] + own.rank]
+            own, ranks = pairs.gathered(block)
+            places = by_series[ranks]
             by_time = np.argsort(origins[places], kind="stable")
             times = RaggedIndex(np.bincount(origins[places]))
             for time, known in self._snapshots(block, times.lengths > 0):
@@ -125,8 +125,8 @@ class Posterior:
         for places, all_known in self.latest(pairs // span) if origins is None else self._walk(*np.divmod(pairs, span)):
             for block in blocks(len(places), width):
                 known = all_known if len(places) <= width else all_known.take(np.arange(len(places))[block])
-                own = RaggedIndex(runs.lengths[places[block]])
-                entries = by_pair[runs.starts[places[block]][own.owner] + own.rank]
+                own, ranks = runs.gathered(places[block])
+                entries = by_pair[ranks]
                 distinct, step = np.unique(steps[entries], return_inverse=True)
                 classes = Classes(self.smoothing.classes, self.weights(known))
                 table = np.stack(np.broadcast_arrays(classes.shares(), *question(known, classes, distinct)))

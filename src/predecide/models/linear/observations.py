@@ -1,7 +1,7 @@
 """The data of a linear model: a mergeable summary, and the rows for as long as they are at hand."""
 
-from dataclasses import dataclass, replace
-from functools import cached_property, reduce
+from dataclasses import dataclass
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -9,7 +9,7 @@ import numpy as np
 from predecide.core.arrays import Array, Mask, Pair
 from predecide.core.errors import InputError
 from predecide.data.formulas.design import Design
-from predecide.data.formulas.design_samples import design_sample, summarised
+from predecide.data.formulas.design_samples import design_sample, scatter_of
 from predecide.data.sample import Sample
 from predecide.data.summaries.scatter import Scatter
 from predecide.models.linear.least_squares import LeastSquares, rank_problems
@@ -24,8 +24,7 @@ def observe_more(design: Design, sample: Sample[Scatter], data: Any, by: Any = N
                 "These data bring a new category, and the fit has not kept its rows. Fit all data at once."
             )
         earlier = [wider.recoded(batch, design.levels) for batch in sample.require_rows("update")]
-        redone = reduce(Sample.plus, (summarised(wider, batch, sample.missing) for batch in earlier))
-        sample = replace(redone, missing=sample.missing)
+        sample = Sample.of_batches(partial(scatter_of, wider), earlier, sample.missing)
     return wider, sample.plus(later)
 
 

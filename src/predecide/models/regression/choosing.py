@@ -2,20 +2,20 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from functools import partial, reduce
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from predecide.core.errors import InputError
-from predecide.data.censoring import ends_of
+from predecide.data.censoring import are_lifetimes, ends_of, not_positive
 from predecide.data.formulas.design import Design
 from predecide.data.formulas.formula import Formula
 from predecide.data.formulas.records import inputs_of, read_records, table_for, with_inputs, with_response
 from predecide.data.rows import Rows
 from predecide.data.sample import Sample
 from predecide.data.tables import columns_of
-from predecide.models.choosing.kinds import are_counts
+from predecide.models.choosing.kinds import LARGE, TOO_WIDE, are_counts
 from predecide.models.fit import Choice, Fit
 from predecide.models.one_sample import OneSample
 from predecide.models.registry import family_named
@@ -23,7 +23,6 @@ from predecide.models.regression.objections import COUNTS, LEAST_DISPERSION, MOS
 from predecide.models.regression.parts import SCALES, Part
 from predecide.models.regression.structure import FamilyRegression, require_roles, roles_of
 
-SMALL = 30  # from here up, counts may as well be measurements
 ENOUGH_FOR_A_MEAN = 15  # rows, from which the mean of a skewed value hardly depends on the farthest nodes
 OUTCOMES = "every value is yes or no (1 or 0)"
 
@@ -38,7 +37,7 @@ def part_for(family: Any, formula: Formula) -> Part:
         raise InputError("A regression's family takes no prior and no range. Leave them out, or give one number.")
     if (scale := formula.responses[0].link) is None:
         return Part(family)
-    if next(iter(family.links.values())) != "identity":
+    if family.first_link != "identity":
         raise InputError(
             f"{type(family).__name__} has a scale of its own. Write {formula.responses[0].columns[0]} on the left of "
             f"the formula, in place of {formula.responses[0].name}."
@@ -102,11 +101,11 @@ def _suitable(reader: Part, design: Design, rows: Rows, reason: str | None) -> t
     if is_exact and are_counts(low):
         if low.max() <= 1:
             return _parts("Binomial"), OUTCOMES
-        if reason == COUNTS or (low.min() < SMALL and _are_dispersed(design, rows)):
+        if reason == COUNTS or (low.min() < LARGE and _are_dispersed(design, rows)):
             return _parts("Poisson", "NegativeBinomial"), "these are counts"
-    if np.any((high <= 0) | ((low < 0) & (low > -np.inf))):
+    if not_positive(low, high).any():
         return (reader, *varied), "some values are 0 or less"
-    if "entry" in rows.columns or np.any((low < high) & (low > -np.inf)):
+    if "entry" in rows.columns or are_lifetimes(low, high):
         return _parts("Weibull", "LogNormal"), "these are lifetimes, some of them known only in part"
     if is_exact:
         has_moments = rows.size >= ENOUGH_FOR_A_MEAN * (len(rows.groups) if rows.groups else 1) + len(design.names)
@@ -119,9 +118,11 @@ def _suitable(reader: Part, design: Design, rows: Rows, reason: str | None) -> t
 def _are_dispersed(design: Design, rows: Rows) -> bool:
     """Whether whole numbers scatter about their line as counts do: neither far less than Poisson, nor far more."""
     some = rows.where(np.arange(rows.size) % -(-rows.size // MOST_TESTED) == 0)
-    matrix, values = design.matrix(Rows(inputs_of(some), some.size, {})), some["values"]
+    matrix, values = design.matrix(inputs_of(some)), some["values"]
     residuals = values - matrix @ np.linalg.lstsq(matrix, values)[0]
-    return bool(LEAST_DISPERSION < residuals @ residuals / max(some.size - matrix.shape[1], 1) / values.mean() < 50)
+    return bool(
+        LEAST_DISPERSION < residuals @ residuals / max(some.size - matrix.shape[1], 1) / values.mean() < TOO_WIDE
+    )
 
 
 def fit_weighted(formula: Formula, data: Any, by: Any, columns: Mapping[str, Any]) -> Any:
@@ -154,6 +155,4 @@ def as_records(fit: Any) -> Fit:
         with_inputs(replace(rows, columns={"values": response.values(rows.columns)}), rows.columns)
         for rows in fit.sample.require_rows("This")
     )
-    return model.fitted(
-        reduce(Sample.plus, (Sample.of(model.summarise(rows), rows, fit.sample.missing) for rows in batches))
-    )
+    return model.fitted(Sample.of_batches(model.summarise, batches, fit.sample.missing))

@@ -2,14 +2,13 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from functools import cached_property, reduce
+from functools import cached_property
 from typing import Any, NoReturn
 
 from predecide.core.arrays import Array, ignore_float_errors
 from predecide.core.errors import InputError
 from predecide.data.formulas.expressions import Factor
 from predecide.data.formulas.records import are_columns, inputs_of, read_records, table_for, with_inputs, with_response
-from predecide.data.rows import Rows
 from predecide.data.sample import Sample
 from predecide.data.summaries.distinct import censoring_of
 from predecide.models.fit import Fit, whole_if_possible
@@ -110,20 +109,14 @@ class FamilyFit(FormulaFit):
         table = with_response(old.response, table_for(old.design.formula, old.response, data, by, columns))
         design, rows, missing = read_records(old.design, self.response, old.roles, table, by, columns)
         model = replace(old, design=design, columns=columns)
-
-        def sampled(rows: Rows, missing: Array) -> Sample[Any]:
-            return Sample.of(model.summarise(rows), rows, missing)
-
         earlier = self.sample
         if design is not old.design:
             batches = (
-                with_inputs(each, design.recoded(Rows(inputs_of(each), each.size, {}), old.design.levels).columns)
+                with_inputs(each, design.recoded(inputs_of(each), old.design.levels).columns)
                 for each in earlier.require_rows("update")
             )
-            earlier = replace(
-                reduce(Sample.plus, (sampled(each, earlier.missing) for each in batches)), missing=earlier.missing
-            )
-        return self._like(model, earlier.plus(sampled(rows, missing)))
+            earlier = Sample.of_batches(model.summarise, batches, earlier.missing)
+        return self._like(model, earlier.plus(Sample.of(model.summarise(rows), rows, missing)))
 
     def predict_joint(self, new: Any) -> NoReturn:
         raise InputError(

@@ -21,12 +21,13 @@ from predecide.data.summaries.counted import exposure_of
 from predecide.data.tables import column_names
 from predecide.distributions.distribution import Distribution
 from predecide.distributions.law import Law
+from predecide.distributions.remaining import Remaining
 from predecide.inference.family import Observed
 from predecide.inference.row_forecasts import RowForecasts
 from predecide.models.fit import Fit
 from predecide.models.new_rows import groups_in_fit, read_new_rows
 from predecide.models.regression.at_rows import AtRows, NewRowGroups
-from predecide.models.regression.parts import Part, Remaining
+from predecide.models.regression.parts import Part
 from predecide.models.regression.posteriors import Coefficients, Settings
 from predecide.present import words
 from predecide.present.report import Cells, Report, Table
@@ -145,7 +146,7 @@ class FormulaFit(Fit):
 
     def _settings_of(self, rows: Rows) -> Settings:
         """Of rows that have inputs, and codes that are places in this fit's groups."""
-        matrix = self.design.matrix(Rows(inputs_of(rows), rows.size, {}))
+        matrix = self.design.matrix(inputs_of(rows))
         sizes = np.broadcast_to(exposure_of(rows), rows.size) if rows.columns.keys() & SIZES else None
         groups = np.zeros(rows.size) if rows.codes is None else floats(rows.codes)
         return Settings(matrix.T, groups, sizes, rows["variance"] if "variance" in rows.columns else None)

@@ -17,11 +17,11 @@ from predecide.distributions.families.discrete import Binomial
 from predecide.distributions.families.listed import Listed
 from predecide.distributions.law import Law
 from predecide.distributions.mixed import Mixed
+from predecide.distributions.remaining import Remaining
 from predecide.inference.family import Family, Theta
 from predecide.inference.nodes import Nodes
 from predecide.models.fit import Fit, said
 from predecide.models.regression.at_rows import FitAtRows
-from predecide.models.regression.parts import Remaining
 from predecide.models.regression.posteriors import Coefficients, OfOneFamily, Settings
 from predecide.numerics.threads import blocks
 from predecide.present import words

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -122,9 +121,7 @@ def inspected_once(family: OneSample, sample: Sample[Any]) -> Fit | None:
     if not (is_plain and len(family.links) > 1 and is_told.any() and sample.batches):
         return None
     model = without_terms(family)
-    records = reduce(
-        Sample.plus, (Sample.of(model.summarise(each), each, sample.missing) for each in sample.rows_by_batch)
-    )
+    records = Sample.of_batches(model.summarise, sample.rows_by_batch, sample.missing)
     return model.fitted(replace(sample, summary=records.summary))
 
 

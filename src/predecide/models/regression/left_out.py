@@ -11,14 +11,14 @@ from predecide.core.arrays import Array, Index, Mask, Pair, floats
 from predecide.core.errors import InputError
 from predecide.data.formulas.records import Records
 from predecide.data.summaries.summary import Pooling
+from predecide.distributions.remaining import Remaining
 from predecide.inference.family import Observed, log_chance, outer_tails
 from predecide.inference.leave_out.base import FEWEST_FOLDS, LeftOut, Stretches
 from predecide.inference.leave_out.cases import Cases, Picks
 from predecide.inference.leave_out.influence import CaseInfluence
 from predecide.inference.row_forecasts import RowForecasts
-from predecide.models.regression.parts import SCALES, Remaining, in_own_units
+from predecide.models.regression.parts import SCALES, in_own_units
 from predecide.models.regression.posteriors import NodeCoefficients, OfOneFamily, Settings
-from predecide.numerics.ragged import RaggedIndex
 
 MOST_CONCENTRATION = 4  # the factor by which the effective number of nodes may fall
 MOST_REFITS = 40  # of one group, past which its rows are left out in folds
@@ -73,14 +73,8 @@ class RegressionLeftOut(LeftOut):
             law = Remaining(law, self.records["entry"][index], floats(0))
         return RowForecasts(self.cases.positions[index], self.observed.at(index), law, np.arange(len(index)))
 
-    def _in_folds(self, index: Index, most: int) -> Iterator[tuple[Index, RowForecasts]]:
-        codes = self.cases.codes[index]
-        groups = RaggedIndex(np.bincount(codes))
-        folds = np.where(groups.lengths > MOST_REFITS, FEWEST_FOLDS // 2, MOST_REFITS)[codes]
-        samples, owner = np.unique(codes * MOST_REFITS + groups.rank % folds, return_inverse=True)
-        for places, population in self.populations_without(Picks(index, np.ones(len(index)), owner, len(samples))):
-            held = np.flatnonzero(np.isin(owner, places))
-            yield held, self.forecasts_by(population, index[held], np.searchsorted(places, owner[held]))
+    def _fold_counts(self, lengths: Index, most: int) -> Index:
+        return np.where(lengths > MOST_REFITS, FEWEST_FOLDS // 2, MOST_REFITS)
 
     def _reweighted(self, posterior: OfOneFamily, rows: Settings) -> Array:
         """For each row, under weights divided by its likelihood: their total, those of its tails, and a doubt."""

@@ -14,7 +14,7 @@ from predecide.distributions.families.atoms import Empirical
 from predecide.distributions.fractions.requirements import Content, CoverageRequirement
 from predecide.distributions.law import Law
 from predecide.inference.family import LINKS, Theta
-from predecide.inference.node_population import MOST_TERMS, SUMS, resampled, totals_of
+from predecide.inference.node_population import MOST_TERMS, SUMS, resampled, share_between, totals_of
 from predecide.inference.nodes import Nodes
 from predecide.inference.population import Population
 from predecide.models.fit import Fit
@@ -87,12 +87,8 @@ class PairedPopulation(Population):
         return {name: partial(self._of, figure) for name, figure in figures.items()}
 
     def fraction(self, above: Array | None, below: Array | None) -> Law:
-        def share(theta: Theta, size: Array, *limits: Array) -> Array:
-            given = iter(limits)
-            ends = (None if end is None else next(given) for end in (above, below))
-            return self.posterior.part.family.law(theta, size).inside(*ends)[0]
-
-        return self._of(share, *(end for end in (above, below) if end is not None))
+        chances, limits = share_between(self.posterior.part.family, above, below)
+        return self._of(lambda *given: chances(*given)[0], *limits)
 
     def count(self, m: Array, above: Array | None, below: Array | None) -> NoReturn:
         raise InputError("Between two rows, ask about the long-run fraction instead: predict_fraction.")

@@ -6,69 +6,13 @@ from functools import cached_property
 
 import numpy as np
 
-from predecide.core.arrays import Array, Mask, Pair, Real, floats
+from predecide.core.arrays import Array, floats
 from predecide.distributions.law import Law
-from predecide.distributions.transformed import Exp, Transformed
+from predecide.distributions.transformed import Exp, Square
 from predecide.inference.family import LINKS, Family, Link, Theta
 from predecide.models.one_sample import OneSample
-from predecide.numerics.special import mass_between
 
 SCALES = LINKS | {"sqrt": Link(np.sqrt, lambda root: np.maximum(root, 0) ** 2)}
-
-
-@dataclass(frozen=True, eq=False)
-class Square(Transformed):
-    """X², or 0 where X is negative."""
-
-    def forward(self, x: Array) -> Array:
-        return SCALES["sqrt"].invert(x)
-
-    def inverse(self, y: Array) -> Array:
-        return np.where(y < 0, -np.inf, np.sqrt(y))
-
-    def slope(self, x: Array) -> Array:
-        return 2 * x
-
-    def has_moment(self, order: float) -> Mask:
-        return self.base.has_moment(2 * order)
-
-    def rough_location_scale(self) -> Pair:
-        centre, width = self.base.rough_location_scale()
-        root = np.maximum(centre, width / 2)
-        return root**2, width * (2 * root + width)
-
-    def tails_before(self, x: Array) -> Pair:
-        return self.base.tails(np.where(x == 0, -np.inf, self.inverse(x)))
-
-    def logpdf(self, x: Array) -> Array:
-        """At 0, the log of its probability."""
-        return np.where(x == 0, np.log(self.base.cdf(0)), super().logpdf(x))
-
-
-@dataclass(frozen=True, eq=False)
-class Remaining(Law):
-    """X − origin, given that X is above `age`."""
-
-    base: Law
-    age: Array
-    origin: Array
-
-    def support(self) -> tuple[Real, Real]:
-        return self.age - self.origin, np.inf
-
-    def rough_location_scale(self) -> Pair:
-        centre, width = self.base.rough_location_scale()
-        return np.maximum(centre, self.age + width / 2) - self.origin, width
-
-    def tails(self, x: Array) -> Pair:
-        start, end = self.base.tails(self.age), self.base.tails(np.maximum(x + self.origin, self.age))
-        is_over = start[1] == 0  # no unit lasts so long, so this one fails at once
-        return np.where(is_over, 1, mass_between(start, end) / start[1]), np.where(is_over, 0, end[1] / start[1])
-
-    def logpdf(self, x: Array) -> Array:
-        alive = self.base.sf(self.age)
-        found = self.base.logpdf(x + self.origin) - np.log(alive)
-        return np.where((x + self.origin < self.age) | (alive == 0), -np.inf, found)
 
 
 def in_own_units(law: Law, scale: str | None, *, highest_order: float = 0) -> Law:

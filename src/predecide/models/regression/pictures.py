@@ -4,8 +4,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from predecide.core.arrays import Array, floats
+from predecide.core.arrays import Array
 from predecide.core.ranges import Range
+from predecide.data.censoring import middles
 from predecide.data.formulas.design import Design, codes_of
 from predecide.models.regression.diagnostics import linear_predictor
 from predecide.models.regression.parts import SCALES
@@ -35,9 +36,9 @@ def family_chart(fit: "FamilyFit") -> Chart:
     predictors, records = design.formula.predictors, fit._solution.layout.records
     if fit.grouping or not predictors:
         return fit.posterior(design.names[-1]).chart()
-    is_counted, rate = part.model.is_counted, f"{'chance' if part.link == 'logit' else 'rate'} of {fit.response}"
+    is_counted, rate = part.model.is_counted, "chance" if part.link == "logit" else "rate"
     y_scale: Scale = "percent" if part.link == "logit" else "log" if part.link == "log" and not is_counted else "linear"
-    y_label = rate if is_counted else fit.response
+    y_label = f"{rate} of {fit.response}" if is_counted else fit.response
     if len(predictors) > 1:
         x = SCALES[part.link].invert(linear_predictor(fit))
         layers = [Line([x.min(), x.max()], [x.min(), x.max()], "a perfect fit", muted=True), *_data(fit, x)]
@@ -53,7 +54,7 @@ def family_chart(fit: "FamilyFit") -> Chart:
         | ({str(fit._columns["variance"]): float(np.median(records["variance"]))} if "variance" in fit._columns else {})
     )
     law = there.posterior("rate") if is_counted else there.predict()
-    band = "95% interval for " + (f"the {rate.partition(' ')[0]}" if is_counted else "a new value")
+    band = "95% interval for " + (f"the {rate}" if is_counted else "a new value")
     if levels is not None:
         return Ranked(
             f"{title}: the median and a {band}",
@@ -81,10 +82,7 @@ def _data(fit: "FamilyFit", x: Array) -> list[Layer]:
         bins = np.searchsorted(np.quantile(x, np.arange(1, BINS) / BINS), x)
         events, total, middle = (np.bincount(bins, records["count"] * each) for each in (low, size, size * x))
         return [Points(middle / total, events / total, "rows, in tenths")]
-    kinds, points = (
-        records.responses.kinds,
-        floats(np.where(np.isinf(low), high, np.where(np.isinf(high), low, (low + high) / 2))),
-    )
+    kinds, points = records.responses.kinds, middles(low, high)
     names = {
         "exact": "failed" if kinds["running"].any() else "rows",
         "within": "between two limits",

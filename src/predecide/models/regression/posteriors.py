@@ -7,15 +7,13 @@ from functools import cached_property, partial
 from typing import NoReturn
 
 import numpy as np
-from scipy import special
 
-from predecide.core.arrays import Array, Index, Mask, Pair, Real, Shape, floats
+from predecide.core.arrays import Array, Index, Mask, Pair, Shape, floats
 from predecide.core.errors import InputError
 from predecide.data.summaries.summary import Pooling, Summary
 from predecide.distributions.families.continuous import Normal
 from predecide.distributions.law import Law
-from predecide.distributions.mixed import Mixed
-from predecide.distributions.transformed import Transformed
+from predecide.distributions.transformed import Expit
 from predecide.inference.averaging import MixedPopulation
 from predecide.inference.family import Theta
 from predecide.inference.importance import normal_points
@@ -125,24 +123,6 @@ def named(
         **coefficients,
         **{f"residual_{name}" if name in coefficients else name: law for name, law in others.items()},
     }
-
-
-@dataclass(frozen=True, eq=False)
-class Expit(Transformed):
-    """The probability whose log odds are X."""
-
-    def forward(self, x: Array) -> Array:
-        return floats(special.expit(x))
-
-    def inverse(self, y: Array) -> Array:
-        return floats(special.logit(np.clip(y, 0, 1)))
-
-    def slope(self, x: Array) -> Array:
-        odds = np.exp(-np.abs(x))
-        return floats(odds / (1 + odds) ** 2)
-
-    def support(self) -> tuple[Real, Real]:
-        return 0, 1
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -282,13 +262,8 @@ class AveragedCoefficients(Coefficients):
         total = sum(weight for _, weight in alike)
         return [(each, weight / total) for each, weight in alike]
 
-    def _mixed(self, name: str) -> Law:
-        parts, weights = zip(*(each for each in self._on_one_scale if name in each[0].parameters()), strict=True)
-        return Mixed(tuple(each.parameter(name) for each in parts), tuple(each / sum(weights) for each in weights))
-
     def parameters(self) -> Mapping[str, Callable[[], Law]]:
-        first, *others = (each.parameters() for each, _ in self._on_one_scale)
-        return {name: partial(self._mixed, name) for name in first if all(name in each for each in others)}
+        return MixedPopulation(*zip(*self._on_one_scale, strict=True)).parameters()
 
     def means(self) -> Array:
         weighted = ((each.means(), weight[..., None]) for each, weight in self._on_one_scale)

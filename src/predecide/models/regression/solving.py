@@ -10,6 +10,7 @@ import numpy as np
 from predecide.core.arrays import Array, Index, Mask, any_of, floats
 from predecide.core.errors import InputError
 from predecide.core.progress import tracked
+from predecide.data.censoring import middles
 from predecide.inference import importance
 from predecide.inference.family import Observed
 from predecide.inference.importance import Proposal, Refined
@@ -228,8 +229,7 @@ def _rough_fit(part: Part, block: Block, rows: Observed) -> tuple[Array, Array, 
     if part.model.is_counted:
         events, size = (np.sum(block.copies * each, axis=(1, 2)) for each in (rows.low, rows.size))
         return scale.apply((events + 0.5) / (size + (part.link == "logit"))), floats(0), ones, ones
-    low, high = (scale.apply(end) for end in rows[:2])
-    points = np.where(np.isfinite(low), np.where(np.isfinite(high), low / 2 + high / 2, low), high)
+    points = middles(scale.apply(rows.low), scale.apply(rows.high))
     is_finite = np.isfinite(points)  # a time of 0 has no log
     points = np.where(is_finite, points, np.min(points, axis=-1, keepdims=True, where=is_finite, initial=np.inf))
     level = block.mean_of(points)
