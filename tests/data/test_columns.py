@@ -6,8 +6,7 @@ import polars as pl
 import pytest
 
 import predecide as pre
-from predecide.data.columns import as_column
-from predecide.data.tables import column_names
+from predecide.data.tables import as_column, column_names
 
 HOLDERS = [list, pd.Series, pl.Series, lambda v: pd.Series(v, dtype=object), lambda v: pd.Series(v, dtype="category")]
 

@@ -14,7 +14,7 @@ from predecide.core.groups import Groups
 from predecide.distributions.distribution import interval_cells
 from predecide.models.dynamic.fan import fan_chart
 from predecide.models.dynamic.fit import DynamicFit
-from predecide.models.dynamic.population import check_reach
+from predecide.models.dynamic.laws import check_reach
 from predecide.models.fit import Fit, range_in_words
 from predecide.present import words
 from predecide.present.charts import Chart, Mark

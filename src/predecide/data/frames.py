@@ -12,7 +12,8 @@ import numpy as np
 from predecide.core.arrays import Array, floats
 from predecide.core.errors import InputError, unknown_name
 from predecide.data import limits
-from predecide.data.columns import ArrayColumn, Column, Dates, Origin, Sides
+from predecide.data.array_column import ArrayColumn
+from predecide.data.columns import Column, Dates, Origin, Sides
 from predecide.data.labels import Coded, code_numbers, code_objects, in_order
 from predecide.data.remarks import Remarks
 

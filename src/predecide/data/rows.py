@@ -14,12 +14,12 @@ from predecide.core.arrays import Array, Index, Mask, any_of, floats
 from predecide.core.checks import Rule
 from predecide.core.errors import InputError, listed
 from predecide.core.groups import Groups
-from predecide.data.columns import Column, Origin, as_column
+from predecide.data.columns import Column, Origin
 from predecide.data.labels import crossed
 from predecide.data.remarks import Remarks
 from predecide.data.statuses import Status, read_status
 from predecide.data.summaries.summary import Pooling
-from predecide.data.tables import columns_of
+from predecide.data.tables import as_column, columns_of
 from predecide.numerics.threads import in_threads
 
 MOST_CODES = 6  # of a status, that a message offers

@@ -1,12 +1,16 @@
 """Whatever users pass as `data=`: a file, a dict or a data frame."""
 
 import os
-from collections.abc import Callable, Iterator, Mapping, Sequence
+import reprlib
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from predecide.core.errors import unknown_name
-from predecide.data.columns import Column, as_column
+import numpy as np
+
+from predecide.core.errors import InputError, unknown_name
+from predecide.data.array_column import ArrayColumn
+from predecide.data.columns import Column, Origin
 from predecide.data.files import File
 
 if TYPE_CHECKING:
@@ -76,3 +80,28 @@ def column_names(data: Any) -> list[str]:
     from predecide.data.frames import as_frame
 
     return as_frame(data).collect_schema().names()
+
+
+def as_column(title: str, values: Any) -> Column:
+    """A list, an array or a series of any library as a column."""
+    if isinstance(values, Column):
+        return values
+    if isinstance(values, str | bytes | Mapping | Set) or not isinstance(values, Iterable):
+        hint = " A column name needs data=." if isinstance(values, str) else ""
+        raise InputError(f"{title} must be a list, an array or a series, but it is {reprlib.repr(values)}.{hint}")
+    if not isinstance(values, list | tuple | range | np.ndarray):
+        from predecide.data.frames import series_column
+
+        if (column := series_column(Origin(title), values)) is not None:
+            return column
+        values = values if hasattr(values, "__array__") else list(values)
+    if isinstance(values, np.ma.MaskedArray):
+        values = values.tolist()
+    try:
+        array = np.asarray(values)
+    except ValueError:
+        raise InputError(f"{title} must be one list of values, but it holds lists of unequal lengths.") from None
+    if array.ndim != 1:
+        raise InputError(f"{title} must be one column, but its shape is {array.shape}. For a table, use data=.")
+    # NumPy turns a list that mixes text with numbers or nan into all text.
+    return ArrayColumn(Origin(title), np.asarray(values, dtype=object) if array.dtype.kind == "U" else array)

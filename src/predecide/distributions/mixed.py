@@ -116,3 +116,10 @@ class Mixed(Law):
         return total, Mixed(
             parts, tuple(weight * factor / total for weight, factor in zip(self.weights, factors, strict=True))
         )
+
+
+def one_for_each(laws: dict[int, Law], size: int) -> Law:
+    """Laws that have no groups, as the entries of one that has. The first stands in for those that are missing."""
+    weights = [floats(np.arange(size) == place) for place in laws]
+    weights[0] += 1 - sum(weights)
+    return Mixed(tuple(laws.values()), tuple(weights))

@@ -77,13 +77,18 @@ def stated_percent(share: float) -> str:
     return f"{100 * share:.12g}%" if _is_typed(share) else f"{number(100 * share, 100 * abs(1 - share))}%"
 
 
-def percent(figure: Plausible, places: int = 4) -> str:
-    """A computed probability. One that is 0 or 1 to this many decimal places of a percent is never shown as certain."""
+def percent(figure: Plausible, places: int = 4, *, as_bound: bool = False) -> str:
+    """A computed probability. One that is 0 or 1 to this many decimal places of a percent is never shown as certain.
+
+    `as_bound` says that "at most" comes before it, so that such a figure is rounded up instead.
+    """
     least = 10.0 ** -(places + 2)
 
     def style(p: float) -> str:
         if math.isnan(p):
             return "-"
+        if as_bound and not least <= p <= 1 - least:
+            return f"{100 * least:.{places}f}%" if p < 0.5 else "100%"
         if not least <= p <= 1 - least:
             return f"under {100 * least:.{places}f}%" if p < 0.5 else f"over {100 - 100 * least:.{places}f}%"
         return f"{100 * p:.{max(1, 1 - math.floor(math.log10(100 * min(p, 1 - p))))}f}%"

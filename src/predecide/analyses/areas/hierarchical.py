@@ -19,12 +19,13 @@ from predecide.models.pooled.general import MOST_COEFFICIENTS, GeneralHierarchy
 from predecide.models.pooled.hierarchy import Layout, Targets, estimate_scale
 from predecide.models.pooled.population import GroupPopulation
 from predecide.models.pooled.shared import SpreadPrior
+from predecide.numerics.ladder import normal_rule
 
 NODES = 24  # about how many values of the variance a fit works through at once
 KNOWN = 1e-4  # the variance, in typical ones, that a known area has in the regression: equal ones must not rule it
 ROUNDS, DAMPING, LEAST_PRECISION = 8, 0.85, 1e-4
 MOST_INTEGRATED = 2000  # areas
-RULE = np.polynomial.hermite_e.hermegauss(21)
+RULE = tuple(map(np.ravel, normal_rule(21)))
 
 
 @dataclass(frozen=True, eq=False)

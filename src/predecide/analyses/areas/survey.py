@@ -12,9 +12,9 @@ from predecide.core import checks
 from predecide.core.arrays import Array, Mask, floats
 from predecide.core.errors import InputError
 from predecide.core.groups import Groups
-from predecide.data.columns import Column, as_column
+from predecide.data.columns import Column
 from predecide.data.rows import is_single
-from predecide.data.tables import columns_of
+from predecide.data.tables import as_column, columns_of
 from predecide.present import words
 
 LEAST_AREAS = 3

@@ -97,7 +97,7 @@ class Cutoff(Result):
                 "Between the two is a gray zone: there the call depends on where in your ranges the truth lies."
             )
         elif np.isinf(low):
-            call = self.rule.removeprefix("all ")
+            call = "negative" if (low > 0) == self._above else "positive"
             answer = [no_help(self.basis, f"call every unit {call}")]
         exact = self.choices.middle().classes.only_atoms or np.isinf(np.array([low, high])).any()
         style = exact_percent if exact else words.percent

@@ -11,10 +11,10 @@ import numpy as np
 from predecide.core.arrays import Array, Index, Mask
 from predecide.core.errors import InputError
 from predecide.core.progress import tracked
-from predecide.data.columns import Column, as_column
+from predecide.data.columns import Column
 from predecide.data.rows import group_names, is_single
 from predecide.data.subsets import Subset
-from predecide.data.tables import column_names, columns_of
+from predecide.data.tables import as_column, column_names, columns_of
 from predecide.inference.leave_out.earlier import from_earlier_rows
 from predecide.inference.row_forecasts import RowForecasts
 from predecide.models.fit import Fit

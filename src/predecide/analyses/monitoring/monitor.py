@@ -15,12 +15,11 @@ from predecide.core import checks
 from predecide.core.arrays import Array, Index, Mask, ignore_float_errors
 from predecide.core.errors import InputError
 from predecide.core.ranges import Range
-from predecide.data.columns import as_column
 from predecide.data.labels import Coded, crossed
 from predecide.data.rows import Rows
 from predecide.data.summaries.distinct import censoring_of
 from predecide.data.summaries.thinning import all_rows
-from predecide.data.tables import columns_of
+from predecide.data.tables import as_column, columns_of
 from predecide.inference.family import Observed
 from predecide.inference.row_forecasts import RowForecasts
 from predecide.models.fit import Fit

@@ -67,7 +67,7 @@ class Capability(Result):
             answer = [
                 f"Ppk is about {words.number(self.ppk)}, and at least {words.number(self.ppk_low)} {sure}.",
                 f"The next value is {out} with chance {_share(self.fraction_out)}.",
-                f"In the long run at most {_share(self.fraction_out_high).removeprefix('under ')} are, {sure}.",
+                f"In the long run at most {_share(self.fraction_out_high, as_bound=True)} are, {sure}.",
             ]
             return Report(answer, notes=notes, basis=self.fit)
         columns = {
@@ -99,11 +99,13 @@ class Capability(Result):
         return replace(chart, title="The data, the next value and the limits")
 
 
-def _share(share: Figure) -> str:
+def _share(share: Figure, *, as_bound: bool = False) -> str:
     """Small fractions are spoken of in parts per million."""
     low, high = map(float, ends(share))
-    if not 1e-9 <= high < 1e-3:
-        return "under 0.001 per million" if high < 1e-9 else words.percent(share)
+    if high < 1e-9:
+        return "0.001 per million" if as_bound else "under 0.001 per million"
+    if not high < 1e-3:
+        return words.percent(share, as_bound=as_bound)
     return f"{words.number(Range(1e6 * low, 1e6 * high) if low < high else 1e6 * high)} per million"
 
 

@@ -10,9 +10,8 @@ from predecide.core import checks
 from predecide.core.arrays import Array, Index, floats, ignore_float_errors
 from predecide.core.errors import InputError
 from predecide.core.groups import Groups
-from predecide.data.columns import as_column
 from predecide.data.rows import Rows
-from predecide.data.tables import columns_of
+from predecide.data.tables import as_column, columns_of
 from predecide.present import words
 from predecide.present.report import Cells, Report, Table
 

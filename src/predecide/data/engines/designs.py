@@ -16,7 +16,8 @@ import numpy as np
 from predecide.core.arrays import Array, floats
 from predecide.core.errors import InputError
 from predecide.data import limits
-from predecide.data.columns import ArrayColumn, Column, Origin
+from predecide.data.array_column import ArrayColumn
+from predecide.data.columns import Column, Origin
 from predecide.data.engines.engine import Engine, Tally
 from predecide.data.engines.samples import by_group
 from predecide.data.formulas.design import NUMBER, Design, codes_of

@@ -10,8 +10,9 @@ import numpy as np
 from predecide.core import checks
 from predecide.core.arrays import Array, Index, Mask, Real, floats
 from predecide.core.errors import InputError
+from predecide.data.array_column import ArrayColumn
 from predecide.data.censoring import ends_of, with_censoring
-from predecide.data.columns import ArrayColumn, Column
+from predecide.data.columns import Column
 from predecide.data.formulas.design import NUMBER, Design
 from predecide.data.formulas.expressions import Factor
 from predecide.data.formulas.formula import Formula

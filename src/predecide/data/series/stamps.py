@@ -11,12 +11,12 @@ from predecide.core import checks
 from predecide.core.arrays import Array, Index, floats, ranks_among_equals
 from predecide.core.errors import InputError, listed
 from predecide.core.groups import Groups
-from predecide.data.columns import Column, as_column
+from predecide.data.columns import Column
 from predecide.data.observing import STACKED
 from predecide.data.remarks import Remarks
 from predecide.data.rows import Role, common_length, group_names, read_rows
 from predecide.data.series.calendar import BLANK, DAY, Times, read_times
-from predecide.data.tables import columns_of
+from predecide.data.tables import as_column, columns_of
 
 VALUES = Role(checks.Rule("a number between -1e100 and 1e100", lambda x: np.abs(x) < 1e100), blank="keep")
 

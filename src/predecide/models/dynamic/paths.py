@@ -4,7 +4,6 @@ Each period keeps its own law. A normal copula, with the correlations that the f
 """
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy import special
@@ -19,13 +18,11 @@ from predecide.distributions.fractions.requirements import KOfM
 from predecide.distributions.law import Law
 from predecide.distributions.numerical.quantile_table import Knots, QuantileTable, weighted_quantiles
 from predecide.inference.family import LINKS
+from predecide.models.dynamic.laws import SeriesLaws
 from predecide.models.dynamic.noise import Snapshot
 from predecide.models.dynamic.posterior import Posterior
 from predecide.numerics.special import normal_score
 from predecide.numerics.threads import blocks
-
-if TYPE_CHECKING:
-    from predecide.models.dynamic.population import SeriesPopulation
 
 DRAWS = 2**13
 MOST_PERIODS = 400
@@ -50,7 +47,7 @@ def _correlations(posterior: Posterior, known: Snapshot, length: int) -> Array:
     return floats(np.nansum(shares[..., None] * found / (sd[..., None] * sd[..., None, :]), axis=1))
 
 
-def _scores(population: "SeriesPopulation", series: Index, length: int) -> Array:
+def _scores(population: SeriesLaws, series: Index, length: int) -> Array:
     """Entries × periods × draws of the normal scores of the next values."""
     distinct, entry = np.unique(series, return_inverse=True)
     correlations = np.empty((len(distinct), length, length))
@@ -64,7 +61,7 @@ def _scores(population: "SeriesPopulation", series: Index, length: int) -> Array
 
 
 def _futures(
-    population: "SeriesPopulation", plan: tuple[Array, ...], *others: Array
+    population: SeriesLaws, plan: tuple[Array, ...], *others: Array
 ) -> Iterator[tuple[Index, list[int], Law, Array]]:
     """For blocks of entries with one plan: their flat places, the plan, their periods' laws, and their scores.
 
@@ -109,7 +106,7 @@ def _deciding(figures: Array, plan: list[int]) -> Array:
     return floats(np.partition(by_occasion, k - 1, axis=2)[:, :, k - 1].max(axis=1))
 
 
-def count_between(population: "SeriesPopulation", m: Array, above: Array | None, below: Array | None) -> Law:
+def count_between(population: SeriesLaws, m: Array, above: Array | None, below: Array | None) -> Law:
     limits = floats(-np.inf if above is None else above), floats(np.inf if below is None else below)
     shape = shape_of(population.places, m, *limits)
     masses = np.full((min(int(m.max()), MOST_PERIODS) + 1, int(np.prod(shape))), np.nan)
@@ -123,7 +120,7 @@ def count_between(population: "SeriesPopulation", m: Array, above: Array | None,
     return Listed(masses.reshape(-1, *shape) / DRAWS, m)
 
 
-def order_statistic(population: "SeriesPopulation", plan: KOfM) -> Law:
+def order_statistic(population: SeriesLaws, plan: KOfM) -> Law:
     numbers = plan.m, plan.k, plan.occasions
     entries = np.full(shape_of(population.places, *numbers), np.nan)
     tables: list[Array] = []
@@ -135,7 +132,7 @@ def order_statistic(population: "SeriesPopulation", plan: KOfM) -> Law:
     return Floored(table) if population.are_counts else table
 
 
-def joint_limits(population: "SeriesPopulation", plan: KOfM, level: Array, side: str) -> Pair:
+def joint_limits(population: SeriesLaws, plan: KOfM, level: Array, side: str) -> Pair:
     """Two limits leave equal shares of all the periods' values outside."""
     numbers = plan.m, plan.k, plan.occasions
     shape = shape_of(population.places, *numbers, level)

@@ -1,129 +1,21 @@
 """The future of each series: single periods, totals, and several periods together."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NoReturn
 
-import numpy as np
-
-from predecide.core.arrays import Array, Index, Mask, Pair, floats
+from predecide.core.arrays import Array, Pair, floats
 from predecide.core.errors import InputError
-from predecide.data.series.history import History
-from predecide.distributions.floored import Floored
 from predecide.distributions.fractions.requirements import CoverageRequirement, KOfM, is_next_value
 from predecide.distributions.law import Law
-from predecide.distributions.mixed import Mixed
-from predecide.distributions.numerical.averaged import WeightedComponents
-from predecide.distributions.numerical.averaged_counts import EndlessCounts
-from predecide.distributions.transformed import Divided
-from predecide.inference.nodes import NodeMixture, Nodes
 from predecide.inference.population import Population
-from predecide.models.dynamic.noise import FEWEST, Scaled, Sparse
-from predecide.models.dynamic.posterior import Posterior
-from predecide.models.dynamic.smoothing import Smoothing
-from predecide.numerics.ragged import RaggedIndex
-
-FARTHEST = 10_000  # periods ahead
-NEGLIGIBLE = 1e-4  # the weight of a component that is left out
-OFTEN_ZERO = 0.05  # the share of zeros from which a series is sparse
-SMALL = 3.0  # and for counts, the mean under which it is
-GRAINS = 30  # at least, in the mean of a sparse amount that is not 0
-
-
-def check_reach(steps: float) -> None:
-    if steps > FARTHEST:
-        raise InputError(f"That is {steps:,.0f} periods ahead, and the limit is {FARTHEST:,}.")
-
-
-def _are_sparse(history: History) -> Mask:
-    """A few zeros before the first other value may only mean that the series had not begun."""
-    runs, values = history.runs, history.values
-    count, passed = runs.totals(floats(history.is_known)), np.cumsum(is_some := values > 0)
-    has_begun = passed > np.append(0, passed)[runs.starts][runs.owner]
-    sparse = runs.totals(floats(has_begun & (values == 0))) >= OFTEN_ZERO * count
-    sparse |= runs.totals(floats(is_some)) < count / 2
-    if history.are_counts:
-        is_constant = runs.totals(floats(np.abs(values - values[runs.starts[runs.owner]]) > 0)) == 0
-        sparse |= is_constant | (runs.totals(np.where(is_some, values, 0)) < SMALL * count)
-    return np.asarray(sparse & (runs.totals(floats(values < 0)) == 0))
-
-
-def _grains(history: History) -> Array:
-    """How many grains make one unit. An amount that is often 0, such as rainfall, is forecast as a count of them."""
-    if history.are_counts:
-        return np.ones(len(history.runs))
-    some = np.where(history.values > 0, history.values, 0)
-    mean = history.runs.totals(some) / history.runs.totals(floats(some > 0))
-    return floats(10 ** np.ceil(np.log10(np.where(mean > 0, GRAINS / mean, 1))))
+from predecide.models.dynamic.laws import SeriesLaws
+from predecide.models.dynamic.paths import count_between, joint_limits, order_statistic
 
 
 @dataclass(frozen=True, eq=False)
-class SeriesPopulation(Population):
-    """`places` has each group's series, or nan."""
-
-    places: Array
-    posteriors: tuple[Posterior, ...]
-    grains: Array
-    are_counts: bool
-
-    @classmethod
-    def of(cls, history: History, usable: Mask, smoothing: Smoothing) -> "SeriesPopulation":
-        sparse, grains, offset = _are_sparse(history), _grains(history), 0.5 * history.are_counts
-        kinds = (
-            (Scaled(offset), ~sparse & usable, history.values + offset),
-            (Sparse(), sparse & usable, np.ceil(history.values * grains[history.runs.owner] - 1e-6) + 0.0),
-        )
-        posteriors = tuple(
-            Posterior(replace(history, values=values), members, smoothing, noise, noise.log_prior(smoothing))
-            for noise, members, values in kinds
-            if members.any()
-        )
-        places = np.where(usable, np.arange(usable.size).reshape(usable.shape), np.nan)
-        return cls(places, posteriors, grains, history.are_counts)
-
-    def pooled(self, until: int | None = None) -> "SeriesPopulation":
-        return replace(self, posteriors=tuple(each.pooled(until) for each in self.posteriors))
-
-    def law(self, series: Array, steps: Array, *, origins: Index | None = None, is_total: bool = False) -> Law:
-        """Of each of these series so many periods after its origin, by default its end; or of its total until then."""
-        check_reach(np.max(steps, initial=0))
-        series, steps = np.broadcast_arrays(series, steps)
-        index, parts, shares = np.nan_to_num(series).astype(np.intp), [], []
-        for posterior in self.posteriors:
-            asked = posterior.members[index] & ~np.isnan(series)
-            if origins is not None:
-                asked &= origins >= FEWEST - 1
-            if asked.any():
-                question = posterior.noise.of_totals if is_total else posterior.noise.at_steps
-                start = None if origins is None else origins[asked]
-                table = posterior.components(question, index[asked], start, steps[asked].astype(np.intp))
-                if not np.isnan(table[0]).all():
-                    parts.append(self._mixture(posterior, table, np.asarray(asked), index))
-                    shares.append(asked)
-        if len(parts) == 1:
-            return parts[0]
-        if not parts:
-            from predecide.distributions.families.continuous import Normal
-
-            return Normal(np.full(series.shape, np.nan), floats(1))
-        return Mixed(tuple(parts), tuple(np.where(shares[0] | shares[1], share, np.nan) for share in shares))
-
-    def _mixture(self, posterior: Posterior, table: Array, asked: Mask, series: Index) -> Law:
-        kept = table[0] > NEGLIGIBLE
-        lengths = kept.sum(axis=1)
-        runs, (weights, *theta) = RaggedIndex(lengths[lengths > 0]), table[:, kept]
-        places = np.full(asked.shape, np.nan)
-        places[asked] = np.where(lengths > 0, np.cumsum(lengths > 0) - 1, np.nan)
-        nodes = Nodes(places, WeightedComponents(runs, weights / runs.totals(weights)[runs.owner], tuple(theta)))
-        law = nodes.mixture(posterior.noise.law)
-        if not isinstance(law, NodeMixture):
-            cloud = WeightedComponents(runs, nodes.components.weights, posterior.noise.law(theta))
-            law = EndlessCounts(places, *law.rough_location_scale(), floats(np.inf), cloud, floats(np.inf))
-            return law if self.are_counts else Divided(law, self.grains[series])
-        first = runs.starts[np.nan_to_num(places).astype(np.intp)]
-        _, _, df, _, floor, _ = (each[first] for each in theta)
-        law = replace(law, highest_order=np.where(np.isnan(places), np.inf, df), low=np.where(floor < 0, -np.inf, 0))
-        return Floored(law) if self.are_counts else law
+class SeriesPopulation(SeriesLaws, Population):
+    """Single periods and totals have laws of their own. Several periods together are answered from drawn paths."""
 
     def ahead(self, steps: Array) -> Law:
         return self.law(self.places, steps)
@@ -135,21 +27,15 @@ class SeriesPopulation(Population):
         return self.law(self.places, m, is_total=True)
 
     def count(self, m: Array, above: Array | None, below: Array | None) -> Law:
-        from predecide.models.dynamic.paths import count_between
-
         return count_between(self, m, above, below)
 
     def percentile(self, demand: CoverageRequirement) -> Law:
-        from predecide.models.dynamic.paths import order_statistic
-
         plan = demand if isinstance(demand, KOfM) else _refuse_long_run()
         return self.ahead(plan.m) if is_next_value(plan) else order_statistic(self, plan)
 
     def interval(self, demand: CoverageRequirement, level: Array, side: str) -> Pair:
         if is_next_value(demand):
             return super().interval(demand, level, side)
-        from predecide.models.dynamic.paths import joint_limits
-
         return joint_limits(self, demand if isinstance(demand, KOfM) else _refuse_long_run(), level, side)
 
     def fraction(self, above: Array | None, below: Array | None) -> Law:

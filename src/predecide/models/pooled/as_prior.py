@@ -80,7 +80,7 @@ def fitted_mixture(cdf: Cdf, quantiles: Array) -> Array:
 
 def matching_prior(family: Any, new: GroupPopulation, robust: float) -> Prior:
     """The prior of `family` that says what `new` does of its first parameter, with a vague part of weight `robust`."""
-    link = next(iter(family.links.values()))
+    link = family.first_link
     if not hasattr(family, "prior"):
         raise InputError(f"{type(family).__name__} takes no prior. Ask new_group() what to expect of a new group.")
     values, size = new.first().at_score(SCORES), None

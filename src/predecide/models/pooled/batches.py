@@ -35,7 +35,7 @@ class OverBatches(Family):
     @classmethod
     def fine_enough(cls, base: Family, likely: Theta, *, in_one_batch: bool) -> "OverBatches":
         """With steps no wider than the spread within a batch, at nearly all of these parameters."""
-        law, link = base.law(likely[:-1], floats(1)), LINKS[next(iter(base.links.values()))]
+        law, link = base.law(likely[:-1], floats(1)), LINKS[base.first_link]
         if base.is_counted:
             within = 1 / np.sqrt(1 + law.mean())
         else:
@@ -61,7 +61,7 @@ class OverBatches(Family):
         """Of m counts. A sum of lognormal rates is taken as the lognormal with its mean and variance (Fenton)."""
         if not self.is_counted:
             return None
-        if next(iter(self.links.values())) == "logit":
+        if self.first_link == "logit":
             failure, success = self.law(theta, floats(1)).tails(floats(0))
             return Binomial(m, success, failure)
         variance = np.exp(2 * theta[-1])

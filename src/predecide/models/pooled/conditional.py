@@ -39,7 +39,7 @@ def conditional_mode(log_density: LogDensity, start: Array, sd: Array, widest: A
 
 @lru_cache(maxsize=8)
 def _hermite(order: int) -> Pair:
-    nodes, weights = np.polynomial.hermite_e.hermegauss(order)
+    nodes, weights = np.polynomial.hermite_e.hermegauss(order)  # `normal_rule` drops the far nodes, which count here
     return nodes[:, None, None], weights * np.exp(nodes**2 / 2)
 
 

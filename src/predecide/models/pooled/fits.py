@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from copy import copy
 from dataclasses import replace
-from functools import cached_property, partial
-from operator import itemgetter, methodcaller
+from functools import cached_property
+from operator import methodcaller
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,17 +12,15 @@ import numpy as np
 from predecide.core import checks
 from predecide.core.arrays import Array, Index, Mask, floats, ignore_float_errors
 from predecide.core.errors import InputError
-from predecide.core.groups import Groups
-from predecide.data.labels import Coded, code_objects
 from predecide.data.rows import Rows
 from predecide.data.sample import Sample
 from predecide.data.summaries.distinct import Distinct
-from predecide.data.summaries.summary import Pooling
 from predecide.distributions.distribution import Distribution
 from predecide.inference.family import Theta
 from predecide.inference.leave_out.cases import Cases
 from predecide.models.censored import CensoredFit
 from predecide.models.fit import Fit
+from predecide.models.pooled.cells import cells_of, merged_sample, studies_of
 from predecide.models.pooled.hierarchy import NEW, NO_GROUP, Hierarchy, Layout, Targets
 from predecide.models.pooled.population import BatchPopulation, GroupPopulation
 from predecide.models.pooled.structure import Hierarchical
@@ -175,16 +173,12 @@ class HierarchicalFit(CensoredFit):
             raise InputError(f"{self.model_name} is not a model of lifetimes here, so its units have no age.")
 
     def _remaining(self, name: str, age: Array) -> Distribution:
-        from predecide.models.pooled.in_service import life_left
-
         self._require_lifetimes()
-        return self._ask(name, partial(life_left, age))
+        return self._ask(name, methodcaller("remaining", age))
 
     def _failures(self, name: str, units: Distinct, within: Array) -> Distribution:
-        from predecide.models.pooled.in_service import failures
-
         self._require_lifetimes()
-        return self._ask(name, partial(failures, units, within))
+        return self._ask(name, methodcaller("failures", units, within))
 
     def _running_units(self, counts: Any) -> Distinct:
         self._require_lifetimes()
@@ -212,7 +206,7 @@ class HierarchicalFit(CensoredFit):
     def _spread_in_words(self) -> dict[str, str]:
         if len(self._hierarchy.place) > 1:
             return {}
-        link = next(iter(self.model.base.links.values()))
+        link = self.model.base.first_link
         scale = {"identity": "", "log": " on the log scale", "logit": " in log odds"}[link]
         said = []
         for name in self._terms or ["between_sd"]:
@@ -234,28 +228,6 @@ def _warnings_within(model: Hierarchical, cells: Sample[Any]) -> dict[str, str]:
     except InputError:  # no group can be fitted alone
         return {}
     return {kind: found[kind] for kind in WITHIN_GROUPS if kind in found}
-
-
-def merged_sample(cells: Sample[Any], study: Index, groups: Groups | None) -> Sample[Any]:
-    """The sample of the studies that these groups lie in."""
-    into = Pooling(len(study), study if groups else None, len(groups) if groups else 1)
-    length = floats(0) if cells.length is None else cells.length
-    missing, length = into.totals(
-        lambda block: [each[block] if each.ndim else each for each in (cells.missing, length)]
-    )
-    batches = tuple(
-        replace(rows, groups=groups, codes=study[rows.codes] if groups else None)
-        for rows in (cells.rows_by_batch if cells.batches else ())
-    )
-    units = {}
-    if cells.groups and cells.remarks.units:
-        keys = [groups.keys[place] for place in study] if groups else [()] * len(study)
-        units = {
-            key: unit for key, unit in zip(keys, map(cells.remarks.unit_of, cells.groups.keys), strict=True) if unit
-        }
-    remarks = replace(cells.remarks, units=units)
-    length_known = None if cells.length is None else length
-    return Sample(cells.summary.pooled(into), groups, missing, batches, (), cells.roles, remarks, length_known)
 
 
 class PooledFit(HierarchicalFit):
@@ -331,8 +303,6 @@ class BatchFit(HierarchicalFit):
     @ignore_float_errors
     def update(self, values: Any, *, data: Any = None, by: Any = None, batch: Any = None, **columns: Any) -> "BatchFit":
         """A new fit that also knows these data, which may bring new batches. The arguments are those of `fit`."""
-        from predecide.models.pooled.pooling import cells_of
-
         assert self.cells.groups is not None
         if data is not None:
             *names, last = self.cells.groups.columns
@@ -351,21 +321,3 @@ class BatchFit(HierarchicalFit):
         facts = dict(super().facts())
         facts["Data"] += f"; {words.counted(self._hierarchy.group_counts.sum(), 'batch', 'batches')}"
         return facts
-
-
-def part_of_keys(cells: Groups, places: list[int]) -> Coded:
-    """The codes of the labels in some of the columns that make up these keys."""
-    if len(places) == len(cells.columns):
-        return Coded(np.arange(len(cells)), cells.keys)
-    return code_objects(list(map(itemgetter(*places), cells.keys)))
-
-
-def studies_of(cells: Groups, count: int) -> tuple[Index, Groups | None]:
-    """Each cell's study, which the first `count` columns name. The others must not be blank."""
-    for name, labels in list(cells.by_column().items())[count:]:
-        if None in labels:
-            raise InputError(f'Some rows have no label in "{name}". Fill it in, or remove those rows.')
-    if not count:
-        return np.zeros(len(cells), dtype=np.intp), None
-    codes, keys = part_of_keys(cells, list(range(count)))
-    return codes, Groups(cells.columns[:count], keys)

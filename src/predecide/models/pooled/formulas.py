@@ -30,12 +30,13 @@ from predecide.models.families.normal import Normal
 from predecide.models.linear.least_squares import rank_problems
 from predecide.models.model import Model
 from predecide.models.new_rows import read_new_rows
-from predecide.models.pooled.fits import HierarchicalFit, RowLayout, part_of_keys, studies_of
+from predecide.models.pooled.cells import part_of_keys, studies_of
+from predecide.models.pooled.fits import HierarchicalFit, RowLayout
 from predecide.models.pooled.grouping import GroupedFormula, new_labels
 from predecide.models.pooled.hierarchy import NEW, NO_GROUP, Layout, Targets
 from predecide.models.pooled.linear import LinearHierarchy
 from predecide.models.pooled.population import GroupPopulation
-from predecide.models.pooled.structure import Hierarchical, for_roles
+from predecide.models.pooled.structure import Hierarchical
 from predecide.present import words
 from predecide.present.charts import Chart, Ranked
 from predecide.present.report import Cells, Report, Table
@@ -69,7 +70,7 @@ def fit_mixed(text: str, family: Any, data: Any, by: Any, columns: Mapping[str, 
         rows = replace(rows, columns=merged, origins={**rows.origins, **own.origins})
         design, model = (
             replace(design, formula=formula.fixed),
-            replace(model, base=for_roles(family, frozenset(merged))),
+            replace(model, base=family._for_roles(merged)),
         )
     return MixedFit(model, formula, design, rows, missing, len(by_names), columns)
 

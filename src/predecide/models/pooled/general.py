@@ -10,8 +10,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from predecide.core.arrays import Array, Index, Mask, Pair, any_of, floats, map_arrays
+from predecide.core.arrays import Array, Index, Mask, Pair, any_of, equal_rows, floats, map_arrays
 from predecide.core.errors import InputError
+from predecide.data.censoring import middles
 from predecide.data.summaries.distinct import Distinct, as_distinct
 from predecide.data.summaries.summary import Moments, Pooling
 from predecide.inference.family import LINKS, Observed
@@ -21,6 +22,7 @@ from predecide.models.one_sample import OneSample
 from predecide.models.pooled.conditional import SCORES, Tabulated, conditional_mode, hermite_integral
 from predecide.models.pooled.hierarchy import (
     NEW,
+    NO_SPREAD_WITHIN,
     SETTLED,
     Effects,
     Hierarchy,
@@ -92,7 +94,7 @@ class GeneralHierarchy(Hierarchy):
     family: OneSample
 
     def __init__(self, family: OneSample, layout: Layout, between_sd: float | None) -> None:
-        self.family, self.studies, self.link = family, layout.studies, next(iter(family.links.values()))
+        self.family, self.studies, self.link = family, layout.studies, family.first_link
         size = len(layout.study)
         entries = layout.summary
         entries = entries if isinstance(entries, Distinct) else map_arrays(entries, lambda each: each + np.zeros(size))
@@ -110,8 +112,7 @@ class GeneralHierarchy(Hierarchy):
         whole = entries.pooled(Pooling(size, layout.study, self.studies))
         self.problems = dict(family.improper(whole)) | self.problems
         if len(family.links) > 1 and not family.is_counted:
-            reason = "no group has two different values, so chance cannot be told from differences between groups"
-            self.problems[reason] = np.bincount(self.study, self.runs.lengths > 1, self.studies) == 0
+            self.problems[NO_SPREAD_WITHIN] = np.bincount(self.study, self.runs.lengths > 1, self.studies) == 0
         self._read_covariates(None if layout.x is None else layout.x[entry], layout.has_intercept)
         self._start(between_sd)
         if layout.x is None and len(self.count) == groups:
@@ -151,8 +152,7 @@ class GeneralHierarchy(Hierarchy):
         is_measured = not (self.family.is_counted or getattr(self.family, "of_lifetimes", False))
         scale = np.ones(self.studies)
         if is_measured:
-            low, high = (LINKS[self.link].apply(end) for end in rows[:2])
-            points = np.where(np.isfinite(low), np.where(np.isfinite(high), low / 2 + high / 2, low), high)
+            points = middles(*map(LINKS[self.link].apply, rows[:2]))
             points = np.where(np.isfinite(points), points, starts[0][owner])
             into = Pooling(len(points), self.runs.owner, len(self.runs))
             scale = measurement_scale(Moments(self.count, points, floats(0)).pooled(into), self.study, self.studies)
@@ -163,18 +163,10 @@ class GeneralHierarchy(Hierarchy):
         self.reach = 2 * np.vstack([np.ones(self.studies), np.tile(steps[0], (width, 1)), steps[1:]])
 
     def _merge_equal_groups(self) -> None:
-        keys = np.stack([self.count, *self.rows, self.study])
-        order = np.lexsort(keys)
-        is_new = np.append(True, np.any(keys[:, order[1:]] != keys[:, order[:-1]], axis=0))
-        merged, kept = np.empty(len(order), dtype=np.intp), order[is_new]
-        merged[order] = np.cumsum(is_new) - 1
+        kept, merged = equal_rows([self.count, *self.rows, self.study])
         self.levels = np.where(self.levels < 0, self.levels, merged[np.maximum(self.levels, 0)])
-        self.rows, self.count, self.study, self.means = (
-            self.rows.at(kept),
-            self.count[kept],
-            self.study[kept],
-            self.means[kept],
-        )
+        self.rows, self.count = self.rows.at(kept), self.count[kept]
+        self.study, self.means = self.study[kept], self.means[kept]
         self.runs, self.copies = RaggedIndex(np.ones(len(kept), dtype=np.intp)), floats(np.bincount(merged))
 
     def alike(self, groups: Index) -> Index:
@@ -186,8 +178,7 @@ class GeneralHierarchy(Hierarchy):
         cuts = [0, *(np.flatnonzero(np.diff((passed - 1) // CELLS)) + 1), len(groups)]
         for places in map(slice, cuts, cuts[1:]) if len(groups) else ():
             some, column = groups[places], columns[places]
-            runs = RaggedIndex(self.runs.lengths[some])
-            index = self.runs.starts[some][runs.owner] + runs.rank
+            runs, index = self.runs.gathered(some)
             rows, count = self.rows.at(index[None, None]), self.count[index]
             kernel = self.family.kernel(rows, None) or Kernel(self.family, rows, None)
             for nodes in blocks(theta.shape[1], max(1, CELLS // len(index))):

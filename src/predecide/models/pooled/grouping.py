@@ -9,11 +9,10 @@ import numpy as np
 from predecide.core import checks
 from predecide.core.errors import InputError
 from predecide.core.groups import Groups
-from predecide.data.columns import as_column
 from predecide.data.formulas.design import Design, NewRows
 from predecide.data.formulas.formula import Formula
 from predecide.data.labels import Coded
-from predecide.data.tables import column_names, columns_of
+from predecide.data.tables import as_column, column_names, columns_of
 
 MOST_TERMS = 3
 NAME = r"(?:`[^`]+`|[\w.]+)"

@@ -18,6 +18,7 @@ FEW_TARGETS = 16  # that get every node
 MOST_CONDITIONALS = 2**15  # targets times nodes, unless that leaves too few nodes
 FEWEST_NODES, MOST_CONDENSED = 32, 512
 SETTLED = 0.03  # the posterior sd of a log spread under which averaging over it moves no chance by 0.001
+NO_SPREAD_WITHIN = "no group has two different values, so chance cannot be told from differences between groups"
 
 
 class Layout(NamedTuple):

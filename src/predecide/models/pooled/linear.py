@@ -19,6 +19,7 @@ from predecide.inference.family import Family
 from predecide.inference.importance import Proposal
 from predecide.models.pooled.hierarchy import (
     NEW,
+    NO_SPREAD_WITHIN,
     SETTLED,
     Effects,
     Hierarchy,
@@ -105,8 +106,9 @@ class LinearHierarchy(Hierarchy):
         scales = np.stack([self._scale(values, codes, term) for term in range(len(counts))])
         self.prior = SpreadPrior(scales if between_sd is None else np.full(scales.shape, between_sd), is_cauchy=True)
         if self.known is None:
-            reason = "no group has two different values, so chance cannot be told from differences between groups"
-            self.problems[reason] = np.asarray(self.within[:, -1, -1] <= 1e-26 * self.n * self.centre[:, -1] ** 2)
+            self.problems[NO_SPREAD_WITHIN] = np.asarray(
+                self.within[:, -1, -1] <= 1e-26 * self.n * self.centre[:, -1] ** 2
+            )
         self.problems["the values are too large to square; use larger units"] = np.asarray(
             ~np.isfinite(scales).all(axis=0)
         )

@@ -1,19 +1,13 @@
 """From the arguments of `fit` or a summary to a pooled fit."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Any
 
 from predecide.core.errors import InputError
-from predecide.core.groups import Groups
-from predecide.data.columns import as_column
-from predecide.data.labels import crossed
-from predecide.data.observing import are_names
-from predecide.data.rows import common_length, group_names
 from predecide.data.sample import Sample
-from predecide.models.model import Model
+from predecide.models.pooled.cells import cells_of
 from predecide.models.pooled.fits import BatchFit, HierarchicalFit, PooledFit
-from predecide.models.pooled.structure import Hierarchical, for_roles
+from predecide.models.pooled.structure import Hierarchical
 
 POOLED = "the groups borrow from each other, with the spread between them averaged over"
 IN_BATCHES = "values come in batches, and the answers are for new batches"
@@ -41,7 +35,7 @@ def fit_pooled(
         )
     cells = cells_of(Hierarchical(model, IN_BATCHES, between_sd), values, data, by, batch, columns)
     has_sizes = bool(cells.roles & {"trials", "exposure"})
-    return BatchFit(Hierarchical(for_roles(model, cells.roles), IN_BATCHES, between_sd, has_sizes), _kept(cells))
+    return BatchFit(Hierarchical(model._for_roles(cells.roles), IN_BATCHES, between_sd, has_sizes), _kept(cells))
 
 
 def pooled_from_sample(model: Any, sample: Sample[Any], *, between_sd: float | None) -> PooledFit:
@@ -53,25 +47,8 @@ def pooled_from_sample(model: Any, sample: Sample[Any], *, between_sd: float | N
     Hierarchical(model, POOLED, between_sd)
     if model.is_estimate and not model.se_is_exact:
         raise InputError("Pooling takes each standard error as exact. Leave df out, or use from_summary.")
-    return PooledFit(Hierarchical(for_roles(model, sample.roles), POOLED, between_sd), sample)
+    return PooledFit(Hierarchical(model._for_roles(sample.roles), POOLED, between_sd), sample)
 
 
 def _kept(sample: Sample[Any]) -> Sample[Any]:
     return sample if sample.batches else sample.without_rows()
-
-
-def cells_of(model: Model[Any], values: Any, data: Any, by: Any, batch: Any, columns: Mapping[str, Any]) -> Sample[Any]:
-    """The sample with a group for each batch of each group of `by`."""
-    if data is not None:
-        if not isinstance(batch, str) or batch in group_names(by, data) or are_names(values):
-            raise InputError("With data=, values and batch must each name one column, and batch none that is in by.")
-        cells = model.observe(values, data, [*group_names(by, data), batch], columns)
-    else:
-        labels = [as_column(name, each) for name, each in (("by", by), ("batch", batch)) if each is not None]
-        common_length([as_column("values", values), *labels])
-        codes, keys = crossed([each.labels() for each in labels])
-        cells, groups = model.observe(values, None, codes, columns), Groups(("group", "batch")[-len(labels) :], keys)
-        cells = replace(cells, groups=groups, batches=tuple(replace(rows, groups=groups) for rows in cells.batches))
-    if not cells.groups:
-        raise InputError("There is nothing to fit: the data have no rows.")
-    return cells

@@ -9,12 +9,16 @@ from typing import Any
 import numpy as np
 
 from predecide.core.arrays import Array, Index, Pair, floats
+from predecide.core.errors import InputError
+from predecide.data.summaries.distinct import Distinct
 from predecide.distributions.families.continuous import Normal
 from predecide.distributions.fractions.requirements import CoverageRequirement, is_next_value
 from predecide.distributions.law import Law
+from predecide.distributions.mixed import one_for_each
 from predecide.distributions.numerical import quantile_table
 from predecide.distributions.numerical.quantile_table import Knots, QuantileTable
 from predecide.inference.family import LINKS, Family, Theta
+from predecide.inference.fleets import MOST_FLEETS, fleet_failures
 from predecide.inference.node_population import NodePopulation
 from predecide.inference.nodes import Nodes
 from predecide.inference.population import Population
@@ -104,7 +108,7 @@ class GroupPopulation(Population):
 
     @property
     def _is_on_the_line(self) -> bool:
-        return next(iter(self.family.links.values())) == "identity"
+        return self.family.first_link == "identity"
 
     def predictor(self) -> Law:
         """The family's first parameter, on its link's scale."""
@@ -112,7 +116,7 @@ class GroupPopulation(Population):
 
     def first(self) -> Law:
         """The family's first parameter."""
-        return self._first(next(iter(self.family.links.values())))
+        return self._first(self.family.first_link)
 
     def _first(self, link: str) -> Law:
         if link == "identity" and (law := self._normal(floats(1), 0)):
@@ -162,6 +166,27 @@ class GroupPopulation(Population):
 
     def mean_of(self, figures: Callable[..., Array], *arguments: Array, size: int) -> Array:
         return self.general.mean_of(figures, *arguments, size=size)
+
+    def remaining(self, age: Array) -> Law:
+        return self.general.remaining(age)
+
+    def failures(self, units: Distinct, within: Array) -> Law:
+        """Among each group's own units, or among the same for all groups."""
+        nodes = self.general.nodes
+        places = nodes.places.reshape(-1)
+        if len(places) > MOST_FLEETS:
+            raise InputError(
+                f"Failures can be predicted for at most {MOST_FLEETS} pooled groups. Take each as fit[key]."
+            )
+
+        def of_group(place: int) -> Law:
+            own, period = units.take(place) if units.n.ndim else units, np.broadcast_to(within, len(places))[place]
+            ages, counts = (own.low, own.count) if own.n else (floats([0]), floats([0]))
+            theta, weights = nodes.table(places[[place]].astype(np.intp))
+            return fleet_failures(self.family, lambda _: (theta, weights[0]), ages, counts, period)
+
+        laws = {place: of_group(place) for place in np.flatnonzero(~np.isnan(places)).tolist()}
+        return one_for_each(laws, len(places)) if self.shape else laws[0]
 
     def between_sd(self, term: int) -> Law:
         shared = self.hierarchy.shared

@@ -1,7 +1,7 @@
 """A family with groups' effects, as a model: it picks the inference, and speaks in the family's words."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from predecide.core import checks
@@ -107,8 +107,3 @@ class Hierarchical(Model[Any]):
 
     def describe_span(self, m: str) -> str:
         return self.base.describe_span(m) + ", in one new batch" * self.in_one_batch
-
-
-def for_roles(family: Any, roles: frozenset[str]) -> Any:
-    """The family as its own fit would have it, if its totals depend on whether rows have exposures."""
-    return replace(family, _has_exposure="exposure" in roles) if hasattr(family, "_has_exposure") else family

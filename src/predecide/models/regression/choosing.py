@@ -20,8 +20,8 @@ from predecide.models.fit import Choice, Fit
 from predecide.models.one_sample import OneSample
 from predecide.models.registry import family_named
 from predecide.models.regression.objections import COUNTS, LEAST_DISPERSION, MOST_TESTED, objection
-from predecide.models.regression.parts import SCALES, Part
-from predecide.models.regression.structure import FamilyRegression, require_roles, roles_of
+from predecide.models.regression.parts import SCALES, Part, require_roles, roles_of
+from predecide.models.regression.structure import FamilyRegression
 
 ENOUGH_FOR_A_MEAN = 15  # rows, from which the mean of a skewed value hardly depends on the farthest nodes
 OUTCOMES = "every value is yes or no (1 or 0)"
@@ -72,15 +72,11 @@ def fit_in_family(
         parts, found = _suitable(reader, design, rows, reason)
         reason = reason or found
     if "exposure" in columns:  # a total is then one row with that exposure
-        parts = tuple(replace(part, model=_with_exposure(part.model)) for part in parts)
+        parts = tuple(replace(part, model=part.model._for_roles(columns)) for part in parts)
     model = FamilyRegression(design, response, parts, columns)
     fit = model.fitted(Sample.of(model.summarise(rows), rows, missing))
     fit.choice = None if family is not None else Choice(f"automatically, because {reason}", None)
     return fit
-
-
-def _with_exposure(model: Any) -> Any:
-    return replace(model, _has_exposure=True) if "_has_exposure" in model.__dataclass_fields__ else model
 
 
 def _reader(columns: Mapping[str, Any]) -> Any:

@@ -14,9 +14,9 @@ from predecide.data.summaries.distinct import censoring_of
 from predecide.models.fit import Fit, whole_if_possible
 from predecide.models.linear.least_squares import LeastSquares
 from predecide.models.regression.formula_fit import FormulaFit
-from predecide.models.regression.parts import Part
+from predecide.models.regression.parts import Part, require_roles
 from predecide.models.regression.posteriors import Settings
-from predecide.models.regression.structure import FamilyRegression, Solution, require_roles
+from predecide.models.regression.structure import FamilyRegression, Solution
 from predecide.present.charts import Chart
 
 MARKS = ("censored", "failed", "below_limit", "upper")  # different ways to say one thing

@@ -27,7 +27,7 @@ from predecide.inference.row_forecasts import RowForecasts
 from predecide.models.fit import Fit
 from predecide.models.new_rows import groups_in_fit, read_new_rows
 from predecide.models.regression.at_rows import AtRows, NewRowGroups
-from predecide.models.regression.parts import Part
+from predecide.models.regression.parts import Part, roles_of
 from predecide.models.regression.posteriors import Coefficients, Settings
 from predecide.present import words
 from predecide.present.report import Cells, Report, Table
@@ -157,8 +157,6 @@ class FormulaFit(Fit):
 
     def _new_rows(self, values: Any, data: Any, by: Any, columns: Mapping[str, Any]) -> tuple[Rows, RowForecasts]:
         """`values` is the table, with the response. The columns that `fit` was given are read from it too."""
-        from predecide.models.regression.structure import roles_of
-
         data = values if data is None else data
         known = column_names(data)
         needed = {role: each for role, each in self._columns.items() if role in (*SIZES, "variance")}

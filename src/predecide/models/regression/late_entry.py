@@ -25,8 +25,9 @@ from predecide.models.fit import Fit, whole_if_possible
 from predecide.models.one_sample import OneSample
 from predecide.models.regression.choosing import part_for
 from predecide.models.regression.in_service import InService, own_failures
+from predecide.models.regression.parts import require_roles
 from predecide.models.regression.posteriors import Coefficients, Settings
-from predecide.models.regression.structure import FamilyRegression, require_roles
+from predecide.models.regression.structure import FamilyRegression
 
 CONSTANT = Formula("values ~ 1", (Factor("values", "values"),), ((),))
 

@@ -13,6 +13,7 @@ from predecide.data.summaries.summary import Pooling, Summary
 from predecide.distributions.families.atoms import Empirical
 from predecide.distributions.fractions.requirements import Content, CoverageRequirement
 from predecide.distributions.law import Law
+from predecide.distributions.mixed import one_for_each
 from predecide.inference.family import LINKS, Theta
 from predecide.inference.node_population import MOST_TERMS, SUMS, resampled, share_between, totals_of
 from predecide.inference.nodes import Nodes
@@ -20,7 +21,6 @@ from predecide.inference.population import Population
 from predecide.models.fit import Fit
 from predecide.models.linear.regression_population import RegressionPopulation
 from predecide.models.regression.at_rows import AtRows
-from predecide.models.regression.in_service import one_for_each
 from predecide.models.regression.parts import in_own_units
 from predecide.models.regression.posteriors import OfOneFamily, Settings, averaged, refuse_data
 from predecide.numerics.low_discrepancy import unit_points

@@ -3,10 +3,15 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
+from predecide.core import checks
 from predecide.core.arrays import Array, floats
+from predecide.core.errors import InputError, listed
+from predecide.data.formulas.records import ENTRY, VARIANCE
+from predecide.data.rows import Role
 from predecide.distributions.law import Law
 from predecide.distributions.transformed import Exp, Square
 from predecide.inference.family import LINKS, Family, Link, Theta
@@ -83,3 +88,19 @@ class Part:
         first = next(iter(self.model.links))
         said = {"log": f"the log of the {first}", "logit": "the log odds"}.get(self.links[0], f"the {first}")
         return f"{said} of the {'root' if self.scale == 'sqrt' else 'log'}" if self.scale else said
+
+
+def roles_of(part: Part) -> dict[str, Role]:
+    """The columns that a regression in this family takes."""
+    roles = dict(part.model.roles)
+    if part.scale:
+        rule = checks.positive if part.scale == "log" else checks.non_negative
+        roles["values"] = Role(rule, takes_limits=roles["values"].takes_limits)
+    return roles | ({"entry": ENTRY} if "failed" in roles else {}) | ({"variance": VARIANCE} if part.has_sd else {})
+
+
+def require_roles(part: Part, columns: Mapping[str, Any]) -> None:
+    roles = roles_of(part)
+    for role in columns.keys() - roles.keys():
+        advice = "For each row's variance give variance=, and for repeated rows counts=. " * (role == "weights")
+        raise InputError(f"A {part.name} regression takes no {role}=. {advice}It takes: {listed(list(roles)[1:])}.")

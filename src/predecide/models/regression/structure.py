@@ -8,13 +8,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from scipy import special
 
-from predecide.core import checks
 from predecide.core.arrays import Array, Mask, any_of, floats
-from predecide.core.errors import InputError, listed
 from predecide.core.ranged import Ranged, fixed
 from predecide.data.formulas.design import Design
 from predecide.data.formulas.expressions import Factor
-from predecide.data.formulas.records import ENTRY, VARIANCE, Records
+from predecide.data.formulas.records import Records
 from predecide.data.rows import Role, Rows
 from predecide.data.sample import Sample
 from predecide.inference.population import Population
@@ -23,7 +21,7 @@ from predecide.models.fit import Fit
 from predecide.models.model import Model
 from predecide.models.one_sample import OneSample
 from predecide.models.regression.layout import Layout
-from predecide.models.regression.parts import Part
+from predecide.models.regression.parts import Part, roles_of
 from predecide.models.regression.posteriors import AveragedCoefficients, Coefficients, OfOneFamily
 from predecide.models.regression.solving import INACCURATE, ExactSolver, solver_for
 from predecide.present import words
@@ -33,22 +31,6 @@ if TYPE_CHECKING:
     from predecide.inference.leave_out.cases import Cases
 
 NEGLIGIBLE = 0.005  # the weight of a family that is left out of the average
-
-
-def roles_of(part: Part) -> dict[str, Role]:
-    """The columns that a regression in this family takes."""
-    roles = dict(part.model.roles)
-    if part.scale:
-        rule = checks.positive if part.scale == "log" else checks.non_negative
-        roles["values"] = Role(rule, takes_limits=roles["values"].takes_limits)
-    return roles | ({"entry": ENTRY} if "failed" in roles else {}) | ({"variance": VARIANCE} if part.has_sd else {})
-
-
-def require_roles(part: Part, columns: Mapping[str, Any]) -> None:
-    roles = roles_of(part)
-    for role in columns.keys() - roles.keys():
-        advice = "For each row's variance give variance=, and for repeated rows counts=. " * (role == "weights")
-        raise InputError(f"A {part.name} regression takes no {role}=. {advice}It takes: {listed(list(roles)[1:])}.")
 
 
 class Solution:
