@@ -142,8 +142,7 @@ class Life(Result):
     def _by_age(self) -> list[str]:
         if self.at is None or self.share_high is None:
             return []
-        share = words.percent(self.share_high)
-        most = share.replace("over 99.9999%", "100%").removeprefix("under ")  # it is a bound already
+        most = words.percent(self.share_high, as_bound=True)
         age, bound = words.stated(self.at), f"{self._sure}, at most {most} of units"
         if self.probability is None:
             return [words.sentence(f"{bound} fail by age {age}.")]

@@ -38,13 +38,15 @@ def expect_rough(law: Law, function: Function, above: Array | None = None, at_mo
 
 def _breaks(law: Law, function: Function, low: Array, high: Array) -> Array:
     """The last value before each break, rising along a new first axis. An entry with fewer repeats one."""
-    ruler = SupportTransform.of(law)
-    shape = shape_of(function(ruler.centre), low, high, np.empty(law.shape))
+    transform = SupportTransform.of(law)
+    shape = shape_of(function(transform.centre), low, high, np.empty(law.shape))
     at_once = max(CACHED // math.prod(shape), 8 * APART)
     far = np.linspace(-REACH, REACH, np.clip(at_once, FEWEST_POINTS, MOST_POINTS))
 
     def value(far: Array) -> Array:
-        return np.clip(ruler.value(np.sinh(far)), np.nextafter(ruler.low, np.inf), np.nextafter(ruler.high, -np.inf))
+        return np.clip(
+            transform.value(np.sinh(far)), np.nextafter(transform.low, np.inf), np.nextafter(transform.high, -np.inf)
+        )
 
     def scanned(first: int) -> tuple[Index, Index, Array]:
         x = value(leading(far[first : first + at_once + 2 * APART + 3], shape))
@@ -56,7 +58,7 @@ def _breaks(law: Law, function: Function, low: Array, high: Array) -> Array:
     step, entry, size = map(
         np.concatenate, zip(*map(scanned, range(0, len(far) - 2 * APART - 3, at_once)), strict=True)
     )
-    least, most = (np.broadcast_to(np.arcsinh(ruler.place(limit)), shape).ravel()[entry] for limit in (low, high))
+    least, most = (np.broadcast_to(np.arcsinh(transform.place(limit)), shape).ravel()[entry] for limit in (low, high))
     order = np.lexsort((-size / np.cosh(far[step]) ** 2, entry))
     order = order[((far[step] > least) & (far[step + 1] < most))[order]]
     if not len(order):

@@ -1,6 +1,6 @@
 """The average of several populations, such as those of different families or priors."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from operator import methodcaller
@@ -19,6 +19,11 @@ class MixedPopulation(Population):
 
     parts: tuple[Population, ...]
     weights: tuple[Array, ...]
+
+    @staticmethod
+    def of(weighted: Sequence[tuple[Population, Array]]) -> Population:
+        """From pairs of a part and its weight. A single part stands for itself."""
+        return weighted[0][0] if len(weighted) == 1 else MixedPopulation(*zip(*weighted, strict=True))
 
     def _mixed(self, question: Callable[[Population], Law]) -> Law:
         return Mixed(tuple(map(question, self.parts)), self.weights)

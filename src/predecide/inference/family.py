@@ -2,21 +2,21 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, ClassVar, NamedTuple, TypeAlias
+from dataclasses import dataclass
+from functools import cached_property
+from typing import ClassVar, NamedTuple, TypeAlias
 
 import numpy as np
 from scipy import special
 
-from predecide.core.arrays import Array, Mask, Pair, floats
+from predecide.core.arrays import Array, Index, Mask, Pair, floats
 from predecide.data.censoring import ends_of
 from predecide.data.rows import Rows
 from predecide.data.summaries.counted import Counted, exposure_of
 from predecide.data.summaries.distinct import Distinct
 from predecide.distributions.law import Law
+from predecide.numerics.differences import Derivatives, by_differences
 from predecide.numerics.special import mass_between
-
-if TYPE_CHECKING:
-    from predecide.inference.kernel import Kernel
 
 Theta: TypeAlias = Sequence[Array]
 """The free parameters in the order of `Family.links`, each on its link's scale, where it ranges over the whole line."""
@@ -131,3 +131,47 @@ class Family(ABC):
     def moment_order(self) -> float:
         """The order from which a new value has no moments whatever the data, since the tail's weight is in doubt."""
         return np.inf
+
+
+@dataclass(frozen=True, eq=False)
+class Kernel:
+    """The log likelihood of fixed rows as a function of their parameters, with its derivatives.
+
+    Rows lie along the last axis. A unit with an `entry` is known to have lived that long (left truncation).
+    This general form needs only the family's law. `Family.kernel` may offer a faster one.
+    """
+
+    family: Family
+    rows: Observed
+    entry: Array | None
+
+    @cached_property
+    def _kinds(self) -> list[tuple[Index, Observed]]:
+        """Exact and censored rows apart, so that neither pays for the other's formula."""
+        is_exact = np.all(self.rows.low == self.rows.high, axis=(0, 1))
+        return [(at, self.rows.at((..., at))) for at in map(np.flatnonzero, (is_exact, ~is_exact)) if len(at)]
+
+    def log_likelihood(self, theta: Theta) -> Array:
+        """Of each row."""
+        if len(self._kinds) == 1:
+            found = self.family.log_likelihood(theta, self.rows)
+        else:
+            found = np.empty(theta[0].shape)
+            for at, rows in self._kinds:
+                own = [each[..., at] if each.shape[-1] > 1 else each for each in theta]
+                found[..., at] = self.family.log_likelihood(own, rows)
+        if self.entry is None:
+            return found
+        return floats(found - np.log(self.family.law(theta, self.rows.size).sf(self.entry)))
+
+    def values(self, theta: Theta) -> Array:
+        """`log_likelihood`, up to terms that are free of the parameters."""
+        return self.log_likelihood(theta)
+
+    def total(self, theta: Theta, count: Array) -> Array:
+        """The sum of `values` over the rows, each taken `count` times."""
+        return floats(self.values(theta) @ count.mT)[..., 0]
+
+    def derivatives(self, theta: Theta, scales: Theta) -> Derivatives:
+        """`scales` has a change in each parameter that matters to one row."""
+        return by_differences(self.values, theta, scales)

@@ -11,8 +11,8 @@ from typing import NamedTuple
 import numpy as np
 
 from predecide.core.arrays import Array, Index, Mask, Pair, floats
-from predecide.inference.family import Family, Observed
-from predecide.inference.kernel import Derivatives, Kernel, by_differences
+from predecide.inference.family import Family, Kernel, Observed
+from predecide.numerics.differences import Derivatives, by_differences
 from predecide.numerics.threads import blocks
 
 PRIOR_DF = 7

@@ -1,7 +1,7 @@
 """The plainest structure: the rows of a group share all their parameters. Every parametric family is such a model."""
 
 from collections.abc import Collection
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Self
 
 from predecide.core.arrays import Array, Index
@@ -26,7 +26,7 @@ class OneSample(Model[Any], Family):
 
     def _for_roles(self, roles: Collection[str]) -> Self:
         """The family as it is for rows with these columns. Its totals may depend on whether they have exposures."""
-        return replace(self, _has_exposure="exposure" in roles) if hasattr(self, "_has_exposure") else self  # type: ignore[call-arg]
+        return self
 
     def population(self, summary: Any) -> Population:
         return self.by_importance(summary)

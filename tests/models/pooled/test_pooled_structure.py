@@ -9,7 +9,7 @@ from pareto import Pareto
 from scipy import special, stats
 
 import predecide as pre
-from predecide.models.pooled.conditional import SCORES, Tabulated
+from predecide.models.pooled.conditional import SCORES, EffectTable
 
 GROUP = np.repeat(np.arange(5), 6)
 RNG = np.random.default_rng(3)
@@ -114,7 +114,7 @@ def test_many_groups(groups, sd):
 
 
 def test_a_density_that_ends_in_a_cliff():
-    table = Tabulated(lambda x: np.where(x < 1, 5 * x, -np.inf), np.zeros((1, 1)), np.ones((1, 1)))
+    table = EffectTable(lambda x: np.where(x < 1, 5 * x, -np.inf), np.zeros((1, 1)), np.ones((1, 1)))
     assert table.log_integral().item() == pytest.approx(5 - np.log(5), abs=1e-3)
     assert table.quantiles().ravel()[4:] == pytest.approx(1 + special.log_ndtr(SCORES[4:]) / 5, abs=2e-3)
 

@@ -11,8 +11,7 @@ from scipy import special, stats
 
 import predecide as pre
 from predecide import losses
-from predecide.inference.family import Observed
-from predecide.inference.kernel import Kernel
+from predecide.inference.family import Kernel, Observed
 
 X = np.linspace(-1.5, 1.5, 24)
 Z = X / X.std(ddof=1)

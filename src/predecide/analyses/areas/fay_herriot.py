@@ -10,7 +10,7 @@ import numpy as np
 from predecide.analyses.areas.covariates import Covariates
 from predecide.analyses.areas.method import Borrowed, Method, typical_error
 from predecide.core.arrays import Array
-from predecide.models.pooled.area_level import Regressors, Weighted
+from predecide.models.pooled.area_level import Regressors, WeightedLine
 from predecide.numerics.peaks import highest_peak, nodes_from_zero
 
 EXACT = 1e-10  # of the median variance: an area known better than this gets no more weight, to keep the others' digits
@@ -23,7 +23,7 @@ class Standard(NamedTuple):
     variances: Array
     unit: Array
     level: Array
-    plain: Weighted
+    plain: WeightedLine
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,10 +36,10 @@ class FayHerriot(Method):
 
     def standard(self, direct: Array, se: Array) -> Standard:
         unit, level = typical_error(se), direct[..., :1]
-        plain = Weighted(self.fitted_regressors, (direct - level) / unit, np.ones(direct.shape))
+        plain = WeightedLine(self.fitted_regressors, (direct - level) / unit, np.ones(direct.shape))
         return Standard(plain.residuals, (se / unit) ** 2, unit, level, plain)
 
-    def given(self, data: Standard, between: Array, line: Weighted) -> Borrowed:
+    def given(self, data: Standard, between: Array, line: WeightedLine) -> Borrowed:
         """The figures at a variance between areas that is known, in the standard units, and its regression."""
         _, variances, unit, level, plain = data
         regressors = self.covariates.regressors
@@ -60,7 +60,7 @@ class FayHerriot(Method):
         data = self.standard(direct, se)
         floored = np.maximum(data.variances, EXACT)
         between = _between_variance(self.fitted_regressors, data.rest, floored, len(self.covariates.names))[..., None]
-        line = Weighted(self.fitted_regressors, data.rest, between + floored)
+        line = WeightedLine(self.fitted_regressors, data.rest, between + floored)
         found = self.given(data, between, line)
         # This term allows for the error in the variance between areas, and keeps se above 0 when that is 0.
         unsure = 4 * self.everywhere(line.weights, 0) / np.sum(line.weights**2, axis=-1, keepdims=True)
@@ -89,8 +89,8 @@ def _between_variance(regressors: Regressors, rest: Array, variances: Array, wid
     plain = np.vecdot(rest, rest) / (rest.shape[-1] - width)
     beyond_peaks = 1.01 * (plain + np.sqrt(plain * variances.max(axis=-1)))  # past this the score is negative
 
-    def line(between: Array) -> Weighted:
-        return Weighted(regressors, rest, between[..., None] + variances)
+    def line(between: Array) -> WeightedLine:
+        return WeightedLine(regressors, rest, between[..., None] + variances)
 
     return highest_peak(
         lambda between: line(between).restricted_likelihood(),

@@ -14,7 +14,7 @@ from predecide.distributions.law import Law
 from predecide.distributions.numerical.quantile_table import SCORES, Knots, QuantileTable
 from predecide.inference.family import LINKS
 from predecide.models.families.binomial import Binomial
-from predecide.models.pooled.area_level import Spreads, Weighted, normal_mixture
+from predecide.models.pooled.area_level import Spreads, WeightedLine, normal_mixture
 from predecide.models.pooled.general import MOST_COEFFICIENTS, GeneralHierarchy
 from predecide.models.pooled.hierarchy import Layout, Targets, estimate_scale
 from predecide.models.pooled.population import GroupPopulation
@@ -38,7 +38,7 @@ class Hierarchical(FayHerriot):
         floored = np.where(se > 0, np.maximum(data.variances, EXACT), KNOWN)
         spreads = Spreads.of(regressors, data.rest, floored, self.prior(direct, se, data.unit))
         each = [
-            self.given(data, between, Weighted(regressors, data.rest, between + floored))
+            self.given(data, between, WeightedLine(regressors, data.rest, between + floored))
             for between in spreads.variances[..., None]
         ]
 

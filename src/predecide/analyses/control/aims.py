@@ -25,7 +25,7 @@ LEVEL = 1e-9  # expected losses that agree to this, relatively, have levelled of
 
 
 @dataclass(frozen=True, eq=False)
-class Target:
+class TargetAim:
     value: float
     loss: Loss
 
@@ -129,14 +129,16 @@ class Window:
         return floats(np.log(np.maximum(miss, LEAST_CHANCE)) - np.log(np.maximum(hit, LEAST_CHANCE)))
 
 
-Aim: TypeAlias = Target | Window
+Aim: TypeAlias = TargetAim | Window
 
 
 def checked_aim(target: Any, loss: Any, window: Any) -> Aim:
     if (target is None) == (window is None):
         raise InputError("Give one of a target to come close to and a window to land in.")
     if window is None:
-        return Target(checks.finite.one("target", target), one_loss("control", Quadratic() if loss is None else loss))
+        return TargetAim(
+            checks.finite.one("target", target), one_loss("control", Quadratic() if loss is None else loss)
+        )
     if loss is not None:
         raise InputError("A loss goes with a target. With a window, the setting with the best chance is chosen.")
     if (ends := checked_ends("window", window)) == OPEN:

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from predecide.analyses.control.aims import Aim, Target, Window, levels_off, no_best_setting
+from predecide.analyses.control.aims import Aim, TargetAim, Window, levels_off, no_best_setting
 from predecide.analyses.control.freedom import Freedom, Region
 from predecide.core.arrays import Array, floats
 from predecide.core.errors import InputError
@@ -36,7 +36,7 @@ def count_at(posterior: Population, exposure: float) -> Law:
 
 
 def best_exposure(posterior: Population, aim: Aim, freedom: Freedom) -> float:
-    if isinstance(aim, Target) and aim.value < 0:
+    if isinstance(aim, TargetAim) and aim.value < 0:
         raise InputError(f"A count cannot be negative, but the target is {aim.value:g}.")
     if isinstance(aim, Window) and max(np.ceil(aim.low), 0) > np.floor(aim.high):
         raise InputError(f"No count lies between {aim.low:g} and {aim.high:g}. Widen the window.")

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from predecide.analyses.arguments import checked_fit, plain, refuse_groups
-from predecide.analyses.control.aims import Aim, Target, checked_aim, infinite_loss
+from predecide.analyses.control.aims import Aim, TargetAim, checked_aim, infinite_loss
 from predecide.analyses.control.exposure import EXPOSURE, best_exposure, count_at, counts_events
 from predecide.analyses.control.freedom import Freedom, checked_freedom
 from predecide.analyses.control.surface import best_setting
@@ -69,7 +69,7 @@ class Control(Result):
         if self.extrapolates:
             notes.append("Warning: this setting lies beyond the data, where the formula is untested. Try it first.")
         facts = {"Given": listed(f"{name} = {_as_stated(value)}" for name, value in self.freedom.given.items())}
-        if isinstance(self.aim, Target):
+        if isinstance(self.aim, TargetAim):
             facts["Costs"] = "; ".join(
                 f"too {way}, {self.aim.loss.in_words(over=over, gap='off target')}".replace("true value", "target")
                 for way, over in (("high", True), ("low", False))
@@ -84,7 +84,7 @@ class Control(Result):
 
     def _achieved(self) -> str:
         aim = self.aim
-        if isinstance(aim, Target):
+        if isinstance(aim, TargetAim):
             cost = words.number(self.expected_loss or 0.0)
             return f"That has the least expected cost of missing {words.stated(aim.value)}: {cost}."
         low = words.stated(aim.low)
@@ -95,7 +95,7 @@ class Control(Result):
 
     def chart(self) -> Chart:
         aim = self.aim
-        marks = {"target": aim.value} if isinstance(aim, Target) else {"at least": aim.low, "at most": aim.high}
+        marks = {"target": aim.value} if isinstance(aim, TargetAim) else {"at least": aim.low, "at most": aim.high}
         return self.predictive.chart(*(Mark(label, x=at) for label, at in marks.items() if np.isfinite(at)))
 
 
@@ -163,8 +163,8 @@ def control(
         raise infinite_loss()
     return Control(
         setting=setting,
-        expected_loss=figure if isinstance(aim, Target) else None,
-        probability=None if isinstance(aim, Target) else figure,
+        expected_loss=figure if isinstance(aim, TargetAim) else None,
+        probability=None if isinstance(aim, TargetAim) else figure,
         at_limit=freedom.binding(setting),
         extrapolates=extrapolates,
         predictive=predictive,

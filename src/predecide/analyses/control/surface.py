@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from predecide.analyses.control import search
-from predecide.analyses.control.aims import Aim, Target, Window, infinite_loss, levels_off, no_best_setting
+from predecide.analyses.control.aims import Aim, TargetAim, Window, infinite_loss, levels_off, no_best_setting
 from predecide.analyses.control.freedom import Freedom, Region
 from predecide.core.arrays import Array, Pair, floats
 from predecide.core.errors import InputError, listed
@@ -94,7 +94,7 @@ def _curved(design: Design, free: list[str]) -> list[str]:
 
 def best_setting(fit: LinearFit, aim: Aim, freedom: Freedom) -> dict[str, Any]:
     free, options = freedom.free, freedom.options()
-    aim = (aim.as_window() if isinstance(aim, Target) else None) or aim
+    aim = (aim.as_window() if isinstance(aim, TargetAim) else None) or aim
     for name in _curved(fit.design, free):
         if name not in freedom.limits or np.isinf(freedom.limits[name]).any():
             raise InputError(f'The formula is not linear in "{name}", so give limits with both ends for it.')
@@ -128,7 +128,7 @@ def _best_free(surface: ResponseSurface, aim: Aim, region: Region) -> dict[str, 
 
 def _best_point(surface: ResponseSurface, aim: Aim, region: Region) -> Array:
     is_ordinary = isinstance(surface.fit, RegressionFit)
-    is_squared_error = isinstance(aim, Target) and aim.is_squared_error
+    is_squared_error = isinstance(aim, TargetAim) and aim.is_squared_error
     if not surface.is_flat:
         return _searched(surface, aim, region, _affordable(region), cheap=is_ordinary or is_squared_error)
     if isinstance(aim, Window) and aim.is_one_sided and is_ordinary:
@@ -152,7 +152,7 @@ def _searched(surface: ResponseSurface, aim: Aim, region: Region, first: Array, 
     def badness(points: Array) -> Array:
         return aim.badness(surface.fit.outcome(*surface.at(points)))
 
-    if np.isinf(badness(first[None])).all() and isinstance(aim, Target):
+    if np.isinf(badness(first[None])).all() and isinstance(aim, TargetAim):
         raise infinite_loss()
     ends = np.abs([region.low, region.high, first])
     extent = 1 + ends[np.isfinite(ends)].max()

@@ -16,7 +16,7 @@ from predecide.core.ranged import fixed
 from predecide.data.rows import Role, is_single, read_rows
 from predecide.decisions.stakes import TIE
 from predecide.distributions.distribution import Distribution, Subject
-from predecide.distributions.families.atoms import Empirical, Known, Observed
+from predecide.distributions.families.atoms import Empirical, Known, RawValues
 from predecide.distributions.foreign import from_scipy
 from predecide.distributions.law import Law
 from predecide.distributions.mixed import Mixed
@@ -59,7 +59,7 @@ def _observed(name: str, values: object) -> tuple[Law, str]:
     if not rows.size:
         raise InputError(f"{name} has no values. Each class needs at least one.")
     blanks = f"; {words.counted(missing, 'blank')} left out" * bool(missing)
-    return Observed.of(rows[name]), f"{words.counted(rows.size, 'value')}, taken as they are{blanks}"
+    return RawValues.of(rows[name]), f"{words.counted(rows.size, 'value')}, taken as they are{blanks}"
 
 
 def pieces(law: Law) -> Iterator[Law]:
@@ -97,7 +97,7 @@ def just_below(x: Array | float) -> Array:
 
 
 @dataclass(frozen=True, eq=False)
-class Classes:
+class MarkerClasses:
     """The class that belongs below a limit, and the one that belongs above it."""
 
     lower: Law
@@ -224,7 +224,7 @@ def middle_of_flat(points: Array, values: Array, place: int, slack: float) -> fl
     return float(np.clip(low / 2 + np.nextafter(high, np.inf) / 2, low, high))
 
 
-def comparison(column: str | None, sign: str, limit: float, classes: Classes) -> str:
+def comparison(column: str | None, sign: str, limit: float, classes: MarkerClasses) -> str:
     """A rule such as "marker > 1.41", with enough digits to split the data as the limit itself does."""
 
     def any_atom(low: float, high: float) -> bool:

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from predecide.analyses.diagnosis.classes import Classes, Marker, comparison, marker_from
-from predecide.analyses.diagnosis.inputs import FLAT, Rate, exact_percent, one_prevalence
+from predecide.analyses.diagnosis.classes import Marker, MarkerClasses, comparison, marker_from
+from predecide.analyses.diagnosis.inputs import FLAT, StatedRate, exact_percent, one_prevalence
 from predecide.analyses.diagnosis.prevalences import prevalences, worst_loss
 from predecide.analyses.diagnosis.threshold import Threshold
 from predecide.analyses.stated import Stated
@@ -176,7 +176,9 @@ def cutoff(
     above = direction == "above"
     lower, upper = (marker.distribution.laws.unordered() for marker in list(markers.values())[:: 1 if above else -1])
     prices = ranged(loss) if isinstance(loss, TwoSided) else ranged(loss).unordered()
-    choices = lower.join(upper).map(lambda pair: Classes(*pair)).join(prices).map(lambda pair: Threshold(*pair, above))
+    choices = (
+        lower.join(upper).map(lambda pair: MarkerClasses(*pair)).join(prices).map(lambda pair: Threshold(*pair, above))
+    )
     shares = prevalences(rate.laws)
 
     def at_ends(choice: Threshold) -> list[Array]:
@@ -214,7 +216,7 @@ def _over(choices: Ranged[Threshold], figures: Figures[Threshold]) -> list[Pair]
     return extremes_by_point(choices, figures)
 
 
-def marker_basis(markers: dict[str, Marker], prevalence: Rate) -> Basis:
+def marker_basis(markers: dict[str, Marker], prevalence: StatedRate) -> Basis:
     lines = {words.sentence(name): marker.source for name, marker in markers.items()}
     parts = [marker.distribution.subject.basis for marker in markers.values()]
     columns = {marker.column for marker in markers.values()} - {None}

@@ -24,7 +24,7 @@ from predecide.present.report import Basis
 FLAT = Constant()  # the default loss
 
 
-class Rate(NamedTuple):
+class StatedRate(NamedTuple):
     """A chance as the user gave it. Its laws are `Known` or `Beta`."""
 
     laws: Ranged[Law]
@@ -37,18 +37,18 @@ def noted(basis: Basis, heading: str, text: str) -> Basis:
     return Stated([basis], lines={**basis.facts(), heading: text}, column=basis.variable)
 
 
-def rate_from(name: str, value: object, rule: checks.Rule = checks.share) -> Rate:
+def rate_from(name: str, value: object, rule: checks.Rule = checks.share) -> StatedRate:
     """Read a number, a range, a Binomial fit or a prior."""
     if isinstance(value, Prior):
         try:
             fit = Binomial(value).from_summary(successes=0, trials=0)
         except InputError as error:
             raise InputError(f"{name} needs a proper prior, with both successes and failures. {error}") from None
-        return Rate(fit.posterior("rate").laws, fit.model.describe().removeprefix("Binomial; "))
+        return StatedRate(fit.posterior("rate").laws, fit.model.describe().removeprefix("Binomial; "))
     if isinstance(value, Fit):
         if not isinstance(value.model, Binomial):
             raise InputError(f"{name} must be a Binomial fit under one prior, not {fit_in_words(value)}.")
-        return Rate(value.posterior("rate").laws, described(value).replace("Binomial; ", ""), value)
+        return StatedRate(value.posterior("rate").laws, described(value).replace("Binomial; ", ""), value)
     if not isinstance(value, Range) and not is_single(value):
         raise InputError(
             f"{name} must be a number, a range, a Binomial fit or a Prior, but it is {reprlib.repr(value)}."
@@ -56,11 +56,11 @@ def rate_from(name: str, value: object, rule: checks.Rule = checks.share) -> Rat
     stated = rule.plausible(name, value)
     if isinstance(stated, Range):
         axis = Axis(float(stated.low), float(stated.high), monotone=True)
-        return Rate(Ranged((axis,), lambda point: Known(point[0])), f"anywhere from {words.stated(stated)}")
-    return Rate(fixed(Known(floats(stated))), f"{words.stated(stated)}, taken as known")
+        return StatedRate(Ranged((axis,), lambda point: Known(point[0])), f"anywhere from {words.stated(stated)}")
+    return StatedRate(fixed(Known(floats(stated))), f"{words.stated(stated)}, taken as known")
 
 
-def one_prevalence(value: object) -> Rate:
+def one_prevalence(value: object) -> StatedRate:
     rate = rate_from("prevalence", value, checks.probability)
     refuse_groups("prevalence", rate.laws.middle().shape)
     return rate

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from predecide.analyses.diagnosis.classes import Classes, Marker, atoms, comparison, marker_from, middle_of_flat
+from predecide.analyses.diagnosis.classes import Marker, MarkerClasses, atoms, comparison, marker_from, middle_of_flat
 from predecide.analyses.diagnosis.cutoff import marker_basis, no_help
 from predecide.analyses.diagnosis.inputs import FLAT, constant_loss, exact_percent, one_prevalence
 from predecide.analyses.diagnosis.prevalences import prevalences, worst_loss
@@ -32,7 +32,7 @@ SCAN = 9  # odds tried across a range
 FINEST_JUMP = 1e-7  # in the log odds
 
 
-class Limits(NamedTuple):
+class PassLimits(NamedTuple):
     """Values above `low` and at most `high` pass. If the two are equal, nothing does."""
 
     low: float
@@ -51,9 +51,9 @@ class Search:
     The lower class is the ordinary one.
     """
 
-    classes: Classes
+    classes: MarkerClasses
 
-    def limits(self, log_odds: float) -> Limits:
+    def limits(self, log_odds: float) -> PassLimits:
         """The pair of points between which the gain from passing units rises most."""
         classes = self.classes
         turns = [classes.crossings(log_odds, sign) for sign in (1, -1)]
@@ -62,14 +62,14 @@ class Search:
         gain, slack = ordinary - exceptional, ROUNDING * (ordinary + exceptional)
         rise = gain - np.minimum.accumulate(gain)
         if not np.any(rise > slack):
-            return Limits(self.last_stand[0], self.last_stand[0])
+            return PassLimits(self.last_stand[0], self.last_stand[0])
         last = int(np.argmax(rise >= rise.max() - slack[rise.argmax()]))
         first = int(gain[:last].argmin())
         if classes.stepped:
-            return Limits(*(middle_of_flat(points, gain, place, slack[place]) for place in (first, last)))
-        return Limits(float(points[first]), float(points[last]))
+            return PassLimits(*(middle_of_flat(points, gain, place, slack[place]) for place in (first, last)))
+        return PassLimits(float(points[first]), float(points[last]))
 
-    def across(self, low: float, high: float) -> list[Limits]:
+    def across(self, low: float, high: float) -> list[PassLimits]:
         """The limits over a range of log odds. Where they jump to another hump, both sides of the jump are found."""
         at = cache(self.limits)
         nodes = np.unique(np.linspace(low, high, SCAN)).tolist()
@@ -132,15 +132,15 @@ class OrdinaryRange(Result):
     specificity: Figure
     break_even: Figure
     markers: dict[str, Marker] = field(metadata=NOT_EXPORTED)
-    classes: Classes = field(metadata=NOT_EXPORTED)
+    classes: MarkerClasses = field(metadata=NOT_EXPORTED)
     loss: Constant = field(metadata=NOT_EXPORTED)
 
-    def _spans(self) -> tuple[Limits, Limits]:
+    def _spans(self) -> tuple[PassLimits, PassLimits]:
         """What passes under some plausible prevalence and costs, and what passes under all."""
         if self.low is None or self.high is None:
-            return Limits(0, 0), Limits(0, 0)
+            return PassLimits(0, 0), PassLimits(0, 0)
         low, high = (list(map(float, ends(limit))) for limit in (self.low, self.high))
-        return Limits(low[0], high[1]), Limits(low[1], high[0])
+        return PassLimits(low[0], high[1]), PassLimits(low[1], high[0])
 
     def classify(self, values: ArrayLike) -> Any:
         """Call each value "ordinary" or "exceptional", or in a gray zone "impasse"."""
@@ -148,7 +148,7 @@ class OrdinaryRange(Result):
         maybe, surely = ((markers > span.low) & (markers <= span.high) for span in self._spans())
         return unwrapped(np.select([surely, maybe], ["ordinary", IMPASSE], "exceptional"))
 
-    def _said(self, span: Limits) -> str:
+    def _said(self, span: PassLimits) -> str:
         limits = [(">", span.low), ("<=", span.high)]
         said = [
             comparison(self.basis.variable, sign, limit, self.classes) for sign, limit in limits if np.isfinite(limit)
@@ -216,7 +216,7 @@ def ordinary_range(
     loss, rate = constant_loss("ordinary_range", loss), one_prevalence(prevalence)
     markers = {"ordinary": marker_from("ordinary", ordinary), "exceptional": marker_from("exceptional", exceptional)}
     lower, upper = (marker.distribution.laws.unordered() for marker in markers.values())
-    box = lower.join(upper).map(lambda laws: Classes(*laws))
+    box = lower.join(upper).map(lambda laws: MarkerClasses(*laws))
     found = extremes_by_point(box, partial(_spans_over_stakes, prevalences(rate.laws), loss))
     spans = [(least[0], most[1]) for least, most in zip(found[::2], found[1::2], strict=True)]
     is_range = bool(box.axes or rate.laws.axes)
@@ -239,7 +239,7 @@ def ordinary_range(
     )
 
 
-def _spans_over_stakes(shares: list[float], loss: Constant, classes: Classes) -> list[float]:
+def _spans_over_stakes(shares: list[float], loss: Constant, classes: MarkerClasses) -> list[float]:
     """The least and then the greatest value of each figure of `OrdinaryRange`, over the prevalences and the prices."""
     search = Search(classes)
     overs, unders = (list(map(float, ends(price))) for price in (loss.over, loss.under))

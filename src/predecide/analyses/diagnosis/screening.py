@@ -10,7 +10,7 @@ from predecide.analyses.arguments import refuse_groups
 from predecide.analyses.diagnosis.counts import cases_among_positives
 from predecide.analyses.diagnosis.follow_ups import Chances, Stock, stock
 from predecide.analyses.diagnosis.inputs import (
-    Rate,
+    StatedRate,
     checked_draws,
     checked_sample,
     exact_percent,
@@ -52,7 +52,7 @@ QUANTITIES = {
 class Evidence:
     """The arguments of `screening`, checked."""
 
-    rates: Mapping[str, Rate]
+    rates: Mapping[str, StatedRate]
     sample: tuple[int, int] | None
     draws: int
     seed: int

@@ -9,7 +9,7 @@ import numpy as np
 
 from predecide.analyses.diagnosis.classes import (
     LEVEL,
-    Classes,
+    MarkerClasses,
     atoms,
     fall_between,
     falls,
@@ -47,7 +47,7 @@ def _terms(loss: Loss, factor: Real = 1.0) -> Iterator[tuple[Real, Loss]]:
 class Threshold:
     """A choice of cut-off. With `above`, the upper class is the positive one."""
 
-    classes: Classes
+    classes: MarkerClasses
     loss: Loss
     above: bool
 

@@ -63,7 +63,7 @@ def left_out(residuals: Array, n: Real) -> Array:
 
 
 @dataclass(frozen=True)
-class Blend:
+class BlendError:
     """The mean squared error on left-out values with a weight w on the simple predictor: a − 2bw + cw², in `unit`²."""
 
     detailed: float
@@ -72,7 +72,7 @@ class Blend:
     unit: float = 1.0
 
     @classmethod
-    def of(cls, detailed: Array, simple: Array) -> "Blend":
+    def of(cls, detailed: Array, simple: Array) -> "BlendError":
         """The coefficients of that quadratic, from the leave-one-out residuals of the two predictors."""
         unit = float(max(np.abs(detailed).max(), np.abs(simple).max())) or 1.0
         errors, gaps = detailed / unit, (detailed - simple) / unit
@@ -95,7 +95,7 @@ class Shrunk(Result):
         discrepancy: The mean squared error of the blend on left-out values.
     """
 
-    blend: Blend = field(metadata=NOT_EXPORTED)
+    blend: BlendError = field(metadata=NOT_EXPORTED)
     sides: tuple[str, str] = field(metadata=NOT_EXPORTED)  # the detailed predictor and the simple one, in words
 
     @property

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from predecide.analyses.reuse.blend import Blend, Reused, Shrunk, left_out
+from predecide.analyses.reuse.blend import BlendError, Reused, Shrunk, left_out
 from predecide.core.arrays import ignore_float_errors
 from predecide.core.errors import InputError
 from predecide.core.groups import Groups
@@ -76,4 +76,4 @@ def flatten(formula: str, data: Any) -> Flattened:
     detailed = rows.residuals[:, 0] / (1 - rows.leverages)
     simple = left_out(values - mean, len(values)) if len(fit.coefficients) > 1 else detailed
     sides = "the regression", f"the mean of {fit.response}"
-    return Flattened(Blend.of(detailed, simple), sides, mean, fit, basis=Reused(len(values), fit.missing))
+    return Flattened(BlendError.of(detailed, simple), sides, mean, fit, basis=Reused(len(values), fit.missing))

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from predecide.analyses.reuse.blend import ONE_AT_A_TIME, Blend, Shrunk, left_out, read_values
+from predecide.analyses.reuse.blend import ONE_AT_A_TIME, BlendError, Shrunk, left_out, read_values
 from predecide.core import checks
 from predecide.core.arrays import Array, Index, floats, ignore_float_errors
 from predecide.core.errors import InputError
@@ -79,7 +79,7 @@ def shrink_groups(values: Any, *, data: Any = None, by: Any, omit: str = "value"
         if omit == "block":
             blocks = _blocks(block, data, rows)
             simple = centred + (np.bincount(blocks, centred) / (rows.size - len(n)))[blocks]
-        blend = Blend.of(left_out(within, n[rows.codes]), simple)
+        blend = BlendError.of(left_out(within, n[rows.codes]), simple)
     return ShrunkGroups(
         blend,
         ("each group's mean", "the overall mean"),
@@ -103,13 +103,13 @@ def _sizes(groups: Groups, codes: Index, omit: str) -> Array:
     return n
 
 
-def _one_per_group(within: Array, means: Array, size: float) -> Blend:
+def _one_per_group(within: Array, means: Array, size: float) -> BlendError:
     """The error averaged over every choice of one value from each group, from the two mean squares."""
     count = len(means)
     inside, between = float(within @ within) / (count * (size - 1)), float(means @ means) / count
     detailed = size * inside / (size - 1)
     cross = inside * (count - 1) / (count * (size - 1))
-    return Blend(detailed, cross, between + cross / size)
+    return BlendError(detailed, cross, between + cross / size)
 
 
 def _blocks(block: Any, data: Any, rows: Rows) -> Index:

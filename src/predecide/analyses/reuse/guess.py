@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from predecide.analyses.reuse.blend import Blend, Shrunk, left_out, read_values
+from predecide.analyses.reuse.blend import BlendError, Shrunk, left_out, read_values
 from predecide.core import checks
 from predecide.core.arrays import ignore_float_errors
 from predecide.present import words
@@ -41,6 +41,6 @@ def shrink_to_guess(values: Any, guess: float, *, data: Any = None) -> ShrunkMea
     guess = checks.finite.one("guess", guess)
     rows, basis = read_values("values", values, data, least=2)
     mean = float(rows["values"].mean())
-    blend = Blend.of(left_out(rows["values"] - mean, rows.size), rows["values"] - guess)
+    blend = BlendError.of(left_out(rows["values"] - mean, rows.size), rows["values"] - guess)
     prediction = (1 - blend.best) * mean + blend.best * guess
     return ShrunkMean(blend, ("the mean", "the guess"), prediction, mean, guess, basis=basis)

@@ -9,7 +9,7 @@ from itertools import pairwise, product
 import numpy as np
 
 from predecide.analyses.trials.schedule import Rule, Schedule
-from predecide.analyses.trials.stopping import Listed, attainable, transition
+from predecide.analyses.trials.stopping import ListedRule, attainable, transition
 from predecide.analyses.trials.tracks import NODES, REACH
 from predecide.core.arrays import Array, Mask, Pair, floats
 from predecide.core.errors import InputError
@@ -38,7 +38,7 @@ def least_loss_rule(schedule: Schedule, threshold: float, loss: Loss, cost: floa
         return paired_rule(schedule, threshold, loss, cost)
     induction = Induction(schedule, threshold, loss, cost)
     low, high, risk = induction.of_sums() if schedule.plan.is_normal else induction.of_counts()
-    return Listed(low, high), risk
+    return ListedRule(low, high), risk
 
 
 def verdicts(belief: Law, threshold: float, loss: Loss) -> tuple[Array, Mask]:

@@ -64,12 +64,12 @@ def predictive_rule(schedule: Schedule, claim: Claim, stops: Stops, memo: Memo |
     # Stop low if the chance of ending high is under the first, and high if that of ending low is under the second.
     slim = floats([stops.futility, 1 - stops.efficacy][:: claim.sign])[:, None]
     if not schedule.has_two_arms:
-        return Listed(*(_one_sum if schedule.plan.is_normal else _one_count)(schedule, claim, slim))
+        return ListedRule(*(_one_sum if schedule.plan.is_normal else _one_count)(schedule, claim, slim))
     return SumRule(schedule, claim, slim) if schedule.plan.is_normal else CountRule(schedule, claim, slim, memo)
 
 
 @dataclass(frozen=True, eq=False)
-class Listed:
+class ListedRule:
     """The rule of one arm: two totals for each look."""
 
     low: Array

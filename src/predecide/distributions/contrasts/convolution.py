@@ -42,7 +42,7 @@ def entries_of(law: Law, where: Mask) -> Law:
 
 
 @dataclass(frozen=True, eq=False)
-class Contrast(Law):
+class Convolution(Law):
     """A function of two independent quantities that rises with `first` and falls with `second`."""
 
     first: Law
@@ -299,7 +299,7 @@ class Contrast(Law):
 class LevelSet:
     """The pairs of values that give a contrast the value x. Points on it are named by the value of B."""
 
-    def __init__(self, law: Contrast, x: Array) -> None:
+    def __init__(self, law: Convolution, x: Array) -> None:
         self.law, self.x = law, x
         self.ends_a, self.ends_b = self._ends(law.first, law.second, True), self._ends(law.second, law.first, False)
         self.a_typical = np.clip(law.partner(x, law.first.rough_location_scale()[0], True)[0], *self.ends_b)

@@ -12,7 +12,7 @@ import numpy as np
 
 from predecide.core.arrays import Array, Mask, Pair, Real, floats, leading, picked
 from predecide.core.errors import InputError
-from predecide.distributions.contrasts.convolution import Contrast
+from predecide.distributions.contrasts.convolution import Convolution
 from predecide.distributions.contrasts.rough import ByFixedRule, is_rough
 from predecide.distributions.families.atoms import Known
 from predecide.distributions.families.continuous import Beta, BetaPrime, Gamma, InverseGamma, Normal
@@ -56,7 +56,7 @@ def ratio_of(first: Law, second: Law) -> Law:
 
 
 @dataclass(frozen=True, eq=False)
-class Difference(Contrast):
+class Difference(Convolution):
     """A − B. For two Student's t laws it is the Behrens-Fisher distribution."""
 
     linear_in_both: ClassVar[bool] = True
@@ -131,7 +131,7 @@ def _either(condition: Mask, yes: Beta, no: Beta) -> Beta:
 
 
 @dataclass(frozen=True, eq=False)
-class Ratio(Contrast):
+class Ratio(Convolution):
     """A / B, for positive A and B."""
 
     interval_nodes: ClassVar[int] = 17  # heavy tails of the logarithms put a pole at 0, beside the hump

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import special
 
 from predecide.core.arrays import Array, Mask, Pair, Real, Shape, floats, leading, shape_of
-from predecide.distributions.contrasts.convolution import Contrast
+from predecide.distributions.contrasts.convolution import Convolution
 from predecide.distributions.families.atoms import within
 from predecide.distributions.families.sketched import Sketch
 from predecide.distributions.law import FARTHEST, Law
@@ -93,7 +93,7 @@ def _weights(shape: Shape) -> Array:
     return leading(special.softmax(-(SCORES**2) / 2), shape)
 
 
-class ByFixedRule(Contrast):
+class ByFixedRule(Convolution):
     """To be mixed into a kind of contrast. Its figures are good to about three digits, as its parts are."""
 
     def average(self, order: int, x: Array, upper: Mask) -> Array:

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from predecide.core.arrays import Array, Mask, Pair, Real, floats
-from predecide.distributions.contrasts.convolution import Contrast
+from predecide.distributions.contrasts.convolution import Convolution
 from predecide.distributions.contrasts.rough import ByFixedRule, is_rough
 from predecide.distributions.law import Law
 from predecide.numerics.quadrature import Slack, integrate
@@ -16,7 +16,7 @@ FAINTEST_TAIL = 1e-16  # a smaller one rests on the values of B that are lost in
 
 
 @dataclass(frozen=True, eq=False)
-class SignedLift(Contrast):
+class SignedLift(Convolution):
     """(A − B) / |B|, for a B of either sign."""
 
     def combined(self, a: Array, b: Array) -> Array:

@@ -152,11 +152,11 @@ class Empirical(Law):
 
 
 @dataclass(frozen=True, eq=False)
-class Observed(Empirical):
+class RawValues(Empirical):
     """Raw data, sorted but with repeats kept, so that tails are exact ranks and need no running sums."""
 
     @classmethod
-    def of(cls, draws: Array) -> "Observed":
+    def of(cls, draws: Array) -> "RawValues":
         return cls(np.sort(draws), np.broadcast_to(1 / draws.size, draws.size))
 
     def mean(self) -> Array:

@@ -97,7 +97,7 @@ class Box:
         return floats((np.clip(centre, self.lows[1], self.highs[1]) - centre) / self.slack)
 
     @cached_property
-    def find_mode(self) -> tuple[Array, Array, Array]:
+    def densest(self) -> tuple[Array, Array, Array]:
         """The first variable at the densest point of the box, its rough width, and the point's squared distance."""
         low, high = self.lows[0], self.highs[0]
         pulls = [np.where(np.isinf(end), 0, self.correlation * end) for end in (*self.lows[1:], *self.highs[1:])]
@@ -114,7 +114,7 @@ class Box:
         low, high, length = self.lows[0], self.highs[0], self.lengths[0]
         if len(self.lows) == 1:
             return log_t_between(self.df, low, high, length)
-        centre, width, _ = self.find_mode
+        centre, width, _ = self.densest
         top = self.log_height(centre)
         before = np.where(centre == low, 0, np.where(centre == high, length, centre - low))
         after = np.where(centre == low, length, high - centre)
@@ -132,7 +132,7 @@ class Box:
 
     def first(self) -> "Side":
         """The law of the first variable."""
-        centre, width, _ = self.find_mode
+        centre, width, _ = self.densest
         closed = np.isfinite(self.lengths[0])
         return Side(0 * centre, centre, width, np.where(closed, np.inf, self.highest_order), self)
 
@@ -219,7 +219,7 @@ class LogVariance(ByDensity):
 
     @classmethod
     def of(cls, box: Box) -> "LogVariance":
-        centre = np.log(box.conditional_scale(np.sqrt(box.find_mode[2])) ** 2)
+        centre = np.log(box.conditional_scale(np.sqrt(box.densest[2])) ** 2)
         return cls(floats(0), floats(centre), floats(np.sqrt(2 / box.df)), floats(np.inf), box)
 
     def logpdf(self, x: Array) -> Array:

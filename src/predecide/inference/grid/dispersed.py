@@ -29,7 +29,6 @@ from predecide.inference.grid.population import GridBacked
 from predecide.inference.grid.slices import GridNodes
 from predecide.numerics.density_grid import Extent, LogDensity
 from predecide.numerics.grid import Grid
-from predecide.numerics.ragged import RaggedIndex
 
 BEND = 3.0
 LONGEST_STEP = 0.3  # between slices, that the law of a count allows
@@ -188,8 +187,8 @@ class DispersedPopulation(GridBacked):
         largest = np.zeros(len(self.family.n))
         np.maximum.at(largest, which, sizes)
         nodes = self._nodes_for(largest)
-        runs = RaggedIndex(nodes.runs.lengths[which])
-        node, asked = nodes.runs.starts[which][runs.owner] + runs.rank, runs.owner
+        runs, node = nodes.runs.gathered(which)
+        asked = runs.owner
         parts = self.family.next_total(which[asked], nodes.spread[node], nodes.location[node], sizes[asked])
         weights = nodes.weights[node]
         mean = runs.totals(weights * parts.mean())

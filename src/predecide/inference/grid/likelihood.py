@@ -8,7 +8,7 @@ from abc import abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import cached_property
-from typing import TYPE_CHECKING, ClassVar, TypeAlias
+from typing import ClassVar, Protocol, TypeAlias
 
 import numpy as np
 
@@ -20,10 +20,20 @@ from predecide.inference.grid.condensing import condensed
 from predecide.inference.grid.density import GridDensity
 from predecide.numerics.density_grid import Extent, LogDensity, find_mode
 
-if TYPE_CHECKING:
-    from predecide.inference.grid.population import GridPopulation
-
 Parameters: TypeAlias = Mapping[str, Callable[[], Law]]
+
+
+class Marginals(Protocol):
+    """The laws from which a family builds those of its parameters. `GridPopulation` supplies them."""
+
+    def location(
+        self, *, offset: Callable[[Array], Array] = ..., sign: float = 1, highest_order: Real = ...
+    ) -> Law: ...
+
+    def log_spread(self, name: str, sign: float = 1) -> Law: ...
+
+    def exp(self, law: Law, lowest_order: Real, highest_order: Real) -> Law: ...
+
 
 WIDEST = 250.0  # how far the log spread may stray from that of the data before doubles overflow
 
@@ -84,7 +94,7 @@ class Likelihood(GridDensity):
         """The orders strictly between which the moments of the next value are finite, for each density."""
 
     @abstractmethod
-    def parameters(self, posterior: "GridPopulation") -> Parameters:
+    def parameters(self, posterior: Marginals) -> Parameters:
         """How to get the law of each parameter, by the name that users ask for."""
 
     def best_gap(self, spread: Array, length: Array) -> Array:

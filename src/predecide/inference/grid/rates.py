@@ -1,19 +1,16 @@
 """What the Weibull and gamma likelihoods share: given the shape, a power of the values is gamma with a rate."""
 
 from abc import abstractmethod
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from predecide.core.arrays import Array, Index, Mask, Pair, Real, floats
 from predecide.distributions.families.on_logs import LogGamma
 from predecide.distributions.law import Law
-from predecide.inference.grid.likelihood import Likelihood
+from predecide.inference.grid.likelihood import Likelihood, Marginals
 from predecide.numerics.grid import flat
 from predecide.numerics.special import log_gamma_kernel
-
-if TYPE_CHECKING:
-    from predecide.inference.grid.population import GridPopulation
 
 
 class Conjugate(NamedTuple):
@@ -62,7 +59,7 @@ class RateLikelihood(Likelihood):
         order = shape * (self.bounded + self.counts["below"] + earlier_failures)
         return -shape, np.round(order, 12)
 
-    def shape_law(self, posterior: "GridPopulation") -> Law:
+    def shape_law(self, posterior: Marginals) -> Law:
         return posterior.exp(posterior.log_spread("shape", -1), 1 - self.bounded, np.inf)
 
     def _in_closed_form(self, which: Index, outer: Array) -> Array:

@@ -11,6 +11,7 @@ from scipy import special
 from predecide.core import checks
 from predecide.core.arrays import Array, Mask, floats
 from predecide.core.errors import InputError
+from predecide.data.censoring import not_positive
 from predecide.data.rows import Rows
 from predecide.data.sample import Sample
 from predecide.data.summaries.counted import Counted
@@ -137,6 +138,7 @@ class Exposures(Averaging):
     value_noun: ClassVar[str] = "count"
     is_counted: ClassVar[bool] = True
     families: ClassVar[tuple[str, str]] = ("Poisson", "NegativeBinomial")
+    of_trials: ClassVar[bool] = False
 
     def fitted(self, sample: Sample[Distinct]) -> Fit:
         return RatesFit(self, sample)
@@ -150,9 +152,7 @@ class Exposures(Averaging):
     def population(self, summary: Any) -> Population:
         from predecide.models.choosing.rates import averaged_rates
 
-        return averaged_rates(
-            summary, (1 - self.correlation) / (1 + self.correlation), of_trials="Binomial" in self.families
-        )
+        return averaged_rates(summary, (1 - self.correlation) / (1 + self.correlation), of_trials=self.of_trials)
 
     def weights(self, population: Any) -> Mapping[str, Array]:
         return {self.families[0]: population.weights[0], self.families[1]: sum(population.weights[1:])}
@@ -162,7 +162,7 @@ class Exposures(Averaging):
 
     @property
     def _wider(self) -> Any:
-        return replace(family_named("NegativeBinomial")(), _has_exposure=True)
+        return family_named(self.families[1])()._for_roles(["exposure"])
 
     def describe(self) -> str:
         return f"An average of {' and '.join(self.families)}; default priors, worth next to no data"
@@ -182,10 +182,7 @@ class Trials(Exposures):
     total_size: ClassVar[checks.Rule] = checks.positive_count
     value_noun: ClassVar[str] = Binomial.value_noun
     families: ClassVar[tuple[str, str]] = ("Binomial", "BetaBinomial")
-
-    @property
-    def _wider(self) -> Any:
-        return family_named("BetaBinomial")()
+    of_trials: ClassVar[bool] = True
 
 
 @dataclass(frozen=True)
@@ -220,7 +217,7 @@ class Lifetimes(Averaging):
 
     def problems(self, summary: Distinct) -> Mapping[str, Mask]:
         return (
-            {"a lifetime must be above 0": summary.total((summary.high <= 0) | is_negative(summary)) > 0}
+            {"a lifetime must be above 0": summary.total(not_positive(summary.low, summary.high)) > 0}
             | unplaced(summary, NO_FAILURES)
             | unspread(summary, "give more data, or name Weibull with a known shape")
         )
@@ -260,14 +257,10 @@ class OffScale(Lifetimes):
     value_noun: ClassVar[str] = "value"
 
 
-def is_negative(rows: Distinct) -> Mask:
-    return (rows.low < 0) & (rows.low > -np.inf)
-
-
 def model_for(kind: Kind, summary: Distinct, roles: frozenset[str]) -> Model[Any]:
     if kind is not Kind.LIFETIMES:
         by_kind = {Kind.OUTCOMES: Outcomes, Kind.TRIALS: Trials, Kind.EXPOSURES: Exposures, Kind.COUNTS: Counts}
         return by_kind.get(kind, Measurements)()  # type: ignore[no-any-return]
-    if np.any((summary.high <= 0) | is_negative(summary)):
+    if np.any(not_positive(summary.low, summary.high)):
         return Normal()
     return Lifetimes() if roles & {"censored", "failed", "upper"} else OffScale()

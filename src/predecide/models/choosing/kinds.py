@@ -7,7 +7,7 @@ import numpy as np
 
 from predecide.core.arrays import Array, any_of
 from predecide.core.groups import Groups
-from predecide.data.censoring import ends_of
+from predecide.data.censoring import are_lifetimes, ends_of, not_positive
 from predecide.data.rows import Rows
 from predecide.data.summaries.distinct import Distinct
 from predecide.models.choosing.spread import spread_of
@@ -39,7 +39,7 @@ def kind_of(rows: Rows) -> Kind:
     if kind := kind_of_roles(rows.columns):
         return kind
     low, high = ends_of(rows)
-    if np.any((low < high) & (low > -np.inf)):
+    if are_lifetimes(low, high):
         return Kind.LIFETIMES
     if not are_counts(low):
         return Kind.MEASUREMENTS
@@ -96,7 +96,7 @@ def families_for(rows: Rows) -> tuple[str, ...]:
         return ("Binomial", "BetaBinomial")
     if kind in (Kind.COUNTS, Kind.EXPOSURES):
         return ("Poisson", "NegativeBinomial")
-    if np.any((high <= 0) | ((low < 0) & (low > -np.inf))):
+    if not_positive(low, high).any():
         return ("Normal",)
     if kind is Kind.LIFETIMES:
         return ("Weibull", "LogNormal")

@@ -111,17 +111,7 @@ def _nodes_of(rows: Distinct) -> tuple[list[Array], Array, Array]:
     return _parameters(points, longest)[0], weights, log_mass
 
 
-class _Limited(NodePopulation):
-    def remaining(self, age: Array) -> Law:
-        from predecide.models.regression.parts import Remaining
-
-        def left(theta: Theta, age: Array) -> Law:
-            return Remaining(self.family.law(theta, age), age, age)
-
-        return self.nodes.mixture(left, age, highest_order=0)
-
-
-def _limited(summary: Distinct, log_rivals: Array) -> tuple[_Limited | None, Array]:
+def _limited(summary: Distinct, log_rivals: Array) -> tuple[NodePopulation | None, Array]:
     """Its posterior and weight, in the groups that have a unit still running."""
     summary = summary.where(~summary.kinds["running"] | (summary.low > 0))  # a new unit says nothing
     live = np.flatnonzero(summary.total(summary.kinds["running"]).reshape(-1) > 0)
@@ -136,7 +126,7 @@ def _limited(summary: Distinct, log_rivals: Array) -> tuple[_Limited | None, Arr
     *theta, weights = np.concatenate(kept, axis=-1)
     places = np.where(weight > 0, np.cumsum(weight > 0) - 1, np.nan).reshape(summary.n.shape)
     nodes = Nodes.of_table(places, theta, np.where(weights > 1e-9, weights, 0))
-    return _Limited(LimitedFailure(), nodes), weight.reshape(summary.n.shape)
+    return NodePopulation(LimitedFailure(), nodes), weight.reshape(summary.n.shape)
 
 
 @dataclass(frozen=True, eq=False)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from predecide.core.arrays import Array, Index, Pair, floats
-from predecide.data.censoring import ends_of
+from predecide.data.censoring import are_lifetimes, ends_of
 from predecide.data.rows import Rows
 from predecide.data.summaries.counted import exposure_of
 from predecide.data.summaries.thinning import thinned
@@ -25,7 +25,7 @@ def order_in(rows: Rows | None, groups: int) -> Pair:
     low, high = ends_of(rows)
     values, codes = low / exposure_of(rows), np.zeros(rows.size, np.intp) if rows.codes is None else rows.codes
     known = ~np.isnan(values)
-    if np.any((low < high) & (low > -np.inf)) or not known.any():
+    if are_lifetimes(low, high) or not known.any():
         return unknown, unknown
     return serial_correlation(values[known], codes[known], groups)
 

@@ -15,7 +15,7 @@ from predecide.distributions.numerical.averaged import WeightedComponents
 from predecide.distributions.numerical.averaged_counts import EndlessCounts
 from predecide.distributions.transformed import Divided
 from predecide.inference.nodes import NodeMixture, Nodes
-from predecide.models.dynamic.noise import FEWEST, Scaled, Sparse
+from predecide.models.dynamic.noise import FEWEST, ScaledNoise, SparseNoise
 from predecide.models.dynamic.posterior import Posterior
 from predecide.models.dynamic.smoothing import Smoothing
 from predecide.numerics.ragged import RaggedIndex
@@ -67,8 +67,8 @@ class SeriesLaws:
     def of(cls, history: History, usable: Mask, smoothing: Smoothing) -> Self:
         sparse, grains, offset = _are_sparse(history), _grains(history), 0.5 * history.are_counts
         kinds = (
-            (Scaled(offset), ~sparse & usable, history.values + offset),
-            (Sparse(), sparse & usable, np.ceil(history.values * grains[history.runs.owner] - 1e-6) + 0.0),
+            (ScaledNoise(offset), ~sparse & usable, history.values + offset),
+            (SparseNoise(), sparse & usable, np.ceil(history.values * grains[history.runs.owner] - 1e-6) + 0.0),
         )
         posteriors = tuple(
             Posterior(replace(history, values=values), members, smoothing, noise, noise.log_prior(smoothing))

@@ -69,7 +69,7 @@ class Snapshot:
 
 
 @dataclass(frozen=True, eq=False)
-class Classes:
+class NodeClasses:
     """Nodes in a few classes, each of which becomes one component with the same mean and variance."""
 
     members: Array  # nodes × classes: 1 or 0
@@ -108,11 +108,11 @@ class Noise(ABC):
         """Each node's mean at these steps, and the factor that turns its relative variance into the real one."""
 
     @abstractmethod
-    def at_steps(self, known: Snapshot, classes: Classes, steps: Index) -> Theta:
+    def at_steps(self, known: Snapshot, classes: NodeClasses, steps: Index) -> Theta:
         """The components for the value so many periods ahead."""
 
     @abstractmethod
-    def of_totals(self, known: Snapshot, classes: Classes, steps: Index) -> Theta:
+    def of_totals(self, known: Snapshot, classes: NodeClasses, steps: Index) -> Theta:
         """The components for the total of so many periods."""
 
     @abstractmethod
@@ -120,7 +120,7 @@ class Noise(ABC):
 
 
 @dataclass(frozen=True)
-class Scaled(Noise):
+class ScaledNoise(Noise):
     """Normal errors in the logarithm, the root or the value, with a flat prior on the log of their sd.
 
     The values are `offset` more than the user's: ½ for counts, which are then the whole part of a forecast.
@@ -155,11 +155,11 @@ class Scaled(Noise):
         ceiling = np.where(self.powers == 1, np.finfo(float).max, ceiling)
         return centre, np.sqrt(variance), past.n - 1, self.powers, floor, ceiling
 
-    def at_steps(self, known: Snapshot, classes: Classes, steps: Index) -> Theta:
+    def at_steps(self, known: Snapshot, classes: NodeClasses, steps: Index) -> Theta:
         means, factor = self.forecasts(known, steps)
         return self._components(known.past, *classes.moments(means, factor * known.covariances(steps)), floats(1))
 
-    def of_totals(self, known: Snapshot, classes: Classes, steps: Index) -> Theta:
+    def of_totals(self, known: Snapshot, classes: NodeClasses, steps: Index) -> Theta:
         """A sum is given the shape of its terms, with its own mean and variance, as Fenton did for lognormals."""
         every, is_log, is_root = np.arange(1, steps.max() + 1), self.powers == 0, self.powers == 0.5
         means, factor = self.forecasts(known, every)
@@ -199,7 +199,7 @@ class Scaled(Noise):
 
 
 @dataclass(frozen=True)
-class Sparse(Noise):
+class SparseNoise(Noise):
     """Negative binomial counts, whose variance is in proportion to their mean and at least a Poisson's."""
 
     def log_prior(self, smoothing: Smoothing) -> Array:
@@ -226,11 +226,11 @@ class Sparse(Noise):
         odds = np.maximum(variance / mean - 1, 1e-3)
         return mean / odds, odds
 
-    def at_steps(self, known: Snapshot, classes: Classes, steps: Index) -> Theta:
+    def at_steps(self, known: Snapshot, classes: NodeClasses, steps: Index) -> Theta:
         means, factor = self.forecasts(known, steps)
         return self._components(*classes.moments(means, factor * known.covariances(steps)))
 
-    def of_totals(self, known: Snapshot, classes: Classes, steps: Index) -> Theta:
+    def of_totals(self, known: Snapshot, classes: NodeClasses, steps: Index) -> Theta:
         last = int(steps.max())
         means, factor = (np.cumsum(each, axis=0)[steps - 1] for each in self.forecasts(known, np.arange(1, last + 1)))
         relative = known.total_variances(last)[steps - 1] / steps[:, None, None, None]

@@ -12,7 +12,7 @@ from predecide.core.progress import tracked
 from predecide.data.series.history import History
 from predecide.inference.family import Theta
 from predecide.inference.filtering import SEASON, filtered
-from predecide.models.dynamic.noise import FEWEST, Classes, Noise, Past, Snapshot
+from predecide.models.dynamic.noise import FEWEST, NodeClasses, Noise, Past, Snapshot
 from predecide.models.dynamic.smoothing import Smoothing
 from predecide.numerics.ragged import RaggedIndex
 from predecide.numerics.threads import blocks
@@ -23,7 +23,7 @@ MOST_LENDERS = 1000  # series from which a pooled prior is learnt
 PRIOR_SERIES = 3.0  # how many series the default prior is then worth
 ROUNDS = 30
 
-Question = Callable[[Snapshot, Classes, Index], Theta]
+Question = Callable[[Snapshot, NodeClasses, Index], Theta]
 
 
 def _tempering(count: Array) -> Array:
@@ -128,7 +128,7 @@ class Posterior:
                 own, ranks = runs.gathered(places[block])
                 entries = by_pair[ranks]
                 distinct, step = np.unique(steps[entries], return_inverse=True)
-                classes = Classes(self.smoothing.classes, self.weights(known))
+                classes = NodeClasses(self.smoothing.classes, self.weights(known))
                 table = np.stack(np.broadcast_arrays(classes.shares(), *question(known, classes, distinct)))
                 found = np.empty((len(table), len(series), table[0, 0, 0].size)) if found is None else found
                 found[:, entries] = table[:, step, own.owner].reshape(len(table), len(entries), -1)

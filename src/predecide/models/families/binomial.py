@@ -21,8 +21,7 @@ from predecide.distributions.families.continuous import Beta
 from predecide.distributions.fractions.counts import successes
 from predecide.distributions.law import Law
 from predecide.inference.conjugate import ConjugatePopulation
-from predecide.inference.family import Observed, Theta
-from predecide.inference.kernel import Kernel
+from predecide.inference.family import Kernel, Observed, Theta
 from predecide.inference.population import Population
 from predecide.models.confidence_bound import BinomialFit
 from predecide.models.fit import Fit

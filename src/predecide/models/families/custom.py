@@ -19,10 +19,11 @@ from predecide.inference.family import LINKS, Theta
 from predecide.inference.population import Population
 from predecide.models.censored import censored_roles, describe_censored, unplaced
 from predecide.models.one_sample import OneSample
+from predecide.numerics.legendre import gauss_rule
 from predecide.numerics.quadrature import NO_SLACK, Slack
 from predecide.numerics.roots import Function
 
-RULE = np.polynomial.legendre.leggauss(48)
+NODES = 48
 LOWEST_SCORE, HIGHEST_SCORE = 8.0, 14.0  # the lower tail is known only as one less the upper
 
 
@@ -156,7 +157,7 @@ class _FormulaLaw(Law):
     def integral(self, function: Function, limits: Pair, shape: Shape, slack: Slack = NO_SLACK) -> Array:
         """By a fixed rule in the normal score, since thousands of nodes ask at once."""
         start, stop = (np.clip(score, -LOWEST_SCORE, HIGHEST_SCORE) for score in self._scores(limits))
-        half, total = (stop - start) / 2, floats(0)
-        for node, weight in zip(*RULE, strict=True):
-            total = total + weight * half * self._at_node(function, start + half * (1 + node))
+        width, rule, total = stop - start, gauss_rule(NODES), floats(0)
+        for node, weight in zip(rule.nodes, rule.weights, strict=True):
+            total = total + weight * width * self._at_node(function, start + width * node)
         return total

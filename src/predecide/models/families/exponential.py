@@ -22,8 +22,7 @@ from predecide.distributions.fractions.rate_share import NEXT_TO_NOTHING, rate_s
 from predecide.distributions.law import Law
 from predecide.distributions.transformed import Divided
 from predecide.inference.conjugate import ConjugatePopulation
-from predecide.inference.family import Observed, Theta
-from predecide.inference.kernel import Kernel
+from predecide.inference.family import Kernel, Observed, Theta
 from predecide.inference.population import Population
 from predecide.models.censored import CensoredFit, CensoredModel, MaxLikelihood, censored_roles, undetected
 from predecide.models.confidence_bound import RateFit

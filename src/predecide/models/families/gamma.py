@@ -12,11 +12,10 @@ from predecide.distributions.families import continuous
 from predecide.distributions.families.continuous import BetaPrime
 from predecide.distributions.families.on_logs import LogBetaPrime, LogGamma
 from predecide.distributions.law import Law
-from predecide.inference.family import Observed, Theta
-from predecide.inference.grid.likelihood import Likelihood, Parameters
+from predecide.inference.family import Kernel, Observed, Theta
+from predecide.inference.grid.likelihood import Likelihood, Marginals, Parameters
 from predecide.inference.grid.population import GridPopulation
 from predecide.inference.grid.rates import Conjugate, RateLikelihood
-from predecide.inference.kernel import Kernel
 from predecide.inference.population import Population
 from predecide.models.families.weibull import ShapeModel
 from predecide.numerics.density_grid import LogDensity
@@ -69,7 +68,7 @@ class GammaLikelihood(RateLikelihood):
     def orders(self) -> tuple[Real, Real]:
         return self.orders_given(0)
 
-    def parameters(self, posterior: GridPopulation) -> Parameters:
+    def parameters(self, posterior: Marginals) -> Parameters:
         highest = self.orders()[1]
         return {
             "shape": partial(self.shape_law, posterior),

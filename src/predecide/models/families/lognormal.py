@@ -17,8 +17,7 @@ from predecide.distributions.families.positive import LogNormalLaw
 from predecide.distributions.fractions.requirements import CoverageRequirement
 from predecide.distributions.law import Law
 from predecide.distributions.transformed import Exp
-from predecide.inference.family import Observed, Theta
-from predecide.inference.kernel import Kernel
+from predecide.inference.family import Kernel, Observed, Theta
 from predecide.inference.population import Population
 from predecide.models.censored import CensoredModel, MaxLikelihood, unplaced, unspread
 from predecide.models.families.normal import Normal

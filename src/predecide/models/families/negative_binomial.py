@@ -1,8 +1,8 @@
 """Counts that vary more than Poisson counts do."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
-from typing import ClassVar
+from typing import ClassVar, Self
 
 import numpy as np
 
@@ -13,8 +13,7 @@ from predecide.data.sample import Sample
 from predecide.data.summaries.counted import Counted
 from predecide.distributions.families import discrete
 from predecide.distributions.law import Law
-from predecide.inference.family import Observed, Theta
-from predecide.inference.kernel import Kernel
+from predecide.inference.family import Kernel, Observed, Theta
 from predecide.inference.population import Population
 from predecide.models.families.poisson import Poisson
 from predecide.models.families.rates import require_exposure
@@ -94,8 +93,11 @@ class NegativeBinomial(DispersedModel):
         require_exposure(rows, "values")
         return Counted.from_rows(rows)
 
+    def _for_roles(self, roles: Collection[str]) -> Self:
+        return replace(self, _has_exposure="exposure" in roles)
+
     def fitted(self, sample: Sample[Counted]) -> Fit:
-        return Fit(replace(self, _has_exposure="exposure" in sample.roles), sample)
+        return Fit(self._for_roles(sample.roles), sample)
 
     @ignore_float_errors
     def population(self, summary: Counted) -> Population:

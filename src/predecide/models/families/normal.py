@@ -18,8 +18,7 @@ from predecide.data.summaries.distinct import Distinct, as_distinct, exact_momen
 from predecide.data.summaries.summary import Moments
 from predecide.distributions.families import continuous
 from predecide.distributions.law import Law
-from predecide.inference.family import Observed, Theta
-from predecide.inference.kernel import Kernel
+from predecide.inference.family import Kernel, Observed, Theta
 from predecide.inference.population import Population
 from predecide.models.censored import CensoredModel, MaxLikelihood, censored_roles, unplaced, unspread
 from predecide.models.families.normal_population import NormalPopulation

@@ -7,8 +7,7 @@ from predecide.core.arrays import Array, Index, Mask, Real, floats
 from predecide.data.summaries.distinct import Distinct
 from predecide.distributions.families.continuous import Normal
 from predecide.distributions.law import Law
-from predecide.inference.grid.likelihood import Likelihood, Parameters
-from predecide.inference.grid.population import GridPopulation
+from predecide.inference.grid.likelihood import Likelihood, Marginals, Parameters
 from predecide.numerics.density_grid import LogDensity
 from predecide.numerics.special import LOG_ROOT_TWO_PI
 
@@ -44,10 +43,10 @@ class NormalLikelihood(Likelihood):
     def orders(self) -> tuple[Real, Real]:
         return 0, self.bounded - 1 if self.known_outer is None else np.inf
 
-    def sd_law(self, posterior: GridPopulation, power: float = 1) -> Law:
+    def sd_law(self, posterior: Marginals, power: float = 1) -> Law:
         return posterior.exp(posterior.log_spread("sd", power), -np.inf, (self.bounded - 1) / power)
 
-    def parameters(self, posterior: GridPopulation) -> Parameters:
+    def parameters(self, posterior: Marginals) -> Parameters:
         return {
             "mean": lambda: posterior.location(highest_order=self.orders()[1]),
             "sd": lambda: self.sd_law(posterior),
@@ -61,7 +60,7 @@ class LogNormalLikelihood(NormalLikelihood):
     def orders(self) -> tuple[Real, Real]:
         return 0, 0
 
-    def parameters(self, posterior: GridPopulation) -> Parameters:
+    def parameters(self, posterior: Marginals) -> Parameters:
         return {
             "log_mean": lambda: posterior.location(highest_order=self.bounded - 1),
             "log_sd": lambda: self.sd_law(posterior),

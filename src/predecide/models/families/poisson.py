@@ -17,8 +17,7 @@ from predecide.distributions.families.continuous import Gamma
 from predecide.distributions.fractions.rate_share import NEXT_TO_NOTHING, rate_share
 from predecide.distributions.law import Law
 from predecide.inference.conjugate import ConjugatePopulation
-from predecide.inference.family import Observed, Theta
-from predecide.inference.kernel import Kernel
+from predecide.inference.family import Kernel, Observed, Theta
 from predecide.inference.population import Population
 from predecide.models.confidence_bound import RateFit
 from predecide.models.families.rates import RateModel, require_exposure

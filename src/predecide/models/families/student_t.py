@@ -15,7 +15,7 @@ from predecide.data.summaries.distinct import Distinct
 from predecide.distributions.families import continuous
 from predecide.distributions.law import Law
 from predecide.inference.family import Theta
-from predecide.inference.grid.likelihood import Likelihood, Parameters
+from predecide.inference.grid.likelihood import Likelihood, Marginals, Parameters
 from predecide.inference.grid.population import GridPopulation
 from predecide.models.censored import GridModel
 from predecide.models.model import REPEATS
@@ -53,7 +53,7 @@ class StudentLikelihood(Likelihood):
     def orders(self) -> tuple[Real, Real]:
         return 0, np.minimum(self.bounded - 1, self.df)
 
-    def parameters(self, posterior: GridPopulation) -> Parameters:
+    def parameters(self, posterior: Marginals) -> Parameters:
         return {
             "location": lambda: posterior.location(highest_order=self.bounded - 1),
             "scale": lambda: posterior.exp(posterior.log_spread("scale"), -self.slack, self.bounded - 1),

@@ -16,11 +16,9 @@ from predecide.data.summaries.distinct import Distinct
 from predecide.distributions.families.on_logs import LogExponential, LogGamma, LogLomax
 from predecide.distributions.families.positive import WeibullLaw
 from predecide.distributions.law import Law
-from predecide.inference.family import Observed, Theta
-from predecide.inference.grid.likelihood import Likelihood, Parameters
-from predecide.inference.grid.population import GridPopulation
+from predecide.inference.family import Kernel, Observed, Theta
+from predecide.inference.grid.likelihood import Likelihood, Marginals, Parameters
 from predecide.inference.grid.rates import Conjugate, RateLikelihood
-from predecide.inference.kernel import Kernel
 from predecide.models.censored import CensoredModel, unplaced, unspread
 from predecide.numerics.density_grid import LogDensity
 from predecide.present import words
@@ -80,19 +78,19 @@ class WeibullLikelihood(RateLikelihood):
     def orders(self) -> tuple[Real, Real]:
         return self.orders_given(self.earlier_failures)
 
-    def scale_law(self, posterior: GridPopulation, *, mean: bool = False) -> Law:
+    def scale_law(self, posterior: Marginals, *, mean: bool = False) -> Law:
         """Of the scale, or of the mean life."""
         lowest, highest = self.orders()
         log_scale = posterior.location(offset=_log_mean_factor) if mean else posterior.location()
         return posterior.exp(log_scale, np.where(lowest < 0, -np.inf, 0), highest)
 
-    def parameters(self, posterior: GridPopulation) -> Parameters:
+    def parameters(self, posterior: Marginals) -> Parameters:
         laws = {"shape": partial(self.shape_law, posterior), "scale": partial(self.scale_law, posterior)}
         return laws | {"mean": partial(self.scale_law, posterior, mean=True)}
 
 
 class ExponentialLikelihood(WeibullLikelihood):
-    def parameters(self, posterior: GridPopulation) -> Parameters:
+    def parameters(self, posterior: Marginals) -> Parameters:
         return {
             "rate": lambda: posterior.exp(posterior.location(sign=-1), -self.orders()[1], np.inf),
             "mean": lambda: self.scale_law(posterior),

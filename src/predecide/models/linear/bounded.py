@@ -108,7 +108,7 @@ class Bounded:
             whitened @ self._pulls,
             floats([side.rough_location_scale() for side in box.sides()]).T,
         )
-        free = np.linalg.norm(own - slopes @ directions, axis=-1) * box.conditional_scale(np.sqrt(box.find_mode[2]))
+        free = np.linalg.norm(own - slopes @ directions, axis=-1) * box.conditional_scale(np.sqrt(box.densest[2]))
         return Tied(
             places=0 * fitted,
             centre=floats(fitted + scale * slopes @ centres),

@@ -16,7 +16,7 @@ from predecide.core.errors import InputError
 from predecide.distributions.families.continuous import Normal
 from predecide.distributions.law import Law
 from predecide.distributions.mixed import Mixed
-from predecide.models.pooled.conditional import POINTS, SCORES, Tabulated
+from predecide.models.pooled.conditional import POINTS, SCORES, EffectTable
 from predecide.models.pooled.shared import SpreadPrior
 from predecide.numerics.ragged import RaggedIndex
 from predecide.numerics.threads import blocks
@@ -60,7 +60,7 @@ class Regressors:
         return by_region if by_region.shape[-1] == 1 else by_region[..., self.region]
 
 
-class Weighted:
+class WeightedLine:
     """The regression at given total variances. Nothing in it is larger than terms × areas."""
 
     def __init__(self, regressors: Regressors, values: Array, variances: Array) -> None:
@@ -124,16 +124,16 @@ class Spreads(NamedTuple):
         def log_density(log_sds: Array) -> Array:
             logs = log_sds.reshape(-1, *surveys)
             lines = (
-                Weighted(regressors, values, np.exp(2 * logs[block, ..., None]) + variances)
+                WeightedLine(regressors, values, np.exp(2 * logs[block, ..., None]) + variances)
                 for block in blocks(len(logs), max(1, CELLS // size))
             )
             found = np.concatenate([line.restricted_likelihood() for line in lines]) / 2
             return floats(found + prior.log_density(logs, ...)).reshape(log_sds.shape)
 
-        plain = Weighted(regressors, values, np.ones(values.shape)).residuals
+        plain = WeightedLine(regressors, values, np.ones(values.shape)).residuals
         start = np.log(np.mean(plain**2 + variances, axis=-1)).reshape(1, -1) / 2 - 4
         logs = (
-            Tabulated(log_density, start, np.full(start.shape, 1.7), POINTS if size > FEW else 3 * POINTS)
+            EffectTable(log_density, start, np.full(start.shape, 1.7), POINTS if size > FEW else 3 * POINTS)
             .quantiles()[:, 0]
             .T
         )

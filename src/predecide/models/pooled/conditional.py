@@ -52,7 +52,7 @@ def hermite_integral(log_density: LogDensity, mode: Array, sd: Array, order: int
     return floats(top + np.log((weights @ np.exp(values, out=values).reshape(order, -1)).reshape(top.shape) * sd))
 
 
-class Tabulated:
+class EffectTable:
     """Each density on an even grid that spans its mass. It need not be smooth: it may end in a cliff."""
 
     def __init__(self, log_density: LogDensity, mode: Array, sd: Array, size: int = POINTS) -> None:

@@ -15,11 +15,10 @@ from predecide.core.errors import InputError
 from predecide.data.censoring import middles
 from predecide.data.summaries.distinct import Distinct, as_distinct
 from predecide.data.summaries.summary import Moments, Pooling
-from predecide.inference.family import LINKS, Observed
+from predecide.inference.family import LINKS, Kernel, Observed
 from predecide.inference.importance import LogDensity, Proposal
-from predecide.inference.kernel import Kernel
 from predecide.models.one_sample import OneSample
-from predecide.models.pooled.conditional import SCORES, Tabulated, conditional_mode, hermite_integral
+from predecide.models.pooled.conditional import SCORES, EffectTable, conditional_mode, hermite_integral
 from predecide.models.pooled.hierarchy import (
     NEW,
     NO_SPREAD_WITHIN,
@@ -350,7 +349,7 @@ class GeneralHierarchy(Hierarchy):
         unseen = keys[keys < -1]
         table[: len(unseen)] = np.exp(shared.theta[0].T[-2 - unseen])[..., None] * SCORES
         for block in self._blocks(shared.theta, self.place[self.study[keys[first:]]], keys[first:]):
-            table[first:][block.places, block.nodes] = Tabulated(block.log_density, *self._mode(block)).quantiles()
+            table[first:][block.places, block.nodes] = EffectTable(block.log_density, *self._mode(block)).quantiles()
         log_sd, *others = (self.by_target(each, targets.study) for each in shared.theta)
         x = np.ones((len(codes), 1)) if targets.x is None else targets.x @ self.basis
         centre = floats(sum(x[:, place, None] * others[place] for place in range(width)))
@@ -361,7 +360,7 @@ class GeneralHierarchy(Hierarchy):
 def _log_integrals(block: Block, mode: Array, sd: Array, order: int | None) -> Array:
     """By the Gauss-Hermite rule of this order, or with None from a table."""
     if order is None:
-        return floats(Tabulated(block.log_density, mode, sd).log_integral() - np.log(block.sd))
+        return floats(EffectTable(block.log_density, mode, sd).log_integral() - np.log(block.sd))
     return floats(hermite_integral(block.log_density, mode, sd, order) - np.log(block.sd))
 
 

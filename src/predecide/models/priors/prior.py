@@ -8,8 +8,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from predecide.core import checks
+from predecide.core.arrays import Array, floats
 from predecide.core.errors import InputError, listed
-from predecide.core.ranged import GEOMETRIC, MONOTONE, ranged
+from predecide.core.ranged import GEOMETRIC, MONOTONE, ranged, settled
 from predecide.core.ranges import Plausible, Range, ends
 
 prior_size = checks.Rule("0 or more", lambda x: x >= 0)
@@ -97,9 +98,7 @@ class Prior:
             >>> round(pre.Prior.mixture([pre.Prior.beta(10, 40), pre.Prior.beta(1, 1)], [0.8, 0.2]).effective_n, 1)
             4.7
         """
-        from predecide.models.priors.worth import effective_n
-
-        return effective_n(self)
+        return _effective_n(self)
 
     def __repr__(self) -> str:
         def spelled(value: Plausible) -> str:
@@ -226,3 +225,27 @@ class MixturePrior(Prior):
 
     def __repr__(self) -> str:
         return f"Prior.mixture({list(self.parts)}, {list(self.weights)})"
+
+
+def _effective_n(prior: Prior) -> float:
+    from predecide.models.priors import worth
+
+    if isinstance(prior, MixturePrior) and prior.worth is not None:
+        return prior.worth
+    ranged(prior).single("effective_n")
+    parts, weights = (
+        (prior.parts, floats(prior.weights)) if isinstance(prior, MixturePrior) else ((prior,), floats([1]))
+    )
+
+    def each(name: str) -> Array:
+        return floats([settled(part[name]) for part in parts])
+
+    if all(isinstance(part, BetaPrior) for part in parts):
+        return worth.of_betas(weights, each("a"), each("b"))
+    if all(isinstance(part, GammaPrior) for part in parts):
+        return worth.of_gammas(weights, each("shape"), each("rate"))
+    if len(parts) == 1 and prior.n is not None:
+        return float(each("n")[0])
+    if all(part.n is not None and part.data_sd is not None for part in parts):
+        return worth.of_normals(weights, each("mean"), each("data_sd"), each("n"))
+    raise InputError("What this prior is worth depends on the model. State it with Prior.beta or Prior.gamma.")

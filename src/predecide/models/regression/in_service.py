@@ -13,7 +13,6 @@ from predecide.core.ranged import fixed
 from predecide.distributions.distribution import Distribution, Subject
 from predecide.distributions.law import Law
 from predecide.distributions.mixed import Mixed, one_for_each
-from predecide.distributions.remaining import Remaining as Remaining
 from predecide.inference.fleets import MOST_FLEETS, fleet_failures
 from predecide.inference.node_population import NodePopulation
 from predecide.models.fit import Fit, said

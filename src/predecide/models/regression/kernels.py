@@ -7,8 +7,8 @@ import numpy as np
 from scipy import special
 
 from predecide.core.arrays import Array, Index, Pair, floats
-from predecide.inference.family import Family, Observed, Theta
-from predecide.inference.kernel import Derivatives, Kernel
+from predecide.inference.family import Family, Kernel, Observed, Theta
+from predecide.numerics.differences import Derivatives
 from predecide.numerics.special import log_gamma_kernel, log_rising
 
 

@@ -14,6 +14,7 @@ from predecide.distributions.families.atoms import Empirical
 from predecide.distributions.fractions.requirements import Content, CoverageRequirement
 from predecide.distributions.law import Law
 from predecide.distributions.mixed import one_for_each
+from predecide.inference.averaging import MixedPopulation
 from predecide.inference.family import LINKS, Theta
 from predecide.inference.node_population import MOST_TERMS, SUMS, resampled, share_between, totals_of
 from predecide.inference.nodes import Nodes
@@ -22,7 +23,7 @@ from predecide.models.fit import Fit
 from predecide.models.linear.regression_population import RegressionPopulation
 from predecide.models.regression.at_rows import AtRows
 from predecide.models.regression.parts import in_own_units
-from predecide.models.regression.posteriors import OfOneFamily, Settings, averaged, refuse_data
+from predecide.models.regression.posteriors import OfOneFamily, Settings, refuse_data
 from predecide.numerics.low_discrepancy import unit_points
 
 MOST_COUNTED = 100  # pairs of rows whose future counts are set against each other
@@ -180,7 +181,7 @@ class BetweenRows(AtRows):
             )
 
         families = self.regression._coefficients.families_at(summary.first)
-        return averaged([(paired(own), weight) for own, weight in families])
+        return MixedPopulation.of([(paired(own), weight) for own, weight in families])
 
 
 def shared_parameters(a: Fit, b: Fit, *, is_ratio: bool) -> tuple[BetweenRows, TwoRows] | None:

@@ -111,10 +111,6 @@ class OfOneFamily(Coefficients):
         """For rows of one group: their parameters at nodes that are the same in every call, and the weights."""
 
 
-def averaged(weighted: Sequence[tuple[Population, Array]]) -> Population:
-    return weighted[0][0] if len(weighted) == 1 else MixedPopulation(*zip(*weighted, strict=True))
-
-
 def named(
     coefficients: Mapping[str, Callable[[], Law]], others: Mapping[str, Callable[[], Law]]
 ) -> Mapping[str, Callable[[], Law]]:
@@ -254,7 +250,7 @@ class AveragedCoefficients(Coefficients):
         return list(zip(self.parts, weights, strict=True))
 
     def at(self, rows: Settings) -> Population:
-        return averaged([(own.at(rows), weight) for own, weight in self.families_at(rows)])
+        return MixedPopulation.of([(own.at(rows), weight) for own, weight in self.families_at(rows)])
 
     @cached_property
     def _on_one_scale(self) -> list[tuple[OfOneFamily, Array]]:
