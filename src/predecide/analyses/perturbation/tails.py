@@ -24,7 +24,7 @@ from predecide.distributions.numerical.averaged import Averaged, WeightedCompone
 from predecide.distributions.numerical.one_hump import OneHump
 from predecide.distributions.transformed import Shifted
 from predecide.inference.grid.condensing import condensed
-from predecide.inference.grid.likelihood import Likelihood, Parameters
+from predecide.inference.grid.likelihood import Likelihood, Marginals, Parameters
 from predecide.inference.grid.population import GridPopulation
 from predecide.models.families.normal import Normal
 from predecide.models.families.student_t import StudentT
@@ -113,7 +113,7 @@ class ContaminatedLikelihood(Likelihood):
     def orders(self) -> tuple[Real, Real]:
         return 0, self.bounded - 1
 
-    def parameters(self, posterior: GridPopulation) -> Parameters:
+    def parameters(self, posterior: Marginals) -> Parameters:
         return {"location": lambda: posterior.location(highest_order=self.bounded - 1)}
 
 
