@@ -20,6 +20,7 @@ MOST_ROWS = 10**7
 
 # Each model, the parameter to ask about, and how its values are made from positive ones near 10.
 MODELS: dict[str, tuple[str, Callable[[Any], Any]]] = {
+    "Auto": ("mean", np.asarray),
     "Normal": ("mean", np.asarray),
     "LogNormal": ("median", np.asarray),
     "Exponential": ("mean", np.asarray),

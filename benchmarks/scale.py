@@ -19,7 +19,10 @@ MOST_MEGABYTES = 1_000
 # A child starts with its parent's peak memory on record, so a small process stands between this one and the command.
 MEASURED = """
 import resource, subprocess, sys
-subprocess.run(sys.argv[1:], check=True)
+cap = int(sys.argv[1])
+resource.setrlimit(resource.RLIMIT_CPU, (cap + 1, cap + 1))
+if subprocess.run(sys.argv[2:]).returncode > 0:
+    sys.exit(1)
 used = resource.getrusage(resource.RUSAGE_CHILDREN)
 print(used.ru_utime + used.ru_stime, used.ru_maxrss * (1 if sys.platform == "darwin" else 1024), file=sys.stderr)
 """
@@ -33,15 +36,24 @@ def write_part(folder: Path, number: int) -> np.ndarray:
     return np.array([np.bincount(groups, minlength=GROUPS), np.bincount(groups, values, GROUPS)])
 
 
+def run_measured(words: list[str], cap: int = 3600) -> tuple[bytes, float, float]:
+    """The output, CPU seconds and peak resident megabytes of a command, which is stopped past `cap` CPU seconds."""
+    program = Path(sys.executable).with_name("predecide")
+    command = [sys.executable, "-c", MEASURED, str(cap), program, *words, "--format", "csv"]
+    run = subprocess.run(command, capture_output=True, check=False)
+    if run.returncode:
+        sys.exit(run.stderr.decode())
+    cpu, peak = map(float, run.stderr.split()[-2:])
+    return run.stdout, cpu, peak / 1e6
+
+
 def measure(folder: Path, means: np.ndarray) -> tuple[float, float, float]:
     """Wall seconds, CPU seconds and peak resident megabytes of a whole run, whose answer is checked."""
-    command = [Path(sys.executable).with_name("predecide"), "predict", folder, "x", "--by", "unit", "--model", "normal"]
     start = time.perf_counter()
-    run = subprocess.run([sys.executable, "-c", MEASURED, *command, "--format", "csv"], capture_output=True, check=True)
+    output, cpu, peak = run_measured(["predict", str(folder), "x", "--by", "unit", "--model", "normal"])
     wall = time.perf_counter() - start
-    np.testing.assert_allclose(pl.read_csv(io.BytesIO(run.stdout))["median"], means, rtol=1e-9)
-    cpu, peak = map(float, run.stderr.split()[-2:])
-    return wall, cpu, peak / 1e6
+    np.testing.assert_allclose(pl.read_csv(io.BytesIO(output))["median"], means, rtol=1e-9)
+    return wall, cpu, peak
 
 
 def main(millions: list[int]) -> None:
