@@ -7,7 +7,7 @@ import numpy as np
 from predecide.core.arrays import Array, Mask, Pair, Real, floats
 from predecide.distributions.law import FARTHEST, Cut, Law
 from predecide.distributions.mixed import Mixed
-from predecide.numerics.roots import Function, secant
+from predecide.numerics.roots import Function, remembering, secant
 from predecide.numerics.special import normal_score
 
 LAST_LOG = 690.0
@@ -77,11 +77,13 @@ class MixedLives(Mixed):
     def inner_quantile(self, tail: Array, upper: Mask) -> Array:
         target = np.where(upper, -1, 1) * normal_score(tail, 1 - tail)
         centre, width = self.rough_location_scale()
-        start, step = np.clip(np.log(centre), 1 - LAST_LOG, LAST_LOG - 1) + 0 * target, np.fmin(width / centre, 1)
+        step = np.fmin(width / centre, 1)
+        start = np.clip(np.log(centre) + step * np.clip(target, -3, 3), 1 - LAST_LOG, LAST_LOG - 1)
 
         def gap(log_x: Array) -> Array:
             return floats(normal_score(*self.tails(np.exp(log_x))) - target)
 
         is_endless = gap(LAST_LOG + 0 * start) < 0
-        found = secant(lambda log_x: np.where(is_endless, 0, gap(log_x)), start, step, -LAST_LOG, LAST_LOG, within=1e-9)
+        search = remembering(lambda log_x: np.where(is_endless, 0, gap(log_x)))
+        found = secant(search, start, step, -LAST_LOG, LAST_LOG, within=1e-9)
         return np.where(is_endless, np.inf, np.exp(found))

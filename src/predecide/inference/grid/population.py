@@ -151,7 +151,7 @@ class GridPopulation(GridBacked):
     def log_marginal(self) -> Array:
         family = self.family
         if family.known_outer is None:
-            log_mass = family.outer_table().log_mass
+            log_mass = self.slices.outer.log_mass
         else:
             log_mass = family.marginal(np.arange(len(family.group)), family.known_outer[:, None])[:, 0]
         exact = family.rows.where(family.rows.kinds["exact"])

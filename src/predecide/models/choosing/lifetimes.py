@@ -137,7 +137,7 @@ class AveragedLives(MixedPopulation):
 
     def _mixed(self, question: Callable[[Population], Law]) -> Law:
         laws = tuple(map(question, self.parts))
-        is_life = not laws[0].discrete and np.all(floats(laws[0].support()[1]) == np.inf)
+        is_life = not laws[0].discrete and not np.any(floats(laws[0].support()[1]) < np.inf)  # nan if skipped
         return (MixedLives if is_life else Mixed)(laws, self.weights)
 
     @cached_property
