@@ -65,9 +65,17 @@ def patched(values: Real, where: Mask, function: Callable[..., Array], *argument
 
 
 def per_distinct(function: Callable[..., Array], *arguments: Real) -> Array:
-    """An elementwise function, evaluated once for each distinct value if just one argument varies."""
+    """An elementwise function, evaluated once for each distinct value if just one argument varies.
+
+    The same goes for a column that is set against rows.
+    """
     arrays = [floats(argument) for argument in arguments]
     varying = [place for place, array in enumerate(arrays) if array.size > 1]
+    columns = [place for place in varying if arrays[place].shape[:1] != (1,)]
+    is_table = len(varying) > len(columns) == 1 and all(arrays[place].ndim == 2 for place in varying)
+    if is_table and (column := arrays[columns[0]]).shape[1] == 1 and len(shape_of(*arrays)) == 2:
+        distinct, inverse = np.unique(column[:, 0], return_inverse=True)
+        return function(*(distinct[:, None] if array is column else array for array in arrays))[inverse]
     if len(varying) != 1:
         return function(*arrays)
     distinct, inverse = np.unique(arrays[varying[0]], return_inverse=True)

@@ -113,6 +113,10 @@ class Law(ABC):
     def isf(self, p: Real) -> Array:
         return self.quantile(floats(1 - p), floats(p))
 
+    def score_of(self, x: Array) -> Array:
+        """The standard normal value that has the same tails as x."""
+        return normal_score(*self.tails(x))
+
     def at_score(self, z: Real) -> Array:
         """The quantile that matches the standard normal value z."""
         return self.quantile(special.ndtr(floats(z)), special.ndtr(-floats(z)))

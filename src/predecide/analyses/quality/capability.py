@@ -20,7 +20,6 @@ from predecide.models.fit import Fit
 from predecide.models.fit_chart import fit_chart
 from predecide.models.regression.at_rows import FitAtRows
 from predecide.numerics.box import figures_over
-from predecide.numerics.special import normal_score
 from predecide.present import words
 from predecide.present.charts import Chart, Mark, Ranked
 from predecide.present.export import NOT_EXPORTED
@@ -180,5 +179,5 @@ def _one_side(posterior: Population, limit: Array, way: int, sure: float) -> Arr
 
 
 def _worse_score(law: Law, low: Array, high: Array) -> Array:
-    least = np.minimum(-normal_score(*law.tails_before(low)), normal_score(*law.tails(high)))
+    least = np.minimum(-law.score_of(np.nextafter(low, -np.inf) if law.discrete else low), law.score_of(high))
     return floats(np.clip(least, -LAST_SCORE, LAST_SCORE))

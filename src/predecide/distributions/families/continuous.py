@@ -96,8 +96,11 @@ class Normal(Symmetric):
     scale: Array
 
     def tails(self, x: Array) -> Pair:
-        z = (x - self.loc) / self.scale
+        z = self.score_of(x)
         return special.ndtr(z), special.ndtr(-z)
+
+    def score_of(self, x: Array) -> Array:
+        return (x - self.loc) / self.scale
 
     def logpdf(self, x: Array) -> Array:
         return floats(-0.5 * ((x - self.loc) / self.scale) ** 2 - np.log(self.scale) - LOG_ROOT_TWO_PI)

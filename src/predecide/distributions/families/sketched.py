@@ -142,11 +142,14 @@ class Rescored(Law):
         return centre + 0 * self.shift, width / self.stretch
 
     def tails(self, x: Array) -> Pair:
-        score = self.stretch * normal_score(*self.base.tails(x)) + self.shift
+        score = self.score_of(x)
         return special.ndtr(score), special.ndtr(-score)
 
+    def score_of(self, x: Array) -> Array:
+        return self.stretch * self.base.score_of(x) + self.shift
+
     def logpdf(self, x: Array) -> Array:
-        inner = normal_score(*self.base.tails(x))
+        inner = self.base.score_of(x)
         return floats(
             self.base.logpdf(x) + np.log(self.stretch) + (inner**2 - (self.stretch * inner + self.shift) ** 2) / 2
         )

@@ -23,6 +23,13 @@ PANELS = np.concatenate([-REACH - np.arange(4.0, 0, -0.5), SCORES, REACH + np.ar
 
 def weighted_quantiles(values: Array, weights: Array) -> Array:
     """For each row of values, its quantiles at `SCORES`. Each value stands in the middle of its own weight."""
+    if weights.size and weights.min() == weights.max() > 0:  # as for drawn laws, and a plain sort is far quicker
+        size = values.shape[1]
+        position = np.clip(special.ndtr(SCORES) * size - 0.5, 0, size - 1)
+        ranked, cell = np.sort(values, axis=1), position.astype(np.intp)
+        if not np.isnan(ranked[:, -1]).any():
+            low, high = (np.clip(ranked[:, at], -1e300, 1e300) for at in (cell, np.minimum(cell + 1, size - 1)))
+            return floats(low + (position - cell) * (high - low))
     order = np.argsort(np.where(weights > 0, values, np.inf), axis=1)
     values, weights = (np.take_along_axis(each, order, axis=1) for each in (values, weights))
     values = np.fmax.accumulate(np.where(weights > 0, values, -np.inf), axis=1)
