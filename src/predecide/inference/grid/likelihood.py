@@ -16,7 +16,7 @@ from predecide.core.arrays import Array, Index, Mask, Pair, Real, floats, patche
 from predecide.data.summaries.distinct import Distinct
 from predecide.distributions.families.on_logs import log_one_less
 from predecide.distributions.law import Law
-from predecide.inference.grid.condensing import condensed
+from predecide.inference.grid.condensing import FEWEST, condensed, least_scatter
 from predecide.inference.grid.density import GridDensity
 from predecide.numerics.density_grid import Extent, LogDensity, find_mode
 
@@ -112,7 +112,7 @@ class Likelihood(GridDensity):
         """The log chance of a value between two gaps, subtracting in the tail that keeps the digits."""
         upper = low > 0
         near, far = (self.log_tail(spread, np.where(upper, *ends), upper) for ends in ((low, high), (high, low)))
-        found = np.where(near == -np.inf, near, near + log_one_less(far - near))
+        found = np.where(near == -np.inf, near, near + np.log(-np.expm1(far - near)))
         narrow = (near - far < 1e-4) & (high - low < 1e-3 * self.stretch(spread))
         return patched(found, narrow, self._log_sliver, spread, low, high)
 
@@ -132,7 +132,9 @@ class Likelihood(GridDensity):
         if self.known_outer is not None:
             np.minimum.at(least, self.group, self.stretch(self.known_outer))
             return least.reshape(self.rows.n.shape)
-        return np.where(exact.n >= 5, exact.centre_and_scatter()[1], 0)
+        within = self.rows.where(self.rows.kinds["within"])
+        otherwise = np.where(within.n >= FEWEST, least_scatter(within), 0)
+        return np.where(exact.n >= 5, exact.centre_and_scatter()[1], otherwise)
 
     def _row_terms(self, name: str, spread: Array, low: Array, high: Array) -> Array:
         if name == "exact":

@@ -8,6 +8,7 @@ import numpy as np
 
 from predecide.core.arrays import Array, Index, Mask, Pair, any_of, equal_rows, floats, with_fields
 from predecide.core.errors import InputError
+from predecide.core.progress import tracked
 from predecide.core.ranges import Range
 from predecide.data.censoring import ends_of
 from predecide.data.summaries.distinct import Distinct, as_distinct
@@ -52,6 +53,7 @@ class LeftOut:
     """
 
     width = 1  # numbers in a row
+    overhead = 0  # numbers in the posterior of a sample, however few its rows
     fewest = 0  # rows, without which no posterior is proper
 
     def __init__(self, fit: Any, cases: Cases) -> None:
@@ -263,8 +265,8 @@ class LeftOut:
         places = np.flatnonzero(wanted)
         if not len(places):
             return
-        cells = np.cumsum(self.cases.runs.lengths[self.cases.group_of(removed)[places]]) * self.width
-        for some in np.split(places, np.flatnonzero(np.diff(cells // REFIT_CELLS)) + 1):
+        cells = np.cumsum(self.cases.runs.lengths[self.cases.group_of(removed)[places]] * self.width + self.overhead)
+        for some in tracked(np.split(places, np.flatnonzero(np.diff(cells // REFIT_CELLS)) + 1), "Leaving rows out"):
             chosen = np.zeros(removed.size, dtype=bool)
             chosen[some] = True
             yield some, self.cases.rest(removed.only(chosen))

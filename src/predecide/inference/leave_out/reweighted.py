@@ -3,17 +3,17 @@
 Where the new weights would rest on the edge of the nodes, or on a few of them, the others are fitted afresh.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 from numpy.polynomial import chebyshev
 
-from predecide.core.arrays import Array, Index, Pair, floats
+from predecide.core.arrays import Array, Index, Mask, Pair, Real, floats
 from predecide.core.progress import tracked
 from predecide.distributions.law import Law
-from predecide.inference.family import LINKS, Observed
+from predecide.inference.family import LINKS, Family, Observed
 from predecide.inference.leave_out.base import LeftOut
 from predecide.inference.leave_out.cases import Cases, Picks
 from predecide.inference.nodes import Nodes
@@ -24,11 +24,36 @@ EDGE = 1e-15  # the weight below which a node counts as lying at the edge
 MOST_AT_EDGE = 1e-7  # of the new weight
 MOST_CONCENTRATION = 8  # the factor by which the effective number of nodes may fall
 BLOCK = 4096  # rows
-CELLS = 2**22
+CELLS = 2**19
 POINTS = chebyshev.chebpts1(24)  # that a curve passes through
 MOST_ERROR = 1e-11  # of its last terms
 
 Figure = Callable[[Index, Observed], Array]  # of rows, each under the nodes of some entry
+
+
+def _is_sound(concentration: Real, total: Array, at_edge: Array, squares: Array) -> Mask:
+    return (at_edge <= MOST_AT_EDGE * total) & (squares < MOST_CONCENTRATION * concentration * total**2)
+
+
+def reweighted_cdfs(held: LeftOut, parts: Sequence[tuple[Real, Family, Nodes]], removed: Picks, points: Array) -> Array:
+    """`cdf_without` for one group, whose posterior is a weighted average of some families' nodes."""
+    if len(removed.rows) > removed.size:
+        return LeftOut.cdf_without(held, removed, points)
+    laws = [(family, [each[:, None] for each in nodes.components.parts]) for _, family, nodes in parts]
+    weights = np.concatenate([share * nodes.components.weights for share, _, nodes in parts])[:, None]
+    is_edge = np.concatenate([nodes.components.weights < EDGE for _, _, nodes in parts])
+    at_nodes = np.concatenate([family.law(theta, floats(1)).cdf(points) for family, theta in laws])
+    kinds, alike = np.unique(held.distinct[1][removed.rows], return_inverse=True)
+    index, found = held.distinct[0][kinds], np.empty((len(kinds), len(points)))
+    for block in tracked(blocks(len(index), max(1, CELLS // len(weights))), "Measuring influence"):
+        rows = held.observed.at(index[block])
+        terms = weights * np.exp(-np.concatenate([family.log_likelihood(theta, rows) for family, theta in laws]))
+        total = terms.sum(axis=0)
+        is_sound = _is_sound(np.sum(weights**2), total, terms[is_edge].sum(axis=0), np.sum(terms**2, axis=0))
+        found[block] = np.where(is_sound[:, None], terms.T @ at_nodes / total[:, None], np.nan)
+    if (doubtful := np.isnan(found[:, 0])).any():
+        found[doubtful] = LeftOut.cdf_without(held, Picks.singly(index[doubtful]), points)
+    return floats(found[alike])
 
 
 class ReweightedLeftOut(LeftOut):
@@ -47,11 +72,6 @@ class ReweightedLeftOut(LeftOut):
         components = self.nodes.components
         return components.runs.totals(components.weights**2)
 
-    def _is_sound(self, which: Index, total: Array, at_edge: Array, squares: Array) -> Any:
-        return (at_edge <= MOST_AT_EDGE * total) & (
-            squares < MOST_CONCENTRATION * self._concentration[which] * total**2
-        )
-
     def _log_mean(self, which: Index, rows: Observed, tail: Callable[[Law, Observed], Array] | None = None) -> Array:
         """The log of the others' mean of a tail, or by default of the row's own likelihood. It is nan if in doubt."""
         components, family = self.nodes.components, self.model.family
@@ -63,7 +83,9 @@ class ReweightedLeftOut(LeftOut):
             return np.column_stack([figure, term, term * (weight < EDGE), term**2])
 
         figure, total, *doubts = components.runs.sums(which, terms, (4,)).T
-        return np.where(self._is_sound(which, total, *doubts) & (figure > 0), np.log(figure / total), np.nan)
+        return np.where(
+            _is_sound(self._concentration[which], total, *doubts) & (figure > 0), np.log(figure / total), np.nan
+        )
 
     def _of_distinct(self, figure: Figure) -> Array:
         index, found = self.distinct[0], np.full(len(self.distinct[0]), np.nan)
@@ -101,21 +123,7 @@ class ReweightedLeftOut(LeftOut):
         return np.minimum(found[0, alike], 1), np.minimum(found[1, alike], 1)
 
     def cdf_without(self, removed: Picks, points: Array) -> Array:
-        if len(removed.rows) > removed.size:
-            return super().cdf_without(removed, points)
-        components, family = self.nodes.components, self.model.family
-        theta, weights = [each[:, None] for each in components.parts], components.weights[:, None]
-        at_nodes = family.law(theta, floats(1)).cdf(points)
-        kinds, alike = np.unique(self.distinct[1][removed.rows], return_inverse=True)
-        index, found = self.distinct[0][kinds], np.empty((len(kinds), len(points)))
-        for block in tracked(blocks(len(index), max(1, CELLS // len(weights))), "Measuring influence"):
-            terms = weights * np.exp(-family.log_likelihood(theta, self.observed.at(index[block])))
-            total, at_edge = terms.sum(axis=0), terms[weights[:, 0] < EDGE].sum(axis=0)
-            is_sound = self._is_sound(np.zeros(1, np.intp), total, at_edge, np.sum(terms**2, axis=0))
-            found[block] = np.where(is_sound[:, None], terms.T @ at_nodes / total[:, None], np.nan)
-        if (doubtful := np.isnan(found[:, 0])).any():
-            found[doubtful] = super().cdf_without(Picks.singly(index[doubtful]), points)
-        return floats(found[alike])
+        return reweighted_cdfs(self, [(1, self.model.family, self.nodes)], removed, points)
 
     def _interpolated(self, figure: Figure, which: Index, rows: Observed) -> Array:
         """A figure of rows of one kind is smooth in their value, so a curve serves each long stretch of them.

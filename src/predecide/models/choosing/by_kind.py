@@ -230,6 +230,11 @@ class Lifetimes(Averaging):
     def alone(self, name: str) -> Model[Any]:
         return replace(self, limited_odds=np.inf)
 
+    def left_out(self, fit: Any, cases: "Cases") -> "LeftOut":
+        from predecide.models.choosing.left_out import LivesLeftOut
+
+        return LivesLeftOut(fit, cases)
+
     def weights(self, population: Any) -> Mapping[str, Array]:
         weights = (*population.weights, 0 * population.weights[0])
         return dict(

@@ -1,14 +1,36 @@
-"""Each measurement as the average of families predicts it from the others."""
+"""Each measurement or lifetime as the average of families predicts it from the others."""
 
 from dataclasses import replace
 
 import numpy as np
 
 from predecide.core.arrays import Array, Index
-from predecide.inference.leave_out.base import LeftOut
+from predecide.inference.leave_out.base import MOST_FOLDS, LeftOut
+from predecide.inference.leave_out.cases import Picks
+
+
+class LivesLeftOut(LeftOut):
+    overhead = 16_000
+
+    def cdf_without(self, removed: Picks, points: Array) -> Array:
+        """A few samples are refitted. Without one of many rows, the nodes of the whole serve."""
+        if removed.size <= MOST_FOLDS:
+            return super().cdf_without(removed, points)
+        from predecide.inference.grid.population import GridPopulation
+        from predecide.inference.leave_out.reweighted import reweighted_cdfs
+
+        average = self.fit._populations.middle()
+        parts = [
+            (weight, part.of_rows if isinstance(part, GridPopulation) else part.family, part.nodes)
+            for weight, part in zip(average.weights, average.parts, strict=True)
+            if weight > 0
+        ]
+        return reweighted_cdfs(self, parts, removed, points)
 
 
 class ValuesLeftOut(LeftOut):
+    overhead = 300
+
     def refitted_figures(self, index: Index) -> Array:
         """The others rule out a group's only 0 or negative value, which is no sign that it is odd."""
         found = super().refitted_figures(index)
