@@ -167,7 +167,7 @@ def frame_columns(data: Any, names: Sequence[str]) -> dict[str, Column]:
         renamed = {f"c{place}": name for place, name in enumerate(names)}
         frame = first_rows(by_place(frame, names), limits.MOST_OF_ENGINE + 1).rename(renamed)
         if len(frame) > limits.MOST_OF_ENGINE:
-            raise InputError(
+            raise limits.TooManyRows(
                 f"This needs every row in memory, and the lazy frame has more than {limits.MOST_OF_ENGINE:,}. "
                 f"Collect it yourself, take a sample, or fit a model that needs only a summary: {limits.SUMMARISED}."
             )

@@ -13,6 +13,10 @@ MOST_OF_ENGINE = 10**6
 SUMMARISED = "normal, lognormal, binomial, poisson or exponential"
 
 
+class TooManyRows(InputError):
+    """A lazy frame is too long to be collected."""
+
+
 def check_distinct(rows: int) -> None:
     if rows > MOST_DISTINCT:
         raise InputError(

@@ -8,10 +8,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from predecide.core.arrays import Array
 from predecide.core.errors import InputError, unknown_name
 from predecide.data.array_column import ArrayColumn
 from predecide.data.columns import Column, Origin
 from predecide.data.files import File
+from predecide.data.limits import TooManyRows
 
 if TYPE_CHECKING:
     import narwhals as nw
@@ -68,6 +70,22 @@ def columns_of(data: Any, names: Sequence[str], by: Sequence[str] = ()) -> dict[
     from predecide.data.frames import frame_columns
 
     return frame_columns(data, names)
+
+
+def counted_columns(data: Any, names: Sequence[str], by: Sequence[str] = ()) -> tuple[dict[str, Column], Array | None]:
+    """As `columns_of`. Of a lazy frame that is too long for that: the different rows, and how often each comes."""
+    try:
+        return columns_of(data, names, by), None
+    except TooManyRows:
+        from predecide.data.engines.engine import Engine
+        from predecide.data.frames import as_frame
+
+        return Engine.of(as_frame(data).lazy(), names).distinct()
+
+
+def cells_of(data: Any, name: str) -> Column:
+    """A column in which each of the different values of this one comes at least once."""
+    return counted_columns(data, [name])[0][name]
 
 
 def column_names(data: Any) -> list[str]:

@@ -47,10 +47,14 @@ def sample_in_engine(
             return _from_totals(summarise, sources, roles, engine, by)
     table, times = engine.distinct()
     rows, _ = read_rows(sources, roles, table, by or None)
+    weighted, missing = repeated(rows, times, table, by)
+    return replace(Sample.of(summarise(weighted), weighted, missing), roles=frozenset(rows.columns)).without_rows()
+
+
+def repeated(rows: Rows, times: Array, table: Mapping[str, Column], by: Sequence[str]) -> tuple[Rows, Array]:
+    """The rows that were read from a table whose own each came so many times, and the blanks of each group."""
     weighted = replace(rows, columns={**rows.columns, "counts": rows.get("counts", 1) * times[rows.positions]})
-    left_out = times * (0 if rows.kept is None else ~rows.kept)
-    sample = Sample.of(summarise(weighted), weighted, by_group(left_out, table, by))
-    return replace(sample, roles=frozenset(rows.columns)).without_rows()
+    return weighted, by_group(times * (0 if rows.kept is None else ~rows.kept), table, by)
 
 
 def _from_totals(

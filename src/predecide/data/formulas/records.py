@@ -21,7 +21,7 @@ from predecide.data.rows import Role, Rows, group_names, is_single, read_column,
 from predecide.data.summaries.counted import exposure_of
 from predecide.data.summaries.distinct import Distinct
 from predecide.data.summaries.summary import Pooling, Summary
-from predecide.data.tables import columns_of
+from predecide.data.tables import columns_of, counted_columns
 from predecide.numerics.ragged import RaggedIndex
 
 INPUT = "input "  # before the name of a predictor in rows that also have roles, since it may be called "exposure"
@@ -113,17 +113,34 @@ class Records(Summary):
         return cls(columns, owner, np.hstack([part.n for part in parts]))
 
 
-def table_for(formula: Formula, response: Factor, data: Any, by: Any, columns: Mapping[str, Any]) -> dict[str, Column]:
-    """Every column that a regression uses, in memory."""
+def _names_for(
+    formula: Formula, response: Factor, data: Any, by: Any, columns: Mapping[str, Any]
+) -> tuple[list[str], list[str]]:
+    """Of every column that a regression uses, and of its groups."""
     if data is None:
         raise InputError("data must be a data frame, a dict of columns or a path, but it is None.")
     marked = with_statuses(columns, dict.fromkeys(columns, Role(checks.flag, option="-")), data)
     named = [source for source in marked.values() if isinstance(source, str)]
     by_names = group_names(by, data)
-    return columns_of(data, [*response.columns, *formula.predictors, *named, *by_names], by_names)
+    return [*response.columns, *formula.predictors, *named, *by_names], by_names
 
 
-def with_response(response: Factor, table: Mapping[str, Column]) -> dict[str, Column]:
+def table_for(formula: Formula, response: Factor, data: Any, by: Any, columns: Mapping[str, Any]) -> dict[str, Column]:
+    """Every column that a regression uses, in memory."""
+    return _with_response(response, columns_of(data, *_names_for(formula, response, data, by, columns)))
+
+
+def counted_table_for(
+    formula: Formula, response: Factor, data: Any, by: Any, columns: Mapping[str, Any]
+) -> tuple[dict[str, Column], Array | None]:
+    """The same to fit to. If equal rows had to be merged, it also gives how often each came."""
+    if any(factor.kind == "poly" for factor in formula.factors):  # a polynomial is learnt from unweighted rows
+        return table_for(formula, response, data, by, columns), None
+    table, times = counted_columns(data, *_names_for(formula, response, data, by, columns))
+    return _with_response(response, table), times
+
+
+def _with_response(response: Factor, table: Mapping[str, Column]) -> dict[str, Column]:
     """The table, with a column by the response's name also if that is worked out from others."""
     if response.kind == "column":
         return dict(table)
@@ -141,6 +158,7 @@ def read_records(
     table: Mapping[str, Column],
     by: Any,
     columns: Mapping[str, Any],
+    times: Array | None = None,
 ) -> tuple[Design, Rows, Array]:
     """The design, the complete rows with their roles and inputs, and how many were left out of each group."""
     sources, own = with_censoring({"values": response, **columns}, roles)
@@ -152,6 +170,10 @@ def read_records(
     design.check_rows(inputs)
     if inputs.size < rows.size:
         rows = rows.where(inputs.kept[rows.positions])  # type: ignore[index]
+    if times is not None:
+        from predecide.data.engines.samples import repeated
+
+        rows, missing = repeated(rows, times, table, group_names(by, table))
     rows = replace(rows, borrowed=(*rows.borrowed, *inputs.borrowed), remarks=rows.remarks.plus(inputs.remarks))
     is_same = isinstance(known, Design) and design.levels == known.levels
     design = known if is_same else replace(design, formula=formula)  # type: ignore[assignment]

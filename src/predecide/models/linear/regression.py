@@ -27,7 +27,7 @@ from predecide.models.model import Model
 from predecide.models.one_sample import OneSample
 from predecide.models.pooled.grouping import GroupedFormula, has_groups
 from predecide.models.regression.choosing import as_records, fit_in_family, fit_weighted, part_for
-from predecide.models.regression.objections import are_outcomes, has_limits, objection_to
+from predecide.models.regression.objections import are_outcomes, has_words, objection_to
 from predecide.models.regression.parts import Part
 from predecide.present import words
 
@@ -137,7 +137,7 @@ class Regression(Model[Scatter]):
         try:
             design, sample = design_sample(formula, data, by)
         except InputError:
-            if not has_limits(formula, data):
+            if not has_words(formula, data):
                 raise
             return general()
         if self.family is None and are_outcomes(design, sample):

@@ -11,10 +11,10 @@ from predecide.core.errors import InputError
 from predecide.data.censoring import are_lifetimes, ends_of, not_positive
 from predecide.data.formulas.design import Design
 from predecide.data.formulas.formula import Formula
-from predecide.data.formulas.records import inputs_of, read_records, table_for, with_inputs, with_response
+from predecide.data.formulas.records import counted_table_for, inputs_of, read_records, with_inputs
 from predecide.data.rows import Rows
 from predecide.data.sample import Sample
-from predecide.data.tables import columns_of
+from predecide.data.tables import cells_of
 from predecide.models.choosing.kinds import LARGE, TOO_WIDE, are_counts
 from predecide.models.fit import Choice, Fit
 from predecide.models.one_sample import OneSample
@@ -57,7 +57,7 @@ def fit_in_family(
     response = formula.responses[0].in_own_units
     reader = part_for(_reader(columns) if family is None else family, formula)
     require_roles(reader, columns)
-    table = with_response(response, table_for(formula, response, data, by, columns))
+    table, times = counted_table_for(formula, response, data, by, columns)
     roles = roles_of(reader)
     if (
         family is None
@@ -66,7 +66,7 @@ def fit_in_family(
         and not columns.keys() - {"counts"}
     ):
         roles["values"] = replace(roles["values"], takes_flags=True, takes_limits=False)
-    design, rows, missing = read_records(formula, response.name, roles, table, by, columns)
+    design, rows, missing = read_records(formula, response.name, roles, table, by, columns, times)
     parts: tuple[Part, ...] = (reader,)
     if family is None:
         parts, found = _suitable(reader, design, rows, reason)
@@ -125,7 +125,7 @@ def fit_weighted(formula: Formula, data: Any, by: Any, columns: Mapping[str, Any
     """The default for rows with counts or variances: the exact normal answer, unless they speak against it."""
     response, automatic = formula.responses[0].in_own_units, partial(fit_in_family, formula, None, data, by, columns)
     if "variance" not in columns and response.kind == "column" and not formula.responses[0].link:
-        column = columns_of(data, [response.name])[response.name]
+        column = cells_of(data, response.name)
         if not column.is_numeric() or set(np.unique(np.nan_to_num(column.limits()[0]))) == {0, 1}:
             return automatic()
     fit: Any = fit_in_family(formula, _reader({}), data, by, columns)

@@ -8,7 +8,7 @@ from typing import Any, NoReturn
 from predecide.core.arrays import Array, ignore_float_errors
 from predecide.core.errors import InputError
 from predecide.data.formulas.expressions import Factor
-from predecide.data.formulas.records import are_columns, inputs_of, read_records, table_for, with_inputs, with_response
+from predecide.data.formulas.records import are_columns, counted_table_for, inputs_of, read_records, with_inputs
 from predecide.data.sample import Sample
 from predecide.data.summaries.distinct import censoring_of
 from predecide.models.fit import Fit, whole_if_possible
@@ -106,8 +106,8 @@ class FamilyFit(FormulaFit):
         columns, by = kept | given, self.grouping.columns if by is None and self.grouping else by
         if ("variance" in columns) != ("variance" in old.columns):
             raise InputError("The rows that were fitted had no variance=. Fit all the data at once.")
-        table = with_response(old.response, table_for(old.design.formula, old.response, data, by, columns))
-        design, rows, missing = read_records(old.design, self.response, old.roles, table, by, columns)
+        table, times = counted_table_for(old.design.formula, old.response, data, by, columns)
+        design, rows, missing = read_records(old.design, self.response, old.roles, table, by, columns, times)
         model = replace(old, design=design, columns=columns)
         earlier = self.sample
         if design is not old.design:

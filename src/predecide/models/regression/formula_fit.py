@@ -14,7 +14,7 @@ from predecide.core.errors import InputError, listed
 from predecide.core.groups import Groups
 from predecide.data.formulas.design import Design
 from predecide.data.formulas.expressions import Factor
-from predecide.data.formulas.records import VARIANCE, are_columns, inputs_of, table_for, with_inputs, with_response
+from predecide.data.formulas.records import VARIANCE, are_columns, inputs_of, table_for, with_inputs
 from predecide.data.rows import Role, Rows, read_column
 from predecide.data.sample import Sample
 from predecide.data.summaries.counted import exposure_of
@@ -163,7 +163,7 @@ class FormulaFit(Fit):
         marks = {role: each for role, each in self._columns.items() if str(each).partition("=")[0] in known}
         columns = needed | marks | are_columns(columns)
         by = self.grouping.columns if by is None and self.grouping else by
-        table = with_response(self._response, table_for(self.design.formula, self._response, data, by, columns))
+        table = table_for(self.design.formula, self._response, data, by, columns)
         rows = read_new_rows(self.sample, roles_of(self._part), self.response, table, by, columns)
         inputs = self.design.read_inputs(table)
         rows, groups = with_inputs(rows, inputs.columns), groups_in_fit(rows, self.grouping)

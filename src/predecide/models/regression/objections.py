@@ -1,6 +1,7 @@
 """What in the data clearly speaks against a normal regression with one sd."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ from predecide.data.rows import Rows, group_names
 from predecide.data.sample import Sample
 from predecide.data.summaries.scatter import Scatter
 from predecide.data.summaries.summary import Pooling
-from predecide.data.tables import columns_of, lazy_frame, parts_of
+from predecide.data.tables import cells_of, lazy_frame, parts_of
 from predecide.models.choosing.kinds import are_counts
 from predecide.models.linear.least_squares import LeastSquares
 from predecide.models.new_rows import groups_in_fit
@@ -28,11 +29,16 @@ FEW_GROUPS = 100  # of which one can speak against the normal by itself
 COUNTS = "these are counts, and a normal model would predict values below 0"
 
 
-def has_limits(formula: Formula, data: Any) -> bool:
-    """Whether the response has values such as "<0.5"."""
+def has_words(formula: Formula, data: Any) -> bool:
+    """Whether the response has values such as "<0.5", or "yes" and "no"."""
     name = formula.responses[0].in_own_units.name
+    if data is None:
+        return False
     try:
-        return data is not None and bool(columns_of(data, [name])[name].limits()[1].any())
+        column = cells_of(data, name)
+        with suppress(InputError):
+            return bool(column.limits()[1].any())
+        return bool(np.isin(np.nan_to_num(column.flags()), (0, 1)).all())
     except InputError:
         return False
 
