@@ -58,3 +58,11 @@ def test_the_first_collinear_column_is_named():
 def test_threads_raise_the_error_of_the_first_job_that_fails():
     with pytest.raises(IndexError, match="list index"):
         threads.in_threads(lambda job: [1, 2][job] if job < 5 else 1 / 0, range(9))
+
+
+@pytest.mark.parametrize("order", ["C", "F"])
+@pytest.mark.parametrize("length", [0, 5, 256, 1000])
+def test_a_product_in_pieces_is_the_whole_product(length, order):
+    matrix, columns = RNG.integers(9, size=(100, 20)), RNG.integers(9, size=(20, length))
+    found = threads.product_in_thread(matrix * 1.0, np.asarray(columns, dtype=float, order=order))
+    assert np.array_equal(found, matrix @ columns)

@@ -17,6 +17,7 @@ U = TypeVar("U")
 
 CORES = min(8, len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1)
 BLOCK = 8192  # entries: enough to repay a thread, few enough for temporaries to stay in cache
+UNSHARED = 2**18  # multiplications, up to which OpenBLAS does a product without threads of its own
 
 # glibc keeps freed memory up to twice the largest array yet freed, and returns the rest to the system. Without this
 # one, which is never touched, the temporaries of each block are mapped afresh, at a quarter of the time of some jobs.
@@ -90,3 +91,15 @@ def elementwise(function: Callable[..., Any], *arguments: Real) -> Array:
     flat = [np.broadcast_to(argument, joint.shape).reshape(-1) for argument in arguments]
     parts = in_threads(lambda block: function(*(array[block] for array in flat)), blocks(joint.size, BLOCK))
     return floats(np.concatenate(parts).reshape(joint.shape))
+
+
+def product_in_thread(matrix: Array, columns: Array) -> Array:
+    """`matrix @ columns` as a stack of small products, since the threads of BLAS would only fight ours."""
+    width = UNSHARED // max(matrix.size, 1) // 16 * 16
+    if not 0 < width < columns.shape[1]:
+        return matrix @ columns
+    found, whole = np.empty((len(matrix), columns.shape[1])), columns.shape[1] // width * width
+    stack, out = (each[:, :whole].reshape(len(each), -1, width).swapaxes(0, 1) for each in (columns, found))
+    np.matmul(matrix, stack, out=out)
+    found[:, whole:] = matrix @ columns[:, whole:]
+    return found

@@ -16,7 +16,7 @@ from predecide.distributions.distribution import Subject
 from predecide.distributions.joint.multivariate_t import MultivariateT
 from predecide.models.linear.least_squares import LeastSquares, require_full_rank
 from predecide.models.linear.vector_fit import next_unit
-from predecide.numerics.threads import CORES, blocks, in_threads
+from predecide.numerics.threads import CORES, blocks, in_threads, product_in_thread
 from predecide.numerics.triangular import qr_factor, squared_lengths
 from predecide.present import words
 from predecide.present.report import Basis
@@ -137,7 +137,7 @@ class Scorer:
 
     def log_weights(self, rows: Array) -> Array:
         """A row for each class, less the greatest in each column."""
-        scores = self.matrix @ (rows - self.origin if self.moved else rows).T
+        scores = product_in_thread(self.matrix, (rows - self.origin if self.moved else rows).T)
         if self.expanded:
             whitened, weights = scores[: len(self.origin)], scores[len(self.origin) :]
             weights += np.einsum("ji,ji->i", whitened, whitened)

@@ -9,7 +9,7 @@ import numpy as np
 from predecide.core.arrays import Array, Index, Mask, Pair, floats, map_arrays
 from predecide.core.errors import InputError
 from predecide.data.summaries.scatter import Scatter
-from predecide.numerics.threads import blocks
+from predecide.numerics.threads import blocks, in_threads, product_in_thread
 from predecide.numerics.triangular import (
     column_lengths,
     first_dependent,
@@ -92,14 +92,17 @@ class LeastSquares:
     def at(self, rows: Array, groups: Index | None = None) -> Pair:
         """The fitted values (m, p) and the leverages (m) of a matrix of rows, each in its own group, if any."""
         fitted, leverage = np.empty((len(rows), self.level.shape[-1])), np.empty(len(rows))
-        # BLAS has threads of its own, which ours would only fight.
-        for block in blocks(len(rows), max(CACHED_CELLS // self.width ** (1 if groups is None else 2), FEWEST_ROWS)):
+
+        def fill(block: slice) -> None:
             own = self if groups is None else self.take(groups[block])
             # As `centred`, but keeping each column in one piece, which is how designs are stored.
             centred = np.atleast_2d(own.centre).T * -rows[block, 0]
             centred += rows[block].T
             fitted[block] = rows[block, :1] * own.level + _times(centred.T, own.slopes)
             leverage[block] = squared_lengths(_times(centred.T, own.inverse))
+
+        length = max(CACHED_CELLS // self.width ** (1 if groups is None else 2), FEWEST_ROWS)
+        in_threads(fill, blocks(len(rows), length))
         if np.isinf(leverage).any():
             raise InputError("The new rows are too far from the data to work with. Check their units.")
         return fitted, leverage
@@ -108,7 +111,7 @@ class LeastSquares:
 def _times(rows: Array, matrices: Array) -> Array:
     if matrices.ndim > 2:
         return floats(np.einsum("...i,...ij->...j", rows, matrices))
-    return (matrices.T @ rows.T).T if rows.ndim == 2 else rows @ matrices  # columns stay in one piece
+    return product_in_thread(matrices.T, rows.T).T if rows.ndim == 2 else rows @ matrices  # columns stay in one piece
 
 
 def _factored(summary: Scatter, intercept: bool) -> Pair:
