@@ -30,15 +30,17 @@ def races(inputs: Inputs) -> Iterator[Race]:
         np.savetxt(path, inputs.rng(12).normal(0.8, 0.01, max(inputs.size(30), 3)), fmt="%.4f", header="x", comments="")
         command = [Path(sys.executable).with_name("predecide"), "predict", path, "x"]
 
-        def ours() -> list[float]:
-            found = json.loads(subprocess.check_output([*command, "--format", "json"]))
+        def ours(*options: str) -> list[float]:
+            found = json.loads(subprocess.check_output([*command, *options, "--format", "json"]))
             return [found["low"], found["high"]]
 
         def script() -> list[float]:
             return json.loads(subprocess.check_output([sys.executable, "-c", SCRIPT, path]))
 
-        name = "first answer from the command line"
-        yield Race(name, 2.5, ours, {"pandas + SciPy script": script}, repeats=11)
+        name, peers = "first answer from the command line", {"pandas + SciPy script": script}
+        normal = partial(ours, "--model", "normal")
+        yield Race(f"{name}, normal model", 2.5, normal, peers, repeats=11)
+        yield Race(f"{name}, default model", 2.5, ours, peers, rtol=0.02, repeats=11)  # it allows for other shapes
         if envstats.is_installed():  # R's whole run takes less time than importing SciPy does
             in_r = partial(envstats.numbers_from, f"predIntNorm(read.csv('{path.as_posix()}')$x)$interval$limits")
-            yield Race(f"{name}, against R", None, ours, {"Rscript + EnvStats": in_r})
+            yield Race(f"{name}, against R", None, normal, {"Rscript + EnvStats": in_r})

@@ -1,6 +1,7 @@
 """The lifts of five metrics, two adjusted and one a ratio, from 5 million units in two arms."""
 
 from collections.abc import Iterator
+from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ import polars as pl
 
 import predecide as pre
 from benchmarks.harness import Inputs, Race
+from benchmarks.yardsticks import LOGISTIC
 
 METRICS = {
     "sessions": {"column": "sessions"},
@@ -52,4 +54,6 @@ def races(inputs: Inputs) -> Iterator[Race]:
             for each in found.values()
         ]
 
-    yield Race(f"5 metrics of {size:,} units", 1.5, ours, {"tea-tasting": tea_tasting}, atol=200 / size)
+    peers = {"tea-tasting": tea_tasting} if find_spec("tea_tasting") else {}
+    recorded = {} if peers else {"tea-tasting": 0.26 * inputs.scale}
+    yield Race(f"5 metrics of {size:,} units", 1.5, ours, peers, recorded, atol=200 / size, yardstick=LOGISTIC)
