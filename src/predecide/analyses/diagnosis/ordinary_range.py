@@ -1,5 +1,6 @@
 """Two limits on a marker, outside which units are flagged as exceptional."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cache, cached_property, partial
 from itertools import pairwise
@@ -53,7 +54,11 @@ class Search:
 
     classes: MarkerClasses
 
-    def limits(self, log_odds: float) -> PassLimits:
+    @cached_property
+    def limits(self) -> Callable[[float], PassLimits]:
+        return cache(self._limits)
+
+    def _limits(self, log_odds: float) -> PassLimits:
         """The pair of points between which the gain from passing units rises most."""
         classes = self.classes
         turns = [classes.crossings(log_odds, sign) for sign in (1, -1)]
@@ -71,16 +76,15 @@ class Search:
 
     def across(self, low: float, high: float) -> list[PassLimits]:
         """The limits over a range of log odds. Where they jump to another hump, both sides of the jump are found."""
-        at = cache(self.limits)
         nodes = np.unique(np.linspace(low, high, SCAN)).tolist()
         gaps = list(pairwise(nodes))
         while gaps:
             start, stop = gaps.pop()
-            wide, narrow = at(start), at(stop)
+            wide, narrow = self.limits(start), self.limits(stop)
             if not wide.low <= narrow.low <= narrow.high <= wide.high and stop - start > FINEST_JUMP:
                 nodes.append(middle := (start + stop) / 2)
                 gaps += [(start, middle), (middle, stop)]
-        return [at(node) for node in sorted(nodes)]
+        return [self.limits(node) for node in sorted(nodes)]
 
     @cached_property
     def last_stand(self) -> tuple[float, float]:

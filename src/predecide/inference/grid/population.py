@@ -23,8 +23,10 @@ from predecide.inference.grid.rates import RateLikelihood
 from predecide.inference.grid.slices import ConjugateSlices, Slices, TabulatedSlices, probed
 from predecide.inference.nodes import Nodes
 from predecide.inference.population import Population
+from predecide.numerics.ragged import RaggedIndex
 
 LOG_OF_DOUBLES = (-745.0, 710.0)
+SLIGHT = 1e-12  # the weight of a node that no posterior mean needs
 
 
 def fraction_on_logs(
@@ -60,12 +62,15 @@ class GridBacked(Population):
 
     @cached_property
     def _general(self) -> Population:
+        return self._at(self.nodes)
+
+    def _at(self, nodes: Nodes) -> Population:
         from predecide.inference.node_population import NodePopulation, SettingsAtNodes
 
         if self.of_rows is None:
             raise InputError("This question has no answer under a range of shapes. Give one shape, or none.")
         if all(each.size == 1 for each in arrays_in(self.of_rows)):
-            return NodePopulation(self.of_rows, self.nodes)
+            return NodePopulation(self.of_rows, nodes)
         own = self.nodes.components
         settings = (self.family.each(each)[own.runs.owner] for each in arrays_in(self.of_rows))
         components = WeightedComponents(own.runs, own.weights, (*own.parts, *settings))
@@ -75,7 +80,13 @@ class GridBacked(Population):
         return self._general.law_of(figure, link, *arguments)
 
     def mean_of(self, figures: Callable[..., Array], *arguments: Array, size: int) -> Array:
-        return self._general.mean_of(figures, *arguments, size=size)
+        """Such figures are smooth in the parameters, so every second node each way is enough."""
+        family, mesh = self.family, self.tabulated.mesh(0.5)
+        kept = mesh.weights > SLIGHT
+        owner = mesh.runs.owner[kept]
+        theta = family.theta(owner, *(each[kept] for each in mesh.parts))
+        components = WeightedComponents(RaggedIndex(np.bincount(owner)), mesh.weights[kept], theta)
+        return self._at(Nodes(family.entries, components)).mean_of(figures, *arguments, size=size)
 
     def _tabled(self, centre: Array, width: Array, highest_order: Real = np.inf) -> tuple[Array, Array, Array, Array]:
         family = self.family
