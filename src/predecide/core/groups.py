@@ -58,6 +58,21 @@ class Groups:
         return Groups(self.columns, sorted_keys({*self.keys, *other.keys}))
 
 
+def with_label(groups: Groups | None, column: str, label: str) -> Groups:
+    """With one more column, in which every group has this label."""
+    if groups is None:
+        return Groups((column,), [label])
+    keys = [(*(key if isinstance(key, tuple) else [key]), label) for key in groups.keys]
+    return Groups((*groups.columns, column), keys)
+
+
+def require_same_grouping(first: Groups | None, *later: Groups | None) -> None:
+    """For data that are added to a fit's."""
+    if len({0 if each is None else len(each.columns) for each in (first, *later)}) > 1:
+        had = f"by {listed(first.columns)}" if first else "without by="
+        raise InputError(f"update must group the data as the fit did: {had}.")
+
+
 def in_order_of(groups: Groups | None, name: str, value: Any) -> Any:
     """A dict by group, or a pandas series that is labelled by group, as a list. Anything else stays as it is."""
     if groups is None or not (isinstance(value, Mapping) or _is_labelled_by(groups, value)):

@@ -66,6 +66,11 @@ class Rows:
         return np.arange(self.size) if self.kept is None else np.flatnonzero(self.kept)
 
     @property
+    def group_of(self) -> Index:
+        """Each row's group. Without groups there is one, numbered 0."""
+        return np.zeros(self.size, np.intp) if self.codes is None else self.codes
+
+    @property
     def pooling(self) -> Pooling:
         """Sends each row to its group."""
         return Pooling(self.size, self.codes, 1 if self.groups is None else len(self.groups))

@@ -8,8 +8,8 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 
 from predecide.core.arrays import Array, floats
-from predecide.core.errors import InputError, listed
-from predecide.core.groups import Groups
+from predecide.core.errors import InputError
+from predecide.core.groups import Groups, require_same_grouping, with_label
 from predecide.data.remarks import Remarks
 from predecide.data.rows import Rows
 from predecide.data.summaries.distinct import Distinct, as_distinct
@@ -54,16 +54,10 @@ class Sample(Generic[S]):
         if any(isinstance(part, Distinct) for part in parts):
             parts = list(map(as_distinct, parts))
         groups, places = None, None
-        if (
-            self.groups is not None
-            and later.groups is not None
-            and len(self.groups.columns) == len(later.groups.columns)
-        ):
+        require_same_grouping(self.groups, later.groups)
+        if self.groups is not None and later.groups is not None:
             groups = self.groups.union(later.groups)
             places = [groups.places(self.groups.keys), groups.places(later.groups.keys)]
-        elif self.groups is not None or later.groups is not None:
-            had = f"by {listed(self.groups.columns)}" if self.groups else "without by="
-            raise InputError(f"update must group the data as the fit did: {had}.")
         size = 1 if groups is None else len(groups)
 
         def added(*counts: Array) -> Array:
@@ -89,15 +83,9 @@ class Sample(Generic[S]):
 
     def labelled(self, column: str, label: str) -> "Sample[S]":
         """The same with one more column of groups, in which every row has this label."""
-        if self.groups is None:
-            groups, stacked = Groups((column,), [label]), type(self.summary).stacked([self.summary])
-        else:
-            keys = [(*(key if isinstance(key, tuple) else [key]), label) for key in self.groups.keys]
-            groups, stacked = Groups((*self.groups.columns, column), keys), self.summary
-        batches = tuple(
-            replace(rows, groups=groups, codes=np.zeros(rows.size, np.intp) if rows.codes is None else rows.codes)
-            for rows in self.rows_by_batch
-        )
+        groups = with_label(self.groups, column, label)
+        stacked = type(self.summary).stacked([self.summary]) if self.groups is None else self.summary
+        batches = tuple(replace(rows, groups=groups, codes=rows.group_of) for rows in self.rows_by_batch)
         length = None if self.length is None else np.atleast_1d(self.length)
         missing = np.atleast_1d(self.missing)
         return replace(self, summary=stacked, groups=groups, missing=missing, batches=batches, length=length)

@@ -9,8 +9,7 @@ import math
 import numpy as np
 
 from predecide.core.arrays import Array, Index, Mask, floats, leading, ranks_among_equals, shape_of
-from predecide.distributions.families.atoms import Empirical, Known
-from predecide.distributions.families.sampled import Sampled
+from predecide.distributions.families.atoms import Atoms, Known
 from predecide.distributions.law import Law
 from predecide.distributions.support_transform import SupportTransform
 from predecide.numerics.roots import Function, first_float
@@ -25,7 +24,7 @@ CONTRAST = 30.0
 
 def expect_rough(law: Law, function: Function, above: Array | None = None, at_most: Array | None = None) -> Array:
     """`law.expect`, for a function of which nothing is known."""
-    if law.whole or isinstance(law, Empirical | Known | Sampled):
+    if law.whole or isinstance(law, Atoms | Known):
         return law.expect(function, above, at_most)
     cuts = _breaks(
         law, function, floats(-np.inf if above is None else above), floats(np.inf if at_most is None else at_most)

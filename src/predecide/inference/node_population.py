@@ -141,8 +141,7 @@ class NodePopulation(Population):
     def interval(self, demand: CoverageRequirement, level: Array, side: str) -> Pair:
         if not isinstance(demand, Content) or self._next.discrete or side == "both":
             return super().interval(demand, level, side)
-        share = demand.share if side == "upper" else 1 - demand.share
-        return self.percentile(Content(share)).interval(level, side)
+        return self.tolerance_limit(demand, level, side)
 
     def total(self, m: Array) -> Law:
         if np.all(m == 1) and self.size is None:

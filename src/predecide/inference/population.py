@@ -9,7 +9,7 @@ import numpy as np
 from predecide.core import checks
 from predecide.core.arrays import Array, Index, Pair, arrays_in, map_arrays, shape_of
 from predecide.core.errors import InputError, unknown_name
-from predecide.distributions.fractions.requirements import CoverageRequirement, is_next_value
+from predecide.distributions.fractions.requirements import Content, CoverageRequirement, is_next_value
 from predecide.distributions.law import Law
 
 if TYPE_CHECKING:  # the laws of counts and limits load on first use: a command's first answer needs none of them
@@ -95,6 +95,11 @@ class Population(ABC):
         if is_next_value(demand):
             return self.predictive().interval(level + np.zeros(shape_of(*arrays_in(demand))), side)
         return self.coverage(demand).interval(level, side)
+
+    def tolerance_limit(self, content: Content, level: Array, side: str) -> Pair:
+        """A one-sided `interval`, for a population that has the posterior of its quantiles at hand."""
+        share = content.share if side == "upper" else 1 - content.share
+        return self.percentile(Content(share)).interval(level, side)
 
     def parameter(self, name: str) -> Law:
         known = self.parameters()

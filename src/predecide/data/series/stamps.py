@@ -9,8 +9,8 @@ import numpy as np
 
 from predecide.core import checks
 from predecide.core.arrays import Array, Index, floats, ranks_among_equals
-from predecide.core.errors import InputError, listed
-from predecide.core.groups import Groups
+from predecide.core.errors import InputError
+from predecide.core.groups import Groups, require_same_grouping, with_label
 from predecide.data.columns import Column
 from predecide.data.observing import STACKED
 from predecide.data.remarks import Remarks
@@ -74,18 +74,13 @@ class Stamps:
 
     def labelled(self, label: str) -> "Stamps":
         """With one more column of groups, in which every row has this label."""
-        if self.groups is None:
-            return replace(self, groups=Groups((STACKED,), [label]), variable=None)
-        keys = [(*(key if isinstance(key, tuple) else [key]), label) for key in self.groups.keys]
-        return replace(self, groups=Groups((*self.groups.columns, STACKED), keys), variable=None)
+        return replace(self, groups=with_label(self.groups, STACKED, label), variable=None)
 
 
 def joined(parts: Sequence[Stamps]) -> Stamps:
     """The rows of several tables, one after another."""
     first = parts[0]
-    if len({len(part.groups.columns) if part.groups else 0 for part in parts}) > 1:
-        had = f"by {listed(first.groups.columns)}" if first.groups else "without by="
-        raise InputError(f"update must group the data as the fit did: {had}.")
+    require_same_grouping(*(part.groups for part in parts))
     if len({part.are_dates for part in parts}) > 1:
         kinds = {None: "no time=", True: "dates", False: "whole numbers as times"}
         raise InputError(f"The earlier rows had {kinds[first.are_dates]}, so the later ones must too.")
@@ -113,7 +108,7 @@ def stamped_rows(values: Any, time: Any, data: Any, by: Any) -> Stamps:
         return table[source] if table and isinstance(source, str) else as_column(title, source)
 
     rows, _ = read_rows({"values": values}, {"values": VALUES}, table or data, by)
-    codes, is_known = np.zeros(rows.size, np.intp) if rows.codes is None else rows.codes, ~np.isnan(rows["values"])
+    codes, is_known = rows.group_of, ~np.isnan(rows["values"])
     if time is None:
         times, are_dates = ranks_among_equals(codes).astype(np.int64) + 1, None
     else:

@@ -1,5 +1,6 @@
 """Laws with all their mass on a few given values."""
 
+from abc import abstractmethod
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -49,8 +50,38 @@ class Known(Law):
         return np.where(within(self.value, above, at_most), function(self.value), 0 * self.value)
 
 
+class Atoms(Law):
+    """A law on a list of rising values, each with a mass."""
+
+    @abstractmethod
+    def _size(self) -> int: ...
+
+    @abstractmethod
+    def _atom(self, place: Index) -> Pair:
+        """The value at this place in the list, and its mass."""
+
+    @property
+    def discrete(self) -> bool:
+        return True
+
+    def rough_location_scale(self) -> Pair:
+        return self.mean(), np.sqrt(self.var())
+
+    def expect(self, function: Function, above: Array | None = None, at_most: Array | None = None) -> Array:
+        def term(place: Array) -> Array:
+            x, mass = self._atom(place.astype(np.intp))
+            return np.where(within(x, above, at_most), mass * function(x), 0)
+
+        return sum_terms(term, floats(0), floats(self._size() - 1), shape_of(term(floats(0))))
+
+    def cumulant(self, a: Array) -> Array:
+        peak = np.where(a > 0, *self.support()[::-1])
+        shifted = a * (peak - self.mean()) + np.log(self.expect(lambda x: np.exp(a * (x - peak))))
+        return np.where(shifted > 1, shifted, super().cumulant(a))
+
+
 @dataclass(frozen=True, eq=False)
-class Empirical(Law):
+class Empirical(Atoms):
     """One distribution (no groups) on distinct, rising `values` with `masses` that sum to 1."""
 
     values: Array
@@ -61,10 +92,6 @@ class Empirical(Law):
         values, counts = np.unique(draws, return_counts=True)
         return cls(values, counts / draws.size)
 
-    @property
-    def discrete(self) -> bool:
-        return True
-
     @cached_property
     def shape(self) -> Shape:
         return ()
@@ -72,14 +99,17 @@ class Empirical(Law):
     def support(self) -> tuple[Real, Real]:
         return self.values[0], self.values[-1]
 
+    def _size(self) -> int:
+        return len(self.values)
+
+    def _atom(self, place: Index) -> Pair:
+        return self.values[place], self.masses[place]
+
     def mean(self) -> Array:
         return floats(self.masses @ self.values)
 
     def var(self) -> Array:
         return floats(self.masses @ (self.values - self.mean()) ** 2)
-
-    def rough_location_scale(self) -> Pair:
-        return self.mean(), np.sqrt(self.var())
 
     @cached_property
     def _tails(self) -> Pair:
@@ -133,22 +163,9 @@ class Empirical(Law):
             )
         return sides[0], sides[1]
 
-    def expect(self, function: Function, above: Array | None = None, at_most: Array | None = None) -> Array:
-        def term(place: Array) -> Array:
-            x, mass = self.values[place.astype(np.intp)], self.masses[place.astype(np.intp)]
-            return np.where(within(x, above, at_most), mass * function(x), 0)
-
-        return sum_terms(term, floats(0), floats(len(self.values) - 1), shape_of(term(floats(0))))
-
     def tilted(self, power: float) -> Tilt:
         masses = self.masses * self.values**-power
         return floats(masses.sum()), Empirical(self.values, masses / masses.sum())
-
-    def cumulant(self, a: Array) -> Array:
-        mean = self.mean()
-        peak = np.where(a > 0, self.values[-1], self.values[0])
-        shifted = a * (peak - mean) + np.log(self.expect(lambda x: np.exp(a * (x - peak))))
-        return np.where(shifted > 1, shifted, super().cumulant(a))
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,10 +6,9 @@ from functools import cached_property
 import numpy as np
 
 from predecide.core.arrays import Array, Index, Mask, Pair, Real, Shape, floats, shape_of
-from predecide.distributions.families.atoms import running_sum, within
-from predecide.distributions.law import TIE_SLACK, Law
-from predecide.numerics.quadrature import sum_terms
-from predecide.numerics.roots import Function, last_index
+from predecide.distributions.families.atoms import Atoms, running_sum
+from predecide.distributions.law import TIE_SLACK
+from predecide.numerics.roots import last_index
 from predecide.numerics.special import mass_between
 
 
@@ -27,15 +26,11 @@ class SortedDraws:
 
 
 @dataclass(frozen=True, eq=False)
-class Sampled(Law):
+class Sampled(Atoms):
     """The columns `places` of a table of draws."""
 
     table: SortedDraws
     places: Index
-
-    @property
-    def discrete(self) -> bool:
-        return True
 
     @cached_property
     def shape(self) -> Shape:
@@ -58,9 +53,6 @@ class Sampled(Law):
     def var(self) -> Array:
         return floats(self.table.var[self._columns])
 
-    def rough_location_scale(self) -> Pair:
-        return self.mean(), np.sqrt(self.var())
-
     def tails(self, x: Array) -> Pair:
         passed = self._passed(self.table.values, x)
         return self.table.below[passed, self._columns], self.table.above[passed, self._columns]
@@ -80,14 +72,8 @@ class Sampled(Law):
         first = np.argmin(highs - self.table.values[:, columns], axis=0)
         return self.table.values[first, columns], np.take_along_axis(highs, first[None], 0)[0]
 
-    def expect(self, function: Function, above: Array | None = None, at_most: Array | None = None) -> Array:
-        def term(place: Array) -> Array:
-            x, mass = (each[place.astype(np.intp), self._columns] for each in (self.table.values, self.table.masses))
-            return np.where(within(x, above, at_most), mass * function(x), 0)
+    def _size(self) -> int:
+        return len(self.table.values)
 
-        return sum_terms(term, floats(0), floats(len(self.table.values) - 1), shape_of(term(floats(0))))
-
-    def cumulant(self, a: Array) -> Array:
-        peak = np.where(a > 0, *self.support()[::-1])
-        shifted = a * (peak - self.mean()) + np.log(self.expect(lambda x: np.exp(a * (x - peak))))
-        return np.where(shifted > 1, shifted, super().cumulant(a))
+    def _atom(self, place: Index) -> Pair:
+        return self.table.values[place, self._columns], self.table.masses[place, self._columns]

@@ -136,7 +136,7 @@ class Diagnostics:
             return None
         rows = thinned(self.rows, MOST_SCORED)
         tails = outer_tails(self.fit._row_laws(rows), Observed.of_rows(rows))
-        codes = np.zeros(rows.size, np.intp) if rows.codes is None else rows.codes
+        codes = rows.group_of
         p_values = misfit_p(tails, np.broadcast_to(rows.get("counts", 1), rows.size), codes, self.groups)
         if not (worst := self._worst(p_values.reshape(self.fit.shape), MISFIT_TAIL)):
             return None

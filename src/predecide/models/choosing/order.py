@@ -23,7 +23,7 @@ def order_in(rows: Rows | None, groups: int) -> Pair:
         return unknown, unknown
     rows = thinned(rows) if groups < MANY_GROUPS else rows
     low, high = ends_of(rows)
-    values, codes = low / exposure_of(rows), np.zeros(rows.size, np.intp) if rows.codes is None else rows.codes
+    values, codes = low / exposure_of(rows), rows.group_of
     known = ~np.isnan(values)
     if are_lifetimes(low, high) or not known.any():
         return unknown, unknown

@@ -183,7 +183,7 @@ class DynamicFit(Fit):
 
     def _row_laws(self, rows: Rows) -> Law:
         """Their column "ahead" says how many periods after the last each row comes; by default they follow in order."""
-        codes = np.zeros(rows.size, np.intp) if rows.codes is None else rows.codes
+        codes = rows.group_of
         steps = rows["ahead"] if "ahead" in rows.columns else floats(ranks_among_equals(codes) + 1)
         return self._future.law(np.ravel(self._future.places)[codes], steps)
 

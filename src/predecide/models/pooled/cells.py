@@ -19,7 +19,9 @@ from predecide.data.tables import as_column
 from predecide.models.model import Model
 
 
-def cells_of(model: Model[Any], values: Any, data: Any, by: Any, batch: Any, columns: Mapping[str, Any]) -> Sample[Any]:
+def sample_by_batch(
+    model: Model[Any], values: Any, data: Any, by: Any, batch: Any, columns: Mapping[str, Any]
+) -> Sample[Any]:
     """The sample with a group for each batch of each group of `by`."""
     if data is not None:
         if not isinstance(batch, str) or batch in group_names(by, data) or are_names(values):

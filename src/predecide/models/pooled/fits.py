@@ -20,7 +20,7 @@ from predecide.inference.family import Theta
 from predecide.inference.leave_out.cases import Cases
 from predecide.models.censored import CensoredFit
 from predecide.models.fit import Fit
-from predecide.models.pooled.cells import cells_of, merged_sample, studies_of
+from predecide.models.pooled.cells import merged_sample, sample_by_batch, studies_of
 from predecide.models.pooled.hierarchy import NEW, NO_GROUP, Hierarchy, Layout, Targets
 from predecide.models.pooled.population import BatchPopulation, GroupPopulation
 from predecide.models.pooled.structure import Hierarchical
@@ -309,7 +309,7 @@ class BatchFit(HierarchicalFit):
             by, batch = (names or None) if by is None else by, last if batch is None else batch
         if batch is None:
             raise InputError("This fit has batches, so give batch=, the batch of each new value.")
-        return BatchFit(self.model, self.cells.plus(cells_of(self.model, values, data, by, batch, columns)))
+        return BatchFit(self.model, self.cells.plus(sample_by_batch(self.model, values, data, by, batch, columns)))
 
     def _new_rows(self, values: Any, data: Any, by: Any, columns: Mapping[str, Any]) -> tuple[Rows, Any]:
         return super()._new_rows(values, data, by, {role: each for role, each in columns.items() if role != "batch"})

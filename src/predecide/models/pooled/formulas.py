@@ -37,6 +37,7 @@ from predecide.models.pooled.hierarchy import NEW, NO_GROUP, Layout, Targets
 from predecide.models.pooled.linear import LinearHierarchy
 from predecide.models.pooled.population import GroupPopulation
 from predecide.models.pooled.structure import Hierarchical
+from predecide.models.regression.term_table import table_of_terms
 from predecide.present import words
 from predecide.present.charts import Chart, Ranked
 from predecide.present.report import Cells, Report, Table
@@ -291,9 +292,6 @@ class MixedFit(HierarchicalFit):
         blanks = self.sample.missing.sum()
         return {**super().facts(), "Data": data + f"; {words.counted(blanks, 'blank')} left out" * bool(blanks)}
 
-    def _figures(self, names: list[str]) -> Array:
-        return np.array([(law.median(), *law.interval(), law.width()) for law in map(self.posterior, names)]).T
-
     @property
     def _spreads(self) -> list[str]:
         return [*self._terms, *list(self.model.base.links)[1:]]
@@ -303,15 +301,13 @@ class MixedFit(HierarchicalFit):
         if self.grouping:
             cells = {name: Cells(self.posterior(name).median()) for name in names}
             return Report([f"What predicts {self.response} in each group."], [Table(cells, self.grouping)], basis=self)
-        *figures, width = self._figures(names)
-        cells = {
-            name: Cells(each, context=[width]) for name, each in zip(("median", "low", "high"), figures, strict=True)
-        }
+        table = table_of_terms({name: self.posterior(name) for name in names}, "median")
         answer = f"The coefficients that predict {self.response} and the spreads about them, with 95% intervals:"
-        return Report([answer], [Table(cells, Groups(("term",), names))], basis=self)
+        return Report([answer], [table], basis=self)
 
     def chart(self) -> Chart:
         if self.grouping:
             return self.posterior(self._terms[0]).chart()
         names = self._spreads if self.model.base.normal_on else self._terms
-        return Ranked("Where the variation comes from, with 95% intervals", "sd", names, *self._figures(names)[:3])
+        figures = np.array([(law.median(), *law.interval()) for law in map(self.posterior, names)]).T
+        return Ranked("Where the variation comes from, with 95% intervals", "sd", names, *figures)

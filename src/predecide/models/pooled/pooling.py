@@ -5,7 +5,7 @@ from typing import Any
 
 from predecide.core.errors import InputError
 from predecide.data.sample import Sample
-from predecide.models.pooled.cells import cells_of
+from predecide.models.pooled.cells import sample_by_batch
 from predecide.models.pooled.fits import BatchFit, HierarchicalFit, PooledFit
 from predecide.models.pooled.structure import Hierarchical
 
@@ -33,7 +33,7 @@ def fit_pooled(
             'Give pool=True or batch=, not both. For batches within pooled groups, write a formula: "y ~ (1 | group) '
             '+ (1 | group:batch)".'
         )
-    cells = cells_of(Hierarchical(model, IN_BATCHES, between_sd), values, data, by, batch, columns)
+    cells = sample_by_batch(Hierarchical(model, IN_BATCHES, between_sd), values, data, by, batch, columns)
     has_sizes = bool(cells.roles & {"trials", "exposure"})
     return BatchFit(Hierarchical(model._for_roles(cells.roles), IN_BATCHES, between_sd, has_sizes), _kept(cells))
 
