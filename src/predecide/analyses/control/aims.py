@@ -14,9 +14,9 @@ from predecide.core.spans import OPEN, checked_ends
 from predecide.decisions.loss import Loss, Scaled, Sum
 from predecide.decisions.losses import Constant, Custom, Linex, Multiplicative, Power, Quadratic
 from predecide.decisions.stakes import one_loss
-from predecide.distributions.families.boxed_t import log_t_above, log_t_between
 from predecide.distributions.families.continuous import StudentT
 from predecide.distributions.law import Law
+from predecide.distributions.numerical.boxed_t import log_t_above, log_t_between
 from predecide.distributions.numerical.by_density import ByDensity
 from predecide.numerics.special import mass_between
 

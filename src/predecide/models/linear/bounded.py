@@ -11,8 +11,8 @@ from predecide.core import checks
 from predecide.core.arrays import Array, Pair, floats
 from predecide.core.errors import InputError
 from predecide.core.spans import Ends, checked_ends
-from predecide.distributions.families.boxed_t import Box, LogVariance, Tied
 from predecide.distributions.law import Law
+from predecide.distributions.numerical.boxed_t import Box, LogVariance, Tied
 from predecide.distributions.transformed import Divided, Exp, Shifted
 from predecide.models.linear.least_squares import LeastSquares
 from predecide.present import words
