@@ -208,13 +208,13 @@ class NodeShare(SummedShare):
     def mean(self) -> Array:
         return self.nodes.mean_of(lambda theta, *limits: self.chances(theta, *limits)[0], *self.limits)
 
-    def passes(self, plan: KOfM) -> Pair:
+    def passes(self, k_of_m: KOfM) -> Pair:
         def given(theta: Theta, *flat: Array) -> Array:
             arrays = iter(flat[len(self.limits) :])
-            own = map_arrays(plan, lambda _: next(arrays))
+            own = map_arrays(k_of_m, lambda _: next(arrays))
             return np.stack(own.given(*self.chances(theta, *flat[: len(self.limits)])))
 
-        failed, met = self.nodes.mean_of(given, *self.limits, *arrays_in(plan), shape=(2,))
+        failed, met = self.nodes.mean_of(given, *self.limits, *arrays_in(k_of_m), shape=(2,))
         return failed, met
 
     def successes(self, trials: Array) -> Law:

@@ -171,25 +171,25 @@ class Share(Law):
         shape = np.broadcast_shapes(self.shape, shape_of(upper, weight(floats(0))))
         return integrate(integrand, [np.clip(edge, -LAST_LOGIT, LAST_LOGIT) for edge in edges], shape, tolerance=1e-9)
 
-    def passes(self, plan: KOfM) -> Pair:
+    def passes(self, k_of_m: KOfM) -> Pair:
         """The chances that the k-of-m rule fails and that it is met."""
-        met = np.asarray(plan.logit_location_scale()[0] > clipped_logit(self.average))
-        near = np.minimum(self.plan_chance(plan, met), 1)
-        far = np.minimum(self.plan_chance(plan, ~met), 1) if np.any(near > 0.99) else 1 - near
+        met = np.asarray(k_of_m.logit_location_scale()[0] > clipped_logit(self.average))
+        near = np.minimum(self.plan_chance(k_of_m, met), 1)
+        far = np.minimum(self.plan_chance(k_of_m, ~met), 1) if np.any(near > 0.99) else 1 - near
         return np.where(met, far, near), np.where(met, near, far)
 
-    def plan_chance(self, plan: KOfM, met: Mask) -> Array:
+    def plan_chance(self, k_of_m: KOfM, met: Mask) -> Array:
         """The chance that the k-of-m rule is met where `met` holds, and elsewhere that it fails."""
-        width = np.where(plan.m > MOST_RULED_TRIALS, 0, plan.logit_location_scale()[1])
+        width = np.where(k_of_m.m > MOST_RULED_TRIALS, 0, k_of_m.logit_location_scale()[1])
         width = np.where(width < NARROW_BAR, width / 3, width)
         return self.averaged(
             lambda asked, hit, miss: asked[0].one_side(hit, miss, asked[1]),
-            (plan, met),
+            (k_of_m, met),
             width,
             lambda share, asked: share.over_bar(*asked),
         )
 
-    def over_bar(self, plan: KOfM, met: Mask) -> Array:
+    def over_bar(self, k_of_m: KOfM, met: Mask) -> Array:
         """`plan_chance`, as the average of a tail of τ at the plan's bar."""
 
         def by_rules(
@@ -203,20 +203,20 @@ class Share(Law):
                 orders,
                 suits=suits,
                 otherwise=otherwise,
-                slack=plan.slack,
+                slack=k_of_m.slack,
             )
 
         finely = partial(by_rules, FINE_ORDERS, 0.12, lambda left: Share.bar_integral(*left))
-        return by_rules(BAR_ORDERS, 0.4, finely, (self, plan, met))
+        return by_rules(BAR_ORDERS, 0.4, finely, (self, k_of_m, met))
 
-    def bar_rule(self, plan: KOfM, met: Mask, order: int) -> Array:
-        bar, weights = plan.logit_rule(order)
-        tails = self.body_tails if plan.slack else self.logit_tails
+    def bar_rule(self, k_of_m: KOfM, met: Mask, order: int) -> Array:
+        bar, weights = k_of_m.logit_rule(order)
+        tails = self.body_tails if k_of_m.slack else self.logit_tails
         below, above = tails(np.clip(bar, -LAST_LOGIT, LAST_LOGIT))
         return floats((weights * np.where(met, above, below)).sum(axis=0))
 
-    def bar_integral(self, plan: KOfM, met: Mask) -> Array:
-        return self.tail_integral(plan.logit_density, peak_edges(*plan.logit_location_scale()), met)
+    def bar_integral(self, k_of_m: KOfM, met: Mask) -> Array:
+        return self.tail_integral(k_of_m.logit_density, peak_edges(*k_of_m.logit_location_scale()), met)
 
     def partial_moments(self, order: int, cut: Cut) -> Pair:
         sides = []
@@ -272,8 +272,8 @@ class TabulatedShare(Share):
         probits = self._probit_at(leading([-depths, depths], self.shape))
         return list(np.sort([*self.edges(), *logit_of_probit(probits)], axis=0))
 
-    def over_bar(self, plan: KOfM, met: Mask) -> Array:
-        return self.bar_integral(plan, met)
+    def over_bar(self, k_of_m: KOfM, met: Mask) -> Array:
+        return self.bar_integral(k_of_m, met)
 
     def _probit_at(self, z: Array) -> Array:
         return floats(np.clip(self.table.inverse(z), self.table.edges[0], self.table.edges[-1]))
@@ -314,7 +314,7 @@ class SummedShare(Law):
     """A fraction that is known at weighted nodes, so that what follows from it is a sum over them."""
 
     @abstractmethod
-    def passes(self, plan: KOfM) -> Pair:
+    def passes(self, k_of_m: KOfM) -> Pair:
         """The chances that the k-of-m rule fails and that it is met."""
 
     @abstractmethod

@@ -161,13 +161,13 @@ class GridShare(Share):
         found = None if by_tails else self._on_meshes(value, of)
         return by_parts(self, of) if found is None else found
 
-    def over_bar(self, plan: KOfM, met: Mask) -> Array:
+    def over_bar(self, k_of_m: KOfM, met: Mask) -> Array:
         """A table reaches far into the tails, where the grid's own are slow and rough. Sums over it are neither."""
-        if plan.slack and np.all(plan.logit_location_scale()[1] > SMOOTH / 2):
-            found = self._on_meshes(lambda of, hit, miss: of[0].one_side(hit, miss, of[1]), (plan, met), plan.slack)
+        if k_of_m.slack and np.all(k_of_m.logit_location_scale()[1] > SMOOTH / 2):
+            found = self._on_meshes(lambda of, hit, miss: of[0].one_side(hit, miss, of[1]), (k_of_m, met), k_of_m.slack)
             if found is not None:
                 return found
-        return super().over_bar(plan, met)
+        return super().over_bar(k_of_m, met)
 
     def _on_meshes(self, value: Callable[[T, Array, Array], Array], of: T, slack: float = 0) -> Array | None:
         """Each sum on ever finer grids, until two agree. With `slack`, a small one needs fewer digits."""

@@ -61,15 +61,15 @@ def _scores(population: SeriesLaws, series: Index, length: int) -> Array:
 
 
 def _futures(
-    population: SeriesLaws, plan: tuple[Array, ...], *others: Array
+    population: SeriesLaws, k_of_m: tuple[Array, ...], *others: Array
 ) -> Iterator[tuple[Index, list[int], Law, Array]]:
-    """For blocks of entries with one plan: their flat places, the plan, their periods' laws, and their scores.
+    """For blocks of entries with one k of m: their flat places, its numbers, their periods' laws, and their scores.
 
-    The plan's first number times its last is how many periods it covers.
+    The first number times the last is how many periods it covers.
     """
-    shape = shape_of(population.places, *plan, *others)
+    shape = shape_of(population.places, *k_of_m, *others)
     series = np.broadcast_to(population.places, shape).ravel()
-    plans, kind = np.unique([np.broadcast_to(each, shape).ravel() for each in plan], axis=1, return_inverse=True)
+    plans, kind = np.unique([np.broadcast_to(each, shape).ravel() for each in k_of_m], axis=1, return_inverse=True)
     if np.max(lengths := plans[0] * plans[-1]) > MOST_PERIODS:
         raise InputError(f"That takes {lengths.max():,.0f} periods together, and the limit is {MOST_PERIODS}.")
     jobs = []
@@ -99,9 +99,9 @@ def _values(law: Law, scores: Array) -> Array:
     return floats(low + (high - low) * (place - cell))
 
 
-def _deciding(figures: Array, plan: list[int]) -> Array:
+def _deciding(figures: Array, k_of_m: list[int]) -> Array:
     """For each draw, the least limit that holds k of m of the figures on every occasion."""
-    m, k, occasions = plan
+    m, k, occasions = k_of_m
     by_occasion = figures.reshape(len(figures), occasions, m, DRAWS)
     return floats(np.partition(by_occasion, k - 1, axis=2)[:, :, k - 1].max(axis=1))
 
@@ -120,8 +120,8 @@ def count_between(population: SeriesLaws, m: Array, above: Array | None, below: 
     return Listed(masses.reshape(-1, *shape) / DRAWS, m)
 
 
-def order_statistic(population: SeriesLaws, plan: KOfM) -> Law:
-    numbers = plan.m, plan.k, plan.occasions
+def order_statistic(population: SeriesLaws, k_of_m: KOfM) -> Law:
+    numbers = k_of_m.m, k_of_m.k, k_of_m.occasions
     entries = np.full(shape_of(population.places, *numbers), np.nan)
     tables: list[Array] = []
     for places, own, law, scores in _futures(population, numbers):
@@ -132,9 +132,9 @@ def order_statistic(population: SeriesLaws, plan: KOfM) -> Law:
     return Floored(table) if population.are_counts else table
 
 
-def joint_limits(population: SeriesLaws, plan: KOfM, level: Array, side: str) -> Pair:
+def joint_limits(population: SeriesLaws, k_of_m: KOfM, level: Array, side: str) -> Pair:
     """Two limits leave equal shares of all the periods' values outside."""
-    numbers = plan.m, plan.k, plan.occasions
+    numbers = k_of_m.m, k_of_m.k, k_of_m.occasions
     shape = shape_of(population.places, *numbers, level)
     limits, levels = np.full((2, *shape), np.nan).reshape(2, -1), np.broadcast_to(level, shape).ravel()
     if levels.max() > 1 - 8 / DRAWS:

@@ -30,8 +30,8 @@ class SeriesPopulation(SeriesLaws, Population):
         return count_between(self, m, above, below)
 
     def percentile(self, demand: CoverageRequirement) -> Law:
-        plan = demand if isinstance(demand, KOfM) else _refuse_long_run()
-        return self.ahead(plan.m) if is_next_value(plan) else order_statistic(self, plan)
+        k_of_m = demand if isinstance(demand, KOfM) else _refuse_long_run()
+        return self.ahead(k_of_m.m) if is_next_value(k_of_m) else order_statistic(self, k_of_m)
 
     def interval(self, demand: CoverageRequirement, level: Array, side: str) -> Pair:
         if is_next_value(demand):
