@@ -159,3 +159,46 @@ def test_an_experiment_is_that_of_the_same_rows_in_memory(lazy):
         np.testing.assert_allclose(getattr(found, figure), getattr(expected, figure), rtol=1e-3)
     with pytest.raises(pre.InputError, match="finite"):
         pre.experiments(lazy(TABLE.assign(hits=np.inf)), arm="line", control="a", metrics=metrics)
+
+
+def _regression(formula, family, **columns):
+    return lambda data: list(pre.Regression(formula, family=family).fit(data, **columns).coefficients.values())
+
+
+def _next(model, column, **options):
+    return lambda data: model.fit(column, data=data, **options).predict().interval(0.9)
+
+
+def _rate(model, column, **options):
+    return lambda data: model.fit(column, data=data, **options).posterior("rate").interval(0.9)
+
+
+STRUCTURES = {
+    "auto, measurements": _next(pre.Auto(), "y", by="lot"),
+    "auto, counts": _next(pre.Auto(), "hits", by="line"),
+    "auto, words": _rate(pre.Auto(), "answer", by="lot"),
+    "auto, non-detects": _next(pre.Auto(), "level"),
+    "auto, trials": _rate(pre.Auto(), "hits", trials="trials", by="lot"),
+    "auto, lifetimes": _next(pre.Auto(), "time (h)", censored="running"),
+    "pooled normal": _next(pre.Normal(), "y", by="trials", pool=True),
+    "pooled binomial": _rate(pre.Binomial(), "running", by="trials", pool=True),
+    "pooled weibull": _next(pre.Weibull(), "trials", by="lot", censored="running", pool=True),
+    "pooled auto": _next(pre.Auto(), "y", by="lot", pool=True),
+    "batches": _next(pre.Normal(), "y", batch="trials"),
+    "series": _next(pre.Dynamic(), "hits", time="trials", by="lot", combine="sum"),
+    "logistic": _regression("running ~ trials + shift", pre.Binomial()),
+    "default for outcomes": _regression("answer ~ trials + line", None),
+    "default for trials": _regression("repeats ~ lot", None, trials=4),
+    "poisson": _regression("hits ~ lot", pre.Poisson(), exposure="trials", counts="repeats"),
+    "negative binomial": _regression("hits ~ log(trials)", pre.NegativeBinomial()),
+    "weibull": _regression("trials ~ C(lot)", pre.Weibull(), censored="running"),
+    "gamma": _regression("trials ~ lot", pre.Gamma(), by="answer"),
+    "non-detects": _regression("level ~ lot", pre.LogNormal()),
+    "default with repeats": _regression("trials ~ lot", None, counts="repeats"),
+}
+
+
+@pytest.mark.parametrize("case", STRUCTURES)
+def test_every_structure_answers_for_more_rows_than_may_be_collected(lazy, monkeypatch, case):
+    monkeypatch.setattr(limits, "MOST_OF_ENGINE", ROWS // 2)
+    np.testing.assert_allclose(STRUCTURES[case](lazy(TABLE)), STRUCTURES[case](TABLE), rtol=1e-4, atol=1e-4)
