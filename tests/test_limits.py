@@ -49,7 +49,7 @@ CALLS = {
     "pre.assess({'mean': np.mean}, lambda rng, truth: [truth], 0, replications=10**12)": "10,000,000",
     "pre.boundaries(pre.Poisson(), [1e15, 2e15], above=1, probability=0.9, futility=0.1).operating(1)": "too many",
     "pre.interim(pre.difference(normal, normal), future=range(1, 20_000), above=0, probability=0.9)": "10,000",
-    "pre.interim(many_measurements, future=9, quantity='mean', above=[0] * 31, probability=0.9)": "at most 30",
+    "pre.interim(many_measurements, future=9, about='mean', above=[0] * 31, probability=0.9)": "at most 30",
     "call('two_tests', prevalence=None, screened_with_both=[[10**6] * 2] * 2)": "1e+09",
     "pre.cutoff(vast_counts.predict(), vast_counts.predict_total(2), prevalence=0.1, loss=linear)": "2,000,000",
     "pre.Auto().fit('x', data=pl.LazyFrame({'x': np.arange(5e6 + 1)}))": "5,000,000",

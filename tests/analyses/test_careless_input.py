@@ -57,7 +57,7 @@ def test_a_reading_whose_square_overflows_is_refused():
 
 
 def test_a_limit_on_the_sd_whose_square_overflows_is_met():
-    assert pre.interim(fit("normal"), future=30, quantity="sd", below=1e300, alpha=0.05).probability_of_success == 1
+    assert pre.interim(fit("normal"), future=30, about="sd", below=1e300, alpha=0.05).probability_of_success == 1
 
 
 def test_holding_no_stock_costs_nothing_however_dear_it_is():

@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 from predecide.analyses.arguments import checked_fit, fit_in_words
 from predecide.core import checks
 from predecide.core.arrays import Array, Mask, Pair, Real, floats, ignore_float_errors, shape_of
+from predecide.core.choices import ClassicalMethod
 from predecide.core.errors import InputError, listed
 from predecide.core.groups import Groups
 from predecide.core.ranged import Ranged, fixed, ranged, settled
@@ -31,7 +32,7 @@ from predecide.numerics.special import deviance
 from predecide.present import words
 from predecide.present.report import Basis, Derived
 
-METHODS = {
+METHODS: dict[ClassicalMethod, str] = {
     "plugin": "plug-in, which takes the estimates as exact and so is too narrow",
     "mlpd": "maximum likelihood predictive density",
     "kl": "least Kullback-Leibler divergence",
@@ -127,7 +128,7 @@ class Recipe(NamedTuple):
     laws: Callable[[Any], Ranged[Law]]
 
 
-def _for_normal(model: Normal, summary: Moments, method: str, m: Array) -> Recipe:
+def _for_normal(model: Normal, summary: Moments, method: ClassicalMethod, m: Array) -> Recipe:
     def total(summary: Moments, scale: Array, df: Array) -> Law:
         if method == "plugin":
             return NormalPopulation(summary.mean, floats(np.inf), scale, None).total(m)
@@ -147,7 +148,7 @@ def _for_normal(model: Normal, summary: Moments, method: str, m: Array) -> Recip
     )
 
 
-def _for_exponential(_: Exponential, summary: Events, method: str, m: Array) -> Recipe:
+def _for_exponential(_: Exponential, summary: Events, method: ClassicalMethod, m: Array) -> Recipe:
     lost = int(method in ("butler", "hinkley", "fisher"))
 
     def total(summary: Events) -> Law:
@@ -162,7 +163,7 @@ def _for_exponential(_: Exponential, summary: Events, method: str, m: Array) -> 
     )
 
 
-def _for_counts(model: Binomial | Poisson, summary: Events, method: str, m: Array) -> Recipe:
+def _for_counts(model: Binomial | Poisson, summary: Events, method: ClassicalMethod, m: Array) -> Recipe:
     _require_method(method, type(model).__name__, *(name for name in METHODS if name != "kl"))
     has_trials = isinstance(model, Binomial)
 
@@ -177,12 +178,12 @@ def _for_counts(model: Binomial | Poisson, summary: Events, method: str, m: Arra
     return Recipe({empty: summary.exposure == 0}, lambda summary: fixed(total(summary)))
 
 
-def _require_method(method: str, model: str, *offered: str) -> None:
+def _require_method(method: ClassicalMethod, model: str, *offered: str) -> None:
     if method not in offered:
         raise InputError(f'{model} has no method "{method}". Use one of {listed(map(repr, offered))}.')
 
 
-RECIPES: dict[tuple[type, type], Callable[[Any, Any, str, Array], Recipe]] = {
+RECIPES: dict[tuple[type, type], Callable[[Any, Any, ClassicalMethod, Array], Recipe]] = {
     (Normal, Moments): _for_normal,
     (Exponential, Events): _for_exponential,
     (Binomial, Events): _for_counts,
@@ -195,7 +196,7 @@ class WithoutPrior(Basis):
     """A fit's data, with a method in place of its prior."""
 
     fit: Fit
-    method: str
+    method: ClassicalMethod
 
     @property
     def grouping(self) -> Groups | None:
@@ -206,7 +207,7 @@ class WithoutPrior(Basis):
 
 
 @ignore_float_errors
-def classical_predictive(fit: Fit, method: str, m: ArrayLike = 1) -> Distribution:
+def classical_predictive(fit: Fit, method: ClassicalMethod, m: ArrayLike = 1) -> Distribution:
     """The distribution of the total of the next `m` observations by a method that uses no prior.
 
     Args:
@@ -221,7 +222,7 @@ def classical_predictive(fit: Fit, method: str, m: ArrayLike = 1) -> Distributio
         [0.067, 0.098, 0.131]
     """
     model = checked_fit(fit).model
-    checks.one_of("method", method, METHODS)
+    checks.word("method", method, ClassicalMethod)
     summary = fit.sample.summary
     if (recipe := RECIPES.get((type(model), type(summary)))) is None:
         raise InputError(

@@ -10,6 +10,7 @@ from predecide.analyses.arguments import refuse_unused
 from predecide.analyses.prior_spread import Found
 from predecide.core import checks
 from predecide.core.arrays import Array, floats, ignore_float_errors, map_arrays
+from predecide.core.choices import PriorMethod
 from predecide.core.errors import InputError
 from predecide.core.ranged import ranged, settled
 from predecide.data.observing import are_names
@@ -31,7 +32,7 @@ from predecide.present.result import Result
 
 Conjugate: TypeAlias = Normal | Binomial | Poisson | Exponential
 
-METHODS = {
+METHODS: dict[PriorMethod, str] = {
     "hierarchical": "averaging over the spread between groups",
     "likelihood": "maximum likelihood",
     "moments": "the method of moments",
@@ -79,7 +80,7 @@ class EstimatedPrior(Result):
     mean: float
     n: float
     sd: float | None
-    method: str
+    method: PriorMethod
     prior: Prior = field(metadata=NOT_EXPORTED)
     fit: Fit = field(metadata=NOT_EXPORTED)
 
@@ -129,7 +130,7 @@ def estimate_prior(
     *,
     data: Any = None,
     by: Any = None,
-    method: str | None = None,
+    method: PriorMethod | None = None,
     guess: float | None = None,
     **fit_arguments: Any,
 ) -> EstimatedPrior:
@@ -194,13 +195,13 @@ def _from_pooled(model: Conjugate, fit: PooledFit) -> EstimatedPrior:
     return EstimatedPrior(mean, n, sd, "hierarchical", prior, fit, basis=Estimated([fit]))
 
 
-def _check_request(model: Conjugate, method: str, guess: object) -> None:
+def _check_request(model: Conjugate, method: PriorMethod, guess: object) -> None:
     if type(model) not in FAMILIES:
         raise InputError("model must be pre.Normal(), pre.Binomial(), pre.Poisson() or pre.Exponential().")
     if model.prior is not None:
         raise InputError(f"model has a prior, which the estimate would replace. Pass pre.{type(model).__name__}().")
     ranged(model).single("estimate_prior")
-    if checks.one_of("method", method, METHODS) != "reuse":
+    if checks.word("method", method, PriorMethod) != "reuse":
         refuse_unused({"guess": guess}, 'without method="reuse"')
 
 
@@ -232,7 +233,7 @@ def _require_repeats(n: Array, unit: str) -> None:
         raise InputError(f"No group has two or more {unit}, so chance cannot be told from differences between groups.")
 
 
-def _for_normal(model: Normal, summary: Moments, method: str, guess: float | None) -> Found:
+def _for_normal(model: Normal, summary: Moments, method: PriorMethod, guess: float | None) -> Found:
     known = None if model.sd is None else float(settled(model.sd)) ** 2
     if known is None or method == "reuse":
         _require_repeats(summary.n, "values")
@@ -247,7 +248,9 @@ def _for_normal(model: Normal, summary: Moments, method: str, guess: float | Non
     return prior_spread.by_moments(summary.n, summary.mean, within, 0)._replace(variance=within)
 
 
-def _for_rates(model: Conjugate, sample: Sample[Any], summary: Events, method: str, guess: float | None) -> Found:
+def _for_rates(
+    model: Conjugate, sample: Sample[Any], summary: Events, method: PriorMethod, guess: float | None
+) -> Found:
     has_trials, are_times = isinstance(model, Binomial), isinstance(model, Exponential)
     if guess is None and (not summary.events.any() or (has_trials and np.all(summary.events == summary.exposure))):
         raise InputError("Every outcome is the same, or there are no events, so no prior can be estimated. State one.")
@@ -283,7 +286,7 @@ def _single_values(model: Conjugate, sample: Sample[Any], summary: Events) -> Mo
     return moments
 
 
-def _as_prior(model: Conjugate, found: Found, method: str) -> Prior:
+def _as_prior(model: Conjugate, found: Found, method: PriorMethod) -> Prior:
     if found.spread == np.inf:
         raise InputError(
             f'The groups differ so much more than the values within them that by method="{method}" the prior is worth '

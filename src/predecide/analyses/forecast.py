@@ -8,13 +8,14 @@ import numpy as np
 from predecide.analyses.arguments import checked_fit, refuse_unused
 from predecide.core import checks
 from predecide.core.arrays import floats, ignore_float_errors, unwrapped
+from predecide.core.choices import Side
 from predecide.core.errors import InputError
 from predecide.core.groups import Groups
 from predecide.core.ranges import Figure, ends
 from predecide.distributions.distribution import Distribution, interval_cells
 from predecide.distributions.fractions.requirements import Content, KOfM, is_next_value
 from predecide.models.fit import Fit, range_in_words
-from predecide.models.intervals import SIDES, checked_plan
+from predecide.models.intervals import checked_plan
 from predecide.present import words
 from predecide.present.charts import Chart, Mark
 from predecide.present.export import NOT_EXPORTED
@@ -43,10 +44,10 @@ class Forecast(Result):
     low: Figure
     high: Figure
     level: float
-    side: str
+    side: Side
     content: float | None
-    probability: Figure | None
-    probability_at_least: Figure | None
+    probability: Figure
+    probability_at_least: Figure
     size: Any
     unit: list[str | None] | None
     fit: Fit = field(metadata=NOT_EXPORTED)
@@ -55,6 +56,12 @@ class Forecast(Result):
     events: dict[str, str] = field(metadata=NOT_EXPORTED)  # what each probability is of
     marks: list[Mark] = field(metadata=NOT_EXPORTED)
     achieved_level: Any = field(default=None, kw_only=True)
+
+    if TYPE_CHECKING:
+
+        @property
+        def time(self) -> Any:
+            """With `ahead`, the date or the number of each period."""
 
     def figures(self) -> dict[str, Any]:
         return {name: value for name, value in super().figures().items() if value is not None}
@@ -128,7 +135,7 @@ def forecast(
     fit: Fit,
     level: float = 0.95,
     *,
-    side: str = "both",
+    side: Side = "both",
     above: float | None = None,
     below: float | None = None,
     m: float | None = None,
@@ -175,7 +182,7 @@ def forecast(
 
         others = {"m": m, "k": k, "occasions": occasions, "content": content, "mean_of": mean_of}
         refuse_unused(others, "with ahead, which gives each period by itself")
-        return by_period(fit, ahead, level, checks.one_of("side", side, SIDES), limits)
+        return by_period(fit, ahead, level, checks.word("side", side, Side), limits)
     asked, size = _asked_about(fit, m, mean_of, is_of_each=not (k is None and occasions is None and content is None))
     m = m if size is None else None
     plan = _plan(m, k, occasions)
@@ -193,7 +200,7 @@ def forecast(
             plan = _plan(None, None, None)
 
     if size is not None:
-        wanted = checks.one_of("side", side, SIDES)
+        wanted = checks.word("side", side, Side)
         (low, high), held = asked.figures(lambda law: law.interval(floats(level), wanted)), None
     elif content is None:
         low, high = fit.prediction_interval(level, m=plan.m, k=plan.k, occasions=plan.occasions, side=side)

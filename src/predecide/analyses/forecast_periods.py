@@ -9,6 +9,7 @@ import numpy as np
 from predecide.analyses.forecast import Forecast
 from predecide.core import checks
 from predecide.core.arrays import floats, ignore_float_errors, leading
+from predecide.core.choices import Side
 from predecide.core.errors import InputError
 from predecide.core.groups import Groups
 from predecide.distributions.distribution import interval_cells
@@ -78,7 +79,7 @@ class PeriodForecast(Forecast):
         return [self._fan(place) for place in range(min(int(np.sum(self.fit.usable)), MOST_FANS))]
 
 
-def by_period(fit: Fit, ahead: int, level: float, side: str, limits: Mapping[str, float]) -> PeriodForecast:
+def by_period(fit: Fit, ahead: int, level: float, side: Side, limits: Mapping[str, float]) -> PeriodForecast:
     """`limits` has the ends of a range, as "above" and "below", if its chance is wanted."""
     if not isinstance(fit, DynamicFit):
         raise InputError("ahead needs rows in time order. Fit them with pre.Dynamic(), or pre.Auto() and time=.")

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from predecide.core.arrays import Array, floats, ignore_float_errors
+from predecide.core.choices import Better
 from predecide.core.errors import InputError, unknown_name
 from predecide.data.columns import Column
 from predecide.data.tables import column_names, columns_of
@@ -74,7 +75,7 @@ class InformationValue(Result):
 
 @ignore_float_errors
 def value_of_information(
-    outcomes: Draws, *, better: str, given: Any = None, sets: Mapping[str, Sequence[str]] | None = None
+    outcomes: Draws, *, better: Better, given: Any = None, sets: Mapping[str, Sequence[str]] | None = None
 ) -> InformationValue:
     """Find what it is worth to learn everything, or single inputs, before choosing among actions.
 

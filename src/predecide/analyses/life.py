@@ -53,18 +53,18 @@ class Life(Result):
     b_life_low: Figure
     censoring: dict[str, Any]
     fit: CensoredFit = field(metadata=NOT_EXPORTED)
-    b_life: Figure | None = None
-    median: Figure | None = None
-    shape: Figure | None = None
-    shape_low: Figure | None = None
-    shape_high: Figure | None = None
+    b_life: Figure = None
+    median: Figure = None
+    shape: Figure = None
+    shape_low: Figure = None
+    shape_high: Figure = None
     at: float | None = None
-    probability: Figure | None = None
-    share_high: Figure | None = None
+    probability: Figure = None
+    share_high: Figure = None
     within: float | None = None
-    failures: Figure | None = None
-    failures_low: Figure | None = None
-    failures_high: Figure | None = None
+    failures: Figure = None
+    failures_low: Figure = None
+    failures_high: Figure = None
 
     def figures(self) -> dict[str, Any]:
         return {name: value for name, value in super().figures().items() if value is not None}

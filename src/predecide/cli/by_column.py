@@ -7,7 +7,7 @@ import click
 import numpy as np
 
 import predecide as pre
-from predecide.cli.options import NUMBER, PLAUSIBLE
+from predecide.cli.options import NUMBER, PLAUSIBLE, ParamType
 from predecide.cli.reading import data_from
 from predecide.core import checks
 from predecide.core.errors import InputError
@@ -18,10 +18,10 @@ from predecide.present import words
 AS_WRITTEN = {"success": None, "qualifier": "none", "units": "none"}  # those options are about the values alone
 
 
-class OrColumn(click.ParamType[Any, Any]):
+class OrColumn(ParamType):
     """What another type takes, or else the name of a column, which stays text."""
 
-    def __init__(self, plain: click.ParamType[Any, Any]) -> None:
+    def __init__(self, plain: ParamType) -> None:
         self.plain, self.name = plain, f"{plain.name}|col"
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:

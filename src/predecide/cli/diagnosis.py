@@ -6,12 +6,12 @@ from typing import Any
 import click
 
 import predecide as pre
-from predecide.cli.options import PLAUSIBLE, flag_name, option_group
+from predecide.cli.options import PLAUSIBLE, ParamType, flag_name, option_group
 from predecide.core import checks
 from predecide.core.errors import InputError
 
 
-class UncertainRate(click.ParamType[Any, Any]):
+class UncertainRate(ParamType):
     """A number, a range, or counts written 45/50."""
 
     name = "share|low..high|k/n"

@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Mapping
-from typing import Any, cast
+from typing import Any, cast, get_args
 
 import click
 
@@ -18,6 +18,7 @@ from predecide.cli.options import (
     refuse_unused,
 )
 from predecide.cli.reading import data_from, reading_options, refuse_reading_options
+from predecide.core.choices import Combine, Every, Gaps
 from predecide.core.errors import InputError, listed
 from predecide.models.registry import FAMILIES
 
@@ -96,9 +97,9 @@ pooling_options = option_group(
 timing_options = option_group(
     click.option("--time", metavar="COL", help="The date, time or period of each row, for a series."),
     click.option("--season", type=click.IntRange(1), metavar="N", help="Periods in a season, if not as the dates say."),
-    click.option("--gaps", type=click.Choice(["zero", "unknown"]), help="What a period with no row means."),
-    click.option("--every", type=click.Choice(["day", "week", "month"]), help="Merge the rows of each such period."),
-    click.option("--combine", type=click.Choice(["sum", "mean"]), help="How --every merges them."),
+    click.option("--gaps", type=click.Choice(get_args(Gaps)), help="What a period with no row means."),
+    click.option("--every", type=click.Choice(get_args(Every)), help="Merge the rows of each such period."),
+    click.option("--combine", type=click.Choice(get_args(Combine)), help="How --every merges them."),
 )
 formula_options = option_group(
     click.option("--formula", help='A regression, such as "y ~ x", in place of COLUMN.'),

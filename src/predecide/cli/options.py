@@ -1,7 +1,7 @@
 """Kinds of option that several commands take."""
 
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
@@ -11,6 +11,11 @@ from predecide.core.ranges import Range, between
 T = TypeVar("T")
 F = TypeVar("F", bound=Callable[..., Any])
 Decorator = Callable[[Any], Any]
+
+if TYPE_CHECKING:
+    ParamType = click.ParamType[Any, Any]
+else:  # older releases of click cannot subscript it
+    ParamType = click.ParamType
 
 
 def option_group(*decorators: Decorator) -> Callable[[F], F]:
@@ -71,7 +76,7 @@ def number_from(text: str) -> float:
     return float(text.strip()[:-1]) / 100 if text.strip().endswith("%") else float(text)
 
 
-class Number(click.ParamType[float, Any]):
+class Number(ParamType):
     name = "float"
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> float:
@@ -89,7 +94,7 @@ def range_ends(text: str) -> tuple[float | None, float | None]:
     return low, high
 
 
-class PlausibleNumber(click.ParamType[float | Range, Any]):
+class PlausibleNumber(ParamType):
     """A number, or a range written LOW..HIGH."""
 
     name = "number|low..high"

@@ -9,7 +9,7 @@ import numpy as np
 
 import predecide as pre
 from predecide.cli.by_column import PLAUSIBLE_OR_COLUMN, looked_up
-from predecide.cli.options import PLAUSIBLE, Decorator, option_group
+from predecide.cli.options import PLAUSIBLE, Decorator, ParamType, option_group
 from predecide.cli.output import show
 from predecide.core import checks
 
@@ -43,9 +43,7 @@ def loss_from(name: str, over: Any, under: Any) -> "pre.losses.Loss":
     return loss
 
 
-def costs_from(
-    entries: Sequence[str], actions: Sequence[str], kind: click.ParamType[Any, Any] = PLAUSIBLE
-) -> list[Any]:
+def costs_from(entries: Sequence[str], actions: Sequence[str], kind: ParamType = PLAUSIBLE) -> list[Any]:
     """What each action costs when it is wrong, from the entries of --cost-if-wrong."""
     costs = {name: cost for name, _, cost in (entry.rpartition("=") for entry in entries)}
     if len(entries) != len(actions) or costs.keys() != set(actions):

@@ -4,7 +4,7 @@ import reprlib
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
 from itertools import islice
-from typing import Any, TypeVar, cast
+from typing import Any, TypeVar, cast, get_args
 
 import numpy as np
 
@@ -117,6 +117,11 @@ def one_of(name: str, value: T, allowed: Collection[T]) -> T:
     if not any(value is option or (isinstance(value, str) and value == option) for option in allowed):
         raise InputError(f"{name} must be one of {listed(map(repr, allowed))}, but it is {reprlib.repr(value)}.")
     return value
+
+
+def word(name: str, value: T, kind: Any) -> T:
+    """One of the words of a `Literal` in `core.choices`."""
+    return one_of(name, value, get_args(kind))
 
 
 def instance(name: str, value: object, kind: type[T], example: str) -> T:

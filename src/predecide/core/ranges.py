@@ -3,11 +3,11 @@
 import math
 from dataclasses import dataclass
 from numbers import Real as RealNumber
-from typing import NoReturn, TypeAlias
+from typing import Any, NoReturn, TypeAlias
 
 import numpy as np
 
-from predecide.core.arrays import Array, Real
+from predecide.core.arrays import Real
 from predecide.core.errors import InputError
 
 
@@ -45,8 +45,12 @@ class Range:
     __float__ = __lt__ = __le__ = __gt__ = __ge__ = _refuse
 
 
-Figure: TypeAlias = float | Array | Range
-"""What users get for a number: a float; an array, with groups on the last axis; or a `Range` of either."""
+Figure: TypeAlias = Any
+"""What users get for a number: a float; an array, with groups on the last axis; or a `Range` of either.
+
+A result has None in place of a figure that was not asked for or does not exist. Which of these it is depends on the
+data and the prior, which a type checker cannot see. So to a type checker a figure is `Any`.
+"""
 
 Plausible: TypeAlias = Real | Range
 """A setting of a prior or a loss: a number or a range from users, and an array while a box is searched."""

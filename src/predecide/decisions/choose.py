@@ -9,6 +9,7 @@ import numpy as np
 
 from predecide.core import checks
 from predecide.core.arrays import Array, floats, ignore_float_errors, leading, shape_of, unwrapped
+from predecide.core.choices import Better
 from predecide.core.errors import InputError, listed
 from predecide.core.groups import Groups
 from predecide.core.ranged import MONOTONE, Ranged, fixed, ranged, settled
@@ -110,9 +111,9 @@ class _Action:
 @overload
 def choose(distribution: object, actions: Any) -> Choice: ...
 @overload
-def choose(distribution: object, *, better: str) -> OutcomeChoice: ...
+def choose(distribution: object, *, better: Better) -> OutcomeChoice: ...
 @ignore_float_errors
-def choose(distribution: object, actions: Any = None, *, better: str | None = None) -> Choice | OutcomeChoice:
+def choose(distribution: object, actions: Any = None, *, better: Better | None = None) -> Choice | OutcomeChoice:
     """Choose the action with the least expected loss, or with the best expected outcome. A gain is a negative loss.
 
     Args:

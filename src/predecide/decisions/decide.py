@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from predecide.core import checks
 from predecide.core.arrays import Array, ignore_float_errors, unwrapped
+from predecide.core.choices import Solvable
 from predecide.core.errors import InputError
 from predecide.core.groups import Groups
 from predecide.core.ranged import ranged
@@ -73,7 +74,7 @@ class Decision(Result):
     loss: Loss = field(metadata=NOT_EXPORTED)
 
     @ignore_float_errors
-    def equilibrium(self, solve_for: str = "mean", **at: ArrayLike) -> Figure:
+    def equilibrium(self, solve_for: Solvable = "mean", **at: ArrayLike) -> Figure:
         """The value of one setting of the prior, or of the threshold, at which the actions tie.
 
         If ranges remain, the result is a `Range`: the gray zone. If no value gives a tie, it is -inf or inf, on the

@@ -7,6 +7,7 @@ import numpy as np
 
 from predecide.core import checks
 from predecide.core.arrays import Array, Mask, floats, shape_of, with_fields
+from predecide.core.choices import Solvable
 from predecide.core.errors import InputError, listed
 from predecide.core.ranged import Ranged, fixed, ranged
 from predecide.core.ranges import Figure, Plausible, Range, ends
@@ -22,17 +23,21 @@ from predecide.numerics.roots import solve_rising
 Whole: TypeAlias = Callable[[Model[Any]], Model[Any]]
 
 ARMS = ("first", "second")
-SOLVABLE = ("mean", "a", "b", "shape", "rate", "threshold")
 PLACEHOLDER = 0.5  # a value that every setting of every prior allows
 PRIOR_WEIGHT = checks.Rule("above 0, or the prior mean has no effect", lambda n: n > 0)
 
 
 def equilibrium(
-    distribution: Distribution, threshold: Array, loss: Loss, usable: Mask | bool, solve_for: str, at: Mapping[str, Any]
+    distribution: Distribution,
+    threshold: Array,
+    loss: Loss,
+    usable: Mask | bool,
+    solve_for: Solvable,
+    at: Mapping[str, Any],
 ) -> Figure:
-    if solve_for == "n":
+    if str(solve_for) == "n":
         raise InputError('Two prior sizes can give a tie, so solve_for cannot be "n". Solve for "mean" at several n.')
-    if checks.one_of("solve_for", solve_for, SOLVABLE) in at:
+    if checks.word("solve_for", solve_for, Solvable) in at:
         raise InputError(f"{solve_for} is what is being solved for, so it cannot be set too.")
     if solve_for == "threshold" and not at:
         return _tying_threshold(distribution.laws, loss, usable)

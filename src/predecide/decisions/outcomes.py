@@ -7,6 +7,7 @@ import numpy as np
 
 from predecide.core import checks
 from predecide.core.arrays import Array, floats
+from predecide.core.choices import Better
 from predecide.decisions.stakes import IMPASSE, TIE, cost_cells
 from predecide.distributions.draws import Draws, several
 from predecide.present import words
@@ -28,7 +29,7 @@ class OutcomeChoice(Result):
     """
 
     action: Any
-    better: str
+    better: Better
     expected_outcome: dict[Any, float]
     expected_loss: dict[Any, float]
     probability_best: dict[Any, float]
@@ -71,7 +72,7 @@ class OutcomeChoice(Result):
 
 def gains_of(outcomes: Draws, better: object) -> Array:
     """The outcomes, turned so that higher is better."""
-    return outcomes.values * (1 if checks.one_of("better", better, ("higher", "lower")) == "higher" else -1)
+    return outcomes.values * (1 if checks.word("better", better, Better) == "higher" else -1)
 
 
 def choose_by_outcome(draws: object, better: Any) -> OutcomeChoice:

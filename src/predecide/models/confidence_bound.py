@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from predecide.core import checks
 from predecide.core.arrays import Array, Mask, floats, ignore_float_errors, unwrapped
+from predecide.core.choices import OneSide
 from predecide.core.errors import InputError
 from predecide.data.summaries.summary import Events
 from predecide.distributions.families.continuous import Beta, Gamma
@@ -25,7 +26,7 @@ class FitWithBound(Fit):
     def _bound(self, summary: Events, level: Array, *, upper: bool) -> Array: ...
 
     @ignore_float_errors
-    def confidence_bound(self, level: ArrayLike = 0.95, *, side: str = "upper") -> Any:
+    def confidence_bound(self, level: ArrayLike = 0.95, *, side: OneSide = "upper") -> Any:
         """The classical "upper" or "lower" bound on the rate. It rests on the data alone and ignores the prior.
 
         For `Binomial` it is Clopper and Pearson's. For `Poisson` and `Exponential` it is the chi-squared bound of a
@@ -36,14 +37,14 @@ class FitWithBound(Fit):
             0.0495
         """
         wanted = self._checked("level", level, checks.probability)
-        upper = checks.one_of("side", side, ("upper", "lower")) == "upper"
+        upper = checks.word("side", side, OneSide) == "upper"
         if not isinstance(self.sample.summary, Events):
             raise InputError(
                 'Non-detects and inspection intervals have no classical bound. Use fit.posterior("rate").ppf(level).'
             )
         return unwrapped(self._bound(self.sample.summary, wanted, upper=upper))
 
-    def _sides_to_print(self, summary: Events) -> dict[str, Mask]:
+    def _sides_to_print(self, summary: Events) -> dict[OneSide, Mask]:
         return {"upper": summary.events < FEW}
 
     @ignore_float_errors
@@ -57,7 +58,7 @@ class FitWithBound(Fit):
         bound += " (see confidence_bound)" * bool(self.shape)
         return {**super().facts(), "Bound": bound} if said else super().facts()
 
-    def _bound_in_words(self, side: str, few: Mask) -> str:
+    def _bound_in_words(self, side: OneSide, few: Mask) -> str:
         summary = self.sample.summary.take(np.flatnonzero(few)) if self.shape else self.sample.summary
         bounds = self._bound(summary, floats(0.95), upper=side == "upper")
         text = f"at {'most' if side == 'upper' else 'least'} {_spanned(bounds)}"
@@ -88,5 +89,5 @@ class BinomialFit(FitWithBound):
             return np.where(misses > 0, Beta(hits + 1, np.maximum(misses, 1)).ppf(level), 1)
         return np.where(hits > 0, Beta(np.maximum(hits, 1), misses + 1).isf(level), 0)
 
-    def _sides_to_print(self, summary: Events) -> dict[str, Mask]:
+    def _sides_to_print(self, summary: Events) -> dict[OneSide, Mask]:
         return {"lower": summary.exposure - summary.events < FEW, "upper": summary.events < FEW}

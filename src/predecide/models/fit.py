@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from predecide.core import checks
 from predecide.core.arrays import Array, Mask, any_of, arrays_in, floats, ignore_float_errors, shape_of, unwrapped
+from predecide.core.choices import Side
 from predecide.core.errors import InputError
 from predecide.core.groups import Groups, in_order_of
 from predecide.core.ranged import Ranged
@@ -27,7 +28,7 @@ from predecide.distributions.transformed import Divided
 from predecide.inference.family import Observed
 from predecide.inference.population import Population
 from predecide.inference.row_forecasts import RowForecasts
-from predecide.models.intervals import SIDES, checked_plan, rank_in_words
+from predecide.models.intervals import checked_plan, rank_in_words
 from predecide.models.new_rows import groups_in_fit, read_new_rows
 from predecide.numerics.box import corners, figures_over
 from predecide.present import words
@@ -62,6 +63,12 @@ class Fit(Basis, Reportable):
 
     choice: Choice | None = None
     has_predictors: ClassVar[bool] = False  # whether it predicts only `at` new rows
+
+    if TYPE_CHECKING:  # only some kinds of fit have these, and the kind depends on the data and the options
+        as_prior: Any
+        confidence_bound: Any
+        mixture_weights: Any
+        new_group: Any
 
     @ignore_float_errors
     def __init__(self, model: "Model[Any]", sample: Sample[Any]) -> None:
@@ -210,6 +217,10 @@ class Fit(Basis, Reportable):
 
         return self.model.variants().single(asker).left_out(self, Cases.of(self.sample, asker))
 
+    def _in_blocks(self, figures: Callable[[Any], Mapping[str, Any]]) -> Mapping[str, Any]:
+        """Named figures of this fit. One whose posterior is bulky works them out for some groups at a time."""
+        return figures(self)
+
     def _population_under(self, model: "Model[Any]") -> Population:
         """The posterior of these data under a variant of the model that has no ranges."""
         return model.population(self._summary)
@@ -329,7 +340,7 @@ class Fit(Basis, Reportable):
         m: ArrayLike = 1,
         k: ArrayLike | None = None,
         occasions: ArrayLike = 1,
-        side: str = "both",
+        side: Side = "both",
     ) -> tuple[Figure, Figure]:
         """The interval that holds at least `k` of the next `m` observations, on every occasion, with this probability.
 
@@ -348,7 +359,7 @@ class Fit(Basis, Reportable):
         return self._interval(checked_plan(self.grouping, m, k, occasions), level, side)
 
     def tolerance_interval(
-        self, content: ArrayLike, level: ArrayLike = 0.95, *, side: str = "both"
+        self, content: ArrayLike, level: ArrayLike = 0.95, *, side: Side = "both"
     ) -> tuple[Figure, Figure]:
         """The interval that holds at least a share `content` of the population, with probability `level`.
 
@@ -361,10 +372,10 @@ class Fit(Basis, Reportable):
         return self._interval(Content(self._checked("content", content, checks.probability)), level, side)
 
     @ignore_float_errors
-    def _interval(self, demand: CoverageRequirement, level: ArrayLike, side: str) -> tuple[Figure, Figure]:
+    def _interval(self, demand: CoverageRequirement, level: ArrayLike, side: Side) -> tuple[Figure, Figure]:
         shape = np.broadcast_shapes(self.shape, shape_of(*arrays_in(demand)))
         wanted = checks.fitting("level", self._checked("level", level, checks.probability), shape)
-        limits = methodcaller("interval", demand, wanted, checks.one_of("side", side, SIDES))
+        limits = methodcaller("interval", demand, wanted, checks.word("side", side, Side))
         posteriors = self._populations if is_next_value(demand) else self._populations.unordered()
         low, high = figures_over(posteriors, limits, self.usable)
         return low, high

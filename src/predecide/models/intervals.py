@@ -8,8 +8,6 @@ from predecide.core.errors import InputError
 from predecide.core.groups import Groups, in_order_of
 from predecide.distributions.fractions.requirements import KOfM
 
-SIDES = ("both", "upper", "lower")
-
 
 def checked_plan(groups: Groups | None, m: object, k: object, occasions: object = 1, *, k_name: str = "k") -> KOfM:
     """At least `k`, by default all, of the next `m`."""

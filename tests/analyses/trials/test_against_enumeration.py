@@ -120,11 +120,11 @@ def test_a_certain_prior_gives_conditional_power():
 @pytest.mark.parametrize(
     "question",
     [
-        {"quantity": "mean", "above": 0.5, "probability": 0.3},
-        {"quantity": "mean", "above": 0, "alpha": 0.05},
-        {"quantity": "next", "below": 4, "probability": 0.9},
-        {"quantity": "sd", "below": 2.5, "probability": 0.8},
-        {"quantity": "sd", "below": 2.5, "alpha": 0.2},
+        {"about": "mean", "above": 0.5, "probability": 0.3},
+        {"about": "mean", "above": 0, "alpha": 0.05},
+        {"about": "next", "below": 4, "probability": 0.9},
+        {"about": "sd", "below": 2.5, "probability": 0.8},
+        {"about": "sd", "below": 2.5, "alpha": 0.2},
     ],
 )
 def test_a_normal_prior_on_mean_and_sd(question):
@@ -145,7 +145,7 @@ def test_a_normal_prior_on_mean_and_sd(question):
         "mean": lambda: stats.t.sf(question["above"], df, mean, np.sqrt(scatter / df / n)),
         "next": lambda: stats.t.cdf(4, df, mean, np.sqrt(scatter / df * (1 + 1 / n))),
         "sd": lambda: stats.chi2.sf(scatter / 2.5**2, df),
-    }[question["quantity"]]()
+    }[question["about"]]()
     fit = pre.Normal(pre.Prior(mean=0, n=3, data_sd=2, data_df=4)).fit(values)
     wins = final >= question.get("probability", 1 - question.get("alpha", 0))
     assert_near_simulation(pre.interim(fit, future=6, **question), wins)
@@ -157,7 +157,7 @@ def test_follow_up(units, limit):
     times = rng.exponential(size=(studies, units)) / rng.gamma(3, 1 / 60, (studies, 1))
     failures, time = 3 + (times < limit).sum(axis=1), 60 + np.minimum(times, limit).sum(axis=1)
     fit = pre.Exponential().from_summary(events=3, exposure=60)
-    result = pre.interim(fit, future=units, follow_up=limit, quantity="rate", above=0.03, probability=0.8)
+    result = pre.interim(fit, future=units, follow_up=limit, about="rate", above=0.03, probability=0.8)
     assert_near_simulation(result, stats.gamma.sf(0.03 * time, failures) >= 0.8)
     assert (result.std_error > 0) == (units > 2000)
 
@@ -170,7 +170,7 @@ def test_two_exponential_arms_when_one_is_finished(sizes):
         for (events, time), size in zip([(6, 500), (9, 300)], sizes, strict=True)
     )
     fit = pre.difference(*(pre.Exponential().from_summary(*arm) for arm in [(6, 500), (9, 300)]))
-    result = pre.interim(fit, future=sizes[0], future_control=sizes[1], quantity="mean", above=0, probability=0.95)
+    result = pre.interim(fit, future=sizes[0], future_control=sizes[1], about="mean", above=0, probability=0.95)
     assert_near_simulation(result, stats.beta.cdf(t / (t + u), d, e) >= 0.95)
 
 
@@ -196,7 +196,7 @@ def test_distance_in_four_dimensions(future):
     q = n * np.einsum("si,si->s", means, np.linalg.solve(scatters, means[..., None])[..., 0])
     turn = brentq(lambda q: stats.nbinom.pmf(j, (n - 1) / 2, 1 / (1 + q)) @ stats.chi2.cdf(n, 4 + 2 * j) - 0.4, 0.01, 9)
     fit = pre.MultivariateNormal().fit(values)
-    result = pre.interim(fit, future=future, quantity="distance", target=[0] * 4, above=1, probability=0.6)
+    result = pre.interim(fit, future=future, about="distance", target=[0] * 4, above=1, probability=0.6)
     assert 0.005 < result.probability_of_success < 0.995
     assert_near_simulation(result, q >= turn)
 
@@ -207,7 +207,7 @@ def test_every_mean_passes_its_mark(future):
     values = rng.normal(size=(10, 3)) @ [[1, 0.5, 0], [0, 1, -0.6], [0, 0, 1]]
     values += [0.5, 0.7, 9] - values.mean(axis=0)
     fit = pre.MultivariateNormal().fit(dict(zip("abc", values.T, strict=True)))
-    result = pre.interim(fit, future=future, quantity="mean", above={"a": 0, "b": 0}, probability=0.8)
+    result = pre.interim(fit, future=future, about="mean", above={"a": 0, "b": 0}, probability=0.8)
 
     def both_positive(means, scatters, n):
         """By integrating the second t variable, given the first."""
@@ -231,7 +231,7 @@ def test_every_mean_passes_its_mark(future):
 
 def test_one_mark_with_a_known_covariance_is_the_univariate_case():
     fit = pre.MultivariateNormal().from_summary(20, [-0.3, 5], np.eye(2))
-    result = pre.interim(fit, future=30, quantity="mean", below=[0, np.inf], cov=[[1, 0.5], [0.5, 2]], probability=0.95)
+    result = pre.interim(fit, future=30, about="mean", below=[0, np.inf], cov=[[1, 0.5], [0.5, 2]], probability=0.95)
     assert result.probability_of_success == pytest.approx(0.6513743, abs=4 * result.std_error)
 
 
@@ -246,22 +246,22 @@ def test_units_and_offsets_do_not_matter():
 @pytest.mark.parametrize(
     ("fit", "question", "named"),
     [
-        (lambda: pre.Weibull().fit([3, 5, 9, 4]), {"above": 1, "quantity": "rate"}, "'shape'"),
+        (lambda: pre.Weibull().fit([3, 5, 9, 4]), {"above": 1, "about": "rate"}, "'shape'"),
         (lambda: pre.LogNormal().fit([3, 5, 9, 4]), {"above": 1, "probability": None, "alpha": 0.1}, "probability="),
-        (lambda: pre.Gamma().fit([3, 5, 9, 4]), {"above": 1, "quantity": "next", "future": 10**6}, "2,000"),
+        (lambda: pre.Gamma().fit([3, 5, 9, 4]), {"above": 1, "about": "next", "future": 10**6}, "2,000"),
         (lambda: pre.DistributionFree().fit([3, 5, 9, 4]), {"above": 1}, "parametric"),
         (lambda: pre.Binomial(), {"above": 0.5}, "must be a fit"),
         (lambda: pre.ratio(binomial(3, 9), binomial(4, 9)), {"above": 0}, "positive"),
         (lambda: pre.difference(binomial(3, 9), binomial(4, 9)), {"above": 0, "names": ["a"]}, "two different names"),
-        (lambda: pre.Normal(sd=1).fit([3]), {"above": 1, "quantity": "sd"}, "'mean', 'next'"),
-        (lambda: pre.Exponential().fit([3, 4]), {"above": 1, "quantity": "mean", "at_risk": 1}, "at_risk"),
-        (lambda: pre.difference(binomial(3, 9), binomial(4, 9)), {"above": 0, "quantity": "next"}, "quantity"),
+        (lambda: pre.Normal(sd=1).fit([3]), {"above": 1, "about": "sd"}, "'mean', 'next'"),
+        (lambda: pre.Exponential().fit([3, 4]), {"above": 1, "about": "mean", "at_risk": 1}, "at_risk"),
+        (lambda: pre.difference(binomial(3, 9), binomial(4, 9)), {"above": 0, "about": "next"}, "about"),
         (lambda: pre.difference(binomial(3, 9), binomial(4, 9)), {"above": 0, "future": 10**9}, "future"),
         (lambda: binomial(3, 9), {"above": 0.5, "target": [1]}, "target"),
-        (lambda: pre.MultivariateNormal().from_summary(9, [0, 0], np.eye(2)), {"above": 1}, "quantity"),
+        (lambda: pre.MultivariateNormal().from_summary(9, [0, 0], np.eye(2)), {"above": 1}, "about"),
         (
             lambda: pre.MultivariateNormal().from_summary(9, [0, 0], np.eye(2)),
-            {"above": 1, "quantity": "distance", "target": [0, 0], "cov": [[1, 2], [2, 1]]},
+            {"above": 1, "about": "distance", "target": [0, 0], "cov": [[1, 2], [2, 1]]},
             "cov",
         ),
     ],
@@ -278,7 +278,7 @@ def test_refusals_name_what_is_offered(fit, question, named):
         (lambda: binomial(3, 9, pre.Prior(mean=pre.between(0.1, 0.6), n=4)), {"above": 0.3}),
         (lambda: pre.Poisson().from_summary([3, 0, 9], [2, 0, 5]), {"below": 2}),
         (lambda: pre.Normal(sd=2).fit([3, 5]), {"above": 3}),
-        (lambda: pre.Exponential().from_summary(4, 90), {"quantity": "next", "above": 2, "follow_up": 9}),
+        (lambda: pre.Exponential().from_summary(4, 90), {"about": "next", "above": 2, "follow_up": 9}),
         (lambda: pre.difference(binomial(3, 9), binomial(4, 9)), {"below": 0}),
     ],
 )

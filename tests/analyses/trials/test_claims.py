@@ -114,7 +114,7 @@ def test_an_interval_for_a_mean_life(rng):
     for limit in (None, 90):
         seen = np.minimum(lives, limit or np.inf)
         law = stats.gamma(12 + (seen == lives).sum(axis=0), scale=1 / (600 + seen.sum(axis=0)))
-        found = chance(fit, future=20, quantity="mean", above=35, below=75, probability=0.9, follow_up=limit)
+        found = chance(fit, future=20, about="mean", above=35, below=75, probability=0.9, follow_up=limit)
         assert found == near(law.cdf(1 / 35) - law.cdf(1 / 75) >= 0.9)
 
 
@@ -126,9 +126,9 @@ def test_a_hazard_ratio_with_units_at_risk_in_each_arm(rng):
     law = stats.betaprime(39, 38, scale=second / first)
     fit = pre.ratio(pre.Exponential().from_summary(10, 700), pre.Exponential().from_summary(14, 600))
     options = {"future": 20, "at_risk": (9, 4), "probability": 0.9}
-    assert chance(fit, quantity="rate", below=0.8, **options) == near(law.cdf(0.8) >= 0.9)
-    assert chance(fit, quantity="mean", above=1.25, **options) == near(law.cdf(0.8) >= 0.9)
-    assert chance(fit, quantity="rate", above=0.4, below=1, **options) == near(law.cdf(1) - law.cdf(0.4) >= 0.9)
+    assert chance(fit, about="rate", below=0.8, **options) == near(law.cdf(0.8) >= 0.9)
+    assert chance(fit, about="mean", above=1.25, **options) == near(law.cdf(0.8) >= 0.9)
+    assert chance(fit, about="rate", above=0.4, below=1, **options) == near(law.cdf(1) - law.cdf(0.4) >= 0.9)
 
 
 def test_each_measurement_has_its_own_side():
@@ -137,7 +137,7 @@ def test_each_measurement_has_its_own_side():
         pre.MultivariateNormal().from_summary(16, [10.9, 4.6 * s], [[2.4, 0.9 * s], [0.9 * s, 0.8]], columns=["a", "b"])
         for s in (1, -1)
     ]
-    options = {"future": 0, "quantity": "mean", "probability": 0.9}
+    options = {"future": 0, "about": "mean", "probability": 0.9}
     mixed, plain = (
         pre.interim(fits[0], above={"a": 10}, below={"b": 5}, **options),
         pre.interim(fits[1], above=[10, -5], **options),
@@ -150,7 +150,7 @@ def test_each_measurement_has_its_own_side():
 def test_another_family_is_refitted(rng):
     """The median of `LogNormal` is the mean of the logs, for which the answer is exact."""
     values = np.exp(rng.normal(1, 0.6, 15))
-    found = pre.interim(pre.LogNormal().fit(values), future=25, quantity="median", above=2.2, probability=0.95)
+    found = pre.interim(pre.LogNormal().fit(values), future=25, about="median", above=2.2, probability=0.95)
     exact = chance(pre.Normal().fit(np.log(values)), future=25, above=np.log(2.2), probability=0.95)
     assert 0 < found.std_error < 0.012
     assert found.probability_of_success == pytest.approx(exact, abs=0.02)
@@ -158,7 +158,7 @@ def test_another_family_is_refitted(rng):
 
 
 def test_lifetimes_under_a_mixture_of_equal_parts():
-    prior, options = pre.Prior.gamma(2, 90), {"future": 15, "at_risk": 3, "quantity": "mean", "above": 40}
+    prior, options = pre.Prior.gamma(2, 90), {"future": 15, "at_risk": 3, "about": "mean", "above": 40}
     mixed, plain = (
         pre.Exponential(each).from_summary(9, 520) for each in (pre.Prior.mixture([prior] * 2, [0.3, 0.7]), prior)
     )
@@ -182,7 +182,7 @@ def test_two_arms_of_another_family(rng, sd, side):
     gap = logs[0].mean() - logs[1].mean() + (-0.2 if side == "above" else 0.2)
     fit = pre.ratio(*(pre.LogNormal().fit(np.exp(each)) for each in logs))
     expected = chance(pre.difference(*map(pre.Normal().fit, logs)), **{side: gap}, **options)
-    assert chance(fit, quantity="median", **{side: np.exp(gap)}, **options) == pytest.approx(expected, abs=0.03)
+    assert chance(fit, about="median", **{side: np.exp(gap)}, **options) == pytest.approx(expected, abs=0.03)
 
 
 def test_the_score_test_of_poisson_arms_with_a_margin():

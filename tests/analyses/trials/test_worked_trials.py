@@ -156,7 +156,7 @@ def test_towing_examples_10_3_and_10_4():
     by_time = pre.interim(poisson(20, 30, pre.Prior.gamma(0, 0)), future=21, below=0.5, probability=0.95)
     assert by_time.critical == 18
     assert by_time.probability_of_success == 0
-    by_events = pre.interim(lifetimes(20, 30), future=14, quantity="rate", below=0.5, probability=0.95)
+    by_events = pre.interim(lifetimes(20, 30), future=14, about="rate", below=0.5, probability=0.95)
     assert by_events.probability_of_success == approx(0.00157825400247, rel=1e-8)  # printed 0.0016
     assert by_events.probability_now == approx(0.1247812150325, abs=1e-10)
 
@@ -171,7 +171,7 @@ def test_poisson_in_both_directions():
 
 
 def test_exponential_mean_with_a_prior():
-    fit, claim = lifetimes(12, 540, pre.Prior(mean=50, n=3)), {"future": 18, "quantity": "mean", "below": 65}
+    fit, claim = lifetimes(12, 540, pre.Prior(mean=50, n=3)), {"future": 18, "about": "mean", "below": 65}
     assert chance(fit, probability=0.9, **claim) == approx(0.6922166895144, abs=1e-9)
     assert chance(fit, alpha=0.1, **claim) == approx(0.6689917273767, abs=1e-9)
 
@@ -185,15 +185,13 @@ def test_exponential_mean_with_a_prior():
     ],
 )
 def test_carriers_with_a_follow_up_limit(future, expected):
-    result = pre.interim(
-        carriers(), future=future, at_risk=2, follow_up=3000, quantity="mean", above=950, probability=0.9
-    )
+    result = pre.interim(carriers(), future=future, at_risk=2, follow_up=3000, about="mean", above=950, probability=0.9)
     assert result.probability_now == approx(0.8405852715694, abs=1e-10)  # printed 0.841
     assert result.probability_of_success == approx(expected, abs=1e-8)
 
 
 def test_follow_up_short_absent_and_on_many_units():
-    claim = {"at_risk": 2, "quantity": "mean", "above": 950, "probability": 0.9}
+    claim = {"at_risk": 2, "about": "mean", "above": 950, "probability": 0.9}
     # the book's formula gives 0.5654
     assert chance(carriers(), future=20, follow_up=200, **claim) == approx(0.3412593467808, abs=1e-8)
     assert chance(carriers(), future=10, **claim) == approx(0.4887788930364, abs=1e-9)
@@ -242,17 +240,17 @@ def test_unknown_sd_with_very_few_or_very_many_to_come():
 
 def test_variance_example_10_5():
     fit = normal(15, 7, 2.4)
-    assert chance(fit, future=25, quantity="variance", above=4, probability=0.95) == approx(0.5553546101507, abs=1e-9)
-    assert chance(fit, future=1, quantity="sd", above=2, probability=0.9) == approx(0.2422178855436, abs=1e-9)
+    assert chance(fit, future=25, about="variance", above=4, probability=0.95) == approx(0.5553546101507, abs=1e-9)
+    assert chance(fit, future=1, about="sd", above=2, probability=0.9) == approx(0.2422178855436, abs=1e-9)
     gauge = normal(30, 0.8056, 0.00928)
-    assert chance(gauge, future=45, quantity="sd", below=0.011, alpha=0.05) == approx(0.5786770386179, abs=1e-9)
+    assert chance(gauge, future=45, about="sd", below=0.011, alpha=0.05) == approx(0.5786770386179, abs=1e-9)
 
 
 def test_multivariate_known_covariance_example_10_8():
     noise = np.array([[1, 0], [-1, 0], [0, 1], [0, -1]] * 5)
     fit = pre.MultivariateNormal().fit(noise + np.array([10.4, 4.9]))
     result = pre.interim(
-        fit, future=30, quantity="distance", target=[10, 5], cov=[[4, 1.2], [1.2, 1]], below=0.6, probability=0.9
+        fit, future=30, about="distance", target=[10, 5], cov=[[4, 1.2], [1.2, 1]], below=0.6, probability=0.9
     )
     assert result.probability_of_success == approx(0.5360996856330, abs=1e-8)  # the recipe as printed: 0.929
     assert result.probability_now == approx(0.8179333713062, abs=1e-9)
@@ -260,7 +258,7 @@ def test_multivariate_known_covariance_example_10_8():
 
 def test_multivariate_unknown_covariance():
     fit = pre.MultivariateNormal().fit(np.array(PAIRS))
-    question = {"future": 24, "quantity": "distance", "target": [10, 5], "below": 0.7, "probability": 0.9}
+    question = {"future": 24, "about": "distance", "target": [10, 5], "below": 0.7, "probability": 0.9}
     result = pre.interim(fit, **question)
     assert result.probability_now == approx(0.44606282664, abs=1e-7)
     assert_simulated(result, 0.1144)
@@ -271,15 +269,15 @@ def test_multivariate_unknown_covariance():
 
 
 def test_next_normal_observation():
-    got = chance(known(10, 1.5, 1), future=15, quantity="next", above=0, probability=0.9)
+    got = chance(known(10, 1.5, 1), future=15, about="next", above=0, probability=0.9)
     assert got == approx(0.7847100523412, abs=1e-10)
-    fit, claim = normal(12, 14, 2), {"quantity": "next", "above": 11, "probability": 0.9}
+    fit, claim = normal(12, 14, 2), {"about": "next", "above": 11, "probability": 0.9}
     assert chance(fit, future=20, **claim) == approx(0.6774571949685, abs=1e-7)  # book's formula: 0.7643
     assert chance(fit, future=np.inf, **claim) == approx(0.6623271660598, abs=1e-8)  # book's limit: 0.7674
 
 
 def test_next_lifetime_and_next_count():
-    fit, claim = lifetimes(10, 400), {"quantity": "next", "probability": 0.9}
+    fit, claim = lifetimes(10, 400), {"about": "next", "probability": 0.9}
     assert chance(fit, future=15, below=100, **claim) == approx(0.5459905837385, abs=1e-9)
     assert chance(fit, future=15, above=4, **claim) == approx(0.5993687977982, abs=1e-9)
     assert chance(fit, future=np.inf, below=100, **claim) == approx(0.5597171421664, abs=1e-9)
@@ -354,8 +352,8 @@ def test_two_poisson_arms():
 
 def test_two_exponential_arms():
     fit, sizes = pre.difference(lifetimes(14, 910), lifetimes(22, 840)), {"future": 26, "future_control": 30}
-    assert chance(fit, quantity="rate", below=0, probability=0.975, **sizes) == approx(0.68190831023, abs=1e-7)
-    assert chance(fit, quantity="mean", above=0, alpha=0.025, **sizes) == approx(0.68190831023, abs=1e-7)
+    assert chance(fit, about="rate", below=0, probability=0.975, **sizes) == approx(0.68190831023, abs=1e-7)
+    assert chance(fit, about="mean", above=0, alpha=0.025, **sizes) == approx(0.68190831023, abs=1e-7)
 
 
 # ------------------------------------------------------------------ boundaries
@@ -439,7 +437,7 @@ def test_optimal_stopping_by_backward_induction():
         ({"future": 2.5, "above": 0.5, "probability": 0.9}, "future"),
         ({"future": 10, "future_control": 10, "above": 0.5, "probability": 0.9}, "future_control"),
         ({"future": 10, "follow_up": 5, "above": 0.5, "probability": 0.9}, "follow_up"),
-        ({"future": 10, "quantity": "variance", "above": 0.5, "probability": 0.9}, "quantity"),
+        ({"future": 10, "about": "variance", "above": 0.5, "probability": 0.9}, "about"),
     ],
 )
 def test_interim_rejects(question, named):
@@ -448,10 +446,10 @@ def test_interim_rejects(question, named):
 
 
 def test_exponential_questions_that_are_unclear():
-    with pytest.raises(pre.InputError, match="quantity"):  # "rate" and "mean" point opposite ways
+    with pytest.raises(pre.InputError, match="about"):  # "rate" and "mean" point opposite ways
         pre.interim(carriers(), future=10, above=950, probability=0.9)
     with pytest.raises(pre.InputError, match="follow_up"):
-        pre.interim(carriers(), future=10, follow_up=0, quantity="mean", above=950, probability=0.9)
+        pre.interim(carriers(), future=10, follow_up=0, about="mean", above=950, probability=0.9)
 
 
 @pytest.mark.parametrize(

@@ -30,7 +30,7 @@ def test_summaries(columns):
 
 def test_the_target_and_covariance_of_a_study():
     def chance(target, cov):
-        found = pre.interim(FIT, future=20, quantity="distance", target=target, cov=cov, below=0.6, probability=0.8)
+        found = pre.interim(FIT, future=20, about="distance", target=target, cov=cov, below=0.6, probability=0.8)
         return found.probability_of_success
 
     assert chance(REVERSED.mean(), REVERSED.cov()) == close(chance(TABLE.mean().to_numpy(), TABLE.cov().to_numpy()))

@@ -8,6 +8,7 @@ import numpy as np
 from predecide.analyses.areas.basis import AreaBasis
 from predecide.core import checks
 from predecide.core.arrays import Array, floats, unwrapped
+from predecide.core.choices import AwardCut
 from predecide.core.errors import InputError
 from predecide.distributions.law import Cut, Law
 from predecide.numerics.roots import newton
@@ -17,7 +18,7 @@ from predecide.present.export import NOT_EXPORTED, as_columns
 from predecide.present.report import Cells, Report, Table
 from predecide.present.result import Result
 
-CUTS = {
+CUTS: dict[AwardCut, str] = {
     "equal": "every award is cut by the same amount, but not below 0",
     "proportional": "every award is cut by the same share",
     "threshold": "the threshold is raised until the awards fit",
@@ -37,7 +38,7 @@ class Awards(Result):
     award: Array
     threshold: float | Array
     budget: float | None
-    cut: str
+    cut: AwardCut
     basis: AreaBasis = field(kw_only=True, metadata=NOT_EXPORTED)
 
     def columns(self) -> dict[str, Any]:
@@ -68,8 +69,8 @@ class Awards(Result):
         return Plane("How much of each area's need is met", "need", "award", layers)
 
 
-def awards(law: Law, basis: AreaBasis, threshold: Array, unit_cost: Array, budget: object, cut: str) -> Awards:
-    checks.one_of("cut", cut, CUTS)
+def awards(law: Law, basis: AreaBasis, threshold: Array, unit_cost: Array, budget: object, cut: AwardCut) -> Awards:
+    checks.word("cut", cut, AwardCut)
     limit = None if budget is None else checks.positive.one("budget", budget)
     prices = unit_cost * basis.survey.population
     if np.isnan(prices).any():

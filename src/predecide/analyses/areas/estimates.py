@@ -22,6 +22,7 @@ from predecide.analyses.areas.sheet import AreaSheet
 from predecide.analyses.areas.survey import Reader, Survey, named_sources
 from predecide.core import checks
 from predecide.core.arrays import Array, ignore_float_errors
+from predecide.core.choices import AreaMethod, AreaRule, AwardCut
 from predecide.core.errors import InputError
 from predecide.core.groups import Groups, in_order_of
 from predecide.core.ranged import fixed, ranged
@@ -37,8 +38,6 @@ from predecide.present.export import NOT_EXPORTED, as_columns
 from predecide.present.report import Cells, Derived, Report, Table, span_over
 from predecide.present.result import Result
 
-METHODS = ("hierarchical", "fay-herriot", "composite")
-RULES = ("posterior", "policy")
 SUBJECT = "the area's true value"
 
 
@@ -65,7 +64,7 @@ class SmallAreas(Result):
     shrinkage: Array
     between_variance: float
     coefficients: dict[str, float] | None
-    method: str
+    method: AreaMethod
     basis: AreaBasis = field(kw_only=True, metadata=NOT_EXPORTED)
 
     def posterior(self) -> Distribution:
@@ -73,7 +72,7 @@ class SmallAreas(Result):
         return Distribution(fixed(self.basis.law), Subject(SUBJECT, self.basis))
 
     def decide(
-        self, threshold: ArrayLike, loss: Loss, rule: str = "posterior", *, names: Mapping[str, str] | None = None
+        self, threshold: ArrayLike, loss: Loss, rule: AreaRule = "posterior", *, names: Mapping[str, str] | None = None
     ) -> Decision:
         """For each area, whether to act as if it were above the threshold. Expected losses are per head.
 
@@ -85,7 +84,7 @@ class SmallAreas(Result):
             names: Your words for the actions, as in `{"above": "fund", "below": "pass"}`.
         """
         belief = self.posterior()
-        if checks.one_of("rule", rule, RULES) == "policy":
+        if checks.word("rule", rule, AreaRule) == "policy":
             unsampled = {"it has no sample, and the policy rule uses nothing else": ~self.basis.survey.sampled}
             subject = Subject(SUBJECT, Derived([self.basis], unsampled))
             belief = Distribution(fixed(as_normal(self.direct, self.direct_se)), subject)
@@ -104,7 +103,7 @@ class SmallAreas(Result):
 
     @ignore_float_errors
     def awards(
-        self, threshold: ArrayLike, *, unit_cost: ArrayLike = 1, budget: float | None = None, cut: str = "equal"
+        self, threshold: ArrayLike, *, unit_cost: ArrayLike = 1, budget: float | None = None, cut: AwardCut = "equal"
     ) -> Awards:
         """What it would cost to bring each area down to the threshold, and its share of a limited budget.
 
@@ -146,11 +145,11 @@ class SmallAreas(Result):
         threshold: float,
         loss: Loss | None = None,
         *,
-        rule: str = "posterior",
+        rule: AreaRule = "posterior",
         names: Mapping[str, str] | None = None,
         unit_cost: ArrayLike | None = None,
         budget: float | None = None,
-        cut: str = "equal",
+        cut: AwardCut = "equal",
     ) -> AreaSheet:
         """One table of the estimates and each area's chance of being above the threshold, as `predecide areas` prints.
 
@@ -236,7 +235,7 @@ def small_areas(
     categorical: Sequence[str] | None = None,
     auxiliary: Sequence[tuple[Any, Any]] | None = None,
     error_correlation: ArrayLike | None = None,
-    method: str = "hierarchical",
+    method: AreaMethod = "hierarchical",
     total: float | str | None = None,
 ) -> SmallAreas:
     """Improve the survey estimates of many areas by borrowing strength from the other areas and from other data.
@@ -275,7 +274,7 @@ def small_areas(
     categories, pairs = named_sources("categorical", categorical), auxiliary_pairs(auxiliary)
     sources = named_sources("covariates", covariates)
     sources |= {name: source for name, source in categories.items() if name not in sources}
-    if checks.one_of("method", method, METHODS) == "composite" and sources:
+    if checks.word("method", method, AreaMethod) == "composite" and sources:
         raise InputError('method="composite" takes no covariates. Give them as auxiliary, each with an se of 0.')
     if method != "composite" and (pairs or error_correlation is not None):
         raise InputError('auxiliary and error_correlation need method="composite". Fay-Herriot takes covariates.')
@@ -305,7 +304,7 @@ def small_areas(
     )
 
 
-def _by_regression(method: str, survey: Survey, covariates: Covariates) -> Method:
+def _by_regression(method: AreaMethod, survey: Survey, covariates: Covariates) -> Method:
     if method == "fay-herriot":
         return FayHerriot(survey.sampled, covariates)
     if survey.n is None:

@@ -48,9 +48,9 @@ class Criticism(Result):
     """
 
     p_value: Figure
-    p_above: Figure | None
-    p_below: Figure | None
-    p_spread: Figure | None
+    p_above: Figure
+    p_below: Figure
+    p_spread: Figure
     meanings: Mapping[str, str] = field(metadata=NOT_EXPORTED)
 
     def _chances(self) -> dict[str, Any]:

@@ -11,6 +11,7 @@ from predecide.analyses.arguments import left_out, refuse_groups
 from predecide.analyses.checking.wording import leading_rows, row_keys
 from predecide.core import checks
 from predecide.core.arrays import Array, Index, ignore_float_errors
+from predecide.core.choices import Measure
 from predecide.core.errors import InputError, listed
 from predecide.core.groups import Groups
 from predecide.inference.leave_out.cases import Cases, Picks
@@ -22,7 +23,7 @@ from predecide.present.export import NOT_EXPORTED
 from predecide.present.report import Cells, Report, Table
 from predecide.present.result import Result
 
-MEASURES = {
+MEASURES: dict[Measure, str] = {
     "kl": "Kullback-Leibler divergence",
     "hellinger": "Hellinger distance",
     "kl_normal": "normal Kullback-Leibler divergence",
@@ -40,7 +41,7 @@ class Influence(Result):
     """
 
     most_influential: int
-    measure: str
+    measure: Measure
     rows: Index
     divergence: Array
     sets: list[list[int]] | None
@@ -117,7 +118,7 @@ class Influence(Result):
 
 @ignore_float_errors
 def influence(
-    fit: Any, *, at: Any = None, measure: str = "kl", sets: Iterable[Iterable[int]] | None = None
+    fit: Any, *, at: Any = None, measure: Measure = "kl", sets: Iterable[Iterable[int]] | None = None
 ) -> Influence:
     """Measure how far each row, or each set of rows, moves what a fit predicts.
 
@@ -134,7 +135,7 @@ def influence(
         >>> found.most_influential, round(float(found.divergence[6]), 4)
         (6, 0.1668)
     """
-    checks.one_of("measure", measure, MEASURES)
+    checks.word("measure", measure, Measure)
     source = left_out(fit, "influence")
     cases = source.cases
     refuse_groups("fit", cases.groups)

@@ -9,6 +9,7 @@ from predecide.analyses.checking.influence import Influence, influence
 from predecide.analyses.checking.outliers import Outliers, outliers
 from predecide.analyses.checking.selection import Selection, select
 from predecide.analyses.stated import Stated
+from predecide.core.choices import Criterion, Measure
 from predecide.core.errors import InputError
 from predecide.present.charts import Chart
 from predecide.present.export import NOT_EXPORTED
@@ -81,7 +82,7 @@ def usual_families(automatic: Any) -> tuple[str, ...]:
 
 
 def overview(
-    fits: Mapping[str, Any], *, criterion: str, measure: str, omitted: Mapping[str, str], default: Any = None
+    fits: Mapping[str, Any], *, criterion: Criterion, measure: Measure, omitted: Mapping[str, str], default: Any = None
 ) -> Overview:
     """Compare the fits, if there are several, and look for odd and influential rows under the best.
 

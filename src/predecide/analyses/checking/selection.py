@@ -12,8 +12,10 @@ from predecide.analyses.checking.prequential import prequential_scores
 from predecide.analyses.checking.wording import skipped_rows
 from predecide.core import checks
 from predecide.core.arrays import Array, Mask, any_of, floats, ignore_float_errors
+from predecide.core.choices import Criterion
 from predecide.core.errors import InputError, listed, unknown_name
 from predecide.core.groups import Groups
+from predecide.core.ranges import Figure
 from predecide.decisions.loss import Loss
 from predecide.decisions.losses import Quadratic
 from predecide.decisions.stakes import one_loss
@@ -28,27 +30,27 @@ from predecide.present.export import NOT_EXPORTED
 from predecide.present.report import Cells, Report, Table
 from predecide.present.result import Result
 
-ByName: TypeAlias = dict[Any, float | None]
+ByName: TypeAlias = dict[Any, Figure]
 
 CLEAR_LEAD = 2  # standard errors
 
 
 @dataclass(frozen=True)
-class Criterion:
+class Score:
     title: str
     to_score: float  # the factor that puts it on the scale of a log density, where more is better
     needs: str
 
 
 A_MAXIMUM = "a likelihood that has a maximum in every group"
-CRITERIA = {
-    "loo": Criterion("leave-one-out log score", 1, "a row that every candidate can predict from the others"),
-    "loo_plugin": Criterion("plug-in leave-one-out log score", 1, "closed-form estimates without each row"),
-    "prequential": Criterion("prequential log score", 1, "a row that every candidate can predict from earlier ones"),
-    "evidence": Criterion("log marginal likelihood", 1, "a conjugate fit with a proper prior"),
-    "aic": Criterion("AIC", -0.5, A_MAXIMUM),
-    "bic": Criterion("BIC", -0.5, A_MAXIMUM),
-    "discrepancy": Criterion("mean leave-one-out loss", -1, "one uncensored response and other rows in each group"),
+CRITERIA: dict[Criterion, Score] = {
+    "loo": Score("leave-one-out log score", 1, "a row that every candidate can predict from the others"),
+    "loo_plugin": Score("plug-in leave-one-out log score", 1, "closed-form estimates without each row"),
+    "prequential": Score("prequential log score", 1, "a row that every candidate can predict from earlier ones"),
+    "evidence": Score("log marginal likelihood", 1, "a conjugate fit with a proper prior"),
+    "aic": Score("AIC", -0.5, A_MAXIMUM),
+    "bic": Score("BIC", -0.5, A_MAXIMUM),
+    "discrepancy": Score("mean leave-one-out loss", -1, "one uncensored response and other rows in each group"),
 }
 
 
@@ -71,7 +73,7 @@ class Selection(Result):
     """
 
     best: Any
-    criterion: str
+    criterion: Criterion
     weight: ByName
     loo: ByName
     loo_se: ByName
@@ -180,7 +182,7 @@ class Selection(Result):
 def select(
     fits: Mapping[Any, Any],
     *,
-    criterion: str = "loo",
+    criterion: Criterion = "loo",
     prior: Mapping[Any, float] | None = None,
     loss: Loss | None = None,
 ) -> Selection:
@@ -198,7 +200,7 @@ def select(
         >>> found.best, round(found.loo["exponential"], 2)
         ('exponential', -46.88)
     """
-    checks.one_of("criterion", criterion, CRITERIA)
+    checks.word("criterion", criterion, Criterion)
     candidates = _comparable(fits)
     log_prior = _log_prior(prior, list(fits), criterion)
     loss = one_loss("select", Quadratic() if loss is None else loss)
@@ -249,7 +251,7 @@ def _comparable(fits: Mapping[Any, Any]) -> list[LeftOut]:
     return candidates
 
 
-def _log_prior(prior: Mapping[Any, float] | None, names: list[Any], criterion: str) -> Array:
+def _log_prior(prior: Mapping[Any, float] | None, names: list[Any], criterion: Criterion) -> Array:
     if prior is None:
         return np.zeros(len(names))
     if criterion == "discrepancy":
@@ -307,7 +309,7 @@ def _array(by_name: ByName) -> Array:
     return floats(list(map(_or_nan, by_name.values())))
 
 
-def _required(figure: str, by_name: ByName) -> Array:
+def _required(figure: Criterion, by_name: ByName) -> Array:
     if lacking := [f'"{words.label(name)}"' for name, value in by_name.items() if value is None]:
         criterion = CRITERIA[figure]
         raise InputError(

@@ -10,6 +10,7 @@ from scipy import special
 from predecide.analyses.classification.classes import Classes
 from predecide.analyses.classification.labellings import labelling_weights
 from predecide.core.arrays import Array, Index, floats
+from predecide.core.ranges import Figure
 from predecide.present import words
 from predecide.present.charts import Chart, Ranked
 from predecide.present.report import Cells, Report, Table
@@ -25,7 +26,7 @@ class Classification(Result):
 
     labels: NDArray[Any]
     probabilities: Array
-    probability: float | None
+    probability: Figure
     classes: NDArray[Any]
 
     def _chances(self) -> dict[str, Array]:

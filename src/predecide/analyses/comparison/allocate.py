@@ -44,8 +44,8 @@ class Allocation(Result):
     choice: Any
     safest: Any
     groups: list[Any] = field(metadata=NOT_EXPORTED)
-    expected_loss: Figure | None
-    probability: Figure | None
+    expected_loss: Figure
+    probability: Figure
     goal: str = field(metadata=NOT_EXPORTED)
     loss: losses.Loss | None = field(metadata=NOT_EXPORTED)
 

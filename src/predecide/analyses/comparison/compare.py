@@ -16,6 +16,7 @@ from predecide.analyses.comparison.candidates import Candidates, figures_by_row,
 from predecide.analyses.pooled_ranks import joint_draws, rank_intervals
 from predecide.core import checks
 from predecide.core.arrays import Array, Index, floats, ignore_float_errors
+from predecide.core.choices import Better
 from predecide.core.errors import InputError, first_few, listed
 from predecide.core.ranged import Ranged, fixed
 from predecide.core.ranges import Figure, Range, ends
@@ -118,12 +119,12 @@ class Comparison(Result):
     probability_smallest: Figure
     largest: Any
     smallest: Any
-    better: str | None
+    better: Better | None
     best: Any
     contests: Ranged[Contest | DrawnContest] = field(metadata=NOT_EXPORTED)
     is_future: bool = field(metadata=NOT_EXPORTED)
-    rank_low: Index | None = None
-    rank_high: Index | None = None
+    rank_low: Figure = None
+    rank_high: Figure = None
 
     @property
     def skipped(self) -> Mapping[Any, str]:
@@ -203,7 +204,7 @@ def compare(
     pooled: bool = False,
     *,
     about: str | None = None,
-    better: str | None = None,
+    better: Better | None = None,
 ) -> Comparison:
     """Find each group's chance of being the largest and the smallest, and the chance of any order.
 
@@ -228,7 +229,8 @@ def compare(
         >>> pre.compare(fit, m=1).probability_largest.round(3)
         array([0.025, 0.224, 0.751])
     """
-    checks.one_of("better", better, ("higher", "lower", None))
+    if better is not None:
+        checks.word("better", better, Better)
     size = HORIZON.one("m", m)
     if isinstance(fit, Draws):
         refuse_unused({"m": None if size == math.inf else m, "pooled": pooled or None, "about": about}, "on Draws")
@@ -255,7 +257,7 @@ def compare(
 
 
 def _ranked(
-    contests: Ranged[Any], basis: Basis, quantity: str, better: str | None, *, is_future: bool = False
+    contests: Ranged[Any], basis: Basis, quantity: str, better: Better | None, *, is_future: bool = False
 ) -> Comparison:
     assert basis.grouping is not None
     top, bottom = (highest(contests, methodcaller(end), basis.grouping) for end in ("largest", "smallest"))

@@ -14,6 +14,7 @@ from predecide.analyses.comparison.metrics import Metric, moments_by_arm
 from predecide.analyses.comparison.unit_means import UnitMeans, interleaved
 from predecide.core import checks
 from predecide.core.arrays import Array, Index, Mask, any_of, floats
+from predecide.core.choices import Better
 from predecide.core.errors import InputError
 from predecide.core.groups import Groups
 from predecide.data.rows import group_names
@@ -76,7 +77,7 @@ class FitBasis(Basis):
 
 
 def of_fit(fit: Fit, better: Any) -> Contenders:
-    lower = checks.one_of("better", better, ("higher", "lower")) == "lower"
+    lower = checks.word("better", better, Better) == "lower"
     if hasattr(fit, "arms") or fit.has_predictors:
         raise InputError(f"experiments needs a fit to the values of each arm, and {fit_in_words(fit)} is not one.")
     if fit.grouping is None:

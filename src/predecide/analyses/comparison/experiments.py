@@ -20,6 +20,7 @@ from predecide.analyses.comparison.metrics import Metric
 from predecide.analyses.comparison.shortfalls import chances_and_losses, share_saved_by_doubling, taken
 from predecide.core import checks
 from predecide.core.arrays import Array, Index, Mask, floats, ignore_float_errors, leading
+from predecide.core.choices import Better
 from predecide.core.errors import InputError
 from predecide.decisions.stakes import IMPASSE, SKIPPED
 from predecide.models.fit import Fit
@@ -51,7 +52,7 @@ class Experiments(Result):
     """
 
     control: Any
-    better: str | None
+    better: Better | None
     level: float
     shrink: bool
     probability_best: Array
@@ -225,7 +226,7 @@ def experiments(
     data: Any = None,
     *,
     control: Any,
-    better: str | None = None,
+    better: Better | None = None,
     arm: str | None = None,
     metrics: Mapping[str, Metric] | None = None,
     by: str | Sequence[str] | None = None,
@@ -286,7 +287,7 @@ def experiments(
 def judged(
     contenders: Contenders,
     control: Any,
-    better: str | None,
+    better: Better | None,
     level: float = 0.95,
     split: Mapping[Any, float] | None = None,
     shrink: bool = False,

@@ -11,6 +11,7 @@ import numpy as np
 
 from predecide.core import checks
 from predecide.core.arrays import Array, Mask
+from predecide.core.choices import Better
 from predecide.core.errors import InputError
 from predecide.data.totals import Totals, Values, totals_by_group
 
@@ -39,12 +40,12 @@ class Metric:
 
     column: str
     _: KW_ONLY
-    better: str
+    better: Better
     per: str | None = None
     before: str | None = None
 
     def __post_init__(self) -> None:
-        checks.one_of("better", self.better, ("higher", "lower"))
+        checks.word("better", self.better, Better)
         for name in (self.column, *self.columns):
             checks.instance("A metric's column", name, str, "a name")
         if len(set(self.columns)) < len(self.columns):

@@ -15,6 +15,7 @@ from predecide.analyses.design.search import Costs, cheapest, cheapest_of, near_
 from predecide.analyses.design.verdicts import CountDecider, CutoffDecider, Decider, NormalDecider, Verdicts, chances
 from predecide.core import checks
 from predecide.core.arrays import Array, Pair, floats, ignore_float_errors, unwrapped
+from predecide.core.choices import Risk
 from predecide.core.errors import InputError
 from predecide.core.ranges import Plausible, Range, ends
 from predecide.decisions.loss import Loss
@@ -204,7 +205,7 @@ def sample_size(
     impasse_cost: Plausible = 0,
     ratio: float = 1,
     dropout: float | tuple[float, float] = 0,
-    risk: str = "average",
+    risk: Risk = "average",
     sizes: Iterable[int] | None = None,
 ) -> SampleSize:
     """Find the size at which sampling, a wrong decision and an impasse cost least together.
@@ -244,7 +245,7 @@ def sample_size(
     """
     layout, worst = (
         Layout.of_each_arm(arms, ratio, dropout),
-        checks.one_of("risk", risk, ("average", "worst")) == "worst",
+        checks.word("risk", risk, Risk) == "worst",
     )
     decider = _decider(beliefs_of(model, two_arms=layout.two_arms), layout, threshold, checked_loss(loss), worst=worst)
     prices = [

@@ -18,6 +18,7 @@ from predecide.analyses.trials.families import MeanPopulation
 from predecide.analyses.trials.operating import chances_by_truth
 from predecide.core.arrays import Array, Mask, Pair, Real, floats, shape_of
 from predecide.core.ranged import Ranged, ranged
+from predecide.core.ranges import Figure
 from predecide.decisions.loss import Loss, lean
 from predecide.decisions.losses import Constant, Power
 from predecide.decisions.stakes import IMPASSE, TIE
@@ -56,10 +57,10 @@ SCALES: dict[tuple[Real, Real], Scale] = {  # by the support
 class Verdicts(Result):
     """The chance of each verdict, if `truth` is the true value."""
 
-    truth: float | Array
-    below: float | Array
-    impasse: float | Array
-    above: float | Array
+    truth: Figure
+    below: Figure
+    impasse: Figure
+    above: Figure
     subject: str = field(metadata=NOT_EXPORTED)
     threshold: float = field(metadata=NOT_EXPORTED)
 

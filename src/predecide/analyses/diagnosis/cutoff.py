@@ -13,6 +13,7 @@ from predecide.analyses.diagnosis.threshold import Threshold
 from predecide.analyses.stated import Stated
 from predecide.core import checks
 from predecide.core.arrays import Array, Pair, floats, ignore_float_errors, leading, unwrapped
+from predecide.core.choices import Direction
 from predecide.core.ranged import Ranged, ranged
 from predecide.core.ranges import Figure, Range, ends
 from predecide.decisions.loss import Loss
@@ -43,7 +44,7 @@ class Cutoff(Result):
     """
 
     value: Figure
-    direction: str
+    direction: Direction
     expected_loss: Figure
     sensitivity: Figure
     specificity: Figure
@@ -147,7 +148,7 @@ def no_help(basis: Basis, advice: str) -> str:
 
 @ignore_float_errors
 def cutoff(
-    negative: object, positive: object, *, prevalence: object, loss: Loss = FLAT, direction: str | None = None
+    negative: object, positive: object, *, prevalence: object, loss: Loss = FLAT, direction: Direction | None = None
 ) -> Cutoff:
     """Find the cut-off on a marker that has the least expected loss.
 
@@ -172,7 +173,7 @@ def cutoff(
     markers = {"negative": marker_from("negative", negative), "positive": marker_from("positive", positive)}
     for marker in markers.values():
         require_suited(marker.distribution, loss)
-    direction = _usual_side(markers) if direction is None else checks.one_of("direction", direction, ("above", "below"))
+    direction = _usual_side(markers) if direction is None else checks.word("direction", direction, Direction)
     above = direction == "above"
     lower, upper = (marker.distribution.laws.unordered() for marker in list(markers.values())[:: 1 if above else -1])
     prices = ranged(loss) if isinstance(loss, TwoSided) else ranged(loss).unordered()
@@ -201,7 +202,7 @@ def cutoff(
     return Cutoff(value, direction, cost, sensitivity, specificity, choices, rate.laws, loss, basis=basis)
 
 
-def _usual_side(markers: dict[str, Marker]) -> str:
+def _usual_side(markers: dict[str, Marker]) -> Direction:
     """Below, if a positive unit is more often under a negative one than over it."""
     negative, positive = (marker.distribution.laws.middle() for marker in markers.values())
     values = negative.ppf((np.arange(200) + 0.5) / 200)

@@ -24,6 +24,7 @@ from predecide.analyses.diagnosis.separate_samples import after_partial_results,
 from predecide.analyses.stated import Stated
 from predecide.core import checks
 from predecide.core.arrays import Array, floats, ignore_float_errors, with_fields
+from predecide.core.choices import Vary
 from predecide.core.errors import InputError
 from predecide.core.ranged import Ranged, fixed, ranged, together
 from predecide.core.ranges import Figure, Plausible, Range, ends
@@ -81,12 +82,12 @@ class TwoTests(Result):
     setting: Setting = field(metadata=NOT_EXPORTED)
 
     @ignore_float_errors
-    def regions(self, vary: str = "prevalence") -> list[tuple[str, float, float]]:
+    def regions(self, vary: Vary = "prevalence") -> list[tuple[str, float, float]]:
         """The best rule as "prevalence", "over" or "under" varies, as (rule, low, high) in rising order.
 
         Only the thing that varies may be a range.
         """
-        checks.one_of("vary", vary, ("prevalence", "over", "under"))
+        checks.word("vary", vary, Vary)
         asker = f"Apart from {vary}, regions"
         boxed, loss, costs, _ = self.setting
         costs = ranged(costs).single(asker)

@@ -13,6 +13,7 @@ from predecide.analyses.monitoring.limits import in_subgroups, limits_of, tails_
 from predecide.analyses.stated import Stated
 from predecide.core import checks
 from predecide.core.arrays import Array, Index, Mask, ignore_float_errors
+from predecide.core.choices import Side
 from predecide.core.errors import InputError
 from predecide.core.ranges import Range
 from predecide.data.labels import Coded, crossed
@@ -23,7 +24,6 @@ from predecide.data.tables import as_column, columns_of
 from predecide.inference.family import Observed
 from predecide.inference.row_forecasts import RowForecasts
 from predecide.models.fit import Fit
-from predecide.models.intervals import SIDES
 from predecide.models.new_rows import groups_in_fit
 from predecide.present import words
 from predecide.present.charts import Chart, Layer, Line, Mark, Plane, Points
@@ -52,7 +52,7 @@ class Monitoring(Result):
     flagged: Mask
     expected_flags: float
     level: float
-    side: str
+    side: Side
     together: bool
     subgroups: list[Any] | None
     fit: Fit = field(metadata=NOT_EXPORTED)
@@ -68,9 +68,8 @@ class Monitoring(Result):
         return self._verdicts(slice(None))
 
     def _verdicts(self, rows: Any) -> NDArray[np.str_]:
-        return np.array([NOT_JUDGED, WITHIN, FLAGGED]).take(
-            ~np.isnan(self.low[rows]) + self.flagged[rows].astype(np.intp)
-        )
+        places: NDArray[np.intp] = ~np.isnan(self.low[rows]) + self.flagged[rows].astype(np.intp)
+        return np.array([NOT_JUDGED, WITHIN, FLAGGED]).take(places)
 
     @cached_property
     def tail(self) -> Array:
@@ -197,7 +196,7 @@ def monitor(
     by: Any = None,
     subgroup: Any = None,
     level: float = 0.99,
-    side: str = "both",
+    side: Side = "both",
     together: bool = False,
     labels: Any = (),
     **columns: Any,
@@ -231,7 +230,7 @@ def monitor(
         >>> pre.monitor(fit, [501.0, 513.5]).verdict.tolist()
         ['within', 'flagged']
     """
-    level, side = checks.probability.one("level", level), checks.one_of("side", side, SIDES)
+    level, side = checks.probability.one("level", level), checks.word("side", side, Side)
     checks.one_of("together", together, (True, False))
     checked_fit(fit).model.variants().single("monitor")
     rows, forecasts = fit._new_rows(values, data, by, columns)

@@ -13,6 +13,7 @@ from predecide.analyses.perturbation import covariate, lifetimes, linear, measur
 from predecide.analyses.perturbation.change import Change, predictive_of
 from predecide.core import checks
 from predecide.core.arrays import Array, ignore_float_errors
+from predecide.core.choices import NamedChange
 from predecide.core.errors import InputError
 from predecide.core.progress import tracked
 from predecide.core.ranged import fixed
@@ -151,7 +152,7 @@ def _share(share: float) -> str:
 @ignore_float_errors
 def perturb(
     fit: Fit,
-    change: str | Callable[[Any], Any],
+    change: NamedChange | Callable[[Any], Any],
     values: Iterable[Any],
     *,
     level: float = 0.95,
@@ -201,7 +202,7 @@ def perturb(
         rivals = [_supplied(change(value), standard, at) for value in tracked(values, "Fitting the rivals")]
         tried, curvature, index = _as_given(values), None, "value"
     else:
-        family = _family(CHANGES[checks.one_of("change", change, CHANGES)], fit, standard, options, at)
+        family = _family(CHANGES[checks.word("change", change, NamedChange)], fit, standard, options, at)
         tried = np.array([family.rule.one(f"The {family.index}", value) for value in values])
         rivals = [_member(family, value, standard) for value in tracked(tried.tolist(), "Fitting the rivals")]
         curvature, index = family.curvature(), family.index

@@ -8,6 +8,7 @@ import numpy as np
 from predecide.analyses.reuse.blend import ONE_AT_A_TIME, BlendError, Shrunk, left_out, read_values
 from predecide.core import checks
 from predecide.core.arrays import Array, Index, floats, ignore_float_errors
+from predecide.core.choices import Omit
 from predecide.core.errors import InputError
 from predecide.core.groups import Groups
 from predecide.data.rows import Rows
@@ -15,7 +16,7 @@ from predecide.data.tables import as_column, columns_of
 from predecide.present import words
 from predecide.present.report import Cells, Report, Table
 
-OMITTED = {
+OMITTED: dict[Omit, str] = {
     "value": ONE_AT_A_TIME,
     "one_per_group": "one value of every group left out at a time",
     "block": "each block left out in turn",
@@ -46,7 +47,7 @@ class ShrunkGroups(Shrunk):
 
 
 @ignore_float_errors
-def shrink_groups(values: Any, *, data: Any = None, by: Any, omit: str = "value", block: Any = None) -> ShrunkGroups:
+def shrink_groups(values: Any, *, data: Any = None, by: Any, omit: Omit = "value", block: Any = None) -> ShrunkGroups:
     """Predict the next value of each group by the best blend of the group's mean and the mean of all values.
 
     Args:
@@ -61,7 +62,7 @@ def shrink_groups(values: Any, *, data: Any = None, by: Any, omit: str = "value"
         >>> round(found.shrinkage, 3), found.prediction.round(2).tolist()
         (0.22, [6.47, 2.84, 4.52])
     """
-    checks.one_of("omit", omit, OMITTED)
+    checks.word("omit", omit, Omit)
     if (omit == "block") != (block is not None):
         raise InputError('omit="block" and block= go together. Give both, or neither.')
     rows, basis = read_values("values", values, data, by, least=4)
@@ -91,7 +92,7 @@ def shrink_groups(values: Any, *, data: Any = None, by: Any, omit: str = "value"
     )
 
 
-def _sizes(groups: Groups, codes: Index, omit: str) -> Array:
+def _sizes(groups: Groups, codes: Index, omit: Omit) -> Array:
     n = floats(np.bincount(codes, minlength=len(groups)))
     smallest = f'group "{words.label(groups.keys[n.argmin()])}" has {n.min():g}'
     if n.min() < 2:

@@ -9,6 +9,7 @@ import numpy as np
 from predecide.analyses.reuse.blend import left_out, read_values
 from predecide.core import checks
 from predecide.core.arrays import Array, ignore_float_errors
+from predecide.core.choices import ReuseKind
 from predecide.core.errors import InputError
 from predecide.core.ranges import Range
 from predecide.present import words
@@ -17,7 +18,7 @@ from predecide.present.export import NOT_EXPORTED
 from predecide.present.report import Report
 from predecide.present.result import Result
 
-LEAST_MISSES = {"order": 2, "sd": 1}
+LEAST_MISSES: dict[ReuseKind, int] = {"order": 2, "sd": 1}
 SLACK = 1e-9  # 40 × (1 − 0.9) falls just short of 4 in doubles
 
 
@@ -29,7 +30,7 @@ class ReuseInterval(Result):
     high: float
     coverage: float
     level: float
-    kind: str
+    kind: ReuseKind
     values: Array = field(metadata=NOT_EXPORTED)  # sorted
 
     def report(self) -> Report:
@@ -52,7 +53,7 @@ class ReuseInterval(Result):
 
 
 @ignore_float_errors
-def interval(values: Any, level: float = 0.95, *, kind: str = "order", data: Any = None) -> ReuseInterval:
+def interval(values: Any, level: float = 0.95, *, kind: ReuseKind = "order", data: Any = None) -> ReuseInterval:
     """An interval for the next value: the shortest of its kind that catches a share `level` of left-out values.
 
     Args:
@@ -66,7 +67,7 @@ def interval(values: Any, level: float = 0.95, *, kind: str = "order", data: Any
         >>> found.low, found.high, found.coverage
         (2.0, 39.0, 0.9)
     """
-    level, kind = checks.probability.one("level", level), checks.one_of("kind", kind, LEAST_MISSES)
+    level, kind = checks.probability.one("level", level), checks.word("kind", kind, ReuseKind)
     rows, basis = read_values("values", values, data, least=3)
     misses = min(math.floor(rows.size * (1 - level) + SLACK), rows.size - 1)
     if misses < LEAST_MISSES[kind]:

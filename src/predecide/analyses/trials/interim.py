@@ -34,7 +34,7 @@ def interim(
     *,
     future: ArrayLike,
     future_control: ArrayLike | None = None,
-    quantity: str | None = None,
+    about: str | None = None,
     above: Any = None,
     below: Any = None,
     probability: float | None = None,
@@ -57,7 +57,7 @@ def interim(
         fit: A fit to the data so far, or `difference(treated, control)` or `ratio(treated, control)`.
         future: The observations to come (for `Poisson`, the exposure): a number, an array or `inf`.
         future_control: Those of the control arm, if they are not as many.
-        quantity: What the claim is about: a parameter; "next", one more observation after the study; or "distance".
+        about: What the claim is about: a parameter; "next", one more observation after the study; or "distance".
             By default the mean of `Normal` and the rate of `Binomial` and `Poisson`.
         above: The claim is that the quantity is above this. For a multivariate "mean", a mark for each measurement.
         below: Or that it is below this. With both, the claim is the interval between them; for a multivariate
@@ -87,23 +87,21 @@ def interim(
     """
     limits, standard, seed = directions(above, below), Standard.of(probability, alpha), seed_from(rng)
     stops = None if futility is None and efficacy is None else Stops.of(futility, efficacy)
-    if quantity is not None:
-        checks.instance("quantity", quantity, str, 'a name, such as "mean"')
+    if about is not None:
+        checks.instance("about", about, str, 'a name, such as "mean"')
     study: Study
     if hasattr(fit, "sample_cov"):
         running = at_risk if checks.count("at_risk", at_risk).any() else None
         refuse_unused({"at_risk": running, "follow_up": follow_up, "names": names}, "for MultivariateNormal")
-        study = vector_study(fit, quantity, limits, standard, target=target, cov=cov, seed=seed)
+        study = vector_study(fit, about, limits, standard, target=target, cov=cov, seed=seed)
     else:
         checks.instance("fit", fit, Fit, "a fit, such as pre.Binomial().fit(values), or pre.difference of two")
         refuse_unused({"target": target, "cov": cov}, "except for MultivariateNormal")
-        fit = _with_one_family(fit, quantity)
+        fit = _with_one_family(fit, about)
         kind = _study_kind(fit, tested=standard.tested, is_limited=follow_up is not None)
         labels = getattr(fit, "labels", None)
         names = checked_names(labels if names is None and labels != ("first", "second") else names, len(arms_in(fit)))
-        study = _with_lifetimes(
-            kind(fit, _claim(kind, fit, quantity, limits, standard), seed, names), at_risk, follow_up
-        )
+        study = _with_lifetimes(kind(fit, _claim(kind, fit, about, limits, standard), seed, names), at_risk, follow_up)
     sizes = _sizes(study, future, future_control)
     chance, error, critical = study.outlook(sizes)
     success = as_figure(chance, fit.usable, is_range=study.is_ranged)
@@ -152,10 +150,10 @@ def _claim(
     offered = {side: kind.claimable(fit, side, tested=standard.tested) for side in limits}
     name, choices = quantity or kind.default_quantity(fit), next(iter(offered.values()))
     if name is None:
-        raise InputError(f"{fit.model_name} needs a quantity, one of {listed(map(repr, choices))}.")
-    checks.one_of(f"For this {fit.model_name} fit, quantity", name, choices)
+        raise InputError(f"{fit.model_name} needs about=, one of {listed(map(repr, choices))}.")
+    checks.one_of(f"For this {fit.model_name} fit, about", name, choices)
     if name == "next" and standard.tested:
-        raise InputError('No test (alpha) is offered for quantity="next". Judge the claim by probability=.')
+        raise InputError('No test (alpha) is offered for about="next". Judge the claim by probability=.')
     value, *upper = (offered[side][name].one(side, value) for side, value in limits.items())
     if upper and not value < upper[0]:
         raise InputError(f"For an interval, above must be less than below, but they are {value:g} and {upper[0]:g}.")

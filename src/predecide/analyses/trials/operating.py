@@ -7,6 +7,7 @@ import numpy as np
 
 from predecide.analyses.trials.outlook import chance_in_words
 from predecide.core.arrays import Array, Real
+from predecide.core.ranges import Figure
 from predecide.present import words
 from predecide.present.charts import Chart, Line, Mark, Plane
 from predecide.present.export import NOT_EXPORTED
@@ -26,11 +27,11 @@ class Operating(Result):
         stops: The chance of ending at each look, with looks on the last axis.
     """
 
-    truth: float | Array
-    control: float | Array | None
-    probability_of_success: float | Array
-    probability_early_stop: float | Array
-    expected_n: float | Array
+    truth: Figure
+    control: Figure
+    probability_of_success: Figure
+    probability_early_stop: Figure
+    expected_n: Figure
     stops: Array
     quantity: str = field(metadata=NOT_EXPORTED)
     claimed: float = field(metadata=NOT_EXPORTED)

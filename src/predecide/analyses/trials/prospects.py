@@ -45,7 +45,7 @@ class Interim(Result):
 
     probability_of_success: Figure
     probability_now: Figure
-    critical: Figure | None
+    critical: Figure
     std_error: float | Array
     future: float | Array
     future_control: float | Array | None

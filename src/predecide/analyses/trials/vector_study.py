@@ -107,20 +107,20 @@ def vector_study(
         raise InputError("No test (alpha) is offered for MultivariateNormal. Judge the claim by probability=.")
     if quantity not in ("distance", "mean"):
         raise InputError(
-            'For MultivariateNormal, quantity must be "distance" (of the mean from target=) or "mean" (every '
+            'For MultivariateNormal, about must be "distance" (of the mean from target=) or "mean" (every '
             f"measurement's mean passes its own mark), but it is {quantity!r}."
         )
     root, known = _covariance_root(fit, cov), cov is not None
     if quantity == "distance":
         if target is None:
-            raise InputError('quantity="distance" needs target: the point from which the distance is measured.')
+            raise InputError('about="distance" needs target: the point from which the distance is measured.')
         side, value = direction(limits.get("above"), limits.get("below"))
         point = checks.finite("target", _by_column("target", target, fit.columns, np.nan))
         claim = Claim("distance", checks.positive.one(side, value), side == "above", standard)
         return DistanceStudy(Vectors(fit.n, fit.sample_mean - point, root, known), standard, seed, claim, point)
 
     if target is not None:
-        raise InputError('target goes with quantity="distance". For "mean", put the marks in above= or below=.')
+        raise InputError('target goes with about="distance". For "mean", put the marks in above= or below=.')
     gaps, demands = np.zeros(len(fit.columns)), {}
     signs = np.ones(len(gaps))
     for side, value in limits.items():

@@ -1,7 +1,7 @@
 """`predecide areas`."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, get_args
 
 import click
 
@@ -10,6 +10,7 @@ from predecide.cli.options import NUMBER, chosen, option_group, refuse_options
 from predecide.cli.output import output_options, show
 from predecide.cli.reading import data_from, reading_options
 from predecide.cli.stakes import costs_from, loss_from, loss_option
+from predecide.core.choices import AreaMethod, AreaRule, AwardCut
 
 DECIDING = ("if_above", "if_below", "loss", "rule")
 AWARDING = ("unit_cost", "budget", "cut")
@@ -24,7 +25,7 @@ estimating_options = option_group(
     click.option("--categorical", multiple=True, metavar="COL,...", help="Covariates whose numbers are categories."),
     click.option(
         "--method",
-        type=click.Choice(["hierarchical", "fay-herriot", "composite"]),
+        type=click.Choice(get_args(AreaMethod)),
         default="hierarchical",
         show_default=True,
     ),
@@ -44,14 +45,14 @@ acting_options = option_group(
     loss_option("the distance from the threshold", ["constant", "linear", "quadratic"]),
     click.option(
         "--rule",
-        type=click.Choice(["posterior", "policy"]),
+        type=click.Choice(get_args(AreaRule)),
         help="Decide from the improved estimate, or by Longford's rule from the direct one.  [default: posterior]",
     ),
     click.option("--unit-cost", type=float, help="Give awards of this much per head and per unit above the threshold."),
     click.option("--budget", type=float, help="The most that the awards may come to."),
     click.option(
         "--cut",
-        type=click.Choice(["equal", "proportional", "threshold"]),
+        type=click.Choice(get_args(AwardCut)),
         help="How awards are cut to fit the budget.  [default: equal]",
     ),
 )

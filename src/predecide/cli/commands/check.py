@@ -2,7 +2,7 @@
 
 import contextlib
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, get_args
 
 import click
 
@@ -23,11 +23,11 @@ from predecide.cli.fitting import (
 from predecide.cli.options import chosen, refuse_unused
 from predecide.cli.output import output_options, show
 from predecide.cli.reading import data_from, reading_options
+from predecide.core.choices import Criterion, Measure
 from predecide.core.errors import InputError, listed, unknown_name
 from predecide.models.registry import FAMILIES
 
 OFFERED = tuple(FAMILIES)
-CRITERIA = ("loo", "loo_plugin", "prequential", "evidence", "aic", "bic", "discrepancy")
 
 
 @click.command("check")
@@ -39,15 +39,17 @@ CRITERIA = ("loo", "loo_plugin", "prequential", "evidence", "aic", "bic", "discr
     help=f"The families to compare: {listed(OFFERED)}. By default the usual ones for such data.",
 )
 @click.option("--formula", multiple=True, help='A regression, such as "y ~ x", in place of COLUMN. Repeatable.')
-@click.option("--criterion", type=click.Choice(CRITERIA), help="What ranks the models.  [default: loo]")
-@click.option("--measure", type=click.Choice(["kl", "hellinger", "kl_normal"]), default="kl", help="Of influence.")
+@click.option("--criterion", type=click.Choice(get_args(Criterion)), help="What ranks the models.  [default: loo]")
+@click.option("--measure", type=click.Choice(get_args(Measure)), default="kl", help="Of influence.")
 @file_options
 @column_options
 @prior_options
 @pooling_options
 @reading_options
 @output_options
-def command(models: Sequence[str], formula: Sequence[str], criterion: str | None, measure: str, **options: Any) -> None:
+def command(
+    models: Sequence[str], formula: Sequence[str], criterion: Criterion | None, measure: Measure, **options: Any
+) -> None:
     """Which model? Any odd rows?
 
     Compares the models, then looks for an outlier and for the most influential row: under the model that predict

@@ -1,7 +1,7 @@
 """`predecide classify`."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, get_args
 
 import click
 
@@ -10,6 +10,7 @@ from predecide.cli.options import named_values, refuse_options
 from predecide.cli.output import output_options, show
 from predecide.cli.reading import data_from, reading_options
 from predecide.core import checks
+from predecide.core.choices import Covariance
 from predecide.core.errors import InputError, listed, unknown_name
 
 METHODS = {"alone": "classify", "joint": "predict_joint", "sequential": "predict_sequential"}
@@ -23,7 +24,7 @@ METHODS = {"alone": "classify", "joint": "predict_joint", "sequential": "predict
 @click.option("--reading", multiple=True, metavar="COL=X", help="Instead, a measurement of one unit. Repeatable.")
 @click.option(
     "--covariance",
-    type=click.Choice(["pooled", "separate"]),
+    type=click.Choice(get_args(Covariance)),
     default="pooled",
     show_default=True,
     help="One covariance for all classes, or one for each.",

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection, Mapping
 from functools import partial
-from typing import Any
+from typing import Any, cast, get_args
 
 import click
 
@@ -25,6 +25,7 @@ from predecide.cli.output import output_options, show
 from predecide.cli.reading import data_from
 from predecide.cli.stakes import Stakes, cost_options
 from predecide.core import checks
+from predecide.core.choices import Better
 from predecide.core.errors import InputError, listed, unknown_name
 from predecide.present import words
 
@@ -38,7 +39,7 @@ FOR_THE_REST = ("about", "next", "pooled")
 
 @click.command("compare")
 @click.option("--arm", metavar="COL", help="With a file: the column that says which arm or group a row is in.")
-@click.option("--better", type=click.Choice(["higher", "lower"]), help="Which way is good. Needed without --metric.")
+@click.option("--better", type=click.Choice(get_args(Better)), help="Which way is good. Needed without --metric.")
 @click.option(
     "--metric",
     multiple=True,
@@ -59,7 +60,7 @@ FOR_THE_REST = ("about", "next", "pooled")
 @fit_options
 @control_summary_options
 @output_options
-def command(better: str | None, **options: Any) -> None:
+def command(better: Better | None, **options: Any) -> None:
     """Which arm or group is best?
 
     It gives each arm's chance of being best. With --control it says ship, drop or go on, with each arm's lift and
@@ -132,7 +133,7 @@ def _metric(columns: Collection[str], text: str) -> "pre.Metric":
     parts = [(quotient[:at].strip(), quotient[at + 1 :].strip()) for at, mark in enumerate(quotient) if mark == "/"]
     known = [pair for pair in parts if all(name in columns for name in pair)]
     column, per = (quotient, None) if quotient in columns or not parts else (known or parts)[0]
-    return pre.Metric(column, better=better, per=per, before=before)
+    return pre.Metric(column, better=cast(Better, better), per=per, before=before)
 
 
 def _usual_control(arms: Collection[str]) -> str:
@@ -166,7 +167,7 @@ def _from_summaries(options: Mapping[str, Any]) -> "pre.Fit":
     return fit
 
 
-def _decide(fit: "pre.Fit", arms: tuple[Any, Any], better: str, options: Mapping[str, Any]) -> None:
+def _decide(fit: "pre.Fit", arms: tuple[Any, Any], better: Better, options: Mapping[str, Any]) -> None:
     from predecide.analyses.comparison.contrasts import gain
 
     stakes = Stakes.of(options, *map(words.label, arms))

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any, cast
+from typing import Any, cast, get_args
 
 import click
 import numpy as np
@@ -15,6 +15,7 @@ from predecide.cli.output import output_options, show
 from predecide.cli.reading import data_from, reading_options
 from predecide.cli.stakes import LOSSES, loss_from, loss_option
 from predecide.core import checks
+from predecide.core.choices import Direction
 from predecide.core.errors import InputError, listed
 from predecide.present import words
 
@@ -34,7 +35,7 @@ RAW = "raw"
 )
 @error_cost_options
 @loss_option("the distance from the cut-off")
-@click.option("--direction", type=click.Choice(["above", "below"]), help="The positive side, if not as the data show.")
+@click.option("--direction", type=click.Choice(get_args(Direction)), help="The positive side, if not as the data show.")
 @click.option("--two-sided", is_flag=True, help="Positives lie on both sides: find a lower and an upper limit.")
 @click.option(
     "--model",
@@ -45,7 +46,7 @@ RAW = "raw"
 )
 @reading_options
 @output_options
-def command(prevalence: Any, loss: str | None, direction: str | None, two_sided: bool, **options: Any) -> None:
+def command(prevalence: Any, loss: str | None, direction: Direction | None, two_sided: bool, **options: Any) -> None:
     """Where should a marker be cut?
 
     \b

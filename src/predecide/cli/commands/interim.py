@@ -70,9 +70,7 @@ def command(future: Sequence[float], **options: Any) -> None:
     if options["control_at_risk"] is not None:
         settings["at_risk"] = options["at_risk"] or 0, options["control_at_risk"]
     sizes = future[0] if len(future) == 1 else [[size] for size in future] if fit.groups else future
-    show(
-        pre.interim(fit, future=sizes, quantity=options["about"], rng=options["seed"], **given(settings)), options, fit
-    )
+    show(pre.interim(fit, future=sizes, about=options["about"], rng=options["seed"], **given(settings)), options, fit)
 
 
 def _fit(options: Mapping[str, Any]) -> "pre.Fit":

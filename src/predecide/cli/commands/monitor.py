@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, get_args
 
 import click
 
@@ -20,6 +20,7 @@ from predecide.cli.options import NUMBER, chosen
 from predecide.cli.output import output_options, show
 from predecide.cli.reading import data_from, reading_options
 from predecide.cli.stakes import VERDICT_MATCHED
+from predecide.core.choices import Side
 from predecide.core.errors import InputError
 
 
@@ -28,7 +29,7 @@ from predecide.core.errors import InputError
 @click.option("--baseline", multiple=True, metavar="CONDITION", help="Or fit the rows that meet this; judge the rest.")
 @click.option("--subgroup", metavar="COL", help="Judge the mean of each such sample; for counts, its total.")
 @click.option("--level", type=NUMBER, default=0.99, show_default=True, help="The chance that a usual row is within.")
-@click.option("--side", type=click.Choice(["both", "upper", "lower"]), default="both", help="Both limits, or one.")
+@click.option("--side", type=click.Choice(get_args(Side)), default="both", help="Both limits, or one.")
 @click.option("--together", is_flag=True, help="Make --level the chance of no false alarm among all the new rows.")
 @click.option("--label", multiple=True, metavar="COL", help="A further column to show beside each row. Repeatable.")
 @click.option("--fail-on", type=click.Choice(["flagged"]), help="Exit with 3 if a row is flagged or not judged.")

@@ -1,6 +1,6 @@
 """`predecide plan`."""
 
-from typing import Any
+from typing import Any, get_args
 
 import click
 
@@ -18,6 +18,7 @@ from predecide.cli.trials import (
     verdict_loss,
     with_prior,
 )
+from predecide.core.choices import Risk
 
 LAYOUT = ("arms", "ratio", "dropout")
 FOR_A_TEST = ("effect", "margin", "baseline", "sd", "alpha", "power", "sides")
@@ -43,7 +44,7 @@ MODELS = ("binomial", "poisson", "normal", "exponential")
 @verdict_cost_options
 @click.option("--fixed-cost", type=float, help="For a decision: what running the study at all costs.")
 @click.option("--impasse-cost", type=float, help="For a decision: what ending with no verdict costs.")
-@click.option("--risk", type=click.Choice(["average", "worst"]), help="Over the results.  [default: average]")
+@click.option("--risk", type=click.Choice(get_args(Risk)), help="Over the results.  [default: average]")
 @click.option("--size", type=float, multiple=True, help="For a decision: price just this size. Repeatable.")
 @known_sd_option
 @prior_options

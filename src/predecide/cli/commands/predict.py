@@ -1,6 +1,6 @@
 """`predecide predict`."""
 
-from typing import Any
+from typing import Any, get_args
 
 import click
 
@@ -14,11 +14,12 @@ from predecide.cli.fitting import (
 )
 from predecide.cli.options import NUMBER, refuse_unused
 from predecide.cli.output import output_options, show
+from predecide.core.choices import Side
 
 
 @click.command("predict")
 @click.option("--level", type=NUMBER, default=0.95, show_default=True, help="The probability of the interval.")
-@click.option("--side", type=click.Choice(["both", "upper", "lower"]), default="both", help="Both limits, or one.")
+@click.option("--side", type=click.Choice(get_args(Side)), default="both", help="Both limits, or one.")
 @click.option("--above", type=NUMBER, help="Also give the chance of a value strictly above this.")
 @click.option("--below", type=NUMBER, help="Also give the chance of a value strictly below this.")
 @click.option("--next", "m", type=float, metavar="M", help="Limits for the next M; for counts, for their total.")
@@ -31,7 +32,7 @@ from predecide.cli.output import output_options, show
 @fit_options
 @timing_options
 @output_options
-def command(level: float, side: str, **options: Any) -> None:
+def command(level: float, side: Side, **options: Any) -> None:
     """What comes next?
 
     \b

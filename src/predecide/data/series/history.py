@@ -7,6 +7,7 @@ import numpy as np
 
 from predecide.core import checks
 from predecide.core.arrays import Array, Index, Mask, floats
+from predecide.core.choices import Combine, Every, Gaps
 from predecide.core.errors import InputError, first_few
 from predecide.core.groups import Groups
 from predecide.data import limits
@@ -22,15 +23,14 @@ MOST_PERIODS = 200_000  # of one series
 class Timing:
     """The arguments of `fit` that say how rows become periods."""
 
-    gaps: str | None = None
-    every: str | None = None
-    combine: str | None = None
+    gaps: Gaps | None = None
+    every: Every | None = None
+    combine: Combine | None = None
 
     def __post_init__(self) -> None:
-        allowed = {"gaps": ("zero", "unknown"), "every": ("day", "week", "month"), "combine": ("sum", "mean")}
-        for name, choices in allowed.items():
+        for name, kind in (("gaps", Gaps), ("every", Every), ("combine", Combine)):
             if getattr(self, name) is not None:
-                checks.one_of(name, getattr(self, name), choices)
+                checks.word(name, getattr(self, name), kind)
 
 
 @dataclass(frozen=True, eq=False)
@@ -177,7 +177,7 @@ def _laid_out(entries: Entries, calendar: Calendar, stamps: Stamps, timing: Timi
     return History(calendar, runs, first, floats(values), positions, are_counts), positions >= 0
 
 
-def _with_gaps(history: History, has_row: Mask, groups: Groups | None, gaps: str | None) -> tuple[History, list[str]]:
+def _with_gaps(history: History, has_row: Mask, groups: Groups | None, gaps: Gaps | None) -> tuple[History, list[str]]:
     if has_row.all():
         return history, []
     runs, calendar = history.runs, history.calendar

@@ -5,7 +5,6 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from predecide.core.arrays import Array, Pair, Shape, floats, ignore_float_errors, unwrapped
 from predecide.core.errors import InputError
@@ -20,7 +19,7 @@ from predecide.numerics.triangular import inverted, log_determinant, squared_len
 class SeveralUnits(Joint):
     """A joint distribution whose point has a row for each new unit."""
 
-    def points(self, x: ArrayLike) -> Array:
+    def points(self, x: Any) -> Array:
         points = super().points(x)
         if points.shape[-2:] != self.extent:
             raise InputError(f"x must have a row for each new unit, shape {self.extent}, but it has {points.shape}.")
@@ -83,7 +82,7 @@ class MatrixT(SeveralUnits):
         return floats(constant - spread / 2 - (self.df + m) / 2 * self.depth(points))
 
     @ignore_float_errors
-    def tail_probability(self, x: ArrayLike) -> Any:
+    def tail_probability(self, x: Any) -> Any:
         """The chance of a set of units at least as far out as x, by Wilks' Λ."""
         m, p = self.extent
         return unwrapped(wilks_tail(self.depth(self.points(x)), p, m, self.df))

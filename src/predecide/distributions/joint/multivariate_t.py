@@ -120,7 +120,7 @@ class MultivariateT(Joint):
         return MultivariateT(loc, factor[k:, k:], self.df + k, columns, self.subject_given(known), floats(stretch))
 
     @ignore_float_errors
-    def tail_probability(self, x: ArrayLike) -> Any:
+    def tail_probability(self, x: Any) -> Any:
         """The chance of a point at least as far from the centre as x."""
         distance, half = self.squared_distance(self.points(x)), len(self.columns) / 2
         if self.df == np.inf:
@@ -167,7 +167,7 @@ class Ellipsoid(Result):
     of: MultivariateT = field(metadata=NOT_EXPORTED)
 
     @ignore_float_errors
-    def contains(self, x: ArrayLike) -> Any:
+    def contains(self, x: Any) -> Any:
         """Whether a point is inside, or each of several."""
         return unwrapped(self.of.squared_distance(checked_points(x, self.of.columns, self.of.extent)) <= self.radius**2)
 

@@ -5,7 +5,6 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from predecide.core.arrays import Array, Shape, floats, ignore_float_errors, unwrapped
 from predecide.core.ranged import fixed
@@ -61,7 +60,7 @@ class JointCurves(SeveralUnits):
         return floats(sum(law.log_density(part) for law, part in self._parts(points)))
 
     @ignore_float_errors
-    def tail_probability(self, x: ArrayLike) -> Any:
+    def tail_probability(self, x: Any) -> Any:
         """The chance of a set of curves at least as far out as x, by the product of two independent Wilks' Λs."""
         parts = self._parts(self.points(x))
         shapes = np.concatenate([(law.df - np.arange(len(law.columns))) / 2 for law, _ in parts])

@@ -5,7 +5,6 @@ from collections.abc import Hashable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from predecide.core import checks
 from predecide.core.arrays import Array, Shape, ignore_float_errors, unwrapped
@@ -38,16 +37,16 @@ class Joint(Reportable):
     @abstractmethod
     def marginal(self, place: int) -> Distribution: ...
 
-    def points(self, x: ArrayLike) -> Array:
+    def points(self, x: Any) -> Array:
         return checked_points(x, self.columns, self.extent)
 
     @ignore_float_errors
-    def logpdf(self, x: ArrayLike) -> Any:
+    def logpdf(self, x: Any) -> Any:
         """The logarithm of `pdf`."""
         return unwrapped(self.log_density(self.points(x)))
 
     @ignore_float_errors
-    def pdf(self, x: ArrayLike) -> Any:
+    def pdf(self, x: Any) -> Any:
         """The joint density at a point, or at each of several."""
         return unwrapped(np.exp(self.logpdf(x)))
 

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from predecide.core.arrays import Array, Pair, floats, ignore_float_errors, unwrapped
+from predecide.core.choices import OneSide
 from predecide.core.errors import InputError
 from predecide.data.sample import Sample
 from predecide.data.summaries.distinct import Distinct
@@ -191,7 +192,7 @@ class RatesFit(AveragedFit):
         """The trials or the exposure."""
         return whole_if_possible(self.model.exposure_in(self.sample.summary))
 
-    def confidence_bound(self, level: ArrayLike = 0.95, *, side: str = "upper") -> Any:
+    def confidence_bound(self, level: ArrayLike = 0.95, *, side: OneSide = "upper") -> Any:
         """The classical "upper" or "lower" bound on the rate, which takes all rows to share it."""
         return self._plain.confidence_bound(level, side=side)  # type: ignore[attr-defined]
 

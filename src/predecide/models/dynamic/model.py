@@ -8,6 +8,7 @@ import numpy as np
 
 from predecide.core import checks
 from predecide.core.arrays import Mask, floats, ignore_float_errors, with_fields
+from predecide.core.choices import Combine, Every, Gaps
 from predecide.core.errors import InputError
 from predecide.data.rows import Role, Rows
 from predecide.data.series.history import History, Timing, history_of
@@ -73,9 +74,9 @@ class Dynamic(Model[Moments]):
         by: Any = None,
         time: Any = None,
         season: int | None = None,
-        gaps: str | None = None,
-        every: str | None = None,
-        combine: str | None = None,
+        gaps: Gaps | None = None,
+        every: Every | None = None,
+        combine: Combine | None = None,
         pool: bool = False,
         **columns: Any,
     ) -> DynamicFit:

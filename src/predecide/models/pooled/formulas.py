@@ -9,6 +9,7 @@ from typing import Any, NoReturn
 import numpy as np
 
 from predecide.core.arrays import Array, arrays_in, floats, ignore_float_errors, unwrapped
+from predecide.core.choices import Side
 from predecide.core.errors import InputError, listed, unknown_name
 from predecide.core.groups import Groups
 from predecide.core.ranged import fixed
@@ -256,7 +257,7 @@ class MixedFit(HierarchicalFit):
         """What to expect of a group that has not been seen, if the formula has no predictors."""
         return self.at()
 
-    def _interval(self, demand: Any, level: Any, side: str) -> Any:
+    def _interval(self, demand: Any, level: Any, side: Side) -> Any:
         return self.at()._interval(demand, level, side)
 
     def __getitem__(self, key: Any) -> NoReturn:
