@@ -66,7 +66,7 @@ def stopping_rules(rng: Rng, effort: float) -> Iterator[Row]:
     }
     for name, (model, options, results) in designs.items():
         design, sign = pre.boundaries(model, LOOKS, **options), 1 if "above" in options else -1
-        for truth in design.claimed * np.array([1, 1 + 0.4 * sign]):
+        for truth in options.get("above", options.get("below")) * np.array([1, 1 + 0.4 * sign]):
             stated, (succeeded, size) = design.operating(truth), _followed(design, sign, results(truth))
             figures = {
                 "success": frequency(succeeded, stated.probability_of_success).beside(

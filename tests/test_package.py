@@ -40,7 +40,7 @@ def test_the_oldest_versions_that_are_tested_are_the_floors():
 def test_without_scikit_learn_only_classifying_is_refused():
     script = (
         "import sys; sys.modules['sklearn'] = None; from predecide import *; from predecide.cli.main import main; "
-        "main(['classify', 'examples/seeds.csv', 'variety'])"
+        "main(['classify', 'examples/seeds.csv', '--class', 'variety'])"
     )
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, cwd=ROOT)
     assert (done.returncode, "pip install scikit-learn" in done.stderr) == (2, True)

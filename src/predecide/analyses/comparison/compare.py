@@ -235,7 +235,7 @@ def compare(
     if isinstance(fit, Draws):
         refuse_unused({"m": None if size == math.inf else m, "pooled": pooled or None, "about": about}, "on Draws")
         return _ranked(fixed(DrawnContest(several("fit", fit))), fit.subject.basis, "the draws", better)
-    candidates = Candidates.of(with_long_run(fit) if size == math.inf and not about else fit, pooled=pooled)
+    candidates = Candidates.of(with_long_run(fit) if size == math.inf and about is None else fit, pooled=pooled)
     for each in candidates.fits:
         each.sample.require_one_unit()
     if about is not None:
