@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from predecide.core.arrays import Array, Index, Pair, floats
+from predecide.core.choices import Side
 from predecide.core.errors import InputError
 from predecide.core.ranges import ends
 from predecide.data.rows import Rows
@@ -27,7 +28,7 @@ class Limits(NamedTuple):
 
 
 def limits_of(
-    fit: Fit, forecasts: RowForecasts, groups: Index | None, level: float, side: str, together: bool
+    fit: Fit, forecasts: RowForecasts, groups: Index | None, level: float, side: Side, together: bool
 ) -> Limits:
     """`groups` has each row's group if that alone decides its law, so that the fit's own limits serve."""
     _, observed, law, entries = forecasts
@@ -42,7 +43,7 @@ def limits_of(
     return Limits(*(each_row(figure, entries) for figure in (low, high, false_alarm)))
 
 
-def _of_groups(fit: Fit, groups: Index, entries: Index, judged: Any, level: float, side: str, together: bool) -> Pair:
+def _of_groups(fit: Fit, groups: Index, entries: Index, judged: Any, level: float, side: Side, together: bool) -> Pair:
     """Together, a group's m rows share its parameters, so they get its joint limits at level^m."""
     m = np.maximum(np.bincount(groups, judged * together, fit.shape[0] if fit.shape else 1), 1).reshape(fit.shape)
     low, high = (floats(ends(end)[0]) for end in fit.prediction_interval(level**m, m=m, side=side))
