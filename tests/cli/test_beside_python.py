@@ -73,7 +73,7 @@ BESIDE = {
     ),
     "life pump_seals.csv hours --failed failed --at 2000": lambda: pre.life(seals(), at=2000),
     "life pump_seals.csv hours --failed failed --planned-cost 1 --failure-cost 9": lambda: pre.replacement(
-        seals(), planned_cost=1, failure_cost=9
+        seals(), planned=1, failure=9
     ),
     "life stability.csv --formula assay~month --lower 95": lambda: pre.shelf_life(
         pre.Regression("assay ~ month").fit("stability.csv"), "month", lower=95

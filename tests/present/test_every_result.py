@@ -129,9 +129,7 @@ DISTRIBUTIONS = {
 RESULTS = {
     "capability": lambda: pre.capability(normal(), lower=5, upper=15),
     "capability by group": lambda: pre.capability(lines(), lower=490),
-    "replacement": lambda: pre.replacement(
-        pre.Weibull().fit([4, 6, 7, 9]), planned_cost=1, failure_cost=pre.between(5, 9)
-    ),
+    "replacement": lambda: pre.replacement(pre.Weibull().fit([4, 6, 7, 9]), planned=1, failure=pre.between(5, 9)),
     "shelf life": lambda: pre.shelf_life(
         pre.Regression("y ~ t").fit({"t": [0, 3, 6, 9, 12], "y": [100.4, 99.3, 99.1, 97.8, 97.6]}), "t", lower=95
     ),

@@ -28,9 +28,7 @@ def asks_about_costs(options: Mapping[str, Any]) -> bool:
 
 
 def show_replacement(fit: "pre.Fit", asked: "pre.Fit", options: Mapping[str, Any]) -> None:
-    show(
-        pre.replacement(asked, planned_cost=options["planned_cost"], failure_cost=options["failure_cost"]), options, fit
-    )
+    show(pre.replacement(asked, planned=options["planned_cost"], failure=options["failure_cost"]), options, fit)
 
 
 def show_by_formula(level: float, options: Mapping[str, Any]) -> None:

@@ -59,9 +59,9 @@ class AcceptancePlan(Result):
     lot_size: int | None
 
     @ignore_float_errors
-    def operating(self, truth: ArrayLike) -> Any:
+    def operating(self, fraction: ArrayLike) -> Any:
         """The chance of accepting a lot with this fraction defective: a float, or an array for an array."""
-        return unwrapped(_chances(self.n, self.c, checks.share("truth", truth), self.lot_size)[0])
+        return unwrapped(_chances(self.n, self.c, checks.share("fraction", fraction), self.lot_size)[0])
 
     def report(self) -> Report:
         allowed = "none is" if not self.c else f"at most {self.c:,} {'is' if self.c == 1 else 'are'}"

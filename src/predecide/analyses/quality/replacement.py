@@ -147,7 +147,7 @@ def _age_in_words(age: Figure) -> str:
 
 
 @ignore_float_errors
-def replacement(fit: Fit, *, planned_cost: Plausible, failure_cost: Plausible) -> Replacement:
+def replacement(fit: Fit, *, planned: Plausible, failure: Plausible) -> Replacement:
     """Find the age of replacement that costs least in the long run.
 
     This is the age-replacement policy: a unit is renewed when it fails or reaches the age. By the renewal-reward
@@ -156,20 +156,18 @@ def replacement(fit: Fit, *, planned_cost: Plausible, failure_cost: Plausible) -
 
     Args:
         fit: To lifetimes, in any family, or a regression `at` new rows.
-        planned_cost: The cost of replacing a unit that still works. It may be a range.
-        failure_cost: The whole cost of a failure, with its replacement. It may be a range.
+        planned: The cost of replacing a unit that still works. It may be a range.
+        failure: The whole cost of a failure, with its replacement. It may be a range.
 
     Returns:
         A `Replacement`, with the `age`, its `cost_rate` and the `saving`.
 
     Examples:
         >>> fit = pre.Weibull().fit([410, 620, 700, 790, 880, 950, 1100, 1240])
-        >>> round(pre.replacement(fit, planned_cost=100, failure_cost=900).age, -1)
+        >>> round(pre.replacement(fit, planned=100, failure=900).age, -1)
         390.0
     """
-    costs = _Costs(
-        checks.positive.plausible("planned_cost", planned_cost), checks.positive.plausible("failure_cost", failure_cost)
-    )
+    costs = _Costs(checks.positive.plausible("planned", planned), checks.positive.plausible("failure", failure))
     fit = getattr(checked_fit(fit), "_as_lifetimes", fit)
     # One endless unit would end the renewals, and so make running to failure free in the long run.
     fit = getattr(fit, "_all_can_fail", fit)
