@@ -5,43 +5,80 @@ from typing import TypeAlias
 
 import numpy as np
 
-from predecide.core.arrays import Array, Index, Mask, Pair, Real, floats, shape_of
+from predecide.core.arrays import Array, Index, Mask, Pair, Real, floats, ignore_float_errors, shape_of
 
 Function: TypeAlias = Callable[[Array], Array]
 
 MOST_STEPS = 200
-HUGE = 1e150  # stands in for inf, which SciPy's solvers refuse
+HUGE = 1e150  # stands in for inf, through which no curve can be drawn
+GOLDEN = (3 - 5**0.5) / 2
 
 
-def _on_unsettled(function: Function, start: Array) -> tuple[Callable[[Array, Index], Array], tuple[Index]]:
-    """SciPy passes only the entries that are still moving, but ours need their places to meet their parameters."""
-    latest = np.array(start, dtype=np.float64)
-
-    def on_some(x: Array, places: Index) -> Array:
-        latest.reshape(-1)[places] = x
-        return floats(np.clip(np.reshape(function(latest.copy()), -1)[places], -HUGE, HUGE))
-
-    return on_some, (np.arange(latest.size).reshape(latest.shape),)
+def _finite_at(function: Function, x: Array) -> Array:
+    return floats(np.minimum(np.maximum(function(x), -HUGE), HUGE)).reshape(x.shape)
 
 
+@ignore_float_errors
 def root_between(function: Function, low: Array, high: Array, *, tolerance: float = 1e-14) -> Array:
-    """The root between two points at which the function differs in sign, else nan. They have the answer's shape."""
-    from scipy.optimize import elementwise
+    """The root between two points at which the function differs in sign, else nan. They have the answer's shape.
 
-    on_some, places = _on_unsettled(function, low)
-    limits = {"xatol": tolerance, "xrtol": 4e-16, "fatol": 0.0}
-    found = elementwise.find_root(on_some, (low, high), args=places, tolerances=limits, maxiter=MOST_STEPS)  # type: ignore[call-overload]
-    return np.where(found.success, found.x, np.nan)
+    This is Chandrupatla's method: inverse quadratic interpolation where that is monotone, and otherwise bisection.
+    SciPy has it too, but its import and each of its steps cost more than most of our functions do.
+    """
+    new, other = map(floats, np.broadcast_arrays(low, high))
+    at_new, at_other = _finite_at(function, new), _finite_at(function, other)
+    is_sound, share = (np.sign(at_new) * np.sign(at_other) <= 0) & np.isfinite(new) & np.isfinite(other), floats(0.5)
+    for _ in range(MOST_STEPS):
+        best = np.where(np.abs(at_new) < np.abs(at_other), new, other)
+        margin = (tolerance + 4e-16 * np.abs(best)) / np.abs(other - new) / 2
+        moving = is_sound & (margin <= 0.5) & (at_new != 0) & (at_other != 0)
+        if not moving.any():
+            break
+        x = np.where(moving, new + np.minimum(np.maximum(share, margin), 1 - margin) * (other - new), new)
+        value = np.where(moving, _finite_at(function, x), at_new)
+        is_sound, is_same_side = is_sound & ~np.isnan(value), np.sign(value) == np.sign(at_new)
+        old, at_old = np.where(is_same_side, new, other), np.where(is_same_side, at_new, at_other)
+        other, at_other = np.where(is_same_side, other, new), np.where(is_same_side, at_other, at_new)
+        new, at_new = x, value
+        along, rise = (new - other) / (old - other), (at_new - at_other) / (at_old - at_other)
+        curve = (old - new) / (other - new) * at_other / (at_old - at_new) - at_old / (at_other - at_new)
+        is_monotone = (rise**2 < along) & ((1 - rise) ** 2 < 1 - along)
+        share = np.where(is_monotone, curve * at_new / (at_old - at_other), 0.5)
+    return np.where(is_sound & ~moving, best, np.nan)
 
 
+@ignore_float_errors
 def minimum_between(function: Function, low: Array, middle: Array, high: Array, *, tolerance: float) -> Array:
-    """The minimum near `middle`, where the function is no higher than at either end."""
-    from scipy.optimize import elementwise
+    """The minimum near `middle`, where the function is no higher than at either end.
 
-    on_some, places = _on_unsettled(function, middle)
-    limits = {"xatol": tolerance, "xrtol": 0.0, "fatol": 0.0, "frtol": 1e-16}
-    found = elementwise.find_minimum(on_some, (low, middle, high), args=places, tolerances=limits)  # type: ignore[call-overload]
-    return np.where(np.isfinite(found.x), found.x, middle)
+    Each step goes to the foot of a parabola if that agrees with the last one's, and otherwise is a golden section.
+    """
+    low, middle, high = map(floats, np.broadcast_arrays(low, middle, high))
+    at_low, least, at_high = (_finite_at(function, x) for x in (low, middle, high))
+    last_foot = high
+    for _ in range(MOST_STEPS):
+        left, right, fall, rise = low - middle, high - middle, at_low - least, at_high - least
+        longer = np.where(np.abs(left) > np.abs(right), left, right)
+        room = tolerance + 2 * np.spacing(np.abs(middle))
+        moving = (fall >= 0) & (rise >= 0) & (np.abs(longer) > 2 * room) & (fall + rise > 2e-16 * np.abs(least))
+        if not moving.any():
+            break
+        step = (fall * right**2 - rise * left**2) / (fall * right - rise * left) / 2
+        agrees, last_foot = (
+            np.abs(middle + step - last_foot) < np.minimum(np.abs(left), np.abs(right)) / 2,
+            middle + step,
+        )
+        step = np.where(agrees, np.where(np.abs(step) > room, step, np.sign(longer) * room), GOLDEN * longer)
+        x = np.where(moving, middle + step, middle)
+        value = _finite_at(function, x)
+        is_better = moving & (value < least)
+        end, at_end = np.where(is_better, middle, x), np.where(is_better, least, value)
+        moves_low = moving & ((step * right > 0) == is_better)
+        moves_high = moving & ~moves_low
+        low, at_low = np.where(moves_low, end, low), np.where(moves_low, at_end, at_low)
+        high, at_high = np.where(moves_high, end, high), np.where(moves_high, at_end, at_high)
+        middle, least = np.where(is_better, x, middle), np.where(is_better, value, least)
+    return middle
 
 
 def solve_rising(function: Function, start: Real, step: Real, low: Real = -np.inf, high: Real = np.inf) -> Array:
