@@ -12,6 +12,7 @@ from predecide.analyses.classification.classification import Classification, eac
 from predecide.analyses.classification.errors import ErrorRates, error_rates
 from predecide.core import checks
 from predecide.core.arrays import Array, floats, ignore_float_errors
+from predecide.core.choices import Covariance
 from predecide.core.errors import InputError, MissingExtraError, listed
 from predecide.core.groups import Groups, in_order_of
 
@@ -62,7 +63,7 @@ class PredictiveClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc
     """
 
     def __init__(
-        self, covariance: str = "pooled", priors: Any = None, prior_counts: Any = 1.0, loss: Any = None
+        self, covariance: Covariance = "pooled", priors: Any = None, prior_counts: Any = 1.0, loss: Any = None
     ) -> None:
         self.covariance = covariance
         self.priors = priors
@@ -72,7 +73,7 @@ class PredictiveClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc
     @ignore_float_errors
     def fit(self, X: Any, y: Any) -> Self:
         """Learn the classes from rows of measurements X and their labels y."""
-        pooled = checks.one_of("covariance", self.covariance, ("pooled", "separate")) == "pooled"
+        pooled = checks.word("covariance", self.covariance, Covariance) == "pooled"
         with _as_input_errors():
             rows, y = validate_data(self, X, y, **AS_NUMBERS)
             try:
