@@ -130,7 +130,11 @@ class Calibration(Result):
 
     @ignore_float_errors
     def predict(self, reading: ArrayLike) -> Distribution:
-        """The distribution of the true value behind a new reading. An array gives a batch."""
+        """The distribution of the true value behind a new reading. An array gives a batch.
+
+        Returns:
+            A `Distribution`, with a group for each reading of an array.
+        """
         values = checks.finite("reading", reading)
         if values.ndim > 1 or not values.size:
             raise InputError(f"reading must be one number or a list of them, but its shape is {values.shape}.")
@@ -141,7 +145,11 @@ class Calibration(Result):
 
     @ignore_float_errors
     def convert(self, reading: ArrayLike, level: float = 0.95) -> "Converted":
-        """The median and an interval of the true value behind each reading, ready to print or export."""
+        """The median and an interval of the true value behind each reading, ready to print or export.
+
+        Returns:
+            A result with `reading`, `median`, `low` and `high`.
+        """
         truth, level = self.predict(reading), checks.probability.one("level", level)
         values = unwrapped(checks.finite("reading", reading))
         return Converted(values, truth.median(), *truth.interval(level), level, self, basis=self.basis)
@@ -233,6 +241,8 @@ class Converted(Result):
 def calibrate(truth: Any, reading: Any = None, *, data: Any = None, prior: Any = None) -> Calibration:
     """Learn from units whose true value is known how to turn a new reading into a true value.
 
+    This is normal linear calibration, by the predictive distribution of the true value (Geisser, section 9.2).
+
     Args:
         truth: The true values, or with `data` their column. Or, with no `reading`, a formula such as
             "ct ~ log10(copies)", whose one term rises or falls steadily with the true value.
@@ -241,6 +251,9 @@ def calibrate(truth: Any, reading: Any = None, *, data: Any = None, prior: Any =
         prior: Leave it out if the units are a random sample of those to come. If their true values were chosen, give
             the distribution of true values to come, or a fit to some. It is of the true value itself, whatever the
             formula. Without it the line is inverted on the scale of the formula's term.
+
+    Returns:
+        A `Calibration`, whose `predict` and `convert` take new readings.
 
     Examples:
         >>> read = [5.6, 4.1, 7.2, 8.9, 10.4, 12.1, 14.9, 13.0, 16.2, 17.8]

@@ -210,11 +210,16 @@ class WithoutPrior(Basis):
 def classical_predictive(fit: Fit, method: ClassicalMethod, m: ArrayLike = 1) -> Distribution:
     """The distribution of the total of the next `m` observations by a method that uses no prior.
 
+    The methods are estimated predictive densities and predictive likelihoods (Geisser, sections 2.2 and 2.3).
+
     Args:
         fit: Of `Normal`, `Binomial`, `Poisson` or `Exponential`. Its data are used and its prior is not.
         method: "plugin", "mlpd" (maximum likelihood predictive density), "kl" (Kullback-Leibler), "butler",
             "hinkley" or "fisher". `Normal` has no "fisher", and counts have no "kl".
         m: How many observations; for `Poisson`, an exposure.
+
+    Returns:
+        A `Distribution`.
 
     Examples:
         >>> fit = pre.Exponential().from_summary(events=8, exposure=8.903)

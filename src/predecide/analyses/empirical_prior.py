@@ -136,6 +136,8 @@ def estimate_prior(
 ) -> EstimatedPrior:
     """Estimate the prior that groups share from how much they differ, and fit each group under it.
 
+    This is hierarchical or empirical Bayes (Geisser, section 3.9).
+
     Args:
         model: `Normal()`, `Binomial()`, `Poisson()` or `Exponential()`, with no prior.
         values: As for `fit`, and so are `data` and `by`.
@@ -149,7 +151,7 @@ def estimate_prior(
         **fit_arguments: What else the model's `fit` takes, such as `trials`, `exposure` or `between_sd`.
 
     Returns:
-        An `EstimatedPrior`.
+        An `EstimatedPrior`, with the `prior` and the `fit` of the groups under it.
 
     Raises:
         InputError: If the model has a prior, or the data say nothing of how groups differ.

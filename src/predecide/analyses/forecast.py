@@ -147,6 +147,8 @@ def forecast(
 ) -> Forecast:
     """Gather the usual answers about what comes next. This is what `predecide predict` prints.
 
+    They come from the posterior predictive distribution (Geisser, sections 3.4 and 3.10).
+
     Args:
         fit: Any fit; for a regression, `fit.at(new)`.
         level: The probability of the interval.
@@ -161,6 +163,9 @@ def forecast(
         content: Make it a tolerance interval, which holds this share of the population.
         mean_of: For measurements, ask about the mean of this many.
         ahead: For a series, give a row for each of this many periods, with its date, and a fan chart.
+
+    Returns:
+        A `Forecast`, with the `median`, the limits `low` and `high`, and any `probability`.
 
     Examples:
         >>> fit = pre.Normal().from_summary(n=30, mean=0.8056, sd=0.00928)

@@ -227,12 +227,17 @@ def life(
 ) -> Life:
     """Gather the usual answers about lifetimes. This is what `predecide life` prints.
 
+    They come from the posterior and the predictive distribution of the fit, with its censoring.
+
     Args:
         fit: Of `Auto`, `Weibull`, `LogNormal`, `Gamma`, `Exponential` or `Normal`; for a regression, `fit.at(new)`.
         level: The probability of each bound and interval.
         b_life: The percentage of units failed at the age that is wanted: 10 for B10.
         at: Also give the chance that a new unit fails by this age.
         within: Also give the failures among the running units in a further period of this length.
+
+    Returns:
+        A `Life`, with the B life and its lower bound, the median, and what `at` and `within` ask for.
 
     Examples:
         >>> round(life(pre.Weibull().fit([410, 620, 700, 790, 880, 950])).b_life_low)

@@ -59,6 +59,11 @@ Plausible: TypeAlias = Real | Range
 def between(low: float, high: float) -> Range:
     """State that a number in a prior or a loss could be anywhere from `low` to `high`.
 
+    Figures are then given over the whole range (Longford, sections 2.3 and 4.1).
+
+    Returns:
+        A `Range`.
+
     Examples:
         >>> losses.Linear(under=pre.between(20, 50)).under
         Range(low=20.0, high=50.0)

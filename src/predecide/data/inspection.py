@@ -103,6 +103,9 @@ class Inspection(Result):
 def inspect(data: Any) -> Inspection:
     """Show how a path, a `File` or a data frame is read: its columns, their kinds, blanks and non-detects.
 
+    Returns:
+        An `Inspection`, with a row for each column.
+
     Examples:
         >>> found = pre.inspect("examples/fills.csv")
         >>> found.rows, [(column.name, column.kind) for column in found.summaries]

@@ -94,6 +94,8 @@ def assess(
 ) -> Assessment:
     """Try rules on the same simulated data sets.
 
+    This is a Monte Carlo estimate of each rule's long-run performance (Longford, sections 1.4 to 1.7).
+
     Args:
         rules: A dict of name to a function of the data. It returns a number or an `Estimate`; an interval
             `(low, high)`; or "above", "below", "impasse" or a `Decision`.
@@ -104,6 +106,9 @@ def assess(
         impasse_cost: The loss of an impasse.
         replications: Data sets for each truth.
         rng: A seed or a generator. The default is a fixed seed.
+
+    Returns:
+        An `Assessment`, with the bias, coverage or expected loss of each rule.
 
     Examples:
         >>> rules = {"mean": np.mean, "median": np.median}

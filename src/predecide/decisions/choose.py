@@ -116,6 +116,8 @@ def choose(distribution: object, *, better: Better) -> OutcomeChoice: ...
 def choose(distribution: object, actions: Any = None, *, better: Better | None = None) -> Choice | OutcomeChoice:
     """Choose the action with the least expected loss, or with the best expected outcome. A gain is a negative loss.
 
+    This is the Bayes action (Geisser, section 3.4; Longford, section 1.7).
+
     Args:
         distribution: Of the quantity that the losses depend on; or a dict of state to probability; or with
             `better`, `Draws` with a column for the outcome of each action.

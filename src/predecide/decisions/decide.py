@@ -78,11 +78,14 @@ class Decision(Result):
         """The value of one setting of the prior, or of the threshold, at which the actions tie.
 
         If ranges remain, the result is a `Range`: the gray zone. If no value gives a tie, it is -inf or inf, on the
-        side where the tie would lie.
+        side where the tie would lie. These are the equilibria of Longford, sections 4.2 and 5.1.
 
         Args:
             solve_for: "mean", "a", "b", "shape", "rate" or "threshold".
             **at: Other settings of the prior, as numbers or arrays. The rest come from the fit's own prior.
+
+        Returns:
+            The value, as a `Figure`.
 
         Examples:
             >>> rate = pre.Binomial().from_summary(successes=2, trials=125).posterior("rate")
@@ -191,7 +194,8 @@ def decide(
 ) -> Decision:
     """Choose between acting as if a quantity were above a threshold and as if it were not.
 
-    A value equal to the threshold counts as below. The size of an error is the distance from the threshold.
+    A value equal to the threshold counts as below. The size of an error is the distance from the threshold. The action
+    of least posterior expected loss is chosen (Longford, sections 1.7 and 2.5).
 
     Args:
         distribution: From a fit, from SciPy, or `Draws`.

@@ -70,6 +70,8 @@ class Estimate(Result):
 def estimate(distribution: object, loss: Loss) -> Estimate:
     """Find the estimate with the least expected loss.
 
+    The expectation is over the distribution given (Longford, sections 2.1 to 2.4).
+
     Args:
         distribution: From a fit, from SciPy, or `Draws`.
         loss: `over` prices an estimate that is too high and `under` one that is too low. They may differ by group:

@@ -76,7 +76,10 @@ class TwoSided(Loss):
 
 @dataclass(frozen=True, kw_only=True)
 class Constant(TwoSided):
-    """A flat cost for a wrong action, however large the error. It serves `decide`, but gives no estimate."""
+    """A flat cost for a wrong action, however large the error. It serves `decide`, but gives no estimate.
+
+    It is the piecewise constant loss (Longford, section 2.4).
+    """
 
     def unit_cost(self, estimate: Array, truth: Array) -> Array:
         return floats(estimate != truth)
@@ -135,7 +138,7 @@ class Power(TwoSided):
 class Linear(Power):
     """A cost for each unit of error. With `relative`, the error is a share of the true value.
 
-    Its best estimate is the quantile under / (over + under).
+    Its best estimate is the quantile under / (over + under). It is the piecewise linear loss (Longford, section 2.4).
     """
 
     order: ClassVar[int] = 1
@@ -148,7 +151,7 @@ class Linear(Power):
 class Quadratic(Power):
     """A cost for each squared unit of error. With `relative`, the error is a share of the true value.
 
-    With equal prices its best estimate is the mean.
+    With equal prices its best estimate is the mean. It is the piecewise quadratic loss (Longford, section 2.1).
     """
 
     order: ClassVar[int] = 2
@@ -173,7 +176,10 @@ class Quadratic(Power):
 
 @dataclass(frozen=True, kw_only=True)
 class Multiplicative(TwoSided):
-    """A cost for the factor by which a positive quantity is missed: the larger over the smaller, less 1."""
+    """A cost for the factor by which a positive quantity is missed: the larger over the smaller, less 1.
+
+    It is the multiplicative loss of Longford, section 3.3.2.
+    """
 
     @property
     def needs_positive(self) -> bool:
@@ -201,7 +207,10 @@ class Multiplicative(TwoSided):
 
 @dataclass(frozen=True)
 class Linex(Loss):
-    """exp(a·d) − a·d − 1, where d is the estimate less the truth. A positive `a` makes erring high the dearer."""
+    """exp(a·d) − a·d − 1, where d is the estimate less the truth. A positive `a` makes erring high the dearer.
+
+    It is the LINEX loss (Longford, section 2.4.1).
+    """
 
     a: Plausible
 

@@ -78,35 +78,63 @@ class Distribution(Reportable):
         return self.figures(lambda law: [method(law, argument)], ordered=ordered)[0]
 
     def pdf(self, x: ArrayLike) -> Figure:
-        """The density at x, or for a discrete quantity the probability of x."""
+        """The density at x, or for a discrete quantity the probability of x.
+
+        Returns:
+            A `Figure`, broadcast over `x` and the groups.
+        """
         return self._at(lambda law, x: np.exp(law.logpdf(x)), self.checked("x", x), ordered=False)
 
     def logpdf(self, x: ArrayLike) -> Figure:
-        """The logarithm of `pdf`."""
+        """The logarithm of `pdf`.
+
+        Returns:
+            A `Figure`, which is -inf outside the support.
+        """
         return self._at(lambda law, x: law.logpdf(x), self.checked("x", x), ordered=False)
 
     pmf, logpmf = pdf, logpdf
 
     def cdf(self, x: ArrayLike) -> Figure:
-        """The probability of x or less."""
+        """The probability of x or less.
+
+        Returns:
+            A `Figure`, broadcast over `x` and the groups.
+        """
         return self._at(Law.cdf, self.checked("x", x))
 
     def sf(self, x: ArrayLike) -> Figure:
-        """The probability of more than x."""
+        """The probability of more than x.
+
+        Returns:
+            A `Figure`, broadcast over `x` and the groups.
+        """
         return self._at(Law.sf, self.checked("x", x))
 
     def ppf(self, p: ArrayLike) -> Figure:
-        """The least value whose `cdf` reaches p."""
+        """The least value whose `cdf` reaches p.
+
+        Returns:
+            A `Figure`, broadcast over `p` and the groups.
+        """
         share = self.checked("p", p, checks.share)
         return self._quantile(share, 1 - share)
 
     def isf(self, p: ArrayLike) -> Figure:
-        """The least value whose `sf` is at most p."""
+        """The least value whose `sf` is at most p.
+
+        Returns:
+            A `Figure`, broadcast over `p` and the groups.
+        """
         share = self.checked("p", p, checks.share)
         return self._quantile(1 - share, share)
 
     def quantiles(self, ps: ArrayLike) -> Figure:
-        """Every quantile in `ps` for every group, a row for each p."""
+        """Every quantile in `ps` for every group, a row for each p.
+
+        Returns:
+            A `Figure`, with the quantiles on its first axis and any groups on its last.
+        """
         shares = leading(checks.share("ps", ps), self.shape)
         return self._quantile(shares, 1 - shares)
 
@@ -125,23 +153,43 @@ class Distribution(Reportable):
         return as_figure((np.ceil(sloped[0]) + 0.0, np.ceil(sloped[1]) + 0.0), self.subject.basis.usable, is_range=True)
 
     def median(self) -> Figure:
-        """The middle value."""
+        """The middle value.
+
+        Returns:
+            A `Figure`.
+        """
         return self.ppf(0.5)
 
     def mean(self) -> Figure:
-        """The expected value."""
+        """The expected value.
+
+        Returns:
+            A `Figure`, which is inf or nan if there is no mean.
+        """
         return self.figures(lambda law: [law.mean()])[0]
 
     def var(self) -> Figure:
-        """The variance."""
+        """The variance.
+
+        Returns:
+            A `Figure`, which is inf or nan if there is no variance.
+        """
         return self.figures(lambda law: [law.var()], ordered=False)[0]
 
     def std(self) -> Figure:
-        """The standard deviation."""
+        """The standard deviation.
+
+        Returns:
+            A `Figure`, which is inf or nan if there is no variance.
+        """
         return self.figures(lambda law: [np.sqrt(law.var())], ordered=False)[0]
 
     def interval(self, level: ArrayLike = 0.95) -> tuple[Figure, Figure]:
-        """The interval that leaves equal probability on each side."""
+        """The interval that leaves equal probability on each side.
+
+        Returns:
+            Its low and high ends.
+        """
         wanted = self.checked("level", level, checks.probability)
         if self._is_staircase:
             return self.ppf((1 - wanted) / 2), self.isf((1 - wanted) / 2)
@@ -149,7 +197,11 @@ class Distribution(Reportable):
         return low, high
 
     def hdi(self, level: ArrayLike = 0.95) -> tuple[Figure, Figure]:
-        """The shortest interval that holds this probability."""
+        """The shortest interval that holds this probability.
+
+        Returns:
+            Its low and high ends.
+        """
         wanted = self.checked("level", level, checks.probability)
         low, high = self.figures(lambda law: law.shortest_interval(wanted), ordered=False)
         return low, high
@@ -187,7 +239,11 @@ class Distribution(Reportable):
         at_least: ArrayLike | None = None,
         at_most: ArrayLike | None = None,
     ) -> Figure:
-        """The probability of a range. `above` and `below` leave the limit out; `at_least` and `at_most` take it in."""
+        """The probability of a range. `above` and `below` leave the limit out; `at_least` and `at_most` take it in.
+
+        Returns:
+            A `Figure` from 0 to 1.
+        """
         low, high = self._limit(above=above, at_least=at_least), self._limit(below=below, at_most=at_most)
         if low is None and high is None:
             raise InputError("probability needs a limit: above, at_least, below or at_most.")
@@ -210,7 +266,11 @@ class Distribution(Reportable):
         return given[0] if given else None
 
     def partial_moment(self, order: int, *, above: ArrayLike | None = None, below: ArrayLike | None = None) -> Figure:
-        """E[(X − above)₊ᵏ] or E[(below − X)₊ᵏ] for an order k of 1 or 2: the expected excess or shortfall."""
+        """E[(X − above)₊ᵏ] or E[(below − X)₊ᵏ] for an order k of 1 or 2: the expected excess or shortfall.
+
+        Returns:
+            A `Figure`, which is inf if the moment does not exist.
+        """
         limit = self._limit(above=above, below=below)
         if limit is None or order not in (1, 2) or not np.isfinite(limit).all():
             raise InputError("partial_moment needs an order of 1 or 2, and a finite limit: above or below.")
@@ -218,7 +278,11 @@ class Distribution(Reportable):
 
     @ignore_float_errors
     def rvs(self, size: int | Shape | None = None, *, rng: object = None) -> float | Array:
-        """Random draws, `size` of them for each group. They differ from call to call unless `rng` is a seed."""
+        """Random draws, `size` of them for each group. They differ from call to call unless `rng` is a seed.
+
+        Returns:
+            The draws, with any groups on the last axis.
+        """
         law = self.laws.single("rvs")
         shape = (*(() if size is None else np.atleast_1d(checks.count("size", size)).astype(int)), *law.shape)
         if np.prod(shape, dtype=float) > MOST_DRAWS:

@@ -84,7 +84,11 @@ class CensoredModel(GridModel):
     of_lifetimes: ClassVar[bool] = False  # whether an exact value is always spoken of as a failure
 
     def fit(self, values: Any, *, entry: Any = None, **arguments: Any) -> "CensoredFit":
-        """As `Model.fit`. `entry` is the age at which each unit came under observation (left truncation)."""
+        """As `Model.fit`. `entry` is the age at which each unit came under observation (left truncation).
+
+        Returns:
+            A `CensoredFit`.
+        """
         if entry is None:
             return cast("CensoredFit", super().fit(values, **arguments))
         from predecide.models.regression.late_entry import fit_with_entry
@@ -207,6 +211,9 @@ class CensoredFit(FitWithCensoring):
 
         The unit's survival so far is taken to be among the data already.
 
+        Returns:
+            A `Distribution`.
+
         Examples:
             >>> fit = pre.Weibull().fit([410, 620, 700, 790, 880, 950])
             >>> [round(fit.predict(age=age).cdf(200), 2) for age in (0, 800)]
@@ -230,6 +237,9 @@ class CensoredFit(FitWithCensoring):
             within: The length of the period: one number, or one for each group.
             ages: How long each unit has run. By default, each group's own units that are still running.
             counts: How many units have each of those ages.
+
+        Returns:
+            A `Distribution` of a count.
 
         Examples:
             >>> fit = pre.Weibull().fit([410, 620, 700, 790, 880, 950])
@@ -265,6 +275,9 @@ class CensoredFit(FitWithCensoring):
         """The distribution of how many of the next `m` observations fall strictly above, below or between limits.
 
         For lifetimes these are new units. For units that have run for a while, use `predict_failures`.
+
+        Returns:
+            A `Distribution` of a count from 0 to `m`.
         """
         count = super().predict_count(m, above=above, below=below)
         if not (self.model.of_lifetimes or np.any(self.censoring["running"])):

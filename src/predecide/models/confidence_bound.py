@@ -32,6 +32,9 @@ class FitWithBound(Fit):
         For `Binomial` it is Clopper and Pearson's. For `Poisson` and `Exponential` it is the chi-squared bound of a
         test that ends at a set time. A group that is skipped for having no events still gets one.
 
+        Returns:
+            A float, or an array with an entry for each group.
+
         Examples:
             >>> round(pre.Binomial().from_summary(successes=0, trials=59).confidence_bound(), 4)
             0.0495

@@ -162,7 +162,11 @@ class Fit(Basis, Reportable):
 
     @ignore_float_errors
     def update(self, values: Any, *, data: Any = None, by: Any = None, **columns: Any) -> "Fit":
-        """A new fit that also knows these data, which may bring new groups. The arguments are those of `fit`."""
+        """A new fit that also knows these data, which may bring new groups. The arguments are those of `fit`.
+
+        Returns:
+            A fit of all the data. This one is unchanged.
+        """
         if by is None and data is not None and self.grouping:
             by = (self.grouping.columns[:-1] or None) if are_names(values) else self.grouping.columns
         return self.model.fitted(self.sample.plus(self.model.observe(values, data, by, columns)))
@@ -241,39 +245,74 @@ class Fit(Basis, Reportable):
         return Distribution(laws, Subject(name, self, question if ordered else None))
 
     def posterior(self, name: str) -> Distribution:
-        """The distribution of a parameter, such as "mean" or "rate"."""
+        """The distribution of a parameter, such as "mean" or "rate".
+
+        Returns:
+            The posterior `Distribution`.
+        """
         return self._ask(f"the {name}".replace("_", " "), methodcaller("parameter", name))
 
     def predict(self) -> Distribution:
-        """The distribution of the next observation."""
+        """The distribution of the next observation.
+
+        This is the posterior predictive distribution (Geisser, section 3.4).
+
+        Returns:
+            A `Distribution`.
+        """
         return self._ask(f"the next {self.model.value_noun}", methodcaller("predictive"))
 
     def predict_total(self, m: ArrayLike) -> Distribution:
-        """The distribution of the total of the next `m` observations; for `Poisson`, in an exposure of `m`."""
+        """The distribution of the total of the next `m` observations; for `Poisson`, in an exposure of `m`.
+
+        The observations share the unknown parameters, and so are dependent (Geisser, section 3.4).
+
+        Returns:
+            A `Distribution`.
+        """
         size = self._checked("m", m, self.model.total_size)
         return self._ask(f"the total of {self.model.describe_span(said(size, 'm'))}", methodcaller("total", size))
 
     def predict_mean(self, m: ArrayLike) -> Distribution:
-        """The distribution of the mean of the next `m` observations."""
+        """The distribution of the mean of the next `m` observations.
+
+        Returns:
+            A `Distribution`, that of `predict_total(m)` divided by `m`.
+        """
         size = self._checked("m", m, self.model.total_size)
         return self._ask(f"the mean of {self.model.describe_span(said(size, 'm'))}", partial(mean_of_next, size))
 
     def predict_count(
         self, m: ArrayLike, *, above: ArrayLike | None = None, below: ArrayLike | None = None
     ) -> Distribution:
-        """The distribution of how many of the next `m` observations fall strictly above, below or between limits."""
+        """The distribution of how many of the next `m` observations fall strictly above, below or between limits.
+
+        It is a binomial distribution, averaged over the posterior (Geisser, section 3.10).
+
+        Returns:
+            A `Distribution` of a count from 0 to `m`.
+        """
         size, limits = self._checked("m", m, checks.positive_count), self._limits(above, below)
         name = f"the number {range_in_words(*limits)} among {self.model.describe_next(said(size, 'm'))}"
         return self._ask(name, methodcaller("count", size, *limits), ordered=above is None or below is None)
 
     def predict_fraction(self, *, above: ArrayLike | None = None, below: ArrayLike | None = None) -> Distribution:
-        """The distribution of the long-run fraction of observations strictly above, below or between limits."""
+        """The distribution of the long-run fraction of observations strictly above, below or between limits.
+
+        It is the limit of `predict_count(m)` over `m` (Geisser, section 3.10).
+
+        Returns:
+            A `Distribution` of a share from 0 to 1.
+        """
         limits = self._limits(above, below)
         name = f"the long-run fraction {range_in_words(*limits)}"
         return self._ask(name, methodcaller("fraction", *limits), ordered=above is None or below is None)
 
     def predict_fraction_out(self, *, lower: ArrayLike | None = None, upper: ArrayLike | None = None) -> Distribution:
         """The distribution of the long-run fraction of observations below `lower` or above `upper`.
+
+        Returns:
+            A `Distribution` of a share from 0 to 1.
 
         Examples:
             >>> fit = pre.Normal().from_summary(n=20, mean=750, sd=2)
@@ -303,6 +342,11 @@ class Fit(Basis, Reportable):
     def predict_order(self, m: ArrayLike, rank: ArrayLike) -> Distribution:
         """The distribution of the `rank`-th smallest of the next `m` observations: 1 is the least, `m` the greatest.
 
+        It is the distribution of an order statistic, averaged over the posterior.
+
+        Returns:
+            A `Distribution`.
+
         Examples:
             >>> round(pre.Normal().from_summary(n=7, mean=0, sd=1).predict_order(10, 9).ppf(0.95), 4)
             2.6448
@@ -314,6 +358,9 @@ class Fit(Basis, Reportable):
     def predict_joint(self, m: Any) -> "MultivariateT":
         """The joint distribution of the next `m` observations of a `Normal` fit. `region(level)` holds them together.
 
+        Returns:
+            A `MultivariateT`.
+
         Examples:
             >>> round(pre.Normal().from_summary(n=7, mean=0, sd=1).predict_joint(2).region(0.95).volume, 1)
             36.6
@@ -324,6 +371,9 @@ class Fit(Basis, Reportable):
 
     def posterior_quantile(self, p: ArrayLike) -> Distribution:
         """The distribution of the value that a share `p` of the population lies below. B10 life has p = 0.1.
+
+        Returns:
+            The posterior `Distribution` of that quantile.
 
         Examples:
             >>> round(pre.Normal().from_summary(n=10, mean=0, sd=1).posterior_quantile(0.9).ppf(0.95), 4)
@@ -344,12 +394,18 @@ class Fit(Basis, Reportable):
     ) -> tuple[Figure, Figure]:
         """The interval that holds at least `k` of the next `m` observations, on every occasion, with this probability.
 
+        The probability is predictive. For `Normal` with its default prior it is also the exact confidence level
+        (Geisser, sections 2.1.1 and 3.4).
+
         Args:
             level: The probability.
             m: The number of observations on each occasion.
             k: How many of them must fall inside; by default all.
             occasions: How often the same limits will be used, as for the wells of a site.
             side: "upper" gives an upper limit, with the low end at the end of the support; "lower" mirrors it.
+
+        Returns:
+            Its low and high ends.
 
         Examples:
             >>> fit = pre.Normal().from_summary(n=8, mean=0, sd=1)
@@ -363,7 +419,11 @@ class Fit(Basis, Reportable):
     ) -> tuple[Figure, Figure]:
         """The interval that holds at least a share `content` of the population, with probability `level`.
 
-        `side` is as in `prediction_interval`.
+        `side` is as in `prediction_interval`. The probability is a posterior one, about the long-run fraction inside
+        (Geisser, section 3.10).
+
+        Returns:
+            Its low and high ends.
 
         Examples:
             >>> [round(end, 4) for end in pre.Normal().from_summary(n=10, mean=0, sd=1).tolerance_interval(0.9)]

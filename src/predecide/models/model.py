@@ -184,6 +184,9 @@ class Model(ABC, Generic[S]):
             between_sd: With `pool` or `batch`, the scale of the prior on the sd between groups.
             **columns: What else the model takes, such as `trials`, `exposure` or `censored`, and `counts` for rows
                 that stand for several. Each is given as `values` is, or as one number for every row.
+
+        Returns:
+            A `Fit`, with groups if `by` is given.
         """
         if checks.one_of("pool", pool, (True, False)) or batch is not None:
             from predecide.models.pooled.pooling import fit_pooled

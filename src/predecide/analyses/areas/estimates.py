@@ -68,7 +68,11 @@ class SmallAreas(Result):
     basis: AreaBasis = field(kw_only=True, metadata=NOT_EXPORTED)
 
     def posterior(self) -> Distribution:
-        """What is known of each area's true value. That of a proportion lies in [0, 1]."""
+        """What is known of each area's true value. That of a proportion lies in [0, 1].
+
+        Returns:
+            A `Distribution`, with a group for each area.
+        """
         return Distribution(fixed(self.basis.law), Subject(SUBJECT, self.basis))
 
     def decide(
@@ -82,6 +86,9 @@ class SmallAreas(Result):
             rule: "posterior" has the least expected loss under the model. "policy" is Longford's rule, which uses
                 each area's direct estimate alone and skips areas without a sample.
             names: Your words for the actions, as in `{"above": "fund", "below": "pass"}`.
+
+        Returns:
+            A `Decision`, with an action for each area.
         """
         belief = self.posterior()
         if checks.word("rule", rule, AreaRule) == "policy":
@@ -94,7 +101,11 @@ class SmallAreas(Result):
     def policy_estimate(self, threshold: ArrayLike, loss: Loss) -> Figure:
         """Longford's estimate for a policy, made to be compared with the threshold. It is nan without a sample.
 
-        The costs may differ by area. If they have ranges, the answer is a `Range` of two arrays.
+        The costs may differ by area. If they have ranges, the answer is a `Range` of two arrays. See Longford, section
+        7.2.
+
+        Returns:
+            An estimate for each area.
         """
         at, centre = self._for_each("threshold", threshold), self.basis.found.centre
         estimate = partial(policy_estimate, self.direct, self.direct_se, centre, self.between_variance, at)
@@ -107,11 +118,16 @@ class SmallAreas(Result):
     ) -> Awards:
         """What it would cost to bring each area down to the threshold, and its share of a limited budget.
 
+        The cuts follow Longford, section 7.3.1.
+
         Args:
             threshold: One number, or one for each area.
             unit_cost: For each head of the population and each unit above the threshold.
             budget: The most that the awards may come to.
             cut: How awards are cut to fit it: by an "equal" amount, a "proportional" share or a higher "threshold".
+
+        Returns:
+            An `Awards`, with each area's `need` and `award`.
         """
         at, price = self._for_each("threshold", threshold), self._for_each("unit_cost", unit_cost, checks.positive)
         return awards(self.basis.law, self.basis, at, price, budget, cut)
@@ -128,12 +144,17 @@ class SmallAreas(Result):
     ) -> AreaAssessment:
         """Simulate the survey many times, refit, and score four rules for choosing areas. Unsampled ones are left out.
 
+        The simulation follows Longford, section 7.3.
+
         Args:
             threshold: One number, or one for each area.
             loss: As for `decide`. With ranges, each figure is a `Range` over a grid of costs, on the same surveys.
             truth: The true value of each area. By default it is drawn from the posterior, which favours the model.
             replications: How many surveys.
             rng: A seed or a generator. The default is a fixed seed.
+
+        Returns:
+            An `AreaAssessment`, with each rule's expected loss and errors.
         """
         loss = loss_for(self.posterior(), loss)
         require_suited(self.posterior(), loss)
@@ -154,6 +175,9 @@ class SmallAreas(Result):
         """One table of the estimates and each area's chance of being above the threshold, as `predecide areas` prints.
 
         With a `loss` it has the actions of `decide` too, and with a `unit_cost` or a `budget` the `awards`.
+
+        Returns:
+            A result with `estimates`, `probability_above`, `decision` and `awards`, and a row for each area.
         """
         at = checks.finite.one("threshold", threshold)
         decision = None if loss is None else self.decide(at, loss, rule, names=names)
@@ -240,7 +264,8 @@ def small_areas(
 ) -> SmallAreas:
     """Improve the survey estimates of many areas by borrowing strength from the other areas and from other data.
 
-    There is one row for each area. Arguments are arrays, or with `data` the names of columns.
+    There is one row for each area. Arguments are arrays, or with `data` the names of columns. The estimates are
+    hierarchical Bayes, empirical Bayes or composite (Longford, section 7.1).
 
     Args:
         estimate: The direct estimates. A blank is an area without a sample.

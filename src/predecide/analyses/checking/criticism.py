@@ -112,6 +112,9 @@ def criticize(fit: Fit) -> Criticism:
     groups, ranges or a mixture of priors. An improper prior expects nothing, so for any other fit the family is
     checked, by Neyman's smooth test of where each row falls in what the others predict.
 
+    Returns:
+        A `Criticism`, with the `p_value`.
+
     Examples:
         >>> fit = pre.Poisson(pre.Prior(mean=8, n=4)).from_summary(events=66, exposure=13.5)
         >>> round(pre.criticize(fit).p_value, 4)

@@ -122,6 +122,9 @@ def influence(
 ) -> Influence:
     """Measure how far each row, or each set of rows, moves what a fit predicts.
 
+    This is the predictive influence function, a divergence between predictive distributions with and without the rows
+    (Geisser, sections 6.5 and 6.6).
+
     Args:
         fit: A fit with one response and no groups.
         at: For a regression, the rows that are predicted together; by default those of the data. Other models
@@ -129,6 +132,9 @@ def influence(
         measure: "kl", the exact Kullback-Leibler divergence; "hellinger", from 0 to 1; or "kl_normal", Johnson and
             Geisser's approximation by normal laws.
         sets: Lists of positions to leave out together, in place of each row by itself.
+
+    Returns:
+        An `Influence`, with each `divergence` and the `most_influential` row or set.
 
     Examples:
         >>> found = pre.influence(pre.Normal().fit([790, 750, 910, 650, 990, 630, 1290, 820, 860, 710]))

@@ -125,6 +125,11 @@ class Outliers(Result):
 def outliers(fit: Any) -> Outliers:
     """Test the oddest row of a fit against what the others predict, allowing for having looked at them all.
 
+    This is a predictive test of discordancy (Geisser, sections 4.6 and 9.6).
+
+    Returns:
+        An `Outliers`, with the `most_extreme` row, its `p_value`, and figures for every row.
+
     Examples:
         >>> found = pre.outliers(pre.Normal().fit([790, 750, 910, 650, 990, 630, 1290, 820, 860, 710]))
         >>> found.most_extreme, round(found.p_value, 3)

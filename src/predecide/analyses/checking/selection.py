@@ -91,7 +91,13 @@ class Selection(Result):
 
     @ignore_float_errors
     def bayes_factor(self, a: Any, b: Any) -> float:
-        """How many times more probable the data are under candidate `a` than under `b`."""
+        """How many times more probable the data are under candidate `a` than under `b`.
+
+        It is the ratio of their marginal likelihoods (Geisser, section 4.1).
+
+        Returns:
+            The Bayes factor.
+        """
         for name in (a, b):
             if name not in list(self.fits):
                 raise unknown_name("candidate", name, self.fits)
@@ -104,6 +110,9 @@ class Selection(Result):
         Args:
             new: The predictors, for the candidates that are regressions.
             group: The group, for the candidates fitted with `by=`.
+
+        Returns:
+            A `Distribution`, the mixture of the candidates' own.
         """
         if self.criterion == "discrepancy":
             raise InputError('The discrepancy gives no weights to average by. Select with criterion="loo".')
@@ -188,11 +197,16 @@ def select(
 ) -> Selection:
     """Compare models of the same values by how well they predict them.
 
+    The criteria are sample reuse, the marginal likelihood and its large-sample forms (Geisser, sections 4.1 to 4.4).
+
     Args:
         fits: Two or more fits by name. They may differ in family, prior, `by=` or formula.
         criterion: "loo", "loo_plugin", "prequential", "evidence", "aic", "bic" or "discrepancy".
         prior: A weight for every candidate, on any scale. By default they are equal.
         loss: What a forecast's error costs in the discrepancy. By default its square.
+
+    Returns:
+        A `Selection`, with the `best` candidate, and each one's `weight` and scores.
 
     Examples:
         >>> hours = [12, 30, 7, 150, 21, 3, 44, 9, 61, 2]

@@ -100,6 +100,8 @@ def allocate(
 ) -> Allocation:
     """Pick the group whose next value comes closest to a target, or is most likely to fall in a range.
 
+    Each group is judged by its posterior predictive distribution (Geisser, section 5.2).
+
     Args:
         fit: A fit with `by=` groups, or a dict of name: fit. The first group wins a tie.
         target: The value that is wanted.
@@ -107,6 +109,9 @@ def allocate(
         above: In place of a target, a limit that the value should be strictly above.
         below: Likewise; it may be given with `above`.
         pooled: Whether Normal groups share one unknown variance.
+
+    Returns:
+        An `Allocation`, with the `choice` and each group's expected loss or probability.
 
     Examples:
         >>> makers = {

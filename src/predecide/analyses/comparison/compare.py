@@ -133,7 +133,11 @@ class Comparison(Result):
 
     @ignore_float_errors
     def probability_order(self, keys: Sequence[Any]) -> Figure:
-        """The chance that these groups come in this rising order: the first is below the second, and so on."""
+        """The chance that these groups come in this rising order: the first is below the second, and so on.
+
+        Returns:
+            The probability, as a `Figure`.
+        """
         if isinstance(keys, str | Mapping | set) or not np.iterable(keys) or len(keys := list(keys)) < 2:
             raise InputError("probability_order needs a list of two or more groups, from the smallest to the largest.")
         for key in (key for key in self.skipped if key in keys):
@@ -146,7 +150,11 @@ class Comparison(Result):
 
     @ignore_float_errors
     def orderings(self) -> dict[tuple[Any, ...], Figure]:
-        """The chance of every order of all the groups, each from the smallest to the largest."""
+        """The chance of every order of all the groups, each from the smallest to the largest.
+
+        Returns:
+            A dict from each tuple of keys to its probability.
+        """
         most = 4 if self.contests.axes else MOST_ORDERED
         if len(self.groups) > most:
             raise InputError(
@@ -209,6 +217,7 @@ def compare(
     """Find each group's chance of being the largest and the smallest, and the chance of any order.
 
     The chances are integrals over the groups' posterior or predictive distributions, or for `Draws` shares of them.
+    Future values are compared as in Geisser, section 5.1.
 
     Args:
         fit: A fit with `by=` groups, a dict of name: fit, or `Draws` of several quantities.
@@ -219,7 +228,7 @@ def compare(
         better: "higher" or "lower", to have the result name the `best` group.
 
     Returns:
-        A `Comparison`.
+        A `Comparison`, with `probability_largest`, `probability_smallest` and, given `better`, the `best` group.
 
     Raises:
         InputError: If fewer than two groups are usable, or the fits are of different families.

@@ -141,7 +141,7 @@ def difference(a: Any, b: Any, *, pooled: bool = False, prior: Prior | None = No
     """The difference a − b between two fits of one family. It answers as a fit does, exactly.
 
     Fits with `by=` pair up group by group, and a fit without groups is set against each group of the other.
-    Two `Draws` pair up draw by draw.
+    Two `Draws` pair up draw by draw. See Geisser, section 5.1, and for `prior` Longford, sections 4.2 and 4.3.
 
     Args:
         a: The first fit, such as the treated arm.
@@ -184,6 +184,8 @@ def ratio(a: Draws, b: Draws) -> Distribution: ...
 @ignore_float_errors
 def ratio(a: Any, b: Any) -> Contrast | Distribution:
     """The ratio a / b of two fits of one family, or draw by draw of two `Draws`.
+
+    The arms are independent (Geisser, section 5.1; for variances, Longford, section 3.4).
 
     Returns:
         A fit that answers for any parameter, and for future values that must be positive. A ratio of Normal means

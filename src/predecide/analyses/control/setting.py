@@ -118,6 +118,8 @@ def control(
 ) -> Control:
     """Find the setting that brings the next outcome closest to a target, or most likely into a window.
 
+    The aim is judged by the posterior predictive distribution at each setting (Geisser, chapter 7).
+
     Args:
         fit: A fit to counts of events, such as `Poisson`, whose setting is "exposure", or a normal `Regression`,
             whose settings are its predictors.
@@ -129,6 +131,9 @@ def control(
         choices: The few values that a setting may take. A categorical column has its categories by default.
         cost: The price of a unit of each setting.
         budget: The most that the settings may cost together.
+
+    Returns:
+        A `Control`, with the `setting` and the `predictive` distribution there.
 
     Examples:
         >>> fit = pre.Poisson().from_summary(events=23, exposure=7.5)

@@ -60,7 +60,11 @@ class AcceptancePlan(Result):
 
     @ignore_float_errors
     def operating(self, fraction: ArrayLike) -> Any:
-        """The chance of accepting a lot with this fraction defective: a float, or an array for an array."""
+        """Give the operating characteristic: the chance of accepting a lot with this fraction defective.
+
+        Returns:
+            A float, or an array for an array.
+        """
         return unwrapped(_chances(self.n, self.c, checks.share("fraction", fraction), self.lot_size)[0])
 
     def report(self) -> Report:

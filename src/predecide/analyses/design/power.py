@@ -250,6 +250,8 @@ def sample_size_for_test(
 ) -> PowerPlan:
     """Find the least size at which a test has `power`, if the truth is `effect` away from the null.
 
+    This is the classical power calculation (Longford, section 8.1).
+
     Args:
         model: An unfitted `Normal`, `Binomial`, `Poisson` or, for two arms, `Exponential`. Its prior plays no part.
         arms: 1, or 2 for a treated arm and a control.

@@ -70,7 +70,11 @@ class SampleSize(Result):
 
     @ignore_float_errors
     def operating(self, truth: ArrayLike) -> Verdicts:
-        """The chance of each verdict, at each true value."""
+        """The chance of each verdict, at each true value.
+
+        Returns:
+            A result with the chances `below`, `impasse` and `above`, at each `truth`.
+        """
         decider = self.costs.decider
         if self.turns is None or not isinstance(decider, CutoffDecider):
             raise InputError(

@@ -79,13 +79,21 @@ class Cutoff(Result):
 
     @ignore_float_errors
     def loss_at(self, t: ArrayLike) -> Figure:
-        """The expected loss of any cut-off, or of an array of them."""
+        """The expected loss of any cut-off, or of an array of them.
+
+        Returns:
+            A `Figure` in the shape of `t`.
+        """
         at = checks.number("t", t)
         box = self.choices.join(self.prevalence)
         return figures_over(box, lambda stake: [stake[0].expected(at, stake[1].mean())])[0]
 
     def classify(self, values: ArrayLike) -> Any:
-        """Call each value "negative" or "positive", or in the gray zone "impasse"."""
+        """Call each value "negative" or "positive", or in the gray zone "impasse".
+
+        Returns:
+            A word for each value.
+        """
         markers, (low, high) = checks.number("values", values), ends(self.value)
         calls = [markers > high, markers <= low] if self._above else [markers < low, markers >= high]
         return unwrapped(np.select(calls, ["positive", "negative"], IMPASSE))
@@ -153,7 +161,8 @@ def cutoff(
     """Find the cut-off on a marker that has the least expected loss.
 
     The size of an error is the marker's distance from the cut-off. The minimum is global; if it is flat, its middle is
-    taken, so on raw values a `Constant` loss cuts half-way between two of them.
+    taken, so on raw values a `Constant` loss cuts half-way between two of them. The method is that of Longford,
+    sections 6.1 to 6.3.
 
     Args:
         negative: The marker in units without the condition: a distribution, a fit or raw values.
@@ -163,6 +172,9 @@ def cutoff(
         loss: `over` prices a false positive and `under` a false negative.
         direction: Whether units "above" or "below" the cut-off are called positive. By default, the side on
             which the positive class mostly lies.
+
+    Returns:
+        A `Cutoff`, with its `value`, `sensitivity` and `specificity`.
 
     Examples:
         >>> from scipy import stats

@@ -108,14 +108,24 @@ class Screening(Result):
 
     @ignore_float_errors
     def posterior(self, name: str) -> Distribution:
-        """The distribution of "sensitivity", "specificity", "prevalence", "positive_rate", "ppv" or "npv"."""
+        """The distribution of "sensitivity", "specificity", "prevalence", "positive_rate", "ppv" or "npv".
+
+        Returns:
+            A `Distribution`.
+        """
         if not isinstance(name, str) or name not in QUANTITIES:
             raise unknown_name("figure", name, QUANTITIES)
         return self._distribution(QUANTITIES[name], *self.evidence.test.law(name))
 
     @ignore_float_errors
     def predict_true_positives(self, positives: int, screened: int | None = None) -> Distribution:
-        """The distribution of the cases among new positives, found among `screened` people if that is known."""
+        """The distribution of the cases among new positives, found among `screened` people if that is known.
+
+        It is the predictive distribution of Geisser, section 8.3.
+
+        Returns:
+            A `Distribution` of a count.
+        """
         count, test = int(checks.count.one("positives", positives)), self.evidence.test
         name = f"the number of cases among {words.counted(count, 'new positive')}"
         if screened is None:
@@ -123,11 +133,19 @@ class Screening(Result):
         return self._distribution(name, cases_among_positives(test.posterior, *checked_sample(count, screened)), False)
 
     def predict_positives(self, screened: int) -> Distribution:
-        """The distribution of how many of the next `screened` people test positive."""
+        """The distribution of how many of the next `screened` people test positive.
+
+        Returns:
+            A `Distribution` of a count.
+        """
         return self._among(screened, "positives", "positive_rate")
 
     def predict_cases(self, screened: int) -> Distribution:
-        """The distribution of how many of the next `screened` people are cases."""
+        """The distribution of how many of the next `screened` people are cases.
+
+        Returns:
+            A `Distribution` of a count.
+        """
         return self._among(screened, "cases", "prevalence")
 
     @ignore_float_errors
@@ -149,6 +167,8 @@ class Screening(Result):
     ) -> Stock:
         """How many treatments to have ready for the cases among new positives.
 
+        It is the number of least expected loss under `predict_true_positives` (Geisser, section 8.3).
+
         Args:
             positives: How many have tested positive.
             cost: Of preparing one treatment.
@@ -156,13 +176,22 @@ class Screening(Result):
             waste: The further cost of each that is not.
             shortage: The cost of each case left without one.
             screened: How many were tested, if that is known.
+
+        Returns:
+            An `Estimate`, whose `value` is that number.
         """
         need = self.predict_true_positives(positives, screened)
         return stock(need, cost=cost, benefit=benefit, waste=waste, shortage=shortage)
 
     @ignore_float_errors
     def exceeds(self, ppv: float = 0.5, npv: float = 0.5) -> Chances:
-        """The chances that the long-run predictive values are above these marks."""
+        """The chances that the long-run predictive values are above these marks.
+
+        They are posterior probabilities (Geisser, section 8.4).
+
+        Returns:
+            A result with the chances `ppv`, `npv` and `both`.
+        """
         drawn = self.evidence.test.drawn
         ppv, npv = checks.share.one("ppv", ppv), checks.share.one("npv", npv)
         claims = f"the PPV is above {words.stated_percent(ppv)}", f"the NPV is above {words.stated_percent(npv)}"
@@ -170,7 +199,13 @@ class Screening(Result):
 
     @ignore_float_errors
     def beats(self, other: "Screening") -> Chances:
-        """The chances that this test has higher predictive values than one evaluated apart, at any one prevalence."""
+        """The chances that this test has higher predictive values than one evaluated apart, at any one prevalence.
+
+        They are posterior probabilities (Geisser, section 8.4).
+
+        Returns:
+            A result with the chances `ppv`, `npv` and `both`.
+        """
         checks.instance("other", other, Screening, "the result of pre.screening")
         mine = self.evidence.test.draws()
         theirs = replace(other.evidence.test, size=self.evidence.draws).draws(stream=1)
@@ -241,7 +276,8 @@ def screening(
     """Find what a positive or a negative result means.
 
     Each of the first three arguments is a number from 0 to 1, a range, a `Binomial` fit or a `Prior`. Ranges and fits
-    with groups give the figures, but not the methods of the result, and do not go with an unverified sample.
+    with groups give the figures, but not the methods of the result, and do not go with an unverified sample. The
+    predictive values allow for the uncertainty of all three (Geisser, sections 8.1 and 8.2).
 
     Args:
         sensitivity: The share of cases who test positive.
@@ -251,6 +287,9 @@ def screening(
         screened: The size of that sample.
         draws: How many independent draws the answers that are not exact use. The figures themselves are exact.
         rng: A seed or a generator for those draws.
+
+    Returns:
+        A `Screening`, with `ppv` and `npv`.
 
     Examples:
         >>> round(pre.screening(0.9, 0.95, 0.01).ppv, 3)

@@ -86,6 +86,9 @@ class TwoTests(Result):
         """The best rule as "prevalence", "over" or "under" varies, as (rule, low, high) in rising order.
 
         Only the thing that varies may be a range.
+
+        Returns:
+            A list of (rule, low, high).
         """
         checks.word("vary", vary, Vary)
         asker = f"Apart from {vary}, regions"
@@ -177,7 +180,8 @@ def two_tests(
 ) -> TwoTests:
     """Find the cheapest way to use two tests, which need not be independent.
 
-    Each table is 2 by 2: the rows are A positive and negative, the columns B positive and negative.
+    Each table is 2 by 2: the rows are A positive and negative, the columns B positive and negative. Each rule's
+    expected loss, with the cost of testing, is taken over the posterior (Geisser, sections 8.5 and 8.6).
 
     Args:
         cases: The results of people known to be cases: counts, or known chances that sum to 1.
@@ -196,6 +200,9 @@ def two_tests(
             positive on A and negative on B, and negative on A. The answer is exact.
         draws: The size of each batch of the simulation.
         rng: A seed or a generator for it.
+
+    Returns:
+        A `TwoTests`, with the best rule as its `action` and the figures of every rule.
 
     Examples:
         >>> loss = losses.Constant(over=300, under=400)

@@ -166,6 +166,8 @@ def perturb(
 ) -> Perturbation:
     """Find how far the next value, and a decision about it, move if the model or the prior is somewhat wrong.
 
+    This is perturbation analysis of the predictive distribution (Geisser, sections 6.1 to 6.4).
+
     Args:
         fit: The standard model, fitted to rows and without groups.
         change: For `Normal()`, "student", "power", "contamination" or "weight"; for a regression, "weight" or
@@ -180,6 +182,9 @@ def perturb(
         other: For "prior", the rival prior.
         scale: For "contamination", the sd of a wild value over that of the others; by default 3.
         column: For "covariate", the predictor that was recorded with error.
+
+    Returns:
+        A `Perturbation`, with the divergences and any decision at each of `values`.
 
     Examples:
         >>> fit = pre.Exponential().fit([734, 121, 404, 646, 1072, 148, 312, 773])

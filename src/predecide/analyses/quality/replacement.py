@@ -110,7 +110,7 @@ class Replacement(Result):
                 "saving": Cells(self.saving, words.share),
             }
             latest = ends(self.age)[1]
-            answered = words.counted(np.count_nonzero(~np.isnan(latest)), "group")
+            answered = words.counted(int(np.count_nonzero(~np.isnan(latest))), "group")
             early = f"Replacing early pays in {np.isfinite(latest).sum():,} of {answered}."
             return Report([early, costs], [Table(columns, groups)], basis=self.basis)
         rate = f"That costs {words.number(self.cost_rate)} per unit of time in the long run"

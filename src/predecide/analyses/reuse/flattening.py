@@ -37,7 +37,11 @@ class Flattened(Shrunk):
         return super().figures() | {"coefficients": self.coefficients}
 
     def predict(self, new: Any) -> Any:
-        """The prediction at each row of a table or dict; one number for a dict of single values."""
+        """The prediction at each row of a table or dict; one number for a dict of single values.
+
+        Returns:
+            A float, or an array with an entry for each row.
+        """
         fitted: Any = self.fit.predict(new).median()
         return self.shrinkage * self.mean + (1 - self.shrinkage) * fitted
 
@@ -51,9 +55,14 @@ class Flattened(Shrunk):
 def flatten(formula: str, data: Any) -> Flattened:
     """Predict by the blend of a regression and the plain mean that best predicts each row from the others.
 
+    This is predictive sample reuse (Geisser, section 2.4.4).
+
     Args:
         formula: Any that `Regression` takes, with an intercept.
         data: A data frame, a dict of columns, or the path of a file.
+
+    Returns:
+        A `Flattened`, with the `shrinkage`, the `coefficients` and `predict`.
 
     Examples:
         >>> table = {"x": [1, 2, 3, 4, 5, 6, 7, 8], "y": [4.1, 3.2, 5.9, 3.8, 6.6, 4.4, 6.2, 7.9]}

@@ -50,12 +50,17 @@ class ShrunkGroups(Shrunk):
 def shrink_groups(values: Any, *, data: Any = None, by: Any, omit: Omit = "value", block: Any = None) -> ShrunkGroups:
     """Predict the next value of each group by the best blend of the group's mean and the mean of all values.
 
+    This is predictive sample reuse (Geisser, section 2.4.4).
+
     Args:
         values: At least two in each group; with `data`, a column's name.
         data: A data frame, a dict of columns, or the path of a file.
         by: The column, or list of columns, that splits the rows into groups. Without `data`, the labels.
         omit: What is left out at a time: a "value"; "one_per_group", for groups of one size; or a "block".
         block: With omit="block", the column or labels of the blocks. Each has one value of every group.
+
+    Returns:
+        A `ShrunkGroups`, with the `shrinkage` and each group's `prediction`.
 
     Examples:
         >>> found = pre.reuse.shrink_groups([5, 7, 9, 1, 2, 4, 3, 4.5, 6], by=list("aaabbbccc"))

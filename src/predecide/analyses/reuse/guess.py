@@ -28,10 +28,15 @@ class ShrunkMean(Shrunk):
 def shrink_to_guess(values: Any, guess: float, *, data: Any = None) -> ShrunkMean:
     """Predict the next value by the blend of the mean and a guess that best predicts each value from the others.
 
+    This is predictive sample reuse (Geisser, section 2.4.4).
+
     Args:
         values: Two or more; with `data`, a column's name.
         guess: Made without sight of the values.
         data: A data frame, a dict of columns, or the path of a file.
+
+    Returns:
+        A `ShrunkMean`, with the `shrinkage` and the `prediction`.
 
     Examples:
         >>> found = pre.reuse.shrink_to_guess([-0.109, 0.404, -0.92, -1.208, -0.499, 0.064, 0.629], 0.5)

@@ -56,11 +56,16 @@ class ReuseInterval(Result):
 def interval(values: Any, level: float = 0.95, *, kind: ReuseKind = "order", data: Any = None) -> ReuseInterval:
     """An interval for the next value: the shortest of its kind that catches a share `level` of left-out values.
 
+    This is a predictive sample reuse region (Geisser, section 2.4.5).
+
     Args:
         values: A list, an array or a series; with `data`, a column's name.
         level: The share to catch.
         kind: "order" runs from the j-th smallest value to the j-th largest. "sd" is the mean ± c times the sd.
         data: A data frame, a dict of columns, or the path of a file.
+
+    Returns:
+        A `ReuseInterval`, with `low`, `high` and `coverage`.
 
     Examples:
         >>> found = pre.reuse.interval(range(1, 41), 0.9)

@@ -79,7 +79,11 @@ class Tuning(Result):
     trial: Trial = field(metadata=NOT_EXPORTED)
 
     def predict(self, x: Any = None) -> Any:
-        """What the predictor says at the best setting, from all the data."""
+        """What the predictor says at the best setting, from all the data.
+
+        Returns:
+            Whatever the predictor returns.
+        """
         trial = self.trial
         if (x is None) != (trial.x is None):
             raise InputError("predict takes x if, and only if, tune was given x.")
@@ -125,6 +129,8 @@ def tune(
 ) -> Tuning:
     """Find the setting at which a predictor best predicts values that it was not shown.
 
+    This is cross-validatory choice (Geisser, sections 2.4.3 and 2.4.4).
+
     Args:
         predictor: `predictor(setting, y_kept, x_kept, x_out)` returns a prediction for each row left out, or one
             number for all. It is given arrays; without `x` the last two are None.
@@ -135,6 +141,9 @@ def tune(
         loss: By default squared error.
         omit: How many rows are left out at a time. Every such subset is used, or a sample of 10,000 of them.
         rng: A seed or a generator for that sample. The default is a fixed seed.
+
+    Returns:
+        A `Tuning`, with the `setting` and its `discrepancy`.
 
     Examples:
         >>> def polynomial(degree, y, x, x_out):

@@ -138,6 +138,9 @@ class Boundaries(Result):
         Args:
             truth: The true rate or mean of the treated arm, or of the only one: a number or an array.
             control: That of the control arm. The two broadcast.
+
+        Returns:
+            An `Operating`, with the figures at each true value.
         """
         schedule, plan = self.basis, self.basis.plan
         given = [plan.true_value(name, value) for name, value in self._for_each_arm(truth, control).items()]
@@ -171,6 +174,9 @@ class Boundaries(Result):
         Args:
             truth: For the treated arm, or the only one: a `Prior`, or a distribution such as a fit's posterior.
             control: The same for the control arm.
+
+        Returns:
+            The probability.
         """
         laws, plan = [], self.basis.plan
         for (name, given), own in zip(self._for_each_arm(truth, control).items(), self.basis.plans, strict=True):
@@ -189,7 +195,11 @@ class Boundaries(Result):
         return min(float(exits_over(self.basis, self._rule, laws)[int(self._null.upward)].sum()), 1.0)
 
     def with_assurance(self, truth: Any, control: Any = None) -> "Boundaries":
-        """The same design, whose printout and report also give `assurance(truth, control)`."""
+        """The same design, whose printout and report also give `assurance(truth, control)`.
+
+        Returns:
+            A new `Boundaries`.
+        """
         return replace(self, _assurance=self.assurance(truth, control))
 
     def interim(self, fit: Any, control: Any = None) -> Interim:
@@ -198,6 +208,9 @@ class Boundaries(Result):
         Args:
             fit: A fit to the data so far of the treated arm, or of the only one. Its own prior plays no part.
             control: The same for the control arm.
+
+        Returns:
+            An `Interim`, whose `action` is the rule's.
         """
         if self._terms is None:
             raise InputError("A rule of least loss has no final threshold. Read its table at the total so far.")

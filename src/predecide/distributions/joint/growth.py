@@ -132,12 +132,20 @@ class CurveDistribution(Joint):
         return 0.0
 
     def mean(self) -> Array:
-        """The expected curve."""
+        """The expected curve.
+
+        Returns:
+            An array with an entry for each time.
+        """
         return self.curve.mean.copy()
 
     @ignore_float_errors
     def cov(self) -> Array:
-        """The covariance matrix; inf if there are too few units for it to exist."""
+        """The covariance matrix; inf if there are too few units for it to exist.
+
+        Returns:
+            A square array.
+        """
         spread = self.curve.spread(2)
         return spread.T @ spread if self.curve.df > 2 else np.full(2 * self.extent, np.inf)
 
@@ -156,7 +164,11 @@ class CurveDistribution(Joint):
 
     @ignore_float_errors
     def given(self, values: Mapping[Any, float], *, draws: int = DRAWS, rng: object = None) -> "CurveDistribution":
-        """The rest of the curve once these points are seen: by quadrature if one is left, else from `draws`."""
+        """The rest of the curve once these points are seen: by quadrature if one is left, else from `draws`.
+
+        Returns:
+            A `CurveDistribution` of the other times.
+        """
         known, rest, found = self.split(values)
         if found.ndim > 1:
             raise InputError("given takes one number for each column: a growth curve is of one unit.")

@@ -53,7 +53,11 @@ class MatrixT(SeveralUnits):
         return MultivariateT(self.loc, self.factor, df, self.columns, self.subject, stretch)
 
     def mean(self) -> Array:
-        """The expected matrix."""
+        """The expected matrix.
+
+        Returns:
+            An array with a row for each unit.
+        """
         return self.each.mean()
 
     def marginal(self, place: int) -> Distribution:
@@ -83,7 +87,11 @@ class MatrixT(SeveralUnits):
 
     @ignore_float_errors
     def tail_probability(self, x: Any) -> Any:
-        """The chance of a set of units at least as far out as x, by Wilks' Λ."""
+        """The chance of a set of units at least as far out as x, by Wilks' Λ.
+
+        Returns:
+            A float, or an array for several sets.
+        """
         m, p = self.extent
         return unwrapped(wilks_tail(self.depth(self.points(x)), p, m, self.df))
 

@@ -56,11 +56,19 @@ class MultivariateT(Joint):
         return self.stretch[..., None, None] ** 2 * (self.factor.T @ self.factor)
 
     def mean(self) -> Array:
-        """The expected point; nan for `df` ≤ 1."""
+        """The expected point; nan for `df` ≤ 1.
+
+        Returns:
+            An array with an entry for each column.
+        """
         return self.loc + (0 if self.df > 1 else np.nan)
 
     def cov(self) -> Array:
-        """The covariance matrix; inf for `df` ≤ 2."""
+        """The covariance matrix; inf for `df` ≤ 2.
+
+        Returns:
+            A square array.
+        """
         return self.shape / (1 - 2 / self.df) if self.df > 2 else np.full_like(self.shape, np.inf)
 
     @cached_property
@@ -96,7 +104,11 @@ class MultivariateT(Joint):
 
     @ignore_float_errors
     def combination(self, weights: ArrayLike | Mapping[Any, float]) -> Distribution:
-        """The distribution of a weighted sum: a weight for each column, or a dict of those that are not 0."""
+        """The distribution of a weighted sum: a weight for each column, or a dict of those that are not 0.
+
+        Returns:
+            A `Distribution`.
+        """
         weights = checks.by_label(weights, self.columns)
         if isinstance(weights, Mapping):
             by_place = {self.place(column): weight for column, weight in weights.items()}
@@ -109,7 +121,11 @@ class MultivariateT(Joint):
 
     @ignore_float_errors
     def given(self, values: Mapping[Any, ArrayLike]) -> "MultivariateT":
-        """The distribution of the other columns, once these are known."""
+        """The distribution of the other columns, once these are known.
+
+        Returns:
+            A `MultivariateT`.
+        """
         known, rest, seen = self.split(values)
         k, factor = len(known), qr_factor(self.factor[:, known + rest])
         scores = (seen - self.loc[..., known]) @ inverted(factor[:k, :k])
@@ -121,7 +137,11 @@ class MultivariateT(Joint):
 
     @ignore_float_errors
     def tail_probability(self, x: Any) -> Any:
-        """The chance of a point at least as far from the centre as x."""
+        """The chance of a point at least as far from the centre as x.
+
+        Returns:
+            A float, or an array for several points.
+        """
         distance, half = self.squared_distance(self.points(x)), len(self.columns) / 2
         if self.df == np.inf:
             return unwrapped(gamma_tails(half, distance / 2)[1])
@@ -129,7 +149,11 @@ class MultivariateT(Joint):
 
     @ignore_float_errors
     def region(self, level: float = 0.95) -> "Ellipsoid":
-        """The smallest region that holds this probability."""
+        """The smallest region that holds this probability.
+
+        Returns:
+            An `Ellipsoid`.
+        """
         level, half = checks.probability.one("level", level), len(self.columns) / 2
         if self.df == np.inf:
             square = 2 * special.gammaincinv(half, level)
@@ -168,7 +192,11 @@ class Ellipsoid(Result):
 
     @ignore_float_errors
     def contains(self, x: Any) -> Any:
-        """Whether a point is inside, or each of several."""
+        """Whether a point is inside, or each of several.
+
+        Returns:
+            A bool, or an array of them.
+        """
         return unwrapped(self.of.squared_distance(checked_points(x, self.of.columns, self.of.extent)) <= self.radius**2)
 
     def columns(self) -> dict[str, Any]:

@@ -42,17 +42,29 @@ class Joint(Reportable):
 
     @ignore_float_errors
     def logpdf(self, x: Any) -> Any:
-        """The logarithm of `pdf`."""
+        """The logarithm of `pdf`.
+
+        Returns:
+            A float, or an array for several points.
+        """
         return unwrapped(self.log_density(self.points(x)))
 
     @ignore_float_errors
     def pdf(self, x: Any) -> Any:
-        """The joint density at a point, or at each of several."""
+        """The joint density at a point, or at each of several.
+
+        Returns:
+            A float, or an array for several points.
+        """
         return unwrapped(np.exp(self.logpdf(x)))
 
     @ignore_float_errors
     def rvs(self, size: int | Shape | None = None, *, rng: object = None) -> Array:
-        """Random draws. They differ from call to call unless `rng` is a seed."""
+        """Random draws. They differ from call to call unless `rng` is a seed.
+
+        Returns:
+            An array, with the columns on its last axis.
+        """
         shape = () if size is None else tuple(np.atleast_1d(checks.count("size", size)).astype(int))
         if np.prod([*shape, *self.extent], dtype=float) > MOST_DRAWS:
             raise InputError(f"size asks for more than {MOST_DRAWS:,} numbers. Draw them in batches.")

@@ -45,7 +45,11 @@ class Auto(Model[Distinct]):
 
     @ignore_float_errors
     def fit(self, values: Any, *, data: Any = None, by: Any = None, **columns: Any) -> Any:
-        """Fit the average. With `time` it is `Dynamic`, and with `pool` or `batch` the one family that fits best."""
+        """Fit the average. With `time` it is `Dynamic`, and with `pool` or `batch` the one family that fits best.
+
+        Returns:
+            A fit, whose kind follows the column and the options.
+        """
         if columns.get("time") is not None:
             from predecide.models.dynamic.model import Dynamic
 

@@ -194,7 +194,7 @@ class RatesFit(AveragedFit):
 
     def confidence_bound(self, level: ArrayLike = 0.95, *, side: OneSide = "upper") -> Any:
         """The classical "upper" or "lower" bound on the rate, which takes all rows to share it."""
-        return self._plain.confidence_bound(level, side=side)  # type: ignore[attr-defined]
+        return self._plain.confidence_bound(level, side=side)
 
     def posterior(self, name: str) -> Distribution:
         """The distribution of "rate", "mean" or "sd"; or of "dispersion", if the rows have rates of their own."""

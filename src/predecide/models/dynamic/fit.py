@@ -113,6 +113,9 @@ class DynamicFit(Fit):
         Args:
             ahead: One step, or an array of them. With groups, a list has a step for each group, and a column such as
                 [[1], [2]] gives every step for every group.
+
+        Returns:
+            A `Distribution`.
         """
         steps, noun = self._checked("ahead", ahead, checks.positive_count), self._history.calendar.noun
         if not steps.size:
@@ -169,7 +172,11 @@ class DynamicFit(Fit):
 
     @ignore_float_errors
     def update(self, values: Any, *, data: Any = None, by: Any = None, **columns: Any) -> "DynamicFit":
-        """A new fit that also knows these later rows. Without `time` they are the next periods, in order."""
+        """A new fit that also knows these later rows. Without `time` they are the next periods, in order.
+
+        Returns:
+            A `DynamicFit`. This one is unchanged.
+        """
         (time, by), (own, timing, _, _) = self._arguments(values, data, by, columns), self._reading
         later = read_stamps(values, time, data, by, by_day=timing.every is not None)
         if later.are_dates is None and own.are_dates is not None and timing.every is None:

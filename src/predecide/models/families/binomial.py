@@ -65,6 +65,8 @@ class BinomialPopulation(ConjugatePopulation):
 class Binomial(OneSample):
     """Successes in trials. Values are 0 and 1, or with `trials=` counts. `posterior` takes "rate".
 
+    The beta prior is conjugate, and totals to come are beta-binomial (Geisser, section 3.5; Longford, 5.1).
+
     Args:
         prior: By default Beta(½, ½).
 
@@ -127,7 +129,11 @@ class Binomial(OneSample):
         pool: bool = False,
         between_sd: float | None = None,
     ) -> Fit:
-        """Fit to totals. Arrays give a group for each entry. With `data` these are column names."""
+        """Fit to totals. Arrays give a group for each entry. With `data` these are column names.
+
+        Returns:
+            A `Fit`.
+        """
         count = Role(checks.count)
         return self._from_summary(
             lambda rows: _tally(rows, "successes"),

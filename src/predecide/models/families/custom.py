@@ -53,26 +53,50 @@ class CustomFamily(OneSample):
 
     @abstractmethod
     def logpdf(self, x: Array, /, *arguments: Any, **parameters: Any) -> Array:
-        """The log density at x."""
+        """The log density at x.
+
+        Returns:
+            An array, broadcast over `x` and the parameters.
+        """
 
     @abstractmethod
     def sf(self, x: Array, /, *arguments: Any, **parameters: Any) -> Array:
-        """The chance of a value above x."""
+        """The chance of a value above x.
+
+        Returns:
+            An array, broadcast over `x` and the parameters.
+        """
 
     @abstractmethod
     def isf(self, p: Array, /, *arguments: Any, **parameters: Any) -> Array:
-        """The value that is exceeded with chance p."""
+        """The value that is exceeded with chance p.
+
+        Returns:
+            An array, broadcast over `p` and the parameters.
+        """
 
     def cdf(self, x: Array, /, *arguments: Any, **parameters: Any) -> Array:
-        """The chance of x or less. Override it to keep the digits of small chances."""
+        """The chance of x or less. Override it to keep the digits of small chances.
+
+        Returns:
+            An array, broadcast over `x` and the parameters.
+        """
         return 1 - self.sf(x, **parameters)
 
     def tail_index(self, *arguments: Any, **parameters: Any) -> Real:
-        """The order from which moments are infinite. By default all are finite."""
+        """The order from which moments are infinite. By default all are finite.
+
+        Returns:
+            An array, broadcast over the parameters.
+        """
         return np.inf
 
     def log_prior(self, *arguments: Any, **parameters: Any) -> Real:
-        """The log prior density of all parameters but the first, on their links' scales. By default it is flat."""
+        """The log prior density of all parameters but the first, on their links' scales. By default it is flat.
+
+        Returns:
+            An array, broadcast over the parameters.
+        """
         return 0.0
 
     @property

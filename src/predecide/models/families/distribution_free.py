@@ -219,7 +219,7 @@ class DistributionFree(Model[Distinct]):
 
     Intervals run from one value to another, so a high level needs many values. `censored=` marks units still running.
     Non-detects, written "<0.5" or marked by `below_limit=`, count at their limits for an upper limit. For a lower one
-    they count at `low`, or 0.
+    they count at `low`, or 0. This is low structure prediction (Geisser, sections 2.1.2 and 3.12).
 
     Args:
         low: The least that a value can be. Without it the first gap is endless, and there is no mean.

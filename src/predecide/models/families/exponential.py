@@ -108,7 +108,8 @@ class ExponentialFit(CensoredFit, RateFit):
 class Exponential(RateModel, CensoredModel):
     """Times to failure with no wear. `posterior` takes "rate" and "mean".
 
-    `fit` also takes `censored`, `failed`, `below_limit`, `upper` and `counts`.
+    `fit` also takes `censored`, `failed`, `below_limit`, `upper` and `counts`. The gamma prior is conjugate, and the
+    next time is Lomax (Geisser, section 3.8).
 
     Args:
         prior: By default 1/rate, under which every interval is also the exact frequentist one.

@@ -39,7 +39,8 @@ if TYPE_CHECKING:
 class Normal(CensoredModel):
     """Measurements from a normal distribution. `posterior` takes "mean", "sd" and "variance".
 
-    `fit` also takes `censored`, `failed`, `below_limit`, `upper` and `counts`, and non-detects written as "<0.5".
+    `fit` also takes `censored`, `failed`, `below_limit`, `upper` and `counts`, and non-detects written as "<0.5". With
+    the default prior, the next value has a Student distribution (Geisser, section 2.1.1).
 
     Args:
         prior: By default 1/σ², under which every interval is also the exact frequentist one.
@@ -118,6 +119,9 @@ class Normal(CensoredModel):
         The estimate counts as one observation: `predict()` is a repeat of the study, and a prior's `n` counts studies.
         Arrays give a group for each entry. With `data` these are column names.
 
+        Returns:
+            A `Fit`.
+
         Examples:
             >>> round(pre.Normal().from_estimate(1.8, 0.6).posterior("mean").probability(above=0), 4)
             0.9987
@@ -142,6 +146,9 @@ class Normal(CensoredModel):
         """Fit to the number of values, their mean and their sd (divisor n − 1; not needed if the model knows it).
 
         Arrays give a group for each entry. With `data` these are column names, and the rows of a group merge.
+
+        Returns:
+            A `Fit`.
         """
         if sd is None and self.sd is None:
             raise InputError("from_summary needs sd, the sd of the values, unless the model knows it: Normal(sd=...).")

@@ -62,6 +62,8 @@ class PoissonPopulation(ConjugatePopulation):
 class Poisson(RateModel):
     """Counts of events, each in one unit of exposure unless `exposure=` says otherwise. `posterior` takes "rate".
 
+    The gamma prior is conjugate, and counts to come are negative binomial (Geisser, section 7.2; Longford, 5.2).
+
     Args:
         prior: By default Gamma(½, 0).
 

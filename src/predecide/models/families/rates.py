@@ -59,6 +59,9 @@ class RateModel(OneSample):
         """Fit to a number of events and the total exposure or time in which they came.
 
         Arrays give a group for each entry. With `data` these are column names, and the rows of a group merge.
+
+        Returns:
+            A `Fit`.
         """
 
         def summarise(rows: Rows) -> Events:

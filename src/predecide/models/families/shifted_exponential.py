@@ -81,6 +81,9 @@ class ShiftedExponential(Model[Minima]):
         """Fit to the number, mean and least of the times, running ones included. `events` of them, or all, failed.
 
         Arrays give a group for each entry. With `data` these are column names, and the rows of a group merge.
+
+        Returns:
+            A `Fit`.
         """
 
         def summarise(rows: Rows) -> Minima:

@@ -37,6 +37,8 @@ MOST_CURVES = 4
 class GrowthCurve:
     """Potthoff and Roy's model: a row for each unit, a response for each time, and any covariance between them.
 
+    The predictions are those of Geisser, section 9.5.
+
     Args:
         formula: The responses in order of time, and what the curve's coefficients depend on: "d8 + d10 + d12 ~ boy".
         times: When each response was measured. The mean curve is a polynomial in these.
@@ -87,7 +89,11 @@ class GrowthCurve:
 
     @ignore_float_errors
     def fit(self, data: Any, *, by: None = None) -> "GrowthCurveFit":
-        """Fit to a table with a row for each unit. A row with any blank is left out and counted."""
+        """Fit to a table with a row for each unit. A row with any blank is left out and counted.
+
+        Returns:
+            A `GrowthCurveFit`.
+        """
         refuse_groups(self, by)
         return GrowthCurveFit(self, *design_sample(Formula.parse(self.formula), data))
 
@@ -123,7 +129,11 @@ class GrowthCurveFit(VectorFit):
 
     @ignore_float_errors
     def predict(self, new: Any = None) -> CurveDistribution | FreeCurve:
-        """The whole curve of one new unit, which `new` describes. Its `given` takes the points seen so far."""
+        """The whole curve of one new unit, which `new` describes. Its `given` takes the points seen so far.
+
+        Returns:
+            The joint distribution of its measurements.
+        """
         matrix = self.design.read_new(new).matrix
         if len(matrix) > 1:
             raise InputError(f"predict takes one unit at a time, but new has {len(matrix):,} rows. Use predict_joint.")
@@ -134,7 +144,11 @@ class GrowthCurveFit(VectorFit):
 
     @ignore_float_errors
     def predict_joint(self, new: Any) -> JointCurves | MatrixT:
-        """The curves of all the units in `new` together (Geisser 9.5). `tail_probability` gives their joint region."""
+        """The curves of all the units in `new` together (Geisser 9.5). `tail_probability` gives their joint region.
+
+        Returns:
+            A joint distribution, whose point has a row for each unit.
+        """
         matrix = self.design.read_new(new).matrix
         if not self._u.size:
             return self._units(matrix, "the new units")
@@ -159,7 +173,11 @@ class GrowthCurveFit(VectorFit):
 
     @ignore_float_errors
     def update(self, data: Any) -> "GrowthCurveFit":
-        """A new fit that also knows these units."""
+        """A new fit that also knows these units.
+
+        Returns:
+            A `GrowthCurveFit`. This one is unchanged.
+        """
         return GrowthCurveFit(self.model, *observe_more(self.design, self.sample, data))
 
     def report(self) -> Report:

@@ -33,6 +33,8 @@ MOST_ENTRIES = 10**8
 class MultivariateNormal:
     """Rows of measurements from a multivariate normal distribution whose means and covariances are unknown.
 
+    The next unit has a multivariate Student distribution (Geisser, section 9.1).
+
     Examples:
         >>> table = {"length": [10.1, 11.9, 9.2, 12.6, 10.8, 11.3], "width": [4.9, 6.1, 4.7, 6.2, 5.2, 5.8]}
         >>> ahead = pre.MultivariateNormal().fit(table).predict()
@@ -45,6 +47,9 @@ class MultivariateNormal:
         """Fit to an array with a row for each unit, to all columns of a table, or to the named columns of `data`.
 
         A row with any blank is left out and counted. `by` is not offered.
+
+        Returns:
+            A `MultivariateNormalFit`.
         """
         refuse_groups(self, by)
         columns, table = _as_table(values, data)
@@ -61,6 +66,9 @@ class MultivariateNormal:
         """Fit to the number of units, their means and their covariance matrix (divisor n − 1).
 
         A pandas series or frame is read by its labels, which also name the columns unless `columns` does.
+
+        Returns:
+            A `MultivariateNormalFit`.
         """
         columns, mean, cov = _aligned(columns, mean, cov)
         size, means = floats(checks.positive_count.one("n", n)), checks.finite("mean", mean)
@@ -98,7 +106,11 @@ class MultivariateNormalFit(VectorFit):
 
     @ignore_float_errors
     def update(self, values: Any, *, data: Any = None) -> "MultivariateNormalFit":
-        """A new fit that also knows these rows. A table's columns are matched by name, and an array's by place."""
+        """A new fit that also knows these rows. A table's columns are matched by name, and an array's by place.
+
+        Returns:
+            A `MultivariateNormalFit`. This one is unchanged.
+        """
         by_name = isinstance(self.columns[0], str) and data is None and _is_table(values)
         names, table = (self.columns, values) if by_name else _as_table(values, data)
         if (data is not None or _is_table(values)) and isinstance(names[0], str):
@@ -111,23 +123,39 @@ class MultivariateNormalFit(VectorFit):
         return MultivariateNormalFit(*observe_more(self.design, self.sample, table), self.columns)
 
     def predict(self) -> MultivariateT:
-        """The distribution of the next unit."""
+        """The distribution of the next unit.
+
+        Returns:
+            A `MultivariateT`.
+        """
         return self._unit(self.sample_mean, floats(1 + 1 / self.n), "the next unit")
 
     def predict_mean(self, m: int) -> MultivariateT:
-        """The distribution of the mean of the next `m` units."""
+        """The distribution of the mean of the next `m` units.
+
+        Returns:
+            A `MultivariateT`.
+        """
         size = checks.positive_count.one("m", m)
         name = f"the mean of the next {words.counted(size, 'unit')}"
         return self._unit(self.sample_mean, floats(1 / size + 1 / self.n), name)
 
     def posterior(self, name: str) -> MultivariateT:
-        """The distribution of the population's "mean". Its region is Hotelling's."""
+        """The distribution of the population's "mean". Its region is Hotelling's.
+
+        Returns:
+            A `MultivariateT`.
+        """
         checks.one_of("name", name, ["mean"])
         return self._unit(self.sample_mean, floats(1 / self.n), "the mean")
 
     @ignore_float_errors
     def predict_joint(self, m: int) -> MatrixT:
-        """The joint distribution of the next `m` units."""
+        """The joint distribution of the next `m` units.
+
+        Returns:
+            A `MatrixT`, whose point has a row for each unit.
+        """
         size = int(checks.positive_count.one("m", m))
         if size * len(self.columns) > MOST_ENTRIES:
             raise InputError(f"m is too large: the units may have at most {MOST_ENTRIES:,} measurements in all.")

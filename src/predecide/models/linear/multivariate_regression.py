@@ -22,6 +22,8 @@ from predecide.present.report import Cells, Report, Table
 class MultivariateRegression:
     """Correlated normal responses, as in "y1 + y2 ~ x1 + x2". The right side is read as for `Regression`.
 
+    This is the general linear model (Geisser, section 9.4).
+
     Examples:
         >>> table = {"heat": [1, 2, 3, 4, 5, 6], "hard": [2.9, 5.2, 6.8, 9.1, 11.2, 12.8], "dense": [7, 7, 6, 4, 4, 2]}
         >>> fit = pre.MultivariateRegression("hard + dense ~ heat").fit(table)
@@ -36,7 +38,11 @@ class MultivariateRegression:
 
     @ignore_float_errors
     def fit(self, data: Any, *, by: None = None) -> "MultivariateRegressionFit":
-        """Fit to a data frame, a dict of columns or a file. A row with any blank is left out and counted."""
+        """Fit to a data frame, a dict of columns or a file. A row with any blank is left out and counted.
+
+        Returns:
+            A `MultivariateRegressionFit`.
+        """
         refuse_groups(self, by)
         return MultivariateRegressionFit(*design_sample(Formula.parse(self.formula), data))
 
@@ -57,7 +63,11 @@ class MultivariateRegressionFit(VectorFit):
 
     @ignore_float_errors
     def predict(self, new: Any = None) -> MultivariateT:
-        """The responses of one new unit, for a dict of single values; for a table, of each row by itself."""
+        """The responses of one new unit, for a dict of single values; for a table, of each row by itself.
+
+        Returns:
+            A `MultivariateT`, which for a table is a batch.
+        """
         matrix, single, _ = self.design.read_new(new)
         loc, leverage = self.solution.at(matrix)
         if single:
@@ -66,12 +76,20 @@ class MultivariateRegressionFit(VectorFit):
 
     @ignore_float_errors
     def predict_joint(self, new: Any) -> MatrixT:
-        """The responses at all rows of `new` together."""
+        """The responses at all rows of `new` together.
+
+        Returns:
+            A `MatrixT`, whose point has a row for each row of `new`.
+        """
         return self._units(self.design.read_new(new).matrix, "the new units")
 
     @ignore_float_errors
     def update(self, data: Any) -> "MultivariateRegressionFit":
-        """A new fit that also knows these rows."""
+        """A new fit that also knows these rows.
+
+        Returns:
+            A `MultivariateRegressionFit`. This one is unchanged.
+        """
         return MultivariateRegressionFit(*observe_more(self.design, self.sample, data))
 
     def report(self) -> Report:

@@ -90,7 +90,11 @@ class LinearFit(FormulaFit):
 
     @ignore_float_errors
     def update(self, data: Any, *, by: Any = None) -> "RegressionFit":  # type: ignore[override]
-        """A new fit that also knows these rows, which may bring new categories and groups."""
+        """A new fit that also knows these rows, which may bring new categories and groups.
+
+        Returns:
+            A fit of the same kind. This one is unchanged.
+        """
         by = self.grouping.columns if by is None and self.grouping else by
         return self.model.with_design(*observe_more(self.design, self.sample, data, by))
 
@@ -114,6 +118,9 @@ class RegressionFit(LinearFit):
     def posterior_joint(self) -> MultivariateT:
         """The joint distribution of the coefficients, in the order of `coefficients` (Geisser 3.11).
 
+        Returns:
+            A `MultivariateT`.
+
         Examples:
             >>> fit = pre.Regression("y ~ x").fit({"x": [1, 2, 3, 4, 5], "y": [2.9, 5.2, 6.8, 9.1, 11.2]})
             >>> fit.posterior_joint().region(0.95).contains([[1, 2], [1, 3]]).tolist()
@@ -127,7 +134,11 @@ class RegressionFit(LinearFit):
 
     @ignore_float_errors
     def predict_joint(self, new: Any) -> MultivariateT:
-        """The joint distribution of the responses at all rows of `new`, which share the unknown coefficients."""
+        """The joint distribution of the responses at all rows of `new`, which share the unknown coefficients.
+
+        Returns:
+            A `MultivariateT`, with a column for each row of `new`.
+        """
         if self.grouping:
             raise InputError("predict_joint needs a fit without groups. Take one group with fit[key].")
         matrix, solution = self.design.read_new(new).matrix, self.solution

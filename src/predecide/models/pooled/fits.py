@@ -107,6 +107,9 @@ class HierarchicalFit(CensoredFit):
     def new_group(self) -> "HierarchicalFit":
         """What to expect of a group that has not been seen. It answers every question of the family.
 
+        Returns:
+            A fit without groups.
+
         Examples:
             >>> past = pre.Binomial().from_summary([23, 12, 19, 9], [107, 44, 51, 39], pool=True)
             >>> round(past.new_group().posterior("rate").median(), 2)
@@ -146,7 +149,11 @@ class HierarchicalFit(CensoredFit):
         return matching_prior(self.model.base, new._population, weight)
 
     def posterior(self, name: str) -> Distribution:
-        """The distribution of a parameter of the family, or of "between_sd", the sd of the groups' effects."""
+        """The distribution of a parameter of the family, or of "between_sd", the sd of the groups' effects.
+
+        Returns:
+            A `Distribution`.
+        """
         terms = self._terms
         if name == "between_sd" and len(terms) > 1:
             raise InputError(f"This fit has several sds between groups. Ask for one of: {', '.join(terms)}.")

@@ -182,7 +182,11 @@ class MixedFit(HierarchicalFit):
 
     @ignore_float_errors
     def posterior(self, name: str) -> Distribution:
-        """The distribution of a coefficient, of an sd between groups, or of another parameter of the family."""
+        """The distribution of a coefficient, of an sd between groups, or of another parameter of the family.
+
+        Returns:
+            A `Distribution`.
+        """
         if name in self.design.names:
             law = self._coefficient(self.design.names.index(name)).predictor()
             return Distribution(fixed(law), Subject(f"the coefficient {name}", self))
@@ -238,6 +242,9 @@ class MixedFit(HierarchicalFit):
         Args:
             new: A table or a dict with the predictors. A row is in the group that it names if that was seen, and in a
                 new group if its label is new or the column is absent. A dict of single values gives floats.
+
+        Returns:
+            A fit with a group for each row.
         """
         targets, groups = self._targets(new)
         whole = self.sample.summary.stacked([self.sample.summary])
@@ -246,7 +253,11 @@ class MixedFit(HierarchicalFit):
         return self._view(Sample(summary, groups, np.zeros(shape)), targets)
 
     def predict(self, new: Any = None) -> Distribution:  # type: ignore[override]
-        """The distribution of the response at each row of `new`: short for `at(new).predict()`."""
+        """The distribution of the response at each row of `new`: short for `at(new).predict()`.
+
+        Returns:
+            A `Distribution`, with a group for each row.
+        """
         return self.at(new)._ask(f"the next value of {self.response}", methodcaller("predictive"))
 
     def _ask(self, name: str, question: Any, *, ordered: bool = True) -> Distribution:
@@ -254,7 +265,11 @@ class MixedFit(HierarchicalFit):
         return self.at()._ask(name, question)
 
     def new_group(self) -> HierarchicalFit:
-        """What to expect of a group that has not been seen, if the formula has no predictors."""
+        """What to expect of a group that has not been seen, if the formula has no predictors.
+
+        Returns:
+            A fit without groups.
+        """
         return self.at()
 
     def _interval(self, demand: Any, level: Any, side: Side) -> Any:

@@ -22,7 +22,7 @@ class Prior:
 
     For `Poisson`, `n` is an exposure. `n=math.inf` says that the mean is known. For `Normal`, `data_sd` and `data_df`
     say that single values had this sd, on this many degrees of freedom; either pair may be left out. Any of the four
-    may be a range.
+    may be a range. These are conjugate priors (Geisser, section 3.8).
 
     Examples:
         >>> pre.Prior(mean=pre.between(6, 11), n=8)
@@ -108,12 +108,20 @@ class Prior:
 
     @staticmethod
     def beta(a: Plausible, b: Plausible) -> "Prior":
-        """The Beta(a, b) prior for a `Binomial` rate. Zeros are allowed if the posterior is proper."""
+        """The Beta(a, b) prior for a `Binomial` rate. Zeros are allowed if the posterior is proper.
+
+        Returns:
+            A `Prior` for `Binomial`.
+        """
         return BetaPrior(a=a, b=b)
 
     @staticmethod
     def gamma(shape: Plausible, rate: Plausible) -> "Prior":
-        """The gamma prior for a `Poisson` or `Exponential` rate. Zeros are allowed if the posterior is proper."""
+        """The gamma prior for a `Poisson` or `Exponential` rate. Zeros are allowed if the posterior is proper.
+
+        Returns:
+            A `Prior` for `Poisson` or `Exponential`.
+        """
         return GammaPrior(shape=shape, rate=rate)
 
     @staticmethod
@@ -121,6 +129,9 @@ class Prior:
         """The conjugate prior of `ShiftedExponential` (Geisser, example 3.7).
 
         It is worth `n` times with this `mean` and `minimum`, of which `events`, or all, were failures.
+
+        Returns:
+            A `Prior` for `ShiftedExponential`.
         """
         return ShiftedPrior(n=n, mean=mean, minimum=minimum, events=events)
 
@@ -129,6 +140,9 @@ class Prior:
         """The prior with this probability between two values, and equal tails. A printed fit says what it is worth.
 
         The interval is for the rate (`Binomial`, `Poisson`) or the mean (`Exponential`; `Normal` with a known sd).
+
+        Returns:
+            A `Prior`, which takes the conjugate form of the model that it is given to.
 
         Examples:
             >>> pre.Poisson(pre.Prior.from_interval(2, 8)).prior
@@ -139,6 +153,9 @@ class Prior:
     @staticmethod
     def mixture(priors: Iterable["Prior"], weights: ArrayLike) -> "Prior":
         """One of several proper priors, with these probabilities. A vague part lets the data overrule a firm one.
+
+        Returns:
+            A `Prior`. The fit under it has `mixture_weights`.
 
         Examples:
             >>> prior = pre.Prior.mixture([pre.Prior.beta(10, 40), pre.Prior.beta(1, 1)], [0.8, 0.2])
