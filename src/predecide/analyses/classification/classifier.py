@@ -46,7 +46,8 @@ def _as_input_errors() -> Iterator[None]:
 class PredictiveClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     """Classify by normal measurements, allowing for the uncertainty of each class's mean and covariance.
 
-    Unlike plug-in discriminant analysis, its probabilities stay honest when the classes are small.
+    Unlike plug-in discriminant analysis, its probabilities stay honest when the classes are small. This is predictive
+    discrimination (Geisser, section 9.3).
 
     Args:
         covariance: "pooled" for one covariance, or "separate" for one in each class.
@@ -72,7 +73,11 @@ class PredictiveClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc
 
     @ignore_float_errors
     def fit(self, X: Any, y: Any) -> Self:
-        """Learn the classes from rows of measurements X and their labels y."""
+        """Learn the classes from rows of measurements X and their labels y.
+
+        Returns:
+            The classifier itself.
+        """
         pooled = checks.word("covariance", self.covariance, Covariance) == "pooled"
         with _as_input_errors():
             rows, y = validate_data(self, X, y, **AS_NUMBERS)
@@ -120,23 +125,39 @@ class PredictiveClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc
 
     @ignore_float_errors
     def predict_proba(self, X: Any) -> Array:
-        """The chance of each class for each row by itself."""
+        """The chance of each class for each row by itself.
+
+        Returns:
+            An array with a row for each row and a column for each of `classes_`.
+        """
         rows = self._rows(X)
         return self.model_.probabilities(rows)
 
     @ignore_float_errors
     def predict_log_proba(self, X: Any) -> Array:
-        """The logarithm of `predict_proba`, which never underflows."""
+        """The logarithm of `predict_proba`, which never underflows.
+
+        Returns:
+            An array in the shape of `predict_proba`.
+        """
         rows = self._rows(X)
         return self.model_.probabilities(rows, log=True)
 
     def predict(self, X: Any) -> NDArray[Any]:
-        """The class of least expected loss for each row; without `loss`, the most probable."""
+        """The class of least expected loss for each row; without `loss`, the most probable.
+
+        Returns:
+            An array of labels.
+        """
         return self.classify(X).labels
 
     @ignore_float_errors
     def classify(self, X: Any) -> Classification:
-        """`predict` and `predict_proba` as one result, ready to print or export."""
+        """`predict` and `predict_proba` as one result, ready to print or export.
+
+        Returns:
+            A `Classification`.
+        """
         rows = self._rows(X)
         return each_alone(self.model_, rows)
 
@@ -144,20 +165,34 @@ class PredictiveClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc
     def predict_joint(self, X: Any) -> Classification:
         """Classify a few rows together, each informed by all the others.
 
-        Without `loss` the labels are the most probable labelling as a whole. There may be at most 2²⁰ labellings.
+        Without `loss` the labels are the most probable labelling as a whole. There may be at most 2²⁰ labellings. See
+        Geisser, section 9.3.1.
+
+        Returns:
+            A `Classification`.
         """
         rows = self._few_rows(X)
         return jointly(self.model_, rows)
 
     @ignore_float_errors
     def predict_sequential(self, X: Any) -> Classification:
-        """Classify a few rows in order, each informed by those before it, whose true classes stay unknown."""
+        """Classify a few rows in order, each informed by those before it, whose true classes stay unknown.
+
+        See Geisser, section 9.3.1.
+
+        Returns:
+            A `Classification`.
+        """
         rows = self._few_rows(X)
         return in_sequence(self.model_, rows)
 
     @ignore_float_errors
     def error_rates(self, draws: int = 200_000, rng: object = None) -> ErrorRates:
-        """How `predict` will do on future units: exact for two pooled classes, else from `draws` of each class."""
+        """How `predict` will do on future units: exact for two pooled classes, else from `draws` of each class.
+
+        Returns:
+            An `ErrorRates`, with the `confusion` table and the overall `error`.
+        """
         check_is_fitted(self, "model_")
         return error_rates(self.model_, int(checks.positive_count.one("draws", draws)), checks.generator(rng))
 
