@@ -1,7 +1,7 @@
 """The weighted average of the families that suit a column of measurements or of plain counts."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 
 import numpy as np
 from scipy import special
@@ -93,7 +93,7 @@ class FamilyAverage:
     def log_tail(self, x: Array, which: Index, *, upper: bool) -> Array:
         """The log chance that the next value of these groups is above x, or at most x. Counts are spread ±½."""
         zero = (np.where(self.zeros > 0, self.zeros + 0.5, 0) / (self.rows.n + 1))[which]
-        total, limits = np.full(x.shape, -np.inf), self.body.limits
+        terms, limits = [], self.body.limits
         # What a family puts below 0 was fitted as non-detects, so it is spread under the least limit, not over all.
         is_cut, under_limit = limits.n == 0, np.minimum(x / limits.smallest(limits.high)[which], 1)
         for name, fitted in self._scaled.items():
@@ -106,9 +106,10 @@ class FamilyAverage:
                 inside = (special.ndtr(score) - lost + lost * under_limit) / np.exp(log_kept)
                 tail = np.log(zero + (1 - zero) * inside)
             weight = self.weights[name][which]
-            total = np.logaddexp(total, np.where(weight > 0, np.log(weight) + tail, -np.inf))
+            terms.append(np.where(weight > 0, np.log(weight) + tail, -np.inf))
         for name, (law, _) in self._counting.items():
             odds, size, k = law.odds[which], law.size[which], np.clip(x + 0.5, 1e-300, 1e15)
             tail = special.betainc(k, size, odds / (1 + odds)) if upper else special.betainc(size, k, 1 / (1 + odds))
-            total = np.logaddexp(total, np.log(self.weights[name][which] * tail))
-        return total
+            terms.append(np.log(self.weights[name][which] * tail))
+        top = reduce(np.maximum, terms, floats(-1e300))  # several times quicker than logaddexp or logsumexp
+        return floats(top + np.log(sum(np.exp(term - top) for term in terms)))
