@@ -253,21 +253,36 @@ def life(
     level, percent = checks.probability.one("level", level), PERCENT.one("b_life", b_life)
     bounds_only = isinstance(fit, CensoredFit) and not has_failures(fit.sample)
     bounds_only = bounds_only and getattr(fit.model, "prior", CLASSICAL) == CLASSICAL
+    at = None if at is None else checks.positive.one("at", at)
+    within = None if within is None else checks.positive.one("within", within)
+    censoring = getattr(fit, "censoring", {})
+
+    def figures(part: Any) -> dict[str, Any]:
+        found = _lives(part, level, percent, at, bounds_only=bounds_only)
+        if within is None:
+            return found
+        if part is not fit and np.any(censoring["running"]) and not np.any(part.censoring["running"]):
+            return found | dict.fromkeys(("failures", "failures_low", "failures_high"), np.zeros(part.shape))
+        coming = part.predict_failures(within)
+        if bounds_only:
+            return found | {"failures_high": coming.ppf(level)}
+        low, high = coming.interval(level)
+        return found | {"failures": coming.mean(), "failures_low": low, "failures_high": high}
+
+    found = dict(fit._in_blocks(figures))
+    return Life(level, percent, found.pop("b_life_low"), censoring, fit, at=at, within=within, **found, basis=fit)
+
+
+def _lives(fit: Any, level: float, percent: float, at: float | None, *, bounds_only: bool) -> dict[str, Any]:
+    """The fields of `Life` that are about new units."""
     age = fit.posterior_quantile(percent / 100)
-    found: dict[str, Any] = {} if bounds_only else {"b_life": age.median(), "median": fit.predict().median()}
+    found = {"b_life_low": age.isf(level)}
+    found |= {} if bounds_only else {"b_life": age.median(), "median": fit.predict().median()}
     family = getattr(fit.model, "family", fit.model) or Weibull()
     if isinstance(family, Weibull) and family.shape is None and "shape" in fit._populations.middle().parameters():
         shape = fit.posterior("shape")
         found |= dict(zip(("shape", "shape_low", "shape_high"), (shape.median(), *shape.interval(level)), strict=True))
     if at is not None:
-        at = checks.positive.one("at", at)
-        found |= {"at": at, "share_high": fit.predict_fraction(below=at).ppf(level)}
+        found["share_high"] = fit.predict_fraction(below=at).ppf(level)
         found |= {} if bounds_only else {"probability": fit.predict().cdf(at)}
-    if within is not None:
-        found["within"] = checks.positive.one("within", within)
-        coming = fit.predict_failures(within)
-        if bounds_only:
-            found["failures_high"] = coming.ppf(level)
-        else:
-            found["failures"], (found["failures_low"], found["failures_high"]) = coming.mean(), coming.interval(level)
-    return Life(level, percent, age.isf(level), getattr(fit, "censoring", {}), fit, **found, basis=fit)
+    return found

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 import pytest
 from click.testing import CliRunner
-from engine_suite import FITS, TABLE, assert_same_sample
+from engine_suite import FITS, STRUCTURES, TABLE, assert_same_sample
 
 import predecide as pre
 from predecide.cli.main import main
@@ -50,6 +50,13 @@ def test_parts_add_up_to_the_whole(folder, large, case, name):
     found = model.fit(column, data=folder / name, **options)
     assert_same_sample(found, whole, rtol=1e-8)  # near 10⁹, each part's mean is rounded to 1e-7 of the sd
     assert whole.sample.batches and not found.sample.batches
+
+
+@pytest.mark.parametrize("case", STRUCTURES)
+def test_every_structure_answers_from_parts(folder, large, case):
+    whole = STRUCTURES[case](folder / "t.parquet")
+    large()
+    np.testing.assert_allclose(STRUCTURES[case](folder / "t.parquet"), whole, rtol=1e-4)
 
 
 def test_a_category_may_first_come_in_a_later_part(tmp_path, large):

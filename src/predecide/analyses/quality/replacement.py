@@ -10,7 +10,7 @@ from predecide.analyses.arguments import checked_fit
 from predecide.core import checks
 from predecide.core.arrays import Array, ignore_float_errors, leading
 from predecide.core.errors import InputError
-from predecide.core.ranged import MONOTONE, Ranged, ranged, settled
+from predecide.core.ranged import MONOTONE, Ranged, fixed, ranged, settled
 from predecide.core.ranges import Figure, Plausible, ends
 from predecide.distributions.law import Law
 from predecide.inference.population import Population
@@ -23,6 +23,7 @@ from predecide.present.report import Cells, Report, Table
 from predecide.present.result import Result
 
 STEPS = np.linspace(-4.2, 2.5, 96)  # of log ages, which are the median plus sinh(step) times their spread
+SIMPSON = cumulative_simpson(np.eye(len(STEPS)), dx=STEPS[1] - STEPS[0], axis=0, initial=0)  # up to each step
 LEAST_SAVING = 1e-4  # below which a saving is the error of the integrals
 
 
@@ -43,9 +44,9 @@ class _Rates(NamedTuple):
     @classmethod
     def of(cls, posterior: Population) -> "_Rates":
         life = posterior.predictive()
-        if life.discrete or np.any(life.ppf(0.25) <= 0):
+        if life.discrete or np.any((quartile := life.ppf(0.25)) <= 0):
             raise InputError("replacement needs a fit to lifetimes: positive values that are not counts.")
-        low, centre, high = (np.log(life.ppf(p)) for p in (0.25, 0.5, 0.75))
+        low, centre, high = map(np.log, (quartile, life.ppf(0.5), life.ppf(0.75)))
         spread = np.minimum((high - low) / 1.35, 2)
         return cls(centre, spread, *np.split(posterior.mean_of(_renewals, centre, spread, size=2 * len(STEPS) + 2), 2))
 
@@ -65,7 +66,7 @@ def _renewals(life: Law, centre: Array, spread: Array) -> Array:
     ages = _age(centre, spread, steps)
     failed, alive = life.tails(ages)
     pace = alive * ages * spread * np.cosh(steps)
-    cycle = ages[0] * alive[0] + cumulative_simpson(pace, dx=STEPS[1] - STEPS[0], axis=0, initial=0)
+    cycle = ages[0] * alive[0] + np.tensordot(SIMPSON, pace, 1)
     cycle = np.clip(cycle, ages * alive, ages)  # which pins it at the first ages, where the steps are long
     whole = np.fmax(life.mean(), cycle[-1:])
     return np.concatenate([alive / cycle, 0 / whole, failed / cycle, 1 / whole])
@@ -171,6 +172,10 @@ def replacement(fit: Fit, *, planned: Plausible, failure: Plausible) -> Replacem
     fit = getattr(checked_fit(fit), "_as_lifetimes", fit)
     # One endless unit would end the renewals, and so make running to failure free in the long run.
     fit = getattr(fit, "_all_can_fail", fit)
-    box = fit._populations.unordered().map(_Rates.of).join(ranged(costs))
+    if fit.model.variants().axes:
+        rates = fit._populations.unordered().map(_Rates.of)
+    else:
+        rates = fixed(_Rates(**fit._in_blocks(lambda part: _Rates.of(part._populations.middle())._asdict())))
+    box = rates.join(ranged(costs))
     age, cost_rate, saving = figures_over(box, _best, fit.usable)
     return Replacement(age, cost_rate, saving, costs.planned, costs.failure, box, basis=fit)

@@ -1,7 +1,7 @@
 """The fits that `Auto` gives."""
 
 import copy
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import cached_property, partial
 from operator import methodcaller
@@ -13,6 +13,8 @@ from numpy.typing import ArrayLike
 from predecide.core.arrays import Array, Pair, floats, ignore_float_errors, unwrapped
 from predecide.core.choices import OneSide
 from predecide.core.errors import InputError
+from predecide.core.groups import Groups
+from predecide.core.progress import tracked
 from predecide.data.sample import Sample
 from predecide.data.summaries.distinct import Distinct
 from predecide.data.summaries.summary import Events
@@ -29,6 +31,7 @@ from predecide.models.confidence_bound import BinomialFit
 from predecide.models.fit import Choice, Fit, whole_if_possible
 from predecide.models.model import Model
 from predecide.models.registry import FAMILIES, family_named
+from predecide.numerics.threads import blocks
 from predecide.present import words
 from predecide.present.charts import Chart
 
@@ -36,6 +39,7 @@ if TYPE_CHECKING:
     from predecide.models.choosing.by_kind import Averaging
 
 MOST_NAMED = 3  # families, in the printout
+LIVES_AT_ONCE = 128  # groups, whose grids take up to a megabyte each
 
 
 class _Signs(Diagnostics):
@@ -222,6 +226,26 @@ class LivesFit(AveragedFit, CensoredFit):  # type: ignore[misc]
     def _all_can_fail(self) -> Fit:
         """Without the limited population."""
         return replace(self.model, limited_odds=0).fitted(self.sample)  # type: ignore[call-arg]
+
+    @ignore_float_errors
+    def _in_blocks(self, figures: Callable[[Any], Mapping[str, Any]]) -> Mapping[str, Any]:
+        """Figures with the groups on their last axis. Each block's grids go before those of the next are laid."""
+        live = np.flatnonzero(self.usable)
+        if len(live) <= LIVES_AT_ONCE:
+            return figures(self)
+        found: dict[str, Array] = {}
+        weights: dict[str, Array] = {}
+        for block in tracked(blocks(len(live), LIVES_AT_ONCE), "Working out groups"):
+            some = live[block]
+            sample = Sample(self._summary.take(some), Groups.numbered(len(some)), self.sample.missing[some])
+            part = LivesFit(self.model, sample)
+            for whole, own in ((found, figures(part)), (weights, part._weights)):
+                for name, values in own.items():
+                    if name not in whole:
+                        whole[name] = np.full((*np.shape(values)[:-1], *self.shape), np.nan)
+                    whole[name][..., some] = values
+        vars(self)["_weights"] = weights
+        return found
 
     def _failures(self, name: str, units: Distinct, within: Array) -> Distribution:
         return self._ask_grid(name, methodcaller("failures", units, within))

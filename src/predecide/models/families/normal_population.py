@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
+from scipy import special
 
 from predecide.core.arrays import Array, Pair, floats
 from predecide.core.errors import InputError
@@ -49,7 +50,7 @@ class NormalPopulation(ConjugatePopulation):
 
     def at_ranks(self, first: Array, second: Array) -> Law:
         sd = self.scale if self.df is None else np.sqrt(self.variance().ppf(first))
-        return continuous.Normal(continuous.Normal(self.mean, sd / np.sqrt(self.n)).ppf(second), sd)
+        return continuous.Normal(self.mean + sd / np.sqrt(self.n) * special.ndtri(second), sd)
 
     def distance(self, summary: Moments) -> Array:
         """The squared distance of further values from the mean, in this population's metric and units of its scale."""
