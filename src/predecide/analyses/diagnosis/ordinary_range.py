@@ -128,8 +128,8 @@ class OrdinaryRange(Result):
         break_even: The ratio under / over past which it is best to flag every unit.
     """
 
-    low: Figure | None
-    high: Figure | None
+    low: Figure
+    high: Figure
     empty: bool
     expected_loss: Figure
     sensitivity: Figure
@@ -147,7 +147,11 @@ class OrdinaryRange(Result):
         return PassLimits(low[0], high[1]), PassLimits(low[1], high[0])
 
     def classify(self, values: ArrayLike) -> Any:
-        """Call each value "ordinary" or "exceptional", or in a gray zone "impasse"."""
+        """Call each value "ordinary" or "exceptional", or in a gray zone "impasse".
+
+        Returns:
+            A word for each value.
+        """
         markers = checks.number("values", values)
         maybe, surely = ((markers > span.low) & (markers <= span.high) for span in self._spans())
         return unwrapped(np.select([surely, maybe], ["ordinary", IMPASSE], "exceptional"))
@@ -205,11 +209,16 @@ def ordinary_range(
 ) -> OrdinaryRange:
     """Find the two limits that best separate ordinary units from exceptional ones, which may lie on either side.
 
+    The limits have the least expected loss (Longford, section 6.4).
+
     Args:
         ordinary: The marker in ordinary units: a distribution, a fit or raw values.
         exceptional: The same for exceptional units; often a `Mixture`.
         prevalence: The share of units that are exceptional: a number, a range or a `Binomial` fit.
         loss: `over` prices flagging an ordinary unit and `under` passing an exceptional one.
+
+    Returns:
+        An `OrdinaryRange`, with the limits `low` and `high`.
 
     Examples:
         >>> from scipy import stats

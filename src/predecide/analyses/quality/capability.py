@@ -36,8 +36,8 @@ class Capability(Result):
     Attributes:
         fraction_out: The chance that the next value is outside the limits.
         fraction_out_high: The upper bound, at `level`, on the long-run fraction outside.
-        ppk: The posterior median of Ppk: a third of the normal score of the worse tail. Above 1, a fit with no single
-            family uses the percentile method.
+        ppk: The posterior median of Ppk: a third of the normal score of the worse tail. For a fit with no single
+            family it is that of the next value, and above 1 it follows the percentile method.
         ppk_low: Its lower bound, at `level`.
     """
 
@@ -154,7 +154,9 @@ def capability(
             return [np.clip(score, -LAST_SCORE, LAST_SCORE) / 3 for score in (worse.ppf(0.5), worse.isf(level))]
         # The lesser of two bounds at a level bounds the lesser index at that level.
         sides = [(limit, way) for limit, way in ((low, -1), (high, 1)) if limit is not None]
-        return [reduce(np.minimum, (_one_side(posterior, *side, sure) for side in sides)) for sure in (0.5, level)]
+        return [
+            reduce(np.minimum, each) for each in zip(*(_one_side(posterior, *s, level) for s in sides), strict=True)
+        ]
 
     ppk, ppk_low = figures_over(fit._populations.unordered(), index, fit.usable)
     lower, upper = (None if limit is None else unwrapped(limit) for limit in (low, high))
@@ -166,16 +168,23 @@ def _unit_is_not_a_row(fit: Fit, role: str) -> bool:
     return role in fit.sample.roles and not isinstance(fit, FitAtRows)
 
 
-def _one_side(posterior: Population, limit: Array, way: int, sure: float) -> Array:
-    """The index that is reached with probability `sure`. `way` is 1 for an upper limit, and −1 for a lower one."""
-    tail = posterior.fraction(*(limit, None)[::way])
-    by_score = floats(np.clip(-special.ndtri(tail.ppf(sure)), -LAST_SCORE, LAST_SCORE) / 3)
-    if posterior.has_family or posterior.predictive().discrete or not np.any(by_score > 1):
+def _one_side(posterior: Population, limit: Array, way: int, level: float) -> list[Array]:
+    """The index and its lower bound. `way` is 1 for an upper limit, and −1 for a lower one."""
+    tail, law = posterior.fraction(*(limit, None)[::way]), posterior.predictive()
+    # With no family, the median of a far tail is next to 0 whatever the truth, so it would flatter the process.
+    shares = tail.ppf(0.5) if posterior.has_family else tail.mean(), tail.ppf(level)
+    by_score = [floats(np.clip(-special.ndtri(share), -LAST_SCORE, LAST_SCORE) / 3) for share in shares]
+    if posterior.has_family:
         return by_score
-    far = posterior.percentile(Content(floats(THREE_SIGMA if way > 0 else 1 - THREE_SIGMA)))
-    median = posterior.predictive().ppf(0.5)
-    by_distance = (limit - median) / (far.ppf(sure if way > 0 else 1 - sure) - median)
-    return np.where((by_score > 1) & np.isfinite(by_distance), np.maximum(by_distance, 1), by_score)
+    if not law.discrete and np.any(by_score[0] > 1):
+        share, sure = (THREE_SIGMA, level) if way > 0 else (1 - THREE_SIGMA, 1 - level)
+        median, points = law.ppf(0.5), (law.ppf(share), posterior.percentile(Content(floats(share))).ppf(sure))
+        can_be_passed = way * limit < way * law.support()[way > 0]  # unlike a lower limit of 0
+        for place, point in enumerate(points):
+            by_distance = (limit - median) / (point - median)
+            is_far = (by_score[place] > 1) & can_be_passed & np.isfinite(by_distance)
+            by_score[place] = np.where(is_far, np.maximum(by_distance, 1), by_score[place])
+    return [by_score[0], np.minimum(*by_score)]
 
 
 def _worse_score(law: Law, low: Array, high: Array) -> Array:

@@ -175,7 +175,7 @@ class AveragedLives(MixedPopulation):
     def interval(self, demand: CoverageRequirement, level: Array, side: str) -> Pair:
         if not isinstance(demand, Content) or side == "both":
             return super().interval(demand, level, side)
-        return self.percentile(Content(demand.share if side == "upper" else 1 - demand.share)).interval(level, side)
+        return self.tolerance_limit(demand, level, side)
 
     def remaining(self, age: Array) -> Law:
         return self._mixed(methodcaller("remaining", age))

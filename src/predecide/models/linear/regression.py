@@ -110,12 +110,17 @@ class Regression(Model[Scatter]):
     def fit(self, data: Any, *, by: Any = None, **columns: Any) -> Any:  # type: ignore[override]
         """Fit to a data frame, a dict of columns or a file. Rows with a blank are left out and counted.
 
+        With normal errors this is the linear regression of Geisser, section 3.11.
+
         Args:
             data: The table.
             by: The column, or list of columns, whose groups each get a regression of their own.
             **columns: The names of the columns that the family's own `fit` takes, such as `trials`, `exposure`,
                 `failed` or `counts`; of `entry`, the age at which a unit came under observation; and of `variance`,
                 each row's variance up to a common factor.
+
+        Returns:
+            A `FormulaFit`, or with `(1 | g)` in the formula a `MixedFit`.
 
         Raises:
             InputError: If a term is constant or collinear, or the posterior cannot be worked out accurately.

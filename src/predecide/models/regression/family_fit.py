@@ -99,7 +99,11 @@ class FamilyFit(FormulaFit):
 
     @ignore_float_errors
     def update(self, data: Any, *, by: Any = None, **columns: Any) -> Fit:  # type: ignore[override]
-        """A new fit that also knows these rows. Their columns have the names that `fit` was given, unless said."""
+        """A new fit that also knows these rows. Their columns have the names that `fit` was given, unless said.
+
+        Returns:
+            A fit of the same kind. This one is unchanged.
+        """
         old, given = self.model, are_columns(columns)
         require_roles(old.parts[0], given)
         kept = {role: each for role, each in old.columns.items() if not (role in MARKS and given.keys() & MARKS)}
@@ -125,7 +129,11 @@ class FamilyFit(FormulaFit):
         )
 
     def predict_failures(self, within: Any) -> Any:
-        """The distribution of how many of the fit's own running units fail in the next `within`."""
+        """The distribution of how many of the fit's own running units fail in the next `within`.
+
+        Returns:
+            A `Distribution` of a count.
+        """
         from predecide.models.regression.in_service import own_failures
 
         return own_failures(self, self._coefficients, within)

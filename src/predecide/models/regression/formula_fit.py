@@ -29,6 +29,7 @@ from predecide.models.new_rows import groups_in_fit, read_new_rows
 from predecide.models.regression.at_rows import AtRows, NewRowGroups
 from predecide.models.regression.parts import Part, roles_of
 from predecide.models.regression.posteriors import Coefficients, Settings
+from predecide.models.regression.term_table import table_of_terms
 from predecide.present import words
 from predecide.present.report import Cells, Report, Table
 
@@ -95,7 +96,11 @@ class FormulaFit(Fit):
         return dict(zip(self.design.names, map(unwrapped, self._coefficients.means().T), strict=True))
 
     def posterior(self, name: str) -> Distribution:
-        """The distribution of a coefficient, or of a spread such as the "sd" of values about the line."""
+        """The distribution of a coefficient, or of a spread such as the "sd" of values about the line.
+
+        Returns:
+            A `Distribution`.
+        """
         spread = f"the {name} about the line" if name in ("sd", "variance") else f"the {name}".replace("_", " ")
         said = f"the coefficient {name}" if name in self.design.names else spread
         return self._ask(said, methodcaller("parameter", name))
@@ -108,6 +113,9 @@ class FormulaFit(Fit):
             new: A table or a dict with the predictors, and with the trials or exposure unless they are 1. A dict of
                 single values gives floats, or with `by=` an answer for each group. Otherwise each row gets an answer,
                 from the group that its `by` columns name.
+
+        Returns:
+            A `Fit`, with a group for each row of a table.
         """
         named = {role: name for role in (*SIZES, "variance") if isinstance(name := self._columns.get(role), str)}
         table, single = self.design.new_table(new, self.grouping, list(named.values()))
@@ -141,15 +149,20 @@ class FormulaFit(Fit):
         return AtRows(self).fitted(sample)
 
     def predict(self, new: Any = None) -> Distribution:
-        """The distribution of the response at each row of `new`: short for `at(new).predict()`."""
+        """The distribution of the response at each row of `new`: short for `at(new).predict()`.
+
+        Returns:
+            A `Distribution`, with a group for each row of a table.
+        """
         return self.at(new).predict()
 
     def _settings_of(self, rows: Rows) -> Settings:
         """Of rows that have inputs, and codes that are places in this fit's groups."""
         matrix = self.design.matrix(inputs_of(rows))
         sizes = np.broadcast_to(exposure_of(rows), rows.size) if rows.columns.keys() & SIZES else None
-        groups = np.zeros(rows.size) if rows.codes is None else floats(rows.codes)
-        return Settings(matrix.T, groups, sizes, rows["variance"] if "variance" in rows.columns else None)
+        return Settings(
+            matrix.T, floats(rows.group_of), sizes, rows["variance"] if "variance" in rows.columns else None
+        )
 
     def _row_laws(self, rows: Rows) -> Law:
         law = self._coefficients.at(self._settings_of(rows)).predictive()
@@ -179,10 +192,7 @@ class FormulaFit(Fit):
             cells = {name: Cells(law.median(), context=[law.width()]) for name, law in laws.items()}
             table = Table(cells | self._spreads(), self.grouping)
             return Report([f"The coefficients that predict {self.response} in each group."], [table], basis=self)
-        estimate, low, high, width = np.array([(law.median(), *law.interval(), law.width()) for law in laws.values()]).T
-        figures = {"coefficient": estimate, "low": low, "high": high}
-        cells = {name: Cells(values, context=[width]) for name, values in figures.items()}
-        return Report([self._headline()], [Table(cells, Groups(("term",), list(laws)))], basis=self)
+        return Report([self._headline()], [table_of_terms(laws, "coefficient")], basis=self)
 
     def _spreads(self) -> dict[str, Cells]:
         """Further columns for the table of groups."""

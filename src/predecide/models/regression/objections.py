@@ -20,13 +20,14 @@ from predecide.models.choosing.kinds import are_counts
 from predecide.models.linear.least_squares import LeastSquares
 from predecide.models.new_rows import groups_in_fit
 
-UNEVEN = 0.01  # the p-value under which the spread is taken to change
+UNEVEN = 0.01  # the p-value under which the data are taken to speak against the model
 MOST_TESTED = 20_000  # rows; a change that so many do not show is too small to matter
-BELOW_ZERO = 0.02  # the share of predictions below 0 from which whole numbers are counts
+BELOW_ZERO = 0.02  # the share of predictions below 0 from which it matters that no value is
 LEAST_DISPERSION = 0.3  # the variance over the mean under which whole numbers are measurements all the same
 SLIGHT = 0.3  # the groups' mean z score, under which a change is of no use to any one of them
 FEW_GROUPS = 100  # of which one can speak against the normal by itself
 COUNTS = "these are counts, and a normal model would predict values below 0"
+POSITIVE = "every value is above 0, and a normal model would predict many below it"
 
 
 def has_words(formula: Formula, data: Any) -> bool:
@@ -88,10 +89,12 @@ def objection(
     )
     if not (is_tested := (df >= 3) & (leverage < 0.999)).any():
         return None
-    if formula.responses[0].kind == "column" and are_counts(values):
-        below = special.ndtr(-fitted / scale)[is_tested].mean()
-        if below > BELOW_ZERO and np.mean(scale[is_tested] ** 2) > LEAST_DISPERSION * values.mean():
+    below = special.ndtr(-fitted / scale)[is_tested]
+    if formula.responses[0].kind == "column" and below.mean() > BELOW_ZERO:
+        if are_counts(values) and np.mean(scale[is_tested] ** 2) > LEAST_DISPERSION * values.mean():
             return COUNTS
+        if values.min() > 0 and np.prod(1 - below) < UNEVEN:
+            return POSITIVE
     squares = ((values - fitted) / scale) ** 2 / (1 - leverage)
     suspects = dict(zip(names, table.T, strict=False))
     suspects |= {"the fitted value": fitted} if len(names) > 1 + formula.intercept else {}
