@@ -94,6 +94,7 @@ class Fit(Basis, Reportable):
 
     @property
     def model_name(self) -> str:
+        """The name of the model; after `Auto`, of the family with the most weight."""
         return type(self.model).__name__
 
     @cached_property
@@ -151,6 +152,7 @@ class Fit(Basis, Reportable):
 
     @cached_property
     def skipped(self) -> Mapping[Any, str]:
+        """The groups that could not be fitted, each with the reason."""
         return reasons_by_key(self.grouping, self.problems)
 
     def __getitem__(self, key: Any) -> "Fit":
