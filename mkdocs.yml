@@ -22,9 +22,9 @@ plugins:
           options:
             filters:  # private names, and methods that only the library itself calls
               - "!^_"
-              - "!^(report|chart|charts|panel|figures|columns|facts|cells|by_area|ranked|table|names|refuse)$"
-              - "!^(ask|posterior_under|doubt|outcome|predict_one|with_design|shapes|log_peak)$"
-              - "!^(checked|summary|level_in_words|width|curve|is_certain|settings|shown|require)$"
+              - "!^(report|chart|charts|panel|figures|columns|facts|cells|by_area|ranked|describe|in_words|of)$"
+              - "!^(checked|summary|level_in_words|width|curve|typical_size)$"
+            docstring_options: {returns_multiple_items: false}
             heading_level: 2
             inherited_members: [fit, from_summary]
             members_order: source
