@@ -32,7 +32,7 @@ docs: $(VENV)/.docs
 lint: $(VENV)/.lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/mypy
+	$(BIN)/python tests/typed_examples.py
 	$(BIN)/lint-imports
 
 # Install from a wheel and from a git URL, and run each outside the checkout.
