@@ -48,7 +48,7 @@ class _Signs(Diagnostics):
 
 
 class AutomaticFit(Fit):
-    """It allows for rows that resemble their neighbours, and has a weight for each family."""
+    """The fit of `Auto`. It has a weight for each family, and allows for rows that resemble their neighbours."""
 
     @ignore_float_errors
     def __init__(self, model: Model[Any], sample: Sample[Any]) -> None:

@@ -1,6 +1,7 @@
 """Each measurement or lifetime as the average of families predicts it from the others."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -20,7 +21,7 @@ class LivesLeftOut(LeftOut):
         from predecide.inference.leave_out.reweighted import reweighted_cdfs
 
         average = self.fit._populations.middle()
-        parts = [
+        parts: list[Any] = [
             (weight, part.of_rows if isinstance(part, GridPopulation) else part.family, part.nodes)
             for weight, part in zip(average.weights, average.parts, strict=True)
             if weight > 0
