@@ -128,7 +128,7 @@ def test_a_normal_proportion_is_cut_off_at_0():
 
 def test_a_range_of_costs_in_the_policy_estimate():
     """Longford's formula (7.2) with a REML fit, on a fine grid of costs."""
-    areas = pre.small_areas(RATES, se=ERRORS, method="fay-herriot")
+    areas = pre.small_areas(RATES, se=ERRORS)
     found = areas.policy_estimate(0.25, losses.Linear(under=pre.between(5, 20)))
     assert list(found.low) == close([0.3252, 0.1327, 0.25141, 0.28976, 0.10269, 0.20158, 0.33877, 0.19352], abs=1e-4)
     assert list(found.high) == close([0.33802, 0.14197, 0.26845, 0.30328, 0.11163, 0.21728, 0.34537, 0.21495], abs=1e-4)

@@ -107,10 +107,11 @@ class SmallAreas(Result):
         Returns:
             An estimate for each area.
         """
-        at, centre = self._for_each("threshold", threshold), self.basis.found.centre
-        estimate = partial(policy_estimate, self.direct, self.direct_se, centre, self.between_variance, at)
+        at, sampled = self._for_each("threshold", threshold), self.basis.survey.sampled
+        found = self.basis.method.plugged_in(self.direct[sampled], self.direct_se[sampled])
+        estimate = partial(policy_estimate, self.direct, self.direct_se, found.centre, found.between_variance, at)
         estimates = ranged(loss_for(self.posterior(), loss)).unordered().map(estimate)
-        return figures_over(estimates, lambda found: [found], self.basis.survey.sampled)[0]
+        return figures_over(estimates, lambda each: [each], sampled)[0]
 
     @ignore_float_errors
     def awards(

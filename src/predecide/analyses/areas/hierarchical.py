@@ -33,6 +33,9 @@ class Hierarchical(FayHerriot):
     def prior(self, direct: Array, se: Array, unit: Array) -> SpreadPrior:
         return SpreadPrior(estimate_scale((direct - direct[..., :1]) / unit, (se / unit) ** 2), is_cauchy=True)
 
+    def plugged_in(self, direct: Array, se: Array) -> Borrowed:
+        return FayHerriot.fit(self, direct, se)
+
     def fit(self, direct: Array, se: Array) -> Borrowed:
         data, regressors = self.standard(direct, se), self.fitted_regressors
         floored = np.where(se > 0, np.maximum(data.variances, EXACT), KNOWN)

@@ -45,6 +45,10 @@ class Method(ABC):
     def fit(self, direct: Array, se: Array) -> Borrowed:
         """From the direct estimates of the sampled areas and their standard errors."""
 
+    def plugged_in(self, direct: Array, se: Array) -> Borrowed:
+        """The fit at one estimate of the variance between areas, for formulas that take it as known."""
+        return self.fit(direct, se)
+
     def law(self, found: Borrowed) -> Law:
         """Of each area's true value, after one survey."""
         return as_normal(found.estimate, found.se)
