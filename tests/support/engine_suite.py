@@ -202,3 +202,17 @@ STRUCTURES = {
 def test_every_structure_answers_for_more_rows_than_may_be_collected(lazy, monkeypatch, case):
     monkeypatch.setattr(limits, "MOST_OF_ENGINE", ROWS // 2)
     np.testing.assert_allclose(STRUCTURES[case](lazy(TABLE)), STRUCTURES[case](TABLE), rtol=1e-4, atol=1e-4)
+
+
+def test_close_values_merge_if_there_are_too_many_different_ones(lazy, monkeypatch):
+    rng, lot = np.random.default_rng(6), np.arange(60_000) % 2
+    values = np.where(lot == 0, rng.normal(1e9, 1, len(lot)), rng.lognormal(0, 1, len(lot)))
+    table = pd.DataFrame({"lot": lot, "x": np.where(rng.random(len(lot)) < 0.01, np.nan, values)})
+    monkeypatch.setattr(limits, "MOST_DISTINCT", 30_000)
+    fit = pre.Auto().fit("x", data=lazy(table), by="lot")
+    by_pandas = table.groupby("lot")["x"]
+    assert (fit.n.tolist(), fit.missing.sum()) == (by_pandas.count().tolist(), table["x"].isna().sum())
+    for share in (0.05, 0.5, 0.95):
+        np.testing.assert_allclose(fit.predict().ppf(share), by_pandas.quantile(share), rtol=0, atol=0.01)
+    with pytest.raises(pre.InputError, match="finite"):
+        pre.Auto().fit("x", data=lazy(table.fillna(np.inf)), by="lot")

@@ -14,12 +14,12 @@ SUMMARISED = "normal, lognormal, binomial, poisson or exponential"
 
 
 class TooManyRows(InputError):
-    """A lazy frame is too long to be collected."""
+    """A file or a lazy frame has more rows than may come into memory."""
 
 
 def check_distinct(rows: int) -> None:
     if rows > MOST_DISTINCT:
-        raise InputError(
+        raise TooManyRows(
             f"This fit needs every different row, and there are more than {MOST_DISTINCT:,}. Round the values, take "
             f"fewer rows, or choose a --model that needs only a summary of plain numbers: {SUMMARISED}."
         )

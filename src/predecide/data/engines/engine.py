@@ -6,6 +6,7 @@ fail or crawl, a join drops null keys, integer products wrap, and engines differ
 
 import datetime
 import itertools
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import reduce
@@ -18,9 +19,12 @@ import numpy as np
 from predecide.core.arrays import Array, floats
 from predecide.core.errors import InputError, listed
 from predecide.data import limits
+from predecide.data.array_column import ArrayColumn
 from predecide.data.columns import Column, Origin
 from predecide.data.engines.deferred import Deferred, as_query
 from predecide.data.frames import SeriesColumn, by_place, first_rows, require_columns
+
+BINS_IN_A_LOG = 1000
 
 
 class Tally(NamedTuple):
@@ -83,6 +87,35 @@ class Engine:
         found = first_rows(self.frame.select(**keys).group_by(*keys).agg(times=nw.len()), limits.MOST_DISTINCT + 1)
         limits.check_distinct(len(found))
         return self._columns(found, self.names, "key"), _floats(found, "times")
+
+    def binned(self, name: str, by: Sequence[str]) -> tuple[dict[str, Column], Array]:
+        """As `distinct`, but close values of one column are replaced by their mean, rounded if they are whole.
+
+        Values are close if they are alike in their distance both from 0 and from the mean of their group.
+        """
+        keys = self._keys(self.names)
+        own, groups = f"key{self.names.index(name)}", [f"key{self.names.index(each)}" for each in by]
+        value, x = nw.col(own).cast(nw.Float64), nw.col("x0")
+        is_finite = value.is_finite().fill_null(False)
+        rows = self.frame.select(**keys).with_columns(
+            x0=nw.when(is_finite).then(value).otherwise(0.0),
+            weight=is_finite.cast(nw.Float64),
+            everything=nw.lit(0),
+        )
+        rows = _with_origins(rows, groups or ["everything"], 1).with_columns(
+            nw.when(nw.col("weight") == 0).then(value).alias(own),
+            from_zero=_bin_of(x),
+            from_mean=_bin_of(x - nw.col("origin0").fill_null(0.0)),
+        )
+        bins = rows.group_by(*keys, "from_zero", "from_mean")
+        query = bins.agg(times=nw.len(), low=x.min(), high=x.max(), mean=x.mean(), weight=nw.col("weight").max())
+        found = first_rows(query, limits.MOST_DISTINCT + 1)
+        limits.check_distinct(len(found))
+        low, high, mean, weight, odd = (_floats(found, each) for each in ("low", "high", "mean", "weight", own))
+        mean = np.where((low == np.floor(low)) & (high == np.floor(high)), np.round(mean), np.clip(mean, low, high))
+        columns = self._columns(found, self.names, "key")
+        columns[name] = ArrayColumn(columns[name].origin, np.where(weight > 0, mean, odd))
+        return columns, _floats(found, "times")
 
     def tally(
         self,
@@ -148,6 +181,12 @@ class Engine:
         except InputError as error:
             raise InputError(f"{error} {which} {cells}.") from None
         raise InputError(f"The engine cannot work out the terms of every row. {which} {cells}.")
+
+
+def _bin_of(distance: nw.Expr) -> nw.Expr:
+    """Bins that widen in proportion to the distance, with 0 in one of its own."""
+    size = (((distance.abs() + 1e-300).log(math.e) + 700) * BINS_IN_A_LOG).floor()
+    return nw.when(distance < 0).then(size * -1.0).otherwise(size)
 
 
 def _floats(found: nw.DataFrame[Any], name: str) -> Array:

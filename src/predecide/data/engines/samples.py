@@ -13,6 +13,7 @@ from predecide.core.arrays import Array
 from predecide.data.columns import Column
 from predecide.data.engines.deferred import NeedsRows
 from predecide.data.engines.engine import Engine
+from predecide.data.limits import TooManyRows
 from predecide.data.rows import Role, Rows, read_rows, with_groups
 from predecide.data.sample import Sample
 from predecide.data.statuses import Status
@@ -45,7 +46,12 @@ def sample_in_engine(
     if all(engine.has_numbers(name) and not isinstance(name, Status) for name in named):
         with suppress(NeedsRows):
             return _from_totals(summarise, sources, roles, engine, by)
-    table, times = engine.distinct()
+    try:
+        table, times = engine.distinct()
+    except TooManyRows:
+        if not engine.has_numbers(values := sources["values"]) or values in by:
+            raise
+        table, times = engine.binned(values, by)
     rows, _ = read_rows(sources, roles, table, by or None)
     weighted, missing = repeated(rows, times, table, by)
     return replace(Sample.of(summarise(weighted), weighted, missing), roles=frozenset(rows.columns)).without_rows()
