@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from predecide.analyses.forecast import Forecast
+from predecide.analyses.forecast_result import Forecast
 from predecide.core import checks
 from predecide.core.arrays import floats, ignore_float_errors, leading
 from predecide.core.choices import Side

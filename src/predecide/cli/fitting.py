@@ -101,10 +101,14 @@ timing_options = option_group(
     click.option("--every", type=click.Choice(get_args(Every)), help="Merge the rows of each such period."),
     click.option("--combine", type=click.Choice(get_args(Combine)), help="How --every merges them."),
 )
+formula_option = click.option("--formula", help='A regression, such as "y ~ x", in place of COLUMN.')
+variance_option = click.option(
+    "--variance", metavar="COL", help="With --formula: each row's variance, up to a common factor."
+)
 formula_options = option_group(
-    click.option("--formula", help='A regression, such as "y ~ x", in place of COLUMN.'),
+    formula_option,
     click.option("--new", metavar="FILE", help="With --formula: the rows to answer for."),
-    click.option("--variance", metavar="COL", help="With --formula: each row's variance, up to a common factor."),
+    variance_option,
 )
 fit_options = option_group(
     file_options, column_options, summary_options, model_options, pooling_options, reading_options

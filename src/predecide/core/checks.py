@@ -25,6 +25,7 @@ class Rule:
 
     demand: str
     holds: Callable[[Array], Mask]
+    is_share: bool = False  # so that it may have been given as a percentage
 
     def __call__(self, name: str, value: object) -> Array:
         """A number or an array of them, as an array."""
@@ -33,7 +34,7 @@ class Rule:
         if broken.any():
             found = float(array[broken][0])
             where = "it" if array.ndim == 0 else f"the entry at index {np.flatnonzero(broken)[0]}"
-            hint = f" For {found:g}%, write {found / 100:g}." if "between 0 and 1" in self.demand else ""
+            hint = f" For {found:g}%, write {found / 100:g}." if self.is_share else ""
             raise InputError(f"{name} must be {self.demand}, but {where} is {found:g}.{hint * (1 < found < 100)}")
         return array
 
@@ -60,8 +61,8 @@ positive = Rule("positive and finite", lambda x: (x > 0) & (x < np.inf))
 non_negative = Rule("finite and not negative", lambda x: (x >= 0) & (x < np.inf))
 count = Rule("a whole number from 0 to 2^53", lambda x: (x >= 0) & _is_whole(x))
 positive_count = Rule("a whole number from 1 to 2^53", lambda x: (x >= 1) & _is_whole(x))
-probability = Rule("between 0 and 1, and neither", lambda x: (x > 0) & (x < 1))
-share = Rule("between 0 and 1", lambda x: (x >= 0) & (x <= 1))
+probability = Rule("between 0 and 1, and neither", lambda x: (x > 0) & (x < 1), is_share=True)
+share = Rule("between 0 and 1", lambda x: (x >= 0) & (x <= 1), is_share=True)
 flag = Rule("true or false (1 or 0)", lambda x: (x == 0) | (x == 1))
 
 

@@ -13,7 +13,7 @@ from predecide.present import words
 
 SLACK = 1e-9  # so that 1.1 × 50 is 55
 ARMS = checks.Rule("1, or 2 for a treated arm and a control", lambda x: (x == 1) | (x == 2))
-DROPOUT = checks.Rule("between 0 and 1, and not 1", lambda x: (x >= 0) & (x < 1))
+DROPOUT = checks.Rule("between 0 and 1, and not 1", lambda x: (x >= 0) & (x < 1), is_share=True)
 
 
 def rounded_up(size: Real) -> Array:

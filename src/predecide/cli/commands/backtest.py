@@ -9,11 +9,13 @@ from predecide.cli.fitting import (
     AUTO,
     column_options,
     file_options,
+    formula_option,
     model_and_columns,
     model_options,
     pooling_options,
     regression_and_columns,
     timing_options,
+    variance_option,
 )
 from predecide.cli.options import NUMBER, chosen
 from predecide.cli.output import output_options, show
@@ -28,8 +30,8 @@ from predecide.core.errors import InputError
 @click.option("--too-high", type=float, help="Also test the best estimate, if one too high costs this.")
 @click.option("--too-low", type=float, help="And one too low costs this.")
 @loss_option("the size of the error", LOSSES[1:])
-@click.option("--formula", help='A regression, such as "y ~ x", in place of COLUMN.')
-@click.option("--variance", metavar="COL", help="With --formula: each row's variance, up to a common factor.")
+@formula_option
+@variance_option
 @file_options
 @column_options
 @model_options

@@ -12,9 +12,11 @@ from predecide.cli.fitting import (
     column_options,
     file_options,
     fit_from,
+    formula_option,
     model_options,
     pooling_options,
     timing_options,
+    variance_option,
 )
 from predecide.cli.options import NUMBER, chosen
 from predecide.cli.output import output_options, show
@@ -33,8 +35,8 @@ from predecide.core.errors import InputError
 @click.option("--together", is_flag=True, help="Make --level the chance of no false alarm among all the new rows.")
 @click.option("--label", multiple=True, metavar="COL", help="A further column to show beside each row. Repeatable.")
 @click.option("--fail-on", type=click.Choice(["flagged"]), help="Exit with 3 if a row is flagged or not judged.")
-@click.option("--formula", help='A regression, such as "y ~ x", in place of COLUMN.')
-@click.option("--variance", metavar="COL", help="With --formula: each row's variance, up to a common factor.")
+@formula_option
+@variance_option
 @file_options
 @column_options
 @model_options
