@@ -28,6 +28,7 @@ from predecide.numerics.threads import one_ahead
 
 WANTED = "wanted"  # the column that marks the rows which meet the conditions
 SOURCE = "source"  # the one that says which of several files or sheets a row is from
+TIMES = "times"  # and the one that says how many equal rows a row stands for
 NONE = "none"
 
 
@@ -93,11 +94,21 @@ class Table:
         for part in self._wanted():
             parts.append(part)
             if self.is_large and sum(map(len, parts)) > limits.MOST_OF_FILE:
-                raise InputError(
+                raise limits.TooManyRows(
                     f"This needs every row in memory, and the file has more than {limits.MOST_OF_FILE:,}. Take fewer "
                     f"with --where, or choose a --model that needs only a summary: {limits.SUMMARISED}."
                 )
         return self._columns(pl.concat(parts, how="diagonal"))
+
+    def distinct(self) -> tuple[dict[str, Column], Array]:
+        """The different rows, each with the number of its first, and how often each comes."""
+        found: list[pl.DataFrame] = []
+        for part in self._wanted():
+            rows = pl.concat([*found, part.with_columns(pl.lit(1, pl.Int64).alias(TIMES))], how="diagonal")
+            alike = rows.group_by(pl.exclude(ROW, TIMES), maintain_order=True)
+            found = [alike.agg(pl.col(ROW).first(), pl.col(TIMES).sum())]
+            limits.check_distinct(len(found[0]))
+        return self._columns(found[0]), found[0][TIMES].cast(pl.Float64).to_numpy()
 
     def parts(self) -> Iterator[dict[str, Column]]:
         """The rows, a part at a time."""
