@@ -41,8 +41,8 @@ from .analyses.diagnosis.two_tests import TwoTests as TwoTests
 from .analyses.diagnosis.two_tests import two_tests as two_tests
 from .analyses.empirical_prior import EstimatedPrior as EstimatedPrior
 from .analyses.empirical_prior import estimate_prior as estimate_prior
-from .analyses.forecast import Forecast as Forecast
 from .analyses.forecast import forecast as forecast
+from .analyses.forecast_result import Forecast as Forecast
 from .analyses.information import InformationValue as InformationValue
 from .analyses.information import value_of_information as value_of_information
 from .analyses.life import Life as Life
