@@ -56,20 +56,20 @@ class Race:
     yardstick: Yardstick = FACTORS
 
 
-def timed(job: Job, repeats: int) -> tuple[float, Any]:
-    """The best wall time, and the answer. A slow job is repeated less."""
+def timed(job: Job, repeats: int, clock: Callable[[], float] = time.perf_counter) -> tuple[float, Any]:
+    """The best time, and the answer. A slow job is repeated less."""
     times: list[float] = []
     while len(times) <= repeats and sum(times) < 20:
-        start = time.perf_counter()
+        start = clock()
         answer = job()
-        times.append(time.perf_counter() - start)
+        times.append(clock() - start)
     return min(times), answer
 
 
 @cache
 def pace(yardstick: Yardstick) -> float:
-    """The time that it takes here, over the time that it took then."""
-    return timed(yardstick.prepared(), 3)[0] / yardstick.seconds
+    """Its time here over its time then. CPU time, so that a busy machine flatters no ratio."""
+    return timed(yardstick.prepared(), 3, time.thread_time)[0] / yardstick.seconds
 
 
 def peak_megabytes(job: Job) -> float:
