@@ -73,14 +73,17 @@ def columns_of(data: Any, names: Sequence[str], by: Sequence[str] = ()) -> dict[
 
 
 def counted_columns(data: Any, names: Sequence[str], by: Sequence[str] = ()) -> tuple[dict[str, Column], Array | None]:
-    """As `columns_of`. Of a lazy frame that is too long for that: the different rows, and how often each comes."""
+    """As `columns_of`. Of data that are too long for that: the different rows, and how often each comes."""
     try:
         return columns_of(data, names, by), None
     except TooManyRows:
-        from predecide.data.engines.engine import Engine
-        from predecide.data.frames import as_frame
+        frame = lazy_frame(data)
+    if frame is None:
+        file: File = opened(data)
+        return file.table(list(dict.fromkeys(names)), by).distinct()
+    from predecide.data.engines.engine import Engine
 
-        return Engine.of(as_frame(data).lazy(), names).distinct()
+    return Engine.of(frame, names).distinct()
 
 
 def cells_of(data: Any, name: str) -> Column:

@@ -29,6 +29,7 @@ MOST_ROUNDS = 60
 ROUGHNESS = 5e-5  # the mean eighth difference of the log density that is allowed: a thousand times the error
 WIDEST_STEP = 0.9  # in sd
 BLOCK = 2**16
+CELLS = 2**13  # that are integrated at a time
 
 
 class Extent(NamedTuple):
@@ -166,7 +167,10 @@ class DensityGrid:
     @cached_property
     def _scores(self) -> Array:
         scores = np.empty(len(self.log_weights))
-        for table in self.runs.tables():
+        pieces = (
+            whole[some] for whole in self.runs.tables() for some in blocks(len(whole), 1 + CELLS // whole.shape[1])
+        )
+        for table in pieces:
             within = _cell_masses(self.log_weights[table])
             ends, next_in = self.log_weights[table[:, [0, -1]]], self.log_weights[table[:, [1, -2]]]
             beyond = np.exp(ends) / np.maximum(next_in - ends, 1e-3)

@@ -53,10 +53,11 @@ def test_parts_add_up_to_the_whole(folder, large, case, name):
 
 
 @pytest.mark.parametrize("case", STRUCTURES)
-def test_every_structure_answers_from_parts(folder, large, case):
-    whole = STRUCTURES[case](folder / "t.parquet")
+def test_every_structure_answers_from_parts(folder, large, monkeypatch, case):
+    whole = STRUCTURES[case](folder / "t.csv")
     large()
-    np.testing.assert_allclose(STRUCTURES[case](folder / "t.parquet"), whole, rtol=1e-4)
+    monkeypatch.setattr(limits, "MOST_OF_FILE", len(TABLE) // 2)
+    np.testing.assert_allclose(STRUCTURES[case](folder / "t.csv"), whole, rtol=1e-4, atol=1e-4)
 
 
 def test_a_category_may_first_come_in_a_later_part(tmp_path, large):
@@ -148,14 +149,13 @@ def test_a_data_set_that_is_not_all_alike_is_refused(tmp_path):
         pre.Normal().fit("y", data=tmp_path)
 
 
-def test_the_default_model_reads_a_large_file_only_up_to_the_limit(folder, large, monkeypatch):
+def test_the_default_model_streams_a_file_of_any_length(folder, large, monkeypatch):
     arguments = ["predict", str(folder / "t.parquet"), "time (h)", "--by", "lot"]
     whole = CliRunner().invoke(main, arguments)
     large()
     assert "LogNormal" in whole.output
     assert CliRunner().invoke(main, arguments).output == whole.output
     monkeypatch.setattr(limits, "MOST_OF_FILE", 1_000)
-    refused = CliRunner().invoke(main, arguments)
-    assert refused.exit_code == 2
-    assert "choose a --model" in refused.output
-    assert CliRunner().invoke(main, [*arguments, "--model", "lognormal"]).exit_code == 0
+    assert CliRunner().invoke(main, arguments).output == whole.output
+    with pytest.raises(pre.InputError, match="needs every row in memory, and the file has more than 1,000"):
+        pre.Regression("y ~ poly(x, 2)").fit(folder / "t.parquet")

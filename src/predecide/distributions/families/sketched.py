@@ -1,6 +1,6 @@
 """Laws that are known at knots, and stand for smooth ones with open tails."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import ClassVar, Self
@@ -34,7 +34,7 @@ class Sketch(Gaps):
     noisy: ClassVar[bool] = True
 
     @classmethod
-    def of(cls, runs: RaggedIndex, table: Sequence[Array], places: Array, floor: Array, worth: Array) -> Self:
+    def of(cls, runs: RaggedIndex, table: Iterable[Array], places: Array, floor: Array, worth: Array) -> Self:
         """From a run of knots, with both tails, for each entry. `places` has each group's entry, or nan."""
         entry = np.where(np.isnan(places), len(runs), places).astype(np.intp)
         starts, lengths = np.append(runs.starts, runs.lengths.sum()), np.append(runs.lengths, 3)
