@@ -155,9 +155,7 @@ def blended(summary: Distinct, *, is_whole: bool, only: str | None = None, signe
     """
     live = np.flatnonzero(summary.n.reshape(-1) > 0)
     work = np.cumsum(summary.lengths[live] + len(DEPTHS)) // BLOCK
-    # The knots are written in place, since gathering them in pieces would take three times their memory.
-    columns = [np.empty(2 * np.sum(summary.lengths[live] + len(DEPTHS))) for _ in range(3)]
-    filled, lengths, floors, weights = 0, [], [], []
+    tables, floors, weights = [], [], []
     for some in tracked(np.split(live, np.flatnonzero(np.diff(work)) + 1), "Fitting"):
         rows = summary.take(some)
         sparse, negative = is_sparse(rows), is_signed(rows) | signed
@@ -167,11 +165,7 @@ def blended(summary: Distinct, *, is_whole: bool, only: str | None = None, signe
                 Pooling(len(some), np.arange(len(some)), len(some))
             )
         average = FamilyAverage(rows, negative, sparse, is_whole, only)
-        *pieces, own_lengths = _knots(average)
-        for place, piece in enumerate(pieces):
-            columns[place][filled : filled + len(piece)] = piece
-        filled += len(pieces[0])
-        lengths.append(own_lengths)
+        tables.append(_knots(average))
         floors.append(np.where(negative, -np.inf, 0))
         weights.append(average.weights)
 
@@ -180,9 +174,9 @@ def blended(summary: Distinct, *, is_whole: bool, only: str | None = None, signe
         found[live] = values
         return found.reshape(summary.n.shape)
 
-    table = (columns.pop(0)[:filled] for _ in range(3))  # each goes once it is copied
+    *table, lengths = map(np.concatenate, zip(*tables, strict=True))
     places, worth = placed(floats(np.arange(len(live)))), summary.n.reshape(-1)[live]
     return Blend(
-        Sketch.of(RaggedIndex(np.concatenate(lengths)), table, places, np.concatenate(floors), worth),
+        Sketch.of(RaggedIndex(lengths), table, places, np.concatenate(floors), worth),
         {name: placed(np.concatenate([each[name] for each in weights])) for name in weights[0]},
     )
