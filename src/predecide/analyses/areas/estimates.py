@@ -109,7 +109,9 @@ class SmallAreas(Result):
         """
         at, sampled = self._for_each("threshold", threshold), self.basis.survey.sampled
         found = self.basis.method.plugged_in(self.direct[sampled], self.direct_se[sampled])
-        estimate = partial(policy_estimate, self.direct, self.direct_se, found.centre, found.between_variance, at)
+        estimate = partial(
+            policy_estimate, self.direct, self.direct_se, found.centre, float(found.between_variance), at
+        )
         estimates = ranged(loss_for(self.posterior(), loss)).unordered().map(estimate)
         return figures_over(estimates, lambda each: [each], sampled)[0]
 
