@@ -171,7 +171,10 @@ class Monitoring(Result):
         if self.fit.grouping:
             values, label = -np.log10(np.maximum(self.tail, 1e-12)), "surprise (2 is 1 in 100, 3 is 1 in 1,000)"
             each = self.level ** (1 / max(np.sum(self.verdict != NOT_JUDGED), 1) if self.together else 1)
-            layers.append(Mark("about the limit", y=-np.log10((1 - each) / (2 if self.side == "both" else 1))))
+            limit = -np.log10((1 - each) / (2 if self.side == "both" else 1))
+            # A row may be far out on a side that has no limit. One that is not judged lies on the axis.
+            values = np.where(self.flagged, values, np.minimum(np.nan_to_num(values), limit))
+            layers.append(Mark("about the limit", y=limit))
         else:
             values, label = self._values, self.fit.variable or "value"
             reach = np.nanmax(np.abs(np.append(values, 0))) if np.isinf([self.low, self.high]).any() else 0
