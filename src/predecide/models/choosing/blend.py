@@ -155,7 +155,8 @@ def blended(summary: Distinct, *, is_whole: bool, only: str | None = None, signe
     """
     live = np.flatnonzero(summary.n.reshape(-1) > 0)
     work = np.cumsum(summary.lengths[live] + len(DEPTHS)) // BLOCK
-    tables, floors, weights = [], [], []
+    columns = [bytearray() for _ in range(3)]  # they grow in place, where joining pieces would double the memory
+    lengths, floors, weights = [], [], []
     for some in tracked(np.split(live, np.flatnonzero(np.diff(work)) + 1), "Fitting"):
         rows = summary.take(some)
         sparse, negative = is_sparse(rows), is_signed(rows) | signed
@@ -165,7 +166,10 @@ def blended(summary: Distinct, *, is_whole: bool, only: str | None = None, signe
                 Pooling(len(some), np.arange(len(some)), len(some))
             )
         average = FamilyAverage(rows, negative, sparse, is_whole, only)
-        tables.append(_knots(average))
+        knots, below, above, own_lengths = _knots(average)
+        for place, piece in enumerate((knots, below, above)):
+            columns[place] += piece.data
+        lengths.append(own_lengths)
         floors.append(np.where(negative, -np.inf, 0))
         weights.append(average.weights)
 
@@ -174,9 +178,9 @@ def blended(summary: Distinct, *, is_whole: bool, only: str | None = None, signe
         found[live] = values
         return found.reshape(summary.n.shape)
 
-    *table, lengths = map(np.concatenate, zip(*tables, strict=True))
+    table = (np.frombuffer(columns.pop(0)) for _ in range(3))  # each goes once it is copied
     places, worth = placed(floats(np.arange(len(live)))), summary.n.reshape(-1)[live]
     return Blend(
-        Sketch.of(RaggedIndex(lengths), table, places, np.concatenate(floors), worth),
+        Sketch.of(RaggedIndex(np.concatenate(lengths)), table, places, np.concatenate(floors), worth),
         {name: placed(np.concatenate([each[name] for each in weights])) for name in weights[0]},
     )
