@@ -43,7 +43,7 @@ def test_one_bad_argument(name):
         (pre.life, "mixture", "Binomial fit under a mixture of priors"),
         (pre.influence, "estimate", "a fit to an estimate"),
         (pre.criticize, "difference", "a difference or ratio"),
-        (pre.life, "poisson", "not this Poisson fit"),
+        (pre.life, "poisson", "this Poisson fit is of counts"),
     ],
 )
 def test_a_refusal_says_what_sets_the_fit_apart(analysis, kind, words):

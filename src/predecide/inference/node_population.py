@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property, partial
 from operator import itemgetter
+from typing import ClassVar
 
 import numpy as np
 
@@ -24,6 +25,8 @@ ONE = floats(1)
 
 class SettingsAtNodes(Family):
     """A family whose settings differ by entry, as a shape does over its range. They follow its parameters in theta."""
+
+    is_counted: ClassVar[bool] = False
 
     def __init__(self, base: Family) -> None:
         self.base = base

@@ -276,6 +276,7 @@ def experiments(
     checks.one_of("shrink", shrink, (True, False))
     if isinstance(source, Fit):
         refuse_unused({"arm": arm, "metrics": metrics, "by": by}, "with a fit, whose groups are the arms")
+        source = getattr(source, "_all_can_fail", source)  # endless lives have no lift
         return judged(of_fit(with_long_run(source), better), control, better, level, split, shrink)
     if metrics is None:
         raise InputError("experiments takes a fit, such as pre.Binomial().fit(...); or rows with arm= and metrics=.")

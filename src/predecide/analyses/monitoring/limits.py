@@ -77,7 +77,8 @@ def in_subgroups(fit: Fit, rows: Rows, members: Index, first: Index) -> RowForec
         raise InputError(
             f"The subgroups have {len(sizes):,} different sizes in {width:,} groups. Judge fewer at a time."
         )
-    ask, divisor = (fit.predict_total, 1) if fit.model.is_counted else (fit.predict_mean, size)
+    source = getattr(fit, "_for_subgroups", fit)
+    ask, divisor = (source.predict_total, 1) if fit.model.is_counted else (source.predict_mean, size)
     law = ask(np.append(sizes, [] if len(sizes) else 1)[:, None]).laws.single("monitor")
     is_asked = np.zeros((max(len(sizes), 1), width), dtype=bool)
     is_asked[places, groups[placed]] = True

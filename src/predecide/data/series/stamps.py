@@ -107,7 +107,12 @@ def stamped_rows(values: Any, time: Any, data: Any, by: Any) -> Stamps:
     def column(title: str, source: Any) -> Column:
         return table[source] if table and isinstance(source, str) else as_column(title, source)
 
-    rows, _ = read_rows({"values": values}, {"values": VALUES}, table or data, by)
+    rows, _ = read_rows({"values": values}, {"values": replace(VALUES, takes_limits=True)}, table or data, by)
+    if rows.columns.keys() != {"values"}:
+        raise InputError(
+            'A series takes no value that is only a limit, such as "<0.5". Leave out time= (--time), or follow the '
+            'trend with a regression on a column that counts the periods, such as "value ~ week".'
+        )
     codes, is_known = rows.group_of, ~np.isnan(rows["values"])
     if time is None:
         times, are_dates = ranks_among_equals(codes).astype(np.int64) + 1, None

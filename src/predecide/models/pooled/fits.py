@@ -321,6 +321,11 @@ class BatchFit(HierarchicalFit):
     def _new_rows(self, values: Any, data: Any, by: Any, columns: Mapping[str, Any]) -> tuple[Rows, Any]:
         return super()._new_rows(values, data, by, {role: each for role, each in columns.items() if role != "batch"})
 
+    @property
+    def _for_subgroups(self) -> Fit:
+        """Values that are sampled together share a batch, whose effect does not average out."""
+        return self.new_group()
+
     def _row_layout(self, cases: Cases) -> RowLayout:
         return RowLayout(cases, Cases.of(self.cells, "This").codes[None], by_batch=True)
 

@@ -13,14 +13,16 @@ from predecide.core.choices import Side
 from predecide.core.errors import InputError, listed, unknown_name
 from predecide.core.groups import Groups
 from predecide.core.ranged import fixed
+from predecide.data.columns import Column
 from predecide.data.formulas.design import Design
+from predecide.data.formulas.design_samples import design_sample
 from predecide.data.formulas.levels import places_among
 from predecide.data.labels import Coded, crossed
 from predecide.data.rows import Rows, group_names
 from predecide.data.sample import Sample
 from predecide.data.summaries.scatter import Scatter
 from predecide.data.summaries.summary import Moments, Pooling
-from predecide.data.tables import columns_of
+from predecide.data.tables import column_names, columns_of
 from predecide.distributions.distribution import Distribution, Subject
 from predecide.inference.family import Observed
 from predecide.inference.leave_out.cases import Cases
@@ -38,10 +40,14 @@ from predecide.models.pooled.hierarchy import NEW, NO_GROUP, Layout, Targets
 from predecide.models.pooled.linear import LinearHierarchy
 from predecide.models.pooled.population import GroupPopulation
 from predecide.models.pooled.structure import Hierarchical
+from predecide.models.regression.at_rows import NewRowGroups
+from predecide.models.regression.objections import has_words, objection_to
 from predecide.models.regression.term_table import table_of_terms
 from predecide.present import words
 from predecide.present.charts import Chart, Ranked
 from predecide.present.report import Cells, Report, Table
+
+FAR_FROM_ZERO = 4  # sds
 
 
 def fit_mixed(text: str, family: Any, data: Any, by: Any, columns: Mapping[str, Any]) -> "MixedFit":
@@ -88,19 +94,33 @@ def _with_family(
         return formula._replace(fixed=replace(formula.fixed, responses=(response.in_own_units,))), LogNormal()
     if isinstance(family, Model) and not isinstance(family, Auto):
         return formula, family
-    if family is None and (response.kind != "column" or (not columns and _is_measured(data, response.name))):
+    if family is None and (response.kind != "column" or (not columns and _may_be_normal(formula, data))):
         return formula, Normal()
     if family is not None and not isinstance(family, Auto):
         raise InputError("family must be a model such as pre.Binomial().")
     return formula, Auto().fit(response.columns[0], data=data, by=formula.columns, pool=True, **columns).model.base
 
 
-def _is_measured(data: Any, name: str) -> bool:
+def _may_be_normal(formula: GroupedFormula, data: Any) -> bool:
+    """Not if the response is yes or no, has non-detects, or lies near 0 and speaks against a normal model."""
+    from predecide.models.linear.regression import Regression
+
+    fixed, name = formula.fixed, formula.fixed.responses[0].name
     column = columns_of(data, [name])[name]
-    if not column.is_numeric():
+    if not column.is_numeric() or has_words(fixed, data):
         return False
     values = column.numbers()
-    return any(np.any(np.abs(some * (1 - some)) > 0) for some in (values[:100], values))
+    if not any(np.any(np.abs(some * (1 - some)) > 0) for some in (values[:100], values)):
+        return False
+    if len(formula.terms) > 1:  # which other families do not take
+        return True
+    if np.nanmin(values) < 0 or np.nanmean(values) > FAR_FROM_ZERO * np.nanstd(values):
+        return True
+    try:
+        plain = Regression(fixed.text).with_design(*design_sample(fixed, data, None))
+    except InputError:  # the model with its groups will say what is wrong, if anything is
+        return True
+    return objection_to(plain, data, None) is None
 
 
 class MixedFit(HierarchicalFit):
@@ -217,9 +237,21 @@ class MixedFit(HierarchicalFit):
             name: unwrapped(each.reshape(self.shape)) for name, each in zip(self.design.names, means.T, strict=True)
         }
 
+    def _settings(self, new: Any, size: int) -> dict[str, Column]:
+        """The columns of the new rows that the formula uses, but for single values, which tell none apart."""
+        named = {*self._formula.columns, *self._formula.fixed.predictors}
+        used = [
+            name
+            for name in column_names(new)
+            if name in named and (not isinstance(new, Mapping) or np.size(new[name]) == size > 1)
+        ]
+        return columns_of(new, used) if used else {}
+
     def _targets(self, new: Any) -> tuple[Targets, Groups | None]:
         (matrix, single, study), labels = new_labels(self.design, new, self.grouping, self._formula.columns)
-        groups = None if single else Groups(("row",), list(range(len(matrix))))
+        groups: Groups | None = (
+            None if single else NewRowGroups.of(new, self._settings(new, len(matrix)), len(matrix), self.response)
+        )
         if self.grouping and study is None:
             if not single:
                 raise InputError(f"The new rows must name their groups: add {listed(self.grouping.columns)}.")

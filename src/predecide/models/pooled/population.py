@@ -32,6 +32,19 @@ SCORES_A_NODE, FEWEST_SCORES, FARTHEST_SCORE = 8, 96, 4.8
 FOR_MIXTURES = 2048  # nodes, where the law at each is itself a mixture
 
 
+class _SampledNodes(Nodes):
+    """Importance weights are largest where the proposal is thin, so the heaviest node may lie far out in a tail."""
+
+    def typical(self, which: Index) -> Theta:
+        runs, weights, first = self.components.runs, self.components.weights, self.components.parts[0]
+        distance = np.abs(first - np.bincount(runs.owner, weights * first)[runs.owner])
+        usual = np.bincount(runs.owner, weights * distance)[runs.owner]
+        theta: Theta = self.components.parts_at(
+            runs.argmax(weights * np.exp(-4 * distance / (usual + (usual == 0))))[which]
+        )
+        return theta
+
+
 @dataclass(frozen=True, eq=False)
 class GroupPopulation(Population):
     """The population at each of some targets. With no axis in `shape` there is one."""
@@ -69,7 +82,7 @@ class GroupPopulation(Population):
 
     def _nodes(self, theta: Theta, weights: Array) -> Nodes:
         weights = np.broadcast_to(weights, (len(self._distinct[0].study), weights.shape[1]))
-        return Nodes.of_table(self._distinct[1], [each.T for each in theta], weights.T)
+        return _SampledNodes.of_table(self._distinct[1], [each.T for each in theta], weights.T)
 
     def _others(self) -> tuple[Array, ...]:
         """The family's parameters after the first, at each shared node."""

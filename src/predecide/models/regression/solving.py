@@ -30,7 +30,8 @@ SLIGHT = 1e-3  # of the mean weight
 MOST_NODES = 10**8  # of all groups together
 MOST_COEFFICIENTS = 500  # unless the posterior is normal
 INACCURATE = (
-    "the posterior is too far from normal to work out accurately; use fewer terms, merge rare categories or add rows"
+    "the posterior is too far from normal to work out accurately; use fewer terms, merge rare categories, write a "
+    "column with many categories as (1 | column), or add rows"
 )
 
 
