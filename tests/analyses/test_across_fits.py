@@ -67,9 +67,7 @@ def least_cost_rate(shape):
 
 
 def test_replacement_under_a_range_of_shapes():
-    found = pre.replacement(
-        pre.Weibull(shape=pre.between(2, 3)).fit(HOURS), planned_cost=100, failure_cost=900
-    ).cost_rate
+    found = pre.replacement(pre.Weibull(shape=pre.between(2, 3)).fit(HOURS), planned=100, failure=900).cost_rate
     assert [found.low, found.high] == pytest.approx([least_cost_rate(3), least_cost_rate(2)], rel=2e-3)
 
 
@@ -77,7 +75,7 @@ def test_units_that_might_last_for_ever_do_not_make_failures_free():
     """Half of 60 units have failed, at the quantiles of a Weibull law whose mean life is 886."""
     lives = 1000 * stats.weibull_min(2).ppf((np.arange(60) + 0.5) / 60)
     fit = pre.Auto().fit(np.minimum(lives, 830), censored=lives > 830)
-    found = pre.replacement(fit, planned_cost=1, failure_cost=1)
+    found = pre.replacement(fit, planned=1, failure=1)
     assert fit.weights["LimitedFailure"] > 0.1
     assert found.cost_rate == pytest.approx(1 / 886, rel=0.12)
 
@@ -85,12 +83,12 @@ def test_units_that_might_last_for_ever_do_not_make_failures_free():
 @pytest.mark.parametrize("model", [pre.DistributionFree(), pre.Dynamic()], ids=["ranks", "series"])
 def test_replacement_asks_for_a_family(model):
     with pytest.raises(pre.InputError, match="Name a family"):
-        pre.replacement(model.fit(HOURS + 0.5), planned_cost=1, failure_cost=9)
+        pre.replacement(model.fit(HOURS + 0.5), planned=1, failure=9)
 
 
 def test_skipped_groups_are_not_counted_as_answers():
     fit = pre.Weibull().fit([*HOURS, 500], by=[*"aaaaaaaab"])
-    assert "pays in 1 of 1 group." in str(pre.replacement(fit, planned_cost=1, failure_cost=9))
+    assert "pays in 1 of 1 group." in str(pre.replacement(fit, planned=1, failure=9))
     assert "of 1 group;" in str(pre.criticize(fit))
 
 
@@ -185,3 +183,19 @@ def test_inspect_notices_a_series_and_a_censoring_column(tmp_path):
     assert "--time" not in pre.inspect("examples/orders.csv").command
     (path := tmp_path / "tires.csv").write_text("age,Censored\n1.5,0\n2.5,1\n")
     assert "--running" in str(pre.inspect(path))
+
+
+def test_a_shelf_life_of_units_under_averaged_families_is_near_the_normal_one():
+    """The classical tolerance limit of a line, from the noncentral t."""
+    month = np.tile([0.0, 3, 6, 9, 12, 18], 6)
+    data = {"month": month, "assay": 100 - 0.2 * month + scores(36)}
+    slope, start = np.polyfit(month, data["assay"], 1)
+    sd = np.sqrt(np.sum((data["assay"] - start - slope * month) ** 2) / 34)
+
+    def room(time):
+        se = np.sqrt(1 / 36 + (time - month.mean()) ** 2 / (36 * month.var()))
+        return start + slope * time - sd * se * stats.nct.ppf(0.95, 34, stats.norm.ppf(0.9) / se) - 96
+
+    fit = pre.Regression("assay ~ month", family=pre.Auto()).fit(data)
+    found = pre.shelf_life(fit, "month", lower=96, content=0.9)
+    assert found.time == pytest.approx(optimize.brentq(room, 0, 50), rel=0.08)

@@ -7,7 +7,8 @@ from operator import methodcaller
 
 import numpy as np
 
-from predecide.core.arrays import Array, Index, floats
+from predecide.core.arrays import Array, Index, Pair, floats
+from predecide.distributions.fractions.requirements import Content, CoverageRequirement
 from predecide.distributions.law import Law
 from predecide.distributions.mixed import Mixed
 from predecide.inference.population import Population
@@ -43,6 +44,16 @@ class MixedPopulation(Population):
 
     def count(self, m: Array, above: Array | None, below: Array | None) -> Law:
         return self._mixed(methodcaller("count", m, above, below))
+
+    def percentile(self, demand: CoverageRequirement) -> Law:
+        if not isinstance(demand, Content) or self.predictive().discrete:
+            return super().percentile(demand)
+        return self._mixed(methodcaller("percentile", demand))
+
+    def interval(self, demand: CoverageRequirement, level: Array, side: str) -> Pair:
+        if not isinstance(demand, Content) or side == "both" or self.predictive().discrete:
+            return super().interval(demand, level, side)
+        return self.percentile(Content(demand.share if side == "upper" else 1 - demand.share)).interval(level, side)
 
     def law_of(self, figure: Callable[..., Array], link: str, *arguments: Array) -> Law:
         return self._mixed(methodcaller("law_of", figure, link, *arguments))
