@@ -199,3 +199,5 @@ def test_a_shelf_life_of_units_under_averaged_families_is_near_the_normal_one():
     fit = pre.Regression("assay ~ month", family=pre.Auto()).fit(data)
     found = pre.shelf_life(fit, "month", lower=96, content=0.9)
     assert found.time == pytest.approx(optimize.brentq(room, 0, 50), rel=0.08)
+    both = pre.shelf_life(fit, "month", lower=96, upper=110, content=0.8, level=0.9)
+    assert both.time == pytest.approx(optimize.brentq(room, 0, 50), rel=0.08)

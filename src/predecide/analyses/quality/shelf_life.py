@@ -13,6 +13,8 @@ from predecide.core.arrays import Array, Pair, floats, ignore_float_errors, unwr
 from predecide.core.errors import InputError, listed, unknown_name
 from predecide.core.ranges import Range, ends
 from predecide.data.formulas.records import inputs_of
+from predecide.inference.averaging import MixedPopulation
+from predecide.inference.population import Population
 from predecide.numerics.roots import root_between
 from predecide.present import words
 from predecide.present.charts import Chart, Layer, Line, Mark, Plane, Points, Ranked
@@ -21,6 +23,10 @@ from predecide.present.report import Cells, Report, Table
 from predecide.present.result import Result
 
 TIMES = np.append(1e-9, np.geomspace(1e-3, 1e9, 61))  # the first stands for 0, which has no logarithm
+
+
+def _has_closed_form(posterior: Population) -> bool:
+    return not isinstance(posterior, MixedPopulation) and posterior.nodes is None
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,6 +52,11 @@ class _Band:
         if self.content is None:
             mean, tail = rows.posterior("mean"), (1 - self.level) / (1 + (self.side == "both"))
             low, high = mean.ppf(tail), mean.isf(tail)
+        elif self.side == "both" and not _has_closed_form(rows._populations.middle()):
+            # A joint interval from nodes takes minutes at so many times. These two limits hold a little more.
+            content, level = (1 + self.content) / 2, (1 + self.level) / 2
+            low = rows.tolerance_interval(content, level, side="lower")[0]
+            high = rows.tolerance_interval(content, level, side="upper")[1]
         else:
             low, high = rows.tolerance_interval(self.content, self.level, side=self.side)
         return floats(ends(low)[0]).reshape(times.shape), floats(ends(high)[1]).reshape(times.shape)
