@@ -9,12 +9,12 @@ from typing import Any, ClassVar
 import numpy as np
 from scipy import special
 
-from predecide.core.arrays import Array, Index, Pair, floats
+from predecide.core.arrays import Array, Index, floats
 from predecide.core.progress import tracked
 from predecide.data.summaries.distinct import Distinct
 from predecide.distributions.families.defective import Defective, MixedLives
 from predecide.distributions.families.positive import WeibullLaw
-from predecide.distributions.fractions.requirements import Content, CoverageRequirement
+from predecide.distributions.fractions.requirements import Content
 from predecide.distributions.law import Law
 from predecide.distributions.mixed import Mixed
 from predecide.inference import importance
@@ -166,16 +166,6 @@ class AveragedLives(MixedPopulation):
             "sd": partial(self._of_whole, methodcaller("law_of", lambda law: np.sqrt(law.var()), "log")),
             "median": partial(self.percentile, Content(floats(0.5))),
         }
-
-    def percentile(self, demand: CoverageRequirement) -> Law:
-        if isinstance(demand, Content):
-            return self._mixed(methodcaller("percentile", demand))
-        return super().percentile(demand)
-
-    def interval(self, demand: CoverageRequirement, level: Array, side: str) -> Pair:
-        if not isinstance(demand, Content) or side == "both":
-            return super().interval(demand, level, side)
-        return self.tolerance_limit(demand, level, side)
 
     def remaining(self, age: Array) -> Law:
         return self._mixed(methodcaller("remaining", age))
