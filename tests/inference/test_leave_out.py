@@ -131,7 +131,7 @@ def test_positions_run_on_through_updates_and_groups():
 
 @pytest.mark.parametrize("wild", [{"y": 1e13}, {"x": 1e9}])
 def test_a_wild_row_of_a_regression(wild):
-    table, model = TABLE.copy(), pre.Regression("y ~ x")
+    table, model = TABLE.copy(), pre.Regression("y ~ x", family=pre.Normal())
     table.loc[5, list(wild)] = list(wild.values())
     law = model.fit(table.drop(5)).predict({"x": table["x"][5]})
     assert pre.outliers(model.fit(table)).p_each[5] == close(2 * min(law.cdf(table["y"][5]), law.sf(table["y"][5])))

@@ -110,8 +110,10 @@ def forecast(
     marks = [Mark(f"{name} {words.stated(limit)}", x=limit) for name, limit in limits.items()]
     unreached = np.asarray(np.isnan(ends(low)[0]) & fit.usable)
     basis = Derived([fit], {"too few values for limits at this level": unreached}) if unreached.any() else fit
-    demand = plan if content is None else Content(floats(content))
-    achieved = fit._achieved_level(demand, level, side) if size is None and hasattr(fit, "_achieved_level") else None
+    requirement = plan if content is None else Content(floats(content))
+    achieved = (
+        fit._achieved_level(requirement, level, side) if size is None and hasattr(fit, "_achieved_level") else None
+    )
     figures = asked.median(), low, high, level, side, content, probability, at_least, size, fit.sample.units
     return Forecast(*figures, fit, asked, held, events, marks, achieved_level=achieved, basis=basis)
 

@@ -45,15 +45,17 @@ class MixedPopulation(Population):
     def count(self, m: Array, above: Array | None, below: Array | None) -> Law:
         return self._mixed(methodcaller("count", m, above, below))
 
-    def percentile(self, demand: CoverageRequirement) -> Law:
-        if not isinstance(demand, Content) or self.predictive().discrete:
-            return super().percentile(demand)
-        return self._mixed(methodcaller("percentile", demand))
+    def percentile(self, requirement: CoverageRequirement) -> Law:
+        if not isinstance(requirement, Content) or self.predictive().discrete:
+            return super().percentile(requirement)
+        return self._mixed(methodcaller("percentile", requirement))
 
-    def interval(self, demand: CoverageRequirement, level: Array, side: str) -> Pair:
-        if not isinstance(demand, Content) or side == "both" or self.predictive().discrete:
-            return super().interval(demand, level, side)
-        return self.percentile(Content(demand.share if side == "upper" else 1 - demand.share)).interval(level, side)
+    def interval(self, requirement: CoverageRequirement, level: Array, side: str) -> Pair:
+        if not isinstance(requirement, Content) or side == "both" or self.predictive().discrete:
+            return super().interval(requirement, level, side)
+        return self.percentile(Content(requirement.share if side == "upper" else 1 - requirement.share)).interval(
+            level, side
+        )
 
     def law_of(self, figure: Callable[..., Array], link: str, *arguments: Array) -> Law:
         return self._mixed(methodcaller("law_of", figure, link, *arguments))

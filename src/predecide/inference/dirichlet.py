@@ -45,13 +45,13 @@ def fraction_around(concentration: Array, hit: Array, miss: Array) -> Beta:
 
 @dataclass(frozen=True, eq=False)
 class _ChanceCoverage(Coverage):
-    """Whether a range meets a demand rests only on its predictive chance, so searches need no quantiles."""
+    """Whether a range meets a requirement rests only on its predictive chance, so searches need no quantiles."""
 
     concentration: Array
 
     def score_at(self, score: Array, side: str) -> Array:
         fraction = fraction_around(self.concentration, special.ndtr(score), special.ndtr(-score))
-        failed, met = meets(fraction, self.demand)
+        failed, met = meets(fraction, self.requirement)
         return normal_score(met, failed)
 
 
@@ -133,8 +133,8 @@ class DirichletPopulation(Population):
         stretch = Gamma(df / 2, df / 2).ppf(second) ** 0.5
         return Rescored(self._next, stretch * np.sqrt(1 + 1 / df), special.ndtri(first) / np.sqrt(df))
 
-    def coverage(self, demand: CoverageRequirement) -> Coverage:
-        return _ChanceCoverage(self._next, self.fraction, demand, self._concentration)
+    def coverage(self, requirement: CoverageRequirement) -> Coverage:
+        return _ChanceCoverage(self._next, self.fraction, requirement, self._concentration)
 
     def parameters(self) -> Mapping[str, Callable[[], Law]]:
         return {

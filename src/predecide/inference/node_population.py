@@ -136,15 +136,15 @@ class NodePopulation(Population):
         """The life left at this age. Survival so far is taken to be among the data, so the weights stay as they are."""
         return self.nodes.mixture(partial(life_left, self.family), age, highest_order=self.family.moment_order())
 
-    def percentile(self, demand: CoverageRequirement) -> Law:
-        if not isinstance(demand, Content) or self._next.discrete:
-            return super().percentile(demand)
-        return self.law_of(Law.ppf, self._link, demand.share)
+    def percentile(self, requirement: CoverageRequirement) -> Law:
+        if not isinstance(requirement, Content) or self._next.discrete:
+            return super().percentile(requirement)
+        return self.law_of(Law.ppf, self._link, requirement.share)
 
-    def interval(self, demand: CoverageRequirement, level: Array, side: str) -> Pair:
-        if not isinstance(demand, Content) or self._next.discrete or side == "both":
-            return super().interval(demand, level, side)
-        return self.tolerance_limit(demand, level, side)
+    def interval(self, requirement: CoverageRequirement, level: Array, side: str) -> Pair:
+        if not isinstance(requirement, Content) or self._next.discrete or side == "both":
+            return super().interval(requirement, level, side)
+        return self.tolerance_limit(requirement, level, side)
 
     def total(self, m: Array) -> Law:
         if np.all(m == 1) and self.size is None:

@@ -27,7 +27,7 @@ NEGLIGIBLE = 1e-19  # the weight of a node that no answer needs
 class Nodes:
     """`components` has a run of weighted parameters for each entry. `places` has each group's entry, or nan.
 
-    A structure that would need too much memory can subclass the components, and work out `parts_at` on demand.
+    A structure that would need too much memory can subclass the components, and work out `parts_at` on requirement.
     """
 
     places: Array
@@ -127,11 +127,11 @@ class _OnDemand(Averaged):
         def of_node(theta: Theta, *flat: Array) -> Array:
             return figure(self.part(theta, *flat[len(arguments) :]), *flat[: len(arguments)])
 
-        return self.cloud.average(of_node, self.places, *arguments, *self.settings, shape=shape)
+        return self.components.average(of_node, self.places, *arguments, *self.settings, shape=shape)
 
     def draws(self, rng: np.random.Generator, shape: Shape) -> Array:
-        nodes = self.cloud.chosen(rng, np.broadcast_to(np.nan_to_num(self.places).astype(np.intp), shape))
-        return floats(self.part(self.cloud.parts_at(nodes), *self.settings).draws(rng, shape) + 0 * self.places)
+        nodes = self.components.chosen(rng, np.broadcast_to(np.nan_to_num(self.places).astype(np.intp), shape))
+        return floats(self.part(self.components.parts_at(nodes), *self.settings).draws(rng, shape) + 0 * self.places)
 
 
 @dataclass(frozen=True, eq=False)

@@ -81,20 +81,20 @@ class Population(ABC):
 
         return successes(m, self.fraction(above, below))
 
-    def coverage(self, demand: CoverageRequirement) -> "Coverage":
+    def coverage(self, requirement: CoverageRequirement) -> "Coverage":
         from predecide.distributions.fractions.percentiles import Coverage
 
-        return Coverage(self.predictive(), self.fraction, demand)
+        return Coverage(self.predictive(), self.fraction, requirement)
 
-    def percentile(self, demand: CoverageRequirement) -> Law:
-        """The least upper limit that meets the demand: a quantile of the population, or a future order statistic."""
-        return self.coverage(demand).percentile()
+    def percentile(self, requirement: CoverageRequirement) -> Law:
+        """The least upper limit that meets it: a quantile of the population, or a future order statistic."""
+        return self.coverage(requirement).percentile()
 
-    def interval(self, demand: CoverageRequirement, level: Array, side: str) -> Pair:
-        """The narrowest predictive interval that meets the demand with probability `level`."""
-        if is_next_value(demand):
-            return self.predictive().interval(level + np.zeros(shape_of(*arrays_in(demand))), side)
-        return self.coverage(demand).interval(level, side)
+    def interval(self, requirement: CoverageRequirement, level: Array, side: str) -> Pair:
+        """The narrowest predictive interval that meets the requirement with probability `level`."""
+        if is_next_value(requirement):
+            return self.predictive().interval(level + np.zeros(shape_of(*arrays_in(requirement))), side)
+        return self.coverage(requirement).interval(level, side)
 
     def tolerance_limit(self, content: Content, level: Array, side: str) -> Pair:
         """A one-sided `interval`, for a population that has the posterior of its quantiles at hand."""

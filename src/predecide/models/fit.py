@@ -434,11 +434,11 @@ class Fit(Basis, Reportable):
         return self._interval(Content(self._checked("content", content, checks.probability)), level, side)
 
     @ignore_float_errors
-    def _interval(self, demand: CoverageRequirement, level: ArrayLike, side: Side) -> tuple[Figure, Figure]:
-        shape = np.broadcast_shapes(self.shape, shape_of(*arrays_in(demand)))
+    def _interval(self, requirement: CoverageRequirement, level: ArrayLike, side: Side) -> tuple[Figure, Figure]:
+        shape = np.broadcast_shapes(self.shape, shape_of(*arrays_in(requirement)))
         wanted = checks.fitting("level", self._checked("level", level, checks.probability), shape)
-        limits = methodcaller("interval", demand, wanted, checks.word("side", side, Side))
-        posteriors = self._populations if is_next_value(demand) else self._populations.unordered()
+        limits = methodcaller("interval", requirement, wanted, checks.word("side", side, Side))
+        posteriors = self._populations if is_next_value(requirement) else self._populations.unordered()
         low, high = figures_over(posteriors, limits, self.usable)
         return low, high
 

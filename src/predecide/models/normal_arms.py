@@ -29,13 +29,13 @@ class NoPopulation(Population):
     def fraction(self, above: Array | None, below: Array | None) -> Law:
         refuse_population()
 
-    def percentile(self, demand: CoverageRequirement) -> Law:
+    def percentile(self, requirement: CoverageRequirement) -> Law:
         refuse_population()
 
-    def interval(self, demand: CoverageRequirement, level: Array, side: str) -> Pair:
-        if not is_next_value(demand):
+    def interval(self, requirement: CoverageRequirement, level: Array, side: str) -> Pair:
+        if not is_next_value(requirement):
             refuse_population()
-        return super().interval(demand, level, side)
+        return super().interval(requirement, level, side)
 
 
 @dataclass(frozen=True, eq=False)

@@ -88,8 +88,10 @@ class OneTest:
         if simulated:
             return counts.successes_over_draws(trials, self.drawn[name]), True
         if isinstance(chance, FiniteMixture):
-            betas, size = chance.cloud.parts, floats(trials)
-            return FiniteCountMixture.of(BetaBinomial(size, betas.a, betas.b), chance.cloud.weights, most=size), False
+            betas, size = chance.components.parts, floats(trials)
+            return FiniteCountMixture.of(
+                BetaBinomial(size, betas.a, betas.b), chance.components.weights, most=size
+            ), False
         return successes(floats(trials), chance), False
 
 

@@ -189,8 +189,8 @@ class PowerExponential(OtherTails):
         weights = special.softmax(log_lengths - n * log_norms)
         kept = weights > 1e-40
         parts = PowerT(n, floats(power), centres[kept], np.exp(log_norms[kept]))
-        cloud = WeightedComponents.of_one(weights[kept], parts)
-        return Shifted(Averaged(floats(0), floats(mode), floats(spread), n - 1, cloud), floats(0))
+        components = WeightedComponents.of_one(weights[kept], parts)
+        return Shifted(Averaged(floats(0), floats(mode), floats(spread), n - 1, components), floats(0))
 
 
 def _log_sum_of_powers(values: Array, counts: Array, centres: Array, power: float) -> Array:

@@ -30,24 +30,24 @@ class BetaShare(Share):
         return np.log(self.law.a / self.law.b), np.sqrt(1 / self.law.a + 1 / self.law.b)
 
 
-def meets(fraction: Law, demand: CoverageRequirement) -> Pair:
+def meets(fraction: Law, requirement: CoverageRequirement) -> Pair:
     """The chances that a fraction with this law fails the requirement, and that it meets it."""
     if isinstance(fraction, Mixed):
-        return fraction.weighted_pairs(lambda part: meets(part, demand))
-    if isinstance(demand, Content):
-        if demand.slack and isinstance(fraction, Share):
-            return fraction.body_tails(clipped_logit(demand.share))
-        return fraction.tails_before(demand.share)
-    assert isinstance(demand, KOfM)
+        return fraction.weighted_pairs(lambda part: meets(part, requirement))
+    if isinstance(requirement, Content):
+        if requirement.slack and isinstance(fraction, Share):
+            return fraction.body_tails(clipped_logit(requirement.share))
+        return fraction.tails_before(requirement.share)
+    assert isinstance(requirement, KOfM)
     if isinstance(fraction, Share | SummedShare):
-        return fraction.passes(demand)
-    if demand.once:
-        return successes(demand.m, fraction).tails(demand.k - 1)
+        return fraction.passes(requirement)
+    if requirement.once:
+        return successes(requirement.m, fraction).tails(requirement.k - 1)
     if isinstance(fraction, Beta):
-        return BetaShare(fraction.mean(), fraction).passes(demand)
+        return BetaShare(fraction.mean(), fraction).passes(requirement)
     return (
-        fraction.expect(lambda hit: demand.given(hit, 1 - hit)[0]),
-        fraction.expect(lambda hit: demand.given(hit, 1 - hit)[1]),
+        fraction.expect(lambda hit: requirement.given(hit, 1 - hit)[0]),
+        fraction.expect(lambda hit: requirement.given(hit, 1 - hit)[1]),
     )
 
 

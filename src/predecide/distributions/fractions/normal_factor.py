@@ -30,7 +30,7 @@ class Case:
 
     n: Array
     df: Array | None
-    demand: CoverageRequirement
+    requirement: CoverageRequirement
     level: Array
 
 
@@ -69,7 +69,7 @@ def _distinct(rows: Case) -> tuple[Index, Index]:
 
 def _along_sizes(case: Case, two_sided: bool, search: Search) -> Array:
     def factor(error: Array) -> Array:
-        return _solved(Case(error**-2, case.df, case.demand, case.level), two_sided, search)
+        return _solved(Case(error**-2, case.df, case.requirement, case.level), two_sided, search)
 
     error = case.n**-0.5
     return Curve.of(factor, [error.min(), error.max()], (), lambda factor: 1e-8 * (0.1 + np.abs(factor)))(error)
@@ -85,11 +85,11 @@ def _solved(case: Case, two_sided: bool, search: Search) -> Array:
         suits = np.asarray(case.df is not None and case.df < 30 * case.n)
         return on_rules(_over_bar, suits, lambda left: search(left, two_sided), case)
 
-    if not isinstance(case.demand, KOfM):
+    if not isinstance(case.requirement, KOfM):
         return over_bar(case)
-    centre, width = case.demand.score_location_scale()
+    centre, width = case.requirement.score_location_scale()
     sharp = np.hypot(1 / np.sqrt(case.n), 0 if case.df is None else (np.abs(centre) + 1) / np.sqrt(2 * case.df))
-    suits = (sharp < 2 * width) & (case.demand.m <= MOST_RULED_TRIALS)
+    suits = (sharp < 2 * width) & (case.requirement.m <= MOST_RULED_TRIALS)
     return on_rules(_over_parameters, suits, over_bar, case)
 
 
@@ -102,7 +102,7 @@ def _on_rule(rule: Chance, two_sided: bool, case: Case, order: int, last: Array)
     def gap(stretched: Array) -> Array:
         return floats(np.where(met, 1, -1) * special.ndtri(np.minimum(chance(np.sinh(stretched)), 1)) - target)
 
-    centre, width = case.demand.score_location_scale()
+    centre, width = case.requirement.score_location_scale()
     if two_sided:
         centre = -special.ndtri(special.ndtr(-centre) / 2)
     noise = (0 if two_sided else 1 / case.n) + (0 if case.df is None else centre**2 / (2 * case.df))
@@ -118,7 +118,7 @@ def _on_rule(rule: Chance, two_sided: bool, case: Case, order: int, last: Array)
 
 def _over_parameters(case: Case, order: int, two_sided: bool, met: Mask) -> Function:
     """The chance that a factor meets a k-of-m rule (or fails it, where not `met`), averaged over the parameters."""
-    plan = case.demand
+    plan = case.requirement
     assert isinstance(plan, KOfM)
     ratios, errors, weights = parameter_rule(case.df, order, folded=two_sided)
 
@@ -133,7 +133,7 @@ def _over_parameters(case: Case, order: int, two_sided: bool, met: Mask) -> Func
 def _over_bar(case: Case, order: int, two_sided: bool, met: Mask) -> Function:
     """The chance that a factor meets any requirement (or fails it), averaged over the bar that τ must pass."""
     assert case.df is not None
-    half_df, (bar, across) = case.df / 2, (column[:, None] for column in case.demand.logit_rule(order))
+    half_df, (bar, across) = case.df / 2, (column[:, None] for column in case.requirement.logit_rule(order))
     if not two_sided:
         y, along = log_gamma_rule(half_df, order)
         ratio, needed, way = np.exp(y / 2), probit_of_logit(bar), np.where(met, 1, -1) * np.sqrt(case.n)

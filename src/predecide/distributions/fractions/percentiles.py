@@ -39,11 +39,11 @@ class Coverage:
 
     predictive: Law
     fraction: Callable[[Array | None, Array | None], Law]
-    demand: CoverageRequirement
+    requirement: CoverageRequirement
 
     @cached_property
     def shape(self) -> Shape:
-        return np.broadcast_shapes(self.predictive.shape, shape_of(*arrays_in(self.demand)))
+        return np.broadcast_shapes(self.predictive.shape, shape_of(*arrays_in(self.requirement)))
 
     def chances(self, low: Array | None, high: Array | None) -> Pair:
         """The chances that the values from `low` to `high`, both included, fail the requirement and meet it."""
@@ -54,8 +54,8 @@ class Coverage:
             start, stop = self._harmless_range(two_ends=low is not None and high is not None)
             low = None if low is None else np.where(plain, start, low)
             high = None if high is None else np.where(plain, stop, high)
-        fraction, sure = self.fraction(*self._strict(low, high)), self.demand.given(hit, miss)
-        failed, met = sure if isinstance(fraction, Known) else meets(fraction, self.demand)
+        fraction, sure = self.fraction(*self._strict(low, high)), self.requirement.given(hit, miss)
+        failed, met = sure if isinstance(fraction, Known) else meets(fraction, self.requirement)
         return np.where(plain, sure[0], failed), np.where(plain, sure[1], met)
 
     def _strict(self, low: Array | None, high: Array | None) -> tuple[Array | None, Array | None]:
@@ -86,7 +86,7 @@ class Coverage:
 
     def first_guess(self, target: Array) -> Pair:
         """About where `score_at` reaches the target, and the step over which it rises by 1."""
-        centre, width = self.demand.score_location_scale()
+        centre, width = self.requirement.score_location_scale()
         step = np.hypot(width, 0.25)
         return np.clip(centre + step * target, 1 - LAST_SCORE, LAST_SCORE - 1) + np.zeros(self.shape), step
 
@@ -140,8 +140,8 @@ class Coverage:
         """The law of the least upper limit that meets the requirement."""
         if self.predictive.whole:
             return WholePercentile(self)
-        if isinstance(self.demand, Content) and isinstance(self.fraction(None, self.predictive.ppf(0.5)), Known):
-            return Known(self.predictive.ppf(self.demand.share))
+        if isinstance(self.requirement, Content) and isinstance(self.fraction(None, self.predictive.ppf(0.5)), Known):
+            return Known(self.predictive.ppf(self.requirement.share))
         return Percentile(self)
 
 
@@ -166,7 +166,7 @@ class _Limit(Law):
 
     @cached_property
     def _location_scale(self) -> Pair:
-        predictive, (score, width) = self.coverage.predictive, self.coverage.demand.score_location_scale()
+        predictive, (score, width) = self.coverage.predictive, self.coverage.requirement.score_location_scale()
         centre, step = predictive.at_score(score), np.hypot(width, 0.1)
         spread = (predictive.at_score(score + step) - predictive.at_score(score - step)) / 2
         return centre, np.where((spread > 0) & (spread < np.inf), spread, predictive.rough_location_scale()[1])
@@ -231,7 +231,9 @@ class Percentile(_Limit):
     @cached_property
     def tabulated(self) -> "Percentile":
         """The same law, read from a table that spends its digits where the mass is."""
-        rough = replace(self, coverage=replace(self.coverage, demand=replace(self.coverage.demand, slack=TABLE_SLACK)))
+        rough = replace(
+            self, coverage=replace(self.coverage, requirement=replace(self.coverage.requirement, slack=TABLE_SLACK))
+        )
         start = self.coverage.first_guess(floats(0))
         table = ScoreTable.of_body(rough.score_at, LAST_SCORE, start, self.shape, lambda z: 1e-8 * np.exp(z * z / 5))
         return TabulatedPercentile(self.coverage, table)
@@ -243,7 +245,7 @@ class Percentile(_Limit):
     def logpdf(self, x: Array) -> Array:
         predictive = self.coverage.predictive
         outer = normal_score(*predictive.tails(x))
-        step = 0.001 * np.hypot(self.coverage.demand.score_location_scale()[1], 0.1)
+        step = 0.001 * np.hypot(self.coverage.requirement.score_location_scale()[1], 0.1)
         inside = np.isfinite(outer)
         found = log_density_by_scores(self.score_at, np.where(inside, outer, 0), step)
         found = found + predictive.logpdf(x) + outer**2 / 2 + LOG_ROOT_TWO_PI

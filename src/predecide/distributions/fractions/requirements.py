@@ -114,6 +114,6 @@ class KOfM(CoverageRequirement):
         return floats(np.log(hit / miss))
 
 
-def is_next_value(demand: CoverageRequirement) -> bool:
+def is_next_value(requirement: CoverageRequirement) -> bool:
     """Whether the requirement is only that the next value falls in the range."""
-    return isinstance(demand, KOfM) and demand.once and bool(np.all(demand.m == 1))
+    return isinstance(requirement, KOfM) and requirement.once and bool(np.all(requirement.m == 1))

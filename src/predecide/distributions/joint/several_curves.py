@@ -73,10 +73,12 @@ class JointCurves(SeveralUnits):
 
     def marginal(self, place: int) -> Distribution:
         points = [curve.column(place) for curve in self.curves]
-        each = [(point.cloud.weights, point.cloud.parts.loc, point.cloud.parts.scale) for point in points]
+        each = [
+            (point.components.weights, point.components.parts.loc, point.components.parts.scale) for point in points
+        ]
         weights, loc, scale = map(np.concatenate, zip(*each, strict=True))
         runs = RaggedIndex(np.full(len(points), len(weights) // len(points)))
-        parts = WeightedComponents(runs, weights, replace(points[0].cloud.parts, loc=loc, scale=scale))
+        parts = WeightedComponents(runs, weights, replace(points[0].components.parts, loc=loc, scale=scale))
         centre, width, variance = floats([(point.centre, point.width, point.variance) for point in points]).T
         law = CurvePoint(floats(range(len(points))), centre, width, points[0].highest_order, parts, variance)
         return Distribution(fixed(law), self.subject_of(place))

@@ -124,13 +124,13 @@ class Tabled(Law):
 
 @dataclass(frozen=True, eq=False)
 class Averaged(Tabled):
-    """The finite mixture of the weighted laws in `cloud`, such as those at the nodes of a posterior."""
+    """The finite mixture of the weighted laws in `components`, such as those at the nodes of a posterior."""
 
-    cloud: WeightedComponents
+    components: WeightedComponents
 
     def _average(self, figure: Callable[..., Array], *arguments: Array, shape: Shape = ()) -> Array:
         """The weighted mean of figure(part, *arguments)."""
-        return self.cloud.average(figure, self.places, *arguments, shape=shape)
+        return self.components.average(figure, self.places, *arguments, shape=shape)
 
     def _pair(self, figures: Callable[..., Pair], *arguments: Array) -> Pair:
         first, second = self._average(
@@ -142,14 +142,14 @@ class Averaged(Tabled):
         asked = math.prod(shape_of(x, self.places))
         if asked < MANY_POINTS or not self._is_one_large_mixture():
             return self._summed_tails(x)
-        if "score" not in self.cloud.curves:
+        if "score" not in self.components.curves:
             only = map_arrays(self, lambda values: floats(np.fmax.reduce(values, axis=None)))
-            self.cloud.curves["score"] = Tabulated.of(only, tails=only._summed_tails)
-        table: Tabulated = self.cloud.curves["score"]
+            self.components.curves["score"] = Tabulated.of(only, tails=only._summed_tails)
+        table: Tabulated = self.components.curves["score"]
         return table.tails(x + 0 * self.places)
 
     def _is_one_large_mixture(self) -> bool:
-        return len(self.cloud.weights) >= MANY_PARTS and len(self.cloud.runs) == 1
+        return len(self.components.weights) >= MANY_PARTS and len(self.components.runs) == 1
 
     def _summed_tails(self, x: Array) -> Pair:
         below, above = self._pair(lambda part, x: part.tails(x), x)
@@ -190,13 +190,13 @@ class FiniteMixture(Averaged):
         return cls(floats(0), mean, sd, floats(np.inf), WeightedComponents.of_one(weights, members), **more)
 
     def support(self) -> tuple[Real, Real]:
-        low, high = self.cloud.parts.support()
+        low, high = self.components.parts.support()
         return np.min(low), np.max(high)
 
     def draws(self, rng: np.random.Generator, shape: Shape) -> Array:
         """A node by its weight, and then a count from that node's law."""
-        nodes = self.cloud.chosen(rng, np.broadcast_to(self._entry, shape))
-        return floats(self.cloud.parts_at(nodes).draws(rng, shape) + 0 * self.places)
+        nodes = self.components.chosen(rng, np.broadcast_to(self._entry, shape))
+        return floats(self.components.parts_at(nodes).draws(rng, shape) + 0 * self.places)
 
     @property
     def _entry(self) -> Index:

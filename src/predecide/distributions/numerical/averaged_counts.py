@@ -84,17 +84,19 @@ class EndlessCounts(AveragedCounts):
         self, name: str, figure: Callable[[WeightedComponents, Array, Array], Array], allowed: Function
     ) -> Curve:
         """An interpolated figure as a function of log(1 + k), for every entry of the components."""
-        if name not in self.cloud.curves:
-            cloud = self.cloud
-            every = floats(np.arange(len(cloud.runs)))
-            middle = np.log1p(cloud.runs.totals(cloud.weights * cloud.parts.mean()))
+        if name not in self.components.curves:
+            components = self.components
+            every = floats(np.arange(len(components.runs)))
+            middle = np.log1p(components.runs.totals(components.weights * components.parts.mean()))
             edges = [0 * middle, *(np.maximum(middle + step, 0) for step in CURVE_STEPS)]
-            cloud.curves[name] = Curve.of(lambda u: figure(cloud, every, np.expm1(u)), edges, middle.shape, allowed)
-        curve: Curve = self.cloud.curves[name]
+            components.curves[name] = Curve.of(
+                lambda u: figure(components, every, np.expm1(u)), edges, middle.shape, allowed
+            )
+        curve: Curve = self.components.curves[name]
         return curve
 
     def _repays_a_curve(self, k: Array) -> bool:
-        return math.prod(shape_of(k, self.places)) >= MANY_COUNTS * len(self.cloud.runs)
+        return math.prod(shape_of(k, self.places)) >= MANY_COUNTS * len(self.components.runs)
 
     def tails_at(self, k: Array) -> Pair:
         if not self._repays_a_curve(k):
@@ -128,12 +130,12 @@ class EndlessCounts(AveragedCounts):
         return floats(summed + integrate(weighted, edges, summed.shape, slack=Slack(1e-10 * np.abs(summed), 1e-4)))
 
 
-def _score_between_counts(cloud: WeightedComponents, places: Array, k: Array) -> Array:
-    return np.clip(normal_score(*cloud.pair(lambda part, k: part.tails_at(k), places, k)), -LAST_SCORE, LAST_SCORE)
+def _score_between_counts(components: WeightedComponents, places: Array, k: Array) -> Array:
+    return np.clip(normal_score(*components.pair(lambda part, k: part.tails_at(k), places, k)), -LAST_SCORE, LAST_SCORE)
 
 
-def _log_mass_between_counts(cloud: WeightedComponents, places: Array, k: Array) -> Array:
-    return np.maximum(np.log(cloud.average(lambda part, k: np.exp(part.log_mass(k)), places, k)), LEAST_LOG_MASS)
+def _log_mass_between_counts(components: WeightedComponents, places: Array, k: Array) -> Array:
+    return np.maximum(np.log(components.average(lambda part, k: np.exp(part.log_mass(k)), places, k)), LEAST_LOG_MASS)
 
 
 def _mass_slack(log_mass: Array) -> Array:

@@ -196,9 +196,9 @@ class DispersedPopulation(GridBacked):
         placed = np.full((3, *live.shape), np.nan)
         placed[:, live] = np.arange(len(which)), mean, sd
         places, centre, width = map(floats, placed)
-        cloud = WeightedComponents(runs, weights, parts)
+        components = WeightedComponents(runs, weights, parts)
         kind = EndlessCounts if np.isinf(self.most(m)).all() else AveragedCounts
-        return kind(places, centre, width, floats(self.highest_order), cloud, self.most(m))
+        return kind(places, centre, width, floats(self.highest_order), components, self.most(m))
 
     def most(self, m: Array) -> Array:
         """The greatest that a total of m can be."""

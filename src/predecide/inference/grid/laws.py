@@ -20,7 +20,7 @@ from predecide.numerics.special import normal_score
 
 @dataclass(frozen=True, eq=False)
 class Marginal(Averaged):
-    """A parameter, times `sign`. Its cloud gives its moments, but its tails are integrated."""
+    """A parameter, times `sign`. Its components give its moments, but its tails are integrated."""
 
     slices: Slices
     sign: float
@@ -54,7 +54,7 @@ class LocationLaw(Marginal):
 
 
 def log_survival(family: Likelihood, part: Law, origin: Array, age: Array, later: Array) -> Array:
-    """The log chance that a unit of this age lasts so much longer, under each of a cloud's laws."""
+    """The log chance that a unit of this age lasts so much longer, under each of the components."""
     start, stop = (family.scaled(time) - origin for time in (age, age + later))
     if isinstance(part, LogExponential | LogLomax):
         step = np.where(age > 0, np.log1p(later / age), np.inf) / part.scale
@@ -78,7 +78,7 @@ class LogRemaining(Tabled):
 
     age: Array
     origin: Array
-    cloud: WeightedComponents
+    components: WeightedComponents
     family: Likelihood
 
     def tails(self, x: Array) -> Pair:
@@ -86,7 +86,7 @@ class LogRemaining(Tabled):
             log_above = log_survival(self.family, part, origin, age, later)
             return -np.expm1(log_above), np.exp(log_above)
 
-        below, above = self.cloud.pair(given, self.places, self.origin, self.age, np.exp(x))
+        below, above = self.components.pair(given, self.places, self.origin, self.age, np.exp(x))
         return below / (below + above), above / (below + above)
 
     logpdf = Marginal.logpdf

@@ -115,8 +115,8 @@ class GridBacked(Population):
             raise InputError(f"The {name} was given as known, so it has no posterior. Leave {name}= out of the model.")
         outer = self.slices.outer
         mean, sd = outer.mean_and_sd
-        cloud = WeightedComponents(outer.runs, outer.weights, Normal(sign * outer.nodes, floats(0)))
-        return SpreadLaw(*self._tabled(sign * mean, abs(sign) * sd), cloud, self.slices, sign)
+        components = WeightedComponents(outer.runs, outer.weights, Normal(sign * outer.nodes, floats(0)))
+        return SpreadLaw(*self._tabled(sign * mean, abs(sign) * sd), components, self.slices, sign)
 
 
 class GridPopulation(GridBacked):
@@ -180,14 +180,14 @@ class GridPopulation(GridBacked):
         return ValueShare(average, self.family.entries, low, high, self.slices, self.family)
 
     @ignore_float_errors
-    def percentile(self, demand: CoverageRequirement) -> Law:
+    def percentile(self, requirement: CoverageRequirement) -> Law:
         """A quantile of the population lies past the location by a function of the spread."""
-        if not isinstance(demand, Content) or demand.share.ndim:
-            return super().percentile(demand)
+        if not isinstance(requirement, Content) or requirement.share.ndim:
+            return super().percentile(requirement)
         family, (lowest, highest) = self.family, self.family.orders()
 
         def gap(spread: Array) -> Array:
-            return family.law(spread, floats(0)).ppf(demand.share)
+            return family.law(spread, floats(0)).ppf(requirement.share)
 
         if family.on_logs:
             return self.exp(self.location(offset=gap), lowest, highest)
@@ -196,10 +196,10 @@ class GridPopulation(GridBacked):
     @ignore_float_errors
     def remaining(self, age: Array) -> Law:
         """The life left in a unit of this age, whose survival so far is among the data already."""
-        cloud = self._values if isinstance(self._values.parts, LogLomax) else self._at_nodes
+        components = self._values if isinstance(self._values.parts, LogLomax) else self._at_nodes
         centre, width = self.predictive().rough_location_scale()
         typical = np.maximum(centre - age, 0) + width
         places, order = self.family.entries, floats(np.inf)
-        law = LogRemaining(places, np.log(typical), width / typical, order, age, self.origin, cloud, self.family)
+        law = LogRemaining(places, np.log(typical), width / typical, order, age, self.origin, components, self.family)
         lowest, highest = self.family.orders()
         return self.exp(law, np.maximum(lowest, -1), highest)

@@ -286,10 +286,10 @@ class ValuesFit(AveragedFit, CensoredFit):  # type: ignore[misc]
         return ~np.isnan(self._populations.middle().largest)  # type: ignore[attr-defined]
 
     @ignore_float_errors
-    def _achieved_level(self, demand: CoverageRequirement, level: float, side: str) -> Any:
+    def _achieved_level(self, requirement: CoverageRequirement, level: float, side: str) -> Any:
         if not self._is_ranked.any():
             return None
-        return unwrapped(self._populations.middle().achieved_level(demand, floats(level), side))  # type: ignore[attr-defined]
+        return unwrapped(self._populations.middle().achieved_level(requirement, floats(level), side))  # type: ignore[attr-defined]
 
     def facts(self) -> Mapping[str, str]:
         if not self._is_ranked.any():

@@ -37,16 +37,16 @@ class ValuesPopulation(DirichletPopulation):
             )
         return super().total(m)
 
-    def interval(self, demand: CoverageRequirement, level: Array, side: str) -> Pair:
+    def interval(self, requirement: CoverageRequirement, level: Array, side: str) -> Pair:
         """A sparse group has only the limit that its ranks give, whatever the level."""
-        low, high = super().interval(demand, level, side)
+        low, high = super().interval(requirement, level, side)
         is_ranked = ~np.isnan(self.largest)
         low = np.where(is_ranked, self.sketch.floor, low)
         return low, high if side == "lower" else np.where(is_ranked, self.largest, high)
 
-    def achieved_level(self, demand: CoverageRequirement, level: Array, side: str) -> Array:
+    def achieved_level(self, requirement: CoverageRequirement, level: Array, side: str) -> Array:
         """The probability that `interval` really has."""
-        by_ranks = 1 if side == "lower" else meets(Beta(self.worth, floats(1)), demand)[1]
+        by_ranks = 1 if side == "lower" else meets(Beta(self.worth, floats(1)), requirement)[1]
         return np.where(np.isnan(self.largest), level + 0 * self.worth, by_ranks)
 
 

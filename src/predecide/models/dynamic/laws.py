@@ -114,8 +114,8 @@ class SeriesLaws:
         nodes = Nodes(places, WeightedComponents(runs, weights / runs.totals(weights)[runs.owner], tuple(theta)))
         law = nodes.mixture(posterior.noise.law)
         if not isinstance(law, NodeMixture):
-            cloud = WeightedComponents(runs, nodes.components.weights, posterior.noise.law(theta))
-            law = EndlessCounts(places, *law.rough_location_scale(), floats(np.inf), cloud, floats(np.inf))
+            components = WeightedComponents(runs, nodes.components.weights, posterior.noise.law(theta))
+            law = EndlessCounts(places, *law.rough_location_scale(), floats(np.inf), components, floats(np.inf))
             return law if self.are_counts else Divided(law, self.grains[series])
         first = runs.starts[np.nan_to_num(places).astype(np.intp)]
         _, _, df, _, floor, _ = (each[first] for each in theta)

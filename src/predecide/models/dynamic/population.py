@@ -29,14 +29,14 @@ class SeriesPopulation(SeriesLaws, Population):
     def count(self, m: Array, above: Array | None, below: Array | None) -> Law:
         return count_between(self, m, above, below)
 
-    def percentile(self, demand: CoverageRequirement) -> Law:
-        k_of_m = demand if isinstance(demand, KOfM) else _refuse_long_run()
+    def percentile(self, requirement: CoverageRequirement) -> Law:
+        k_of_m = requirement if isinstance(requirement, KOfM) else _refuse_long_run()
         return self.ahead(k_of_m.m) if is_next_value(k_of_m) else order_statistic(self, k_of_m)
 
-    def interval(self, demand: CoverageRequirement, level: Array, side: str) -> Pair:
-        if is_next_value(demand):
-            return super().interval(demand, level, side)
-        return joint_limits(self, demand if isinstance(demand, KOfM) else _refuse_long_run(), level, side)
+    def interval(self, requirement: CoverageRequirement, level: Array, side: str) -> Pair:
+        if is_next_value(requirement):
+            return super().interval(requirement, level, side)
+        return joint_limits(self, requirement if isinstance(requirement, KOfM) else _refuse_long_run(), level, side)
 
     def fraction(self, above: Array | None, below: Array | None) -> Law:
         _refuse_long_run()

@@ -42,17 +42,17 @@ def _fraction_of(n: Array, hit: Array, miss: Array) -> Beta:
     return Beta(*(np.maximum((n + 1) * chance, NEXT_TO_NOTHING) for chance in (hit, miss)))
 
 
-def _enough(n: Array, gaps_out: Array, demand: CoverageRequirement, level: Array) -> Mask:
-    """Whether all but `gaps_out` of the gaps between n values meet the demand with probability `level`."""
+def _enough(n: Array, gaps_out: Array, requirement: CoverageRequirement, level: Array) -> Mask:
+    """Whether all but `gaps_out` of the gaps between n values meet the requirement with probability `level`."""
     kept = n + 1 - gaps_out
-    return (kept > 0) & reaches_level(meets(Beta(np.maximum(kept, 1), gaps_out), demand), level)
+    return (kept > 0) & reaches_level(meets(Beta(np.maximum(kept, 1), gaps_out), requirement), level)
 
 
-def _deepest_rank(n: Array, ends: int, demand: CoverageRequirement, level: Array) -> Array:
+def _deepest_rank(n: Array, ends: int, requirement: CoverageRequirement, level: Array) -> Array:
     """The largest j for which the j-th values from the ends are enough, or 0."""
-    share = special.expit(demand.logit_location_scale()[0])
+    share = special.expit(requirement.logit_location_scale()[0])
     guess = (n + 1) * (1 - share) / ends + 0 * level
-    return first_whole(lambda j: ~_enough(n, ends * j, demand, level), guess, 1, np.floor(n / ends) + 1) - 1
+    return first_whole(lambda j: ~_enough(n, ends * j, requirement, level), guess, 1, np.floor(n / ends) + 1) - 1
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,7 +62,7 @@ class RankPercentile(Percentile):
     n: Array
 
     def score_at(self, score: Array) -> Array:
-        failed, met = meets(_fraction_of(self.n, special.ndtr(score), special.ndtr(-score)), self.coverage.demand)
+        failed, met = meets(_fraction_of(self.n, special.ndtr(score), special.ndtr(-score)), self.coverage.requirement)
         return normal_score(met, failed)
 
 
@@ -128,34 +128,34 @@ class RankPopulation(Population):
         hit, miss = self.gaps.inside(above, below)
         return _fraction_of(self.summary.n, hit, miss) if np.any(hit * miss > 0) else Known(hit)
 
-    def percentile(self, demand: CoverageRequirement) -> Law:
+    def percentile(self, requirement: CoverageRequirement) -> Law:
         self._require_exact()
-        return RankPercentile(self.coverage(demand), self.summary.n)
+        return RankPercentile(self.coverage(requirement), self.summary.n)
 
-    def interval(self, demand: CoverageRequirement, level: Array, side: str) -> Pair:
+    def interval(self, requirement: CoverageRequirement, level: Array, side: str) -> Pair:
         """Limits are data, never interpolated. A group whose extremes are not enough has none."""
         gaps, ends = self.gaps, 2 if side == "both" else 1
-        tail = self._tail(demand, level, ends) + np.zeros(shape_of(*arrays_in(demand)))
+        tail = self._tail(requirement, level, ends) + np.zeros(shape_of(*arrays_in(requirement)))
         low: Index = gaps.first if side == "upper" else gaps.outer_knot(tail, np.asarray(False))
         high: Index = gaps.last if side == "lower" else gaps.outer_knot(tail, np.asarray(True))
         reached = ((low > gaps.first) | (side == "upper")) & ((high < gaps.last) | (side == "lower"))
         if not reached.any() or not (gaps.shape or reached.all()):
-            raise InputError(self._shortfall(demand, level, ends))
+            raise InputError(self._shortfall(requirement, level, ends))
         return np.where(reached, gaps.knots[low], np.nan), np.where(reached, gaps.knots[high], np.nan)
 
-    def _tail(self, demand: CoverageRequirement, level: Array, ends: int) -> Array:
+    def _tail(self, requirement: CoverageRequirement, level: Array, ends: int) -> Array:
         """The predictive chance that may lie beyond each limit."""
-        if is_next_value(demand):
+        if is_next_value(requirement):
             return (1 - level) / ends
         self._require_exact()
         n = np.nan_to_num(self.summary.n, nan=1)
-        if shape_of(level, *arrays_in(demand)):
-            return _deepest_rank(n, ends, demand, level) / (n + 1)
-        return per_distinct(lambda n: _deepest_rank(n, ends, demand, level), n) / (n + 1)
+        if shape_of(level, *arrays_in(requirement)):
+            return _deepest_rank(n, ends, requirement, level) / (n + 1)
+        return per_distinct(lambda n: _deepest_rank(n, ends, requirement, level), n) / (n + 1)
 
-    def _shortfall(self, demand: CoverageRequirement, level: Array, ends: int) -> str:
-        start = np.full(shape_of(level, *arrays_in(demand)), 100.0)
-        needed = np.max(first_whole(lambda n: _enough(n, floats(ends), demand, level), start, 1, MOST_NEEDED))
+    def _shortfall(self, requirement: CoverageRequirement, level: Array, ends: int) -> str:
+        start = np.full(shape_of(level, *arrays_in(requirement)), 100.0)
+        needed = np.max(first_whole(lambda n: _enough(n, floats(ends), requirement, level), start, 1, MOST_NEEDED))
         have, advice = np.nanmax(self.summary.n), "Lower the level, or assume a family such as Normal or Weibull."
         if have >= needed:
             return f"Too many units are still running for any failure time to serve as the upper limit. {advice}"
@@ -188,12 +188,12 @@ class NonDetectRanks(RankPopulation):
         above = 1 - np.column_stack([np.where(is_limit, after, before), after])
         return values, (above * values.spread(rows.n + 1)[:, None]).ravel()
 
-    def interval(self, demand: CoverageRequirement, level: Array, side: str) -> Pair:
+    def interval(self, requirement: CoverageRequirement, level: Array, side: str) -> Pair:
         rows = self.summary
         lowest = np.where(rows.kinds["below"], rows.spread(self._floor), rows.low)
         low, high = (
             RankPopulation(_with_values(replace(rows, high=ends), ends), self.low, self.high).interval(
-                demand, level, side
+                requirement, level, side
             )
             for ends in (lowest, rows.high)
         )

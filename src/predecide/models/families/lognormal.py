@@ -61,12 +61,12 @@ class LogNormalPopulation(Population):
             self.logs.fraction, 1 + 0 * self.logs.predictive().rough_location_scale()[0], above, below
         )
 
-    def interval(self, demand: CoverageRequirement, level: Array, side: str) -> Pair:
-        low, high = self.logs.interval(demand, level, side)
+    def interval(self, requirement: CoverageRequirement, level: Array, side: str) -> Pair:
+        low, high = self.logs.interval(requirement, level, side)
         return np.exp(low), np.exp(high)
 
-    def percentile(self, demand: CoverageRequirement) -> Law:
-        return Exp(self.logs.percentile(demand), floats(0), floats(0))
+    def percentile(self, requirement: CoverageRequirement) -> Law:
+        return Exp(self.logs.percentile(requirement), floats(0), floats(0))
 
 
 @dataclass(frozen=True)

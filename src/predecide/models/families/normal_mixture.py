@@ -56,11 +56,11 @@ class PlugInMixture(Population):
     def count(self, m: Array, above: Array | None, below: Array | None) -> Law:
         return Binomial(m, *self.predictive().inside(above, below))
 
-    def coverage(self, demand: CoverageRequirement) -> Coverage:
-        if isinstance(demand, Content):
+    def coverage(self, requirement: CoverageRequirement) -> Coverage:
+        if isinstance(requirement, Content):
             _refuse_population()
         law = self.predictive()
-        return Coverage(law, lambda above, below: Known(law.inside(above, below)[0]), demand)
+        return Coverage(law, lambda above, below: Known(law.inside(above, below)[0]), requirement)
 
 
 @dataclass(frozen=True)

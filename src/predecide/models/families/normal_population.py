@@ -102,21 +102,21 @@ class NormalPopulation(ConjugatePopulation):
         lead = settled(below) - self.mean if above is None else self.mean - above
         return NormalShare(average, n, self.df, lead / self.scale, None)
 
-    def percentile(self, demand: CoverageRequirement) -> Law:
+    def percentile(self, requirement: CoverageRequirement) -> Law:
         """Groups of one size share a standard law, and so its tables."""
         n, df = (None if size is None else np.unique(size[~np.isnan(size)]) for size in (self.n, self.df))
         if not self.mean.ndim or any(size is not None and size.size != 1 for size in (n, df)):
-            return super().percentile(demand)
+            return super().percentile(requirement)
         standard = NormalPopulation(floats(0), settled(n).squeeze(), floats(1), None if df is None else df.squeeze())
-        return Shifted(Divided(standard.percentile(demand), 1 / self.scale), self.mean)
+        return Shifted(Divided(standard.percentile(requirement), 1 / self.scale), self.mean)
 
-    def interval(self, demand: CoverageRequirement, level: Array, side: str) -> Pair:
-        if is_next_value(demand) or (self.df is None and np.isinf(self.n).any()):
-            return super().interval(demand, level, side)
+    def interval(self, requirement: CoverageRequirement, level: Array, side: str) -> Pair:
+        if is_next_value(requirement) or (self.df is None and np.isinf(self.n).any()):
+            return super().interval(requirement, level, side)
         from predecide.distributions.fractions.normal_factor import Case, normal_factor
 
         n = np.minimum(self.n, AS_GOOD_AS_KNOWN)
-        reach = self.scale * normal_factor(Case(n, self.df, demand, level), side == "both", _searched_factor)
+        reach = self.scale * normal_factor(Case(n, self.df, requirement, level), side == "both", _searched_factor)
         low, high = self.mean - reach, self.mean + reach
         return (
             np.full_like(low, -np.inf) if side == "upper" else low,
@@ -126,4 +126,4 @@ class NormalPopulation(ConjugatePopulation):
 
 def _searched_factor(case: "Case", two_sided: bool) -> Array:
     standard = NormalPopulation(floats(0), case.n, floats(1), case.df)
-    return standard.coverage(case.demand).interval(case.level, "both" if two_sided else "upper")[1]
+    return standard.coverage(case.requirement).interval(case.level, "both" if two_sided else "upper")[1]

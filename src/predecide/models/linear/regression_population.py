@@ -143,11 +143,11 @@ class RescaledNormal(Population):
     def at_ranks(self, first: Array, second: Array) -> Law:
         return in_own_units(self.normal.at_ranks(first, second), self.part.link, highest_order=np.inf)
 
-    def percentile(self, demand: CoverageRequirement) -> Law:
-        return self._law(self.normal.percentile(demand))
+    def percentile(self, requirement: CoverageRequirement) -> Law:
+        return self._law(self.normal.percentile(requirement))
 
-    def interval(self, demand: CoverageRequirement, level: Array, side: str) -> Pair:
-        low, high = map(SCALES[self.part.link].invert, self.normal.interval(demand, level, side))
+    def interval(self, requirement: CoverageRequirement, level: Array, side: str) -> Pair:
+        low, high = map(SCALES[self.part.link].invert, self.normal.interval(requirement, level, side))
         return low, high
 
 

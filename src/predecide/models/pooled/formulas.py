@@ -304,8 +304,8 @@ class MixedFit(HierarchicalFit):
         """
         return self.at()
 
-    def _interval(self, demand: Any, level: Any, side: Side) -> Any:
-        return self.at()._interval(demand, level, side)
+    def _interval(self, requirement: Any, level: Any, side: Side) -> Any:
+        return self.at()._interval(requirement, level, side)
 
     def __getitem__(self, key: Any) -> NoReturn:
         raise InputError("A regression with (1 | group) answers for a group at new rows: fit.at({column: label}).")

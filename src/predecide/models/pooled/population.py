@@ -167,12 +167,14 @@ class GroupPopulation(Population):
     def fraction(self, above: Array | None, below: Array | None) -> Law:
         return self.general.fraction(above, below)
 
-    def percentile(self, demand: CoverageRequirement) -> Law:
-        return self.general.percentile(demand)
+    def percentile(self, requirement: CoverageRequirement) -> Law:
+        return self.general.percentile(requirement)
 
-    def interval(self, demand: CoverageRequirement, level: Array, side: str) -> Pair:
-        is_plain = is_next_value(demand)
-        return super().interval(demand, level, side) if is_plain else self.general.interval(demand, level, side)
+    def interval(self, requirement: CoverageRequirement, level: Array, side: str) -> Pair:
+        is_plain = is_next_value(requirement)
+        return (
+            super().interval(requirement, level, side) if is_plain else self.general.interval(requirement, level, side)
+        )
 
     def law_of(self, figure: Callable[..., Array], link: str, *arguments: Array) -> Law:
         return self.general.law_of(figure, link, *arguments)

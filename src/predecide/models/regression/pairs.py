@@ -94,12 +94,12 @@ class PairedPopulation(Population):
     def count(self, m: Array, above: Array | None, below: Array | None) -> NoReturn:
         raise InputError("Between two rows, ask about the long-run fraction instead: predict_fraction.")
 
-    def percentile(self, demand: CoverageRequirement) -> Law:
-        if not isinstance(demand, Content):
+    def percentile(self, requirement: CoverageRequirement) -> Law:
+        if not isinstance(requirement, Content):
             raise InputError("Between two rows, ask about a quantile of the population instead: posterior_quantile.")
-        return self._of(lambda theta, size, p: self.posterior.part.family.law(theta, size).ppf(p), demand.share)
+        return self._of(lambda theta, size, p: self.posterior.part.family.law(theta, size).ppf(p), requirement.share)
 
-    def coverage(self, demand: CoverageRequirement) -> NoReturn:
+    def coverage(self, requirement: CoverageRequirement) -> NoReturn:
         raise InputError("Between two rows there is only the interval for the next pair of values.")
 
     def predictive(self) -> Law:
