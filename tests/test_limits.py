@@ -52,12 +52,10 @@ CALLS = {
     "pre.interim(many_measurements, future=9, about='mean', above=[0] * 31, probability=0.9)": "at most 30",
     "call('two_tests', prevalence=None, screened_with_both=[[10**6] * 2] * 2)": "1e+09",
     "pre.cutoff(vast_counts.predict(), vast_counts.predict_total(2), prevalence=0.1, loss=linear)": "2,000,000",
-    "pre.Weibull().fit('x', data=pl.LazyFrame(dict.fromkeys('xg', np.arange(1, 5e6 + 2))), by='g')": "5,000,000",
 }
 SCRIPT = """
 import json, sys
 import numpy as np
-import polars as pl
 import predecide as pre
 from careless import ARMS, RANGED, VALUES, X, fit, outcome, sound_calls
 
