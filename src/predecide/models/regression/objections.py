@@ -25,9 +25,11 @@ MOST_TESTED = 20_000  # rows; a change that so many do not show is too small to 
 BELOW_ZERO = 0.02  # the share of predictions below 0 from which it matters that no value is
 LEAST_DISPERSION = 0.3  # the variance over the mean under which whole numbers are measurements all the same
 SLIGHT = 0.3  # the groups' mean z score, under which a change is of no use to any one of them
+MOST_WORSE = 1.25  # the ratio of squared errors up to which keeping above 0 is worth more
 FEW_GROUPS = 100  # of which one can speak against the normal by itself
 COUNTS = "these are counts, and a normal model would predict values below 0"
 POSITIVE = "every value is above 0, and a normal model would predict many below it"
+WITH_ZEROS = "values reach 0 but never pass it, and a normal model of them would; their roots are taken as normal"
 
 
 def has_words(formula: Formula, data: Any) -> bool:
@@ -95,6 +97,8 @@ def objection(
             return COUNTS
         if values.min() > 0 and np.prod(1 - below) < UNEVEN:
             return POSITIVE
+        if values.min() == 0 and np.prod(1 - below) < UNEVEN and (codes is not None or _roots_fit(table, fitted)):
+            return WITH_ZEROS
     squares = ((values - fitted) / scale) ** 2 / (1 - leverage)
     suspects = dict(zip(names, table.T, strict=False))
     suspects |= {"the fitted value": fitted} if len(names) > 1 + formula.intercept else {}
@@ -105,6 +109,14 @@ def objection(
     if tails and min(tails.values()) * len(tails) < UNEVEN:
         return f"the spread changes with {min(tails, key=tails.__getitem__)}"
     return None
+
+
+def _roots_fit(table: Array, fitted: Array) -> bool:
+    """Whether a line through the roots follows the values about as well, unlike values that rise straight from 0."""
+    terms, values = table[:, :-1], table[:, -1]
+    roots = terms @ np.linalg.lstsq(terms, np.sqrt(values))[0]
+    means = np.maximum(roots, 0) ** 2 + np.mean((np.sqrt(values) - roots) ** 2)
+    return bool(np.sum((values - means) ** 2) < MOST_WORSE * np.sum((values - fitted) ** 2))
 
 
 def _koenker(squares: Array, suspect: Array, into: Pooling) -> float:
