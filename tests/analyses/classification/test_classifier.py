@@ -1,10 +1,13 @@
 """Classification: Geisser 9.3. For the kangaroos, classes_ is F, M."""
 
+from importlib.metadata import version
+
 import numpy as np
 import pandas as pd
 import pytest
 from biometry import FEMALES, MALES, NEW_FEMALES, NEW_MALES, SEX, SKULLS
 from numpy.testing import assert_allclose
+from packaging.version import Version
 from pytest import approx
 from scipy import special, stats
 from sklearn.base import clone, is_classifier
@@ -127,7 +130,16 @@ def test_bad_classifier_input(call):
         call()
 
 
-@parametrize_with_checks([pre.PredictiveClassifier(), pre.PredictiveClassifier("separate")])
+def refused_rightly(estimator):
+    if estimator.covariance == "pooled" or Version(version("scikit-learn")) >= Version("1.8"):
+        return {}
+    reason = "before 1.8, its data have a class with fewer rows than a covariance of its own needs"
+    return dict.fromkeys(["check_n_features_in_after_fitting", "check_dtype_object"], reason)
+
+
+@parametrize_with_checks(
+    [pre.PredictiveClassifier(), pre.PredictiveClassifier("separate")], expected_failed_checks=refused_rightly
+)
 def test_scikit_learns_own_checks(estimator, check):
     check(estimator)
 
