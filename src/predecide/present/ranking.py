@@ -1,8 +1,8 @@
 """What a ranked picture shows: which rows, under which labels, on which scale."""
 
-import os
 from collections import Counter
 from collections.abc import Sequence
+from itertools import takewhile
 
 import numpy as np
 from numpy.typing import NDArray
@@ -66,7 +66,7 @@ def _told_apart(labels: Sequence[str], width: int) -> list[str]:
     if len(set(labels)) == 1:
         return [_cut(label, width) for label in labels]
     head, room = labels[0][: width // 3].rstrip(), width - width // 3 - 1
-    shared = os.path.commonprefix(labels)  # noqa: RUF071
+    shared = "".join(each[0] for each in takewhile(lambda letters: len(set(letters)) == 1, zip(*labels, strict=False)))
     start = max(0, len(shared) - room // 2)
     start = shared.find(" ", start) + 1 or start
     told = [f"{head}…{_cut(label[start:], room, end=0)}" for label in labels]
