@@ -2,6 +2,8 @@ import io
 import sys
 import time
 
+import pytest
+
 from predecide.core import progress
 
 
@@ -29,3 +31,28 @@ def test_nothing_shows_in_a_pipe(monkeypatch, capsys):
     assert list(progress.tracked(range(5), "Counting")) == [0, 1, 2, 3, 4]
     clock.stop()
     assert capsys.readouterr().err == ""
+
+
+def test_a_long_call_from_python_shows_one_clock_and_wipes_it_even_on_an_error(monkeypatch):
+    monkeypatch.setattr(sys, "stderr", screen := Screen())
+    monkeypatch.setattr(progress, "PATIENCE", 0.0)
+
+    @progress.clocked
+    def long_work():
+        progress.clocked(float)(1)  # an inner call must not stop the clock
+        for _ in range(3000):
+            if "Working" in screen.getvalue():
+                raise KeyboardInterrupt
+            time.sleep(0.01)
+
+    with pytest.raises(KeyboardInterrupt):
+        long_work()
+    *shown, wiped, end = screen.getvalue().split("\r")
+    assert ("Working for" in "".join(shown), wiped.strip(), end) == (True, "", "")
+
+
+def test_quick_calls_show_nothing_and_survive_a_stream_that_cannot_say_what_it_is(monkeypatch):
+    monkeypatch.setattr(sys, "stderr", screen := Screen())
+    assert progress.clocked(abs)(-2) == 2
+    monkeypatch.setattr(sys, "stderr", object())
+    assert (progress.clocked(abs)(-2), screen.getvalue()) == (2, "")

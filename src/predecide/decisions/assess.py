@@ -10,7 +10,7 @@ import numpy as np
 from predecide.core import checks
 from predecide.core.arrays import Array, floats, ignore_float_errors, unwrapped
 from predecide.core.errors import InputError
-from predecide.core.progress import tracked
+from predecide.core.progress import clocked, tracked
 from predecide.decisions.decide import SIDES, Decision
 from predecide.decisions.estimate import Estimate
 from predecide.decisions.loss import Loss
@@ -81,6 +81,7 @@ class Assessment(Result):
         return Ranked(title, name, list(scores), value, value - 2 * error, value + 2 * error)
 
 
+@clocked
 def assess(
     rules: Mapping[str, Callable[[Any], Any]],
     simulate: Callable[[np.random.Generator, float], Any],
