@@ -4,8 +4,8 @@ All groups share one set of standard points, and a row's parameters are linear i
 rows at a time, so that memory grows with rows times terms.
 """
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -46,6 +46,7 @@ class Cloud:
     origin: Array  # (groups, terms): the coefficients are of the terms less this, times the first term
     weights: list[Array] | None
     funnel: Funnel | None = None  # by which those are then stretched
+    own_points: Mapping[int, Array] = field(default_factory=dict)  # of the few groups that the shared ones do not suit
     thinning: int = 1
 
     @cached_property
@@ -57,6 +58,17 @@ class Cloud:
         dimension = self.centre.shape[1]
         return importance.student_points(max(self.sizes.max(), importance.usual_size(dimension)), dimension)[0]
 
+    def points_of(self, groups: Index, size: int) -> Array:
+        """The first so many points: one set for all these groups if that will do, or else a set for each."""
+        shared, distinct = self.points[:, :size], np.unique(groups).tolist() if self.own_points else []
+        if self.own_points.keys().isdisjoint(distinct):
+            return shared
+        sets = np.tile(shared, (len(distinct), 1, 1))
+        for points, group in zip(sets, distinct, strict=True):
+            own = self.own_points.get(group, shared)[:, :size]
+            points[:, : own.shape[1]] = own
+        return floats(sets[0] if len(sets) == 1 else sets[np.searchsorted(distinct, groups)])
+
     def padded_weights(self, groups: Index) -> Array:
         assert self.weights is not None
         distinct, places = np.unique(groups, return_inverse=True)
@@ -66,18 +78,22 @@ class Cloud:
         table /= table.sum(axis=1, keepdims=True)
         return np.broadcast_to(table, (len(groups), table.shape[1])) if len(distinct) == 1 else table[places]
 
-    def _weights_in_blocks(self) -> Iterator[tuple[Index, Array]]:
-        live = np.flatnonzero(self.sizes)
-        for block in blocks(len(live), max(1, 2**20 // self.points.size)) if len(live) else ():
-            yield live[block], self.padded_weights(live[block])
+    def _in_blocks(self) -> Iterator[tuple[Index, Array, Array]]:
+        """Groups that have the same points, with those and their weights."""
+        own = np.array(list(self.own_points), dtype=np.intp)
+        live = np.setdiff1d(np.flatnonzero(self.sizes), own)
+        shared = (live[block] for block in blocks(len(live), max(1, 2**20 // self.points.size)))
+        for some in filter(len, [*shared, *own[:, None]]):
+            weights = self.padded_weights(some)
+            yield some, self.points_of(some, weights.shape[1]), weights
 
     @cached_property
     def moments(self) -> Pair:
         """Of the standard points under each group's weights: the mean, and a root of the covariance."""
         count, dimension = self.centre.shape
         mean, root = np.zeros((count, dimension)), np.tile(np.eye(dimension), (count, 1, 1))
-        for some, weights in self._weights_in_blocks():
-            mean[some], covariance = importance.moments(self.points[:, : weights.shape[1]], weights)
+        for some, points, weights in self._in_blocks():
+            mean[some], covariance = importance.moments(points, weights)
             root[some] = np.linalg.cholesky(covariance)
         return mean, root
 
@@ -94,10 +110,11 @@ class Cloud:
     def _has_long_tails(self) -> Mask:
         """Where Mardia's kurtosis is well above the normal one. A few nodes far out then decide the covariance."""
         found, (mean, root), dimension = np.zeros(len(self.centre), dtype=bool), self.moments, self.centre.shape[1]
-        for some, weights in self._weights_in_blocks():
-            whitened = np.linalg.inv(root[some]) @ (self.points[:, : weights.shape[1]] - mean[some, :, None])
+        for some, points, weights in self._in_blocks():
+            whitened = np.linalg.inv(root[some]) @ (points - mean[some, :, None])
             kurtosis = np.sum(weights * np.sum(whitened**2, axis=1) ** 2, axis=1)
             found[some] = kurtosis - dimension * (dimension + 2) > MOST_KURTOSIS * dimension
+        found[list(self.own_points)] = True
         return found
 
     def thinned(self, by: int) -> "Cloud":
@@ -139,10 +156,14 @@ class Cloud:
 
     def theta(self, rows: Located, which: Index | slice, points: Array) -> list[Array]:
         """The family's parameters at these rows and standard points."""
+        plain = self.linear(rows if self.funnel is None else rows._replace(offset=None), which)
+        theta = [
+            centre[:, None] + (loadings @ points if points.ndim == 2 else (loadings[:, None] @ points)[:, 0])
+            for centre, loadings in plain
+        ]
         if self.funnel is None:
-            return [centre[:, None] + loadings @ points for centre, loadings in self.linear(rows, which)]
-        plain, groups = self.linear(rows._replace(offset=None), which), rows.groups[which]
-        first, spread = (centre[:, None] + loadings @ points for centre, loadings in plain)
+            return theta
+        (first, spread), groups = theta, rows.groups[which]
         anchor, power = (each[groups[: len(spread)], None] for each in self.funnel)
         level = np.sum(self._centred(rows, which) * anchor[:, 0, :-1], axis=1, keepdims=True)
         first = level + (first - level) * np.exp(power * (spread - anchor[..., -1]))
@@ -154,8 +175,8 @@ class Cloud:
         if self.funnel is None:
             return self.as_normal.centre
         found = self.centre.copy()
-        for some, weights in self._weights_in_blocks():
-            nodes = self.centre[some, None] + self.points[:, : weights.shape[1]].T @ self.factor[some].mT
+        for some, points, weights in self._in_blocks():
+            nodes = self.centre[some, None] + points.T @ self.factor[some].mT
             found[some] = np.nansum(weights[..., None] * self.funnel.stretched(nodes, some)[0], axis=1)
         return found
 
@@ -190,7 +211,7 @@ class RowComponents(WeightedComponents):
         """A row of nodes for each of these entries, and their weights."""
         if self.cloud.weights is not None:
             weights = self.cloud.padded_weights(self.rows[0].groups[which])
-            points = self.points[:, : weights.shape[1]]
+            points = self.cloud.points_of(self.rows[0].groups[which], weights.shape[1])
             return [each for rows in self.rows for each in self.cloud.theta(rows, which, points)], weights
         # A few normal coordinates serve for any number of coefficients.
         linear = [each for rows in self.rows for each in self.cloud.linear(rows, which)]

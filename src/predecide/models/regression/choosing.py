@@ -9,6 +9,7 @@ import numpy as np
 
 from predecide.core.errors import InputError
 from predecide.data.censoring import are_lifetimes, ends_of, not_positive
+from predecide.data.columns import Column
 from predecide.data.formulas.design import Design
 from predecide.data.formulas.formula import Formula
 from predecide.data.formulas.records import counted_table_for, inputs_of, read_records, with_inputs
@@ -59,12 +60,7 @@ def fit_in_family(
     require_roles(reader, columns)
     table, times = counted_table_for(formula, response, data, by, columns)
     roles = roles_of(reader)
-    if (
-        family is None
-        and not reader.model.is_counted
-        and not table[response.name].is_numeric()
-        and not columns.keys() - {"counts"}
-    ):
+    if family is None and columns.keys() <= {"counts"} and _has_no_numbers(table[response.name]):
         roles["values"] = replace(roles["values"], takes_flags=True, takes_limits=False)
     design, rows, missing = read_records(formula, response.name, roles, table, by, columns, times)
     parts: tuple[Part, ...] = (reader,)
@@ -77,6 +73,17 @@ def fit_in_family(
     fit = model.fitted(Sample.of(model.summarise(rows), rows, missing))
     fit.choice = None if family is not None else Choice(f"automatically, because {reason}", None)
     return fit
+
+
+def _has_no_numbers(column: Column) -> bool:
+    """Whether it can be read only as yes and no. A frame's column of text may hold numbers, and non-detects."""
+    if column.is_numeric():
+        return False
+    try:
+        column.limits()
+    except InputError:
+        return True
+    return False
 
 
 def _reader(columns: Mapping[str, Any]) -> Any:

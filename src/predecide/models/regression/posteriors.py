@@ -145,7 +145,7 @@ class NodeCoefficients(OfOneFamily):
             )
         else:
             weights = cloud.padded_weights(rows.codes[:1])[0]
-            points = cloud.points[:, : len(weights)]
+            points = cloud.points_of(rows.codes[:1], len(weights))
         return cloud.theta(self.located(rows), slice(None), points), weights
 
     def at(self, rows: Settings) -> Population:

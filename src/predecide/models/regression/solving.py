@@ -19,6 +19,7 @@ from predecide.inference.row_nodes import Cloud
 from predecide.models.censored import undetected
 from predecide.models.linear.least_squares import LeastSquares, rank_problems
 from predecide.models.linear.regression_population import RegressionPopulation
+from predecide.models.regression.bends import Bends
 from predecide.models.regression.layout import Block, Layout
 from predecide.models.regression.parts import SCALES, Part
 from predecide.models.regression.posteriors import NodeCoefficients, OfOneFamily
@@ -170,6 +171,7 @@ class NodeSolver:
         centre, factor = np.full((count, size), np.nan), np.zeros((count, size, size))
         origin, weights = np.zeros((count, self.width)), [np.empty(0)] * count
         is_normal, fan = np.zeros(count, dtype=bool), Funnel(np.zeros((count, size)), np.zeros(count))
+        own_points: dict[int, Array] = {}
         fans_out = len(self.spans) == 2 and self.part.moved == 1 and not self.part.model.is_counted
         for block, target, mode in tracked(self._started, "Weighing nodes"):
             if not len(which := np.flatnonzero(wanted[block.groups])):
@@ -182,6 +184,10 @@ class NodeSolver:
             elif fans_out:
                 funnel = Funnel.of(target, mode)
             found = Refined(mode.centre, mode.factor, []) if is_normal[groups].all() else _weighed(target, mode, funnel)
+            for place in (place for place, each in enumerate(found.weights) if not len(each) and mode.is_found[place]):
+                if bent := _bent(target.groups(np.array([place])), Mode._make(each[[place]] for each in mode)):
+                    found.centre[place], found.factor[place], found.weights[place], own_points[groups[place]] = bent
+                    funnel.power[place] = 0
             transform = np.tile(np.eye(size), (len(which), 1, 1))
             for span in self.spans[: self.part.moved]:
                 transform[:, span, span] = block.transform[which]
@@ -211,6 +217,7 @@ class NodeSolver:
             origin,
             weights if has_nodes.any() else None,
             fan if fan.power.any() else None,
+            own_points,
         )
         posterior = NodeCoefficients(self.part, self.layout.design.names, cloud, self.layout.records.n.shape)
         return posterior, wanted & np.isnan(centre[:, 0])
@@ -262,6 +269,24 @@ def _weighed(target: Target, mode: Mode, funnel: Funnel) -> Refined:
     parts = in_threads(of_some, blocks(count, max(1, 2**17 // (size * importance.usual_size(size)))))
     centres, factors, weights = zip(*parts, strict=True)
     return Refined(np.concatenate(centres), np.concatenate(factors), [each for some in weights for each in some])
+
+
+def _bent(target: Target, mode: Mode) -> tuple[Array, Array, Array, Array] | None:
+    """For one group that no t law matches: the centre and factor of other nodes, their weights, and their points."""
+    size = mode.centre.shape[1]
+    if size > MOST_COEFFICIENTS or not len((bends := Bends.of(target, mode)).directions):
+        return None
+
+    def log_density(nodes: Array, which: Index) -> Array:
+        coefficients, log_jacobian = bends.stretched(nodes, which)
+        return target.log_density(coefficients) + log_jacobian
+
+    [centre], [factor], [weights] = importance.refined(log_density, *bends.straightened()[:2])
+    if not len(weights):
+        return None
+    points = importance.student_points(len(weights), size)[0]
+    nodes = bends.stretched(centre + points.T @ factor.T, np.arange(1))[0]
+    return centre, factor, weights, floats(np.linalg.solve(factor, (nodes - centre).T))
 
 
 def _searched(target: Target, mode: Mode, lost: Index) -> Mode:
