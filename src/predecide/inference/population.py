@@ -13,7 +13,9 @@ from predecide.distributions.fractions.requirements import Content, CoverageRequ
 from predecide.distributions.law import Law
 
 if TYPE_CHECKING:  # the laws of counts and limits load on first use: a command's first answer needs none of them
+    from predecide.distributions.distribution import Subject
     from predecide.distributions.fractions.percentiles import Coverage
+    from predecide.distributions.joint.multivariate_t import MultivariateT
     from predecide.inference.nodes import Nodes
 
 
@@ -74,6 +76,10 @@ class Population(ABC):
     def total(self, m: Array) -> Law:
         """The total of the next m values."""
         raise InputError("This model has no distribution for a mean or a total of future values. Name a family.")
+
+    def joint(self, m: int, subject: "Subject") -> "MultivariateT | None":
+        """The next m values together, if they have a multivariate t."""
+        return None
 
     def count(self, m: Array, above: Array | None, below: Array | None) -> Law:
         """How many of the next m values lie strictly between the limits."""

@@ -357,6 +357,7 @@ class Fit(Basis, Reportable):
         name = f"{rank_in_words(plan)} of {self.model.describe_next(said(plan.m, 'm'))}"
         return self._ask(name, methodcaller("percentile", plan))
 
+    @ignore_float_errors
     def predict_joint(self, m: Any) -> "MultivariateT":
         """The joint distribution of the next `m` observations of a `Normal` fit. `region(level)` holds them together.
 
@@ -367,9 +368,15 @@ class Fit(Basis, Reportable):
             >>> round(pre.Normal().from_summary(n=7, mean=0, sd=1).predict_joint(2).region(0.95).volume, 1)
             36.6
         """
-        from predecide.models.linear.joint import predict_joint
-
-        return predict_joint(self, m)
+        size = int(checks.positive_count.one("m", m))
+        if self.grouping:
+            raise InputError("predict_joint needs a fit without groups. Take one group with fit[key].")
+        subject = Subject(self.model.describe_next(f"{size:,}"), self)
+        if (found := self._populations.single("predict_joint").joint(size, subject)) is None:
+            raise InputError(
+                f"This {self.model_name} fit has no joint region. It takes Normal, uncensored, or Regression."
+            )
+        return found
 
     def posterior_quantile(self, p: ArrayLike) -> Distribution:
         """The distribution of the value that a share `p` of the population lies below. B10 life has p = 0.1.

@@ -2,9 +2,9 @@
 
 import reprlib
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, ClassVar, Generic, NamedTuple, Self, TypeVar, cast
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, NamedTuple, Self, TypeVar
 
 import numpy as np
 
@@ -19,14 +19,14 @@ from predecide.data.rows import Role, Rows, is_single, read_rows
 from predecide.data.sample import Sample
 from predecide.data.summaries.summary import Summary
 from predecide.distributions.law import Law
+from predecide.inference.family import Family
 from predecide.inference.population import Population
 from predecide.models.fit import Fit
-from predecide.models.priors.prior import IntervalPrior, MixturePrior, Prior
+from predecide.models.priors.prior import IntervalPrior, Prior
 
 if TYPE_CHECKING:
     from predecide.inference.leave_out.base import LeftOut
     from predecide.inference.leave_out.cases import Cases
-    from predecide.models.one_sample import OneSample
 
 S = TypeVar("S", bound=Summary)
 
@@ -55,25 +55,16 @@ class Model(ABC, Generic[S]):
     value_noun: ClassVar[str] = "value"
     is_counted: ClassVar[bool] = False  # whether a value counts events in some trials or exposure
 
+    of_lifetimes: ClassVar[bool] = False  # whether an exact value is always spoken of as a failure
     follows_time: ClassVar[bool] = False  # whether its `fit` takes `time`
     wider: ClassVar[str | None] = None  # the family to use if counts vary more than this one expects
     normal_on: ClassVar[str | None] = None  # the link on whose scale values are normal, if there is one
-
-    def __new__(cls, *arguments: Any, **settings: Any) -> Self:
-        """Under a mixture of priors a family is no longer conjugate, so it becomes a model of another class."""
-        prior = arguments[0] if arguments else settings.pop("prior", None)
-        if not isinstance(prior, MixturePrior) or "prior" not in cls.__dataclass_fields__:
-            return super().__new__(cls)
-        from predecide.models.priors.mixture import UnderMixture
-
-        parts = tuple(cls(part, *arguments[1:], **settings) for part in prior.parts)
-        return cast(Self, UnderMixture(parts, prior.weights))
 
     def __post_init__(self) -> None:
         """Check the settings."""
 
     @property
-    def family(self) -> "OneSample | None":
+    def family(self) -> "Parametric | None":
         """The law of a row given its parameters, if the model has one."""
         return None
 
@@ -125,9 +116,15 @@ class Model(ABC, Generic[S]):
 
         return LeftOut(fit, cases)
 
-    @abstractmethod
     def describe(self) -> str:
         """The family and the prior, in the user's terms."""
+        return f"{self.describe_family()}; {self.describe_prior()}"
+
+    def describe_family(self) -> str:
+        return type(self).__name__
+
+    def describe_prior(self) -> str:
+        return "default prior, worth no data"
 
     @abstractmethod
     def describe_data(self, summary: S) -> str:
@@ -173,28 +170,17 @@ class Model(ABC, Generic[S]):
         between_sd: float | None = None,
         **columns: Any,
     ) -> Fit:
-        """Fit the model to data. Blank values are left out and counted.
-
-        Args:
-            values: A list, an array or a series; or with `data`, a column's name.
-            data: A data frame, a dict of columns, or the path of a file. A lazy frame is summarised by its engine.
-            by: The column, or list of columns, that splits the rows into groups. Without `data`, the labels.
-            pool: Let the groups of `by` borrow from each other, as effects that are normal about a common value.
-            batch: The column, or the labels, of batches. The answers are then about values from new batches.
-            between_sd: With `pool` or `batch`, the scale of the prior on the sd between groups.
-            **columns: What else the model takes, such as `trials`, `exposure` or `censored`, and `counts` for rows
-                that stand for several. Each is given as `values` is, or as one number for every row.
+        """Fit the model to data. The arguments are those of `Normal.fit`, but only a parametric family can pool.
 
         Returns:
             A `Fit`, with groups if `by` is given.
         """
         if checks.one_of("pool", pool, (True, False)) or batch is not None:
-            from predecide.models.pooled.pooling import fit_pooled
-
-            return fit_pooled(
-                self, values, data=data, by=by, pool=pool, batch=batch, between_sd=between_sd, columns=columns
+            raise InputError(
+                "Pooling needs a parameter that groups can share, and learns its prior from them. Name another family "
+                "with no prior, such as Normal()."
             )
-        _refuse_unpooled(between_sd)
+        refuse_unpooled(between_sd)
         sample = self.observe(values, data, by, columns)
         return self.fitted(sample if sample.batches else sample.without_rows())  # lets go of a file or an engine
 
@@ -208,33 +194,38 @@ class Model(ABC, Generic[S]):
             raise InputError(f"values must be a list, an array or a column name. For one value, write [{values}].")
         return observed(self.summarise, sources, roles, data, by)
 
-    @ignore_float_errors
-    def _from_summary(
-        self,
-        summarise: Callable[[Rows], S],
-        data: Any,
-        by: Any,
-        pool: bool = False,
-        between_sd: float | None = None,
-        /,
-        **sources: tuple[Any, Role],
-    ) -> Fit:
-        """Fit to summaries. Arrays give a group for each entry, unless `data` or `by` says how they merge."""
-        roles = {name: role for name, (_, role) in sources.items()}
-        rows, missing = read_rows({name: source for name, (source, _) in sources.items()}, roles, data, by)
-        if data is None and by is None and rows.origins:
-            dropped = np.zeros(rows.size) if rows.kept is None else floats(~rows.kept)
-            rows, missing = replace(rows, groups=Groups.numbered(len(dropped)), codes=rows.positions), dropped
-        sample = Sample.of(summarise(rows), rows, missing).without_rows()
-        if checks.one_of("pool", pool, (True, False)):
-            from predecide.models.pooled.pooling import pooled_from_sample
 
-            return pooled_from_sample(self, sample, between_sd=between_sd)
-        _refuse_unpooled(between_sd)
-        return self.fitted(sample)
+@dataclass(frozen=True)
+class Parametric(Model[Any], Family):
+    """A model that is also a family, so that a structure can move its first parameter."""
+
+    @property
+    def family(self) -> Self:
+        return self
+
+    def _for_roles(self, roles: Collection[str]) -> Self:
+        """The family as it is for rows with these columns. Its totals may depend on whether they have exposures."""
+        return self
+
+    def _with_free_spread(self) -> "Parametric":
+        """The family in which the spread is a parameter, even if this one knows it."""
+        return self
 
 
-def _refuse_unpooled(between_sd: float | None) -> None:
+@ignore_float_errors
+def sample_of_summaries(
+    summarise: Callable[[Rows], S], data: Any, by: Any, sources: Mapping[str, tuple[Any, Role]]
+) -> Sample[S]:
+    """Arrays give a group for each entry, unless `data` or `by` says how they merge."""
+    roles = {name: role for name, (_, role) in sources.items()}
+    rows, missing = read_rows({name: source for name, (source, _) in sources.items()}, roles, data, by)
+    if data is None and by is None and rows.origins:
+        dropped = np.zeros(rows.size) if rows.kept is None else floats(~rows.kept)
+        rows, missing = replace(rows, groups=Groups.numbered(len(dropped)), codes=rows.positions), dropped
+    return Sample.of(summarise(rows), rows, missing).without_rows()
+
+
+def refuse_unpooled(between_sd: float | None) -> None:
     if between_sd is not None:
         raise InputError("between_sd has no effect without pool=True or batch=. Leave it out.")
 

@@ -53,9 +53,11 @@ class PooledNormal(Normal):
         assert isinstance(one, NormalPopulation)
         return PooledPopulation(one.mean, one.n, one.scale, one.df)
 
-    def describe(self) -> str:
-        family, _, prior = super().describe().partition("; ")
-        return f"{family}, one variance for both arms; {'for the difference, ' * bool(self.prior)}{prior}"
+    def describe_family(self) -> str:
+        return f"{super().describe_family()}, one variance for both arms"
+
+    def describe_prior(self) -> str:
+        return ("for the difference, " if self.prior else "") + super().describe_prior()
 
 
 def with_one_variance(groups: Moments) -> Population:

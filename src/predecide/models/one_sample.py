@@ -1,15 +1,17 @@
-"""The plainest structure: the rows of a group share all their parameters. Every parametric family is such a model."""
+"""The base of the families that users fit: one sample, unless the arguments ask for another structure."""
 
-from collections.abc import Collection
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self, cast
 
-from predecide.core.arrays import Array, Index
+from predecide.core import checks
+from predecide.core.arrays import Array, Index, ignore_float_errors
+from predecide.data.sample import Sample
 from predecide.data.summaries.distinct import Distinct
 from predecide.distributions.law import Law
-from predecide.inference.family import Family
 from predecide.inference.population import Population
-from predecide.models.model import Model
+from predecide.models.fit import Fit
+from predecide.models.model import Parametric, refuse_unpooled
+from predecide.models.priors.prior import MixturePrior
 
 if TYPE_CHECKING:
     from predecide.inference.leave_out.base import LeftOut
@@ -17,16 +19,62 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class OneSample(Model[Any], Family):
+class OneSample(Parametric):
     """Its posterior is found from the family's law alone, unless a subclass has a closed form or a grid."""
 
-    @property
-    def family(self) -> Self:
-        return self
+    def __new__(cls, *arguments: Any, **settings: Any) -> Self:
+        """Under a mixture of priors a family is no longer conjugate, so it becomes a model of another class."""
+        prior = arguments[0] if arguments else settings.pop("prior", None)
+        if not isinstance(prior, MixturePrior) or "prior" not in cls.__dataclass_fields__:
+            return super().__new__(cls)
+        from predecide.models.priors.mixture import UnderMixture
 
-    def _for_roles(self, roles: Collection[str]) -> Self:
-        """The family as it is for rows with these columns. Its totals may depend on whether they have exposures."""
-        return self
+        parts = tuple(cls(part, *arguments[1:], **settings) for part in prior.parts)
+        return cast(Self, UnderMixture(parts, prior.weights))
+
+    @ignore_float_errors
+    def fit(
+        self,
+        values: Any,
+        *,
+        data: Any = None,
+        by: Any = None,
+        pool: bool = False,
+        batch: Any = None,
+        between_sd: float | None = None,
+        **columns: Any,
+    ) -> Fit:
+        """Fit the model to data. Blank values are left out and counted.
+
+        Args:
+            values: A list, an array or a series; or with `data`, a column's name.
+            data: A data frame, a dict of columns, or the path of a file. A lazy frame is summarised by its engine.
+            by: The column, or list of columns, that splits the rows into groups. Without `data`, the labels.
+            pool: Let the groups of `by` borrow from each other, as effects that are normal about a common value.
+            batch: The column, or the labels, of batches. The answers are then about values from new batches.
+            between_sd: With `pool` or `batch`, the scale of the prior on the sd between groups.
+            **columns: What else the model takes, such as `trials`, `exposure` or `censored`, and `counts` for rows
+                that stand for several. Each is given as `values` is, or as one number for every row.
+
+        Returns:
+            A `Fit`, with groups if `by` is given.
+        """
+        if not checks.one_of("pool", pool, (True, False)) and batch is None:
+            return super().fit(values, data=data, by=by, between_sd=between_sd, **columns)
+        from predecide.models.pooled.pooling import fit_pooled
+
+        return fit_pooled(
+            self, values, data=data, by=by, pool=pool, batch=batch, between_sd=between_sd, columns=columns
+        )
+
+    @ignore_float_errors
+    def _fit_summaries(self, sample: Sample[Any], pool: bool, between_sd: float | None) -> Fit:
+        if checks.one_of("pool", pool, (True, False)):
+            from predecide.models.pooled.pooling import pooled_from_sample
+
+            return pooled_from_sample(self, sample, between_sd=between_sd)
+        refuse_unpooled(between_sd)
+        return self.fitted(sample)
 
     def population(self, summary: Any) -> Population:
         return self.by_importance(summary)

@@ -59,7 +59,7 @@ def probability_plot(fit: Fit) -> Plane:
     x = (np.geomspace if positive else np.linspace)(reach.min(), reach.max(), POINTS)
     low, median, high = (fit.predict_fraction(below=x).ppf(p) for p in (0.025, 0.5, 0.975))
     least = min(shares.min(initial=0.05) / 10, 0.005)
-    of_lives = getattr(fit.model, "of_lifetimes", False) and rows.kinds["within"].any()
+    of_lives = fit.model.of_lifetimes and rows.kinds["within"].any()
     lifetimes = of_lives or rows.kinds["running"].any() or not rows.kinds["below"].any()
 
     def within_paper(low: Real, high: Real) -> Range:

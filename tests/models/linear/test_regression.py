@@ -9,7 +9,6 @@ from scipy import stats
 
 import predecide as pre
 from predecide.data.summaries.scatter import Scatter
-from predecide.models.linear.joint import predict_joint
 
 LINE = {
     "x": [1.2, 2.0, 2.9, 3.5, 4.8, 5.1, 6.3, 7.7, 8.2, 9.6],
@@ -148,7 +147,7 @@ def test_cross_products_give_the_same_summary():
     [(7, 1.739583029, 1.534168027, 16.76864451), (2, 7.245841256, 5.123583487, 233.2611975)],
 )
 def test_joint_ellipse_figure_2_1(n, along, across, area):
-    region = predict_joint(pre.Normal().fit(SEVEN[:n]), 2).region(0.95)
+    region = pre.Normal().fit(SEVEN[:n]).predict_joint(2).region(0.95)
     center = np.full(2, np.mean(SEVEN[:n]))
     assert region.center == close(center)
     assert region.volume == close(area)
@@ -158,7 +157,7 @@ def test_joint_ellipse_figure_2_1(n, along, across, area):
 
 
 def test_joint_with_a_known_sd_is_normal():
-    joint = predict_joint(pre.Normal(sd=2).fit(SEVEN), 3)
+    joint = pre.Normal(sd=2).fit(SEVEN).predict_joint(3)
     expected = stats.multivariate_normal(np.full(3, np.mean(SEVEN)), 4 * (np.eye(3) + 1 / 7))
     assert joint.logpdf([1, 2, 0]) == close(expected.logpdf([1, 2, 0]))
     assert joint.region(0.9).radius == close(stats.chi.ppf(0.9, 3))

@@ -25,7 +25,7 @@ from predecide.inference.family import Kernel, Observed, Theta
 from predecide.inference.population import Population
 from predecide.models.confidence_bound import BinomialFit
 from predecide.models.fit import Fit
-from predecide.models.model import REPEATS, Span, checked_prior, repeated
+from predecide.models.model import REPEATS, Span, checked_prior, repeated, sample_of_summaries
 from predecide.models.one_sample import OneSample
 from predecide.models.priors.from_interval import beta_prior
 from predecide.models.priors.prior import BetaPrior, IntervalPrior, Prior, prior_size
@@ -134,16 +134,9 @@ class Binomial(OneSample):
         Returns:
             A `Fit`.
         """
-        count = Role(checks.count)
-        return self._from_summary(
-            lambda rows: _tally(rows, "successes"),
-            data,
-            by,
-            pool,
-            between_sd,
-            successes=(successes, count),
-            trials=(trials, count),
-        )
+        sources = {"successes": (successes, Role(checks.count)), "trials": (trials, Role(checks.count))}
+        sample = sample_of_summaries(lambda rows: _tally(rows, "successes"), data, by, sources)
+        return self._fit_summaries(sample, pool, between_sd)
 
     def fitted(self, sample: Sample[Events]) -> Fit:
         return BinomialFit(self, sample)
@@ -177,15 +170,15 @@ class Binomial(OneSample):
     def prior_span(self, setting: str, summary: Events) -> Span:
         return Span(0.5, 0.25, 0, 1) if setting == "mean" else Span(summary.n + 1, summary.n + 1, 0, np.inf)
 
-    def describe(self) -> str:
+    def describe_prior(self) -> str:
         prior = self.prior
         if prior is None:
-            return "Binomial; default prior Beta(1/2, 1/2), worth half a success and half a failure"
+            return "default prior Beta(1/2, 1/2), worth half a success and half a failure"
         if isinstance(prior, BetaPrior):
             failures = words.counted(prior.shown("b"), "failure")
-            return f"Binomial; prior worth {_successes(prior.shown('a'))} and {failures}"
+            return f"prior worth {_successes(prior.shown('a'))} and {failures}"
         worth = "certain of" if prior.is_certain else f"worth {words.counted(prior['n'], 'trial')} at"
-        return f"Binomial; prior {worth} a rate of {words.stated(prior['mean'])}"
+        return f"prior {worth} a rate of {words.stated(prior['mean'])}"
 
     def describe_data(self, summary: Events) -> str:
         return f"{_successes(summary.events.sum())} in {words.counted(summary.exposure.sum(), 'trial')}"

@@ -17,7 +17,7 @@ from predecide.data.summaries.distinct import Distinct
 from predecide.distributions.law import Law
 from predecide.inference.family import LINKS, Theta
 from predecide.inference.population import Population
-from predecide.models.censored import censored_roles, describe_censored, unplaced
+from predecide.models.censored_rows import censored_roles, describe_censored, unplaced
 from predecide.models.one_sample import OneSample
 from predecide.numerics.legendre import gauss_rule
 from predecide.numerics.quadrature import NO_SLACK, Slack
@@ -136,6 +136,9 @@ class CustomFamily(OneSample):
         return kept[self]
 
     def describe(self) -> str:
+        return self.describe_family()
+
+    def describe_family(self) -> str:
         return f"{type(self).__name__}, with parameters {listed(self.links)}"
 
     def describe_data(self, summary: Distinct) -> str:

@@ -27,7 +27,8 @@ from predecide.distributions.fractions.requirements import CoverageRequirement, 
 from predecide.distributions.law import Law
 from predecide.inference.population import Population
 from predecide.inference.ranks import ranks_of
-from predecide.models.censored import FitWithCensoring, describe_censored
+from predecide.models.censored_fit import FitWithCensoring
+from predecide.models.censored_rows import describe_censored
 from predecide.models.families.shifted_exponential import failed_and_running
 from predecide.models.model import REPEATS, Model
 from predecide.numerics.roots import first_whole

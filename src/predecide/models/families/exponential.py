@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from operator import methodcaller
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
@@ -14,18 +13,17 @@ from predecide.data.rows import Role, Rows
 from predecide.data.sample import Sample
 from predecide.data.summaries.distinct import Distinct, as_distinct
 from predecide.data.summaries.summary import Events
-from predecide.distributions.distribution import Distribution
 from predecide.distributions.families.atoms import Known
 from predecide.distributions.families.continuous import BetaPrime, Gamma, InverseGamma
 from predecide.distributions.families.positive import WeibullLaw
 from predecide.distributions.fractions.rate_share import NEXT_TO_NOTHING, rate_share
 from predecide.distributions.law import Law
-from predecide.distributions.transformed import Divided
 from predecide.inference.conjugate import ConjugatePopulation
 from predecide.inference.family import Kernel, Observed, Theta
 from predecide.inference.population import Population
-from predecide.models.censored import CensoredFit, CensoredModel, MaxLikelihood, censored_roles, undetected
-from predecide.models.confidence_bound import RateFit
+from predecide.models.censored import CensoredModel, MaxLikelihood
+from predecide.models.censored_fit import ExponentialFit
+from predecide.models.censored_rows import censored_roles, undetected
 from predecide.models.families.rates import RateModel
 from predecide.models.fit import Fit
 from predecide.models.model import Span, repeated
@@ -92,16 +90,6 @@ class ExponentialPopulation(ConjugatePopulation):
         onset = None if below is None else failure_by(below)
         offset = None if above is None or np.all(above <= 0) else failure_by(above)
         return rate_share(self.predictive().inside(above, below)[0], self.rate, onset, offset)
-
-
-class ExponentialFit(CensoredFit, RateFit):
-    """Units have no memory, so one in service is as good as new."""
-
-    def _remaining(self, name: str, age: Array) -> Distribution:
-        return self._ask(name, lambda posterior: Divided(posterior.predictive(), np.ones(age.shape)))
-
-    def _failures(self, name: str, units: Distinct, within: Array) -> Distribution:
-        return self._ask(name, methodcaller("count", units.n, None, within))
 
 
 @dataclass(frozen=True)
@@ -202,14 +190,14 @@ class Exponential(RateModel, CensoredModel):
     def prior_span(self, setting: str, summary: Events | Distinct) -> Span:
         return super().prior_span(setting, summary if isinstance(summary, Events) else _at_least(summary))
 
-    def describe(self) -> str:
+    def describe_prior(self) -> str:
         prior = self.prior
         if prior is None:
-            return "Exponential; default prior, worth no data"
+            return super().describe_prior()
         if isinstance(prior, GammaPrior):
-            return f"Exponential; {self.describe_gamma_prior(prior)}"
+            return self.describe_gamma_prior(prior)
         worth = "certain of" if prior.is_certain else f"worth {words.counted(prior['n'], 'failure')} with"
-        return f"Exponential; prior {worth} a mean time of {words.stated(prior['mean'])}"
+        return f"prior {worth} a mean time of {words.stated(prior['mean'])}"
 
     def describe_data(self, summary: Events | Distinct) -> str:
         if isinstance(summary, Distinct):

@@ -1,8 +1,8 @@
 """Measurements that scatter symmetrically about a mean."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import KW_ONLY, dataclass, replace
-from typing import TYPE_CHECKING, Any, ClassVar
+from dataclasses import KW_ONLY, dataclass, field, replace
+from typing import TYPE_CHECKING, Any, ClassVar, NoReturn
 
 import numpy as np
 
@@ -20,10 +20,12 @@ from predecide.distributions.families import continuous
 from predecide.distributions.law import Law
 from predecide.inference.family import Kernel, Observed, Theta
 from predecide.inference.population import Population
-from predecide.models.censored import CensoredModel, MaxLikelihood, censored_roles, unplaced, unspread
+from predecide.models.censored import CensoredModel, MaxLikelihood
+from predecide.models.censored_rows import censored_roles, unplaced, unspread
+from predecide.models.families.estimates import Study, sample_of_estimates
 from predecide.models.families.normal_population import NormalPopulation
 from predecide.models.fit import Fit
-from predecide.models.model import Model, Span, checked_prior
+from predecide.models.model import Model, Span, checked_prior, sample_of_summaries
 from predecide.models.priors.from_interval import normal_settings
 from predecide.models.priors.prior import IntervalPrior, Prior
 from predecide.numerics.special import LOG_ROOT_TWO_PI
@@ -126,11 +128,8 @@ class Normal(CensoredModel):
             >>> round(pre.Normal().from_estimate(1.8, 0.6).posterior("mean").probability(above=0), 4)
             0.9987
         """
-        from predecide.models.families.estimates import Estimated
-
-        return Estimated(self.prior, sd=self.sd, se_is_exact=df is None).fit_estimates(
-            estimate, se, df, data, by, pool, between_sd
-        )
+        model = Estimated(self.prior, sd=self.sd, se_is_exact=df is None)
+        return model._fit_summaries(sample_of_estimates(estimate, se, df, data, by), pool, between_sd)
 
     def from_summary(
         self,
@@ -159,16 +158,11 @@ class Normal(CensoredModel):
             return Moments(size, rows["mean"], np.where(size > 1, (size - 1) * spread**2, 0))
 
         spread = 0 if sd is None else sd, Role(checks.non_negative, blank="keep")
-        return self._from_summary(
-            summarise,
-            data,
-            by,
-            pool,
-            between_sd,
-            n=(n, Role(checks.count)),
-            mean=(mean, Role(checks.finite)),
-            sd=spread,
-        )
+        sources = {"n": (n, Role(checks.count)), "mean": (mean, Role(checks.finite)), "sd": spread}
+        return self._fit_summaries(sample_of_summaries(summarise, data, by, sources), pool, between_sd)
+
+    def _with_free_spread(self) -> "Normal":
+        return Normal()
 
     def summarise(self, rows: Rows) -> Moments | Distinct:
         if is_marked(rows) and not (entries := distinct_rows(rows)).kinds["exact"].all():
@@ -254,7 +248,10 @@ class Normal(CensoredModel):
         agreeing = with_fields(self, prior=with_fields(self.prior, mean=summary.mean))
         return Span(summary.mean, np.sqrt(agreeing._updated(summary)[2] * leverage), -np.inf, np.inf, turns=True)
 
-    def describe(self) -> str:
+    def describe_family(self) -> str:
+        return "Normal" if self.sd is None else f"Normal with known sd {words.stated(self.sd)}"
+
+    def describe_prior(self) -> str:
         parts, prior = [], self.prior
         if isinstance(prior, IntervalPrior):
             limits = f"{words.stated(prior.low)} and {words.stated(prior.high)}"
@@ -267,8 +264,7 @@ class Normal(CensoredModel):
             parts.append(
                 f"with an sd of {words.stated(prior.data_sd)} on {words.stated(prior.data_df)} degrees of freedom"
             )
-        family = "Normal" if self.sd is None else f"Normal with known sd {words.stated(self.sd)}"
-        return f"{family}; prior {', '.join(parts)}" if parts else f"{family}; default prior, worth no data"
+        return f"prior {', '.join(parts)}" if parts else super().describe_prior()
 
     def describe_data(self, summary: Any) -> str:
         if isinstance(summary, Distinct):
@@ -278,6 +274,70 @@ class Normal(CensoredModel):
             return text
         sd = float(np.sqrt(summary.scatter / summary.residual_df()))
         return f"{text} with mean {words.number(summary.mean, sd)} and sd {words.number(sd)}"
+
+
+class EstimateFit(Fit):
+    @property
+    def model_name(self) -> str:
+        return Normal.__name__
+
+
+@dataclass(frozen=True)
+class Estimated(Normal):
+    """The normal model whose sd is each group's standard error. The next value is a repeat of the study."""
+
+    se_is_exact: bool = field(default=True, kw_only=True)
+
+    is_estimate: ClassVar[bool] = True
+    value_noun: ClassVar[str] = "estimate"
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.sd is not None or (self.prior and self.prior.data_sd is not None):
+            raise InputError("from_estimate takes the spread from se, so leave sd and data_sd out of the model.")
+        if not self.se_is_exact:
+            self.require_usable_prior()
+
+    def observe(self, values: Any, data: Any, by: Any, columns: Mapping[str, Any]) -> NoReturn:
+        raise InputError(
+            "A fit to an estimate cannot be updated, since estimates do not merge. Put the earlier one in the prior: "
+            "Normal(Prior.from_interval(low, high)).from_estimate(...)."
+        )
+
+    def fitted(self, sample: Sample[Any]) -> Fit:
+        return EstimateFit(self, sample)
+
+    def _plain(self, summary: Study) -> Normal:
+        """The ordinary model, with arrays for settings, that gives the same posterior."""
+        prior = self.prior
+        settings: Mapping[str, object] = (
+            normal_settings(prior, summary.se)
+            if isinstance(prior, IntervalPrior)
+            else prior.settings()
+            if prior
+            else {}
+        )
+        spread = {} if self.se_is_exact else {"data_sd": summary.se, "data_df": summary.df}
+        prior = with_fields(Prior(mean=0, n=0), **settings, **spread)
+        return with_fields(Normal(), prior=prior, sd=summary.se if self.se_is_exact else None)
+
+    def problems(self, summary: Any) -> Mapping[str, Mask]:
+        return {"there is no estimate": (summary.se == 0) | ((summary.n == 0) & (self.prior is None))}
+
+    def population(self, summary: Any) -> Population:
+        return self._plain(summary).population(summary)
+
+    def prior_span(self, setting: str, summary: Any) -> Span:
+        return self._plain(summary).prior_span(setting, summary)
+
+    def describe_family(self) -> str:
+        return "Normal, with the standard error as its sd"
+
+    def describe_data(self, summary: Any) -> str:
+        if summary.n.ndim:
+            return words.counted(summary.n.sum(), "estimate")
+        on = "" if self.se_is_exact else f" on {words.stated(summary.df)} degrees of freedom"
+        return f"an estimate of {words.stated(summary.mean)} with standard error {words.stated(summary.se)}{on}"
 
 
 def out_of_range(mean: Array, scatter: Array) -> dict[str, Mask]:

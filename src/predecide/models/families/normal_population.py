@@ -11,6 +11,7 @@ from predecide.core.arrays import Array, Pair, floats
 from predecide.core.errors import InputError
 from predecide.core.ranged import settled
 from predecide.data.summaries.summary import Moments
+from predecide.distributions.distribution import Subject
 from predecide.distributions.families import continuous
 from predecide.distributions.families.atoms import Known
 from predecide.distributions.fractions.requirements import CoverageRequirement, is_next_value
@@ -21,6 +22,7 @@ from predecide.numerics.special import LOG_ROOT_TWO_PI, log_rising
 
 if TYPE_CHECKING:
     from predecide.distributions.fractions.normal_factor import Case
+    from predecide.distributions.joint.multivariate_t import MultivariateT
 
 AS_GOOD_AS_KNOWN = 1e30  # observations
 
@@ -47,6 +49,13 @@ class NormalPopulation(ConjugatePopulation):
 
     def total(self, m: Array) -> Law:
         return self.around(m * self.mean, m + m * m / self.n)
+
+    def joint(self, m: int, subject: Subject) -> "MultivariateT":
+        from predecide.models.linear.joint import check_joint_size, joint_t
+
+        check_joint_size(m)
+        df = floats(np.inf) if self.df is None else self.df
+        return joint_t(np.full(m, self.mean), np.full((m, 1), self.n**-0.5), self.scale, df, subject)
 
     def at_ranks(self, first: Array, second: Array) -> Law:
         sd = self.scale if self.df is None else np.sqrt(self.variance().ppf(first))

@@ -121,14 +121,14 @@ class Poisson(RateModel):
     def population(self, summary: Events) -> Population:
         return PoissonPopulation(self.rate(summary))
 
-    def describe(self) -> str:
+    def describe_prior(self) -> str:
         prior = self.prior
         if prior is None:
-            return "Poisson; default prior Gamma(1/2, 0), worth half an event"
+            return "default prior Gamma(1/2, 0), worth half an event"
         if isinstance(prior, GammaPrior):
-            return f"Poisson; {self.describe_gamma_prior(prior)}"
+            return self.describe_gamma_prior(prior)
         worth = "certain of" if prior.is_certain else f"worth an exposure of {words.stated(prior['n'])} at"
-        return f"Poisson; prior {worth} a rate of {words.stated(prior['mean'])}"
+        return f"prior {worth} a rate of {words.stated(prior['mean'])}"
 
     def describe_data(self, summary: Events) -> str:
         return (

@@ -15,7 +15,7 @@ from predecide.data.summaries.summary import Events
 from predecide.distributions.families.atoms import Known
 from predecide.distributions.families.continuous import Gamma
 from predecide.models.fit import Fit
-from predecide.models.model import Span, checked_prior
+from predecide.models.model import Span, checked_prior, sample_of_summaries
 from predecide.models.one_sample import OneSample
 from predecide.models.priors.from_interval import gamma_prior
 from predecide.models.priors.prior import GammaPrior, IntervalPrior, Prior, prior_size
@@ -68,15 +68,8 @@ class RateModel(OneSample):
             require_exposure(rows, "events")
             return self.totals(rows["events"], rows["exposure"])
 
-        return self._from_summary(
-            summarise,
-            data,
-            by,
-            pool,
-            between_sd,
-            events=(events, Role(checks.count)),
-            exposure=(exposure, Role(checks.non_negative)),
-        )
+        sources = {"events": (events, Role(checks.count)), "exposure": (exposure, Role(checks.non_negative))}
+        return self._fit_summaries(sample_of_summaries(summarise, data, by, sources), pool, between_sd)
 
     def prior_totals(self) -> Pair:
         """The shape and rate of the gamma prior."""

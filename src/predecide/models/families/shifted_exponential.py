@@ -19,9 +19,9 @@ from predecide.distributions.fractions.shifted_share import AroundLeast, Shifted
 from predecide.distributions.law import Law
 from predecide.distributions.transformed import Shifted
 from predecide.inference.population import Population
-from predecide.models.censored import FitWithCensoring
+from predecide.models.censored_fit import FitWithCensoring
 from predecide.models.fit import Fit
-from predecide.models.model import REPEATS, Model
+from predecide.models.model import REPEATS, Model, sample_of_summaries
 from predecide.models.priors.prior import Prior, ShiftedPrior
 from predecide.present import words
 
@@ -94,9 +94,8 @@ class ShiftedExponential(Model[Minima]):
 
         count, finite = Role(checks.count), Role(checks.finite)
         failures = {} if events is None else {"events": (events, count)}
-        return self._from_summary(
-            summarise, data, by, n=(n, count), mean=(mean, finite), minimum=(minimum, finite), **failures
-        )
+        sources = {"n": (n, count), "mean": (mean, finite), "minimum": (minimum, finite), **failures}
+        return self.fitted(sample_of_summaries(summarise, data, by, sources))
 
     def summarise(self, rows: Rows) -> Minima:
         n = rows.get("counts", 1)

@@ -126,8 +126,8 @@ class StudentT(GridModel):
             )
         return found
 
-    def describe(self) -> str:
-        return f"StudentT with {words.stated(self.df)} degrees of freedom; default prior, worth no data"
+    def describe_family(self) -> str:
+        return f"StudentT with {words.stated(self.df)} degrees of freedom"
 
     def describe_data(self, summary: Distinct) -> str:
         return words.counted(summary.n.sum(), "value")

@@ -15,10 +15,9 @@ from predecide.data.sample import Sample
 from predecide.data.summaries.summary import Events, Moments
 from predecide.inference.averaging import MixedPopulation
 from predecide.inference.evidence import is_proper, log_evidence
-from predecide.models.families.exponential import ExponentialFit
+from predecide.models.censored_fit import ExponentialFit
 from predecide.models.fit import Fit
-from predecide.models.model import Model
-from predecide.models.one_sample import OneSample
+from predecide.models.model import Model, Parametric
 from predecide.present import words
 
 
@@ -33,7 +32,7 @@ class UnderMixture(Model[Any]):
         for part in self.parts:
             part.variants().single("A model with a mixture prior")
         for name in ("roles", "total_size", "value_noun", "of_lifetimes", "is_counted"):
-            object.__setattr__(self, name, getattr(self.parts[0], name, False))
+            object.__setattr__(self, name, getattr(self.parts[0], name))
 
     @property
     def is_estimate(self) -> bool:
@@ -44,7 +43,7 @@ class UnderMixture(Model[Any]):
         return self.parts
 
     @property
-    def family(self) -> "OneSample | None":
+    def family(self) -> Parametric | None:
         return self.parts[0].family
 
     def from_summary(self, *arguments: Any, **options: Any) -> Fit:
@@ -88,12 +87,12 @@ class UnderMixture(Model[Any]):
         weights = special.softmax(np.array(np.broadcast_arrays(*scores)), axis=0)
         return MixedPopulation(tuple(part.population(summary) for part in self.parts), tuple(map(floats, weights)))
 
-    def describe(self) -> str:
-        priors = [part.describe().partition("; ")[2] for part in self.parts]
-        shares = ", or ".join(
-            f"{words.stated_percent(share)} {prior}" for share, prior in zip(self.weights, priors, strict=True)
-        )
-        return f"{self.parts[0].describe().partition('; ')[0]}; a mixture of priors: {shares}"
+    def describe_family(self) -> str:
+        return self.parts[0].describe_family()
+
+    def describe_prior(self) -> str:
+        shares = zip(map(words.stated_percent, self.weights), self.parts, strict=True)
+        return "a mixture of priors: " + ", or ".join(f"{share} {part.describe_prior()}" for share, part in shares)
 
     def describe_data(self, summary: Any) -> str:
         return self.parts[0].describe_data(summary)
@@ -137,4 +136,4 @@ class FitUnderMixture(Fit):
 class LifetimesUnderMixture(FitUnderMixture, ExponentialFit):
     """It also answers for units that are in service."""
 
-    model: UnderMixture  # type: ignore[assignment]
+    model: UnderMixture

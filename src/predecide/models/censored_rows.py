@@ -1,0 +1,66 @@
+"""Censored rows: their columns, their description, and when they leave no posterior."""
+
+from typing import Any
+
+import numpy as np
+
+from predecide.core import checks
+from predecide.core.arrays import Mask
+from predecide.data.censoring import CENSORING_ROLES
+from predecide.data.rows import Role
+from predecide.data.summaries.distinct import Distinct, censoring_of
+from predecide.models.model import REPEATS
+from predecide.present import words
+
+MOST_LIMITS = 100  # different detection limits that get a message of their own
+
+
+def censored_roles(rule: checks.Rule) -> dict[str, Role]:
+    return {"values": Role(rule, takes_limits=True), **CENSORING_ROLES, "counts": REPEATS}
+
+
+def describe_censored(summary: Any, *, of_lifetimes: bool) -> str:
+    counts = {kind: count.sum() for kind, count in censoring_of(summary).items()}
+    lifetimes, inspected = of_lifetimes or counts["running"] > 0, of_lifetimes and counts["within"] > 0
+    names = {
+        "exact": "failed" if lifetimes else "detected" if counts["below"] else "exact",
+        "below": "failed before the first inspection" if counts["running"] or inspected else "below a limit",
+        "within": "failed between inspections" if lifetimes else "between two limits",
+        "running": "still running",
+    }
+    always = ["exact"] * (not inspected) + ["running"] * bool(lifetimes)
+    shown = [kind for kind in names if counts[kind] or kind in always]
+    if shown == ["exact"]:
+        return words.counted(counts["exact"], "value")
+    return ", ".join(f"{words.stated(counts[kind])} {names[kind]}" for kind in shown)
+
+
+def undetected(summary: Distinct) -> dict[str, Mask]:
+    """The problem of groups in which every value is below a limit."""
+    none = (summary.censoring()["below"] == summary.n) & (summary.n > 0)
+    largest = np.where(none, summary.largest(summary.high), np.nan)
+    limits = np.unique(largest[none])[:MOST_LIMITS]
+    named = {f"nothing was detected; the largest limit is {words.stated(limit)}": largest == limit for limit in limits}
+    return named | {"nothing was detected": none}
+
+
+def unplaced(summary: Distinct, no_failures: str) -> dict[str, Mask]:
+    """The problems of groups whose rows all allow the values to be as low, or as high, as one likes."""
+    return {
+        "there are no values": summary.n == 0,
+        **undetected(summary),
+        no_failures: summary.censoring()["running"] == summary.n,
+    }
+
+
+def unspread(summary: Distinct, remedy: str) -> dict[str, Mask]:
+    """The problems of groups whose rows do not bound the spread, under a default prior."""
+    bounded = summary.where(summary.kinds["exact"] | summary.kinds["within"])
+    return {
+        f"the spread needs two different values that are exact or between two limits; {remedy}": (
+            bounded.lengths.reshape(summary.n.shape) < 2
+        ),
+        f"one value could explain every row, so the spread is unknown; {remedy}": (
+            summary.largest(summary.low) <= summary.smallest(summary.high)
+        ),
+    }
