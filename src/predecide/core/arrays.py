@@ -9,6 +9,8 @@ from typing import Any, ParamSpec, TypeAlias, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from predecide.core.progress import clocked
+
 Array: TypeAlias = NDArray[np.float64]
 Mask: TypeAlias = NDArray[np.bool_]
 Index: TypeAlias = NDArray[np.intp]
@@ -31,8 +33,8 @@ def unwrapped(values: ArrayLike) -> Any:
 
 
 def ignore_float_errors(function: Callable[P, T]) -> Callable[P, T]:
-    """Silence NumPy in a public entry point: formulas overflow or divide by zero in branches that they discard."""
-    return np.errstate(all="ignore")(function)
+    """Mark an entry point. NumPy is silenced, as formulas overflow in branches that they discard, and a clock runs."""
+    return clocked(np.errstate(all="ignore")(function))
 
 
 def shape_of(*values: ArrayLike) -> Shape:
