@@ -58,6 +58,7 @@ class Model(ABC, Generic[S]):
     of_lifetimes: ClassVar[bool] = False  # whether an exact value is always spoken of as a failure
     follows_time: ClassVar[bool] = False  # whether its `fit` takes `time`
     wider: ClassVar[str | None] = None  # the family to use if counts vary more than this one expects
+    conjugate: ClassVar[str | None] = None  # which conjugate family it is, for methods that exist only for those
     normal_on: ClassVar[str | None] = None  # the link on whose scale values are normal, if there is one
 
     def __post_init__(self) -> None:

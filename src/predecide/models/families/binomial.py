@@ -83,6 +83,7 @@ class Binomial(OneSample):
         "trials": Role(checks.count),
         "counts": REPEATS,
     }
+    conjugate: ClassVar[str | None] = "binomial"
     value_noun: ClassVar[str] = "outcome"
     is_counted: ClassVar[bool] = True
     wider: ClassVar[str | None] = "BetaBinomial"

@@ -110,6 +110,7 @@ class Exponential(RateModel, CensoredModel):
 
     roles: ClassVar[Mapping[str, Role]] = censored_roles(checks.non_negative)
     of_lifetimes: ClassVar[bool] = True
+    conjugate: ClassVar[str | None] = "exponential"
     value_noun: ClassVar[str] = "time"
     default_shape: ClassVar[float] = 0.0
     mean_is_time: ClassVar[bool] = True
@@ -168,7 +169,7 @@ class Exponential(RateModel, CensoredModel):
         return {reason: mask & no_time for reason, mask in undetected(summary).items()} | dict(found)
 
     def likelihood(self, summary: Events | Distinct) -> "Likelihood":
-        from predecide.models.families.weibull import ExponentialLikelihood
+        from predecide.models.families.weibull_likelihood import ExponentialLikelihood
 
         rows = as_distinct(summary)
         known, (events, exposure) = _at_least(rows.where(~_inexact(rows))), self.prior_totals()

@@ -61,6 +61,7 @@ class Normal(CensoredModel):
     sd: Plausible | None = None
 
     roles: ClassVar[Mapping[str, Role]] = censored_roles(checks.finite)
+    conjugate: ClassVar[str | None] = "normal"
     normal_on: ClassVar[str | None] = "identity"
 
     def __post_init__(self) -> None:

@@ -79,6 +79,7 @@ class Poisson(RateModel):
         "counts": REPEATS,
     }
     total_size: ClassVar[checks.Rule] = checks.positive
+    conjugate: ClassVar[str | None] = "poisson"
     value_noun: ClassVar[str] = "count"
     is_counted: ClassVar[bool] = True
     wider: ClassVar[str | None] = "NegativeBinomial"

@@ -133,13 +133,14 @@ class ShiftedExponential(Model[Minima]):
     def parameter_count(self) -> int:
         return 2
 
-    def describe(self) -> str:
+    def describe_family(self) -> str:
+        return "Shifted exponential"
+
+    def describe_prior(self) -> str:
         if (prior := self.prior) is None:
-            return "Shifted exponential; default prior, worth no data"
+            return super().describe_prior()
         mean, least = (words.stated(prior[name]) for name in ("mean", "minimum"))
-        return (
-            f"Shifted exponential; prior worth {words.counted(prior['n'], 'time')} with mean {mean} and least {least}"
-        )
+        return f"prior worth {words.counted(prior['n'], 'time')} with mean {mean} and least {least}"
 
     def describe_data(self, summary: Minima) -> str:
         text = failed_and_running(summary.events.sum(), (summary.n - summary.events).sum())
