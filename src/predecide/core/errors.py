@@ -39,3 +39,18 @@ def unknown_name(kind: str, name: object, known: Iterable[object]) -> InputError
 
 class MissingExtraError(ImportError):
     """An optional library is not installed."""
+
+
+class Problem(str):
+    """Why a group or a row has no answer. It reads as its cause and then its remedy.
+
+    A row whose others have no spread `is_testable` all the same: it is infinitely odd.
+    """
+
+    cause: str
+    is_testable: bool
+
+    def __new__(cls, cause: str, remedy: str = "", *, is_testable: bool = False) -> "Problem":
+        problem = super().__new__(cls, f"{cause}; {remedy}" if remedy else cause)
+        problem.cause, problem.is_testable = cause, is_testable
+        return problem

@@ -67,12 +67,11 @@ class Fit(Basis, Reportable):
     if TYPE_CHECKING:  # only some kinds of fit have these, and the kind depends on the data and the options
         as_prior: Any
         confidence_bound: Any
-        mixture_weights: Any
         new_group: Any
 
     @ignore_float_errors
     def __init__(self, model: "Model[Any]", sample: Sample[Any]) -> None:
-        self.model, self.sample = model, sample
+        self.model, self.sample = model.for_summary(sample.summary), sample
         self.shape = (len(sample.groups),) if sample.groups else ()
         if sample.groups is not None and not sample.groups:
             raise InputError("There is nothing to fit: the data have no rows.")
@@ -95,7 +94,7 @@ class Fit(Basis, Reportable):
     @property
     def model_name(self) -> str:
         """The name of the model; after `Auto`, of the family with the most weight."""
-        return type(self.model).__name__
+        return type(self.model.alternatives[0]).__name__
 
     @cached_property
     @ignore_float_errors
@@ -121,6 +120,12 @@ class Fit(Basis, Reportable):
         from predecide.models.choosing.diagnostics import warnings_of
 
         return warnings_of(self)
+
+    @property
+    @ignore_float_errors
+    def mixture_weights(self) -> Array:
+        """The probability of each part of a `Prior.mixture` after the data; with groups, a row for each part."""
+        return self.model.prior_weights(self._summary)
 
     @property
     def n(self) -> Any:
@@ -473,7 +478,10 @@ class Fit(Basis, Reportable):
         if blanks := self.sample.missing.sum():
             data += f"; {words.counted(blanks, 'blank')} left out"
         data = "; ".join([data, *self.sample.remarks.phrases])
-        return {"Data": data, "Model": self.model.describe()} | ({"Chosen": self.choice.reason} if self.choice else {})
+        model = self.model.describe()
+        if len(self.model.alternatives) > 1 and not self.shape:
+            model += f"; after the data, {', '.join(map(words.percent, self.mixture_weights))}"
+        return {"Data": data, "Model": model} | ({"Chosen": self.choice.reason} if self.choice else {})
 
     def report(self) -> Report:
         return self.predict().report()

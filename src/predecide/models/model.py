@@ -22,7 +22,7 @@ from predecide.distributions.law import Law
 from predecide.inference.family import Family
 from predecide.inference.population import Population
 from predecide.models.fit import Fit
-from predecide.models.priors.prior import IntervalPrior, Prior
+from predecide.models.priors.prior import IntervalPrior, MixturePrior, Prior
 
 if TYPE_CHECKING:
     from predecide.inference.leave_out.base import LeftOut
@@ -151,6 +151,14 @@ class Model(ABC, Generic[S]):
         """This model at each point in the box of its ranges."""
         return ranged(self)
 
+    def for_summary(self, summary: S) -> "Model[S]":
+        """The model that a fit to these data holds."""
+        return self
+
+    def prior_weights(self, summary: S) -> Array:
+        """The posterior probability of each of its `alternatives`, on a first axis."""
+        return np.ones((1, *np.shape(summary.size())))
+
     def prior_span(self, setting: str, summary: S) -> Span:
         """Where to look for the value of a prior's setting at which two actions tie."""
         raise InputError(f'For {type(self).__name__}, equilibrium can only solve for "threshold".')
@@ -232,7 +240,14 @@ def refuse_unpooled(between_sd: float | None) -> None:
 
 
 def checked_prior(model: Model[Any], prior: object) -> Prior | None:
-    """The model's prior. One given as an interval is first replaced by the model's own kind."""
+    """The model's prior. One given as an interval is first replaced by the model's own kind.
+
+    A mixture gives None, since each part is checked as a model of its own.
+    """
+    if isinstance(prior, MixturePrior):
+        for part in model.alternatives:
+            part.variants().single("A model with a mixture prior")
+        return None
     if isinstance(prior, IntervalPrior):
         object.__setattr__(model, "prior", prior := model.own_prior(prior))
     if prior is None or isinstance(prior, Prior):

@@ -1,36 +1,50 @@
 """The base of the families that users fit: one sample, unless the arguments ask for another structure."""
 
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Self, cast
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
 
 from predecide.core import checks
 from predecide.core.arrays import Array, Index, ignore_float_errors
+from predecide.core.ranged import Ranged
 from predecide.data.sample import Sample
 from predecide.data.summaries.distinct import Distinct
 from predecide.distributions.law import Law
 from predecide.inference.population import Population
 from predecide.models.fit import Fit
-from predecide.models.model import Parametric, refuse_unpooled
-from predecide.models.priors.prior import MixturePrior
+from predecide.models.model import Model, Parametric, refuse_unpooled
+from predecide.models.priors.prior import MixturePrior, Prior
 
 if TYPE_CHECKING:
     from predecide.inference.leave_out.base import LeftOut
     from predecide.inference.leave_out.cases import Cases
+    from predecide.models.priors.mixture import UnderMixture
 
 
 @dataclass(frozen=True)
 class OneSample(Parametric):
     """Its posterior is found from the family's law alone, unless a subclass has a closed form or a grid."""
 
-    def __new__(cls, *arguments: Any, **settings: Any) -> Self:
-        """Under a mixture of priors a family is no longer conjugate, so it becomes a model of another class."""
-        prior = arguments[0] if arguments else settings.pop("prior", None)
-        if not isinstance(prior, MixturePrior) or "prior" not in cls.__dataclass_fields__:
-            return super().__new__(cls)
+    @property
+    def _mixture(self) -> "UnderMixture | None":
+        """Under a mixture of priors a family is no longer conjugate, so this model answers for it."""
+        if not isinstance(prior := getattr(self, "prior", None), MixturePrior):
+            return None
         from predecide.models.priors.mixture import UnderMixture
 
-        parts = tuple(cls(part, *arguments[1:], **settings) for part in prior.parts)
-        return cast(Self, UnderMixture(parts, prior.weights))
+        return UnderMixture(self, tuple(_under(self, part) for part in prior.parts), prior.weights)
+
+    @property
+    def alternatives(self) -> tuple[Model[Any], ...]:
+        return self._mixture.parts if self._mixture else (self,)
+
+    def variants(self) -> Ranged[Model[Any]]:
+        return self._mixture.variants() if self._mixture else super().variants()
+
+    def for_summary(self, summary: Any) -> Model[Any]:
+        return self._mixture.for_summary(summary) if self._mixture else self
+
+    def describe(self) -> str:
+        return self._mixture.describe() if self._mixture else super().describe()
 
     @ignore_float_errors
     def fit(
@@ -105,3 +119,8 @@ class OneSample(Parametric):
 
         has_nodes = fit._populations.middle().nodes is not None
         return ReweightedLeftOut(fit, cases) if has_nodes else super().left_out(fit, cases)
+
+
+def _under(model: Any, prior: Prior) -> OneSample:
+    found: OneSample = replace(model, prior=prior)
+    return found

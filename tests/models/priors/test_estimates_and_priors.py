@@ -1,5 +1,7 @@
 """Fits to published estimates, priors from an interval, and mixtures of priors."""
 
+import pickle
+
 import numpy as np
 import pytest
 from compare import close as closely
@@ -104,3 +106,15 @@ def test_a_mixture_serves_counts_intervals_and_update():
 def test_bad_input(call, message):
     with pytest.raises(pre.InputError, match=message):
         call()
+
+
+def test_a_family_under_a_mixture_is_still_that_family():
+    prior = pre.Prior.mixture([pre.Prior.gamma(4, 100), pre.Prior.gamma(1, 10)], [0.5, 0.5])
+    model = pre.Exponential(prior)
+    fit = pickle.loads(pickle.dumps(model.fit([12, 30, 7]).update([50])))
+
+    assert type(model) is pre.Exponential
+    assert model.prior == prior
+    assert fit.model_name == "Exponential"
+    assert fit.confidence_bound() == pre.Exponential().fit([12, 30, 7, 50]).confidence_bound()
+    assert list(pre.Exponential().fit([12, 30]).mixture_weights) == [1]

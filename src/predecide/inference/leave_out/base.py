@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from predecide.core.arrays import Array, Index, Mask, Pair, any_of, equal_rows, floats, with_fields
-from predecide.core.errors import InputError
+from predecide.core.errors import InputError, Problem  # noqa: F401
 from predecide.core.progress import tracked
 from predecide.core.ranges import Range
 from predecide.data.censoring import ends_of
@@ -24,17 +24,6 @@ FRAGILE = 1e-4  # where subtracting leaves less than this share of a total, the 
 REFIT_CELLS = 2**22  # numbers gathered at a time for that
 MOST_FOLDS, FEWEST_FOLDS = 200, 20  # a group with more different rows than the first is left out in folds
 MOST_REFITTED = 5 * 10**7  # rows, summed over all the refits
-
-
-class Problem(str):
-    """Why the others cannot predict a row. If they have no spread, it can still be tested: it is infinitely odd."""
-
-    is_testable: bool
-
-    def __new__(cls, reason: str, *, is_testable: bool = False) -> "Problem":
-        problem = super().__new__(cls, reason)
-        problem.is_testable = is_testable
-        return problem
 
 
 class Stretches(NamedTuple):

@@ -75,9 +75,7 @@ class ConjugateLeftOut(LeftOut):
     @cached_property
     def problems(self) -> Mapping[str, Mask]:
         found = self.model.improper(self.others)
-        own = {
-            f"without it {why.partition(';')[0]}": np.broadcast_to(mask, len(self.cases)) for why, mask in found.items()
-        }
+        own = {f"without it {why.cause}": np.broadcast_to(mask, len(self.cases)) for why, mask in found.items()}
         return self.in_skipped_groups() | own
 
     @cached_property

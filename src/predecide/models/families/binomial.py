@@ -9,7 +9,7 @@ from scipy import special
 
 from predecide.core import checks
 from predecide.core.arrays import Array, Mask, Pair, floats
-from predecide.core.errors import InputError
+from predecide.core.errors import InputError, Problem
 from predecide.core.ranged import settled
 from predecide.core.ranges import Plausible
 from predecide.data.rows import Role, Rows
@@ -155,11 +155,11 @@ class Binomial(OneSample):
 
     def problems(self, summary: Events) -> Mapping[str, Mask]:
         a, b = self.prior_shapes()
+        lacking, remedy = "neither the data nor the prior has any", "use a prior that has some"
         return {
-            "there are no trials": (summary.exposure == 0) & (self.prior is None),
-            "neither the data nor the prior has any successes; use a prior that has some": a + summary.events == 0,
-            "neither the data nor the prior has any failures; use a prior that has some": (b == 0)
-            & (summary.events == summary.exposure),
+            Problem("there are no trials"): (summary.exposure == 0) & (self.prior is None),
+            Problem(f"{lacking} successes", remedy): a + summary.events == 0,
+            Problem(f"{lacking} failures", remedy): (b == 0) & (summary.events == summary.exposure),
         }
 
     def population(self, summary: Events) -> Population:

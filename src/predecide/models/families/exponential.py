@@ -8,6 +8,7 @@ import numpy as np
 
 from predecide.core import checks
 from predecide.core.arrays import Array, Mask, Pair, floats
+from predecide.core.errors import Problem
 from predecide.data.censoring import RUNNING_ROLES, distinct_rows, is_marked, still_running
 from predecide.data.rows import Role, Rows
 from predecide.data.sample import Sample
@@ -114,8 +115,8 @@ class Exponential(RateModel, CensoredModel):
     value_noun: ClassVar[str] = "time"
     default_shape: ClassVar[float] = 0.0
     mean_is_time: ClassVar[bool] = True
-    no_events: ClassVar[str] = (
-        "no failures were seen, so a prior is needed; Prior.gamma(1, 0) gives the classical upper bound on the rate"
+    no_events: ClassVar[Problem] = Problem(
+        "no failures were seen, so a prior is needed", "Prior.gamma(1, 0) gives the classical upper bound on the rate"
     )
 
     @property

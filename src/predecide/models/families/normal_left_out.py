@@ -8,12 +8,13 @@ import numpy as np
 from scipy import special
 
 from predecide.core.arrays import Array, Index, Mask, floats, shape_of
+from predecide.core.errors import Problem
 from predecide.core.ranged import settled
 from predecide.data.summaries.summary import Moments
 from predecide.distributions.families import continuous
 from predecide.distributions.families.continuous import Normal
 from predecide.inference.evidence import before_data, is_proper
-from predecide.inference.leave_out.base import FRAGILE, Problem
+from predecide.inference.leave_out.base import FRAGILE
 from predecide.inference.leave_out.cases import Cases, Picks
 from predecide.inference.leave_out.conjugate import ConjugateLeftOut
 from predecide.inference.leave_out.curvature import Sensitivity

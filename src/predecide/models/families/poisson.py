@@ -8,6 +8,7 @@ import numpy as np
 
 from predecide.core import checks
 from predecide.core.arrays import Array, Pair, floats
+from predecide.core.errors import Problem
 from predecide.data.rows import Role, Rows
 from predecide.data.sample import Sample
 from predecide.data.summaries.summary import Events
@@ -84,7 +85,7 @@ class Poisson(RateModel):
     is_counted: ClassVar[bool] = True
     wider: ClassVar[str | None] = "NegativeBinomial"
     default_shape: ClassVar[float] = 0.5
-    no_events: ClassVar[str] = "neither the data nor the prior has any events; use a prior that has some"
+    no_events: ClassVar[Problem] = Problem("neither the data nor the prior has any events", "use a prior that has some")
 
     @property
     def links(self) -> Mapping[str, str]:

@@ -9,6 +9,7 @@ import numpy as np
 
 from predecide.core import checks
 from predecide.core.arrays import Array, Mask, Pair, floats
+from predecide.core.errors import Problem
 from predecide.core.ranged import settled
 from predecide.data.rows import Role, Rows
 from predecide.data.summaries.summary import Events
@@ -27,7 +28,7 @@ class RateModel(OneSample):
     prior: Prior | None = None
 
     default_shape: ClassVar[float]
-    no_events: ClassVar[str]
+    no_events: ClassVar[Problem]
     mean_is_time: ClassVar[bool] = False  # whether a prior's mean is 1 / rate
 
     def __post_init__(self) -> None:
@@ -83,7 +84,7 @@ class RateModel(OneSample):
     def problems(self, summary: Events) -> Mapping[str, Mask]:
         events, exposure = self.prior_totals()
         return {
-            "there is no exposure or time": exposure + summary.exposure == 0,
+            Problem("there is no exposure or time"): exposure + summary.exposure == 0,
             self.no_events: events + summary.events == 0,
         }
 

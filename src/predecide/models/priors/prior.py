@@ -231,7 +231,7 @@ class IntervalPrior(Prior):
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class MixturePrior(Prior):
-    """A model given this becomes one model for each part."""
+    """A model given this is worked out under each part."""
 
     parts: tuple[Prior, ...]
     weights: tuple[float, ...]
