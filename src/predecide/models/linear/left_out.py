@@ -8,10 +8,10 @@ import numpy as np
 from scipy import special
 
 from predecide.core.arrays import Array, Index, Mask, Pair, any_of, floats
-from predecide.core.errors import InputError
+from predecide.core.errors import InputError, Problem
 from predecide.data.summaries.scatter import Scatter
 from predecide.distributions.families.continuous import StudentT
-from predecide.inference.leave_out.base import FRAGILE, LeftOut, Problem, Stretches, gains
+from predecide.inference.leave_out.base import FRAGILE, LeftOut, Stretches, gains
 from predecide.inference.leave_out.cases import Cases, Picks
 from predecide.inference.leave_out.curvature import Sensitivity
 from predecide.inference.leave_out.deletion import Deletion

@@ -23,8 +23,7 @@ from predecide.models.linear.least_squares import LeastSquares, rank_problems
 from predecide.models.linear.observations import problems_of, solved
 from predecide.models.linear.regression_fit import BoundedFit, RegressionFit
 from predecide.models.linear.regression_population import BoundedPopulation, RegressionPopulation
-from predecide.models.model import Model
-from predecide.models.one_sample import OneSample
+from predecide.models.model import Model, Parametric
 from predecide.models.pooled.grouping import GroupedFormula, has_groups
 from predecide.models.regression.choosing import as_records, fit_in_family, fit_weighted, part_for
 from predecide.models.regression.objections import are_outcomes, has_words, objection_to
@@ -89,7 +88,7 @@ class Regression(Model[Scatter]):
 
     @property
     def _is_auto(self) -> bool:
-        if self.family is None or isinstance(self.family, OneSample):
+        if self.family is None or isinstance(self.family, Parametric):
             return False
         from predecide.models.choosing.auto import Auto
 
