@@ -14,7 +14,8 @@ from predecide.data.censoring import distinct_rows
 from predecide.data.sample import Sample
 from predecide.data.summaries.distinct import Distinct, as_distinct
 from predecide.data.summaries.thinning import all_rows
-from predecide.models.censored import CensoredFit, CensoredModel
+from predecide.models.censored import CensoredModel
+from predecide.models.censored_fit import CensoredFit
 from predecide.models.choosing.auto import Auto
 from predecide.models.families.exponential import Exponential
 from predecide.models.families.weibull import Weibayes, Weibull

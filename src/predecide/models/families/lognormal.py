@@ -19,7 +19,8 @@ from predecide.distributions.law import Law
 from predecide.distributions.transformed import Exp
 from predecide.inference.family import Kernel, Observed, Theta
 from predecide.inference.population import Population
-from predecide.models.censored import CensoredModel, MaxLikelihood, unplaced, unspread
+from predecide.models.censored import CensoredModel, MaxLikelihood
+from predecide.models.censored_rows import unplaced, unspread
 from predecide.models.families.normal import Normal
 from predecide.models.fit import Fit
 
@@ -143,6 +144,3 @@ class LogNormal(CensoredModel):
             return super().max_likelihood(summary)
         logs = Normal().max_likelihood(summary)
         return MaxLikelihood(logs.log_likelihood - summary.n * summary.mean, logs.spread)
-
-    def describe(self) -> str:
-        return "LogNormal; default prior, worth no data"

@@ -15,7 +15,8 @@ from predecide.distributions.families.positive import WeibullLaw
 from predecide.distributions.law import Law
 from predecide.inference.family import Kernel, Observed, Theta
 from predecide.inference.grid.likelihood import Likelihood
-from predecide.models.censored import CensoredModel, unplaced, unspread
+from predecide.models.censored import CensoredModel
+from predecide.models.censored_rows import unplaced, unspread
 from predecide.models.families.weibull_likelihood import WeibullLikelihood
 from predecide.present import words
 
@@ -50,9 +51,9 @@ class ShapeModel(CensoredModel):
         spread = unspread(summary, "give more data or a known shape") if self.shape is None else {}
         return unplaced(summary, self.no_failures) | spread
 
-    def describe(self) -> str:
+    def describe_family(self) -> str:
         known = "" if self.shape is None else f" with known shape {words.stated(self.shape)}"
-        return f"{type(self).__name__}{known}; default prior, worth no data"
+        return f"{type(self).__name__}{known}"
 
 
 @dataclass(frozen=True)
