@@ -40,8 +40,11 @@ class DispersedModel(OneSample):
     def exposure_in(self, summary: Counted) -> Array:
         return summary.total(summary.exposure)
 
-    def describe(self) -> str:
-        return f"{type(self).__name__}, in which each row has a rate of its own; default prior, worth next to no data"
+    def describe_family(self) -> str:
+        return f"{type(self).__name__}, in which each row has a rate of its own"
+
+    def describe_prior(self) -> str:
+        return "default prior, worth next to no data"
 
 
 @dataclass(frozen=True)
