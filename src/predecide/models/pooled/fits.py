@@ -213,8 +213,8 @@ class HierarchicalFit(CensoredFit):
     def _spread_in_words(self) -> dict[str, str]:
         if len(self._hierarchy.place) > 1:
             return {}
-        link = self.model.base.first_link
-        scale = {"identity": "", "log": " on the log scale", "logit": " in log odds"}[link]
+        link = self.model.base.normal_on or self.model.base.first_link
+        scale = {"identity": "", "sqrt": " in square roots", "log": " on the log scale", "logit": " in log odds"}[link]
         said = []
         for name in self._terms or ["between_sd"]:
             low, middle, high = map(words.number, self.posterior(name).laws.middle().ppf(floats([0.025, 0.5, 0.975])))
@@ -269,7 +269,8 @@ class PooledFit(HierarchicalFit):
         return PooledFit(self.model, self.sample.plus(self.model.observe(values, data, by, columns)))
 
     def _of_first(self) -> Distribution:
-        return self.posterior(next(iter(self.model.base.links)))
+        base = self.model.base
+        return self.posterior("mean" if base.normal_on == "sqrt" else next(iter(base.links)))
 
     def report(self) -> Report:
         return self._of_first().report()

@@ -30,9 +30,11 @@ from predecide.inference.row_forecasts import RowForecasts
 from predecide.models.choosing.auto import Auto
 from predecide.models.families.lognormal import LogNormal
 from predecide.models.families.normal import Normal
-from predecide.models.linear.least_squares import rank_problems
+from predecide.models.linear.least_squares import rank_problems, require_full_rank
+from predecide.models.linear.observations import solved
 from predecide.models.model import Model
 from predecide.models.new_rows import read_new_rows
+from predecide.models.one_sample import OneSample
 from predecide.models.pooled.cells import part_of_keys, studies_of
 from predecide.models.pooled.fits import HierarchicalFit, RowLayout
 from predecide.models.pooled.grouping import GroupedFormula, new_labels
@@ -41,7 +43,8 @@ from predecide.models.pooled.linear import LinearHierarchy
 from predecide.models.pooled.population import GroupPopulation
 from predecide.models.pooled.structure import Hierarchical
 from predecide.models.regression.at_rows import NewRowGroups
-from predecide.models.regression.objections import has_words, objection_to
+from predecide.models.regression.objections import COUNTS, POSITIVE, WITH_ZEROS, first_table, has_words, objection_in
+from predecide.models.regression.roots import ExactRoots, RootNormal
 from predecide.models.regression.term_table import table_of_terms
 from predecide.present import words
 from predecide.present.charts import Chart, Ranked
@@ -88,39 +91,41 @@ def _with_family(
 ) -> tuple[GroupedFormula, Any]:
     """A normal log(y) is a lognormal y. With no family named, the columns and the response say which it is."""
     response = formula.fixed.responses[0]
-    if link := getattr(response, "link", None):
-        if link != "log" or family not in (None, Normal()):
+    if link := response.link:
+        if family not in (None, Normal()):
             raise InputError(f"With (1 | group), put {response.name} in a column of its own, and name that.")
-        return formula._replace(fixed=replace(formula.fixed, responses=(response.in_own_units,))), LogNormal()
+        in_own_units = formula._replace(fixed=replace(formula.fixed, responses=(response.in_own_units,)))
+        return in_own_units, LogNormal() if link == "log" else ExactRoots()
     if isinstance(family, Model) and not isinstance(family, Auto):
         return formula, family
-    if family is None and (response.kind != "column" or (not columns and _may_be_normal(formula, data))):
-        return formula, Normal()
     if family is not None and not isinstance(family, Auto):
         raise InputError("family must be a model such as pre.Binomial().")
+    if family is None and response.kind != "column":
+        return formula, Normal()
+    if family is None and not columns and (found := _normal_family(formula, data)):
+        return formula, found
     return formula, Auto().fit(response.columns[0], data=data, by=formula.columns, pool=True, **columns).model.base
 
 
-def _may_be_normal(formula: GroupedFormula, data: Any) -> bool:
-    """Not if the response is yes or no, has non-detects, or lies near 0 and speaks against a normal model."""
-    from predecide.models.linear.regression import Regression
-
-    fixed, name = formula.fixed, formula.fixed.responses[0].name
-    column = columns_of(data, [name])[name]
-    if not column.is_numeric() or has_words(fixed, data):
-        return False
-    values = column.numbers()
+def _normal_family(formula: GroupedFormula, data: Any) -> OneSample | None:
+    """One that is normal on some scale, or None if the response is yes or no, has non-detects or speaks against it."""
+    table, name = first_table(formula.fixed, data), formula.fixed.responses[0].name
+    if not table[name].is_numeric() or has_words(formula.fixed, table):
+        return None
+    values = table[name].numbers()
     if not any(np.any(np.abs(some * (1 - some)) > 0) for some in (values[:100], values)):
-        return False
-    if len(formula.terms) > 1:  # which other families do not take
-        return True
+        return None
     if np.nanmin(values) < 0 or np.nanmean(values) > FAR_FROM_ZERO * np.nanstd(values):
-        return True
+        return Normal()
     try:
-        plain = Regression(fixed.text).with_design(*design_sample(fixed, data, None))
+        design, sample = design_sample(formula.fixed, table)
+        require_full_rank(sample.summary, design.names, [name], intercept=formula.fixed.intercept, model="")
     except InputError:  # the model with its groups will say what is wrong, if anything is
-        return True
-    return objection_to(plain, data, None) is None
+        return Normal()
+    reason = objection_in(design, solved(design, sample.summary), sample.batches[0], None)
+    if len(formula.terms) > 1:  # which only least squares takes
+        return LogNormal() if reason == POSITIVE else ExactRoots() if reason in (WITH_ZEROS, COUNTS) else Normal()
+    return RootNormal() if reason == WITH_ZEROS else None if reason else Normal()
 
 
 class MixedFit(HierarchicalFit):

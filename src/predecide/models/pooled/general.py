@@ -141,6 +141,8 @@ class GeneralHierarchy(Hierarchy):
     def _start(self, between_sd: float | None) -> None:
         """The priors, and a rough start with the steps that matter."""
         rows, owner, width = self.rows, self.study[self.runs.owner], len(self.basis)
+        if self.family.normal_on == "sqrt":
+            rows = Observed(np.where(rows.low < 0, rows.low, np.sqrt(rows.low)), np.sqrt(rows.high), rows.size)
         events, sizes = (np.bincount(owner, self.count * each, self.studies) for each in (rows.low, rows.size))
         self.is_extreme = ((events == 0) | ((events == sizes) & (self.link == "logit"))) & self.family.is_counted
         rates = Distinct(rows.low / rows.size, rows.high / rows.size, self.count * rows.size, owner, floats(sizes))

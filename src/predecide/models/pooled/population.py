@@ -26,6 +26,8 @@ from predecide.models.pooled.batches import OverBatches
 from predecide.models.pooled.hierarchy import NEW, NO_GROUP, Effects, Hierarchy, Targets
 from predecide.models.pooled.linear import LinearHierarchy, NormalEffects
 from predecide.models.pooled.shared import Shared
+from predecide.models.registry import family_named
+from predecide.models.regression.roots import RootNormal, SquaredPopulation
 from predecide.numerics.low_discrepancy import unit_points
 
 SCORES_A_NODE, FEWEST_SCORES, FARTHEST_SCORE = 8, 96, 4.8
@@ -98,7 +100,10 @@ class GroupPopulation(Population):
             nodes = np.resize(np.argsort(effects.scores), len(z))
             weights = weights[:, nodes] * np.exp(-z * z / 2)
         theta = [effects.first(nodes, z), *(each[:, nodes] for each in self._others())]
-        return NodePopulation(self.family, self._nodes(theta, weights / weights.sum(axis=1, keepdims=True)), self.size)
+        weighted = self._nodes(theta, weights / weights.sum(axis=1, keepdims=True))
+        if isinstance(self.family, RootNormal):
+            return SquaredPopulation(self.family, weighted, roots=NodePopulation(family_named("Normal")(), weighted))
+        return NodePopulation(self.family, weighted, self.size)
 
     @cached_property
     def _highest_order(self) -> Array:
@@ -121,7 +126,7 @@ class GroupPopulation(Population):
 
     @property
     def _is_on_the_line(self) -> bool:
-        return self.family.first_link == "identity"
+        return getattr(self.family, "normal_on", None) == "identity"
 
     def predictor(self) -> Law:
         """The family's first parameter, on its link's scale."""

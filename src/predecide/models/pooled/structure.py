@@ -51,7 +51,7 @@ class Hierarchical(Model[Any]):
         base: Any = self.base
         if base.normal_on and isinstance(layout.summary, Moments):
             errors = getattr(layout.summary, "se", None)
-            family = base if base.normal_on == "log" else Normal()
+            family = Normal() if base.normal_on == "identity" else base
             return LinearHierarchy(family, layout, self.between_sd, getattr(base, "sd", None), errors)
         if len(layout.groups) > 1:
             raise InputError(

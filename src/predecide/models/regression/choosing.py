@@ -22,6 +22,7 @@ from predecide.models.one_sample import OneSample
 from predecide.models.registry import family_named
 from predecide.models.regression.objections import COUNTS, LEAST_DISPERSION, MOST_TESTED, WITH_ZEROS, objection
 from predecide.models.regression.parts import SCALES, Part, require_roles, roles_of
+from predecide.models.regression.roots import RootNormal, has_exact_zeros
 from predecide.models.regression.structure import FamilyRegression
 
 ENOUGH_FOR_A_MEAN = 15  # rows, from which the mean of a skewed value hardly depends on the farthest nodes
@@ -106,8 +107,8 @@ def _suitable(reader: Part, design: Design, rows: Rows, reason: str | None) -> t
             return _parts("Binomial"), OUTCOMES
         if reason == COUNTS or (low.min() < LARGE and _are_dispersed(design, rows)):
             return _parts("Poisson", "NegativeBinomial"), "these are counts"
-    if reason == WITH_ZEROS and is_exact and low.min() >= 0:
-        return (replace(reader, scale="sqrt"),), reason
+    if (reason == WITH_ZEROS and low.min() >= 0) or (not is_exact and has_exact_zeros(rows)):
+        return (Part(RootNormal()),), WITH_ZEROS
     if not_positive(low, high).any():
         return (reader, *varied), "some values are 0 or less"
     if "entry" in rows.columns or are_lifetimes(low, high):

@@ -9,20 +9,21 @@ from scipy import special
 
 from predecide.core.arrays import Array, Index, floats
 from predecide.core.errors import InputError
+from predecide.data.columns import Column
 from predecide.data.formulas.design import Design
 from predecide.data.formulas.formula import Formula
 from predecide.data.rows import Rows, group_names
 from predecide.data.sample import Sample
 from predecide.data.summaries.scatter import Scatter
 from predecide.data.summaries.summary import Pooling
-from predecide.data.tables import cells_of, lazy_frame, parts_of
+from predecide.data.tables import cells_of, columns_of, lazy_frame, parts_of
 from predecide.models.choosing.kinds import are_counts
 from predecide.models.linear.least_squares import LeastSquares
 from predecide.models.new_rows import groups_in_fit
+from predecide.models.regression.roots import BELOW_ZERO, stops_at_zero
 
 UNEVEN = 0.01  # the p-value under which the data are taken to speak against the model
 MOST_TESTED = 20_000  # rows; a change that so many do not show is too small to matter
-BELOW_ZERO = 0.02  # the share of predictions below 0 from which it matters that no value is
 LEAST_DISPERSION = 0.3  # the variance over the mean under which whole numbers are measurements all the same
 SLIGHT = 0.3  # the groups' mean z score, under which a change is of no use to any one of them
 MOST_WORSE = 1.25  # the ratio of squared errors up to which keeping above 0 is worth more
@@ -56,28 +57,33 @@ def are_outcomes(design: Design, sample: Sample[Scatter]) -> bool:
     return all(np.isin(response.values(rows.columns), (0, 1)).all() for rows in sample.batches)
 
 
+def first_table(formula: Formula, data: Any, by: Any = None) -> dict[str, Column]:
+    """The columns in use: of a large file or a lazy frame, only its first rows."""
+    by_names = group_names(by, data)
+    names = list(dict.fromkeys([*formula.responses[0].columns, *formula.predictors, *by_names]))
+    if (frame := lazy_frame(data)) is None:
+        return columns_of(next(iter(parts_of(data, names, by_names))), names, by_names)
+    from predecide.data.frames import first_rows, require_columns
+
+    require_columns(frame, names)
+    return columns_of(first_rows(frame.select(names), MOST_TESTED), names, by_names)
+
+
 def objection_to(fit: Any, data: Any, by: Any) -> str | None:
     """Of a least-squares fit. If it was streamed or stayed in an engine, its first rows are looked at."""
     design: Design = fit.design
-    if fit.sample.batches:
-        rows = fit.sample.batches[0]
-    else:
-        names = list(
-            dict.fromkeys([*design.formula.responses[0].columns, *design.formula.predictors, *group_names(by, data)])
-        )
-        if (frame := lazy_frame(data)) is not None:
-            from predecide.data.frames import first_rows
+    rows = (
+        fit.sample.batches[0] if fit.sample.batches else design.read_more(first_table(design.formula, data, by), by)[1]
+    )
+    return objection_in(design, fit.solution, rows, groups_in_fit(rows, fit.grouping) if fit.shape else None)
 
-            first = first_rows(frame.select(names), MOST_TESTED)
-        else:
-            first = next(iter(parts_of(data, names, group_names(by, data))))
-        rows = design.read_more(first, by)[1]
-    codes = groups_in_fit(rows, fit.grouping) if fit.shape else None
+
+def objection_in(design: Design, solution: LeastSquares, rows: Rows, codes: Index | None) -> str | None:
     if rows.size > MOST_TESTED:
         chosen = np.sort(np.random.default_rng(0).choice(rows.size, MOST_TESTED, replace=False, shuffle=False))
         rows = Rows({name: values[chosen] for name, values in rows.columns.items()}, MOST_TESTED, {})
         codes = None if codes is None else codes[chosen]
-    return objection(design.formula, design.names, fit.solution, design.matrix(rows, responses=True), codes)
+    return objection(design.formula, design.names, solution, design.matrix(rows, responses=True), codes)
 
 
 def objection(
@@ -95,10 +101,11 @@ def objection(
     if formula.responses[0].kind == "column" and below.mean() > BELOW_ZERO:
         if are_counts(values) and np.mean(scale[is_tested] ** 2) > LEAST_DISPERSION * values.mean():
             return COUNTS
-        if values.min() > 0 and np.prod(1 - below) < UNEVEN:
-            return POSITIVE
-        if values.min() == 0 and np.prod(1 - below) < UNEVEN and (codes is not None or _roots_fit(table, fitted)):
-            return WITH_ZEROS
+        if (least := values.min()) >= 0 and stops_at_zero(values[is_tested], floats(1), below):
+            if least > 0:
+                return POSITIVE
+            if codes is not None or _roots_fit(table, fitted):
+                return WITH_ZEROS
     squares = ((values - fitted) / scale) ** 2 / (1 - leverage)
     suspects = dict(zip(names, table.T, strict=False))
     suspects |= {"the fitted value": fitted} if len(names) > 1 + formula.intercept else {}

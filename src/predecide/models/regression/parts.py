@@ -71,7 +71,7 @@ class Part:
     @property
     def link(self) -> str:
         """From a typical value to the linear predictor."""
-        return self.scale or self.links[0]
+        return self.scale or self.model.normal_on or self.links[0]
 
     @property
     def has_sd(self) -> bool:
@@ -85,6 +85,8 @@ class Part:
     @property
     def meaning(self) -> str:
         """What the formula gives."""
+        if self.model.normal_on == "sqrt":
+            return "the mean of the root"
         first = next(iter(self.model.links))
         said = {"log": f"the log of the {first}", "logit": "the log odds"}.get(self.links[0], f"the {first}")
         return f"{said} of the {'root' if self.scale == 'sqrt' else 'log'}" if self.scale else said

@@ -15,13 +15,15 @@ from predecide.distributions.families.continuous import Normal
 from predecide.distributions.law import Law
 from predecide.distributions.transformed import Expit
 from predecide.inference.averaging import MixedPopulation
-from predecide.inference.family import Theta
+from predecide.inference.family import Family, Theta
 from predecide.inference.importance import normal_points
 from predecide.inference.node_population import NodePopulation
 from predecide.inference.nodes import Nodes
 from predecide.inference.population import Population
 from predecide.inference.row_nodes import Cloud, Located
+from predecide.models.registry import family_named
 from predecide.models.regression.parts import Part, in_own_units
+from predecide.models.regression.roots import SquaredPopulation
 
 SHARED_NODES = 2**12
 THINNINGS = {64: 0.8, 8: 3.0}  # each serves while doubt about the parameters is under this multiple of a value's own
@@ -148,24 +150,23 @@ class NodeCoefficients(OfOneFamily):
             points = cloud.points_of(rows.codes[:1], len(weights))
         return cloud.theta(self.located(rows), slice(None), points), weights
 
+    def _of_family(self, family: Family, rows: Settings) -> "RowPopulation":
+        rows_of = _RowsOf(self.cloud, self.located(rows), rows.shape)
+        nodes = self.cloud.nodes(rows.shape, rows_of.located)
+        return RowPopulation(family, nodes, rows.sizes, rows_of=rows_of, has_moments=self.part.has_moments)
+
     def at(self, rows: Settings) -> Population:
-        located = self.located(rows)
-        nodes = self.cloud.nodes(rows.shape, located)
-        return RowPopulation(
-            self.part.family,
-            nodes,
-            rows.sizes,
-            rows_of=_RowsOf(self.cloud, located, rows.shape),
-            has_moments=self.part.has_moments,
-        )
+        part = self.part
+        if part.link != "sqrt":
+            return self._of_family(part.family, rows)
+        roots = self._of_family(part.model if part.scale else family_named("Normal")(), rows)
+        return SquaredPopulation(part.family, roots.nodes, roots=roots)
 
     def _along(self, term: int | None) -> "RowPopulation":
         """At the row that picks out one coefficient in every group, or else at the centre of the data."""
         groups, row = floats(np.arange(len(self.cloud.origin))), np.eye(len(self.names))[term or 0]
         terms = np.broadcast_to(row + self.cloud.origin * (term is None), self.cloud.origin.shape).T
-        found = self.at(Settings(terms.reshape(-1, *self.shape), groups.reshape(self.shape)))
-        assert isinstance(found, RowPopulation)
-        return found
+        return self._of_family(self.part.family, Settings(terms.reshape(-1, *self.shape), groups.reshape(self.shape)))
 
     def _law(self, term: int | None, place: int, link: str) -> Law:
         return self._along(term).law_of_parameter(place, link)

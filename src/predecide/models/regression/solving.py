@@ -39,7 +39,8 @@ INACCURATE = (
 def solver_for(part: Part, layout: Layout) -> "ExactSolver | NodeSolver":
     records = layout.records
     is_plain = part.moved == 1 and "entry" not in records.columns and np.array_equal(records["low"], records["high"])
-    return (ExactSolver if part.model.normal_on and is_plain and not part.has_moments else NodeSolver)(part, layout)
+    is_normal = part.model.normal_on in ("identity", "log")  # on the roots, a 0 stands for any root below it
+    return (ExactSolver if is_normal and is_plain and not part.has_moments else NodeSolver)(part, layout)
 
 
 class ExactSolver:
@@ -99,8 +100,13 @@ class NodeSolver:
         if np.any(records["low"] == -np.inf):
             found |= {reason: mask.reshape(-1) for reason, mask in undetected(records.responses).items()}
         found["no failures were seen"] = records.totals(records["high"] < np.inf) == 0
+        found["every value is 0"] = records.totals(~self._are_floored) == 0
         needed = self.size - len(part.links) + 2 if len(part.links) > 1 else 0
         return {f"there are too few complete rows; it takes at least {needed}": n < needed} | found
+
+    @property
+    def _are_floored(self) -> Mask:
+        return np.asarray((self.layout.records["high"] == 0) & (self.part.link == "sqrt"))
 
     @cached_property
     def has_weak_spread(self) -> Mask:
@@ -109,7 +115,8 @@ class NodeSolver:
         if self.part.model.is_counted or len(self.spans) == 1:
             return np.zeros(records.n.size, dtype=bool)
         from_new = records.totals(records.columns.get("entry", floats(0)) == 0)
-        distinct = np.bincount(records.owner, np.isfinite(records["high"] - records["low"]), records.n.size)
+        is_bounded = np.isfinite(records["high"] - records["low"]) & ~self._are_floored
+        distinct = np.bincount(records.owner, is_bounded, records.n.size)
         return np.asarray((distinct <= self.width) | (from_new == 0))
 
     def _target(self, block: Block) -> tuple[Target, Array]:

@@ -1,0 +1,152 @@
+"""Amounts that can be exactly 0, such as rainfall. It is a default of structures, and has no public name."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+from scipy import special
+
+from predecide.core import checks
+from predecide.core.arrays import Array, Index, Mask, Pair, floats
+from predecide.data.censoring import distinct_rows, ends_of, middles
+from predecide.data.rows import Role, Rows
+from predecide.data.summaries.distinct import Distinct
+from predecide.data.summaries.summary import Moments, Pooling
+from predecide.distributions.families.continuous import Normal
+from predecide.distributions.fractions.requirements import CoverageRequirement
+from predecide.distributions.law import Cut, Law
+from predecide.distributions.transformed import Square
+from predecide.inference.family import Kernel, Observed, Theta
+from predecide.inference.node_population import NodePopulation
+from predecide.inference.population import Population
+from predecide.models.censored import censored_roles, describe_censored, undetected
+from predecide.models.model import REPEATS
+from predecide.models.one_sample import OneSample
+from predecide.models.regression.kernels import NormalKernel
+from predecide.numerics.special import LOG_ROOT_TWO_PI
+
+BELOW_ZERO = 0.02  # the share of predictions below 0 from which it matters that no value is
+UNLIKELY = 0.01
+
+
+def stops_at_zero(values: Array, counts: Array, below: Array) -> bool:
+    """Whether values keep from going below 0, though a normal model gives them the chances `below` of that."""
+    if values.min() < 0 or not np.mean(below) > BELOW_ZERO:
+        return False
+    is_piled_up = np.sum(counts * (values == 0)) > 1
+    return bool(is_piled_up or np.prod((1 - below) ** counts) < UNLIKELY)
+
+
+def has_exact_zeros(rows: Rows) -> bool:
+    """Whether these measurements, taken as one sample, call for `RootNormal`."""
+    low, high = ends_of(rows)
+    values, counts = middles(low, high), np.broadcast_to(rows.get("counts", 1), rows.size)
+    if not np.any(high == 0) or np.any(high[low < high] <= 0) or np.any(low[np.isfinite(low)] < 0):
+        return False
+    whole = Moments(counts, values, floats(0)).pooled(Pooling(rows.size))
+    return stops_at_zero(values, counts, floats(special.ndtr(-whole.mean / np.sqrt(whole.scatter / whole.n))))
+
+
+@dataclass(frozen=True, eq=False)
+class _SquaredNormal(Square):
+    base: Normal
+
+    def _moments_above(self, limit: Array, order: int) -> list[Array]:
+        """E[Yᵏ; Y > limit] for k from 0 to `order`, by the recurrence of a truncated normal law's moments."""
+        (mean, sd), root = self.base.rough_location_scale(), np.sqrt(np.maximum(limit, 0))
+        edge = sd * np.exp(-(((root - mean) / sd) ** 2) / 2 - LOG_ROOT_TWO_PI)
+        found = [floats(0), floats(special.ndtr((mean - root) / sd))]
+        for k in range(2 * order):
+            found.append(mean * found[-1] + k * sd**2 * found[-2] + root**k * edge)
+        return [np.where(limit < 0, 1, found[1]), *found[3::2]]
+
+    def mean(self) -> Array:
+        return self._moments_above(floats(0), 1)[1]
+
+    def partial_moments(self, order: int, cut: Cut) -> Pair:
+        whole, above = (
+            sum(math.comb(order, k) * (-cut.at) ** (order - k) * each for k, each in enumerate(moments))
+            for moments in (self._moments_above(floats(-1), order), self._moments_above(cut.at, order))
+        )
+        return np.abs(whole - above), np.maximum(above, 0)
+
+
+@dataclass(frozen=True, eq=False)
+class _SquaredMixture(Square):
+    """`values` is the same law as a mixture of squares, whose moments have closed forms."""
+
+    values: Law
+
+    def mean(self) -> Array:
+        return self.values.mean()
+
+    def partial_moments(self, order: int, cut: Cut) -> Pair:
+        return Cut(self.values, cut.at).moments(order)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class SquaredPopulation(NodePopulation):
+    """Limits are found for the `roots`, whose laws have no step at 0."""
+
+    roots: Population
+
+    def predictive(self) -> Law:
+        return _SquaredMixture(self.roots.predictive(), super().predictive())
+
+    def rows(self, groups: Index | None, size: Array | None) -> Law:
+        return Square(self.roots.rows(groups, None))
+
+    def percentile(self, requirement: CoverageRequirement) -> Law:
+        return Square(self.roots.percentile(requirement))
+
+    def interval(self, requirement: CoverageRequirement, level: Array, side: str) -> Pair:
+        low, high = np.maximum(self.roots.interval(requirement, level, side), 0) ** 2
+        return low, high
+
+
+@dataclass(frozen=True)
+class RootNormal(OneSample):
+    """The square root of a value is normal, and a root below 0 gives exactly 0: Tobin's model, on the roots."""
+
+    roles: ClassVar[Mapping[str, Role]] = censored_roles(checks.non_negative)
+    normal_on: ClassVar[str | None] = "sqrt"
+
+    @property
+    def links(self) -> Mapping[str, str]:
+        return {"sqrt_mean": "identity", "sqrt_sd": "log"}
+
+    def law(self, theta: Theta, size: Array) -> Law:
+        return _SquaredNormal(Normal(theta[0], np.exp(theta[1])))
+
+    def kernel(self, rows: Observed, entry: Array | None) -> Kernel | None:
+        roots = Observed(np.where(rows.low > 0, np.sqrt(rows.low), -np.inf), np.sqrt(rows.high), rows.size)
+        normal = NormalKernel.of(self, roots, entry)
+        return normal and NormalKernel(self, rows, entry, roots[:2])
+
+    def summarise(self, rows: Rows) -> Any:
+        return distinct_rows(rows)
+
+    def problems(self, summary: Distinct) -> Mapping[str, Mask]:
+        return {
+            "there are no values": summary.n == 0,
+            **undetected(summary),
+            "the spread needs two values above 0; give more data": summary.total(summary.low > 0) < 2,
+        }
+
+    def describe(self) -> str:
+        return "Normal square roots, with 0 for a root below 0; default prior, worth no data"
+
+    def describe_data(self, summary: Any) -> str:
+        return describe_censored(summary, of_lifetimes=False)
+
+
+@dataclass(frozen=True)
+class ExactRoots(RootNormal):
+    """The same law, fitted by least squares: a 0 counts as a root of exactly 0. Several grouping terms need that."""
+
+    roles: ClassVar[Mapping[str, Role]] = {"values": Role(checks.non_negative), "counts": REPEATS}
+
+    def summarise(self, rows: Rows) -> Moments:
+        return Moments(rows.get("counts", 1), np.sqrt(rows["values"]), floats(0))
