@@ -63,11 +63,17 @@ class Auto(Model[Distinct]):
         if not columns.get("pool") and columns.get("batch") is None:
             return super().fit(values, data=data, by=by, **columns)
         own = {role: source for role, source in columns.items() if role not in STRUCTURES}
-        cells = self.observe(values, data, _cells(data, by, columns.get("batch")), own)
-        name = best_family(rows_of(cells.summary, cells.roles, cells.groups))
-        fit = family_named(name)().fit(values, data=data, by=by, **columns)
+        family = self._family_to_pool(values, data, _cells(data, by, columns.get("batch")), own)
+        fit, name = family.fit(values, data=data, by=by, **columns), type(family).__name__
         fit.choice = Choice(f"automatically, because {name} fits best, and groups that are pooled share a family", None)
         return fit
+
+    def _family_to_pool(self, values: Any, data: Any, by: Any, columns: Mapping[str, Any]) -> Any:
+        from predecide.models.regression.roots import RootNormal, has_exact_zeros
+
+        cells = self.observe(values, data, by, columns)
+        name = best_family(rows := rows_of(cells.summary, cells.roles, cells.groups))
+        return RootNormal() if name == "Normal" and has_exact_zeros(rows) else family_named(name)()
 
     def observe(self, values: Any, data: Any, by: Any, columns: Mapping[str, Any]) -> Sample[Distinct]:
         given = [role for role, source in columns.items() if source is not None]

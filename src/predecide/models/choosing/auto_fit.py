@@ -23,7 +23,7 @@ from predecide.distributions.distribution import Distribution
 from predecide.distributions.fractions.requirements import CoverageRequirement
 from predecide.distributions.law import Law
 from predecide.inference.population import Population
-from predecide.models.censored import CensoredFit
+from predecide.models.censored_fit import CensoredFit
 from predecide.models.choosing.diagnostics import Diagnostics
 from predecide.models.choosing.kinds import rows_of
 from predecide.models.choosing.order import CLEAR_SCORE, allowed_correlation, order_in
@@ -211,7 +211,7 @@ class RatesFit(AveragedFit):
         return {**super().facts(), "Bound": bound} if bound else super().facts()
 
 
-class LivesFit(AveragedFit, CensoredFit):  # type: ignore[misc]
+class LivesFit(AveragedFit, CensoredFit):
     @ignore_float_errors
     def __init__(self, model: Model[Any], sample: Sample[Any]) -> None:
         CensoredFit.__init__(self, model, sample)
@@ -263,7 +263,7 @@ class LivesFit(AveragedFit, CensoredFit):  # type: ignore[misc]
         return {**super().facts(), "Note": f"{chance} that some units never fail, {endless}"}
 
 
-class ValuesFit(AveragedFit, CensoredFit):  # type: ignore[misc]
+class ValuesFit(AveragedFit, CensoredFit):
     @cached_property
     def _as_lifetimes(self) -> CensoredFit:
         """Questions about units in service show that the values are lifetimes."""

@@ -18,7 +18,8 @@ from predecide.data.summaries.counted import Counted
 from predecide.data.summaries.distinct import Distinct, exact_moments
 from predecide.data.summaries.summary import Events, LogMoments, Moments
 from predecide.inference.population import Population
-from predecide.models.censored import CensoredModel, describe_censored, unplaced, unspread
+from predecide.models.censored import CensoredModel
+from predecide.models.censored_rows import describe_censored, unplaced, unspread
 from predecide.models.choosing.auto import Auto
 from predecide.models.choosing.auto_fit import LivesFit, OutcomesFit, RatesFit, ValuesFit
 from predecide.models.choosing.blend import REACH, is_signed, is_sparse
