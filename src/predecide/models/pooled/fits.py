@@ -18,7 +18,7 @@ from predecide.data.summaries.distinct import Distinct
 from predecide.distributions.distribution import Distribution
 from predecide.inference.family import Theta
 from predecide.inference.leave_out.cases import Cases
-from predecide.models.censored import CensoredFit
+from predecide.models.censored_fit import CensoredFit
 from predecide.models.fit import Fit
 from predecide.models.pooled.cells import merged_sample, sample_by_batch, studies_of
 from predecide.models.pooled.hierarchy import NEW, NO_GROUP, Hierarchy, Layout, Targets
@@ -45,7 +45,7 @@ class RowLayout(NamedTuple):
 class HierarchicalFit(CensoredFit):
     """The answers at some targets of a hierarchical posterior. `origin` is the fit that the data were given to."""
 
-    model: Hierarchical  # type: ignore[assignment]
+    model: Hierarchical
 
     def __init__(
         self,

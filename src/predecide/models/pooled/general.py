@@ -17,7 +17,7 @@ from predecide.data.summaries.distinct import Distinct, as_distinct
 from predecide.data.summaries.summary import Moments, Pooling
 from predecide.inference.family import LINKS, Kernel, Observed
 from predecide.inference.importance import LogDensity, Proposal
-from predecide.models.one_sample import OneSample
+from predecide.models.model import Parametric
 from predecide.models.pooled.conditional import SCORES, EffectTable, conditional_mode, hermite_integral
 from predecide.models.pooled.hierarchy import (
     NEW,
@@ -90,9 +90,9 @@ class Block(NamedTuple):
 
 
 class GeneralHierarchy(Hierarchy):
-    family: OneSample
+    family: Parametric
 
-    def __init__(self, family: OneSample, layout: Layout, between_sd: float | None) -> None:
+    def __init__(self, family: Parametric, layout: Layout, between_sd: float | None) -> None:
         self.family, self.studies, self.link = family, layout.studies, family.first_link
         size = len(layout.study)
         entries = layout.summary
@@ -373,7 +373,7 @@ def _linear(coefficients: Array, x: Array) -> Array:
     return floats(np.einsum("pkr,rp->kr", coefficients, x))
 
 
-def _rows_of(family: OneSample, entries: Any) -> tuple[Observed, Array, Index]:
+def _rows_of(family: Parametric, entries: Any) -> tuple[Observed, Array, Index]:
     """Rows with the entries' likelihood, how often each counts, and the entry of each."""
     if family.is_counted and not isinstance(entries, Distinct):
         kept = np.flatnonzero(entries.exposure > 0)

@@ -27,7 +27,7 @@ from predecide.models.pooled.hierarchy import NEW, NO_GROUP, Effects, Hierarchy,
 from predecide.models.pooled.linear import LinearHierarchy, NormalEffects
 from predecide.models.pooled.shared import Shared
 from predecide.models.registry import family_named
-from predecide.models.regression.roots import RootNormal, SquaredPopulation
+from predecide.models.regression.squares import SquaredPopulation
 from predecide.numerics.low_discrepancy import unit_points
 
 SCORES_A_NODE, FEWEST_SCORES, FARTHEST_SCORE = 8, 96, 4.8
@@ -101,7 +101,7 @@ class GroupPopulation(Population):
             weights = weights[:, nodes] * np.exp(-z * z / 2)
         theta = [effects.first(nodes, z), *(each[:, nodes] for each in self._others())]
         weighted = self._nodes(theta, weights / weights.sum(axis=1, keepdims=True))
-        if isinstance(self.family, RootNormal):
+        if self._normal_on == "sqrt":
             return SquaredPopulation(self.family, weighted, roots=NodePopulation(family_named("Normal")(), weighted))
         return NodePopulation(self.family, weighted, self.size)
 
@@ -126,7 +126,11 @@ class GroupPopulation(Population):
 
     @property
     def _is_on_the_line(self) -> bool:
-        return getattr(self.family, "normal_on", None) == "identity"
+        return self._normal_on == "identity"
+
+    @property
+    def _normal_on(self) -> str | None:
+        return getattr(self.family, "normal_on", None)
 
     def predictor(self) -> Law:
         """The family's first parameter, on its link's scale."""

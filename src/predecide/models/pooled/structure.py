@@ -12,9 +12,7 @@ from predecide.data.rows import Rows
 from predecide.data.sample import Sample
 from predecide.data.summaries.summary import Moments
 from predecide.inference.population import Population
-from predecide.models.families.normal import Normal
-from predecide.models.model import Model
-from predecide.models.one_sample import OneSample
+from predecide.models.model import Model, Parametric
 from predecide.models.pooled.general import GeneralHierarchy
 from predecide.models.pooled.hierarchy import Layout
 from predecide.models.pooled.linear import LinearHierarchy
@@ -28,7 +26,7 @@ if TYPE_CHECKING:
 class Hierarchical(Model[Any]):
     """`structure` says in words how the rows are grouped."""
 
-    base: OneSample
+    base: Parametric
     structure: str
     between_sd: float | None = None
     in_one_batch: bool = False  # whether a total of trials or exposure is one new row
@@ -44,14 +42,14 @@ class Hierarchical(Model[Any]):
         if self.between_sd is not None:
             object.__setattr__(self, "between_sd", checks.positive.one("between_sd", self.between_sd))
         for name in ("roles", "total_size", "value_noun", "of_lifetimes", "is_counted"):
-            object.__setattr__(self, name, getattr(base, name, False))
+            object.__setattr__(self, name, getattr(base, name))
 
     def hierarchy(self, layout: Layout) -> LinearHierarchy | GeneralHierarchy:
         """With its problems found, but not yet solved."""
         base: Any = self.base
         if base.normal_on and isinstance(layout.summary, Moments):
             errors = getattr(layout.summary, "se", None)
-            family = Normal() if base.normal_on == "identity" else base
+            family = base._with_free_spread()
             return LinearHierarchy(family, layout, self.between_sd, getattr(base, "sd", None), errors)
         if len(layout.groups) > 1:
             raise InputError(
@@ -60,7 +58,7 @@ class Hierarchical(Model[Any]):
         return GeneralHierarchy(base, layout, self.between_sd)
 
     @property
-    def family(self) -> OneSample:
+    def family(self) -> Parametric:
         return self.base
 
     @property
@@ -94,7 +92,7 @@ class Hierarchical(Model[Any]):
         return self.base.exposure_in(summary)
 
     def describe(self) -> str:
-        return f"{self.base.describe().partition(';')[0]}; {self.structure}"
+        return f"{self.base.describe_family()}; {self.structure}"
 
     def describe_data(self, summary: Any) -> str:
         return self.base.describe_data(summary)

@@ -19,8 +19,7 @@ from predecide.data.tables import column_names, columns_of
 from predecide.distributions.distribution import Distribution
 from predecide.inference.population import Population
 from predecide.models.fit import Fit, whole_if_possible
-from predecide.models.model import Model
-from predecide.models.one_sample import OneSample
+from predecide.models.model import Model, Parametric
 from predecide.models.regression.posteriors import Settings, refuse_data
 
 if TYPE_CHECKING:
@@ -79,7 +78,7 @@ class AtRows(Model[Settings]):
             object.__setattr__(self, name, getattr(self.family, name))
 
     @property
-    def family(self) -> OneSample:
+    def family(self) -> Parametric:
         return self.regression._part.model
 
     def variants(self) -> Ranged[Model[Settings]]:

@@ -18,7 +18,7 @@ from predecide.data.sample import Sample
 from predecide.data.tables import cells_of
 from predecide.models.choosing.kinds import LARGE, TOO_WIDE, are_counts
 from predecide.models.fit import Choice, Fit
-from predecide.models.one_sample import OneSample
+from predecide.models.model import Parametric
 from predecide.models.registry import family_named
 from predecide.models.regression.objections import COUNTS, LEAST_DISPERSION, MOST_TESTED, WITH_ZEROS, objection
 from predecide.models.regression.parts import SCALES, Part, require_roles, roles_of
@@ -31,7 +31,7 @@ OUTCOMES = "every value is yes or no (1 or 0)"
 
 def part_for(family: Any, formula: Formula) -> Part:
     """A family that was named, on the scale that the response asks for."""
-    if not isinstance(family, OneSample):
+    if not isinstance(family, Parametric):
         hint = f" Write {family.__name__}()." if isinstance(family, type) else ""
         name = family.__name__ if isinstance(family, type) else type(family).__name__
         raise InputError(f"family must be a model with parameters, such as pre.Poisson(), but it is {name}.{hint}")

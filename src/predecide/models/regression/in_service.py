@@ -99,11 +99,11 @@ class InService(Fit):
         self, within: ArrayLike, ages: ArrayLike | None = None, *, counts: ArrayLike | None = None
     ) -> Distribution:
         """The distribution of how many units of these `ages`, `counts` of each, fail in the next `within`."""
-        from predecide.models.censored import _units_aged
+        from predecide.models.censored_fit import units_aged
 
         if ages is None:
             raise InputError("Give ages, one for each unit in service; or ask the regression about its own units.")
-        (posterior, rows), units = self._at_rows(), _units_aged(ages, counts)
+        (posterior, rows), units = self._at_rows(), units_aged(ages, counts)
         fleets: list[Fleet | None] = [
             Fleet(rows.take(np.full(len(units.low), place)), units.low, units.count)
             for place in range(min(len(rows.codes), MOST_FLEETS + 1))

@@ -22,7 +22,7 @@ from predecide.distributions.distribution import Distribution
 from predecide.distributions.law import Law
 from predecide.inference.population import Population
 from predecide.models.fit import Fit, whole_if_possible
-from predecide.models.one_sample import OneSample
+from predecide.models.model import Parametric
 from predecide.models.regression.choosing import part_for
 from predecide.models.regression.in_service import InService, own_failures
 from predecide.models.regression.parts import require_roles
@@ -112,7 +112,7 @@ def fit_with_entry(families: Sequence[Any], values: Any, *, data: Any = None, by
     )
 
 
-def inspected_once(family: OneSample, sample: Sample[Any]) -> Fit | None:
+def inspected_once(family: Parametric, sample: Sample[Any]) -> Fit | None:
     """For rows that each have one limit, which leave the default prior on the spread improper. None if there is no
     need, or no hope: the spread shows only if some unit failed before another was seen running, at different ages."""
     rows = sample.summary
@@ -126,7 +126,7 @@ def inspected_once(family: OneSample, sample: Sample[Any]) -> Fit | None:
     return model.fitted(replace(sample, summary=records.summary))
 
 
-def without_terms(*families: OneSample) -> WithoutTerms:
+def without_terms(*families: Parametric) -> WithoutTerms:
     """The model of one sample that takes `entry`, and needs no exact failure. Several families are averaged."""
     if any(getattr(each, "prior", None) is not None or each.variants().axes for each in families):
         raise InputError("With entry= the model takes no prior and no range. Leave them out, or give one number.")

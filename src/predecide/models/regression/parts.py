@@ -15,7 +15,7 @@ from predecide.data.rows import Role
 from predecide.distributions.law import Law
 from predecide.distributions.transformed import Exp, Square
 from predecide.inference.family import LINKS, Family, Link, Theta
-from predecide.models.one_sample import OneSample
+from predecide.models.model import Parametric
 
 SCALES = LINKS | {"sqrt": Link(np.sqrt, lambda root: np.maximum(root, 0) ** 2)}
 
@@ -31,7 +31,7 @@ def in_own_units(law: Law, scale: str | None, *, highest_order: float = 0) -> La
 class OnScale(Family):
     """Values whose log or root follows another family."""
 
-    inner: OneSample
+    inner: Parametric
     scale: str
 
     is_counted = False
@@ -55,7 +55,7 @@ class OnScale(Family):
 class Part:
     """`model` is of the response, or of its log or root if there is a `scale`."""
 
-    model: OneSample
+    model: Parametric
     scale: str | None = None
     moved: int = 1  # with 2, the log of the spread is linear in the terms too
     has_moments: bool = False  # whether the spread's farthest nodes are dropped, which gives a new value a mean

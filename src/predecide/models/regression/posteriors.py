@@ -23,7 +23,7 @@ from predecide.inference.population import Population
 from predecide.inference.row_nodes import Cloud, Located
 from predecide.models.registry import family_named
 from predecide.models.regression.parts import Part, in_own_units
-from predecide.models.regression.roots import SquaredPopulation
+from predecide.models.regression.squares import SquaredPopulation
 
 SHARED_NODES = 2**12
 THINNINGS = {64: 0.8, 8: 3.0}  # each serves while doubt about the parameters is under this multiple of a value's own

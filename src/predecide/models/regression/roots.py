@@ -1,6 +1,5 @@
 """Amounts that can be exactly 0, such as rainfall. It is a default of structures, and has no public name."""
 
-import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar
@@ -9,23 +8,19 @@ import numpy as np
 from scipy import special
 
 from predecide.core import checks
-from predecide.core.arrays import Array, Index, Mask, Pair, floats
+from predecide.core.arrays import Array, Mask, floats
 from predecide.data.censoring import distinct_rows, ends_of, middles
 from predecide.data.rows import Role, Rows
 from predecide.data.summaries.distinct import Distinct
 from predecide.data.summaries.summary import Moments, Pooling
 from predecide.distributions.families.continuous import Normal
-from predecide.distributions.fractions.requirements import CoverageRequirement
-from predecide.distributions.law import Cut, Law
-from predecide.distributions.transformed import Square
+from predecide.distributions.law import Law
 from predecide.inference.family import Kernel, Observed, Theta
-from predecide.inference.node_population import NodePopulation
-from predecide.inference.population import Population
-from predecide.models.censored import censored_roles, describe_censored, undetected
+from predecide.models.censored_rows import censored_roles, describe_censored, undetected
 from predecide.models.model import REPEATS
 from predecide.models.one_sample import OneSample
 from predecide.models.regression.kernels import NormalKernel
-from predecide.numerics.special import LOG_ROOT_TWO_PI
+from predecide.models.regression.squares import SquaredNormal
 
 BELOW_ZERO = 0.02  # the share of predictions below 0 from which it matters that no value is
 UNLIKELY = 0.01
@@ -49,63 +44,6 @@ def has_exact_zeros(rows: Rows) -> bool:
     return stops_at_zero(values, counts, floats(special.ndtr(-whole.mean / np.sqrt(whole.scatter / whole.n))))
 
 
-@dataclass(frozen=True, eq=False)
-class _SquaredNormal(Square):
-    base: Normal
-
-    def _moments_above(self, limit: Array, order: int) -> list[Array]:
-        """E[Yᵏ; Y > limit] for k from 0 to `order`, by the recurrence of a truncated normal law's moments."""
-        (mean, sd), root = self.base.rough_location_scale(), np.sqrt(np.maximum(limit, 0))
-        edge = sd * np.exp(-(((root - mean) / sd) ** 2) / 2 - LOG_ROOT_TWO_PI)
-        found = [floats(0), floats(special.ndtr((mean - root) / sd))]
-        for k in range(2 * order):
-            found.append(mean * found[-1] + k * sd**2 * found[-2] + root**k * edge)
-        return [np.where(limit < 0, 1, found[1]), *found[3::2]]
-
-    def mean(self) -> Array:
-        return self._moments_above(floats(0), 1)[1]
-
-    def partial_moments(self, order: int, cut: Cut) -> Pair:
-        whole, above = (
-            sum(math.comb(order, k) * (-cut.at) ** (order - k) * each for k, each in enumerate(moments))
-            for moments in (self._moments_above(floats(-1), order), self._moments_above(cut.at, order))
-        )
-        return np.abs(whole - above), np.maximum(above, 0)
-
-
-@dataclass(frozen=True, eq=False)
-class _SquaredMixture(Square):
-    """`values` is the same law as a mixture of squares, whose moments have closed forms."""
-
-    values: Law
-
-    def mean(self) -> Array:
-        return self.values.mean()
-
-    def partial_moments(self, order: int, cut: Cut) -> Pair:
-        return Cut(self.values, cut.at).moments(order)
-
-
-@dataclass(frozen=True, eq=False, kw_only=True)
-class SquaredPopulation(NodePopulation):
-    """Limits are found for the `roots`, whose laws have no step at 0."""
-
-    roots: Population
-
-    def predictive(self) -> Law:
-        return _SquaredMixture(self.roots.predictive(), super().predictive())
-
-    def rows(self, groups: Index | None, size: Array | None) -> Law:
-        return Square(self.roots.rows(groups, None))
-
-    def percentile(self, requirement: CoverageRequirement) -> Law:
-        return Square(self.roots.percentile(requirement))
-
-    def interval(self, requirement: CoverageRequirement, level: Array, side: str) -> Pair:
-        low, high = np.maximum(self.roots.interval(requirement, level, side), 0) ** 2
-        return low, high
-
-
 @dataclass(frozen=True)
 class RootNormal(OneSample):
     """The square root of a value is normal, and a root below 0 gives exactly 0: Tobin's model, on the roots."""
@@ -118,7 +56,7 @@ class RootNormal(OneSample):
         return {"sqrt_mean": "identity", "sqrt_sd": "log"}
 
     def law(self, theta: Theta, size: Array) -> Law:
-        return _SquaredNormal(Normal(theta[0], np.exp(theta[1])))
+        return SquaredNormal(Normal(theta[0], np.exp(theta[1])))
 
     def kernel(self, rows: Observed, entry: Array | None) -> Kernel | None:
         roots = Observed(np.where(rows.low > 0, np.sqrt(rows.low), -np.inf), np.sqrt(rows.high), rows.size)
@@ -135,8 +73,8 @@ class RootNormal(OneSample):
             "the spread needs two values above 0; give more data": summary.total(summary.low > 0) < 2,
         }
 
-    def describe(self) -> str:
-        return "Normal square roots, with 0 for a root below 0; default prior, worth no data"
+    def describe_family(self) -> str:
+        return "Normal square roots, with 0 for a root below 0"
 
     def describe_data(self, summary: Any) -> str:
         return describe_censored(summary, of_lifetimes=False)

@@ -16,7 +16,7 @@ from predecide.inference.family import Observed
 from predecide.inference.importance import Proposal, Refined
 from predecide.inference.laplace import MANY_ROWS, Funnel, Mode, StudentPrior, Target, find_mode, normality, spans_of
 from predecide.inference.row_nodes import Cloud
-from predecide.models.censored import undetected
+from predecide.models.censored_rows import undetected
 from predecide.models.linear.least_squares import LeastSquares, rank_problems
 from predecide.models.linear.regression_population import RegressionPopulation
 from predecide.models.regression.bends import Bends

@@ -16,10 +16,9 @@ from predecide.data.formulas.records import Records
 from predecide.data.rows import Role, Rows
 from predecide.data.sample import Sample
 from predecide.inference.population import Population
-from predecide.models.censored import describe_censored
+from predecide.models.censored_rows import describe_censored
 from predecide.models.fit import Fit
-from predecide.models.model import Model
-from predecide.models.one_sample import OneSample
+from predecide.models.model import Model, Parametric
 from predecide.models.regression.layout import Layout
 from predecide.models.regression.parts import Part, roles_of
 from predecide.models.regression.posteriors import AveragedCoefficients, Coefficients, OfOneFamily
@@ -97,7 +96,7 @@ class FamilyRegression(Model[Records]):
     columns: Mapping[str, Any] = field(default_factory=dict)
 
     @property
-    def family(self) -> OneSample:
+    def family(self) -> Parametric:
         return self.parts[0].model
 
     @property
