@@ -26,11 +26,11 @@ class Origin:
     lines: NDArray[np.integer] | None = None
     is_numbered: bool = True
     sources: tuple[Sequence[str], NDArray[np.integer]] | None = None  # stacked files or sheets, and each row's
+    column: str | None = None  # its name, unless it came as a bare argument
 
-    @property
-    def column(self) -> str | None:
-        """The column's name, unless it came as a bare argument."""
-        return self.title.partition('"')[2].rpartition('"')[0] or None
+    @classmethod
+    def of_column(cls, name: str, **whereabouts: Any) -> "Origin":
+        return cls(f'Column "{name}"', column=name, **whereabouts)
 
     def at(self, row: int) -> str:
         place = row_name(row) if self.lines is None else f"row {self.lines[row]}"

@@ -175,7 +175,7 @@ def frame_columns(data: Any, names: Sequence[str]) -> dict[str, Column]:
 
 
 def _column(frame: nw.DataFrame[Any], name: str) -> Column:
-    origin = Origin(f'Column "{name}"')
+    origin = Origin.of_column(name)
     if frame.implementation.is_pandas():  # for plain numbers, narwhals would take longer than a small fit
         native = frame.to_native()[name]
         if isinstance(native.dtype, np.dtype) and native.dtype.kind in "if":

@@ -17,7 +17,7 @@ from predecide.data.dates import looks_like_date
 from predecide.data.files import File, qualifiers, units
 from predecide.data.files.where import as_texts, conditions, row_range
 from predecide.data.labels import Coded, code_objects, crossed
-from predecide.data.tables import column_names, columns_of, opened
+from predecide.data.tables import column_names, columns_of, opened, table_in
 from predecide.present import words
 from predecide.present.charts import Chart, Ranked
 from predecide.present.report import Cells, Report, Table
@@ -116,7 +116,7 @@ def inspect(data: Any) -> Inspection:
         columns = columns_of(data, column_names(data))
         summaries = [_summary(name, place, columns[name]) for place, name in enumerate(columns)]
         return Inspection(max(map(len, columns.values()), default=0), summaries)
-    table = data.table()
+    table = table_in(data)
     # These go with the first column that is asked for, which here is none in particular.
     data.refuse(["qualifier", "units"], "inspect")
     columns = table.columns()

@@ -18,6 +18,8 @@ from predecide.data.limits import TooManyRows
 if TYPE_CHECKING:
     import narwhals as nw
 
+    from predecide.data.files.table import Table
+
 
 @dataclass(frozen=True)
 class Parts:
@@ -34,13 +36,20 @@ def opened(data: Any) -> Any:
     return File(data) if isinstance(data, str | os.PathLike) else data
 
 
+def table_in(file: File, names: Sequence[str] = (), by: Sequence[str] = ()) -> "Table":
+    """The table in the file that has these columns, of which `by` are the groups; by default, all its columns."""
+    from predecide.data.files.table import Table  # loads polars
+
+    return Table(file, names, by)
+
+
 def parts_of(data: Any, names: Sequence[str], by: Sequence[str] = ()) -> Parts | list[Any]:
     """Tables that together have all the rows: just one, unless it is a large file."""
     data = opened(data)
     if not isinstance(data, File):
         return [data]
     names = list(dict.fromkeys(names))
-    table = data.table(names, by)
+    table = table_in(data, names, by)
     return Parts(table.parts) if table.is_large else [table.columns()]
 
 
@@ -61,12 +70,12 @@ def columns_of(data: Any, names: Sequence[str], by: Sequence[str] = ()) -> dict[
     names = list(dict.fromkeys(names))
     data = opened(data)
     if isinstance(data, File):
-        return data.table(names, by).columns()
+        return table_in(data, names, by).columns()
     if isinstance(data, Mapping):
         for name in names:
             if name not in data:
                 raise unknown_name("column", name, data)
-        return {name: as_column(f'Column "{name}"', data[name]) for name in names}
+        return {name: _column(Origin.of_column(name), data[name]) for name in names}
     from predecide.data.frames import frame_columns
 
     return frame_columns(data, names)
@@ -79,8 +88,7 @@ def counted_columns(data: Any, names: Sequence[str], by: Sequence[str] = ()) -> 
     except TooManyRows:
         frame = lazy_frame(data)
     if frame is None:
-        file: File = opened(data)
-        return file.table(list(dict.fromkeys(names)), by).distinct()
+        return table_in(opened(data), list(dict.fromkeys(names)), by).distinct()
     from predecide.data.engines.engine import Engine
 
     return Engine.of(frame, names).distinct()
@@ -95,7 +103,7 @@ def column_names(data: Any) -> list[str]:
     """The name of every column."""
     data = opened(data)
     if isinstance(data, File):
-        return data.names()
+        return table_in(data).names
     if isinstance(data, Mapping):
         return list(data)
     from predecide.data.frames import as_frame
@@ -104,7 +112,12 @@ def column_names(data: Any) -> list[str]:
 
 
 def as_column(title: str, values: Any) -> Column:
-    """A list, an array or a series of any library as a column."""
+    """A list, an array or a series of any library as a column. `title` is the argument that it came as."""
+    return _column(Origin(title), values)
+
+
+def _column(origin: Origin, values: Any) -> Column:
+    title = origin.title
     if isinstance(values, Column):
         return values
     if isinstance(values, str | bytes | Mapping | Set) or not isinstance(values, Iterable):
@@ -113,7 +126,7 @@ def as_column(title: str, values: Any) -> Column:
     if not isinstance(values, list | tuple | range | np.ndarray):
         from predecide.data.frames import series_column
 
-        if (column := series_column(Origin(title), values)) is not None:
+        if (column := series_column(origin, values)) is not None:
             return column
         values = values if hasattr(values, "__array__") else list(values)
     if isinstance(values, np.ma.MaskedArray):
@@ -125,4 +138,4 @@ def as_column(title: str, values: Any) -> Column:
     if array.ndim != 1:
         raise InputError(f"{title} must be one column, but its shape is {array.shape}. For a table, use data=.")
     # NumPy turns a list that mixes text with numbers or nan into all text.
-    return ArrayColumn(Origin(title), np.asarray(values, dtype=object) if array.dtype.kind == "U" else array)
+    return ArrayColumn(origin, np.asarray(values, dtype=object) if array.dtype.kind == "U" else array)

@@ -75,7 +75,7 @@ def _batches(frame: Any, names: Sequence[str]) -> Iterator[Mapping[str, Column]]
     query = frame.select(nw.nth(*map(frame.collect_schema().names().index, names))).to_native()
     for batch in chain([query.clear().collect()], query.collect_batches(chunk_size=BATCH, engine="streaming")):
         table = nw.from_native(batch, eager_only=True)
-        yield {name: SeriesColumn(Origin(f'Column "{name}"', is_numbered=False), table[name]) for name in names}
+        yield {name: SeriesColumn(Origin.of_column(name, is_numbered=False), table[name]) for name in names}
 
 
 def _grouped(table: Mapping[str, Column], by: Sequence[str]) -> tuple[Groups, Any]:

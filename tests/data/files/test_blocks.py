@@ -7,6 +7,7 @@ import pytest
 
 import predecide as pre
 from predecide.data.files import blocks, text
+from predecide.data.tables import columns_of
 
 ODD_ROWS = [
     *("", ";;", " ; ;", '"";"";""', "\xa0;;", "# stop", "# stop;;", '"# stop";;', " # a;b", "#1;2,5;x", "# a;2,5;x"),
@@ -40,7 +41,7 @@ def untidy(rng):
 
 def reading(file, names):
     try:
-        site, size, *_ = file.columns(names).values()
+        site, size, *_ = columns_of(file, names).values()
         codes, keys = site.labels()
         return size.origin.lines.tolist(), [keys[code] for code in codes], str(size.numbers().tolist())
     except pre.InputError as error:
@@ -70,7 +71,7 @@ def test_an_ordinary_export_is_not_read_row_by_row(tmp_path, monkeypatch, end):
     (path := tmp_path / "t.csv").write_bytes(end.join(lines).encode("cp1252"))
     slowly, as_frames = [], text.as_frames
     monkeypatch.setattr(text, "as_frames", lambda *a, **k: (slowly.append(f) or f for f in as_frames(*a, **k)))
-    size = pre.File(path, where="Werk!=Summe").columns(["Größe"])["Größe"].numbers()
+    size = columns_of(pre.File(path, where="Werk!=Summe"), ["Größe"])["Größe"].numbers()
     np.testing.assert_array_equal(size, [1234.5, np.nan, 0.25] * 10_000)
     assert sum(map(len, slowly)) < 2_000
     with pytest.raises(pre.InputError, match="it is a total"):

@@ -25,6 +25,7 @@ from scipy import stats
 
 import predecide as pre
 from predecide import losses
+from predecide.data.tables import columns_of
 
 SIZES = [9.8, 10.4, 10.1, 9.5, 10.9, 10.2, 9.7, 10.6]
 HOURS, FAILED = [150, 340, 410, 560, 720, 800, 800, 950], [1, 1, 0, 1, 1, 0, 0, 1]
@@ -546,7 +547,7 @@ def test_arms_in_different_units_are_not_compared(tmp_path):
 )
 def test_more_percents_and_money(cells, expected, tmp_path):
     path = write(tmp_path / "a.tsv", "id\tx", *(f"a\t{cell}" for cell in cells))
-    column = pre.File(path).columns(["x"])["x"]
+    column = columns_of(pre.File(path), ["x"])["x"]
     if isinstance(expected, str):
         with pytest.raises(pre.InputError, match=expected):
             column.limits()

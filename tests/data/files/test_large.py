@@ -11,6 +11,7 @@ from engine_suite import FITS, STRUCTURES, TABLE, assert_same_sample
 import predecide as pre
 from predecide.cli.main import main
 from predecide.data import limits
+from predecide.data.tables import columns_of
 
 FRAME = pl.from_pandas(TABLE)
 
@@ -120,7 +121,7 @@ def test_work_that_needs_every_row_is_refused(folder, large, monkeypatch):
     with pytest.raises(pre.InputError, match=r"more than 1,000.* --model"):
         pre.Weibull().fit("time (h)", data=folder / "t.parquet")
     with pytest.raises(pre.InputError, match=r"more than 1,000.* --model"):
-        pre.File(folder / "t.csv").columns(["x"])
+        columns_of(pre.File(folder / "t.csv"), ["x"])
 
 
 def test_a_folder_or_a_pattern_stands_for_its_parquet_files(tmp_path):

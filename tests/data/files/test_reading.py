@@ -10,6 +10,7 @@ import pytest
 
 import predecide as pre
 from predecide.data.files import blocks, text
+from predecide.data.tables import column_names, columns_of
 
 CLEAN = "site,size\nA,1.5\nB,2.25\nA,4\n"
 SIZES = [1.5, 2.25, 4]
@@ -30,7 +31,7 @@ def saved(request, tmp_path, monkeypatch):
 
 
 def numbers(file, name="size"):
-    return file.columns([name])[name].numbers().tolist()
+    return columns_of(file, [name])[name].numbers().tolist()
 
 
 SAME = {
@@ -136,28 +137,28 @@ def test_late_text_is_an_error(cell, saved):
 
 
 def test_late_surprises_among_plain_numbers(saved):
-    columns = saved("code,size\n" + "7,1.5\n" * 600 + "007,NA\n7, \n7, 2 \n").columns(["code", "size"])
+    columns = columns_of(saved("code,size\n" + "7,1.5\n" * 600 + "007,NA\n7, \n7, 2 \n"), ["code", "size"])
     assert columns["code"].labels().keys == ["007", "7"]
     np.testing.assert_array_equal(columns["size"].numbers()[-3:], [np.nan, np.nan, 2])
 
 
 def test_na_is_a_blank_among_numbers_and_a_label_beside_them(saved):
-    columns = saved("code,size\nNA,1.5\n1,NA\n1,\n,2\n", where="code!=").columns(["code", "size"])
+    columns = columns_of(saved("code,size\nNA,1.5\n1,NA\n1,\n,2\n", where="code!="), ["code", "size"])
     assert columns["code"].labels().keys == ["1", "NA"]
     np.testing.assert_array_equal(columns["size"].numbers(), [1.5, np.nan, np.nan])
-    assert saved("code\nNA\n1\n").columns(["code"])["code"].labels().keys == ["1", "NA"]
+    assert columns_of(saved("code\nNA\n1\n"), ["code"])["code"].labels().keys == ["1", "NA"]
 
 
 @pytest.mark.parametrize("names", [["size"], ["size", "site", "note"]])
 @pytest.mark.parametrize("row", ["B,1,5,", "B,1,5,x", "B,1", "B,1,x\rB,2", 'B,1,"x\nB,2,x\nB,3,"y', 'B,1,"x'])
 def test_a_late_broken_row_whichever_columns_are_read(row, names, saved):
     with pytest.raises(pre.InputError, match=r"Row 60[23] has"):
-        saved("site,size,note\n" + "A,1.5,x\n" * 600 + row + "\nA,2,x\n").columns(names)
+        columns_of(saved("site,size,note\n" + "A,1.5,x\n" * 600 + row + "\nA,2,x\n"), names)
 
 
 @pytest.mark.parametrize("form", ["clean", "CRLF", "mixed line ends", "quotes", "inch marks", "blank rows", "a footer"])
 def test_the_same_numbers_when_every_column_is_read(form, saved):
-    assert saved(SAME[form]).columns(["site", "size"])["size"].numbers().tolist() == SIZES
+    assert columns_of(saved(SAME[form]), ["site", "size"])["size"].numbers().tolist() == SIZES
 
 
 def test_a_sum_or_a_label_alone_is_no_total(saved):
@@ -189,7 +190,7 @@ def test_a_file_without_names(saved):
 
 def test_success(saved):
     content = "id,fail\n1,fail\n2,ok\n3,\n4, FAIL\n"
-    flags = saved(content, success="fail").columns(["fail"])["fail"].flags()
+    flags = columns_of(saved(content, success="fail"), ["fail"])["fail"].flags()
     np.testing.assert_array_equal(flags, [1, 0, np.nan, 1])
     for options in ({}, {"success": "failed"}):
         with pytest.raises(pre.InputError, match="--success"):
@@ -198,13 +199,13 @@ def test_success(saved):
 
 def test_labels_that_look_the_same(saved):
     file = saved("site,size\nSüd 1,1\nSu\u0308d 1,2\n Süd\xa01 ,3\n")
-    assert file.columns(["site"])["site"].labels().keys == ["Süd 1"]
+    assert columns_of(file, ["site"])["site"].labels().keys == ["Süd 1"]
 
 
 def test_standard_input_can_be_read_again(monkeypatch):
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(CLEAN.encode())))
     file = pre.File("-")
-    assert (file.names(), numbers(file), numbers(file)) == (["site", "size"], SIZES, SIZES)
+    assert (column_names(file), numbers(file), numbers(file)) == (["site", "size"], SIZES, SIZES)
 
 
 def workbook(path, merge=None, **sheets):
@@ -245,12 +246,12 @@ def test_parquet_takes_the_options(tmp_path):
 
 def test_in_a_lone_column_a_value_may_equal_the_name(saved):
     file = saved("fail\nok\nfail\nok\nfail\n", success="fail")
-    assert file.columns(["fail"])["fail"].flags().tolist() == [0, 1, 0, 1]
+    assert columns_of(file, ["fail"])["fail"].flags().tolist() == [0, 1, 0, 1]
 
 
 def test_a_code_keeps_the_zeros_that_it_is_shown_with(tmp_path):
     book = openpyxl.load_workbook(path := workbook(tmp_path, Data=[[7, 1], [7, 2.5]]))
     book["Data"]["A2"].number_format = book["Data"]["B3"].number_format = "000"
     book.save(path)
-    site, size = pre.File(path).columns(["site", "size"]).values()
+    site, size = columns_of(pre.File(path), ["site", "size"]).values()
     assert (site.labels().keys, size.numbers().tolist()) == (["007", "7"], [1, 2.5])

@@ -5,6 +5,7 @@ import pytest
 from pytest import approx
 
 import predecide as pre
+from predecide.data.tables import columns_of
 
 GERMAN = {"missing": ["-", "."]}
 
@@ -24,7 +25,7 @@ GERMAN = {"missing": ["-", "."]}
     ],
 )
 def test_figures(name, column, options, detected, below, mean, real_data):
-    values, sides = pre.File(real_data / name, **options).columns([column])[column].limits()
+    values, sides = columns_of(pre.File(real_data / name, **options), [column])[column].limits()
     is_limit = sides < 0
     values = values[~is_limit & ~np.isnan(values)]
     assert (len(values), is_limit.sum(), values.mean()) == (detected, below, approx(mean, rel=3e-6))
@@ -38,7 +39,7 @@ def test_names_in_different_header_rows(real_data):
 
 
 def test_outer_spaces_in_labels(real_data):
-    wells = pre.File(real_data / "groundwater_wells.csv", where={"Constituent": "Toluene"}).columns(["WellName"])
+    wells = columns_of(pre.File(real_data / "groundwater_wells.csv", where={"Constituent": "Toluene"}), ["WellName"])
     assert (len(wells["WellName"]), len(wells["WellName"].labels().keys)) == (391, 28)
 
 

@@ -3,13 +3,9 @@
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from predecide.core.errors import InputError
-from predecide.data.columns import Column
-
-if TYPE_CHECKING:
-    from predecide.data.files.table import Table
 
 
 @dataclass(frozen=True)
@@ -69,20 +65,6 @@ class File:
             raise InputError(f'--date-format must be a pattern such as "%d/%m/%Y", but it is "{self.date_format}".')
         if self.header is not None and not (isinstance(self.header, int) and self.header >= 0):
             raise InputError(f"--header must be a row number, or 0 for none, but it is {self.header!r}.")
-
-    def table(self, names: Sequence[str] = (), by: Sequence[str] = ()) -> "Table":
-        """The table in the file that has these columns, of which `by` are the groups; by default, all its columns."""
-        from predecide.data.files.table import Table  # loads polars
-
-        return Table(self, names, by)
-
-    def names(self) -> list[str]:
-        """The name of every column."""
-        return self.table().names
-
-    def columns(self, names: Sequence[str]) -> dict[str, Column]:
-        """The named columns."""
-        return self.table(names).columns()
 
     def refuse(self, options: Sequence[str], kind: str) -> None:
         """Raise if any of these options is set, since they mean nothing for this kind of file."""

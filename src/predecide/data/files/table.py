@@ -154,7 +154,7 @@ class Table:
 
     def _origin(self, rows: pl.DataFrame, name: str) -> Origin:
         sources = (list(self._sources), rows[SOURCE].to_numpy()) if SOURCE in rows.columns else None
-        return Origin(f'Column "{name}"', rows[ROW].to_numpy(), sources=sources)
+        return Origin.of_column(name, lines=rows[ROW].to_numpy(), sources=sources)
 
     def _text(self, rows: pl.DataFrame, name: str) -> TextColumn:
         cells, typed = rows[cells_of(name)], rows.get_column(numbers_of(name), default=None)
