@@ -62,7 +62,7 @@ def _sample(model: "Dynamic", history: History, stamps: Stamps) -> Sample[Any]:
         max(history.positions.max(initial=-1) + 1, 0 if is_merged else int(stamps.entries.rows.sum())), bool
     )
     kept[history.positions[cells]] = True
-    origin = Origin(f'Column "{stamps.variable}"' if stamps.variable else "values")
+    origin = Origin.of_column(stamps.variable) if stamps.variable else Origin("values")
     codes, remarks = history.runs.owner[cells] if stamps.groups else None, stamps.remarks.plus(Remarks(history.phrases))
     rows = Rows(
         {"values": history.values[cells]}, len(cells), {"values": origin}, stamps.groups, codes, kept, (), remarks
