@@ -21,6 +21,21 @@ def _spanned(figure: Plausible, style: Callable[[float], str]) -> str:
     return low if low == high else f"{low} to {high}"
 
 
+def _digits(x: float, step: float) -> tuple[int, int]:
+    """The powers of ten of the first and the last digit to show, so that a difference of `step` is seen."""
+    magnitude = int(f"{x:.{FIGURES - 1}e}".partition("e")[2])
+    finest = magnitude - FIGURES + 1
+    if 1e-14 * abs(x) < step < math.inf:  # a smaller one is rounding noise, or belongs to far smaller figures
+        finest = min(finest, math.floor(math.log10(step)) - 1)
+    return magnitude, finest
+
+
+def rounded(x: float, spread: float) -> float:
+    """The value that `number` shows for a finite figure."""
+    x = 0 if abs(x) < 1e-12 * spread < math.inf else float(x)  # rounding noise about a true 0
+    return x if x == int(x) and abs(x) < 1e15 else round(x, -_digits(x, spread)[1])
+
+
 def number(figure: Plausible, spread: float = math.inf, centre: Plausible | None = None) -> str:
     """A computed figure to three digits, or to more if that is needed to show differences the size of `spread`.
 
@@ -30,14 +45,10 @@ def number(figure: Plausible, spread: float = math.inf, centre: Plausible | None
     def style(x: float) -> str:
         if not math.isfinite(x):
             return "-" if math.isnan(x) else "infinite" if x > 0 else "-infinite"
-        x = 0 if abs(x) < 1e-12 * spread < math.inf else x  # rounding noise about a true 0
-        if x == int(x) and abs(x) < 1e15:
-            return f"{int(x):,}"
-        magnitude = int(f"{x:.{FIGURES - 1}e}".partition("e")[2])
-        finest = magnitude - FIGURES + 1
+        if rounded(x, spread) == 0 or (x == int(x) and abs(x) < 1e15):
+            return f"{int(rounded(x, spread)):,}"
         step = spread if centre is None else max(spread, abs(x - float(ends(centre)[0])) / 10)
-        if 1e-14 * abs(x) < step < math.inf:  # a smaller one is rounding noise, or belongs to far smaller figures
-            finest = min(finest, math.floor(math.log10(step)) - 1)
+        magnitude, finest = _digits(x, step)
         if -5 < magnitude < 15:
             return f"{round(x, -finest):,.{max(0, -finest)}f}"
         return f"{x:.{magnitude - finest}e}"
@@ -111,6 +122,11 @@ def label(key: object) -> str:
     if isinstance(key, tuple):
         return ", ".join(map(label, key))
     return "(blank)" if key is None else str(key)
+
+
+def as_given(value: object) -> str:
+    """A setting that the user gave, be it a number or a label."""
+    return stated(value) if isinstance(value, float) else label(value)
 
 
 def caption(key: object) -> str:

@@ -126,3 +126,11 @@ def test_the_exposure_for_overdispersed_counts():
     exposures = np.linspace(3, 7, 81)
     chances = fit.predict_total(exposures).probability(at_least=20, at_most=40)
     assert pre.control(fit, window=(20, 40)).setting["exposure"] == close(exposures[chances.argmax()], abs=0.03)
+
+
+def test_the_default_model_keeps_the_overdispersion_of_counts():
+    """Under Poisson the window would seem to have a chance of 76%."""
+    truth = stats.nbinom(2, 2 / 12)
+    found = pre.control(pre.Auto().fit(truth.rvs(400, random_state=3)), window=(8, 15))
+    at_setting = stats.nbinom(2, 2 / (2 + 10 * found.setting["exposure"]))
+    assert found.probability == close(at_setting.cdf(15) - at_setting.cdf(7), abs=0.04)

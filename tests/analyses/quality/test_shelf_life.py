@@ -90,3 +90,10 @@ def test_formulas_that_leave_the_question_open(formula, message):
     fit = pre.Regression(formula, family=pre.Normal()).fit({**ASSAY, "heat": [25, 30, 25, 30, 25, 30, 25]})
     with pytest.raises(pre.InputError, match=message):
         pre.shelf_life(fit, "month", lower=92)
+
+
+def test_a_curve_that_crosses_the_limit_and_turns_back():
+    month = np.tile([0, 3, 6, 9, 12, 18, 24], 2)
+    assay = 100 - month + 0.04 * month**2 + np.repeat([-1e-4, 1e-4], 7)
+    fit = pre.Regression("assay ~ month + I(month^2)", family=pre.Normal()).fit({"month": month, "assay": assay})
+    assert pre.shelf_life(fit, "month", lower=93.84).time == pytest.approx(11, abs=0.01)  # the roots are 11 and 14

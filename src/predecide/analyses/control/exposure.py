@@ -1,6 +1,7 @@
 """The exposure that brings a count of events to its aim (Geisser 7.2)."""
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -25,10 +26,20 @@ MOST_WIDENINGS = 40
 FARTHEST = 1e6  # times the exposure whose mean is on target
 
 
-def counts_events(model: object, posterior: Population) -> bool:
+def counts_events(model: Any, posterior: Population) -> bool:
     """Whether this is one sample of events in some exposure. Unlike successes in trials, they have no limit."""
-    is_counted = isinstance(model, Family) and model.is_counted
-    return is_counted and bool(np.isinf(posterior.total(floats(1)).support()[1]))
+    is_one_sample = isinstance(model, Family) or getattr(model, "is_automatic", False)
+    return is_one_sample and model.is_counted and bool(np.isinf(posterior.total(floats(1)).support()[1]))
+
+
+def with_exposure(fit: Any) -> Any:
+    """Plain counts under `Auto` are of whole rows. To scale them, each is taken to be of one unit of exposure."""
+    from predecide.models.choosing.auto import Auto
+
+    is_plain = getattr(fit.model, "is_automatic", False) and not fit.sample.roles & {"trials", EXPOSURE}
+    if is_plain and fit.model.is_counted:
+        return Auto().fit(fit._summary.low, counts=fit._summary.count, exposure=1)
+    return fit
 
 
 def count_at(posterior: Population, exposure: float) -> Law:

@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -55,20 +55,16 @@ class Freedom:
 
     def options(self) -> list[tuple[dict[str, Any], Region]]:
         """Each affordable combination of the choices, with what it leaves for the free settings."""
-        found = [option for option in self._options() if option[1].spend(option[1].low) <= self._most(option[1])]
+        low, high = floats([self.limits.get(name, OPEN) for name in self.free]).reshape(-1, 2).T
+        price, found = floats([self.cost.get(name, 0) for name in self.free]), []
+        for values in itertools.product(*self.choices.values()):
+            chosen = dict(zip(self.choices, values, strict=True))
+            region = Region(low, high, price, self.budget - self.spend(chosen))
+            if region.spend(low) <= region.budget + ROUNDING * abs(self.budget):
+                found.append((chosen, region))
         if not found:
             raise InputError("No setting is within both the limits and the budget. Raise the budget or widen a limit.")
         return found
-
-    def _most(self, region: Region) -> float:
-        return region.budget + ROUNDING * abs(self.budget)
-
-    def _options(self) -> Iterator[tuple[dict[str, Any], Region]]:
-        low, high = floats([self.limits.get(name, OPEN) for name in self.free]).reshape(-1, 2).T
-        price = floats([self.cost.get(name, 0) for name in self.free])
-        for values in itertools.product(*self.choices.values()):
-            chosen = dict(zip(self.choices, values, strict=True))
-            yield chosen, Region(low, high, price, self.budget - self.spend(chosen))
 
     def spend(self, setting: Mapping[str, Any]) -> float:
         return float(sum(price * setting[name] for name, price in self.cost.items() if name in setting))

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from predecide.analyses.arguments import checked_fit, plain, refuse_groups
+from predecide.analyses.arguments import checked_fit, refuse_groups
 from predecide.analyses.control.aims import Aim, TargetAim, checked_aim, infinite_loss
-from predecide.analyses.control.exposure import EXPOSURE, best_exposure, count_at, counts_events
+from predecide.analyses.control.exposure import EXPOSURE, best_exposure, count_at, counts_events, with_exposure
 from predecide.analyses.control.freedom import Freedom, checked_freedom
 from predecide.analyses.control.surface import best_setting
 from predecide.core.arrays import ignore_float_errors
@@ -68,18 +68,19 @@ class Control(Result):
             notes.append(f"The budget of {words.stated(self.freedom.budget)} is used up.")
         if self.extrapolates:
             notes.append("Warning: this setting lies beyond the data, where the formula is untested. Try it first.")
-        facts = {"Given": listed(f"{name} = {_as_stated(value)}" for name, value in self.freedom.given.items())}
+        facts = {"Given": listed(f"{name} = {words.as_given(value)}" for name, value in self.freedom.given.items())}
         if isinstance(self.aim, TargetAim):
+            loss = self.aim.loss
+            costs = [f"too {way}, {loss.in_words(over=way == 'high', gap='off target')}" for way in ("high", "low")]
             facts["Costs"] = "; ".join(
-                f"too {way}, {self.aim.loss.in_words(over=over, gap='off target')}".replace("true value", "target")
-                for way, over in (("high", True), ("low", False))
+                [*costs, "the target counts as the true value"] if loss.needs_positive else costs
             )
         stated = {heading: text for heading, text in facts.items() if text}
         return Report([f"Set {values}.", self._achieved()], notes=notes, facts=stated, basis=self.basis)
 
     def _said(self, name: str, value: Any) -> str:
         if name in self.freedom.choices:
-            return _as_stated(value)
+            return words.as_given(value)
         return words.stated(value) if name in self.at_limit else words.number(value, self.precision[name])
 
     def _achieved(self) -> str:
@@ -97,10 +98,6 @@ class Control(Result):
         aim = self.aim
         marks = {"target": aim.value} if isinstance(aim, TargetAim) else {"at least": aim.low, "at most": aim.high}
         return self.predictive.chart(*(Mark(label, x=at) for label, at in marks.items() if np.isfinite(at)))
-
-
-def _as_stated(value: Any) -> str:
-    return words.stated(value) if isinstance(value, float) else words.label(value)
 
 
 @ignore_float_errors
@@ -142,7 +139,7 @@ def control(
     """
     aim = checked_aim(target, loss, window)
     refuse_groups("fit", checked_fit(fit).grouping)
-    fit = plain(fit) if fit.model.is_counted else fit
+    fit = with_exposure(fit)
     arguments = {"given": given, "limits": limits, "choices": choices, "cost": cost}
     if isinstance(fit, LinearFit):
         levels = {factor.columns[0]: keys for factor, keys in fit.design.levels.items()}

@@ -23,6 +23,7 @@ from predecide.present.report import Cells, Report, Table
 from predecide.present.result import Result
 
 TIMES = np.append(1e-9, np.geomspace(1e-3, 1e9, 61))  # the first stands for 0, which has no logarithm
+AMONG_THE_DATA = np.linspace(0, 2, 81)[1:]  # further times for a curve, which may cross a limit and turn back
 
 
 def _has_closed_form(posterior: Population) -> bool:
@@ -39,6 +40,22 @@ class _Band:
     side: str
     level: float
     content: float | None
+
+    def data(self) -> Pair:
+        """The times and the values that were fitted, if the fit kept its rows."""
+        response = self.fit.response
+        batches = [
+            {response: rows.get("values", 0), **inputs_of(rows).columns, **rows.columns}
+            for rows in self.fit.sample.rows_by_batch
+        ]
+        times, values = (np.concatenate([[], *(each[name] for each in batches)]) for name in (self.time, response))
+        return times, values
+
+    def scan(self) -> Array:
+        """The times at which to look for a first crossing. The bound on a straight line has only one."""
+        if all(each.kind == "column" or self.time not in each.columns for each in self.fit.design.formula.factors):
+            return TIMES
+        return np.union1d(TIMES, self.data()[0].max(initial=1) * AMONG_THE_DATA)
 
     def at(self, times: Array) -> Pair:
         """`times` is any number of such tables."""
@@ -104,26 +121,15 @@ class ShelfLife(Result):
                 [f"There is no {'end to the ' * bool(self.time)}shelf life: {self._bound} {verdict}."], basis=self.basis
             )
         answer = f"The shelf life is {words.number(self.time)}, in units of {self.band.time}{where}."
-        seen = self._data()[0].max(initial=0)
+        seen = self.band.data()[0].max(initial=0)
         beyond = f"The data end at {words.stated(seen)}, so this assumes that the trend goes on."
         return Report([answer, rule, *[beyond] * bool(0 < seen < self.time)], basis=self.basis)
-
-    def _data(self) -> Pair:
-        fit = self.band.fit
-        batches = [
-            {fit.response: rows.get("values", 0), **inputs_of(rows).columns, **rows.columns}
-            for rows in fit.sample.rows_by_batch
-        ]
-        times, values = (
-            np.concatenate([[], *(columns[name] for columns in batches)]) for name in (self.band.time, fit.response)
-        )
-        return times, values
 
     @ignore_float_errors
     def chart(self) -> Chart:
         if groups := self.basis.grouping:
             return Ranked("Shelf life", self.band.time, groups.keys, self.time)
-        (seen, values), ended = self._data(), 0 < self.time < np.inf
+        (seen, values), ended = self.band.data(), 0 < self.time < np.inf
         times = np.linspace(TIMES[0], 1.2 * max(seen.max(initial=1), self.time if ended else 0), 40)
         low, high = (end[:, 0, 0] for end in with_fields(self.band, settings=[self.setting]).at(times[:, None, None]))
         bound = low if self.upper is None else high if self.lower is None else Range(low, high)
@@ -182,9 +188,10 @@ def shelf_life(
         low, high = band.at(times)
         return np.minimum(np.inf if lower is None else low - lower, np.inf if upper is None else upper - high)
 
-    out = room(TIMES[:, None, None] + np.zeros((len(band.settings), len(fit.groups or [0])))) <= 0
+    scan = band.scan()
+    out = room(scan[:, None, None] + np.zeros((len(band.settings), len(fit.groups or [0])))) <= 0
     first = np.maximum(out.argmax(axis=0), 1)[None]
-    found = root_between(room, TIMES[first - 1], TIMES[first], tolerance=1e-9)[0]
+    found = root_between(room, scan[first - 1], scan[first], tolerance=1e-9)[0]
     found = np.select([out[0], ~out.any(axis=0)], [0, np.inf], found)
     worst = found.argmin(axis=0).reshape(fit.shape)
     setting = {name: np.array([each[name] for each in band.settings])[worst].tolist() for name in band.settings[0]}
