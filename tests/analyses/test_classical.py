@@ -137,3 +137,13 @@ def test_a_group_too_small_for_the_method_is_skipped():
 def test_bad_input(fit, method, m, names):
     with pytest.raises(pre.InputError, match=names):
         pre.classical_predictive(fit, method, m)
+
+
+def test_a_model_that_does_not_suit_the_data_is_still_flagged():
+    fit = pre.Poisson().fit([0, 7, 2, 15, 1, 4, 0, 9, 3, 22])
+    assert "NegativeBinomial" in str(pre.classical_predictive(fit, "butler"))
+
+
+def test_the_refusal_of_an_average_does_not_call_it_normal():
+    with pytest.raises(pre.InputError, match="an average of families"):
+        pre.classical_predictive(pre.Auto().fit([9.8, 10.4, 10.1, 9.5, 10.9, 10.2, 9.7, 10.6]), "kl")

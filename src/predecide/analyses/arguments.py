@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from predecide.core import checks
 from predecide.core.errors import InputError
+from predecide.data.summaries.summary import Events, Moments
 from predecide.models.fit import Fit
 
 if TYPE_CHECKING:
@@ -18,6 +19,11 @@ def checked_fit(fit: object, name: str = "fit") -> Fit:
 def plain(fit: Any) -> Any:
     """For a method that exists only in closed form: in place of an average, its `Normal`, `Poisson` or `Binomial`."""
     return {key: plain(each) for key, each in fit.items()} if isinstance(fit, Mapping) else getattr(fit, "_plain", fit)
+
+
+def conjugate_family(model: Any, summary: object) -> str | None:
+    """The conjugate pair that a model declares, unless censoring or the like took its data out of closed form."""
+    return model.conjugate if type(summary) in (Moments, Events) else None
 
 
 def refuse_groups(name: str, groups: Sized | None) -> None:
@@ -36,6 +42,8 @@ def fit_in_words(fit: Fit) -> str:
     """What a refusal calls a fit. Its family alone would mislead if that family is one of those taken."""
     if hasattr(fit, "arms"):
         return "a difference or ratio of two fits"
+    if getattr(fit.model, "is_automatic", False):
+        return "an average of families"
     if fit.model.is_estimate:
         return "a fit to an estimate"
     return f"this {fit.model_name} fit" + " under a mixture of priors" * (len(fit.model.alternatives) > 1)

@@ -1,36 +1,29 @@
 """Predictive distributions that use no prior: plug-in and the predictive likelihoods (Geisser, sections 2.2, 2.3)."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Any, NamedTuple
+from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from predecide.analyses.arguments import checked_fit, fit_in_words
+from predecide.analyses.arguments import checked_fit, conjugate_family, fit_in_words
+from predecide.analyses.stated import Stated
 from predecide.core import checks
 from predecide.core.arrays import Array, Mask, Pair, Real, floats, ignore_float_errors, shape_of
 from predecide.core.choices import ClassicalMethod
 from predecide.core.errors import InputError, listed
-from predecide.core.groups import Groups
-from predecide.core.ranged import Ranged, fixed, ranged, settled
+from predecide.core.ranged import fixed, ranged
 from predecide.data.summaries.summary import Events, Moments
 from predecide.distributions.distribution import Distribution, Subject
 from predecide.distributions.families import continuous, discrete
 from predecide.distributions.fractions.rate_share import NEXT_TO_NOTHING
 from predecide.distributions.law import Law
-from predecide.models.families.binomial import Binomial
-from predecide.models.families.exponential import Exponential
-from predecide.models.families.normal import Normal
-from predecide.models.families.normal_population import NormalPopulation
-from predecide.models.families.poisson import Poisson
 from predecide.models.fit import Fit
 from predecide.numerics.quadrature import peak_edges, sum_smooth
 from predecide.numerics.special import deviance
 from predecide.present import words
-from predecide.present.report import Basis, Derived
 
 METHODS: dict[ClassicalMethod, str] = {
     "plugin": "plug-in, which takes the estimates as exact and so is too narrow",
@@ -40,7 +33,11 @@ METHODS: dict[ClassicalMethod, str] = {
     "hinkley": "Hinkley's predictive likelihood",
     "fisher": "Fisher's predictive likelihood, a scale of support and not a calibrated probability",
 }
-NORMAL_DF_LOST = {"plugin": 0, "mlpd": 0, "kl": 1, "butler": 2, "hinkley": 3}
+DF_LOST = {  # the methods that each family has, with the values or failures that each spends on the estimate
+    "normal": {"plugin": 0, "mlpd": 0, "kl": 1, "butler": 2, "hinkley": 3},
+    "exponential": {"plugin": 0, "mlpd": 0, "kl": 0, "butler": 1, "hinkley": 1, "fisher": 1},
+    **dict.fromkeys(["binomial", "poisson"], dict.fromkeys(["plugin", "mlpd", "butler", "hinkley", "fisher"], 0)),
+}
 REACH = 80  # widths past a point beyond which the terms of a sum no longer count
 
 
@@ -121,89 +118,37 @@ def _poisson(expected: Array) -> discrete.Poisson:
     return discrete.Poisson(np.maximum(expected, NEXT_TO_NOTHING))
 
 
-class Recipe(NamedTuple):
-    """Why groups have no answer, and the law of the rest from their summary."""
+def _problems(family: str, summary: Any, lost: int, *, is_sd_known: bool) -> dict[str, Mask]:
+    """Why groups have no answer."""
+    if is_sd_known:
+        return {"there are no values": summary.n == 0}
+    if family == "normal":
+        least = max(lost + 1, 2)
+        return {f"it needs at least {least} values": summary.n < least, "all values are equal": summary.scatter == 0}
+    if family == "exponential":
+        too_few = f"it needs at least {words.counted(lost + 1, 'failure')}"
+        return {too_few: summary.events <= lost, "there is no time": summary.exposure == 0}
+    return {"there are no trials" if family == "binomial" else "there is no exposure": summary.exposure == 0}
 
-    problems: Mapping[str, Mask]
-    laws: Callable[[Any], Ranged[Law]]
+
+def _normal_total(summary: Moments, method: ClassicalMethod, m: Array, lost: int, sd: Any) -> Law:
+    scale = np.sqrt(summary.scatter / (summary.n - lost)) if sd is None else floats(sd)
+    if method == "plugin":
+        return continuous.Normal(m * summary.mean, scale * np.sqrt(m))
+    centre, width = m * summary.mean, scale * np.sqrt(m + m * m / summary.n)
+    return continuous.StudentT(summary.n - lost, centre, width) if sd is None else continuous.Normal(centre, width)
 
 
-def _for_normal(model: Normal, summary: Moments, method: ClassicalMethod, m: Array) -> Recipe:
-    def total(summary: Moments, scale: Array, df: Array) -> Law:
+def _total_of_rate(family: str, summary: Events, method: ClassicalMethod, m: Array, lost: int) -> Law:
+    y, n = summary.events, summary.exposure
+    if family == "exponential":
         if method == "plugin":
-            return NormalPopulation(summary.mean, floats(np.inf), scale, None).total(m)
-        return NormalPopulation(summary.mean, summary.n, scale, df if model.sd is None else None).total(m)
-
-    if model.sd is not None:
-        return Recipe(
-            {"there are no values": summary.n == 0},
-            lambda summary: ranged(model.sd).map(lambda sd: total(summary, settled(sd), summary.n)),
-        )
-    _require_method(method, "Normal with an unknown sd", *NORMAL_DF_LOST)
-    lost = NORMAL_DF_LOST[method]
-    least = max(lost + 1, 2)
-    return Recipe(
-        {f"it needs at least {least} values": summary.n < least, "all values are equal": summary.scatter == 0},
-        lambda summary: fixed(total(summary, np.sqrt(summary.scatter / (summary.n - lost)), summary.n - lost)),
-    )
-
-
-def _for_exponential(_: Exponential, summary: Events, method: ClassicalMethod, m: Array) -> Recipe:
-    lost = int(method in ("butler", "hinkley", "fisher"))
-
-    def total(summary: Events) -> Law:
-        if method == "plugin":
-            return continuous.Gamma(m, summary.events / summary.exposure)
-        return continuous.BetaPrime(m + (method == "fisher"), summary.events - lost, summary.exposure)
-
-    too_few = f"it needs at least {words.counted(lost + 1, 'failure')}"
-    return Recipe(
-        {too_few: summary.events <= lost, "there is no time": summary.exposure == 0},
-        lambda summary: fixed(total(summary)),
-    )
-
-
-def _for_counts(model: Binomial | Poisson, summary: Events, method: ClassicalMethod, m: Array) -> Recipe:
-    _require_method(method, type(model).__name__, *(name for name in METHODS if name != "kl"))
-    has_trials = isinstance(model, Binomial)
-
-    def total(summary: Events) -> Law:
-        y, n = summary.events, summary.exposure
-        if method == "plugin":
-            return discrete.Binomial(m, y / n, (n - y) / n) if has_trials else _poisson(m * y / n)
-        profiled = (ProfiledSuccesses if has_trials else ProfiledEvents)(summary, m, method == "fisher")
-        return profiled if method in ("mlpd", "fisher") else profiled.similar()
-
-    empty = "there are no trials" if has_trials else "there is no exposure"
-    return Recipe({empty: summary.exposure == 0}, lambda summary: fixed(total(summary)))
-
-
-def _require_method(method: ClassicalMethod, model: str, *offered: str) -> None:
-    if method not in offered:
-        raise InputError(f'{model} has no method "{method}". Use one of {listed(map(repr, offered))}.')
-
-
-RECIPES: dict[tuple[type, type], Callable[[Any, Any, ClassicalMethod, Array], Recipe]] = {
-    (Normal, Moments): _for_normal,
-    (Exponential, Events): _for_exponential,
-    (Binomial, Events): _for_counts,
-    (Poisson, Events): _for_counts,
-}
-
-
-@dataclass(frozen=True, eq=False)
-class WithoutPrior(Basis):
-    """A fit's data, with a method in place of its prior."""
-
-    fit: Fit
-    method: ClassicalMethod
-
-    @property
-    def grouping(self) -> Groups | None:
-        return self.fit.grouping
-
-    def facts(self) -> Mapping[str, str]:
-        return {"Data": self.fit.facts()["Data"], "Model": f"{self.fit.model_name}; no prior; {METHODS[self.method]}"}
+            return continuous.Gamma(m, y / n)
+        return continuous.BetaPrime(m + (method == "fisher"), y - lost, n)
+    if method == "plugin":
+        return discrete.Binomial(m, y / n, (n - y) / n) if family == "binomial" else _poisson(m * y / n)
+    profiled = (ProfiledSuccesses if family == "binomial" else ProfiledEvents)(summary, m, method == "fisher")
+    return profiled if method in ("mlpd", "fisher") else profiled.similar()
 
 
 @ignore_float_errors
@@ -228,18 +173,30 @@ def classical_predictive(fit: Fit, method: ClassicalMethod, m: ArrayLike = 1) ->
     """
     model = checked_fit(fit).model
     checks.word("method", method, ClassicalMethod)
-    summary = fit.sample.summary
-    if (recipe := RECIPES.get((type(model), type(summary)))) is None:
+    if (family := conjugate_family(model, fit.sample.summary)) is None:
         raise InputError(
             "classical_predictive takes a Binomial or Poisson fit, a Normal fit to exact values, or an Exponential fit "
             f"with at most right censoring. For {fit_in_words(fit)}, use fit.predict()."
         )
     size = fit._checked("m", m, model.total_size)
-    problems, laws = recipe(model, summary, method, size)
-    basis = Derived([WithoutPrior(fit, method)], problems)
+    sd, offered = getattr(model, "sd", None), DF_LOST[family]
+    if sd is None and method not in offered:
+        who = "Normal with an unknown sd" if family == "normal" else fit.model_name
+        raise InputError(f'{who} has no method "{method}". Use one of {listed(map(repr, offered))}.')
+    lost = offered.get(method, 0)
+    problems = _problems(family, fit.sample.summary, lost, is_sd_known=sd is not None)
+    lines = {"Data": fit.facts()["Data"], "Model": f"{fit.model_name}; no prior; {METHODS[method]}"}
+
+    def warnings() -> dict[str, str]:
+        return {kind: text for kind, text in fit.warnings.items() if kind != "prior"}
+
+    basis = Stated([], problems, lines, groups=fit.grouping, cautions=warnings)
     if not np.any(basis.usable):
         reason = next(reason for reason, found in problems.items() if np.any(found))
         raise InputError(f'Method "{method}" has no answer for these data: {reason}.')
     name = f"the total of {model.describe_span('m' if size.ndim else words.stated(size))}"
     subject = Subject(f"the next {model.value_noun}" if np.all(size == 1) else name, basis)
-    return Distribution(laws(summary.blanked(np.asarray(basis.usable))), subject)
+    summary = fit.sample.summary.blanked(np.asarray(basis.usable))
+    if family == "normal":
+        return Distribution(ranged(sd).map(partial(_normal_total, summary, method, size, lost)), subject)
+    return Distribution(fixed(_total_of_rate(family, summary, method, size, lost)), subject)

@@ -1,23 +1,163 @@
-"""Gathers the usual answers about what comes next."""
+"""The usual answers about what comes next, as one result that can be printed or saved."""
 
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from predecide.analyses.arguments import checked_fit, refuse_unused
-from predecide.analyses.forecast_result import Forecast
 from predecide.core import checks
-from predecide.core.arrays import floats, unwrapped
+from predecide.core.arrays import floats, ignore_float_errors, leading, unwrapped
 from predecide.core.choices import Side
 from predecide.core.errors import InputError
-from predecide.core.ranges import ends
-from predecide.distributions.distribution import Distribution
+from predecide.core.groups import Groups
+from predecide.core.ranges import Figure, ends
+from predecide.distributions.distribution import Distribution, interval_cells
 from predecide.distributions.fractions.requirements import Content, KOfM, is_next_value
 from predecide.models.fit import Fit, range_in_words
 from predecide.models.intervals import checked_plan
 from predecide.present import words
-from predecide.present.charts import Mark
-from predecide.present.report import Derived
+from predecide.present.charts import Chart, Mark
+from predecide.present.export import NOT_EXPORTED, with_keys
+from predecide.present.report import Cells, Derived, Report, Table, span_over
+from predecide.present.result import Result
+
+MOST_FANS = 6  # in the report of a series with groups
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Forecast(Result):
+    """Limits for what comes next, and if asked the chance of a range.
+
+    Attributes:
+        median: Of the next observation.
+        low: With `high`, the interval that holds what was asked, by default that observation, with probability `level`.
+        probability: That the next observation falls in the range, or None without one.
+        probability_at_least: That enough of the next few do, or None if that was not asked.
+        size: For a total or a mean, the trials, exposure or values that it covers.
+        unit: Each group's unit of measurement, if they differ.
+        achieved_level: The probability that each interval really has, if few detections keep some from `level`.
+        ahead: If that was asked, how many periods after the last each row is. Periods are then on the first axis of
+            every figure, and any groups on the last.
+        time: The date, or the number, of each of those periods.
+    """
+
+    median: Figure
+    low: Figure
+    high: Figure
+    level: float
+    side: Side
+    content: float | None
+    probability: Figure
+    probability_at_least: Figure
+    size: Any
+    unit: list[str | None] | None
+    fit: Any = field(metadata=NOT_EXPORTED)
+    distribution: Distribution = field(metadata=NOT_EXPORTED)
+    held: str | None = field(metadata=NOT_EXPORTED)  # what the interval holds, unless the next observation
+    events: dict[str, str] = field(metadata=NOT_EXPORTED)  # what each probability is of
+    limits: dict[str, float] = field(metadata=NOT_EXPORTED)  # of the range, as "above" and "below"
+    achieved_level: Any = None
+    ahead: Any = None
+    time: Any = None
+
+    def figures(self) -> dict[str, Any]:
+        return {name: value for name, value in super().figures().items() if value is not None}
+
+    def _by_row(self, figure: Any) -> Any:
+        """With periods it is made flat, with each group's periods together."""
+        return figure if self.ahead is None else np.broadcast_to(figure, self.distribution.shape).T.ravel()
+
+    def _row_keys(self) -> Groups | None:
+        groups = self.basis.grouping
+        if groups is None or self.ahead is None:
+            return groups
+        return Groups(groups.columns, [key for key in groups.keys for _ in self.ahead])
+
+    def columns(self) -> dict[str, Any]:
+        """A row for each group and period."""
+        if self.ahead is None:
+            return super().columns()
+        figures = {"time": None, "ahead": None} | self.figures()
+        return with_keys(self._row_keys(), {name: self._by_row(figure) for name, figure in figures.items()})
+
+    def report(self) -> Report:
+        name, width = self.distribution.subject.name, self.distribution.width()
+        chances = {event: getattr(self, figure) for figure, event in self.events.items()}
+        if not chances and self.size is None and self.fit.model.value_noun == "outcome":
+            chances = {f"{name} is a success (1)": self.distribution.sf(0)}
+        if self.distribution.shape:
+            return self._report_of_rows(chances, width)
+        median, low, high = (
+            words.number(x, float(width), self.median) for x in (self.median, ends(self.low)[0], ends(self.high)[1])
+        )
+        lines = [f"The chance that {event} is {words.percent(chance)}." for event, chance in reversed(chances.items())]
+        middle = f"The median of {name}" if self.held else "Its median"
+        lines.append(f"With {self._claim(low, high)}. {middle} is {median}.")
+        return Report(lines, notes=self._notes(), basis=self.basis)
+
+    def _report_of_rows(self, chances: dict[str, Figure], width: Any) -> Report:
+        groups, columns = self.basis.grouping, {}
+        each = "row" if groups and groups.columns == ("row",) else "group"
+        if self.ahead is not None:
+            period = self.fit._history.calendar.noun
+            groups = None if groups else Groups((period,), list(self.time))
+            each, columns = f"{period} by itself", {period: Cells(self._by_row(self.time), words.label)}
+        columns |= interval_cells(*map(self._by_row, (self.median, self.low, self.high, width)))
+        columns.pop({"upper": "low", "lower": "high"}.get(self.side, ""), None)
+        columns |= {"m": Cells(self.size, words.stated)} if np.ndim(self.size) else {}
+        columns |= {} if self.achieved_level is None else {"level": Cells(self.achieved_level, words.percent)}
+        columns |= {"unit": Cells(self._by_row(self.unit), words.label)} if self.unit else {}
+        columns |= {f"chance that {event}": Cells(self._by_row(p), words.percent) for event, p in chances.items()}
+        figure = {"upper": self.high, "lower": self.low}.get(self.side, self.median)
+        what = "median forecast" if self.side == "both" else f"{self.side} limit"
+        gist = f"The {what} {span_over(groups, figure, width, self.median)}."
+        answer = f"For each {each}, with {self._claim('low', 'high')}."
+        return Report([answer], [Table(columns, self._row_keys())], self._notes(), basis=self.basis, headline=gist)
+
+    def _notes(self) -> list[str]:
+        """One trial, or one unit of exposure, may be far less than any row had."""
+        if self.ahead is not None or (typical := self.fit.typical_size()) is None:
+            return []
+        if self.size is None:
+            return ["That is for single trials or units of exposure, not for whole rows."]
+        if np.array_equal(self.size, typical):
+            return ["That is the size of the average row. For another, give m, or --next M."]
+        return []
+
+    def _claim(self, low: str, high: str) -> str:
+        limits = {"both": f"between {low} and {high}", "upper": f"at most {high}", "lower": f"at least {low}"}
+        level = self.distribution.level_in_words(self.level)
+        if self.achieved_level is not None:
+            reached = "the level shown" if self.fit.shape else words.percent(self.achieved_level)
+            level = f"a probability of at least {reached}"
+        return f"{level}, {self.held or self.distribution.subject.name} will be {limits[self.side]}"
+
+    def _marks(self, axis: str) -> list[Mark]:
+        return [Mark(f"{name} {words.stated(limit)}", **{axis: limit}) for name, limit in self.limits.items()]
+
+    def _fan(self, place: int) -> Chart:
+        from predecide.models.dynamic.fan import AHEAD, fan_chart
+
+        periods = AHEAD if self.ahead is None else len(self.ahead)
+        return fan_chart(self.fit, periods, self.level, self.side, self._marks("y"), place)
+
+    @ignore_float_errors
+    def chart(self) -> Chart:
+        from predecide.models.fit_chart import fit_chart
+
+        is_of_next = self.size is None and not (self.held or self.fit.shape)
+        if self.ahead is not None or (is_of_next and self.fit._earlier_laws(1) is not None):
+            return self._fan(0)
+        kind = "tolerance " if self.content else "prediction " if self.held else ""
+        limits = f"{kind}interval" if self.side == "both" else f"{self.side} {kind}limit"
+        label, sample = f"{words.stated_percent(self.level)} {limits}", self.fit.sample if self.size is None else None
+        return fit_chart(self.distribution, sample, (self.low, self.high), label, self._marks("x"))
+
+    @ignore_float_errors
+    def charts(self) -> list[Chart]:
+        fans = 0 if self.ahead is None else min(int(np.sum(self.fit.usable)), MOST_FANS)
+        return [self.chart(), *map(self._fan, range(1, fans))]
 
 
 def forecast(
@@ -64,27 +204,29 @@ def forecast(
         0.7772
     """
     checked_fit(fit)
-    level = checks.probability.one("level", level)
+    level, side = checks.probability.one("level", level), checks.word("side", side, Side)
     content = None if content is None else checks.probability.one("content", content)
     limits = {
         name: checks.finite.one(name, limit)
         for name, limit in (("above", above), ("below", below))
         if limit is not None
     }
-    if ahead is not None:
-        from predecide.analyses.forecast_periods import by_period
-
+    periods: dict[str, Any] = {}
+    held = None
+    if ahead is None:
+        is_of_each = not (k is None and occasions is None and content is None)
+        asked, size = _asked_about(fit, m, mean_of, is_of_each)
+    else:
         others = {"m": m, "k": k, "occasions": occasions, "content": content, "mean_of": mean_of}
         refuse_unused(others, "with ahead, which gives each period by itself")
-        return by_period(fit, ahead, level, checks.word("side", side, Side), limits)
-    asked, size = _asked_about(fit, m, mean_of, is_of_each=not (k is None and occasions is None and content is None))
+        (asked, periods), size, held = _by_period(fit, ahead), None, f"the {fit.model.value_noun}"
     m = m if size is None else None
     plan = _plan(m, k, occasions)
 
     events, probability, at_least = {}, None, None
     if limits:
         where = range_in_words(*(floats(limits[name]) if name in limits else None for name in ("above", "below")))
-        events["probability"] = f"{asked.subject.name} is {where}"
+        events["probability"] = f"{held or asked.subject.name} is {where}"
         probability = asked.probability(above=above, below=below)
         if m is not None:
             if occasions is not None:
@@ -93,9 +235,8 @@ def forecast(
             events["probability_at_least"] = f"{_in_words(fit, plan)} are {where}"
             plan = _plan(None, None, None)
 
-    if size is not None:
-        wanted = checks.word("side", side, Side)
-        (low, high), held = asked.figures(lambda law: law.interval(floats(level), wanted)), None
+    if size is not None or periods:
+        low, high = asked.figures(lambda law: law.interval(floats(level), side))
     elif content is None:
         low, high = fit.prediction_interval(level, m=plan.m, k=plan.k, occasions=plan.occasions, side=side)
         held = None if is_next_value(plan) else _in_words(fit, plan)
@@ -107,15 +248,26 @@ def forecast(
             "An interval holds a share of the population (content) or the next few (m, occasions). Give one."
         )
 
-    marks = [Mark(f"{name} {words.stated(limit)}", x=limit) for name, limit in limits.items()]
-    unreached = np.asarray(np.isnan(ends(low)[0]) & fit.usable)
+    unreached = np.asarray(np.isnan(ends(low)[0]) & fit.usable & (not periods))
     basis = Derived([fit], {"too few values for limits at this level": unreached}) if unreached.any() else fit
     requirement = plan if content is None else Content(floats(content))
     achieved = (
         fit._achieved_level(requirement, level, side) if size is None and hasattr(fit, "_achieved_level") else None
     )
     figures = asked.median(), low, high, level, side, content, probability, at_least, size, fit.sample.units
-    return Forecast(*figures, fit, asked, held, events, marks, achieved_level=achieved, basis=basis)
+    return Forecast(*figures, fit, asked, held, events, limits, achieved, **periods, basis=basis)
+
+
+def _by_period(fit: Fit, ahead: int) -> tuple[Distribution, dict[str, Any]]:
+    """Each of the periods to come, and the `ahead` and `time` that name them."""
+    from predecide.models.dynamic.fit import DynamicFit
+    from predecide.models.dynamic.laws import check_reach
+
+    if not isinstance(fit, DynamicFit):
+        raise InputError("ahead needs rows in time order. Fit them with pre.Dynamic(), or pre.Auto() and time=.")
+    check_reach(last := checks.positive_count.one("ahead", ahead))
+    steps = leading(np.arange(1, last + 1), fit.shape).astype(np.intp)
+    return fit.predict(steps), {"ahead": steps, "time": fit._labels(steps)}
 
 
 def _asked_about(fit: Fit, m: float | None, mean_of: int | None, is_of_each: bool) -> tuple[Distribution, Any]:

@@ -15,8 +15,6 @@ from predecide.data.columns import Column
 from predecide.data.tables import column_names, columns_of
 from predecide.decisions.outcomes import OutcomeChoice, choose_by_outcome, gains_of
 from predecide.distributions.draws import Draws, several
-from predecide.models.families.normal import Normal
-from predecide.models.linear.regression import Regression
 from predecide.present import words
 from predecide.present.charts import Chart, Mark, Ranked
 from predecide.present.export import NOT_EXPORTED
@@ -26,6 +24,7 @@ from predecide.present.result import Result
 KNOTS = (2, 4, 7, 12, 20)  # of each input's spline; two make it a straight line
 FEWEST_DRAWS = 50
 DRAWS_PER_TERM = 10
+PENALTY = 1.4  # on each term, which curbs the overfitting of generalized cross-validation
 MOST_TERMS, MOST_CELLS = 150, 3 * 10**7
 MOST_CATEGORIES = 50
 
@@ -163,19 +162,10 @@ def _smoothed(leads: Array, inputs: Sequence[Array], weights: Array) -> Array:
     least = weights @ (leads - best) ** 2 / (1 - 1 / size) ** 2
     for design in _designs(inputs, min(size / DRAWS_PER_TERM, MOST_TERMS, MOST_CELLS / len(weights))):
         terms = _independent(root * design)
-        table = {f"x{place}": column for place, column in enumerate(terms.T)}
-        model = Regression(f"y ~ {' + '.join(table)} - 1", family=Normal())
-        fitted = np.column_stack([_fitted(model, table, terms, lead) for lead in (root * leads).T]) / root
-        score = weights @ (leads - fitted) ** 2 / (1 - 1.4 * len(table) / size) ** 2  # 1.4 curbs GCV's overfitting
+        fitted = terms @ (terms.T @ (root * leads)) / root
+        score = weights @ (leads - fitted) ** 2 / (1 - PENALTY * terms.shape[1] / size) ** 2
         best, least = np.where(score < least, fitted, best), np.minimum(score, least)
     return floats(best)
-
-
-def _fitted(model: Regression, table: Mapping[str, Array], terms: Array, response: Array) -> Array:
-    # A regression refuses a response that it fits exactly, as it may here. A trace of noise leaves it a scatter.
-    noise = 1e-5 * (np.abs(response).max() or 1) * np.random.default_rng(0).standard_normal(len(response))
-    noise -= terms @ (terms.T @ noise)
-    return floats(terms @ list(model.fit({**table, "y": response + noise}).coefficients.values()))
 
 
 def _independent(design: Array) -> Array:

@@ -42,9 +42,13 @@ def as_columns(figures: Mapping[str, Any], groups: Groups | None) -> dict[str, A
     flat = {name: np.asarray(values) for name, values in _flattened(figures, "")}
     shape = np.broadcast_shapes((len(groups) if groups else 1,), *(values.shape for values in flat.values()))
     columns = {name: np.broadcast_to(values, shape).ravel() for name, values in flat.items()}
+    return with_keys(groups, columns, repeats=math.prod(shape[:-1]))
+
+
+def with_keys(groups: Groups | None, columns: Mapping[str, Any], repeats: int = 1) -> dict[str, Any]:
+    """The group keys, then the columns. A key that has the name of a column is renamed."""
     keys = groups.by_column() if groups else {}
-    repeats = math.prod(shape[:-1])
-    return {(f"by_{name}" if name in columns else name): column * repeats for name, column in keys.items()} | columns
+    return {**{f"by_{name}" if name in columns else name: each * repeats for name, each in keys.items()}, **columns}
 
 
 def with_reasons(columns: Mapping[str, Any], basis: Basis) -> dict[str, Any]:

@@ -8,7 +8,6 @@ from typing import NamedTuple
 import numpy as np
 
 from predecide.analyses.arguments import refuse_groups
-from predecide.analyses.diagnosis.inputs import described
 from predecide.core import checks
 from predecide.core.arrays import Array, Pair, Shape, floats, leading
 from predecide.core.errors import InputError
@@ -42,7 +41,8 @@ def marker_from(name: str, value: object) -> Marker:
     """Read a distribution, a fit or raw values."""
     value = value.predict() if isinstance(value, Fit) else value
     if isinstance(value, Distribution):
-        laws, basis, source = value.laws, value.subject.basis, described(value.subject.basis)
+        laws, basis = value.laws, value.subject.basis
+        source = "; ".join(basis.facts().values())
     else:
         law, source = (given, "") if (given := from_scipy(value)) else _observed(name, value)
         laws, basis = fixed(law), Subject().basis
@@ -234,7 +234,7 @@ def comparison(column: str | None, sign: str, limit: float, classes: MarkerClass
     if any_atom(neighbour, neighbour):  # "> 1.9999999999999998" is ">= 2"
         sign, limit = sign[0] + "=" * (len(sign) == 1), neighbour
     for spread in classes.width * 0.1 ** np.arange(17):
-        shown = float((text := words.number(limit, spread)).replace(",", ""))
+        shown = words.rounded(limit, spread)
         if shown == limit or not any_atom(min(shown, limit), max(shown, limit)):
-            return f"{column or 'marker'} {sign} {text}"
+            return f"{column or 'marker'} {sign} {words.number(limit, spread)}"
     return f"{column or 'marker'} {sign} {limit!r}"

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from predecide.analyses.diagnosis.classes import Marker, MarkerClasses, comparison, marker_from
-from predecide.analyses.diagnosis.inputs import FLAT, StatedRate, exact_percent, one_prevalence
+from predecide.analyses.diagnosis.inputs import FLAT, StatedRate, one_prevalence
 from predecide.analyses.diagnosis.prevalences import prevalences, worst_loss
 from predecide.analyses.diagnosis.threshold import Threshold
 from predecide.analyses.stated import Stated
@@ -109,7 +109,7 @@ class Cutoff(Result):
             call = "negative" if (low > 0) == self._above else "positive"
             answer = [no_help(self.basis, f"call every unit {call}")]
         exact = self.choices.middle().classes.only_atoms or np.isinf(np.array([low, high])).any()
-        style = exact_percent if exact else words.percent
+        style = words.share if exact else words.percent
         answer.append(
             f"That finds {style(self.sensitivity)} of positives (sensitivity) and clears "
             f"{style(self.specificity)} of negatives (specificity)."

@@ -4,20 +4,19 @@ import reprlib
 from typing import NamedTuple
 
 from predecide.analyses.arguments import fit_in_words, refuse_groups
-from predecide.analyses.stated import Stated
 from predecide.core import checks
 from predecide.core.arrays import floats
 from predecide.core.errors import InputError
 from predecide.core.ranged import Axis, Ranged, fixed
-from predecide.core.ranges import Plausible, Range, ends
+from predecide.core.ranges import Range
 from predecide.data.rows import is_single
 from predecide.decisions.losses import Constant
 from predecide.decisions.stakes import checked_loss
 from predecide.distributions.families.atoms import Known
 from predecide.distributions.law import Law
-from predecide.models.families.binomial import Binomial
 from predecide.models.fit import Fit
 from predecide.models.priors.prior import Prior
+from predecide.models.registry import family_named
 from predecide.present import words
 from predecide.present.report import Basis
 
@@ -32,23 +31,19 @@ class StatedRate(NamedTuple):
     basis: Basis = Basis()
 
 
-def noted(basis: Basis, heading: str, text: str) -> Basis:
-    """The basis with one more line."""
-    return Stated([basis], lines={**basis.facts(), heading: text}, column=basis.variable)
-
-
 def rate_from(name: str, value: object, rule: checks.Rule = checks.share) -> StatedRate:
     """Read a number, a range, a Binomial fit or a prior."""
     if isinstance(value, Prior):
         try:
-            fit = Binomial(value).from_summary(successes=0, trials=0)
+            fit = family_named("binomial")(value).from_summary(successes=0, trials=0)
         except InputError as error:
             raise InputError(f"{name} needs a proper prior, with both successes and failures. {error}") from None
-        return StatedRate(fit.posterior("rate").laws, fit.model.describe().removeprefix("Binomial; "))
+        return StatedRate(fit.posterior("rate").laws, fit.model.describe_prior())
     if isinstance(value, Fit):
-        if not isinstance(value.model, Binomial):
+        if value.model.conjugate != "binomial":
             raise InputError(f"{name} must be a Binomial fit under one prior, not {fit_in_words(value)}.")
-        return StatedRate(value.posterior("rate").laws, described(value).replace("Binomial; ", ""), value)
+        facts = {**value.facts(), "Model": value.model.describe_prior()}
+        return StatedRate(value.posterior("rate").laws, "; ".join(facts.values()), value)
     if not isinstance(value, Range) and not is_single(value):
         raise InputError(
             f"{name} must be a number, a range, a Binomial fit or a Prior, but it is {reprlib.repr(value)}."
@@ -69,16 +64,6 @@ def one_prevalence(value: object) -> StatedRate:
 def prevalence_prior(value: object) -> object:
     """What is believed before an unverified sample."""
     return Prior.beta(0.5, 0.5) if value is None else value
-
-
-def exact_percent(figure: Plausible) -> str:
-    """A probability that is 0 or 1 only if that is certain."""
-    texts = [words.stated_percent(end) if end in (0, 1) else words.percent(end) for end in map(float, ends(figure))]
-    return " to ".join(dict.fromkeys(texts))
-
-
-def described(basis: Basis) -> str:
-    return "; ".join(basis.facts().values())
 
 
 def constant_loss(asker: str, loss: object) -> Constant:

@@ -1,15 +1,18 @@
 """The joint posterior of one test's accuracy and the prevalence, and the laws that follow from it."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 
+from predecide.analyses.arguments import refuse_groups
 from predecide.analyses.diagnosis import counts
-from predecide.analyses.diagnosis.population import Rates, Split
+from predecide.analyses.diagnosis.population import LatentClassPrior, Rates, Split
 from predecide.analyses.diagnosis.predictive_value import predictive_value
 from predecide.analyses.diagnosis.unverified import Unverified
 from predecide.core.arrays import Array, floats
+from predecide.core.ranged import Ranged, together
 from predecide.distributions.families.atoms import Empirical, Known
 from predecide.distributions.families.continuous import Beta
 from predecide.distributions.families.discrete import BetaBinomial
@@ -38,10 +41,29 @@ def figures_of(rates: Rates) -> dict[str, Array]:
 class OneTest:
     """The posterior laws of one test: exact where they can be, and otherwise from `size` independent draws."""
 
-    posterior: Unverified
+    inputs: Mapping[str, Ranged[Law]]  # the sensitivity, the specificity and the prevalence, before the sample
+    sample: tuple[int, int] | None  # the positives and the screened, whose true status is unknown
     size: int
     seed: int
     _laws: dict[str, Law] = field(default_factory=dict)
+
+    @property
+    def box(self) -> Ranged[Sequence[Law]]:
+        return together(list(self.inputs.values()))
+
+    @cached_property
+    def posterior(self) -> Unverified:
+        laws = self.box.single("A distribution from screening" if self.sample is None else "screening with positives=")
+        for name, law in zip(self.inputs, laws, strict=True):
+            refuse_groups(name, law.shape)
+        sensitivity, specificity, prevalence = map(Split.of, laws)
+        positives, screened = self.sample or (0, 0)
+        prior = LatentClassPrior(prevalence, sensitivity, specificity.flipped())
+        return Unverified(prior, floats([positives, screened - positives]))
+
+    @property
+    def is_known(self) -> bool:
+        return all(split.known for split in self.posterior.prior)
 
     @property
     def _independent(self) -> bool:
@@ -64,12 +86,13 @@ class OneTest:
         status, cases, controls = self.posterior.prior
         inputs = {"prevalence": status, "sensitivity": cases, "specificity": controls.flipped()}
         if name in inputs and (self._independent or inputs[name].known):
-            return _law_of(inputs[name])
+            first, second = map(floats, inputs[name].values)
+            return Known(first) if inputs[name].known else Beta(first, second)
         if name == "prevalence":
             chances, ill = self.posterior.by_cases
             shapes = status.values[:, None] + self.posterior.prior.counts(ill, self.posterior.totals)[0]
             return FiniteMixture.of(Beta(*shapes), chances)
-        if all(split.known for split in inputs.values()):
+        if self.is_known:
             return Known(figures_of(self.posterior.means())[name])
         if self._independent and name == "ppv":
             return predictive_value(status, cases, controls)
@@ -81,20 +104,13 @@ class OneTest:
         """The law of the successes in trials whose chance is that figure, and whether it is simulated."""
         if not trials:
             return Known(floats(0)), False
-        uncertain = not all(split.known for split in self.posterior.prior)
-        if name == "positive_rate" and uncertain and self._independent and trials <= MOST_CONVOLVED:
+        if name == "positive_rate" and not self.is_known and self._independent and trials <= MOST_CONVOLVED:
             return counts.positives_among(self.posterior.prior, trials), False
         chance, simulated = self.law(name)
         if simulated:
             return counts.successes_over_draws(trials, self.drawn[name]), True
         if isinstance(chance, FiniteMixture):
             betas, size = chance.components.parts, floats(trials)
-            return FiniteCountMixture.of(
-                BetaBinomial(size, betas.a, betas.b), chance.components.weights, most=size
-            ), False
+            mixed = FiniteCountMixture.of(BetaBinomial(size, betas.a, betas.b), chance.components.weights, most=size)
+            return mixed, False
         return successes(floats(trials), chance), False
-
-
-def _law_of(chance: Split) -> Law:
-    first, second = map(floats, chance.values)
-    return Known(first) if chance.known else Beta(first, second)

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from predecide.analyses.diagnosis.classes import Marker, MarkerClasses, atoms, comparison, marker_from, middle_of_flat
 from predecide.analyses.diagnosis.cutoff import marker_basis, no_help
-from predecide.analyses.diagnosis.inputs import FLAT, constant_loss, exact_percent, one_prevalence
+from predecide.analyses.diagnosis.inputs import FLAT, constant_loss, one_prevalence
 from predecide.analyses.diagnosis.prevalences import prevalences, worst_loss
 from predecide.core import checks
 from predecide.core.arrays import Pair, floats, ignore_float_errors, unwrapped
@@ -177,7 +177,7 @@ class OrdinaryRange(Result):
             gray = "For the rest, the call depends on where in your ranges the truth lies."
             answer = [sure, f"Flag it unless {self._said(maybe)}.", gray]
         passes_all = (surely.low, surely.high) == (-np.inf, np.inf)
-        style = exact_percent if self.empty or passes_all or self.classes.only_atoms else words.percent
+        style = words.share if self.empty or passes_all or self.classes.only_atoms else words.percent
         answer.append(
             f"That flags {style(self.sensitivity)} of exceptional units and passes "
             f"{style(self.specificity)} of ordinary ones."

@@ -4,7 +4,6 @@ Its logit is a sum of three terms, such as logit π + log η − log(1 − θ). 
 is integrated in, and the result is tabulated, so that later questions cost no more than they do for a closed form.
 """
 
-from abc import ABC, abstractmethod
 from dataclasses import dataclass
 
 import numpy as np
@@ -24,16 +23,7 @@ VAGUEST = 25.0  # the width of a term whose beta has a shape of 0.04
 FIRST_EDGES = floats([-75, -20, -6, 0, 6, 20, 75])  # in widths from the centre
 
 
-class Summand(ABC):
-    centre: float
-    width: float
-
-    @abstractmethod
-    def tails(self, x: Array) -> Pair:
-        """P(X ≤ x) and P(X > x)."""
-
-
-class Term(Summand):
+class Term:
     """The logit of a beta variable, or with a `sign` of ±1 that times its logarithm."""
 
     def __init__(self, chance: Split, sign: int) -> None:
@@ -61,12 +51,13 @@ class Term(Summand):
         return (below, above) if self.sign > 0 else (above, below)
 
 
-class TabulatedSum(Summand):
+class TabulatedSum:
     """The sum of two independent parts, as a table of its normal score."""
 
-    def __init__(self, wide: Summand, narrow: Term) -> None:
+    def __init__(self, wide: "Term | TabulatedSum", narrow: Term) -> None:
         self.wide, self.narrow = wide, narrow
-        self.centre, self.width = wide.centre + narrow.centre, float(np.hypot(wide.width, narrow.width))
+        self.centre: float = wide.centre + narrow.centre
+        self.width: float = np.hypot(wide.width, narrow.width)
         edges = self.centre + self.width * FIRST_EDGES
         self.table = ScoreTable.of(self._scores, list(edges), (), lambda z: TOLERANCE * np.exp(z * z / 2))
 
@@ -78,10 +69,8 @@ class TabulatedSum(Summand):
             # The floor spares the work of relative accuracy in tails too small to matter.
             return floats(self.narrow.logit_density(u) * (np.where(upper, above, below) + 1e-40))
 
-        tail = np.minimum(
-            integrate(integrand, peak_edges(*self.narrow.logit_location_scale), x.shape, tolerance=1e-9), 1
-        )
-        return score_of_tail(tail, upper)
+        tail = integrate(integrand, peak_edges(*self.narrow.logit_location_scale), x.shape, tolerance=1e-9)
+        return score_of_tail(np.minimum(tail, 1), upper)
 
     def tails(self, x: Array) -> Pair:
         return normal_tails(self.table(x))
@@ -92,7 +81,7 @@ class PredictiveValue(Share):
     """A fraction whose logit is `offset` plus `uncertain`."""
 
     offset: Array
-    uncertain: Summand
+    uncertain: Term | TabulatedSum
 
     def logit_tails(self, w: Array) -> Pair:
         return self.uncertain.tails(w - self.offset)
@@ -115,7 +104,7 @@ def predictive_value(status: Split, right: Split, wrong: Split) -> Law | None:
         return Known(floats(special.expit(offset)))
     if len(terms) > 1 and terms[1].width > VAGUEST:
         return None
-    total: Summand = terms[0]
+    total: Term | TabulatedSum = terms[0]
     for term in terms[1:]:
         total = TabulatedSum(total, term)
     law = PredictiveValue(floats(np.nan), offset, total)

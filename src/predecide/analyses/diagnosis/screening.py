@@ -1,32 +1,21 @@
 """What the result of one test means, when its accuracy and the prevalence may all be uncertain."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 
 import numpy as np
 
-from predecide.analyses.arguments import refuse_groups
 from predecide.analyses.diagnosis.counts import cases_among_positives
 from predecide.analyses.diagnosis.follow_ups import Chances, Stock, stock
-from predecide.analyses.diagnosis.inputs import (
-    StatedRate,
-    checked_draws,
-    checked_sample,
-    exact_percent,
-    noted,
-    prevalence_prior,
-    rate_from,
-)
+from predecide.analyses.diagnosis.inputs import checked_draws, checked_sample, prevalence_prior, rate_from
 from predecide.analyses.diagnosis.one_test import OneTest, figures_of
-from predecide.analyses.diagnosis.population import LatentClassPrior, Rates, Split, both_means
-from predecide.analyses.diagnosis.unverified import Unverified
+from predecide.analyses.diagnosis.population import Rates, both_means
 from predecide.analyses.simulation import seed_from
-from predecide.analyses.stated import Stated
+from predecide.analyses.stated import Stated, noted
 from predecide.core import checks
 from predecide.core.arrays import Array, floats, ignore_float_errors
 from predecide.core.errors import InputError, unknown_name
-from predecide.core.ranged import Ranged, fixed, together
+from predecide.core.ranged import Ranged, fixed
 from predecide.core.ranges import Figure, Range, ends
 from predecide.distributions.distribution import Distribution, Subject
 from predecide.distributions.families.atoms import Known
@@ -46,31 +35,6 @@ QUANTITIES = {
     "ppv": "the long-run share of cases among positives",
     "npv": "the long-run share of negatives who are clear",
 }
-
-
-@dataclass(frozen=True, eq=False)
-class Evidence:
-    """The arguments of `screening`, checked."""
-
-    rates: Mapping[str, StatedRate]
-    sample: tuple[int, int] | None
-    draws: int
-    seed: int
-
-    @property
-    def box(self) -> Ranged[Sequence[Law]]:
-        return together([rate.laws for rate in self.rates.values()])
-
-    @cached_property
-    def test(self) -> OneTest:
-        asker = "A distribution from screening" if self.sample is None else "screening with positives="
-        laws = self.box.single(asker)
-        for name, law in zip(self.rates, laws, strict=True):
-            refuse_groups(name, law.shape)
-        sensitivity, specificity, prevalence = map(Split.of, laws)
-        positives, screened = self.sample or (0, 0)
-        prior = LatentClassPrior(prevalence, sensitivity, specificity.flipped())
-        return OneTest(Unverified(prior, floats([positives, screened - positives])), self.draws, self.seed)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -98,12 +62,12 @@ class Screening(Result):
     ppv: Figure
     npv: Figure
     risk_if_negative: Figure
-    evidence: Evidence = field(metadata=NOT_EXPORTED)
+    test: OneTest = field(metadata=NOT_EXPORTED)
 
     def _distribution(self, name: str, law: Law, simulated: bool) -> Distribution:
-        size = self.evidence.draws
+        size = self.test.size
         note = f"{size:,} draws; a probability has a standard error of at most {0.5 / size**0.5:.2g}"
-        basis = noted(self.basis, "Simulated", note) if simulated else self.basis
+        basis = noted(self.basis, {"Simulated": note}) if simulated else self.basis
         return Distribution(fixed(law), Subject(name, basis))
 
     @ignore_float_errors
@@ -115,7 +79,7 @@ class Screening(Result):
         """
         if not isinstance(name, str) or name not in QUANTITIES:
             raise unknown_name("figure", name, QUANTITIES)
-        return self._distribution(QUANTITIES[name], *self.evidence.test.law(name))
+        return self._distribution(QUANTITIES[name], *self.test.law(name))
 
     @ignore_float_errors
     def predict_true_positives(self, positives: int, screened: int | None = None) -> Distribution:
@@ -126,7 +90,7 @@ class Screening(Result):
         Returns:
             A `Distribution` of a count.
         """
-        count, test = int(checks.count.one("positives", positives)), self.evidence.test
+        count, test = int(checks.count.one("positives", positives)), self.test
         name = f"the number of cases among {words.counted(count, 'new positive')}"
         if screened is None:
             return self._distribution(name, *test.count(count, "ppv"))
@@ -152,7 +116,7 @@ class Screening(Result):
     def _among(self, screened: int, kind: str, chance: str) -> Distribution:
         size = int(checks.count.one("screened", screened))
         name = f"the number of {kind} among the next {size:,} screened"
-        return self._distribution(name, *self.evidence.test.count(size, chance))
+        return self._distribution(name, *self.test.count(size, chance))
 
     @ignore_float_errors
     def prepare(
@@ -192,7 +156,7 @@ class Screening(Result):
         Returns:
             A result with the chances `ppv`, `npv` and `both`.
         """
-        drawn = self.evidence.test.drawn
+        drawn = self.test.drawn
         ppv, npv = checks.share.one("ppv", ppv), checks.share.one("npv", npv)
         claims = f"the PPV is above {words.stated_percent(ppv)}", f"the NPV is above {words.stated_percent(npv)}"
         return Chances.of(drawn["ppv"] > ppv, drawn["npv"] > npv, claims, self.basis)
@@ -207,8 +171,8 @@ class Screening(Result):
             A result with the chances `ppv`, `npv` and `both`.
         """
         checks.instance("other", other, Screening, "the result of pre.screening")
-        mine = self.evidence.test.draws()
-        theirs = replace(other.evidence.test, size=self.evidence.draws).draws(stream=1)
+        mine = self.test.draws()
+        theirs = replace(other.test, size=self.test.size).draws(stream=1)
         for_mine, for_theirs = mine.cases * theirs.controls, theirs.cases * mine.controls
         claims = "this test has the higher PPV", "this test has the higher NPV"
         basis = Derived([self.basis, other.basis])
@@ -224,21 +188,21 @@ class Screening(Result):
             table = Table({name: Cells(figure, words.percent) for name, figure in shown.items()}, self.basis.grouping)
             return Report(["The chance of being a case, before the test and after it:"], [table], basis=self.basis)
         answer = [
-            f"After a positive result, the chance of being a case is {exact_percent(self.ppv)}.",
-            f"After a negative result it is {exact_percent(self.risk_if_negative)}; "
-            f"before the test, {exact_percent(self.prevalence)}.",
+            f"After a positive result, the chance of being a case is {words.share(self.ppv)}.",
+            f"After a negative result it is {words.share(self.risk_if_negative)}; "
+            f"before the test, {words.share(self.prevalence)}.",
         ]
         names = ["sensitivity", "specificity", "prevalence", "positive rate", "PPV", "NPV"]
-        columns = {"figure": Cells(names), "value": Cells([getattr(self, name) for name in QUANTITIES], exact_percent)}
+        columns = {"figure": Cells(names), "value": Cells([getattr(self, name) for name in QUANTITIES], words.share)}
         notes = []
-        if not self.evidence.box.axes and not all(split.known for split in self.evidence.test.posterior.prior):
-            laws, simulated = zip(*map(self.evidence.test.law, QUANTITIES), strict=True)
+        if not self.test.box.axes and not self.test.is_known:
+            laws, simulated = zip(*map(self.test.law, QUANTITIES), strict=True)
             intervals = [
                 "known" if isinstance(law, Known) else words.percent(Range(*law.interval(floats(0.95)))) for law in laws
             ]
             columns["95% interval, in the long run"] = Cells(intervals)
             if drawn := [name for name, flag in zip(names, simulated, strict=True) if flag]:
-                notes = [f"Intervals from {self.evidence.draws:,} draws: {', '.join(drawn)}. All else is exact."]
+                notes = [f"Intervals from {self.test.size:,} draws: {', '.join(drawn)}. All else is exact."]
         return Report(answer, [Table(columns)], notes, basis=self.basis)
 
     @ignore_float_errors
@@ -248,8 +212,8 @@ class Screening(Result):
             return Ranked(title, "chance of being a case", groups.keys, self.ppv, x_scale="percent")
         most = float(np.clip(5 * ends(self.prevalence)[1], 1e-12, 1))
         prevalence = np.linspace(0, most, 201)
-        accuracy = self.evidence.box
-        if self.evidence.sample:
+        accuracy = self.test.box
+        if self.test.sample:
             accuracy = fixed([Known(floats(ends(each)[0])) for each in (self.sensitivity, self.specificity)])
 
         def after_test(laws: Sequence[Law]) -> list[Array]:
@@ -305,34 +269,29 @@ def screening(
     sample = None if screened is None else checked_sample(positives, screened)
     given = {"sensitivity": sensitivity, "specificity": specificity, "prevalence": prevalence_prior(prevalence)}
     rates = {name: rate_from(name, value) for name, value in given.items()}
-    evidence = Evidence(rates, sample, checked_draws(draws), seed_from(rng))
-    basis, box = _basis(evidence), evidence.box
+    test = OneTest({name: rate.laws for name, rate in rates.items()}, sample, checked_draws(draws), seed_from(rng))
+    lines = {words.sentence(name): rate.source for name, rate in rates.items()}
+    if sample:
+        lines["Sample"] = "{:,} positive of {:,} screened, true status unknown".format(*sample)
+    basis, box = Stated([rate.basis for rate in rates.values()], lines=lines), test.box
+    if len({tuple(part.grouping.keys) for part in basis.parts if part.grouping}) > 1:
+        raise InputError("The fits of sensitivity, specificity and prevalence must have the same groups, or none.")
     _refuse_one_sided(box, basis)
     if sample:
-        means = {name: float(mean) for name, mean in figures_of(evidence.test.posterior.means()).items()}
-        return Screening(**means, evidence=evidence, basis=basis)
+        means = {name: float(mean) for name, mean in figures_of(test.posterior.means()).items()}
+        return Screening(**means, test=test, basis=basis)
     names = list(_independent_figures(box.middle()))
     found = extremes(box, lambda laws: list(_independent_figures(laws).values()))
     varies = {name: bool((rates[name].laws if name in rates else box).axes) for name in names}
     figures = {
         name: as_figure(pair, basis.usable, is_range=varies[name]) for name, pair in zip(names, found, strict=True)
     }
-    return Screening(**figures, evidence=evidence, basis=basis)
+    return Screening(**figures, test=test, basis=basis)
 
 
 def _independent_figures(laws: Sequence[Law]) -> dict[str, Array]:
     sensitivity, specificity, prevalence = map(both_means, laws)
     return figures_of(Rates.independent(prevalence, sensitivity, specificity[::-1]))
-
-
-def _basis(evidence: Evidence) -> Basis:
-    parts = [rate.basis for rate in evidence.rates.values()]
-    if len({tuple(part.grouping.keys) for part in parts if part.grouping}) > 1:
-        raise InputError("The fits of sensitivity, specificity and prevalence must have the same groups, or none.")
-    lines = {words.sentence(name): rate.source for name, rate in evidence.rates.items()}
-    if evidence.sample:
-        lines["Sample"] = "{:,} positive of {:,} screened, true status unknown".format(*evidence.sample)
-    return Stated(parts, lines=lines)
 
 
 def _refuse_one_sided(box: Ranged[Sequence[Law]], basis: Basis) -> None:

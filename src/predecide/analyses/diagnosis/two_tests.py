@@ -13,7 +13,6 @@ from predecide.analyses.diagnosis.inputs import (
     checked_draws,
     checked_sample,
     constant_loss,
-    exact_percent,
     one_prevalence,
     prevalence_prior,
 )
@@ -134,9 +133,7 @@ class TwoTests(Result):
             "of testing": Cells(list(self.test_cost.values())),
         }
         for heading in ("sensitivity", "specificity", "PPV"):
-            columns[heading] = Cells(
-                [getattr(self, heading.lower()).get(name, np.nan) for name in names], exact_percent
-            )
+            columns[heading] = Cells([getattr(self, heading.lower()).get(name, np.nan) for name in names], words.share)
         notes = [
             f"A false positive costs {words.stated(loss.over)} and a false negative {words.stated(loss.under)}. "
             f"The prevalence is {words.percent(self.prevalence)}."
@@ -209,24 +206,34 @@ def two_tests(
         >>> pre.two_tests([[80, 10], [6, 4]], [[1, 4], [9, 86]], prevalence=0.1, loss=loss, cost=(1, 4)).action
         'A then B if positive'
     """
-    loss, costs = constant_loss("two_tests", loss), _costs(cost, cost_together, cost_in_sequence)
+    loss = constant_loss("two_tests", loss)
+    at_once = None if cost_together is None else checks.non_negative.plausible("cost_together", cost_together)
+    in_turn = None if cost_in_sequence is None else _prices("cost_in_sequence", cost_in_sequence)
+    costs = Prices(_prices("cost", cost), at_once, in_turn)
     first, second = (checks.instance("Each of names", name, str, "text") for name in _pair("names", names))
     labels = checked_actions([rule.format(first, second) for rule in rules.CALLS])
     added = _added(prior)
     tables = _split("cases", cases, added[0]), _split("controls", controls, added[1])
     lines = {"Cases": _said(cases, tables[0]), "Controls": _said(controls, tables[1])}
-    samples = _Samples.checked(positives, screened, screened_with_both, screened_in_sequence)
-    if prevalence is None and not samples.given:
+    separate, joint = _samples(positives, screened, screened_with_both, screened_in_sequence)
+    if prevalence is None and not separate and joint is None:
         raise InputError(f"Give the prevalence, or an unverified sample: {SAMPLE_KINDS}.")
     rate, error = one_prevalence(prevalence_prior(prevalence)), 0.0
     lines["Prevalence"] = rate.source
     size, generator = checked_draws(draws), checks.generator(rng)
-    if samples.given:
-        status = Split.of(rate.laws.single("two_tests with an unverified sample"))
-        means, error, said = samples.posterior(LatentClassPrior(status, *tables), (first, second), size, generator)
-        rates, lines = fixed(means), lines | said
-    else:
+    if not separate and joint is None:
         rates = rate.laws.map(lambda law: Rates.independent(both_means(law), tables[0].means(), tables[1].means()))
+    else:
+        beliefs = LatentClassPrior(Split.of(rate.laws.single("two_tests with an unverified sample")), *tables)
+        if joint is None:
+            means, error, effective = after_separate_samples(beliefs, separate, size, generator)
+            lines |= _separate_in_words((first, second), separate, error, effective)
+        else:
+            had_both = len(joint) == len(IN_SEQUENCE)
+            means = after_partial_results(beliefs, np.arange(4) if had_both else IN_SEQUENCE, joint)
+            tests = "both tests" if had_both else f"{first} then {second} if positive"
+            lines["Sample"] = f"{joint.sum():,.0f} screened with {tests}, true status unknown"
+        rates = fixed(means)
     setting = Setting(rates, loss, costs, (first, second))
     return TwoTests(
         **_figures(setting, labels), standard_error=error, setting=setting, basis=Stated([rate.basis], lines=lines)
@@ -265,72 +272,41 @@ def _figures(setting: Setting, labels: Sequence[str]) -> dict[str, Any]:
     }
 
 
-class _Samples(NamedTuple):
-    """Unverified samples: one for each test, or `joint` totals of four results, or of three if in sequence."""
+def _samples(positives: Any, screened: Any, both: Any, in_sequence: Any) -> tuple[list[tuple[int, int]], Array | None]:
+    """Unverified samples: one for each test, or joint totals of four results, or of three if in sequence."""
+    if (positives is None) != (screened is None):
+        raise InputError("Unverified samples need both positives and screened, each with an entry for each test.")
+    if sum(kind is not None for kind in (screened, both, in_sequence)) > 1:
+        raise InputError(f"Give one kind of sample, not both or all three: {SAMPLE_KINDS}.")
+    if in_sequence is not None:
+        if (totals := checks.count("screened_in_sequence", in_sequence)).shape != (3,):
+            raise InputError(
+                "screened_in_sequence must be three counts: positive on both tests, positive on the first and "
+                "negative on the second, and negative on the first."
+            )
+        return [], totals
+    if screened is None:
+        return [], None if both is None else _table("screened_with_both", both, checks.count)
+    return list(map(checked_sample, _pair("positives", positives), _pair("screened", screened))), None
 
-    separate: list[tuple[int, int]]
-    joint: Array | None
 
-    @classmethod
-    def checked(cls, positives: object, screened: object, both: object, in_sequence: object) -> "_Samples":
-        if (positives is None) != (screened is None):
-            raise InputError("Unverified samples need both positives and screened, each with an entry for each test.")
-        if sum(kind is not None for kind in (screened, both, in_sequence)) > 1:
-            raise InputError(f"Give one kind of sample, not both or all three: {SAMPLE_KINDS}.")
-        if in_sequence is not None:
-            if (totals := checks.count("screened_in_sequence", in_sequence)).shape != (3,):
-                raise InputError(
-                    "screened_in_sequence must be three counts: positive on both tests, positive on the first and "
-                    "negative on the second, and negative on the first."
-                )
-            return cls([], totals)
-        if screened is None:
-            return cls([], None if both is None else _table("screened_with_both", both, checks.count))
-        return cls(list(map(checked_sample, _pair("positives", positives), _pair("screened", screened))), None)
-
-    @property
-    def given(self) -> bool:
-        return bool(self.separate) or self.joint is not None
-
-    def posterior(
-        self, prior: LatentClassPrior, names: Sequence[str], draws: int, rng: np.random.Generator
-    ) -> tuple[Rates, float, dict[str, str]]:
-        """The posterior means, the standard error of the prevalence, and what to say of them."""
-        if self.joint is not None:
-            had_both = len(self.joint) == len(IN_SEQUENCE)
-            tests = "both tests" if had_both else "{} then {} if positive".format(*names)
-            means = after_partial_results(prior, np.arange(4) if had_both else IN_SEQUENCE, self.joint)
-            return means, 0.0, {"Sample": f"{self.joint.sum():,.0f} screened with {tests}, true status unknown"}
-        means, error, effective = after_separate_samples(prior, self.separate, draws, rng)
-        each = [
-            f"{name}: {found:,} positive of {size:,}" for name, (found, size) in zip(names, self.separate, strict=True)
-        ]
-        lines = {"Samples": f"{'; '.join(each)}; true status unknown"}
-        if effective:
-            lines["Simulated"] = f"worth {effective:,.0f} draws; the prevalence has a standard error of {error:.2g}"
-        return means, error, lines
+def _separate_in_words(names: Sequence[str], samples: Sequence[Any], error: float, effective: float) -> dict[str, str]:
+    each = [f"{name}: {found:,} positive of {size:,}" for name, (found, size) in zip(names, samples, strict=True)]
+    lines = {"Samples": f"{'; '.join(each)}; true status unknown"}
+    if effective:
+        lines["Simulated"] = f"worth {effective:,.0f} draws; the prevalence has a standard error of {error:.2g}"
+    return lines
 
 
 def _pair(name: str, value: Any) -> tuple[Any, Any]:
-    if (
-        not isinstance(value, list | tuple | np.ndarray)
-        or np.ndim(np.asarray(value, dtype=object)) != 1
-        or len(value) != 2
-    ):
+    if not isinstance(value, list | tuple | np.ndarray) or np.asarray(value, dtype=object).shape != (2,):
         raise InputError(f"{name} must be a pair, with an entry for each test.")
     return value[0], value[1]
 
 
-def _costs(alone: object, at_once: object, in_sequence: object) -> Prices:
-    def prices(name: str, value: object) -> tuple[Plausible, Plausible]:
-        first, second = (checks.non_negative.plausible(name, price) for price in _pair(name, value))
-        return first, second
-
-    return Prices(
-        prices("cost", alone),
-        None if at_once is None else checks.non_negative.plausible("cost_together", at_once),
-        None if in_sequence is None else prices("cost_in_sequence", in_sequence),
-    )
+def _prices(name: str, value: object) -> tuple[Plausible, Plausible]:
+    first, second = (checks.non_negative.plausible(name, price) for price in _pair(name, value))
+    return first, second
 
 
 def _table(name: str, value: object, rule: checks.Rule) -> Array:

@@ -27,19 +27,16 @@ from predecide.present.report import Cells, Report, Table
 from predecide.present.result import Result
 
 STATED = np.linspace(0, 1, 101)
+COSTS = {"interval_score": "interval score", "realised_loss": "realised loss", "expected_loss": "expected loss"}
 
 
 class _Scores(NamedTuple):
-    predicted: int
-    coverage: float
-    coverage_low: float
-    coverage_high: float
-    interval_score: float
-    realised_loss: float | None
-    expected_loss: float | None
+    """How one model did."""
+
+    figures: dict[str, Any]  # the fields of a `Backtest` that are single numbers
     pit: Array
     observed: Array  # the share of rows below the quantile at each of `STATED`
-    is_discrete: bool
+    verdict: str
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -71,40 +68,24 @@ class Backtest(Result):
 
     def columns(self) -> dict[str, Any]:
         """A row for each model."""
-        names = [name for name in _Scores._fields[:7] if getattr(next(iter(self.scores.values())), name) is not None]
-        figures = {name: np.array([getattr(each, name) for each in self.scores.values()]) for name in names}
+        rows = [each.figures for each in self.scores.values()]
+        figures = {name: np.array([row[name] for row in rows]) for name in rows[0] if rows[0][name] is not None}
         return {"model": list(map(words.label, self.scores)), **figures}
 
-    def _verdict(self, scores: _Scores) -> str:
-        if scores.coverage_high < self.level:
-            return "were too narrow"
-        return (
-            "held, and were wider than needed"
-            if scores.coverage_low > self.level and not scores.is_discrete
-            else "held"
-        )
-
     def report(self) -> Report:
-        level, (best, scores) = (
-            words.stated_percent(self.level),
-            min(self.scores.items(), key=lambda pair: pair[1].interval_score),
-        )
-        whose = (
-            f"The {level} intervals"
-            if len(self.scores) == 1
-            else f'"{words.label(best)}" scores best. Its {level} intervals'
-        )
-        rows = words.counted(scores.predicted, "row")
+        best, scores = min(self.scores.items(), key=lambda pair: pair[1].figures["interval_score"])
+        whose = "The" if len(self.scores) == 1 else f'"{words.label(best)}" scores best. Its'
+        inside = f"{words.share(scores.figures['coverage'])} of {words.counted(scores.figures['predicted'], 'row')}"
         answer = [
-            f"{whose} {self._verdict(scores)}: {words.share(scores.coverage)} of {rows} fell inside.",
+            f"{whose} {words.stated_percent(self.level)} intervals {scores.verdict}: {inside} fell inside.",
             f"Each row was predicted from {self.how}.",
         ]
         found = self.columns()
         columns = {
             "inside": Cells(found["coverage"], words.share),
             "95% bounds": Cells(Range(found["coverage_low"], found["coverage_high"]), words.share),
-            **{name.replace("_", " "): Cells(found[name]) for name in _Scores._fields[4:7] if name in found},
-            "intervals": Cells(list(map(self._verdict, self.scores.values()))),
+            **{heading: Cells(found[name]) for name, heading in COSTS.items() if name in found},
+            "intervals": Cells([each.verdict for each in self.scores.values()]),
         }
         notes = ["A lower interval score is better: it is the width, plus a penalty for each miss."]
         return Report(answer, [Table(columns, Groups(("model",), list(self.scores)))], notes, basis=self.basis)
@@ -165,10 +146,10 @@ def backtest(
     given = {name: source for name, source in columns.items() if source is not None}
     held = {name: HeldOut(each, values, data, by, time, given) for name, each in models.items()}
     scores = {name: _scores(each, steps, level, loss) for name, each in held.items()}
-    figures: dict[str, Any] = {}
-    for figure in _Scores._fields[:8]:
-        by_name = {name: getattr(each, figure) for name, each in scores.items()}
-        figures[figure] = by_name if isinstance(model, Mapping) else by_name.popitem()[1]
+    rows = {name: each.figures | {"pit": each.pit} for name, each in scores.items()}
+    figures = next(iter(rows.values()))
+    if isinstance(model, Mapping):
+        figures = {figure: {name: row[figure] for name, row in rows.items()} for figure in figures}
     fit = next(iter(held.values())).fit
     how = "the other batches" if "batch" in given else "the others"
     if time is not None or fit._earlier_laws(steps) is not None:
@@ -187,26 +168,17 @@ def _scores(held: HeldOut, ahead: int, level: float, loss: Loss | None) -> _Scor
     if not (n := copies.sum()):
         raise InputError("No row can be predicted from the rest. Give more rows.")
     hits, is_exact = np.nansum(copies * inside), (copies > 0) & ~np.isnan(of_exact[0])
-    interval_score, realised, expected = (
-        float(copies[is_exact] @ each[is_exact] / copies[is_exact].sum()) for each in of_exact
-    )
-    low, high = Beta(floats(hits + 0.5), floats(n - hits + 0.5)).interval(floats(0.95))
-    bounds = float(low) if hits > 0 else 0.0, float(high) if hits < n else 1.0
-    costs: Any = (None, None) if loss is None else (realised, expected)
+    score, *losses = (float(copies[is_exact] @ each[is_exact] / copies[is_exact].sum()) for each in of_exact)
+    low, high = map(float, Beta(floats(hits + 0.5), floats(n - hits + 0.5)).interval(floats(0.95)))
+    low, high = low if hits > 0 else 0.0, high if hits < n else 1.0
+    found = {"predicted": int(n), "coverage": float(hits / n), "coverage_low": low, "coverage_high": high}
+    costs = dict(zip(COSTS, [score, None, None] if loss is None else [score, *losses], strict=True))
     # A rank that is known only to lie in a range is spread evenly over it.
     spread = [np.nansum(copies * np.clip((p - start) / np.maximum(stop - start, 1e-12), 0, 1)) / n for p in STATED]
-    is_discrete = bool(np.any(is_exact & (stop - start > 1e-6)))
-    return _Scores(
-        int(n),
-        float(hits / n),
-        *bounds,
-        interval_score,
-        costs[0],
-        costs[1],
-        (start + stop) / 2,
-        floats(spread),
-        is_discrete,
-    )
+    verdict = "were too narrow" if high < level else "held"
+    if low > level and not np.any(is_exact & (stop - start > 1e-6)):  # the limits of counts must hold more
+        verdict = "held, and were wider than needed"
+    return _Scores(found | costs, (start + stop) / 2, floats(spread), verdict)
 
 
 def _by_row(forecasts: RowForecasts, level: float, loss: Loss | None) -> list[Array]:

@@ -43,11 +43,8 @@ class HeldOut:
         return self.values if self._has_formula and self.values is not None else self.data
 
     def _fitted(self, values: Any, data: Any, by: Any, columns: Mapping[str, Any]) -> Fit:
-        fit: Fit = (
-            self.model.fit(data, by=by, **columns)
-            if self._has_formula
-            else self.model.fit(values, data=data, by=by, **columns)
-        )
+        given = {"data": data} if self._has_formula else {"values": values, "data": data}
+        fit: Fit = self.model.fit(**given, by=by, **columns)
         return fit
 
     @cached_property
@@ -96,12 +93,8 @@ class HeldOut:
 
         table = self._whole and {name: Subset(column, rows) for name, column in self._whole.items()}
         values = table if self._has_formula else own("values", self.values)
-        return (
-            values,
-            table,
-            self.by if table else own("by", self.by),
-            {name: own(name, each) for name, each in self.columns.items()},
-        )
+        columns = {name: own(name, each) for name, each in self.columns.items()}
+        return values, table, self.by if table else own("by", self.by), columns
 
     @cached_property
     def _whole(self) -> dict[str, Column] | None:

@@ -1,6 +1,6 @@
 """The limits within which new rows, or the means or totals of their subgroups, should lie."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -19,18 +19,13 @@ BLOCK = 2**17  # rows
 MOST_SIZES = 5 * 10**6  # different sizes of subgroup, times the fit's groups
 
 
-class Limits(NamedTuple):
-    """An entry for each row that has a forecast."""
-
-    low: Array
-    high: Array
-    false_alarm: Array  # the chance of a value strictly outside them
-
-
 def limits_of(
     fit: Fit, forecasts: RowForecasts, groups: Index | None, level: float, side: Side, together: bool
-) -> Limits:
-    """`groups` has each row's group if that alone decides its law, so that the fit's own limits serve."""
+) -> list[Array]:
+    """For each row that has a forecast: its two limits, and the chance of a value strictly outside them.
+
+    `groups` has each row's group if that alone decides its law, so that the fit's own limits serve.
+    """
     _, observed, law, entries = forecasts
     judged = ~np.isnan(each_row(law.rough_location_scale()[0], entries)) & ~observed.is_blank
     rows = max(int(judged.sum()), 1) if together else 1
@@ -40,7 +35,7 @@ def limits_of(
         low, high = _of_groups(fit, groups, entries, judged, level ** (1 / rows), side, together)
     low, high = np.broadcast_arrays(low, high)
     false_alarm = law.tails_before(low)[0] + law.sf(high)
-    return Limits(*(each_row(figure, entries) for figure in (low, high, false_alarm)))
+    return [each_row(figure, entries) for figure in (low, high, false_alarm)]
 
 
 def _of_groups(fit: Fit, groups: Index, entries: Index, judged: Any, level: float, side: Side, together: bool) -> Pair:

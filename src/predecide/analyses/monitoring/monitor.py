@@ -28,7 +28,7 @@ from predecide.models.new_rows import groups_in_fit
 from predecide.present import words
 from predecide.present.charts import Chart, Layer, Line, Mark, Plane, Points
 from predecide.present.export import NOT_EXPORTED
-from predecide.present.report import Basis, Cells, Report, Table
+from predecide.present.report import Cells, Report, Table
 from predecide.present.result import Result
 
 WITHIN, FLAGGED, NOT_JUDGED = "within", "flagged", "not judged"
@@ -96,6 +96,10 @@ class Monitoring(Result):
         """A censored value stands at its limit."""
         return np.where(np.isinf(self.observed.low), self.observed.high, self.observed.low)
 
+    @cached_property
+    def _signs(self) -> NDArray[np.str_]:
+        return np.select([np.isinf(self.observed.low), np.isinf(self.observed.high)], ["<", ">"], "")
+
     def _names(self, index: Any) -> dict[str, Any]:
         rows, at = self.rows, self.first[index]
         lines = next(iter(rows.origins.values())).lines
@@ -112,10 +116,7 @@ class Monitoring(Result):
             return np.where(places < 0, absent, np.broadcast_to(figure, fit.shape).reshape(-1)[places])
 
         kinds = censoring_of(fit.sample.summary)
-        own = {
-            "qualifier": np.select([np.isinf(end) for end in self.observed[:2]], ["<", ">"], ""),
-            "value": self._values,
-        }
+        own = {"qualifier": self._signs, "value": self._values}
         own |= {"unit": of_group(np.array(fit.sample.units or fit.sample.remarks.unit_of(()) or ""), "")}
         own |= {name: getattr(self, name) for name in ("low", "high", "verdict", "tail", "reason")}
         baseline = {
@@ -123,11 +124,8 @@ class Monitoring(Result):
             "baseline_non_detects": of_group(np.nan_to_num(kinds["below"] / sum(kinds.values())), np.nan),
             "model": of_group(np.array(fit._model_names()), ""),
         }
-        return (
-            {f"by_{name}" if name in own else name: each for name, each in self._names(slice(None)).items()}
-            | own
-            | baseline
-        )
+        names = {f"by_{name}" if name in own else name: each for name, each in self._names(slice(None)).items()}
+        return names | own | baseline
 
     def report(self) -> Report:
         noun = "new row" if self.subgroups is None else "subgroup"
@@ -160,9 +158,8 @@ class Monitoring(Result):
         return f"{NOT_JUDGED}: {self.reason[row]}" if np.isnan(self.low[row]) else str(self._verdicts(row))
 
     def _value_in_words(self, row: int) -> str:
-        sign = "<" if self.observed.low[row] == -np.inf else ">" if self.observed.high[row] == np.inf else ""
         style = words.stated if self.subgroups is None else words.number
-        return "-" if np.isnan(self._values[row]) else sign + style(self._values[row])
+        return "-" if np.isnan(self._values[row]) else f"{self._signs[row]}{style(self._values[row])}"
 
     def chart(self) -> Chart:
         """A control chart. Groups have scales of their own, so with several each value is shown by its tail."""
@@ -246,12 +243,10 @@ def monitor(
     if subgroup is not None:
         if fit.has_predictors or fit._earlier_laws(1) is not None:
             raise InputError("subgroup needs rows that are alike. For a regression or a series, judge each row.")
-        named |= (
-            _labels(table, [subgroup])
-            if isinstance(subgroup, str)
-            else {"subgroup": as_column("subgroup", subgroup).labels()}
-        )
-        members, first, subgroups = _members(rows, named[subgroup if isinstance(subgroup, str) else "subgroup"])
+        is_named = isinstance(subgroup, str)
+        own = _labels(table, [subgroup]) if is_named else {"subgroup": as_column("subgroup", subgroup).labels()}
+        named |= own
+        members, first, subgroups = _members(rows, *own.values())
         forecasts, is_plain = in_subgroups(fit, rows, members, first), False
         observed = _scattered(forecasts, len(first))
     groups = groups_in_fit(rows, fit.grouping)[first]
@@ -266,35 +261,10 @@ def monitor(
     flagged = (
         (observed.high < low) | (observed.low > high) | (~is_exact & (observed.low == high) & (observed.high > high))
     )
-    basis = Stated([_Warned(fit)], lines=fit.facts())
-    return Monitoring(
-        low=low,
-        high=high,
-        flagged=flagged,
-        expected_flags=float(np.nansum(false_alarm)),
-        level=level,
-        side=side,
-        together=together,
-        subgroups=subgroups,
-        fit=fit,
-        rows=rows,
-        first=first,
-        observed=observed,
-        labels=named,
-        forecasts=forecasts,
-        basis=basis,
-    )
-
-
-@dataclass(frozen=True, eq=False)
-class _Warned(Basis):
-    """A fit's warnings without its groups, since the answer has a line for each new row."""
-
-    fit: Fit
-
-    @property
-    def warnings(self) -> Mapping[str, str]:
-        return self.fit.warnings
+    # The answer has a line for each new row, so its basis has the fit's warnings without its groups.
+    basis = Stated([], lines=fit.facts(), cautions=lambda: fit.warnings)
+    answer = low, high, flagged, float(np.nansum(false_alarm)), level, side, together, subgroups
+    return Monitoring(*answer, fit, rows, first, observed, named, forecasts, basis=basis)
 
 
 def _labels(table: Any, names: list[str]) -> dict[str, Coded]:

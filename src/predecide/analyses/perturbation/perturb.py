@@ -1,16 +1,16 @@
 """`perturb`, and its result."""
 
 import dataclasses
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from numbers import Real
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from predecide.analyses.arguments import checked_fit, refuse_unused
-from predecide.analyses.perturbation import covariate, lifetimes, linear, measures, prior, tails
-from predecide.analyses.perturbation.change import Change, predictive_of
+from predecide.analyses.arguments import checked_fit, refuse_groups, refuse_unused
+from predecide.analyses.perturbation import closed_forms, covariate, measures, tails
+from predecide.analyses.perturbation.change import Rivals, Standard
 from predecide.core import checks
 from predecide.core.arrays import Array, ignore_float_errors
 from predecide.core.choices import NamedChange
@@ -33,11 +33,32 @@ from predecide.present.export import NOT_EXPORTED, as_columns
 from predecide.present.report import Cells, Report, Table
 from predecide.present.result import Result
 
-KINDS: tuple[type[Change], ...] = (
-    *(tails.Student, tails.PowerExponential, tails.Contamination, linear.RowWeight, covariate.Covariate),
-    *(lifetimes.WeibullShape, lifetimes.GammaShape, lifetimes.GuaranteedLife, prior.RivalPrior),
-)
-CHANGES = {kind.name: kind for kind in KINDS}
+
+class Change(NamedTuple):
+    """A named family of rivals: what its number is, the standard model's number, and what others are allowed."""
+
+    rivals: Callable[..., Rivals]
+    index_name: str
+    origin: float
+    rule: checks.Rule
+    option: str | None = None  # the argument of `perturb` that it takes
+
+
+DF = checks.Rule("positive", lambda x: x > 0)
+KURTOSIS = checks.Rule("above -1 and at most 1", lambda x: (x > -1) & (x <= 1))
+WILD = checks.Rule("at least 0 and below 1", lambda x: (x >= 0) & (x < 1))
+SHAPE = checks.Rule("a shape from 0.1 to 1,000", lambda x: (x >= 0.1) & (x <= 1000))
+CHANGES = {
+    "student": Change(tails.student, "degrees of freedom", np.inf, DF),
+    "power": Change(tails.power_exponential, "kurtosis index", 0, KURTOSIS),
+    "contamination": Change(tails.contamination, "share of wild values", 0, WILD, "scale"),
+    "weight": Change(closed_forms.row_weight, "precision of the row", 1, checks.positive, "row"),
+    "covariate": Change(covariate.recording_error, "sd of the recording error", 0, checks.non_negative, "column"),
+    "weibull": Change(closed_forms.weibull_shape, "Weibull shape", 1, SHAPE),
+    "gamma": Change(closed_forms.gamma_shape, "gamma shape", 1, SHAPE),
+    "origin": Change(closed_forms.guaranteed_life, "guaranteed life", 0, checks.non_negative),
+    "prior": Change(closed_forms.rival_prior, "weight on the other prior", 0, checks.share, "other"),
+}
 MOST_VALUES = 1000
 MOST_CURVES = 5
 
@@ -84,7 +105,7 @@ class Perturbation(Result):
     standard_choice: float | str | None = None
 
     def _labels(self) -> list[str]:
-        return [words.stated(value) if isinstance(value, float) else words.label(value) for value in self.values]
+        return list(map(words.as_given, self.values))
 
     def columns(self) -> dict[str, Any]:
         values = self.values if isinstance(self.values, np.ndarray) else self._labels()
@@ -194,9 +215,8 @@ def perturb(
     level = checks.probability.one("level", level)
     loss = None if loss is None else one_loss("perturb", loss)
     threshold = None if threshold is None else checks.finite.one("threshold", threshold)
-    standard = predictive_of(checked_fit(fit), at)
-    standard.laws.single("perturb")
-    Cases.of(fit.sample, "perturb")
+    standard = _predictive_of(checked_fit(fit), at)
+    law, cases = standard.laws.single("perturb"), Cases.of(fit.sample, "perturb")
     if not isinstance(fit, LinearFit):
         refuse_unused({"at": at}, "unless the fit is a regression")
     values = checks.few("values", values, MOST_VALUES, "values to try, such as [2, 4]")
@@ -207,10 +227,10 @@ def perturb(
         rivals = [_supplied(change(value), standard, at) for value in tracked(values, "Fitting the rivals")]
         tried, curvature, index = _as_given(values), None, "value"
     else:
-        family = _family(CHANGES[checks.word("change", change, NamedChange)], fit, standard, options, at)
-        tried = np.array([family.rule.one(f"The {family.index}", value) for value in values])
-        rivals = [_member(family, value, standard) for value in tracked(tried.tolist(), "Fitting the rivals")]
-        curvature, index = family.curvature(), family.index
+        kind = CHANGES[checks.word("change", change, NamedChange)]
+        index, family = kind.index_name, _rivals(kind, Standard(fit, cases, law, at, change), options)
+        tried, curvature = np.array([kind.rule.one(f"The {index}", value) for value in values]), family.curvature
+        rivals = [_member(kind, family, value, standard) for value in tracked(tried.tolist(), "Fitting the rivals")]
 
     figures: dict[str, Any] = measures.distances(standard, rivals, level)
     if threshold is not None:
@@ -230,26 +250,35 @@ def perturb(
     )
 
 
-def _family(kind: type[Change], fit: Fit, standard: Distribution, options: Mapping[str, Any], at: Any) -> Change:
-    fields = {each.name: each for each in dataclasses.fields(kind)}
-    unused = {name: value for name, value in options.items() if name not in fields}
-    refuse_unused(unused, f'when the change is "{kind.name}"')
-    for name in (name for name in options if name in fields and options[name] is None):
-        if fields[name].default is dataclasses.MISSING:
-            raise InputError(f'The change "{kind.name}" needs {name}=. See help(perturb).')
-    given = {name: value for name, value in {**options, "at": at}.items() if name in fields and value is not None}
-    return kind(fit, standard.laws.middle(), **given)
+def _predictive_of(fit: Fit, at: Any) -> Distribution:
+    """The next value; for a regression, at the one row `at`."""
+    refuse_groups("fit", fit.grouping)
+    if not isinstance(fit, LinearFit):
+        if fit.has_predictors:
+            raise InputError(f"perturb needs normal errors with one sd, not a {fit.model_name}. Give family=Normal().")
+        return fit.predict()
+    if at is None and fit.design.formula.predictors:
+        raise InputError('For a regression, perturb needs at=, the row to predict, as in at={"x": 2}.')
+    return fit.predict_one(at)
 
 
-def _member(family: Change, value: float, standard: Distribution) -> Distribution:
-    if value == family.origin:
+def _rivals(kind: Change, standard: Standard, options: dict[str, Any]) -> Rivals:
+    own = options.pop(kind.option) if kind.option else None
+    refuse_unused(options, f'when the change is "{standard.change}"')
+    if own is None and kind.option not in (None, "scale"):
+        raise InputError(f'The change "{standard.change}" needs {kind.option}=. See help(perturb).')
+    return kind.rivals(standard) if own is None else kind.rivals(standard, own)
+
+
+def _member(kind: Change, family: Rivals, value: float, standard: Distribution) -> Distribution:
+    if value == kind.origin:
         return standard
-    name = f"{standard.subject.name} with {family.index} = {words.stated(value)}"
-    return Distribution(fixed(family.law(value)), Subject(name, family.fit))
+    name = f"{standard.subject.name} with {kind.index_name} = {words.stated(value)}"
+    return Distribution(fixed(family.law(value)), Subject(name, standard.subject.basis))
 
 
 def _supplied(rival: Any, standard: Distribution, at: Any) -> Distribution:
-    found = predictive_of(rival, at) if isinstance(rival, Fit) else as_distribution(rival, "What change returns")
+    found = _predictive_of(rival, at) if isinstance(rival, Fit) else as_distribution(rival, "What change returns")
     if found.laws.single("perturb").shape:
         raise InputError("change must return one distribution for each value, with no groups.")
     if found.laws.middle().discrete != standard.laws.middle().discrete:

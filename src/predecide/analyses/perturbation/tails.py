@@ -1,21 +1,19 @@
 """Rivals to the normal with other tails. Each keeps the prior 1/σ."""
 
-from abc import abstractmethod
-from collections.abc import Callable
-from dataclasses import dataclass
-from functools import cached_property, partial
-from typing import ClassVar, cast
+from functools import partial
+from typing import cast
 
 import numpy as np
 from numpy.polynomial import Chebyshev
 from scipy import special
 
-from predecide.analyses.perturbation.change import Change
+from predecide.analyses.arguments import conjugate_family
+from predecide.analyses.perturbation.change import Rivals, Standard, by_differences
 from predecide.core import checks
-from predecide.core.arrays import Array, Mask, Real, floats
+from predecide.core.arrays import Array, Mask, Pair, Real, floats
 from predecide.data.sample import Sample
 from predecide.data.summaries.distinct import Distinct
-from predecide.data.summaries.summary import Moments, Pooling
+from predecide.data.summaries.summary import Pooling
 from predecide.distributions.families import continuous
 from predecide.distributions.families.power_t import PowerT
 from predecide.distributions.law import Law
@@ -26,10 +24,9 @@ from predecide.distributions.transformed import Shifted
 from predecide.inference.grid.condensing import condensed
 from predecide.inference.grid.likelihood import Likelihood, Marginals, Parameters
 from predecide.inference.grid.population import GridPopulation
-from predecide.models.families.normal import Normal
-from predecide.models.families.student_t import StudentT
+from predecide.models.registry import family_named
 from predecide.numerics.legendre import gauss_rule
-from predecide.numerics.roots import root_between
+from predecide.numerics.roots import Function, root_between
 from predecide.numerics.threads import blocks
 
 BATCH = 2**18
@@ -38,31 +35,26 @@ PANEL = 0.25  # in asinh of the distance from the mode
 DROP = 160  # the fall in the log posterior past which no centre has weight
 GAUSS_NODES = 8
 CHEBYSHEV_DEGREE = 20
+WILD_SCALE = checks.Rule("from 0.01 to 100", lambda x: (x >= 0.01) & (x <= 100))
 
 
-@dataclass(frozen=True, eq=False)
-class OtherTails(Change):
-    suits: ClassVar[str] = "a Normal() fit with no prior, known sd or censoring"
+class _Centred:
+    """The values less their mean, so that an offset costs no digits."""
 
-    def is_suited(self) -> bool:
-        return self.fit.model == Normal() and isinstance(self.fit._summary, Moments)
+    def __init__(self, standard: Standard) -> None:
+        model, self.moments = standard.fit.model, standard.fit._summary
+        is_suited = conjugate_family(model, self.moments) == "normal" and model.prior is None and model.sd is None
+        standard.require(is_suited, "a Normal() fit with no prior, known sd or censoring")
+        gaps = standard.cases.column("values", 0) - self.moments.mean
+        self.summary = Distinct.of(gaps, gaps, standard.cases.copies).pooled(Pooling(len(gaps), None, 1))
 
-    @cached_property
-    def summary(self) -> Distinct:
-        """The values less their mean, so that an offset costs no digits."""
-        gaps = self.cases.column("values", 0) - self.fit._summary.mean
-        return Distinct.of(gaps, gaps, self.cases.copies).pooled(Pooling(len(gaps), None, 1))
+    def moved_back(self, law: Law) -> Law:
+        centred = cast(Shifted, law)
+        return OneHump(centred.base, centred.shift + self.moments.mean)
 
-    @abstractmethod
-    def centred_law(self, value: float) -> Shifted: ...
-
-    def law(self, value: float) -> Law:
-        centred = self.centred_law(value)
-        return OneHump(centred.base, centred.shift + self.fit._summary.mean)
-
-    def over_residuals(self, term: Callable[[Array], Array], z: Array) -> Array:
+    def over_residuals(self, term: Function, z: Array) -> Array:
         """With z added to the data: the sum of a function of each squared residual's share of their total."""
-        moments = self.fit._summary
+        moments = self.moments
         summary, n = condensed(self.summary, np.sqrt(moments.scatter / moments.n)), moments.n
         farthest = 1e12 * np.sqrt(moments.scatter)
         gap = np.clip(z - moments.mean, -farthest, farthest).reshape(-1, 1)
@@ -74,20 +66,15 @@ class OtherTails(Change):
         return floats(np.concatenate(sums) + term((gap - shift) ** 2 / scatter)[:, 0]).reshape(z.shape)
 
 
-@dataclass(frozen=True, eq=False)
-class Student(OtherTails):
-    name: ClassVar[str] = "student"
-    index: ClassVar[str] = "degrees of freedom"
-    origin: ClassVar[float] = np.inf
-    rule: ClassVar[checks.Rule] = checks.Rule("positive", lambda x: x > 0)
+def student(standard: Standard) -> Rivals:
+    values = _Centred(standard)
+    n, sample = values.moments.n, Sample(values.summary, None, floats(0))
 
-    def centred_law(self, value: float) -> Shifted:
-        return cast(Shifted, StudentT(value).fitted(Sample(self.summary, None, floats(0))).predict().laws.middle())
+    def law(df: float) -> Law:
+        return values.moved_back(family_named("student-t")(df).fitted(sample).predict().laws.middle())
 
-    def score(self, z: Array) -> Array:
-        """The score in 1/df. A value's own is (u⁴ − 2u² − 1)/4, and only the fourth power moves with z."""
-        n = self.fit._summary.n
-        return floats(n * (n + 2) / 4 * self.over_residuals(np.square, z))
+    # A value's own score in 1/df is (u⁴ − 2u² − 1)/4, and only the fourth power moves with the next value.
+    return Rivals(law, standard.information(lambda z: n * (n + 2) / 4 * values.over_residuals(np.square, z)))
 
 
 class ContaminatedLikelihood(Likelihood):
@@ -117,80 +104,69 @@ class ContaminatedLikelihood(Likelihood):
         return {"location": lambda: posterior.location(highest_order=self.bounded - 1)}
 
 
-@dataclass(frozen=True, eq=False)
-class Contamination(OtherTails):
-    scale: float = 3
+def contamination(standard: Standard, scale: float = 3) -> Rivals:
+    values, scale = _Centred(standard), WILD_SCALE.one("scale", scale)
 
-    name: ClassVar[str] = "contamination"
-    index: ClassVar[str] = "share of wild values"
-    origin: ClassVar[float] = 0
-    reach: ClassVar[int] = 37
-    rule: ClassVar[checks.Rule] = checks.Rule("at least 0 and below 1", lambda x: (x >= 0) & (x < 1))
+    def law(share: float) -> Law:
+        return values.moved_back(GridPopulation(ContaminatedLikelihood(values.summary, share, scale)).predictive())
 
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        allowed = checks.Rule("from 0.01 to 100", lambda x: (x >= 0.01) & (x <= 100))
-        object.__setattr__(self, "scale", allowed.one("scale", self.scale))
-
-    def centred_law(self, value: float) -> Shifted:
-        return cast(Shifted, GridPopulation(ContaminatedLikelihood(self.summary, value, self.scale)).predictive())
-
-    def score(self, z: Array) -> Array:
+    def score(z: Array) -> Array:
         """The posterior mean of each value's ratio of wild to ordinary density, which is closed."""
-        n, growth = self.fit._summary.n, 1 - self.scale**-2
+        n, growth = values.moments.n, 1 - scale**-2
         room = 1 - growth / (n + 1)
-        ratios = self.over_residuals(lambda share: np.expm1(-n / 2 * np.log1p(-growth * share / room)), z)
-        return floats(ratios / (self.scale * np.sqrt(room)))
+        ratios = values.over_residuals(lambda share: np.expm1(-n / 2 * np.log1p(-growth * share / room)), z)
+        return floats(ratios / (scale * np.sqrt(room)))
+
+    return Rivals(law, standard.information(score, reach=37))
 
 
-@dataclass(frozen=True, eq=False)
-class PowerExponential(OtherTails):
-    """Power-exponential errors. The scale integrates out, which leaves a mixture over the centre alone."""
+def power_exponential(standard: Standard) -> Rivals:
+    """The scale integrates out, which leaves a mixture over the centre alone."""
+    values = _Centred(standard)
+    summary, n = values.summary, values.summary.n
 
-    name: ClassVar[str] = "power"
-    index: ClassVar[str] = "kurtosis index"
-    origin: ClassVar[float] = 0
-    rule: ClassVar[checks.Rule] = checks.Rule("above -1 and at most 1", lambda x: (x > -1) & (x <= 1))
-
-    def _log_norm(self, centres: Array, power: float) -> Array:
-        """The log of (Σ|x − centre|^power)^(1/power), at rising centres."""
-        return _log_sum_of_powers(self.summary.low, self.summary.count, centres, power) / power
-
-    def _mode(self, power: float) -> float:
-        summary = self.summary
-
-        def slope(centre: Array) -> Array:
-            gaps = centre - summary.low
-            return floats(summary.count @ (np.sign(gaps) * (np.abs(gaps) / np.abs(gaps).max()) ** (power - 1)))
-
-        ends = floats(summary.low[0]), floats(summary.low[-1])
-        return float(root_between(slope, *ends, tolerance=1e-12 * float(ends[1] - ends[0])))
-
-    def _nodes(self, mode: float, spread: float, power: float) -> tuple[Array, Array]:
-        """Gauss panels that widen away from the mode, split at the values, where the posterior has kinks."""
-        values, n = self.summary.low, float(self.summary.n)
-        width, body = spread / n, np.arcsinh(20 * n)
-        steps = np.append(np.arange(0, body, PANEL), body + np.arange(0, 40 / max(n - 3, 1), 4 * PANEL))
-        probes = np.union1d(-steps[::4], steps[::4])
-        log_norms = self._log_norm(mode + width * np.sinh(probes), power)
-        spent = probes[n * (log_norms - log_norms.min()) > DROP]
-        first, last = spent[spent < 0].max(initial=-steps[-1]), spent[spent > 0].min(initial=steps[-1])
-        kinks = np.arcsinh((values[np.argsort(np.abs(values - mode))[:MOST_KINKS]] - mode) / width)
-        edges = np.unique(np.clip(np.concatenate([-steps, steps, kinks]), first, last))
-        far, weights = (each.T.ravel() for each in gauss_rule(GAUSS_NODES).composite(edges))
-        return mode + width * np.sinh(far), np.log(weights * np.cosh(far))
-
-    def centred_law(self, value: float) -> Shifted:
-        power, n = 2 / (1 + value), self.summary.n
-        mode = self._mode(power)
-        spread = float(np.exp(self._log_norm(floats([mode]), power)[0]) * n ** (-1 / power))
-        centres, log_lengths = self._nodes(mode, spread, power)
-        log_norms = self._log_norm(centres, power)
+    def law(kurtosis: float) -> Law:
+        power = 2 / (1 + kurtosis)
+        mode = _mode(summary, power)
+        spread = float(np.exp(_log_norm(summary, floats([mode]), power)[0]) * n ** (-1 / power))
+        centres, log_lengths = _nodes(summary, mode, spread, power)
+        log_norms = _log_norm(summary, centres, power)
         weights = special.softmax(log_lengths - n * log_norms)
         kept = weights > 1e-40
         parts = PowerT(n, floats(power), centres[kept], np.exp(log_norms[kept]))
         components = WeightedComponents.of_one(weights[kept], parts)
-        return Shifted(Averaged(floats(0), floats(mode), floats(spread), n - 1, components), floats(0))
+        return OneHump(Averaged(floats(0), floats(mode), floats(spread), n - 1, components), values.moments.mean)
+
+    return by_differences(standard, law, origin=0)
+
+
+def _log_norm(summary: Distinct, centres: Array, power: float) -> Array:
+    """The log of (Σ|x − centre|^power)^(1/power), at rising centres."""
+    return _log_sum_of_powers(summary.low, summary.count, centres, power) / power
+
+
+def _mode(summary: Distinct, power: float) -> float:
+    def slope(centre: Array) -> Array:
+        gaps = centre - summary.low
+        return floats(summary.count @ (np.sign(gaps) * (np.abs(gaps) / np.abs(gaps).max()) ** (power - 1)))
+
+    ends = floats(summary.low[0]), floats(summary.low[-1])
+    return float(root_between(slope, *ends, tolerance=1e-12 * float(ends[1] - ends[0])))
+
+
+def _nodes(summary: Distinct, mode: float, spread: float, power: float) -> Pair:
+    """Gauss panels that widen away from the mode, split at the values, where the posterior has kinks."""
+    values, n = summary.low, float(summary.n)
+    width, body = spread / n, np.arcsinh(20 * n)
+    steps = np.append(np.arange(0, body, PANEL), body + np.arange(0, 40 / max(n - 3, 1), 4 * PANEL))
+    probes = np.union1d(-steps[::4], steps[::4])
+    log_norms = _log_norm(summary, mode + width * np.sinh(probes), power)
+    spent = probes[n * (log_norms - log_norms.min()) > DROP]
+    first, last = spent[spent < 0].max(initial=-steps[-1]), spent[spent > 0].min(initial=steps[-1])
+    kinks = np.arcsinh((values[np.argsort(np.abs(values - mode))[:MOST_KINKS]] - mode) / width)
+    edges = np.unique(np.clip(np.concatenate([-steps, steps, kinks]), first, last))
+    far, weights = (each.T.ravel() for each in gauss_rule(GAUSS_NODES).composite(edges))
+    return mode + width * np.sinh(far), np.log(weights * np.cosh(far))
 
 
 def _log_sum_of_powers(values: Array, counts: Array, centres: Array, power: float) -> Array:

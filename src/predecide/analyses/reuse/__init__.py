@@ -5,10 +5,15 @@ Examples:
     10.08
 """
 
-from predecide.analyses.reuse.flattening import Flattened, flatten
-from predecide.analyses.reuse.groups import ShrunkGroups, shrink_groups
-from predecide.analyses.reuse.guess import ShrunkMean, shrink_to_guess
 from predecide.analyses.reuse.intervals import ReuseInterval, interval
+from predecide.analyses.reuse.shrinking import (
+    Flattened,
+    ShrunkGroups,
+    ShrunkMean,
+    flatten,
+    shrink_groups,
+    shrink_to_guess,
+)
 from predecide.analyses.reuse.tuning import Tuning, tune
 
 __all__ = [

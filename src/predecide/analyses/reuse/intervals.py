@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from predecide.analyses.reuse.blend import left_out, read_values
+from predecide.analyses.reuse.values import left_out, read_values, reused
 from predecide.core import checks
 from predecide.core.arrays import Array, ignore_float_errors
 from predecide.core.choices import ReuseKind
@@ -73,7 +73,7 @@ def interval(values: Any, level: float = 0.95, *, kind: ReuseKind = "order", dat
         (2.0, 39.0, 0.9)
     """
     level, kind = checks.probability.one("level", level), checks.word("kind", kind, ReuseKind)
-    rows, basis = read_values("values", values, data, least=3)
+    rows = read_values("values", values, data, least=3)
     misses = min(math.floor(rows.size * (1 - level) + SLACK), rows.size - 1)
     if misses < LEAST_MISSES[kind]:
         needed = math.ceil((LEAST_MISSES[kind] - SLACK) / (1 - level))
@@ -83,7 +83,7 @@ def interval(values: Any, level: float = 0.95, *, kind: ReuseKind = "order", dat
         )
     ordered = np.sort(rows["values"])
     low, high, caught = (_by_rank if kind == "order" else _by_sd)(ordered, misses)
-    return ReuseInterval(float(low), float(high), caught / rows.size, level, kind, ordered, basis=basis)
+    return ReuseInterval(float(low), float(high), caught / rows.size, level, kind, ordered, basis=reused(rows))
 
 
 def _by_rank(ordered: Array, misses: int) -> tuple[float, float, int]:

@@ -4,13 +4,13 @@ import itertools
 import math
 import reprlib
 from collections.abc import Callable, Iterable, Set
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-from predecide.analyses.reuse.blend import ONE_AT_A_TIME, read_values
+from predecide.analyses.reuse.values import ONE_AT_A_TIME, read_values, reused, rows_given
 from predecide.core import checks
 from predecide.core.arrays import Array, Index, floats, ignore_float_errors
 from predecide.core.errors import InputError
@@ -155,14 +155,14 @@ def tune(
         raise InputError("predictor must be a function of (setting, y_kept, x_kept, x_out).")
     tried = _settings(candidates, bounds)
     loss = one_loss("tune", Quadratic() if loss is None else loss)
-    rows, basis = read_values("y", y, None, least=2)
-    values, extra = _complete(rows["y"], x, rows.positions, rows.size + int(basis.missing))
+    rows = read_values("y", y, None, least=2)
+    values, extra = _complete(rows["y"], x, rows.positions, rows_given(rows))
     subsets, omitted = _subsets(len(values), omit, len(tried), checks.generator(rng))
     trial = Trial(predictor, values, extra, subsets, loss)
     scores = floats([trial.discrepancy(setting) for setting in tried])
     best = int(scores.argmin())
     setting, least = (tried[best], float(scores[best])) if bounds is None else _refined(trial, tried, scores)
-    basis = replace(basis, size=len(values), missing=basis.missing + rows.size - len(values), omitted=omitted)
+    basis = reused(rows, omitted, len(values))
     return Tuning(setting, least, scores if bounds is None else None, tried, scores, trial, basis=basis)
 
 

@@ -1,0 +1,1 @@
+"""What prior do these groups share?"""
