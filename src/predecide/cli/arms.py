@@ -24,10 +24,8 @@ control_summary_options = option_group(
 def options_by_arm(options: Mapping[str, Any]) -> list[Mapping[str, Any]]:
     """Without a file: the options that describe the treated arm, and if there is one, those for the control."""
     refuse_options(options, ("arm", "control"), "without a file")
-    control, wanted = (
-        {name: options[option] for name, option in CONTROL_STATISTICS.items()},
-        chosen(options, STATISTICS),
-    )
+    control = {name: options[option] for name, option in CONTROL_STATISTICS.items()}
+    wanted = chosen(options, STATISTICS)
     if not given(control) or not wanted:
         return [options]
     if given(control).keys() != wanted.keys():
@@ -45,15 +43,10 @@ def arm_labels(fit: "pre.Fit") -> dict[str, Any]:
     return {words.label(label): label for label in labels if label is not None}
 
 
-def arm_named(fit: "pre.Fit", text: str) -> Any:
-    if text not in (arms := arm_labels(fit)):
-        raise unknown_name("arm", text, arms)
-    return arms[text]
-
-
 def two_arms(fit: "pre.Fit", control: str) -> tuple[Any, Any]:
     """The label of the treated arm, then that of the control."""
-    label, arms = arm_named(fit, control), arm_labels(fit)
+    if control not in (arms := arm_labels(fit)):
+        raise unknown_name("arm", control, arms)
     if len(arms) != 2:
         raise InputError(f"This needs two arms, but there are: {listed(arms)}. Pick two with --where.")
-    return next(other for other in arms.values() if other != label), label
+    return next(label for name, label in arms.items() if name != control), arms[control]

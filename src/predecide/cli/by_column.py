@@ -3,11 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
-import click
 import numpy as np
 
-import predecide as pre
-from predecide.cli.options import NUMBER, PLAUSIBLE, ParamType
 from predecide.cli.reading import data_from
 from predecide.core import checks
 from predecide.core.errors import InputError
@@ -18,27 +15,7 @@ from predecide.present import words
 AS_WRITTEN = {"success": None, "qualifier": "none", "units": "none"}  # those options are about the values alone
 
 
-class OrColumn(ParamType):
-    """What another type takes, or else the name of a column, which stays text."""
-
-    def __init__(self, plain: ParamType) -> None:
-        self.plain, self.name = plain, f"{plain.name}|col"
-
-    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
-        try:
-            return self.plain.convert(value, param, ctx)
-        except click.BadParameter:
-            if ".." in value or not any(map(str.isalpha, value)):
-                raise
-            return value
-
-
-NUMBER_OR_COLUMN, PLAUSIBLE_OR_COLUMN = OrColumn(NUMBER), OrColumn(PLAUSIBLE)
-
-
-def looked_up(
-    flag: str, given: Any, quantity: "pre.Distribution", options: Mapping[str, Any], rule: checks.Rule
-) -> Any:
+def looked_up(flag: str, given: Any, quantity: Any, options: Mapping[str, Any], rule: checks.Rule) -> Any:
     """A number as it is, or a column's value for each group of the quantity. With --new, for each new row."""
     if not isinstance(given, str):
         return given

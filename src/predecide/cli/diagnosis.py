@@ -6,29 +6,17 @@ from typing import Any
 import click
 
 import predecide as pre
-from predecide.cli.options import PLAUSIBLE, ParamType, flag_name, option_group
+from predecide.cli.options import PLAUSIBLE, Parsed, flag_name, option_group, plausible_from
 from predecide.core import checks
 from predecide.core.errors import InputError
 
 
-class UncertainRate(ParamType):
-    """A number, a range, or counts written 45/50."""
-
-    name = "share|low..high|k/n"
-
-    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
-        successes, slash, trials = value.partition("/")
-        if not slash:
-            return PLAUSIBLE.convert(value, param, ctx)
-        try:
-            return pre.Binomial().from_summary(successes=float(successes), trials=float(trials))
-        except InputError as error:
-            self.fail(str(error), param, ctx)
-        except ValueError:
-            self.fail(f"{value!r} is not a pair of counts such as 45/50.", param, ctx)
+def _rate_from(text: str) -> Any:
+    successes, slash, trials = text.partition("/")
+    return pre.Binomial().from_summary(float(successes), float(trials)) if slash else plausible_from(text)
 
 
-RATE = UncertainRate()
+RATE = Parsed("share|low..high|k/n", _rate_from, "not a number, a range such as 0.8..0.9, or counts such as 45/50")
 
 error_cost_options = option_group(
     click.option("--false-positive-cost", type=PLAUSIBLE, help="The cost of calling a negative positive."),

@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Mapping
-from typing import Any, cast, get_args
+from typing import Any
 
 import click
 
@@ -13,13 +13,14 @@ from predecide.cli.options import (
     chosen,
     flag_name,
     given,
+    only_with,
     option_group,
     refuse_options,
-    refuse_unused,
+    words_of,
 )
-from predecide.cli.reading import data_from, reading_options, refuse_reading_options
+from predecide.cli.reading import READING, data_from, reading_options
 from predecide.core.choices import Combine, Every, Gaps
-from predecide.core.errors import InputError, listed
+from predecide.core.errors import InputError
 from predecide.models.registry import FAMILIES
 
 AUTO = "auto"
@@ -97,52 +98,57 @@ pooling_options = option_group(
 timing_options = option_group(
     click.option("--time", metavar="COL", help="The date, time or period of each row, for a series."),
     click.option("--season", type=click.IntRange(1), metavar="N", help="Periods in a season, if not as the dates say."),
-    click.option("--gaps", type=click.Choice(get_args(Gaps)), help="What a period with no row means."),
-    click.option("--every", type=click.Choice(get_args(Every)), help="Merge the rows of each such period."),
-    click.option("--combine", type=click.Choice(get_args(Combine)), help="How --every merges them."),
+    click.option("--gaps", type=words_of(Gaps), help="What a period with no row means."),
+    click.option("--every", type=words_of(Every), help="Merge the rows of each such period."),
+    click.option("--combine", type=words_of(Combine), help="How --every merges them."),
 )
-formula_option = click.option("--formula", help='A regression, such as "y ~ x", in place of COLUMN.')
-variance_option = click.option(
+_formula = click.option("--formula", help='A regression, such as "y ~ x", in place of COLUMN.')
+_variance = click.option(
     "--variance", metavar="COL", help="With --formula: each row's variance, up to a common factor."
 )
 formula_options = option_group(
-    formula_option,
-    click.option("--new", metavar="FILE", help="With --formula: the rows to answer for."),
-    variance_option,
+    _formula, click.option("--new", metavar="FILE", help="With --formula: the rows to answer for."), _variance
 )
 fit_options = option_group(
     file_options, column_options, summary_options, model_options, pooling_options, reading_options
 )
+any_fit_options = option_group(formula_options, fit_options, timing_options)
+row_fit_options = option_group(  # for a command that needs the rows themselves
+    _formula, _variance, file_options, column_options, model_options, pooling_options, timing_options, reading_options
+)
 
 
-def fit_from(options: Mapping[str, Any]) -> "pre.Fit":
+def fit_from(options: Mapping[str, Any]) -> Any:
     """The fit that the options of `fit_options` describe."""
-    if options.get("formula") is not None:
-        return _regression(options)
-    refuse_options(options, ["variance"], "without --formula")
-    if options["file"] is None:
-        refuse_options(options, (*POOLING, *TIMING), "without a file")
-        return _from_estimate(options) if chosen(options, ESTIMATE) else _from_summary(options)
-    return _from_file({**options, "model": options["model"] or AUTO})
+    only_with(options, "formula", ["variance"])
+    if options["file"] is not None or options.get("formula") is not None:
+        model, arguments = model_and_rows(options)
+        return model.fit(**arguments)
+    refuse_options(options, (*POOLING, *TIMING), "without a file")
+    if chosen(options, ESTIMATE):
+        return _from_estimate(options)
+    model, statistics = model_and_summary(options)
+    return model.from_summary(**statistics)
 
 
-def at_new_rows(fit: Any, options: Mapping[str, Any]) -> "pre.Fit":
+def at_new_rows(fit: Any, options: Mapping[str, Any]) -> Any:
     """What questions are put to: a regression at the rows of --new, and any other fit as it is."""
+    only_with(options, "formula", ["new"])
     if options.get("formula") is None:
-        refuse_options(options, ["new"], "without --formula")
-        return cast("pre.Fit", fit)
+        return fit
     if options["new"] is None:
         raise InputError("--formula needs two files: FILE with the data, and --new FILE with the rows to answer for.")
-    return cast("pre.Fit", fit.at(data_from(options, "new")))
+    return fit.at(data_from(options, "new"))
 
 
-def _regression(options: Mapping[str, Any]) -> "pre.Fit":
-    model, arguments = regression_and_columns(options)
-    return cast("pre.Fit", model.fit(**arguments))
+def model_and_rows(options: Mapping[str, Any]) -> tuple[Any, dict[str, Any]]:
+    """The regression or the model, by default `Auto`, and the arguments with which to fit it to the file."""
+    if options.get("formula") is not None:
+        return _regression_and_columns(options)
+    return model_and_columns({**options, "model": options["model"] or AUTO})
 
 
-def regression_and_columns(options: Mapping[str, Any]) -> tuple[Any, dict[str, Any]]:
-    """The regression that --formula describes, and the arguments with which to fit it to the file."""
+def _regression_and_columns(options: Mapping[str, Any]) -> tuple[Any, dict[str, Any]]:
     if options["file"] is None:
         raise InputError("--formula needs a FILE with the data.")
     if options["column"] is not None:
@@ -152,41 +158,33 @@ def regression_and_columns(options: Mapping[str, Any]) -> tuple[Any, dict[str, A
     if options["model"] is None:
         refuse_options(options, ["shape"], "unless --model names a family that takes it")
     family = {"family": model_from(options["model"], options)} if options["model"] else {}
-    columns = chosen(options, (*COLUMNS, "variance", "between_sd"))
-    return pre.Regression(options["formula"], **family), {
-        "data": data_from(options),
-        "by": options["by"] or None,
-        **columns,
-    }
+    columns = chosen(options, ("by", *COLUMNS, "variance", "between_sd"))
+    return pre.Regression(options["formula"], **family), {"data": data_from(options), **columns}
+
+
+def prior_from(options: Mapping[str, Any], names: tuple[str, str] = PRIOR) -> "pre.Prior | None":
+    """From a pair of options for a mean and its worth."""
+    mean, n = map(options.get, names)
+    if (mean is None) != (n is None):
+        raise InputError(
+            f"A prior needs both {' and '.join(map(flag_name, names))}: it is worth that many observations."
+        )
+    return None if mean is None else pre.Prior(mean=mean, n=n)
 
 
 def model_from(name: str, options: Mapping[str, Any]) -> Any:
     """The unfitted model that the options of `model_options` describe."""
-    mean, n = options["prior_mean"], options["prior_n"]
-    if (mean is None) != (n is None):
-        raise InputError("A prior needs both --prior-mean and --prior-n: it is worth that many observations.")
-    family = getattr(pre, MODELS[name])
-    takes = inspect.signature(family).parameters
-    settings = {"prior": ("prior_mean", mean), "shape": ("shape", options.get("shape"))}
+    family, settings = getattr(pre, MODELS[name]), {"prior": prior_from(options), "shape": options.get("shape")}
+    takes, flags = inspect.signature(family).parameters, {"prior": "prior_mean", "shape": "shape"}
     why = "unless --model names a family that takes it" if name == AUTO else f"with --model {name}"
-    refuse_unused(dict(option for setting, option in settings.items() if setting not in takes), why)
-    return family(
-        **given({"prior": None if mean is None else pre.Prior(mean=mean, n=n), "shape": options.get("shape")})
-    )
-
-
-def _from_file(options: Mapping[str, Any]) -> "pre.Fit":
-    model, arguments = model_and_columns(options)
-    fit: pre.Fit = model.fit(**arguments)
-    return fit
+    refuse_options(options, [flag for setting, flag in flags.items() if setting not in takes], why)
+    return family(**given(settings))
 
 
 def model_and_columns(options: Mapping[str, Any]) -> tuple[Any, dict[str, Any]]:
     """The model that the options describe, and the arguments with which to fit it to the file."""
     if options["column"] is None:
         raise InputError("Name the column after the file: FILE COLUMN.")
-    if options["model"] is None:
-        raise InputError(f"Say which --model suits the data: {listed(list(MODELS)[1:])}.")
     refuse_options(options, [name for name in (*STATISTICS, *ESTIMATE) if name not in COLUMNS], "with a file")
     model = model_from(options["model"], options)
     takes = {*model.roles, *["entry"] * ("upper" in model.roles)}
@@ -195,8 +193,7 @@ def model_and_columns(options: Mapping[str, Any]) -> tuple[Any, dict[str, Any]]:
         _refuse_mixed_kinds(options)
     elif not model.roles["values"].takes_flags:
         refuse_options(options, ["success"], f"with --model {options['model']}, which takes no yes or no")
-    if options.get("time") is None:
-        refuse_options(options, TIMING, "without --time")
+    only_with(options, "time", TIMING)
     columns = chosen(options, (*COLUMNS, *POOLING, *TIMING))
     return model, {"values": options["column"], "data": data_from(options), "by": options.get("by") or None, **columns}
 
@@ -209,27 +206,18 @@ def _refuse_mixed_kinds(options: Mapping[str, Any]) -> None:
             refuse_options(options, [name for name in marks if name != allowed], f"with {flag_name(kind)}")
 
 
-def _from_estimate(options: Mapping[str, Any]) -> "pre.Fit":
-    refuse_reading_options(options)
+def _from_estimate(options: Mapping[str, Any]) -> Any:
+    refuse_options(options, READING, "without a file")
     if options["estimate"] is None or options["se"] is None:
         raise InputError("An estimate needs both --estimate and --se, its standard error.")
-    family = None if options["model"] in (AUTO, "normal") else options["model"]
-    unused = chosen(options, ("by", *COLUMNS, *STATISTICS)) | {"model": family}
-    refuse_unused(unused, "with --estimate, which is taken as normal")
-    fit: pre.Fit = model_from("normal", options).from_estimate(**chosen(options, ESTIMATE))
-    return fit
-
-
-def _from_summary(options: Mapping[str, Any]) -> "pre.Fit":
-    model, statistics = model_and_summary(options)
-    fit: pre.Fit = model.from_summary(**statistics)
-    return fit
+    family = [] if options["model"] in (AUTO, "normal") else ["model"]
+    refuse_options(options, ("by", *COLUMNS, *STATISTICS, *family), "with --estimate, which is taken as normal")
+    return model_from("normal", options).from_estimate(**chosen(options, ESTIMATE))
 
 
 def model_and_summary(options: Mapping[str, Any]) -> tuple[Any, dict[str, float]]:
     """The model that the options describe, and the arguments of its `from_summary`."""
-    refuse_reading_options(options)
-    refuse_options(options, [name for name in ("by", *COLUMNS) if name not in STATISTICS], "without a file")
+    refuse_options(options, [name for name in (*READING, "by", *COLUMNS) if name not in STATISTICS], "without a file")
     refuse_options(options, ESTIMATE, "with this command")
     statistics = chosen(options, STATISTICS)
     implied = next((name for name, wanted in SUMMARIES.items() if statistics.keys() & wanted), None)

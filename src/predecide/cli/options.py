@@ -1,7 +1,7 @@
 """Kinds of option that several commands take."""
 
 from collections.abc import Callable, Iterable, Mapping
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar, get_args
 
 import click
 
@@ -53,6 +53,17 @@ def refuse_options(options: Mapping[str, Any], names: Iterable[str], why: str) -
     refuse_unused(chosen(options, names), why)
 
 
+def only_with(options: Mapping[str, Any], needed: str, names: Iterable[str]) -> None:
+    """Refuse options that act only together with one that was not given."""
+    if not chosen(options, [needed]):
+        refuse_options(options, names, f"without {flag_name(needed)}")
+
+
+def words_of(kind: Any) -> ParamType:
+    """The type of an option that is one of the words of a `Literal` in `core.choices`."""
+    return click.Choice(get_args(kind))
+
+
 def named_values(
     flag: str, entries: Iterable[str], form: str, read: Callable[[str], T], *, text_values: bool = False
 ) -> dict[str, T]:
@@ -76,16 +87,6 @@ def number_from(text: str) -> float:
     return float(text.strip()[:-1]) / 100 if text.strip().endswith("%") else float(text)
 
 
-class Number(ParamType):
-    name = "float"
-
-    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> float:
-        try:
-            return number_from(str(value))
-        except ValueError:
-            self.fail(f"{value!r} is not a number such as 2.5 or 55%.", param, ctx)
-
-
 def range_ends(text: str) -> tuple[float | None, float | None]:
     """LOW..HIGH, with None for an end that is left out. Other text raises ValueError."""
     if "..." in text:  # 1...5 could be 1 to 0.5
@@ -94,26 +95,44 @@ def range_ends(text: str) -> tuple[float | None, float | None]:
     return low, high
 
 
-class PlausibleNumber(ParamType):
-    """A number, or a range written LOW..HIGH."""
+def plausible_from(text: str) -> float | Range:
+    """A number, or a range written LOW..HIGH. Other text raises ValueError."""
+    if ".." not in text:
+        return number_from(text)
+    low, high = range_ends(text)
+    if low is None or high is None:
+        raise ValueError
+    return between(low, high)
 
-    name = "number|low..high"
 
-    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> float | Range:
-        if not isinstance(value, str):
-            return value  # type: ignore[no-any-return]
+class Parsed(ParamType):
+    """An option whose text a function reads. If that raises ValueError, `is_not` says what was wanted."""
+
+    def __init__(self, name: str, read: Callable[[str], Any], is_not: str) -> None:
+        self.name, self.read, self.is_not = name, read, is_not
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
         try:
-            if ".." not in value:
-                return number_from(value)
-            low, high = range_ends(value)
-            if low is None or high is None:
-                raise ValueError
-            return between(low, high)
+            return self.read(value) if isinstance(value, str) else value
         except InputError as error:
             self.fail(str(error), param, ctx)
         except ValueError:
-            self.fail(f"{value!r} is neither a number nor a range such as 20..50.", param, ctx)
+            self.fail(f"{value!r} is {self.is_not}.", param, ctx)
+
+    def or_column(self) -> "Parsed":
+        """The same, but the name of a column passes as text."""
+
+        def read(text: str) -> Any:
+            try:
+                return self.read(text)
+            except ValueError:
+                if ".." in text or not any(map(str.isalpha, text)):
+                    raise
+                return text
+
+        return Parsed(f"{self.name}|col", read, self.is_not)
 
 
-PLAUSIBLE = PlausibleNumber()
-NUMBER = Number()
+NUMBER = Parsed("float", number_from, "not a number such as 2.5 or 55%")
+PLAUSIBLE = Parsed("number|low..high", plausible_from, "neither a number nor a range such as 20..50")
+NUMBER_OR_COLUMN, PLAUSIBLE_OR_COLUMN = NUMBER.or_column(), PLAUSIBLE.or_column()

@@ -39,7 +39,7 @@ def show_by_formula(level: float, options: Mapping[str, Any]) -> None:
     if not (limits := limits_from(options)):
         raise pre.InputError("With --formula, give --lower or --upper for a shelf life, or costs for a replacement.")
     refuse_options(options, ["new"], "on a shelf life")
-    regression: Any = fit_from({**options, "upper": None})
+    regression = fit_from({**options, "upper": None})
     design = regression.design
     levels = {factor.columns[0] for factor in design.levels}
     given: dict[str, Any] = named_values("--given", options["given"], "heat=25", str, text_values=True)

@@ -6,9 +6,9 @@ from typing import Any
 import click
 
 import predecide as pre
-from predecide.cli.options import chosen, flag_name, option_group, refuse_options
+from predecide.cli.options import chosen, flag_name, option_group
 
-OPTIONS: dict[str, dict[str, Any]] = {
+READING: dict[str, dict[str, Any]] = {
     "where": {
         "multiple": True,
         "metavar": "COL=VALUE",
@@ -28,7 +28,7 @@ OPTIONS: dict[str, dict[str, Any]] = {
 }
 FOR_ANY_FILE = ("missing", "decimal", "date_format")
 
-reading_options = option_group(*(click.option(flag_name(name), **settings) for name, settings in OPTIONS.items()))
+reading_options = option_group(*(click.option(flag_name(name), **settings) for name, settings in READING.items()))
 
 
 def data_from(options: Mapping[str, Any], argument: str = "file") -> "pre.File":
@@ -37,14 +37,5 @@ def data_from(options: Mapping[str, Any], argument: str = "file") -> "pre.File":
     A second file, such as that of --new, has rows and a layout of its own, so it shares only how numbers are written.
     """
     is_second = argument != "file" and options.get("file") is not None
-    settings = (
-        {"qualifier": "none", "units": "none"} | chosen(options, FOR_ANY_FILE)
-        if is_second
-        else chosen(options, OPTIONS)
-    )
-    return pre.File(options[argument], **settings)
-
-
-def refuse_reading_options(options: Mapping[str, Any]) -> None:
-    """Without a file they would have no effect."""
-    refuse_options(options, OPTIONS, "without a file")
+    shared = {"qualifier": "none", "units": "none"} | chosen(options, FOR_ANY_FILE)
+    return pre.File(options[argument], **(shared if is_second else chosen(options, READING)))

@@ -1,4 +1,4 @@
-"""The options that give specification limits."""
+"""The options that give specification limits, and that say what a question is about."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -6,9 +6,20 @@ from typing import Any
 import click
 
 import predecide as pre
-from predecide.cli.by_column import NUMBER_OR_COLUMN, looked_up
+from predecide.cli.by_column import looked_up
 from predecide.cli.fitting import at_new_rows, fit_from
+from predecide.cli.options import NUMBER_OR_COLUMN, option_group, refuse_options
 from predecide.core import checks
+
+quantity_options = option_group(
+    click.option(
+        "--about",
+        required=True,
+        metavar="mean|rate|sd|variance|next|fraction",
+        help="A parameter of the model, the next observation, or the long-run fraction outside --lower and --upper.",
+    ),
+    click.option("--next", type=float, metavar="M", help="With --about next: the total of the next M."),
+)
 
 
 def specification_options(command: click.Command) -> click.Command:
@@ -26,7 +37,7 @@ def specification_options(command: click.Command) -> click.Command:
 def limits_from(options: Mapping[str, Any]) -> dict[str, Any]:
     """Each limit that is given: a number, or the name of a column."""
     given = (name for name in ("lower", "upper") if options[name] is not None)
-    return {name: NUMBER_OR_COLUMN.convert(options[name], None, None) for name in given}
+    return {name: NUMBER_OR_COLUMN(options[name]) for name in given}
 
 
 def fit_and_limits(options: Mapping[str, Any]) -> "tuple[pre.Fit, pre.Fit, dict[str, Any]]":
@@ -36,3 +47,17 @@ def fit_and_limits(options: Mapping[str, Any]) -> "tuple[pre.Fit, pre.Fit, dict[
     asked = at_new_rows(fit := fit_from({**options, "upper": None}), options)
     ahead = asked.predict()
     return fit, asked, {name: looked_up(f"--{name}", x, ahead, options, checks.finite) for name, x in limits.items()}
+
+
+def quantity_from(options: Mapping[str, Any]) -> "tuple[pre.Fit, pre.Distribution]":
+    """The fit, and the distribution of what the options of `quantity_options` ask about."""
+    if (about := options["about"]) != "next":
+        refuse_options(options, ["next"], f"with --about {about}")
+    if about == "fraction":
+        fit, asked, limits = fit_and_limits(options)
+        return fit, asked.predict_fraction_out(**limits)
+    refuse_options(options, ["lower"], "unless --about is fraction")
+    asked = at_new_rows(fit := fit_from(options), options)
+    if about != "next":
+        return fit, asked.posterior(about)
+    return fit, asked.predict() if options["next"] is None else asked.predict_total(options["next"])

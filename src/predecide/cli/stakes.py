@@ -8,8 +8,8 @@ import click
 import numpy as np
 
 import predecide as pre
-from predecide.cli.by_column import PLAUSIBLE_OR_COLUMN, looked_up
-from predecide.cli.options import PLAUSIBLE, Decorator, ParamType, option_group
+from predecide.cli.by_column import looked_up
+from predecide.cli.options import PLAUSIBLE, PLAUSIBLE_OR_COLUMN, Decorator, ParamType, flag_name, option_group
 from predecide.cli.output import show
 from predecide.core import checks
 
@@ -43,13 +43,19 @@ def loss_from(name: str, over: Any, under: Any) -> "pre.losses.Loss":
     return loss
 
 
+def miss_costs(options: Mapping[str, Any]) -> dict[str, Any]:
+    """--too-high and --too-low, by flag."""
+    given = {flag_name(name): options[name] for name in ("too_high", "too_low")}
+    return {flag: 1.0 if cost is None else checked_cost(flag, cost) for flag, cost in given.items()}
+
+
 def costs_from(entries: Sequence[str], actions: Sequence[str], kind: ParamType = PLAUSIBLE) -> list[Any]:
     """What each action costs when it is wrong, from the entries of --cost-if-wrong."""
     costs = {name: cost for name, _, cost in (entry.rpartition("=") for entry in entries)}
     if len(entries) != len(actions) or costs.keys() != set(actions):
         wanted = " ".join(f"--cost-if-wrong {action}=COST" for action in actions)
         raise pre.InputError(f"Say once what each action costs when it is wrong: {wanted}.")
-    return [checked_cost(f"--cost-if-wrong {action}", kind.convert(costs[action], None, None)) for action in actions]
+    return [checked_cost(f"--cost-if-wrong {action}", kind(costs[action])) for action in actions]
 
 
 def checked_cost(flag: str, cost: Any) -> Any:

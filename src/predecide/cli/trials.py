@@ -7,13 +7,13 @@ from typing import Any
 import click
 
 import predecide as pre
-from predecide.cli.fitting import PRIOR, SUMMARIES, model_from, prior_options
+from predecide.cli.fitting import PRIOR, SUMMARIES, model_from, prior_from, prior_options
 from predecide.cli.options import (
     NUMBER,
     PLAUSIBLE,
     chosen,
-    flag_name,
     given,
+    only_with,
     option_group,
     refuse_options,
     refuse_unused,
@@ -82,18 +82,10 @@ def with_prior(model: Any, prior: Any) -> Any:
     return model if prior is None else dataclasses.replace(model, prior=prior)
 
 
-def prior_from(options: Mapping[str, Any], names: tuple[str, str]) -> "pre.Prior | None":
-    """From a pair of options for a mean and its worth."""
-    mean, n = (options.get(name) for name in names)
-    if (mean is None) != (n is None):
-        raise pre.InputError(f"Give both {' and '.join(map(flag_name, names))}: it is worth that many observations.")
-    return None if mean is None else pre.Prior(mean=mean, n=n)
-
-
 def control_prior(options: Mapping[str, Any], family: str, *, is_only_arm: bool) -> Any:
     """The prior that the options of `control_prior_options` describe, if any was given."""
+    only_with(options, "history", HISTORY)
     if options["history"] is None:
-        refuse_options(options, HISTORY, "without --history")
         return prior_from(options, CONTROL_PRIOR)
     refuse_options(options, PRIOR if is_only_arm else CONTROL_PRIOR, "with --history, which gives that prior")
     if family not in SUMMARIES:
@@ -102,7 +94,7 @@ def control_prior(options: Mapping[str, Any], family: str, *, is_only_arm: bool)
     if len(columns) != len(SUMMARIES[family]):
         wanted = ",".join(("study", *SUMMARIES[family]))
         raise pre.InputError(f"--history needs --history-columns, the file's names for: {wanted}.")
-    model = with_known_sd(model_from(family, dict.fromkeys(PRIOR)), options["known_sd"])
+    model = with_known_sd(model_from(family, {}), options["known_sd"])
     pooling = given({"pool": True, "between_sd": options["history_between_sd"]})
     past = model.from_summary(*columns, data=options["history"], by=study, **pooling)
     return past.as_prior(**chosen(options, ["robust"]))

@@ -1,12 +1,12 @@
 """`predecide areas`."""
 
 from collections.abc import Mapping
-from typing import Any, get_args
+from typing import Any
 
 import click
 
 import predecide as pre
-from predecide.cli.options import NUMBER, chosen, option_group, refuse_options
+from predecide.cli.options import NUMBER, chosen, only_with, option_group, refuse_options, words_of
 from predecide.cli.output import output_options, show
 from predecide.cli.reading import data_from, reading_options
 from predecide.cli.stakes import costs_from, loss_from, loss_option
@@ -23,12 +23,7 @@ estimating_options = option_group(
     click.option("--population", metavar="COL", help="Weights the awards, --total and the composite's overall mean."),
     click.option("--covariates", multiple=True, metavar="COL,...", help="Columns that predict the estimates."),
     click.option("--categorical", multiple=True, metavar="COL,...", help="Covariates whose numbers are categories."),
-    click.option(
-        "--method",
-        type=click.Choice(get_args(AreaMethod)),
-        default="hierarchical",
-        show_default=True,
-    ),
+    click.option("--method", type=words_of(AreaMethod), default="hierarchical", show_default=True),
     click.option("--total", metavar="NUMBER|direct", help="What population × estimate must add up to."),
     click.option(
         "--auxiliary",
@@ -45,16 +40,12 @@ acting_options = option_group(
     loss_option("the distance from the threshold", ["constant", "linear", "quadratic"]),
     click.option(
         "--rule",
-        type=click.Choice(get_args(AreaRule)),
+        type=words_of(AreaRule),
         help="Decide from the improved estimate, or by Longford's rule from the direct one.  [default: posterior]",
     ),
     click.option("--unit-cost", type=float, help="Give awards of this much per head and per unit above the threshold."),
     click.option("--budget", type=float, help="The most that the awards may come to."),
-    click.option(
-        "--cut",
-        type=click.Choice(get_args(AwardCut)),
-        help="How awards are cut to fit the budget.  [default: equal]",
-    ),
+    click.option("--cut", type=words_of(AwardCut), help="How awards are cut to fit the budget.  [default: equal]"),
 )
 
 
@@ -99,14 +90,12 @@ def _names(entries: tuple[str, ...]) -> list[str]:
 
 def _questions(options: Mapping[str, Any]) -> dict[str, Any]:
     """The arguments of `SmallAreas.sheet`; none if only the estimates are wanted."""
-    if options["threshold"] is None:
-        refuse_options(options, ["cost_if_wrong", *DECIDING, *AWARDING], "without --threshold")
-    if options["budget"] is None:
-        refuse_options(options, ["cut"], "without --budget")
+    only_with(options, "threshold", ["cost_if_wrong", *DECIDING, *AWARDING])
+    only_with(options, "budget", ["cut"])
     if options["method"] != "composite" and options["total"] is None and not chosen(options, AWARDING):
         refuse_options(options, ["population"], "without --budget, --unit-cost, --total or --method composite")
+    only_with(options, "cost_if_wrong", DECIDING)
     if not options["cost_if_wrong"]:
-        refuse_options(options, DECIDING, "without --cost-if-wrong")
         return chosen(options, ["threshold", *AWARDING])
     names = {side: options[f"if_{side}"] or side for side in ("above", "below")}
     loss = loss_from(options["loss"] or "constant", *costs_from(options["cost_if_wrong"], list(names.values())))

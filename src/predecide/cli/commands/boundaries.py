@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 import predecide as pre
+from predecide.cli.fitting import prior_from
 from predecide.cli.options import NUMBER, PLAUSIBLE, chosen, refuse_options
 from predecide.cli.output import output_options, show
 from predecide.cli.trials import (
@@ -18,7 +19,6 @@ from predecide.cli.trials import (
     names_option,
     planned_model,
     planned_model_options,
-    prior_from,
     stop_options,
     verdict_cost_options,
     verdict_loss,
@@ -63,9 +63,8 @@ def command(looks: str, truth: Sequence[float], **options: Any) -> None:
     """
     model, has_two_arms = planned_model(options), options["arms"] == 2
     if not has_two_arms:
-        refuse_options(
-            options, (*CONTROL_PRIOR, *CONTROL_EXPECTED, "control_truth", "control_rates", "ratio"), "without --arms 2"
-        )
+        of_control = (*CONTROL_PRIOR, *CONTROL_EXPECTED, "control_truth", "control_rates", "ratio")
+        refuse_options(options, of_control, "without --arms 2")
     prior = control_prior(options, options["model"], is_only_arm=not has_two_arms)
     rule = chosen(options, (*CLAIM, *STOPS, "cost", "ratio", "type_i_error", "control_rates", "names"))
     models = (model, with_prior(model, prior)) if has_two_arms else with_prior(model, prior)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import click
+import numpy as np
 
 import predecide as pre
 from predecide.cli.options import NUMBER, PLAUSIBLE, refuse_unused
@@ -40,13 +41,7 @@ def command(formula: str, reading: Sequence[float], level: float | None, **optio
     if not reading and not options["new"]:
         refuse_unused({"level": level}, "without --reading or --new")
         return show(line, options)
-    values = (
-        _new_readings(line.standards.names[1], options)
-        if options["new"]
-        else reading
-        if len(reading) > 1
-        else reading[0]
-    )
+    values = _new_readings(line.standards.names[1], options) if options["new"] else np.squeeze(reading)
     return show(line.convert(values, 0.95 if level is None else checks.probability.one("--level", level)), options)
 
 

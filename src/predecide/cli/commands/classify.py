@@ -1,12 +1,12 @@
 """`predecide classify`."""
 
 from collections.abc import Sequence
-from typing import Any, get_args
+from typing import Any
 
 import click
 
 import predecide as pre
-from predecide.cli.options import named_values, refuse_options
+from predecide.cli.options import named_values, refuse_options, words_of
 from predecide.cli.output import output_options, show
 from predecide.cli.reading import data_from, reading_options
 from predecide.core import checks
@@ -24,10 +24,9 @@ METHODS = {"alone": "classify", "joint": "predict_joint", "sequential": "predict
 @click.option("--reading", multiple=True, metavar="COL=X", help="Instead, a measurement of one unit. Repeatable.")
 @click.option(
     "--covariance",
-    type=click.Choice(get_args(Covariance)),
+    type=words_of(Covariance),
     default="pooled",
-    show_default=True,
-    help="One covariance for all classes, or one for each.",
+    help="One for all classes (the default), or one for each.",
 )
 @click.option(
     "--share",

@@ -3,13 +3,13 @@
 import re
 from collections.abc import Collection, Mapping
 from functools import partial
-from typing import Any, cast, get_args
+from typing import Any, cast
 
 import click
 
 import predecide as pre
 from predecide.cli.arms import arm_labels, control_summary_options, options_by_arm, refuse_control_summary, two_arms
-from predecide.cli.by_column import NUMBER_OR_COLUMN, looked_up
+from predecide.cli.by_column import looked_up
 from predecide.cli.fitting import (
     COLUMNS,
     ESTIMATE,
@@ -20,7 +20,7 @@ from predecide.cli.fitting import (
     fit_options,
     model_and_summary,
 )
-from predecide.cli.options import NUMBER, chosen, given, named_values, refuse_options
+from predecide.cli.options import NUMBER, NUMBER_OR_COLUMN, chosen, given, named_values, refuse_options, words_of
 from predecide.cli.output import output_options, show
 from predecide.cli.reading import data_from
 from predecide.cli.stakes import Stakes, cost_options
@@ -39,7 +39,7 @@ FOR_THE_REST = ("about", "next", "pooled")
 
 @click.command("compare")
 @click.option("--arm", metavar="COL", help="With a file: the column that says which arm or group a row is in.")
-@click.option("--better", type=click.Choice(get_args(Better)), help="Which way is good. Needed without --metric.")
+@click.option("--better", type=words_of(Better), help="Which way is good. Needed without --metric.")
 @click.option(
     "--metric",
     multiple=True,
@@ -142,7 +142,7 @@ def _usual_control(arms: Collection[str]) -> str:
     raise InputError(f"Name the arm that is in use now with --control. The arms are: {listed(arms)}.")
 
 
-def _from_file(options: Mapping[str, Any]) -> "pre.Fit":
+def _from_file(options: Mapping[str, Any]) -> Any:
     refuse_control_summary(options)
     if isinstance(options["column"], list):
         refuse_options(options, ["arm"], "with a column for each arm")
@@ -153,7 +153,7 @@ def _from_file(options: Mapping[str, Any]) -> "pre.Fit":
     return fit_from({**options, "by": (*options["by"], *filter(None, [options["arm"]]))})
 
 
-def _from_summaries(options: Mapping[str, Any]) -> "pre.Fit":
+def _from_summaries(options: Mapping[str, Any]) -> Any:
     if len(by_arm := options_by_arm(options)) != 2:
         raise InputError(
             "Give FILE COLUMN --arm COL, or a summary of each of two arms, "
@@ -163,8 +163,7 @@ def _from_summaries(options: Mapping[str, Any]) -> "pre.Fit":
     for summary in (treated, control):  # a bad one is refused by itself, with no word of rows or groups
         model.from_summary(**summary)
     table = {"arm": [TREATED, CONTROL]} | {name: [treated[name], control[name]] for name in treated}
-    fit: pre.Fit = model.from_summary(**{name: name for name in treated}, data=table, by="arm")
-    return fit
+    return model.from_summary(**{name: name for name in treated}, data=table, by="arm")
 
 
 def _decide(fit: "pre.Fit", arms: tuple[Any, Any], better: Better, options: Mapping[str, Any]) -> None:
@@ -173,6 +172,5 @@ def _decide(fit: "pre.Fit", arms: tuple[Any, Any], better: Better, options: Mapp
     stakes = Stakes.of(options, *map(words.label, arms))
     ahead, behind = arms if better == "higher" else reversed(arms)
     quantity = gain(fit, ahead, behind, pooled=bool(options["pooled"]), about=options["about"], m=options["next"])
-    stakes.settle(
-        quantity, looked_up("--margin", options["margin"] or 0, quantity, options, checks.finite), options, fit
-    )
+    margin = looked_up("--margin", options["margin"] or 0, quantity, options, checks.finite)
+    stakes.settle(quantity, margin, options, fit)

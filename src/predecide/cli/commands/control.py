@@ -7,11 +7,10 @@ import click
 
 import predecide as pre
 from predecide.cli.fitting import fit_from
-from predecide.cli.options import NUMBER, chosen, named_values, option_group, range_ends, refuse_options
+from predecide.cli.options import NUMBER, chosen, named_values, only_with, option_group, range_ends, refuse_options
 from predecide.cli.output import output_options, show
 from predecide.cli.reading import data_from, reading_options
-from predecide.cli.stakes import loss_from, loss_option
-from predecide.core import checks
+from predecide.cli.stakes import loss_from, loss_option, miss_costs
 from predecide.core.errors import InputError
 
 FOR_COUNTS = ("exposure", "events", "prior_mean", "prior_n")
@@ -64,11 +63,16 @@ def command(**options: Any) -> None:
     fit, window = _fit(options), (options["at_least"], options["at_most"])
     if (options["target"] is None) == (window == (None, None)):
         raise InputError("Give either --target, or a window with --at-least, --at-most or both.")
+    only_with(options, "target", ("loss", "too_high", "too_low"))
+    aim: dict[str, Any] = {"window": window}
+    if options["target"] is not None:
+        aim = {
+            "target": options["target"],
+            "loss": loss_from(options["loss"] or "quadratic", *miss_costs(options).values()),
+        }
     result = pre.control(
         fit,
-        options["target"],
-        loss=_loss(options),
-        window=None if options["target"] is not None else window,
+        **aim,
         given=named_values("--given", options["given"], "name=2.5", _value, text_values=True),
         limits=named_values("--limit", options["limit"], "name=150..190", range_ends),
         choices=named_values("--choices", options["choices"], "name=1,2,5", _values, text_values=True),
@@ -78,7 +82,7 @@ def command(**options: Any) -> None:
     show(result, options, fit)
 
 
-def _fit(options: Mapping[str, Any]) -> "pre.Fit":
+def _fit(options: Mapping[str, Any]) -> Any:
     if options["formula"] is None:
         refuse_options(options, ["bound"], "without --formula")
         if not chosen(options, ("column", "events")):
@@ -88,19 +92,7 @@ def _fit(options: Mapping[str, Any]) -> "pre.Fit":
     if options["file"] is None or options["column"] is not None:
         raise InputError("With --formula, give a FILE and no COLUMN: the formula names the columns.")
     bounds = named_values("--bound", options["bound"], "name=0..1", range_ends)
-    fit: pre.Fit = pre.Regression(options["formula"], family=pre.Normal(), bounds=bounds).fit(data_from(options))
-    return fit
-
-
-def _loss(options: Mapping[str, Any]) -> "pre.losses.Loss | None":
-    if options["target"] is None:
-        refuse_options(options, ("loss", "too_high", "too_low"), "without --target")
-        return None
-    over, under = (
-        1 if price is None else checks.positive.one(flag, price)
-        for flag, price in (("--too-high", options["too_high"]), ("--too-low", options["too_low"]))
-    )
-    return loss_from(options["loss"] or "quadratic", over, under)
+    return pre.Regression(options["formula"], family=pre.Normal(), bounds=bounds).fit(data_from(options))
 
 
 def _values(text: str) -> list[float | str]:

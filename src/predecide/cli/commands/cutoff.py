@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any, cast, get_args
+from typing import Any
 
 import click
 import numpy as np
@@ -10,7 +10,7 @@ import numpy as np
 import predecide as pre
 from predecide.cli.diagnosis import RATE, error_cost_options, error_costs
 from predecide.cli.fitting import MODELS
-from predecide.cli.options import refuse_unused
+from predecide.cli.options import refuse_unused, words_of
 from predecide.cli.output import output_options, show
 from predecide.cli.reading import data_from, reading_options
 from predecide.cli.stakes import LOSSES, loss_from, loss_option
@@ -35,7 +35,7 @@ RAW = "raw"
 )
 @error_cost_options
 @loss_option("the distance from the cut-off")
-@click.option("--direction", type=click.Choice(get_args(Direction)), help="The positive side, if not as the data show.")
+@click.option("--direction", type=words_of(Direction), help="The positive side, if not as the data show.")
 @click.option("--two-sided", is_flag=True, help="Positives lie on both sides: find a lower and an upper limit.")
 @click.option(
     "--model",
@@ -54,7 +54,7 @@ def command(prevalence: Any, loss: str | None, direction: Direction | None, two_
       predecide cutoff examples/markers.csv level --class status --positive ill --prevalence 0.1 \\
           --false-positive-cost 1 --false-negative-cost 5
     """
-    from predecide.analyses.diagnosis.inputs import noted
+    from predecide.analyses.stated import noted
 
     stakes: dict[str, Any] = {"prevalence": prevalence, "loss": loss_from(loss or LOSSES[0], **error_costs(options))}
     classes, left_out = _classes(options)
@@ -64,14 +64,12 @@ def command(prevalence: Any, loss: str | None, direction: Direction | None, two_
         result = pre.ordinary_range(*classes, **stakes)
     else:
         result = pre.cutoff(*classes, **stakes, direction=direction)
-    result = replace(result, basis=replace(cast(Any, result.basis), column=options["column"]))
-    positive = f'{"exceptional" if two_sided else "positive"} where {options["status"]} is "{options["positive"]}"'
-    result = replace(result, basis=noted(result.basis, "Classes", positive))
+    lines = {
+        "Classes": f'{"exceptional" if two_sided else "positive"} where {options["status"]} is "{options["positive"]}"'
+    }
     if left_out:
-        result = replace(
-            result, basis=noted(result.basis, "Left out", f"{words.counted(left_out, 'row')} with no class")
-        )
-    show(result, options)
+        lines["Left out"] = f"{words.counted(left_out, 'row')} with no class"
+    show(replace(result, basis=noted(result.basis, lines, options["column"])), options)
 
 
 def _classes(options: Mapping[str, Any]) -> tuple[list[Any], int]:

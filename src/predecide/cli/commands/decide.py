@@ -4,11 +4,11 @@ from typing import Any
 
 import click
 
-from predecide.cli.by_column import NUMBER_OR_COLUMN, looked_up
-from predecide.cli.fitting import fit_options, formula_options, timing_options
+from predecide.cli.by_column import looked_up
+from predecide.cli.fitting import any_fit_options
+from predecide.cli.options import NUMBER_OR_COLUMN
 from predecide.cli.output import output_options
-from predecide.cli.quantities import quantity_from, quantity_options
-from predecide.cli.specification import specification_options
+from predecide.cli.specification import quantity_from, quantity_options, specification_options
 from predecide.cli.stakes import Stakes, cost_options
 from predecide.core import checks
 
@@ -20,11 +20,9 @@ from predecide.core import checks
 @click.option("--if-above", default="above", metavar="NAME", help="The right action if it is above the line.")
 @click.option("--if-below", default="below", metavar="NAME", help="The right action if it is not.")
 @cost_options
-@formula_options
-@fit_options
-@timing_options
+@any_fit_options
 @output_options
-def command(about: str, m: float | None, threshold: Any, if_above: str, if_below: str, **options: Any) -> None:
+def command(threshold: Any, if_above: str, if_below: str, **options: Any) -> None:
     """Which action costs least?
 
     The threshold and each cost may be a column, with one value in each group of --by; or a column of the --new file.
@@ -35,5 +33,5 @@ def command(about: str, m: float | None, threshold: Any, if_above: str, if_below
           --if-above stop --if-below continue --cost-if-wrong stop=1 --cost-if-wrong continue=20..50
     """
     stakes = Stakes.of(options, if_above, if_below)
-    fit, quantity = quantity_from(options, about, m)
+    fit, quantity = quantity_from(options)
     stakes.settle(quantity, looked_up("--threshold", threshold, quantity, options, checks.finite), options, fit)

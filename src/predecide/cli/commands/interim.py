@@ -73,7 +73,7 @@ def command(future: Sequence[float], **options: Any) -> None:
     show(pre.interim(fit, future=sizes, about=options["about"], rng=options["seed"], **given(settings)), options, fit)
 
 
-def _fit(options: Mapping[str, Any]) -> "pre.Fit":
+def _fit(options: Mapping[str, Any]) -> Any:
     from predecide.analyses.comparison.arms import one_arm
     from predecide.analyses.trials.families import in_one_family
 
@@ -100,16 +100,14 @@ def _fit(options: Mapping[str, Any]) -> "pre.Fit":
             raise InputError(f"{arms[-1].model_name} takes no prior. Name a --model that does, such as binomial.")
         arms[-1] = with_prior(arms[-1].model, own).fitted(arms[-1].sample)
     if len(arms) == 1:
-        only: pre.Fit = arms[0]
-        return only
+        return arms[0]
     prior = getattr(model, "prior", None) if options["pooled"] else None
     if options["as_ratio"]:
         contrast = pre.ratio(arms[0], arms[1])
     else:
         contrast = pre.difference(arms[0], arms[1], pooled=bool(options["pooled"]), prior=prior)
     contrast.labels = labels
-    both: pre.Fit = contrast
-    return both
+    return contrast
 
 
 def _from_file(options: Mapping[str, Any]) -> "tuple[Any, pre.Fit]":

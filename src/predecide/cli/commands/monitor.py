@@ -2,25 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, get_args
+from typing import Any
 
 import click
 
 import predecide as pre
-from predecide.cli.fitting import (
-    COLUMNS,
-    column_options,
-    file_options,
-    fit_from,
-    formula_option,
-    model_options,
-    pooling_options,
-    timing_options,
-    variance_option,
-)
-from predecide.cli.options import NUMBER, chosen
+from predecide.cli.fitting import COLUMNS, fit_from, row_fit_options
+from predecide.cli.options import NUMBER, chosen, words_of
 from predecide.cli.output import output_options, show
-from predecide.cli.reading import data_from, reading_options
+from predecide.cli.reading import data_from
 from predecide.cli.stakes import VERDICT_MATCHED
 from predecide.core.choices import Side
 from predecide.core.errors import InputError
@@ -31,22 +21,13 @@ from predecide.core.errors import InputError
 @click.option("--baseline", multiple=True, metavar="CONDITION", help="Or fit the rows that meet this; judge the rest.")
 @click.option("--subgroup", metavar="COL", help="Judge the mean of each such sample; for counts, its total.")
 @click.option("--level", type=NUMBER, default=0.99, show_default=True, help="The chance that a usual row is within.")
-@click.option("--side", type=click.Choice(get_args(Side)), default="both", help="Both limits, or one.")
+@click.option("--side", type=words_of(Side), default="both", help="Both limits, or one.")
 @click.option("--together", is_flag=True, help="Make --level the chance of no false alarm among all the new rows.")
 @click.option("--label", multiple=True, metavar="COL", help="A further column to show beside each row. Repeatable.")
 @click.option("--fail-on", type=click.Choice(["flagged"]), help="Exit with 3 if a row is flagged or not judged.")
-@formula_option
-@variance_option
-@file_options
-@column_options
-@model_options
-@pooling_options
-@timing_options
-@reading_options
+@row_fit_options
 @output_options
-def command(
-    new: str | None, baseline: Sequence[str], label: Sequence[str], fail_on: str | None, **options: Any
-) -> None:
+def command(new: str | None, baseline: Sequence[str], label: Sequence[str], **options: Any) -> None:
     """Is anything new out of line?
 
     It fits FILE, and judges each new row against the limits for its own group, trials, predictors or time.
@@ -71,5 +52,5 @@ def command(
         **({} if options["formula"] else chosen(options, COLUMNS)),
     )
     show(result, options, fit)
-    if fail_on and any(result.verdict != "within"):
+    if options["fail_on"] and any(result.verdict != "within"):
         raise SystemExit(VERDICT_MATCHED)

@@ -1,12 +1,12 @@
 """`predecide plan`."""
 
-from typing import Any, get_args
+from typing import Any
 
 import click
 
 import predecide as pre
 from predecide.cli.fitting import PRIOR, prior_options
-from predecide.cli.options import NUMBER, chosen, refuse_options
+from predecide.cli.options import NUMBER, chosen, refuse_options, words_of
 from predecide.cli.output import output_options, show
 from predecide.cli.trials import (
     HISTORY,
@@ -44,7 +44,7 @@ MODELS = ("binomial", "poisson", "normal", "exponential")
 @verdict_cost_options
 @click.option("--fixed-cost", type=float, help="For a decision: what running the study at all costs.")
 @click.option("--impasse-cost", type=float, help="For a decision: what ending with no verdict costs.")
-@click.option("--risk", type=click.Choice(get_args(Risk)), help="Over the results.  [default: average]")
+@click.option("--risk", type=words_of(Risk), help="Over the results.  [default: average]")
 @click.option("--size", type=float, multiple=True, help="For a decision: price just this size. Repeatable.")
 @known_sd_option
 @prior_options
