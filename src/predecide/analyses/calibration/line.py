@@ -1,4 +1,4 @@
-"""Which true value lies behind a reading?"""
+"""`calibrate`, and its results."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from predecide.analyses.arguments import refuse_groups
-from predecide.analyses.monotone import Monotone
+from predecide.analyses.calibration.monotone import Monotone
 from predecide.core import checks
 from predecide.core.arrays import Array, floats, ignore_float_errors, unwrapped
 from predecide.core.errors import InputError, unknown_name
