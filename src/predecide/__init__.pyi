@@ -39,10 +39,8 @@ from .analyses.diagnosis.screening import Screening as Screening
 from .analyses.diagnosis.screening import screening as screening
 from .analyses.diagnosis.two_tests import TwoTests as TwoTests
 from .analyses.diagnosis.two_tests import two_tests as two_tests
-from .analyses.empirical_prior import EstimatedPrior as EstimatedPrior
-from .analyses.empirical_prior import estimate_prior as estimate_prior
+from .analyses.forecast import Forecast as Forecast
 from .analyses.forecast import forecast as forecast
-from .analyses.forecast_result import Forecast as Forecast
 from .analyses.information import InformationValue as InformationValue
 from .analyses.information import value_of_information as value_of_information
 from .analyses.life import Life as Life
@@ -53,6 +51,8 @@ from .analyses.monitoring.monitor import Monitoring as Monitoring
 from .analyses.monitoring.monitor import monitor as monitor
 from .analyses.perturbation.perturb import Perturbation as Perturbation
 from .analyses.perturbation.perturb import perturb as perturb
+from .analyses.priors.estimate import EstimatedPrior as EstimatedPrior
+from .analyses.priors.estimate import estimate_prior as estimate_prior
 from .analyses.quality.capability import Capability as Capability
 from .analyses.quality.capability import capability as capability
 from .analyses.quality.replacement import Replacement as Replacement

@@ -1,1 +1,0 @@
-from predecide.analyses.forecast import Forecast as Forecast
