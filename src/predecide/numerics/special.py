@@ -68,7 +68,7 @@ def log_rising(a: Real, k: Real) -> Array:
 def beta_below(a: Real, b: Real, x: Real, y: Real) -> Array:
     """The regularised incomplete beta function at x, where y = 1 − x. Swap both pairs for the upper tail."""
     # The slow complement is used only where rounding x would cost digits that y has.
-    rounded = (floats(y) < 1e-4) | ((floats(y) < 0.5) & (floats(a) > 1e5))
+    rounded = ((floats(y) < 1e-4) | ((floats(y) < 0.5) & (floats(a) > 1e5))) & (1 - floats(x) != y)
     found = patched(elementwise(special.betainc, a, b, x), rounded, special.betaincc, b, a, y)
     return patched(found, (found < 1e-240) & (floats(b) <= 40) & (floats(x) > 0), _far_beta_below, a, b, x, y)
 

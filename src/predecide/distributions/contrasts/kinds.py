@@ -16,9 +16,9 @@ from predecide.distributions.contrasts.convolution import Convolution
 from predecide.distributions.contrasts.rough import ByFixedRule, is_rough
 from predecide.distributions.families.atoms import Known
 from predecide.distributions.families.continuous import Beta, BetaPrime, Gamma, InverseGamma, Normal
-from predecide.distributions.families.discrete import Counting
 from predecide.distributions.law import ANY_ORDER, Cut, Law, Tilt
 from predecide.distributions.numerical.tabulated import quick_form
+from predecide.distributions.numerical.tabulated_counts import CostlyCounts
 from predecide.distributions.transformed import Root
 from predecide.numerics.roots import Function
 
@@ -208,7 +208,7 @@ def _accrued(starts: list[Array], tails: Array, late: Array) -> Array:
 
 
 @dataclass(frozen=True, eq=False)
-class CountDifference(Counting, Difference):
+class CountDifference(CostlyCounts, Difference):
     """A − B for two counts: a sum over the values of B."""
 
     def support(self) -> tuple[Real, Real]:

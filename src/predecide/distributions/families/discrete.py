@@ -1,7 +1,9 @@
 """Laws on the whole numbers, and the conjugate families among them."""
 
+import itertools
 import math
 from abc import abstractmethod
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import ClassVar
@@ -17,6 +19,7 @@ from predecide.distributions.law import Law
 from predecide.numerics.quadrature import peak_edges, sum_smooth, sum_terms
 from predecide.numerics.roots import Function, first_whole
 from predecide.numerics.special import (
+    beta_below,
     beta_tails,
     both_tails,
     gamma_tails,
@@ -193,11 +196,22 @@ class NegativeBinomial(CountingPearson):
     odds: Array
 
     def tails_at(self, k: Array) -> Pair:
-        return beta_tails(self.size, k + 1, 1 / (1 + self.odds), self.odds / (1 + self.odds))
+        size, none, event = self.size, 1 / (1 + self.odds), self.odds / (1 + self.odds)
+        # A chance near 1 is rounded. The size that keeps the mean at the rounded one has the same lower tail.
+        is_huge, rounded = (size > 1e5) & (event > 1e-15) & (event < 0.5), 1 - none
+        lower = np.where(is_huge, self.mean() * none / rounded, size), k + 1, none, np.where(is_huge, rounded, event)
+        return both_tails(beta_below, none * (k + 1) <= event * size, lower, (k + 1, size, event, none))
 
     def log_mass(self, k: Array) -> Array:
         event = self.odds / (1 + self.odds)
         return floats(log_beta_kernel(self.size, k + 1, 1 / (1 + self.odds), event) - np.log(event * (self.size + k)))
+
+    def masses_from_zero(self) -> Iterator[Array]:
+        """The mass of 0, 1, 2 ..., each from the one before."""
+        mass, event = np.exp(-self.size * np.log1p(self.odds)), self.odds / (1 + self.odds)
+        for k in itertools.count():
+            yield mass
+            mass = mass * event * ((self.size + k) / (k + 1))
 
     def draws(self, rng: np.random.Generator, shape: Shape) -> Array:
         expected = self.odds * rng.standard_gamma(self.size, shape)
@@ -235,6 +249,13 @@ class BetaBinomial(CountingPearson):
             special.betaln(a + k, b + (m - k)) - special.betaln(a, b) - special.betaln(k + 1, m - k + 1) - np.log1p(m)
         )
         return patched(quick, m + a + b > 1000, _beta_binomial_log_mass, m, a, b, k)
+
+    def masses_from_zero(self) -> Iterator[Array]:
+        """The mass of 0, 1, 2 ..., each from the one before."""
+        m, a, b, mass = self.trials, self.a, self.b, np.exp(self.log_mass(floats(0)))
+        for k in itertools.count():
+            yield mass
+            mass = np.where(k < m, mass * ((m - k) / (k + 1)) * (a + k) / (b + (m - k - 1)), 0)
 
     def rough_quantile(self, tail: Array, upper: Mask) -> Array:
         if np.all(self.trials < 50):

@@ -14,22 +14,19 @@ from typing import ClassVar
 import numpy as np
 from scipy import special
 
-from predecide.core.arrays import Array, Mask, Pair, Real, Shape, arrays_in, floats, leading, shape_of
+from predecide.core.arrays import Array, Mask, Pair, Real, Shape, arrays_in, floats, shape_of
 from predecide.distributions.families.atoms import Known
-from predecide.distributions.families.discrete import Counting
-from predecide.distributions.families.listed import Listed
 from predecide.distributions.fractions.counts import meets
 from predecide.distributions.fractions.requirements import Content, CoverageRequirement
 from predecide.distributions.fractions.shares import FEW, log_density_by_scores
 from predecide.distributions.law import LAST_SCORE, Law
 from predecide.distributions.numerical.score_tables import ScoreTable
+from predecide.distributions.numerical.tabulated_counts import CostlyCounts
 from predecide.numerics.roots import Function, secant
 from predecide.numerics.special import LOG_ROOT_TWO_PI, mass_between, normal_score, normal_tails, score_of_tail
 
 MOST_BISECTIONS = 60
-MOST_LISTED = 3_000  # masses, of all entries together, that are worth listing for a search
 TABLE_SLACK = 1e-7  # between two rules for a chance in a table; the larger is better by far
-NEGLIGIBLE = 1e-30  # a predictive tail, even to the greatest of 2⁵³ values
 SAME_LEVEL = 1e-10  # lets a chance that rounds just below a level reach it
 
 
@@ -176,9 +173,8 @@ class _Limit(Law):
 
 
 @dataclass(frozen=True, eq=False)
-class WholePercentile(_Limit, Counting):
-    most_terms: ClassVar[int] = 20_000
-    interval_nodes: ClassVar[int] = 9
+class WholePercentile(_Limit, CostlyCounts):
+    table_error: ClassVar[float] = 1e-8
 
     def tails_at(self, k: Array) -> Pair:
         above, below = self.coverage.chances(None, k)
@@ -186,21 +182,6 @@ class WholePercentile(_Limit, Counting):
 
     def log_mass(self, k: Array) -> Array:
         return np.log(self.inside(k - 1, k + 1)[0])
-
-    @cached_property
-    def _repeatable(self) -> Counting:
-        """The form of this law for work that asks for the same masses again and again: a list, if that is short."""
-        most = np.max(np.nan_to_num(self.coverage.predictive.isf(NEGLIGIBLE)))
-        if most * math.prod(self.shape) > MOST_LISTED or np.any(self.support()[0] != 0):
-            return self
-        below, above = self.tails(leading(np.arange(-1, most + 2), self.shape))
-        return Listed(mass_between((below[:-1], above[:-1]), (below[1:], above[1:])), floats(most + 1))
-
-    def shortest_interval(self, level: Array) -> Pair:
-        return Counting.shortest_interval(self._repeatable, level)
-
-    def expect(self, function: Function, above: Array | None = None, at_most: Array | None = None) -> Array:
-        return Counting.expect(self._repeatable, function, above, at_most)
 
 
 @dataclass(frozen=True, eq=False)

@@ -171,11 +171,13 @@ class Averaged(Tabled):
         return below + unbounded, above + unbounded
 
     def cumulant(self, a: Array) -> Array:
+        return np.where(np.isfinite(self.highest_order), np.inf, self._mixed_cumulant(a))
+
+    def _mixed_cumulant(self, a: Array) -> Array:
         def growth(part: Law, a: Array, mean: Array) -> Array:
             return np.expm1(part.cumulant(a) + a * (part.mean() - mean))
 
-        found = np.log1p(self._average(growth, a, self.mean()))
-        return np.where(np.isfinite(self.highest_order), np.inf, found)
+        return np.log1p(self._average(growth, a, self.mean()))
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,31 +1,26 @@
 """Counts whose law is an average over the nodes of a posterior."""
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import ClassVar
 
 import numpy as np
 
 from predecide.core.arrays import Array, Mask, Pair, Real, floats, shape_of
-from predecide.distributions.families.discrete import Counting, NegativeBinomial
-from predecide.distributions.law import LAST_SCORE, Cut, Law
+from predecide.distributions.families.discrete import BetaBinomial, Counting, NegativeBinomial
+from predecide.distributions.law import Cut, Law
 from predecide.distributions.numerical.averaged import (
     Averaged,
     FiniteMixture,
-    WeightedComponents,
 )
-from predecide.distributions.numerical.score_tables import score_slack, tails_of_score
-from predecide.numerics.pieces import Curve
-from predecide.numerics.quadrature import Slack, integrate
-from predecide.numerics.roots import Function, first_whole, remembering
-from predecide.numerics.special import normal_score
+from predecide.distributions.numerical.tabulated_counts import CostlyCounts, CountTable, TabulatedCounts
+from predecide.numerics.ragged import BLOCK
+from predecide.numerics.roots import first_whole, remembering
+from predecide.numerics.threads import blocks
 
-MANY_COUNTS = 200  # asked of each entry at once, from which they are read from a curve
-CURVE_STEPS = (-2.0, -0.5, 0.0, 0.5, 2.0, 6.0, 40.0)  # in the logarithm, from the mean
-LEAST_LOG_MASS = -745.0
-SMOOTH_FROM = 256  # counts past the bulk, where a sum is its integral
-LONGEST_TAIL = 25.0  # in the logarithm; the nodes' own tails have ended by then
+MOST_STEPPED = 256  # counts whose tails are running sums of the masses
+MANY_COUNTS = 200  # asked of each entry at once, from which they are read from a table
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,7 +36,31 @@ class AveragedCounts(Counting, FiniteMixture):
         return 0, self.most
 
     def tails_at(self, k: Array) -> Pair:
-        return self._summed_tails(k)
+        if not isinstance(self.components.parts, NegativeBinomial | BetaBinomial) or not np.any(k < MOST_STEPPED):
+            return self._summed_tails(k)
+        head = self._head(int(np.max(k, where=k < MOST_STEPPED, initial=0)))
+        stepped = head[np.where(k < len(head), k, 0).astype(np.intp), self._entry] + 0 * (k + self.places)
+        # Far below, the first mass may have underflowed. Far above, 1 less the sum has lost its digits.
+        is_sound = (k < len(head)) & (stepped > 1e-40) & (stepped < 1 - 1e-5)
+        below, above = self._summed_tails(np.where(is_sound, np.nan, k))
+        return np.where(is_sound, stepped, below), np.where(is_sound, 1 - stepped, above)
+
+    def _head(self, last: int) -> Array:
+        """The lower tails at 0, 1, 2 ... `last` or further, with a column for each entry of the components.
+
+        A step of the parts' recurrence costs a hundredth of one of their tails.
+        """
+        components, runs = self.components, self.components.runs
+        if last >= len(components.curves.get("head", ())):
+            masses = np.empty((min(2 * last + 16, MOST_STEPPED), len(runs)))
+            for some in blocks(len(runs), max(1, BLOCK // runs.lengths.max())):
+                taken, nodes = runs.gathered(np.arange(len(runs))[some])
+                weights, steps = components.weights[nodes], components.parts_at(nodes).masses_from_zero()
+                for row, mass in zip(masses, steps, strict=False):
+                    row[some] = np.add.reduceat(weights * mass, taken.starts)
+            components.curves["head"] = np.cumsum(masses, axis=0) / runs.totals(components.weights)
+        head: Array = components.curves["head"]
+        return head
 
     def log_mass(self, k: Array) -> Array:
         return Averaged.logpdf(self, k)
@@ -75,69 +94,30 @@ class FiniteCountMixture(AveragedCounts):
 
 
 @dataclass(frozen=True, eq=False)
-class EndlessCounts(AveragedCounts):
-    """Counts with no greatest value and a long tail. The parts' masses and tails are smooth between the counts too."""
+class EndlessCounts(CostlyCounts, AveragedCounts):
+    """Counts with no greatest value, and too many that matter to average the mass of each."""
 
-    most_terms: ClassVar[int] = Counting.most_terms
+    @cached_property
+    def quick(self) -> Counting:
+        """The table serves every entry of the components, so that copies of this law can share it."""
+        components = self.components
+        if "score" not in components.curves:
+            mean = components.runs.totals(components.weights * components.parts.mean())
+            square = components.weights * (components.parts.var() + components.parts.mean() ** 2)
+            sd = np.sqrt(np.abs(components.runs.totals(square) - mean**2))
+            every = AveragedCounts(floats(np.arange(len(mean))), mean, sd, floats(np.inf), components, floats(np.inf))
+            components.curves["score"] = CountTable(every, every.tails_at, self.table_error)
+        return TabulatedCounts(self, self.places, components.curves["score"])
 
-    def _curve(
-        self, name: str, figure: Callable[[WeightedComponents, Array, Array], Array], allowed: Function
-    ) -> Curve:
-        """An interpolated figure as a function of log(1 + k), for every entry of the components."""
-        if name not in self.components.curves:
-            components = self.components
-            every = floats(np.arange(len(components.runs)))
-            middle = np.log1p(components.runs.totals(components.weights * components.parts.mean()))
-            edges = [0 * middle, *(np.maximum(middle + step, 0) for step in CURVE_STEPS)]
-            components.curves[name] = Curve.of(
-                lambda u: figure(components, every, np.expm1(u)), edges, middle.shape, allowed
-            )
-        curve: Curve = self.components.curves[name]
-        return curve
+    def cumulant(self, a: Array) -> Array:
+        """For a negative `a` it rests on the far lower tail, which the parts' own formulas have exactly."""
+        return self._mixed_cumulant(a) if np.all(a < 0) else super().cumulant(a)
 
-    def _repays_a_curve(self, k: Array) -> bool:
+    def _repays_a_table(self, k: Array) -> bool:
         return math.prod(shape_of(k, self.places)) >= MANY_COUNTS * len(self.components.runs)
 
     def tails_at(self, k: Array) -> Pair:
-        if not self._repays_a_curve(k):
-            return self._summed_tails(k)
-        curve = self._curve("score", _score_between_counts, score_slack)
-        return tails_of_score(curve(np.log1p(k), self._entry) + 0 * self.places)
+        return self.quick.tails_at(k) if self._repays_a_table(k) else super().tails_at(k)
 
     def log_mass(self, k: Array) -> Array:
-        return self._tabled_log_mass(k) if self._repays_a_curve(k) else super().log_mass(k)
-
-    def _tabled_log_mass(self, k: Array) -> Array:
-        found = self._curve("mass", _log_mass_between_counts, _mass_slack).turning(np.log1p(k), self._entry)
-        return floats(np.where(found < LEAST_LOG_MASS / 2, -np.inf, np.minimum(found, 0)) + 0 * self.places)
-
-    def _term(self, function: Function, k: Array) -> Array:
-        mass = np.exp(self._tabled_log_mass(k))
-        return np.where(mass == 0, 0, function(k) * mass)
-
-    def expect(self, function: Function, above: Array | None = None, at_most: Array | None = None) -> Array:
-        """The last millionth of the mass is spread too far to sum, and is integrated."""
-        edge = self._bulk[1] + SMOOTH_FROM
-        summed = super().expect(function, above, edge if at_most is None else np.minimum(at_most, edge))
-        start = np.log((edge if above is None else np.maximum(np.floor(above), edge)) + 0.5)
-        stop = np.log(edge) + LONGEST_TAIL if at_most is None else np.log(np.maximum(np.floor(at_most), 0) + 0.5)
-        stop = np.maximum(start, stop)
-
-        def weighted(log_k: Array) -> Array:
-            return self._term(function, np.exp(log_k)) * np.exp(log_k)
-
-        edges = [np.clip(start + step, start, stop) for step in (0, 2, 6, np.inf)]
-        return floats(summed + integrate(weighted, edges, summed.shape, slack=Slack(1e-10 * np.abs(summed), 1e-4)))
-
-
-def _score_between_counts(components: WeightedComponents, places: Array, k: Array) -> Array:
-    return np.clip(normal_score(*components.pair(lambda part, k: part.tails_at(k), places, k)), -LAST_SCORE, LAST_SCORE)
-
-
-def _log_mass_between_counts(components: WeightedComponents, places: Array, k: Array) -> Array:
-    return np.maximum(np.log(components.average(lambda part, k: np.exp(part.log_mass(k)), places, k)), LEAST_LOG_MASS)
-
-
-def _mass_slack(log_mass: Array) -> Array:
-    """The nodes leave a ripple in the masses, which a closer fit would only follow."""
-    return floats(1e-8 * np.exp(np.maximum(-log_mass - 15, 0) / 2))
+        return self.quick.log_mass(k) if self._repays_a_table(k) else super().log_mass(k)
