@@ -70,7 +70,7 @@ def _spread_over(law: Law, stretch: float = 1) -> Array:
     """Round values across the bulk of a law."""
     values = law.at_score(stretch * floats(SCORES))
     spread = 3 * float(law.rough_location_scale()[1])
-    rounded = floats([float(words.number(value, spread).replace(",", "")) for value in values[np.isfinite(values)]])
+    rounded = floats([words.rounded(value, spread) for value in values[np.isfinite(values)]])
     return floats(rounded[(rounded > law.support()[0]) & (rounded < law.support()[1])])
 
 

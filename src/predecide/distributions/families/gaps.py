@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Protocol
 
 import numpy as np
 
@@ -14,11 +15,17 @@ from predecide.numerics.roots import Function, last_index, least_node
 SAME_SHARE = 1e-12  # a chance this near to that at a knot is taken to be it
 
 
+class Tails(Protocol):
+    """A tail's chance at each knot: an array, or something more compact."""
+
+    def __getitem__(self, at: Index, /) -> Array: ...
+
+
 class KnotTable:
     """The knots of all groups in one list, with both tails at each."""
 
     # Not a dataclass: map_arrays would slice its knots as if they were groups.
-    def __init__(self, knots: Array, below: Array, above: Array) -> None:
+    def __init__(self, knots: Array, below: Tails, above: Tails) -> None:
         self.knots, self.below, self.above = knots, below, above
 
 
@@ -46,16 +53,17 @@ class Gaps(Law):
         return self.table.knots
 
     @property
-    def below(self) -> Array:
+    def below(self) -> Tails:
         return self.table.below
 
     @property
-    def above(self) -> Array:
+    def above(self) -> Tails:
         return self.table.above
 
     @cached_property
     def discrete(self) -> bool:
-        return bool(np.any((np.diff(self.knots) == 0) & (np.diff(self.below) > 0)))
+        ties = np.flatnonzero(self.knots[1:] == self.knots[:-1])
+        return bool(np.any(self.below[ties + 1] > self.below[ties]))
 
     def support(self) -> tuple[Real, Real]:
         return self.knots[self.first], self.knots[self.last]
