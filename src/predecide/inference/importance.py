@@ -36,7 +36,7 @@ class Proposal(NamedTuple):
     def nodes(self, size: int, which: Index) -> Pair:
         """The nodes of these densities, and the proposal's log density there."""
         standard, log_density = _standard_nodes(size, len(self.centre))
-        nodes = self.centre[:, None, which] + np.einsum("gij,jn->ing", self.factor[which], standard)
+        nodes = (self.centre.T[which, :, None] + self.factor[which] @ standard).transpose(1, 2, 0)
         return nodes, log_density[:, None] - np.linalg.slogdet(self.factor[which])[1]
 
 
@@ -66,47 +66,57 @@ def _finite(log_density: Array) -> Array:
 def _tempered(log_weights: Array) -> tuple[Array, Mask]:
     """The weights at the highest power up to 1 that keeps enough nodes in effect, and where that power is 1."""
     gaps = log_weights - log_weights.max(axis=0)
-    wanted = KEPT_SHARE * np.isfinite(gaps).mean(axis=0)
-    low, high = np.full(gaps.shape[1], -40.0), np.zeros(gaps.shape[1])
-    is_whole = effective_share(special.softmax(gaps, axis=0)) >= wanted
-    for _ in range(0 if is_whole.all() else 10):
+    weights, wanted = floats(special.softmax(gaps, axis=0)), KEPT_SHARE * np.isfinite(gaps).mean(axis=0)
+    is_whole = effective_share(weights) >= wanted
+    if is_whole.all():
+        return weights, is_whole
+    gaps, wanted = gaps[:, ~is_whole], wanted[~is_whole]
+    low, high = np.full(len(wanted), -40.0), np.zeros(len(wanted))
+    for _ in range(10):
         middle = (low + high) / 2
         is_gentle = effective_share(special.softmax(np.exp(middle) * gaps, axis=0)) >= wanted
         low, high = np.where(is_gentle, middle, low), np.where(is_gentle, high, middle)
-    return floats(special.softmax(np.where(is_whole, 1, np.exp(low)) * gaps, axis=0)), is_whole
+    weights[:, ~is_whole] = special.softmax(np.exp(low) * gaps, axis=0)
+    return weights, is_whole
 
 
-def adapted(log_density: LogDensity, start: Proposal) -> tuple[Proposal, Mask]:
-    """A proposal that matches each density, and which of them settled. An improper one does not."""
+def adapted(log_density: LogDensity, start: Proposal, scouts: int = SCOUTS, rounds: int = 3) -> tuple[Proposal, Mask]:
+    """A proposal that matches each density, and which of them held steady for `rounds`. An improper one does not."""
     proposal = Proposal(start.centre.copy(), start.factor.copy())
     streak = np.zeros(len(start.factor), dtype=np.intp)
     for _ in range(MOST_ROUNDS):
-        if not len(which := np.flatnonzero(streak < 3)):
+        if not len(which := np.flatnonzero(streak < rounds)):
             break
-        nodes, log_proposal = proposal.nodes(SCOUTS, which)
+        nodes, log_proposal = proposal.nodes(scouts, which)
         weights, is_whole = _tempered(_finite(log_density(nodes, which)) - log_proposal)
         centre = np.einsum("ing,ng->ig", nodes, weights)
-        gaps = nodes - centre[:, None]
+        gaps = (nodes - centre[:, None]).transpose(2, 0, 1)
         was = proposal.factor[which] @ proposal.factor[which].mT
-        covariance = np.einsum("ing,jng,ng->gij", gaps, gaps, weights) + 1e-3 * was
+        covariance = gaps * weights.T[:, None] @ gaps.mT + 1e-3 * was
         is_lost = ~np.isfinite(covariance).all(axis=(1, 2))  # no node was possible, so look further afield
         covariance = np.where(is_lost[:, None, None], 4 * was, covariance) * (1 + 1e-12 * np.eye(len(centre)))
         proposal.centre[:, which] = np.where(is_lost, proposal.centre[:, which], centre)
         proposal.factor[which] = np.linalg.cholesky(covariance)
         is_steady = np.trace(np.linalg.solve(was, covariance), axis1=1, axis2=2) < 1.7 * len(centre)
         streak[which] = np.where(is_whole & is_steady & ~is_lost, streak[which] + 1, 0)
-    return proposal, streak >= 3
+    return proposal, streak >= rounds
+
+
+def weighed(log_density: LogDensity, proposal: Proposal, size: int, which: Index) -> Weighted:
+    """Nodes and weights that stand for some of the densities, from a proposal that has been adapted."""
+    nodes, log_proposal = proposal.nodes(size, which)
+    log_weights = _finite(log_density(nodes, which)) - log_proposal
+    top = log_weights.max(axis=0)
+    total = (weights := np.exp(log_weights - top)).sum(axis=0)
+    weights, log_mass = weights / total, np.where(top > -np.inf, top + np.log(total / size), top)
+    return Weighted(nodes, weights, log_mass, effective_share(weights) > LEAST_SHARE)
 
 
 def weighted_nodes(log_density: LogDensity, start: Proposal, size: int = NODES) -> Weighted:
     """Nodes and weights that stand for each density."""
     proposal, has_settled = adapted(log_density, start)
-    every = np.arange(len(has_settled))
-    nodes, log_proposal = proposal.nodes(size, every)
-    log_weights = _finite(log_density(nodes, every)) - log_proposal
-    weights = floats(special.softmax(log_weights, axis=0))
-    log_mass = special.logsumexp(log_weights, axis=0) - np.log(size)
-    return Weighted(nodes, weights, floats(log_mass), has_settled & (effective_share(weights) > LEAST_SHARE))
+    found = weighed(log_density, proposal, size, np.arange(len(has_settled)))
+    return found._replace(is_sound=found.is_sound & has_settled)
 
 
 def highest(log_density: LogDensity, start: Proposal) -> Array:

@@ -19,7 +19,7 @@ from predecide.inference.family import LINKS, Theta
 from predecide.numerics.ragged import RaggedIndex
 from predecide.numerics.threads import blocks
 
-CELLS = 2**20  # nodes that are sorted at a time
+CELLS = 2**17  # nodes that are sorted at a time
 NEGLIGIBLE = 1e-19  # the weight of a node that no answer needs
 
 
@@ -74,9 +74,10 @@ class Nodes:
         tables: list[Array] = []
 
         def numbered(which: Index, *flat: Array) -> Array:
-            for block in blocks(len(which), max(1, CELLS // width)):
+            order = np.argsort(self.components.runs.lengths[which], kind="stable")  # so that little is padded
+            for block in (order[some] for some in blocks(len(which), max(1, CELLS // width))):
                 tables.append(weighted_quantiles(*sample(which[block], *(each[block, None] for each in flat))))
-            return floats(np.arange(len(which)))
+            return floats(np.argsort(order))
 
         places = by_entry(numbered, self.places, *arguments)
         return QuantileTable(places, floats(highest_order), Knots(np.concatenate(tables), *LINKS[link]))

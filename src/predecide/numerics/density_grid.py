@@ -21,15 +21,29 @@ from predecide.numerics.threads import blocks
 LogDensity: TypeAlias = Callable[[Index, Array], Array]
 """Gets the numbers of some densities and a row of points for each."""
 
-DROP = 40.0  # a table ends where its log density has fallen by this
 FLOOR = 1000.0  # a log density that has fallen further is taken as this, which keeps sums of them finite
-SIZES = np.round(32 * 1.25 ** np.arange(26)).astype(np.intp) + 1
+SIZES = np.round(32 * 1.25 ** np.arange(-5, 26)).astype(np.intp) + 1
 SCOUTS = 17
 MOST_ROUNDS = 60
 ROUGHNESS = 5e-5  # the mean eighth difference of the log density that is allowed: a thousand times the error
 WIDEST_STEP = 0.9  # in sd
 BLOCK = 2**16
 CELLS = 2**13  # that are integrated at a time
+
+
+class Precision(NamedTuple):
+    """How deep and how fine tables are. The default gives six digits, down to chances of about 1e-10."""
+
+    drop: float = 40.0  # a table ends where its log density has fallen by this
+    stride: float = 1.0  # times each longest step
+    slack: float = 1.0  # times each error that is allowed
+    slight: float = 1e-11  # times the heaviest, the weight of a node that no posterior mean needs
+    scouts: int = SCOUTS  # points that search for the mass
+    fewest: int = 33  # nodes that a table is first tried with
+
+
+FINE = Precision()
+COARSE = Precision(drop=15.0, stride=1.45, slack=1000.0, slight=2e-4, scouts=9, fewest=11)  # four digits
 
 
 class Extent(NamedTuple):
@@ -55,19 +69,20 @@ def _bulk(values: Array, top: Array, drop: float) -> tuple[Index, Index]:
     return kept.argmax(axis=1), values.shape[1] - 1 - kept[:, ::-1].argmax(axis=1)
 
 
-def locate(log_density: LogDensity, low: Array, high: Array, drop: float = DROP) -> Extent:
+def locate(log_density: LogDensity, low: Array, high: Array, precision: Precision = FINE) -> Extent:
     """Widen and narrow a guess of each range until it just holds the mass."""
     found = Extent(*(np.array(low + 0 * high) for _ in Extent._fields))
     found.high[:], pending = high, np.arange(len(found.low))
+    scouts = precision.scouts
     for _ in range(MOST_ROUNDS):
-        points, values, top = _scan(log_density, pending, found.low[pending], found.high[pending], SCOUTS)
-        first, last = _bulk(values, top, drop)
+        points, values, top = _scan(log_density, pending, found.low[pending], found.high[pending], scouts)
+        first, last = _bulk(values, top, precision.drop)
         start, step, weights = points[:, 0], points[:, 1] - points[:, 0], np.exp(values)
-        found.low[pending] = start + step * np.where(first == 0, -SCOUTS, first - 1)
-        found.high[pending] = start + step * np.where(last == SCOUTS - 1, 2 * SCOUTS, last + 1)
+        found.low[pending] = start + step * np.where(first == 0, -scouts, first - 1)
+        found.high[pending] = start + step * np.where(last == scouts - 1, 2 * scouts, last + 1)
         found.log_mass[pending] = top + np.log(weights.sum(axis=1) * step)
         found.mean[pending] = (weights * points).sum(axis=1) / weights.sum(axis=1)
-        pending = pending[(first == 0) | (last == SCOUTS - 1) | (last - first < 6)]
+        pending = pending[(first == 0) | (last == scouts - 1) | (last - first <= scouts // 3)]
         if not len(pending):
             break
     return found
@@ -189,7 +204,9 @@ class DensityGrid:
         cells = self.runs.lengths - 1
         runs = RaggedIndex(np.ceil(cells * factors).astype(np.intp) + 1)
         shrink = cells / (runs.lengths - 1)
-        _, log_density = self.between(runs.owner, runs.rank * shrink[runs.owner])
+        log_density = self.log_weights[self.runs.starts[runs.owner] + np.minimum(runs.rank, cells[runs.owner])]
+        moved = (shrink != 1)[runs.owner]
+        log_density[moved] = self.between(runs.owner[moved], (runs.rank * shrink[runs.owner])[moved])[1]
         return DensityGrid.of(runs, self.low, self.step * shrink, log_density)
 
 
@@ -210,13 +227,20 @@ def _cell_masses(log_weights: Array) -> Array:
 
 
 def tabulate(
-    log_density: LogDensity, low: Array, high: Array, *, longest_step: Real, most: Real = np.inf, drop: float = DROP
+    log_density: LogDensity,
+    low: Array,
+    high: Array,
+    *,
+    longest_step: Real,
+    most: Real = np.inf,
+    precision: Precision = FINE,
 ) -> DensityGrid:
     """Tables over ranges that hold the mass. `most` bounds their nodes, even if that leaves them rough."""
     low, high, most = np.array(low), np.array(high), np.broadcast_to(np.minimum(most, SIZES[-1]), len(low))
-    wanted = np.fmin((high - low) / longest_step + 1, most)
+    drop, stride = precision.drop, precision.stride
+    wanted = np.fmin((high - low) / (stride * longest_step) + 1, most)
     lengths, steps, finished = np.zeros(len(low), dtype=np.intp), np.empty(len(low)), []
-    for size in SIZES:
+    for size in SIZES[precision.fewest <= SIZES]:
         which = np.flatnonzero((wanted <= size) & (lengths == 0))
         if not len(which):
             continue
@@ -227,8 +251,10 @@ def tabulate(
         last = np.clip(last + 1, first + NEIGHBOURS - 1, size - 1)
         steps[which] = (high[which] - low[which]) / (size - 1)
         low[which], high[which] = (points[np.arange(len(which)), end] for end in (first, last))
-        crowding = WIDEST_STEP * (last - first) / np.sqrt(8 * drop)  # under 1, even a normal density is too coarse
-        excess = np.maximum(_roughness(values) / (ROUGHNESS + 1e-13 * np.abs(top)), crowding**-NEIGHBOURS)
+        # Under 1, even a normal density is too coarse.
+        crowding = stride * WIDEST_STEP * (last - first) / np.sqrt(8 * drop)
+        allowed = precision.slack * ROUGHNESS + 1e-13 * np.abs(top)
+        excess = np.maximum(_roughness(values) / allowed, crowding**-NEIGHBOURS)
         wanted[which] = np.fmin((last - first) * np.minimum(1.1 * excess ** (1 / NEIGHBOURS), 3), most[which])
         done = ~(excess > 1) | (size >= most[which])
         lengths[which[done]] = (last - first + 1)[done]

@@ -11,7 +11,7 @@ from functools import partial
 import numpy as np
 
 from predecide.core.arrays import Array, Index, Pair, Real, floats
-from predecide.numerics.density_grid import DROP, SIZES, DensityGrid, Extent, LogDensity, find_mode, locate, tabulate
+from predecide.numerics.density_grid import FINE, SIZES, DensityGrid, Extent, LogDensity, find_mode, locate, tabulate
 
 DROP_ALONG_ONE = 150.0  # one dimension is cheap, so its table goes on into tails that moments may draw on
 FEWEST_IN_A_SLICE = 97  # the bound on the nodes of a slice that has next to no weight
@@ -20,6 +20,7 @@ FEWEST_IN_A_SLICE = 97  # the bound on the nodes of a slice that has next to no 
 class Surface(ABC):
     """The log densities, numbered from 0. Both parameters must range over the whole real line."""
 
+    precision = FINE
     inner_step = np.inf  # the longest step that functions of the inner parameter allow
     known_outer: Array | None = None  # the outer parameter of each density, if it is not in doubt
 
@@ -40,7 +41,7 @@ class Surface(ABC):
         return np.inf
 
     def scout(self, which: Index, outer: Array) -> Extent:
-        return locate(self.slices(which, outer), *self.inner_guess(which, outer))
+        return locate(self.slices(which, outer), *self.inner_guess(which, outer), self.precision)
 
     def rough_marginal(self, which: Index, outer: Array) -> Array:
         """The log of the integral over the inner parameter, at a row of outer points for each density."""
@@ -52,20 +53,27 @@ class Surface(ABC):
 
     def tabulated(self, which: Index, outer: Array) -> DensityGrid:
         """A table for each slice. Those of one density come together, and the light ones may be left rough."""
-        drop = DROP if self.known_outer is None else DROP_ALONG_ONE
+        precision = self.precision if self.known_outer is None else FINE._replace(drop=DROP_ALONG_ONE)
         slices = self.slices(which, outer)
-        extent = locate(slices, *self.inner_guess(which, outer), drop)
+        extent = locate(slices, *self.inner_guess(which, outer), precision)
         heaviest = np.full(which.max() + 1, -np.inf)
         np.fmax.at(heaviest, which, extent.log_mass)
         most = np.fmax(SIZES[-1] * np.exp((extent.log_mass - heaviest[which]) / 4), FEWEST_IN_A_SLICE)
-        return tabulate(slices, extent.low, extent.high, longest_step=self.inner_step, most=most, drop=drop)
+        return tabulate(slices, extent.low, extent.high, longest_step=self.inner_step, most=most, precision=precision)
 
     def outer_table(self, longest_step: Real = np.inf, marginal: LogDensity | None = None) -> DensityGrid:
         if self.known_outer is not None:
             return DensityGrid.points(self.known_outer)
-        extent = locate(self.rough_marginal, *self.outer_guess())
+        extent = locate(self.rough_marginal, *self.outer_guess(), self.precision)
         step = np.minimum(self.outer_step(extent), longest_step)
-        return tabulate(marginal or self.marginal, extent.low, extent.high, longest_step=step, most=SIZES[-1] // 4)
+        return tabulate(
+            marginal or self.marginal,
+            extent.low,
+            extent.high,
+            longest_step=step,
+            most=SIZES[-1] // 4,
+            precision=self.precision,
+        )
 
     def ridge(self, which: Index, outer: Array) -> Pair:
         """The inner mode of each slice, and the log density there."""

@@ -161,7 +161,9 @@ def secant(function: Function, start: Array, step: Real, low: Real, high: Real, 
         found = np.where(moving, x + move, found)
         # A short step proves nothing if its slope is a guess, or came from a point beyond a cliff.
         settled = (
-            trusted & (np.abs(move) <= np.where(np.isinf(last_move), within / 1000, within)) & (np.abs(value) <= 1e-3)
+            trusted
+            & (np.abs(move) <= np.where(np.isinf(last_move), within / 1000, within))
+            & (np.abs(value) <= max(within, 1e-3))
         )
         moving = moving & ~settled & (high - low > within / 1000)
         if not moving.any():

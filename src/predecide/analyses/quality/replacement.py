@@ -1,14 +1,14 @@
 """At what age should a working unit be replaced?"""
 
 from dataclasses import dataclass, field
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
-from scipy.integrate import cumulative_simpson
 
 from predecide.analyses.arguments import checked_fit
 from predecide.core import checks
-from predecide.core.arrays import Array, ignore_float_errors, leading
+from predecide.core.arrays import Array, floats, ignore_float_errors, leading
 from predecide.core.errors import InputError
 from predecide.core.ranged import MONOTONE, Ranged, fixed, ranged, settled
 from predecide.core.ranges import Figure, Plausible, ends
@@ -23,7 +23,6 @@ from predecide.present.report import Cells, Report, Table
 from predecide.present.result import Result
 
 STEPS = np.linspace(-4.2, 2.5, 96)  # of log ages, which are the median plus sinh(step) times their spread
-SIMPSON = cumulative_simpson(np.eye(len(STEPS)), dx=STEPS[1] - STEPS[0], axis=0, initial=0)  # up to each step
 LEAST_SAVING = 1e-4  # below which a saving is the error of the integrals
 
 
@@ -60,13 +59,21 @@ def _age(centre: Array, spread: Array, step: Array) -> Array:
     return np.exp(centre + spread * np.sinh(step))
 
 
+@cache
+def _running_integral() -> Array:
+    """The matrix that integrates up to each step: the trapezoid rule, with Euler and Maclaurin's end correction."""
+    each = np.eye(len(STEPS))
+    slopes = np.gradient(each, axis=0, edge_order=2)
+    return floats((STEPS[1] - STEPS[0]) * (each.cumsum(axis=0) - (each + each[0]) / 2 - (slopes - slopes[0]) / 12))
+
+
 def _renewals(life: Law, centre: Array, spread: Array) -> Array:
     """A cycle lasts the integral of the survival function, and ends in one renewal or the other."""
     steps = leading(STEPS, centre.shape)
     ages = _age(centre, spread, steps)
     failed, alive = life.tails(ages)
     pace = alive * ages * spread * np.cosh(steps)
-    cycle = ages[0] * alive[0] + np.tensordot(SIMPSON, pace, 1)
+    cycle = ages[0] * alive[0] + np.tensordot(_running_integral(), pace, 1)
     cycle = np.clip(cycle, ages * alive, ages)  # which pins it at the first ages, where the steps are long
     whole = np.fmax(life.mean(), cycle[-1:])
     return np.concatenate([alive / cycle, 0 / whole, failed / cycle, 1 / whole])

@@ -65,7 +65,9 @@ class Defective(Law):
 
 @dataclass(frozen=True, eq=False)
 class MixedLives(Mixed):
-    """Of positive laws. All but the first may have mass at infinity, and so may the mixture."""
+    """Of positive laws. Those past the second may have mass at infinity, and so may the mixture."""
+
+    within: float = 1e-6  # the move, in widths, that ends the search for a quantile. The error left is far smaller
 
     def rough_location_scale(self) -> Pair:
         return self.parts[0].rough_location_scale()
@@ -80,10 +82,12 @@ class MixedLives(Mixed):
         step = np.fmin(width / centre, 1)
         start = np.clip(np.log(centre) + step * np.clip(target, -3, 3), 1 - LAST_LOG, LAST_LOG - 1)
 
-        def gap(log_x: Array) -> Array:
-            return floats(normal_score(*self.tails(np.exp(log_x))) - target)
+        def gap(steps: Array) -> Array:
+            return floats(normal_score(*self.tails(np.exp(start + step * steps))) - target)
 
-        is_endless = gap(LAST_LOG + 0 * start) < 0
-        search = remembering(lambda log_x: np.where(is_endless, 0, gap(log_x)))
-        found = secant(search, start, step, -LAST_LOG, LAST_LOG, within=1e-9)
-        return np.where(is_endless, np.inf, np.exp(found))
+        low, high = ((end - start) / step for end in (-LAST_LOG, LAST_LOG))
+        may_be_endless = np.where(upper, tail, 1 - tail) < 0.01 + sum(self.weights[2:])
+        is_endless = gap(np.where(may_be_endless, high, np.nan)) < 0
+        search = remembering(lambda steps: np.where(is_endless, 0, gap(steps)))
+        found = start + step * secant(search, 0 * start, 1, low, high, within=self.within)
+        return np.where(is_endless | (found > LAST_LOG - 1), np.inf, np.exp(found))

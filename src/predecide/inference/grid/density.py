@@ -51,6 +51,10 @@ class GridDensity(Surface):
     def theta(self, which: Index, spread: Array, location: Array) -> tuple[Array, ...]:
         """Nodes of these densities as the family's free parameters, each on its link's scale."""
 
+    def slight(self) -> Array:
+        """For each density, the share of its heaviest node's weight under which no posterior mean needs a node."""
+        return floats(self.precision.slight)
+
     def stretch(self, spread: Array) -> Array:
         """The distance over which a value's chances change."""
         return floats(1)

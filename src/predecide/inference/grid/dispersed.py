@@ -218,7 +218,7 @@ class DispersedPopulation(GridBacked):
                 "That total is so much larger than the data that it is all but m times the rate. "
                 'Ask about posterior("rate") instead.'
             )
-        outer, inner = grid.outer, grid.inner if np.all(factors == 1) else grid.inner.finer(factors)
+        outer, inner = grid.outer, grid.inner.finer(factors)
         # Interpolation needs slices closer than a sum does.
         unevenness = np.abs(outer.runs.totals(outer.weights * (-1) ** outer.runs.rank))
         thinned = outer.thinned((2 * outer.step <= LONGEST_STEP) & (unevenness < 1e-10))

@@ -108,6 +108,10 @@ class Likelihood(GridDensity):
     def stretch(self, spread: Array) -> Array:
         return np.exp(spread)
 
+    def slight(self) -> Array:
+        """Where most rows are censored, light nodes may have far shorter lives than the rest."""
+        return floats(super().slight() * np.fmin(self.bounded / self.each(self.rows.n), 1))
+
     def log_between(self, spread: Array, low: Array, high: Array) -> Array:
         """The log chance of a value between two gaps, subtracting in the tail that keeps the digits."""
         upper = low > 0
@@ -181,11 +185,11 @@ class Likelihood(GridDensity):
         return np.log(scatter)
 
     def outer_guess(self) -> Pair:
-        reach = np.minimum(8 / np.sqrt(self.bounded), 3)
+        reach = np.minimum(np.sqrt(1.6 * self.precision.drop / self.bounded), 3)
         return self.spread_guess - reach, self.spread_guess + 2 * reach
 
     def inner_guess(self, which: Index, outer: Array) -> Pair:
-        reach = 12 / np.sqrt(np.maximum(self.bounded[which], 1))
+        reach = np.sqrt(3.6 * self.precision.drop / np.maximum(self.bounded[which], 1))
         return -reach, reach
 
     def outer_step(self, extent: Extent) -> Array:

@@ -20,13 +20,13 @@ from predecide.inference.grid.fractions import ValueShare
 from predecide.inference.grid.laws import LocationLaw, LogRemaining, SpreadLaw
 from predecide.inference.grid.likelihood import Likelihood, Parameters
 from predecide.inference.grid.rates import RateLikelihood
-from predecide.inference.grid.slices import ConjugateSlices, Slices, TabulatedSlices, probed
+from predecide.inference.grid.slices import ConjugateSlices, GridNodes, Slices, TabulatedSlices, probed
+from predecide.inference.node_population import NodePopulation, SettingsAtNodes
 from predecide.inference.nodes import Nodes
 from predecide.inference.population import Population
-from predecide.numerics.ragged import RaggedIndex
+from predecide.numerics.density_grid import FINE
 
 LOG_OF_DOUBLES = (-745.0, 710.0)
-SLIGHT = 1e-12  # the weight of a node that no posterior mean needs
 
 
 def fraction_on_logs(
@@ -56,37 +56,34 @@ class GridBacked(Population):
     @cached_property
     @ignore_float_errors
     def nodes(self) -> Nodes:
-        family, grid = self.family, self.tabulated.nodes
-        theta = family.theta(grid.runs.owner, grid.spread, grid.location)
-        return Nodes(family.entries, WeightedComponents(grid.runs, grid.weights, theta))
+        return self._in_parameters(self.tabulated.nodes)
+
+    def _in_parameters(self, grid: GridNodes) -> Nodes:
+        theta = self.family.theta(grid.runs.owner, grid.spread, grid.location)
+        return Nodes(self.family.entries, WeightedComponents(grid.runs, grid.weights, theta))
 
     @cached_property
     def _general(self) -> Population:
         return self._at(self.nodes)
 
     def _at(self, nodes: Nodes) -> Population:
-        from predecide.inference.node_population import NodePopulation, SettingsAtNodes
-
         if self.of_rows is None:
             raise InputError("This question has no answer under a range of shapes. Give one shape, or none.")
         if all(each.size == 1 for each in arrays_in(self.of_rows)):
             return NodePopulation(self.of_rows, nodes)
-        own = self.nodes.components
+        own = nodes.components
         settings = (self.family.each(each)[own.runs.owner] for each in arrays_in(self.of_rows))
         components = WeightedComponents(own.runs, own.weights, (*own.parts, *settings))
-        return NodePopulation(SettingsAtNodes(self.of_rows), Nodes(self.nodes.places, components))
+        return NodePopulation(SettingsAtNodes(self.of_rows), Nodes(nodes.places, components))
 
     def law_of(self, figure: Callable[..., Array], link: str, *arguments: Array) -> Law:
         return self._general.law_of(figure, link, *arguments)
 
     def mean_of(self, figures: Callable[..., Array], *arguments: Array, size: int) -> Array:
-        """Such figures are smooth in the parameters, so every second node each way is enough."""
-        family, mesh = self.family, self.tabulated.mesh(0.5)
-        kept = mesh.weights > SLIGHT
-        owner = mesh.runs.owner[kept]
-        theta = family.theta(owner, *(each[kept] for each in mesh.parts))
-        components = WeightedComponents(RaggedIndex(np.bincount(owner)), mesh.weights[kept], theta)
-        return self._at(Nodes(family.entries, components)).mean_of(figures, *arguments, size=size)
+        """Such figures are smooth in the parameters, so every second node each way of a fine grid is enough."""
+        mesh = self.tabulated.mesh(0.5) if self.family.precision is FINE else self.tabulated.nodes
+        nodes = self._in_parameters(mesh.where(mesh.is_heavy(self.family.slight())))
+        return self._at(nodes).mean_of(figures, *arguments, size=size)
 
     def _tabled(self, centre: Array, width: Array, highest_order: Real = np.inf) -> tuple[Array, Array, Array, Array]:
         family = self.family

@@ -16,7 +16,7 @@ from predecide.numerics.density_grid import DensityGrid
 from predecide.numerics.panels import integrate_each
 from predecide.numerics.ragged import RaggedIndex, Stencil
 from predecide.numerics.roots import Function, secant
-from predecide.numerics.special import mass_between
+from predecide.numerics.special import mass_between, normal_tails
 from predecide.numerics.threads import blocks, in_threads
 
 Curve: TypeAlias = Callable[[Index, Array], Array]
@@ -50,8 +50,10 @@ class _Crossing:
         spread, self.weights = self.outer.nodes[node], self.outer.weights[node]
         self.boundary = boundary(self.runs.owner, spread)
         self.score = np.clip(slices.score(Stencil(node), spread, self.boundary), -40, 40)
-        self.rough, self.uneven = _trapezoid(self.runs, self.weights[:, None] * _tails_at(self.score))
-        self.allowed = np.maximum(1e-8 * self.rough.min(axis=1), FAINTEST)[self.runs.owner]
+        self.precision = precision = slices.family.precision
+        self.rough, self.uneven = self._trapezoid(self.runs, self.weights[:, None] * _tails_at(self.score))
+        allowed = np.maximum(1e-8 * precision.slack * self.rough.min(axis=1), np.exp(-precision.drop) / 4)
+        self.allowed = allowed[self.runs.owner]
 
     def tails(self) -> Array:
         found, uneven, sharpness = self.rough.copy(), self.uneven.copy(), self._sharpness()
@@ -67,7 +69,9 @@ class _Crossing:
         score, before = self.score, np.where(self.runs.rank == 0, self.score, np.roll(self.score, 1))
         nearest = np.where(before * score < 0, 0, np.minimum(np.abs(before), np.abs(score)))
         excess = np.log(np.maximum(self.weights, np.roll(self.weights, 1)) / self.allowed) - nearest**2 / 2
-        return self.runs.largest(np.abs(score - before) * np.sqrt(np.maximum(excess, 0)) / 2.5)
+        return self.runs.largest(
+            np.abs(score - before) * np.sqrt(np.maximum(excess, 0)) / (2.5 * self.precision.stride**2)
+        )
 
     def _on_closer_slices(self, asked: Index, factors: Array) -> tuple[Array, Mask]:
         """The trapezoid rule again, but for a constant factor, over the cells whose weight matters."""
@@ -75,18 +79,18 @@ class _Crossing:
         first, last = (end.reduceat(heavy, self.runs.starts)[asked] for end in (np.fmin, np.fmax))
         closer = RaggedIndex(np.ceil((last - first) * factors).astype(np.intp) + 1)
         position = first[closer.owner] + closer.rank * ((last - first) / (closer.lengths - 1))[closer.owner]
-        return _trapezoid(closer, self._weighted(asked[closer.owner], position))
+        return self._trapezoid(closer, self._weighted(asked[closer.owner], position))
 
     def _weighted(self, asked: Index, position: Array) -> Array:
         place, spread, weight = _between_nodes(self.outer, self.which[asked], position)
         boundary = Stencil(place.first + self.offset[asked], place.weights).of(self.boundary)
         return weight[:, None] * _tails_at(self.slices.score(place, spread, boundary))
 
-
-def _trapezoid(runs: RaggedIndex, terms: Array) -> tuple[Array, Mask]:
-    """The sums of each run's rows, and whether its odd and even rows disagree, as where slices have several humps."""
-    total, swing = (np.add.reduceat(x, runs.starts) for x in (terms, terms * (1 - 2 * (runs.rank % 2))[:, None]))
-    return total, np.any(np.abs(swing) > 3e-5 * total + 1e-14, axis=1) & (runs.lengths > 1)
+    def _trapezoid(self, runs: RaggedIndex, terms: Array) -> tuple[Array, Mask]:
+        """The sums of each run's rows, and whether odd and even rows disagree, as where slices have several humps."""
+        total, swing = (np.add.reduceat(x, runs.starts) for x in (terms, terms * (1 - 2 * (runs.rank % 2))[:, None]))
+        allowed = 1e-4 * self.precision.slack * total + 2000 * np.exp(-self.precision.drop)
+        return total, np.any(np.abs(swing) > allowed, axis=1) & (runs.lengths > 1)
 
 
 def between_curves(slices: Slices, which: Index, ends: Curve, shortfall: Function) -> Array:
@@ -143,4 +147,4 @@ def _integrals(integrand: Curve, edges: Array) -> Array:
 
 def _tails_at(score: Array) -> Array:
     """Both tails of a normal score, on a new last axis."""
-    return floats(special.ndtr(score[..., None] * [1, -1]))
+    return np.stack(normal_tails(score), axis=-1)

@@ -2,19 +2,18 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 from scipy import special
 
-from predecide.core.arrays import Array, Index, Pair, floats
+from predecide.core.arrays import Array, Index, Mask, Pair, Real, floats
 from predecide.distributions.families.continuous import Normal
 from predecide.distributions.families.on_logs import LogGamma
 from predecide.distributions.numerical.averaged import WeightedComponents
 from predecide.inference.grid.density import GridDensity
 from predecide.inference.grid.rates import Conjugate, RateLikelihood
-from predecide.numerics.density_grid import DensityGrid
+from predecide.numerics.density_grid import FINE, DensityGrid
 from predecide.numerics.grid import Grid
 from predecide.numerics.ragged import NEIGHBOURS, RaggedIndex, Stencil
 from predecide.numerics.special import normal_score
@@ -25,7 +24,7 @@ NEGLIGIBLE = 1e-19  # the weight of a node that no answer needs
 class Slices(ABC):
     def __init__(self, family: GridDensity) -> None:
         self.family = family
-        self._meshes: dict[float, WeightedComponents] = {}
+        self._meshes: dict[float, GridNodes] = {}
 
     @cached_property
     def grid(self) -> Grid:
@@ -35,13 +34,12 @@ class Slices(ABC):
     def outer(self) -> DensityGrid:
         return self.grid.outer
 
-    def mesh(self, factor: float) -> WeightedComponents:
+    def mesh(self, factor: float) -> "GridNodes":
         """Of the spread and the location themselves, on a grid this many times finer in both. It may be under 1."""
         if factor not in self._meshes:
             grid = self.grid if factor <= 1 else Grid.of(self.family, self.grid.outer.step / factor)
             outer = grid.outer.thinned(np.full(len(grid.outer.runs), factor < 1))
-            nodes = GridNodes.of(self.family, Grid(outer, grid.inner.finer(factor)), NEGLIGIBLE)
-            self._meshes[factor] = WeightedComponents(nodes.runs, nodes.weights, (nodes.spread, nodes.location))
+            self._meshes[factor] = GridNodes.of(self.family, Grid(outer, grid.inner.finer(factor)), NEGLIGIBLE)
         return self._meshes[factor]
 
     @abstractmethod
@@ -87,6 +85,10 @@ class TabulatedSlices(Slices):
         lead, log_sd = self._standard
         steps = self.family.coordinate(spread, location) / np.exp(place.of(log_sd)) - place.of(lead)
         steps, (mean, sd) = np.clip(steps, -1e6, 1e6), self.grid.inner.mean_and_sd
+        if self.family.precision is not FINE and len(place.weights) > 1:  # standard slices are nearly alike
+            position = sum(step * weight for step, weight in enumerate(place.weights))
+            cell = np.clip(position, 0, NEIGHBOURS - 2).astype(np.intp)
+            place = Stencil(place.first + cell, (cell + 1 - position, position - cell))
         return place.blend(lambda node: self.grid.inner.score(node, mean[node] + sd[node] * steps))
 
     def noise(self) -> Array:
@@ -111,23 +113,28 @@ class TabulatedSlices(Slices):
         return WeightedComponents(self.nodes.runs, self.nodes.weights, Normal(values, floats(0)))
 
 
-@dataclass(frozen=True, eq=False)
-class GridNodes:
+class GridNodes(WeightedComponents):
     """The nodes of a grid that have some weight, in a run for each density."""
 
-    runs: RaggedIndex
-    weights: Array
-    spread: Array
-    location: Array
+    def __init__(self, runs: RaggedIndex, weights: Array, spread: Array, location: Array) -> None:
+        super().__init__(runs, weights, (spread, location))
+        self.spread, self.location = spread, location
 
     @classmethod
-    def of(cls, family: GridDensity, grid: Grid, least: float) -> "GridNodes":
-        weights = grid.weights
-        kept = weights > least
-        on_slice = grid.inner.runs.owner[kept]
-        runs = RaggedIndex(np.bincount(grid.outer.runs.owner[on_slice], minlength=len(grid.outer.runs)))
+    def of(cls, family: GridDensity, grid: Grid, least: float | None = None) -> "GridNodes":
+        on_slice = grid.inner.runs.owner
         spread = grid.outer.nodes[on_slice]
-        return cls(runs, weights[kept], spread, family.location(spread, grid.inner.nodes[kept]))
+        runs = RaggedIndex(np.bincount(grid.outer.runs.owner[on_slice], minlength=len(grid.outer.runs)))
+        nodes = cls(runs, grid.weights, spread, family.location(spread, grid.inner.nodes))
+        return nodes if least is None else nodes.where(nodes.weights > least)
+
+    def is_heavy(self, share: Real) -> Mask:
+        """Which nodes have over this share of the weight of their density's heaviest."""
+        return np.asarray(self.weights > (share * self.runs.largest(self.weights))[self.runs.owner])
+
+    def where(self, kept: Mask) -> "GridNodes":
+        runs, weights = RaggedIndex(self.runs.totals(kept).astype(np.intp)), self.weights[kept]
+        return GridNodes(runs, weights / runs.totals(weights)[runs.owner], self.spread[kept], self.location[kept])
 
 
 class ConjugateSlices(Slices):

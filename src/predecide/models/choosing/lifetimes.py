@@ -1,6 +1,6 @@
 """Lifetimes, averaged over Weibull, lognormal, and a Weibull population of which only a part can fail."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from operator import methodcaller
@@ -9,7 +9,7 @@ from typing import Any, ClassVar
 import numpy as np
 from scipy import special
 
-from predecide.core.arrays import Array, Index, floats
+from predecide.core.arrays import Array, Index, Pair, floats
 from predecide.core.progress import tracked
 from predecide.data.summaries.distinct import Distinct
 from predecide.distributions.families.defective import Defective, MixedLives
@@ -17,22 +17,26 @@ from predecide.distributions.families.positive import WeibullLaw
 from predecide.distributions.fractions.requirements import Content
 from predecide.distributions.law import Law
 from predecide.distributions.mixed import Mixed
+from predecide.distributions.numerical.averaged import WeightedComponents
 from predecide.inference import importance
 from predecide.inference.averaging import MixedPopulation
 from predecide.inference.family import Family, Theta
+from predecide.inference.fleets import failures_at_nodes
 from predecide.inference.grid.condensing import condensed
-from predecide.inference.grid.failures import failures, failures_at_nodes
+from predecide.inference.grid.failures import failures
 from predecide.inference.grid.population import GridPopulation
 from predecide.inference.node_population import NodePopulation
 from predecide.inference.nodes import Nodes
 from predecide.inference.population import Population
 from predecide.models.families.lognormal import LogNormal
 from predecide.models.families.weibull import Weibull
+from predecide.numerics.density_grid import COARSE, FINE
 from predecide.numerics.ragged import RaggedIndex
 from predecide.numerics.threads import blocks
 
-NODES = 2048
-GROUPS_AT_ONCE = 64
+FEW_GROUPS = 200  # past which tables are coarse, and a limited population has nodes in step with its weight
+SIZES = (256, 512, 1024, 2048)  # of its nodes
+GROUPS_AT_ONCE, NODES_AT_ONCE, TERMS_AT_ONCE = 128, 2**14, 2**16
 LEAST_WEIGHT = 1e-3  # of the limited population. Under it, no unit is said to last for ever
 
 
@@ -46,87 +50,114 @@ class LimitedFailure(Family):
         return {"scale": "log", "shape": "log", "share": "logit"}
 
     def law(self, theta: Theta, size: Array) -> Law:
-        return Defective(WeibullLaw.of(theta[0], np.exp(theta[1])), special.expit(theta[2]), special.expit(-theta[2]))
+        return Defective(WeibullLaw.of(theta[0], np.exp(theta[1])), *_share_and_rest(theta[2]))
 
     def moment_order(self) -> float:
         return 0
 
 
-def _parameters(point: Array, log_longest: Array) -> tuple[list[Array], Array]:
-    """Those of `LimitedFailure`, and the log prior, from coordinates in which the posterior has no curved ridge.
+def _share_and_rest(logit: Array) -> Pair:
+    return 1 / (1 + np.exp(-logit)), 1 / (1 + np.exp(logit))
+
+
+class _LimitedPosterior:
+    """That of `LimitedFailure` in a list of groups, in coordinates in which it has no curved ridge.
 
     They are the logit of the fraction failed by the longest time, the log shape, and the log of the excess of the
-    cumulative hazard there over the least that the fraction allows. The prior is Weibull's, with a Beta(½, 1) share.
+    cumulative hazard there over the least that the fraction allows, scaled back to the last failure. The prior is
+    Weibull's, with a Beta(½, 1) share.
     """
-    log_failed, log_left = special.log_expit(point[0]), special.log_expit(-point[0])
-    excess = -log_left * np.exp(point[2])
-    hazard = excess - log_left
-    log_reached = np.log(-np.expm1(-hazard))
-    logit_share = log_failed - log_left - np.log(-np.expm1(-excess))
-    log_prior = -np.log(2) - (log_failed - log_reached) / 2
-    log_jacobian = log_failed + log_left - log_reached + special.log_expit(point[2]) - point[1]
-    return [log_longest - np.log(hazard) * np.exp(-point[1]), point[1], logit_share], log_prior + log_jacobian
+
+    def __init__(self, rows: Distinct) -> None:
+        low, high = np.log(np.maximum(rows.low, 0)), np.log(rows.high)
+        self.longest = rows.largest(np.where(high < np.inf, high, low))
+        logs = replace(rows, low=low - rows.spread(self.longest), high=high - rows.spread(self.longest))
+        failed, exact = logs.where(~logs.kinds["running"]), logs.where(logs.kinds["exact"])
+        spread = failed.centre_and_scatter()[1]
+        self.kinds = {
+            name: _padded(condensed(logs.where(kind), spread)) for name, kind in logs.kinds.items() if kind.any()
+        }
+        self.failed, self.exact, self.total = failed.n, exact.n, exact.total(exact.low)
+        self.quiet = np.nan_to_num(-failed.largest(failed.low), posinf=0)  # the log time since the last failure
+        centre = np.stack([special.logit((failed.n + 0.5) / (rows.n + 1)), -np.log(spread), 0 * spread])
+        steps = np.stack([np.sqrt(1 / failed.n + 1 / (rows.n - failed.n)), 1.2 / np.sqrt(failed.n), 1.5 + 0 * spread])
+        self.start = importance.Proposal.around(centre, steps)
+
+    def _unfolded(self, points: Array, which: Index) -> tuple[Array, Array, Array]:
+        """The log of the cumulative hazard at the longest time, the excess's part in it, and the share's logit."""
+        least, log_ratio = np.log1p(np.exp(points[0])), points[2] + np.exp(points[1]) * self.quiet[which]
+        part = 1 / (1 + np.exp(-log_ratio))
+        return np.log(least / part) + log_ratio, part, points[0] - np.log(-np.expm1(-least * np.exp(log_ratio)))
+
+    def theta(self, points: Array, which: Index) -> Theta:
+        log_hazard, _, logit = self._unfolded(points, which)
+        return self.longest[which] - log_hazard * np.exp(-points[1]), points[1], logit
+
+    def log_density(self, points: Array, which: Index) -> Array:
+        (log_hazard, part, logit), shape = self._unfolded(points, which), np.exp(points[1])
+        share, rest = _share_and_rest(logit)
+        log_jacobian = np.log(share * part / (1 + np.exp(points[0]))) - points[1]
+        found = log_jacobian + (self.failed[which] - 0.5) * np.log(share) - np.log(2)
+        found += self.exact[which] * (points[1] + log_hazard - self.longest[which]) + (shape - 1) * self.total[which]
+        nodes = [each.T[:, None] for each in (log_hazard, shape, share, rest)]
+        for name, rows in self.kinds.items():
+            low, high, count = rows[:, which, : rows[2, which].any(axis=0).sum(), None]
+            for some in blocks(count.shape[1], max(1, TERMS_AT_ONCE // shape.size)):
+                found += (count[:, some].mT @ _row_terms(name, low[:, some], high[:, some], *nodes))[:, 0].T
+        return floats(found)
 
 
-def _log_likelihood(logs: Distinct, theta: Theta, which: Index) -> Array:
-    """Of rows whose ends are logarithms. The parameters are nodes × those groups."""
-    scale, shape, share, rest = theta[0].T, np.exp(theta[1]).T, special.expit(theta[2]).T, special.expit(-theta[2]).T
-    total = np.zeros(scale.shape)
-    for kind, chosen in logs.kinds.items():
-        rows = logs.where(chosen)
-
-        def terms(at: Index, row: Index, kind: str = kind, rows: Distinct = rows) -> Array:
-            low = shape[at] * (rows.low[row, None] - scale[at])
-            if kind == "exact":
-                found = np.log(share[at] * shape[at]) + low - np.exp(low) - rows.low[row, None]
-            elif kind == "running":
-                found = np.log(rest[at] + share[at] * np.exp(-np.exp(low)))
-            else:
-                rise = np.exp(shape[at] * (rows.high[row, None] - scale[at])) - np.exp(low)
-                found = np.log(-share[at] * np.expm1(-rise)) - np.exp(low)
-            return floats(rows.count[row, None] * found)
-
-        total += RaggedIndex(rows.lengths).sums(which, terms, scale.shape[1:])
-    return total.T
+def _padded(rows: Distinct) -> Array:
+    """The ends and counts, with a line for each group."""
+    return np.stack([rows.padded(rows.low, -np.inf).T, rows.padded(rows.high, 0).T, rows.padded(rows.count, 0).T])
 
 
-def _nodes_of(rows: Distinct) -> tuple[list[Array], Array, Array]:
-    """For a list of groups: the parameters and weights, as nodes × groups, and the log marginal likelihoods."""
-    logs = replace(rows, low=np.log(np.maximum(rows.low, 0)), high=np.log(rows.high))
-    longest = logs.largest(np.where(logs.high < np.inf, logs.high, logs.low))
-    failed = logs.where(~logs.kinds["running"])
-    spread = failed.centre_and_scatter()[1]
-    parts = [condensed(logs.where(kind), spread) for kind in logs.kinds.values() if kind.any()]
-    columns = [np.concatenate([getattr(part, name) for part in parts]) for name in ("low", "high", "count", "owner")]
-    order = np.argsort(columns[3], kind="stable")
-    logs = Distinct(*(column[order] for column in columns), rows.n)  # type: ignore[call-arg]
-
-    def log_posterior(points: Array, which: Index) -> Array:
-        theta, log_prior = _parameters(points, longest[which])
-        return _log_likelihood(logs, theta, which) + log_prior
-
-    centre = np.stack([special.logit((failed.n + 0.5) / (rows.n + 1)), -np.log(spread), 0 * spread])
-    start = importance.Proposal.around(centre, np.ones(centre.shape))
-    points, weights, log_mass, _ = importance.weighted_nodes(log_posterior, start, NODES)
-    return _parameters(points, longest)[0], weights, log_mass
+def _row_terms(kind: str, low: Array, high: Array, log_hazard: Array, shape: Array, share: Array, rest: Array) -> Array:
+    """The part of each row's log likelihood that no total can stand for."""
+    log_left = -np.exp(log_hazard + shape * low)
+    if kind == "exact":
+        return floats(log_left)
+    if kind == "running":
+        return np.log(rest + share * np.exp(log_left))
+    return floats(np.log(-np.expm1(-np.exp(log_hazard + shape * high) - log_left)) + log_left)
 
 
-def _limited(summary: Distinct, log_rivals: Array) -> tuple[NodePopulation | None, Array]:
+def _weighed(rows: Distinct, log_rivals: Array, *, is_coarse: bool) -> Iterator[tuple[Index, Array, Nodes]]:
+    """Some of a list of groups at a time: their places, the limited population's weights, and its nodes.
+
+    Where that weight is small, fewer nodes leave the average as accurate.
+    """
+    posterior = _LimitedPosterior(rows)
+    effort = {"scouts": 128, "rounds": 1} if is_coarse else {}
+    proposal, _ = importance.adapted(posterior.log_density, posterior.start, **effort)
+    needed = np.full(len(log_rivals), SIZES[0] if is_coarse else SIZES[-1])
+    for size in SIZES:
+        pending = np.flatnonzero(needed == size)
+        for which in (pending[some] for some in blocks(len(pending), NODES_AT_ONCE // size) if len(pending)):
+            points, weights, log_mass, _ = importance.weighed(posterior.log_density, proposal, size, which)
+            weight = np.nan_to_num(special.expit(log_mass - log_rivals[which]))
+            needed[which] = np.clip(2 ** np.round(np.log2(2 * SIZES[-1] * weight)), size, SIZES[-1])
+            done = (needed[which] == size) & (weight > LEAST_WEIGHT)
+            theta, weights = posterior.theta(points[..., done], which[done]), weights[:, done]
+            yield which[done], weight[done], Nodes.of_table(floats(0), theta, np.where(weights > 1e-9, weights, 0))
+
+
+def _limited(summary: Distinct, log_rivals: Array, *, is_coarse: bool) -> tuple[NodePopulation | None, Array]:
     """Its posterior and weight, in the groups that have a unit still running."""
     summary = summary.where(~summary.kinds["running"] | (summary.low > 0))  # a new unit says nothing
     live = np.flatnonzero(summary.total(summary.kinds["running"]).reshape(-1) > 0)
-    weight, kept = np.zeros(summary.n.size), []
-    for block in tracked(blocks(len(live), GROUPS_AT_ONCE) if len(live) else [], "Fitting"):
-        theta, weights, log_mass = _nodes_of(summary.take(live[block]))
-        found = special.expit(log_mass - log_rivals.reshape(-1)[live[block]])
-        weight[live[block]] = np.where(found > LEAST_WEIGHT, found, 0)
-        kept.append(np.stack([*theta, weights])[..., found > LEAST_WEIGHT])
-    if not weight.any():
-        return None, weight.reshape(summary.n.shape)
-    *theta, weights = np.concatenate(kept, axis=-1)
-    places = np.where(weight > 0, np.cumsum(weight > 0) - 1, np.nan).reshape(summary.n.shape)
-    nodes = Nodes.of_table(places, theta, np.where(weights > 1e-9, weights, 0))
-    return NodePopulation(LimitedFailure(), nodes), weight.reshape(summary.n.shape)
+    live = live[np.argsort(summary.lengths[live], kind="stable")]  # so that little is padded
+    weight, places, kept, entries = np.zeros(summary.n.shape), np.full(summary.n.shape, np.nan), [], 0
+    for groups in (live[block] for block in tracked(blocks(len(live), GROUPS_AT_ONCE) if len(live) else [], "Fitting")):
+        for which, found, nodes in _weighed(summary.take(groups), log_rivals.flat[groups], is_coarse=is_coarse):
+            weight.flat[groups[which]], places.flat[groups[which]] = found, entries + np.arange(len(which))
+            entries += len(which)
+            kept.append((nodes.components.runs.lengths, nodes.components.weights, *nodes.components.parts))
+    if not entries:
+        return None, weight
+    lengths, weights, *theta = map(np.concatenate, zip(*kept, strict=True))
+    components = WeightedComponents(RaggedIndex(lengths), weights, tuple(theta))
+    return NodePopulation(LimitedFailure(), Nodes(places, components)), weight
 
 
 @dataclass(frozen=True, eq=False)
@@ -138,7 +169,9 @@ class AveragedLives(MixedPopulation):
     def _mixed(self, question: Callable[[Population], Law]) -> Law:
         laws = tuple(map(question, self.parts))
         is_life = not laws[0].discrete and not np.any(floats(laws[0].support()[1]) < np.inf)  # nan if skipped
-        return (MixedLives if is_life else Mixed)(laws, self.weights)
+        if not is_life:
+            return Mixed(laws, self.weights)
+        return MixedLives(laws, self.weights, 1e-6 if self.parts[0].family.precision is FINE else 5e-3)
 
     @cached_property
     def _next(self) -> Law:
@@ -184,10 +217,16 @@ def averaged_lives(summary: Distinct, *, limited_odds: float) -> AveragedLives:
 
     `limited_odds` is the prior weight of the limited population, where each of the others has 1.
     """
-    parts: list[Population] = [model.population(summary) for model in (Weibull(), LogNormal())]
+    parts = [model.gridded(summary) for model in (Weibull(), LogNormal())]
+    for part in parts:
+        part.family.precision = COARSE if np.count_nonzero(summary.n > 0) > FEW_GROUPS else FINE
     heights = np.array([part.log_marginal() for part in parts], dtype=np.float64)
     rivals, shares = special.logsumexp(heights, axis=0), special.softmax(heights, axis=0)
-    limited, weight = _limited(summary, rivals - np.log(limited_odds)) if limited_odds else (None, 0 * rivals)
+    limited, weight = (
+        _limited(summary, rivals - np.log(limited_odds), is_coarse=parts[0].family.precision is COARSE)
+        if limited_odds
+        else (None, 0 * rivals)
+    )
     weights = [floats(share * (1 - weight)) for share in shares]
     if limited is None:
         return AveragedLives(tuple(parts), tuple(weights))
