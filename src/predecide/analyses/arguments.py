@@ -44,9 +44,19 @@ def fit_in_words(fit: Fit) -> str:
         return "a difference or ratio of two fits"
     if getattr(fit.model, "is_automatic", False):
         return "an average of families"
+    if hasattr(fit, "new_group"):
+        return f"this pooled {fit.model_name} fit"
     if fit.model.is_estimate:
         return "a fit to an estimate"
     return f"this {fit.model_name} fit" + " under a mixture of priors" * (len(fit.model.alternatives) > 1)
+
+
+def not_least_squares(asker: str, fit: Fit) -> InputError:
+    """The refusal of a regression that has no closed form."""
+    return InputError(
+        f"{asker} needs normal errors with one sd, which this {fit.model_name} lacks. "
+        "Fit it with family=Normal(), and without variance=, censoring or a term such as (1 | g)."
+    )
 
 
 def left_out(fit: Any, asker: str) -> "LeftOut":

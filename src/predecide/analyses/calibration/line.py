@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -67,23 +68,29 @@ class Likelihood(Weight):
         return [self.standards.curve.invert(peak + multiple * step) for multiple in np.union1d(CUTS, np.negative(CUTS))]
 
 
+@dataclass(frozen=True, eq=False)
 class Standards(Basis):
     """The units whose true values are known, and the straight lines through them in both directions."""
 
-    def __init__(
-        self,
-        summary: Scatter,
-        names: tuple[str, str],
-        missing: int,
-        prior: Distribution | None,
-        curve: Monotone,
-        scale: Monotone,
-    ) -> None:
-        require_full_rank(summary, ["Intercept", names[0]], names[1:], intercept=True, model="a calibration line")
-        self.names, self.missing, self.prior = names, missing, prior
-        self.curve, self.scale = curve, scale  # of the true value, and of the reading
-        self.forward = LeastSquares.of(summary, 2, intercept=True)
-        self.backward = LeastSquares.of(summary.combined(np.eye(3)[:, [0, 2, 1]]), 2, intercept=True)
+    summary: Scatter
+    pairs: Array | None  # their true values and their readings, unless only the summary is known
+    missing: int
+    curve: Monotone  # of the true value
+    scale: Monotone  # of the reading
+    prior: Distribution | None
+
+    @property
+    def names(self) -> tuple[str, str]:
+        """Of the true value and of the reading."""
+        return self.curve.factor.columns[0], self.scale.factor.columns[0]
+
+    @cached_property
+    def forward(self) -> LeastSquares:
+        return LeastSquares.of(self.summary, 2, intercept=True)
+
+    @cached_property
+    def backward(self) -> LeastSquares:
+        return LeastSquares.of(self.summary.combined(np.eye(3)[:, [0, 2, 1]]), 2, intercept=True)
 
     def truth_behind(self, reading: Array) -> Law:
         if not np.isfinite(reading := self.scale.apply(reading)).all():
@@ -126,7 +133,6 @@ class Calibration(Result):
     inverse_intercept: float
     inverse_slope: float
     standards: Standards = field(metadata=NOT_EXPORTED)
-    pairs: Array | None = field(metadata=NOT_EXPORTED)
 
     @ignore_float_errors
     def predict(self, reading: ArrayLike) -> Distribution:
@@ -138,10 +144,10 @@ class Calibration(Result):
         values = checks.finite("reading", reading)
         if values.ndim > 1 or not values.size:
             raise InputError(f"reading must be one number or a list of them, but its shape is {values.shape}.")
-        name = (
-            f"the true value behind {'each reading' if values.ndim else f'a reading of {words.stated(float(values))}'}"
+        which = "each reading" if values.ndim else f"a reading of {words.stated(float(values))}"
+        return Distribution(
+            fixed(self.standards.truth_behind(values)), Subject(f"the true value behind {which}", self.basis)
         )
-        return Distribution(fixed(self.standards.truth_behind(values)), Subject(name, self.standards))
 
     @ignore_float_errors
     def convert(self, reading: ArrayLike, level: float = 0.95) -> "Converted":
@@ -155,36 +161,27 @@ class Calibration(Result):
         return Converted(values, truth.median(), *truth.interval(level), level, self, basis=self.basis)
 
     def report(self) -> Report:
-        truth, term, reading = (
-            self.standards.names[0],
-            self.standards.curve.factor.name,
-            self.standards.scale.factor.name,
-        )
-        line = (
-            f"{words.number(self.intercept)} {'-' if self.slope < 0 else '+'} {words.number(abs(self.slope))} × {term}"
-        )
-        centre = self.predict(self.standards.scale.invert(self.standards.forward.level[0]))
-        low, high = np.array(centre.interval())
-        return Report(
-            [
-                f"On average {reading} = {line}, give or take an sd of {words.number(self.standards.forward.scale)}.",
-                f"Near the middle of the data, a reading gives {truth} to within "
-                f"{words.number((high - low) / 2)} with 95% probability.",
-            ],
-            basis=self.basis,
-        )
+        standards, sign = self.standards, "-" if self.slope < 0 else "+"
+        line = f"{words.number(self.intercept)} {sign} {words.number(abs(self.slope))} × {standards.curve.factor.name}"
+        low, high = self.predict(standards.scale.invert(standards.forward.level[0])).interval()
+        answer = [
+            f"On average {standards.scale.factor.name} = {line}, "
+            f"give or take an sd of {words.number(standards.forward.scale)}.",
+            f"Near the middle of the data, a reading gives {standards.names[0]} to within "
+            f"{words.number((high - low) / 2)} with 95% probability.",
+        ]
+        return Report(answer, basis=self.basis)
 
     def chart(self, *more: Layer) -> Chart:
-        truth, reading = self.standards.names
-        line = self.standards.backward
+        (truth, reading), line, pairs = self.standards.names, self.standards.backward, self.standards.pairs
         ends = line.centre[1] + np.array([-2, 2]) * line.factor[1, 1] / np.sqrt(self.n)
-        summary = ends if self.pairs is None else self.pairs[1]
+        summary = ends if pairs is None else pairs[1]
         x = np.linspace(summary.min(), summary.max(), 41)
         band = self.convert(x)
         layers: list[Layer] = [Line(x, Range(np.array(band.low), np.array(band.high)), "95% interval")]
         layers.append(Line(x, band.median, "median"))
-        if self.pairs is not None:
-            layers.append(Points(self.pairs[1], self.pairs[0], "calibration units", muted=True))
+        if pairs is not None:
+            layers.append(Points(pairs[1], pairs[0], "calibration units", muted=True))
         scale: Scale = "log" if self.standards.curve.is_logarithm else "linear"
         return Plane("The true value behind a reading", reading, truth, [*layers, *more], y_scale=scale)
 
@@ -202,7 +199,8 @@ class Converted(Result):
 
     def report(self) -> Report:
         truth = self.calibration.standards.names[0]
-        chance, width = words.stated_percent(self.level), (np.array(self.high) - np.array(self.low)) / 4
+        # The shorter arm sets the digits, since under a curve the other may have no end.
+        chance, width = words.stated_percent(self.level), np.fmin(self.median - self.low, self.high - self.median) / 2
         cells = interval_cells(self.median, self.low, self.high, width)
         if np.ndim(self.reading):
             table = Table({"reading": Cells(self.reading, words.stated)} | cells)
@@ -216,7 +214,7 @@ class Converted(Result):
         return Report([answer], notes=self._cautions(), basis=self.basis)
 
     def _cautions(self) -> list[str]:
-        standards, pairs, doubts = self.calibration.standards, self.calibration.pairs, {}
+        standards, pairs, doubts = self.calibration.standards, self.calibration.standards.pairs, {}
         if pairs is not None:
             low, high = pairs[1].min(), pairs[1].max()
             span = f"{words.stated(low)} to {words.stated(high)}"
@@ -232,9 +230,7 @@ class Converted(Result):
         return [f"{words.counted(count, 'reading is', 'readings are')} {doubt}." for doubt, count in found.items()]
 
     def chart(self) -> Chart:
-        return self.calibration.chart(
-            Points(np.atleast_1d(self.reading), np.array(self.median).ravel(), "new readings")
-        )
+        return self.calibration.chart(Points(np.ravel(self.reading), np.ravel(self.median), "new readings"))
 
 
 @ignore_float_errors
@@ -279,9 +275,10 @@ def calibrate(truth: Any, reading: Any = None, *, data: Any = None, prior: Any =
             curve, scale = (Monotone.through(factor, rows, role) for factor, role in zip(factors, sources, strict=True))
         columns = [np.ones(rows.size), curve.apply(pairs[0]), scale.apply(pairs[1])]
         summary, missing = Scatter.of_matrix(np.vstack(columns).T), int(blanks)
-    standards = Standards(summary, names, missing, None if prior is None else _checked_prior(prior), curve, scale)
+    require_full_rank(summary, ["Intercept", names[0]], names[1:], intercept=True, model="a calibration line")
+    standards = Standards(summary, pairs, missing, curve, scale, None if prior is None else _checked_prior(prior))
     lines = np.ravel([standards.forward.coefficients, standards.backward.coefficients]).tolist()
-    return Calibration(int(summary.n), lines[0], lines[1], lines[2], lines[3], standards, pairs, basis=standards)
+    return Calibration(int(summary.n), lines[0], lines[1], lines[2], lines[3], standards, basis=standards)
 
 
 def _two_factors(text: Any) -> tuple[Factor, Factor]:

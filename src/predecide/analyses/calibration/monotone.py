@@ -42,11 +42,10 @@ class Monotone:
 
         def end(start: float, side: int) -> float:
             path = start + side * (last - first) * np.append(0, STEPS)
-            path = np.union1d(path, [each for each in (*1 / STEPS, 0, *-1 / STEPS) if side * (each - start) > 0])[
-                ::side
-            ]
+            near_zero = [each for each in (*1 / STEPS, 0, *-1 / STEPS) if side * (each - start) > 0]
+            path = np.union1d(path, near_zero)[::side]
             turns = np.flatnonzero(~(side * sign * np.diff(whole.apply(path)) >= 0))
-            return float(path[turns[0] if len(turns) else -1])
+            return float(path[turns[0]]) if len(turns) else side * np.inf
 
         return cls(factor, end(first, -1), end(last, 1), sign)
 
@@ -65,11 +64,8 @@ class Monotone:
         """The nearest end, for a value that the curve does not reach."""
         if self.factor.kind == "column":
             return y
-        return floats(
-            first_float(
-                lambda x: self.rising(x) >= self.sign * y, self.low + 0 * np.sign(y), self.high + 0 * np.sign(y)
-            )
-        )
+        low, high = (end + 0 * np.sign(y) for end in (self.low, self.high))
+        return first_float(lambda x: self.rising(x) >= self.sign * y, low, high)
 
     def law_of_input(self, law: StudentT) -> Law:
         """From the Student t law of the function's value."""

@@ -8,6 +8,7 @@ import numpy as np
 from predecide.analyses.control.freedom import Region
 from predecide.core import checks
 from predecide.core.arrays import Array, floats
+from predecide.numerics.low_discrepancy import unit_points
 from predecide.numerics.roots import Function
 
 MOST_CORNER_AXES = 10
@@ -59,9 +60,7 @@ def corners(region: Region) -> Array:
 
 def scattered(region: Region, count: int) -> Array:
     """Points spread evenly over a bounded region. Those past the budget are drawn back to it."""
-    from scipy.stats import qmc
-
-    steps = qmc.Halton(len(region.low), scramble=False).random(count) * (region.high - region.low)
+    steps = unit_points(count, len(region.low)).T * (region.high - region.low)
     spare = max(region.budget - float(region.spend(region.low)), 0)
     return floats(region.low + steps * np.fmin(1, spare / region.spend(steps))[:, None])
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from predecide.analyses.arguments import checked_fit, refuse_groups
+from predecide.analyses.arguments import checked_fit, not_least_squares, refuse_groups
 from predecide.analyses.control.aims import Aim, TargetAim, checked_aim, infinite_loss
 from predecide.analyses.control.exposure import EXPOSURE, best_exposure, count_at, counts_events, with_exposure
 from predecide.analyses.control.freedom import Freedom, checked_freedom
@@ -151,7 +151,7 @@ def control(
         extrapolates = bool(leverage[0] > leverages.max() * (1 + 1e-9))
         precision = {name: float(np.std(fit.sample.rows_by_batch[0][name])) / 10 for name in freedom.free}
     elif fit.has_predictors:
-        raise InputError(f"control needs normal errors with one sd, not a {fit.model_name}. Fit with family=Normal().")
+        raise not_least_squares("control", fit)
     elif counts_events(fit.model, posterior := fit._populations.single("control")):
         freedom = checked_freedom([EXPOSURE], {}, budget, **arguments)
         exposure = best_exposure(posterior, aim, freedom)

@@ -75,11 +75,8 @@ class ResponseSurface:
         origin, direction = self.line
         fitted, whitened = self.at(origin)
         lead = fitted - window.centre
-        return (
-            origin + direction * (1 + whitened @ whitened) / lead
-            if lead * np.sign(window.high + window.low) > 0
-            else None
-        )
+        is_right_side = lead * np.sign(window.high + window.low) > 0
+        return origin + direction * (1 + whitened @ whitened) / lead if is_right_side else None
 
 
 def _curved(design: Design, free: list[str]) -> list[str]:

@@ -21,11 +21,13 @@ from predecide.distributions.law import Law
 from predecide.distributions.mixed import Mixed
 from predecide.models.fit import Fit
 from predecide.numerics.roots import Function, first_float, minimum_between, root_between
+from predecide.numerics.special import mass_between
 from predecide.present import words
 
 SCORES = np.linspace(-8, 8, 65)
 MOST_COUNTS = 2 * 10**6
 LEVEL = 1e-13  # a logarithm of a ratio that is this near 0 is 0
+ROUNDING = 1e-10  # a mass that is less than this share of a tail is none
 STEEP = 1e3  # stands in for an infinite one
 
 
@@ -90,6 +92,14 @@ def _atoms_of_piece(law: Law) -> Array:
     if last - first > MOST_COUNTS:
         raise InputError(f"A count spreads over more than {MOST_COUNTS:,} values. Use a continuous model for it.")
     return np.arange(first, last + 1)
+
+
+def masses_at(law: Law, values: Array) -> Array:
+    """A law that is continuous in part has none at most of its `atoms`, which then serve only as a grid."""
+    if not len(values):
+        return values
+    masses = mass_between(law.tails_before(values), tails := law.tails(values))
+    return np.where(masses > ROUNDING * np.minimum(*tails), masses, 0)
 
 
 def just_below(x: Array | float) -> Array:
@@ -228,7 +238,8 @@ def comparison(column: str | None, sign: str, limit: float, classes: MarkerClass
     """A rule such as "marker > 1.41", with enough digits to split the data as the limit itself does."""
 
     def any_atom(low: float, high: float) -> bool:
-        return classes.discrete and any(len(atoms(law, low, high)) for law in (classes.lower, classes.upper))
+        laws = (classes.lower, classes.upper) if classes.discrete else ()
+        return any(masses_at(law, atoms(law, low, high)).any() for law in laws)
 
     neighbour = float(np.nextafter(limit, np.inf if sign in (">", "<=") else -np.inf))
     if any_atom(neighbour, neighbour):  # "> 1.9999999999999998" is ">= 2"

@@ -62,6 +62,11 @@ class OneTest:
         return Unverified(prior, floats([positives, screened - positives]))
 
     @property
+    def has_laws(self) -> bool:
+        """Ranges and mixtures of priors give only the means."""
+        return not self.box.axes and all(isinstance(law, Beta | Known) for law in self.box.middle())
+
+    @property
     def is_known(self) -> bool:
         return all(split.known for split in self.posterior.prior)
 

@@ -9,7 +9,15 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from predecide.analyses.diagnosis.classes import Marker, MarkerClasses, atoms, comparison, marker_from, middle_of_flat
+from predecide.analyses.diagnosis.classes import (
+    Marker,
+    MarkerClasses,
+    atoms,
+    comparison,
+    marker_from,
+    masses_at,
+    middle_of_flat,
+)
 from predecide.analyses.diagnosis.cutoff import marker_basis, no_help
 from predecide.analyses.diagnosis.inputs import FLAT, constant_loss, one_prevalence
 from predecide.analyses.diagnosis.prevalences import prevalences, worst_loss
@@ -93,9 +101,7 @@ class Search:
         x, ratios = (np.empty(0), np.empty(0)) if classes.stepped and classes.only_atoms else self._densities()
         if classes.stepped:
             values = atoms(classes.lower)
-            masses = [
-                mass_between(law.tails_before(values), law.tails(values)) for law in (classes.lower, classes.upper)
-            ]
+            masses = masses_at(classes.lower, values), masses_at(classes.upper, values)
             x, ratios = np.append(x, values), np.append(ratios, np.log(masses[0] / masses[1]))
         best = np.where(np.isnan(ratios), -np.inf, ratios).argmax()
         return float(x[best]), float(ratios[best])

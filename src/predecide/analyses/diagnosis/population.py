@@ -10,6 +10,8 @@ import numpy as np
 from scipy import special
 
 from predecide.core.arrays import Array, Real, floats, patched
+from predecide.core.errors import InputError
+from predecide.distributions.families.atoms import Known
 from predecide.distributions.families.continuous import Beta
 from predecide.distributions.law import Law
 from predecide.numerics.special import log_rising
@@ -59,6 +61,8 @@ class Split:
 
     @classmethod
     def of(cls, rate: Law) -> "Split":
+        if not isinstance(rate, Beta | Known):
+            raise InputError("A mixture of priors gives only the figures, without an unverified sample. Use one Prior.")
         return cls(floats([rate.a, rate.b]), False) if isinstance(rate, Beta) else cls(both_means(rate), True)
 
     def flipped(self) -> "Split":

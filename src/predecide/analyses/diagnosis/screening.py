@@ -195,7 +195,7 @@ class Screening(Result):
         names = ["sensitivity", "specificity", "prevalence", "positive rate", "PPV", "NPV"]
         columns = {"figure": Cells(names), "value": Cells([getattr(self, name) for name in QUANTITIES], words.share)}
         notes = []
-        if not self.test.box.axes and not self.test.is_known:
+        if self.test.has_laws and not self.test.is_known:
             laws, simulated = zip(*map(self.test.law, QUANTITIES), strict=True)
             intervals = [
                 "known" if isinstance(law, Known) else words.percent(Range(*law.interval(floats(0.95)))) for law in laws
@@ -239,9 +239,9 @@ def screening(
 ) -> Screening:
     """Find what a positive or a negative result means.
 
-    Each of the first three arguments is a number from 0 to 1, a range, a `Binomial` fit or a `Prior`. Ranges and fits
-    with groups give the figures, but not the methods of the result, and do not go with an unverified sample. The
-    predictive values allow for the uncertainty of all three (Geisser, sections 8.1 and 8.2).
+    Each of the first three arguments is a number from 0 to 1, a range, a `Binomial` fit or a `Prior`. Ranges, mixtures
+    of priors and fits with groups give the figures, but not the methods of the result, and do not go with an
+    unverified sample. The predictive values allow for the uncertainty of all three (Geisser, sections 8.1 and 8.2).
 
     Args:
         sensitivity: The share of cases who test positive.

@@ -47,8 +47,9 @@ class Backtest(Result):
         predicted: The number of rows that could be predicted.
         coverage: The share of them inside their interval. A censored row counts by the chance that it is inside.
         coverage_low: With `coverage_high`, Jeffreys's 95% interval for that share.
-        interval_score: The mean width of the intervals, plus 2/(1 − level) times the distance of a miss.
-        realised_loss: With a loss: the mean cost of using `estimate` for each row.
+        interval_score: The mean width of the intervals, plus 2/(1 − level) times the distance of a miss. A censored
+            row misses by the least that it can.
+        realised_loss: With a loss: the mean cost of using `estimate` for each exact row.
         expected_loss: What the model expected that to be.
         pit: Each row's predictive rank, in row order: the middle of its range for a count or a censored row, and nan
             if it was not predicted.
@@ -163,16 +164,19 @@ def _scores(held: HeldOut, ahead: int, level: float, loss: Loss | None) -> _Scor
     figures = np.full((6, len(held.copies)), np.nan)
     for forecasts in held.forecasts(ahead):
         figures[:, forecasts.positions] = _by_row(forecasts, level, loss)
-    start, stop, inside, *of_exact = figures
+    start, stop, inside, score, *of_exact = figures
     copies = np.where(np.isnan(inside), 0, held.copies)
     if not (n := copies.sum()):
         raise InputError("No row can be predicted from the rest. Give more rows.")
     hits, is_exact = np.nansum(copies * inside), (copies > 0) & ~np.isnan(of_exact[0])
-    score, *losses = (float(copies[is_exact] @ each[is_exact] / copies[is_exact].sum()) for each in of_exact)
+    if loss is not None and not is_exact.any():
+        raise InputError("A loss is judged on exact values, but every predicted row is censored. Leave it out.")
+    means = [float(copies[is_exact] @ each[is_exact] / copies[is_exact].sum()) for each in of_exact]
+    losses = [None, None] if loss is None else means
     low, high = map(float, Beta(floats(hits + 0.5), floats(n - hits + 0.5)).interval(floats(0.95)))
     low, high = low if hits > 0 else 0.0, high if hits < n else 1.0
     found = {"predicted": int(n), "coverage": float(hits / n), "coverage_low": low, "coverage_high": high}
-    costs = dict(zip(COSTS, [score, None, None] if loss is None else [score, *losses], strict=True))
+    costs = dict(zip(COSTS, [float(np.average(score[copies > 0], weights=copies[copies > 0])), *losses], strict=True))
     # A rank that is known only to lie in a range is spread evenly over it.
     spread = [np.nansum(copies * np.clip((p - start) / np.maximum(stop - start, 1e-12), 0, 1)) / n for p in STATED]
     verdict = "were too narrow" if high < level else "held"
@@ -192,7 +196,7 @@ def _by_row(forecasts: RowForecasts, level: float, loss: Loss | None) -> list[Ar
     overlap = np.minimum(at_most, each(law.cdf(limits[1]))) - np.maximum(start, each(law.tails_before(limits[0])[0]))
     is_apart = (rows.high < low) | (rows.low > high)
     inside = np.where(np.isnan(value) & ~is_apart, np.clip(overlap / (at_most - start), 0, 1), ~is_apart) + 0 * at_most
-    score = high - low + 2 / (1 - level) * np.abs(value - np.clip(value, low, high))
+    score = high - low + 2 / (1 - level) * np.maximum(np.fmax(low - rows.high, rows.low - high), 0)
     if loss is None:
         return [start, at_most, inside, score, 0 * value, 0 * value]
     best = loss.best(law)

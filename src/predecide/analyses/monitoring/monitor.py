@@ -174,8 +174,8 @@ class Monitoring(Result):
             layers.append(Mark("about the limit", y=limit))
         else:
             values, label = self._values, self.fit.variable or "value"
-            reach = np.nanmax(np.abs(np.append(values, 0))) if np.isinf([self.low, self.high]).any() else 0
-            limits = Range(self.low, self.high) if not reach else self.high if self.side == "upper" else self.low
+            is_open = np.isinf([self.low, self.high]).any()
+            limits = (self.high if self.side == "upper" else self.low) if is_open else Range(self.low, self.high)
             layers.append(Line(x, limits, f"{words.stated_percent(self.level)} limits", steps=True, muted=True))
             baseline = all_rows(self.fit.sample)
             if self.subgroups is None and baseline is not None and "values" in baseline.columns:

@@ -33,9 +33,8 @@ def distances(standard: Distribution, rivals: list[Distribution], level: float) 
         return [kullback_leibler(law, own), hellinger(law, own), variation, coverage, overlap]
 
     names = ("kl", "hellinger", "total_variation", "coverage", "overlap")
-    return dict(
-        zip(names, floats([figures(rival) for rival in tracked(rivals, "Comparing the rivals")]).T, strict=True)
-    )
+    rows = [figures(rival) for rival in tracked(rivals, "Comparing the rivals")]
+    return dict(zip(names, floats(rows).T, strict=True))
 
 
 def _surplus(law: Law, other: Law) -> float:
@@ -50,13 +49,11 @@ def _overlap(one: Array, other: Array, *, whole: bool) -> float:
 
 def decisions(standard: Distribution, rivals: list[Distribution], threshold: float, loss: Loss) -> dict[str, Any]:
     own, *each = (decide(distribution, threshold, loss) for distribution in [standard, *rivals])
-    costs = [decision.expected_loss for decision in each]
     return {
         "probability_above": np.array([decision.probability_above for decision in each]),
         "actions": np.array([decision.action for decision in each]),
         "stable": all(decision.action == own.action for decision in each),
-        "extra_loss": np.array([cost[own.safest] for cost in costs])
-        - np.array([list(cost.values()) for cost in costs]).min(axis=1),
+        "extra_loss": np.array([decision.regret[own.safest] for decision in each]),
         "standard_choice": own.action,
     }
 

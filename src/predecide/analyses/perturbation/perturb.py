@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from predecide.analyses.arguments import checked_fit, refuse_groups, refuse_unused
+from predecide.analyses.arguments import checked_fit, not_least_squares, refuse_groups, refuse_unused
 from predecide.analyses.perturbation import closed_forms, covariate, measures, tails
 from predecide.analyses.perturbation.change import Rivals, Standard
 from predecide.core import checks
@@ -125,10 +125,8 @@ class Perturbation(Result):
             f"standard {interval} holds": Cells(self.coverage, words.percent),
         }
         if self.actions is not None:
-            columns |= {
-                "chance above": Cells(self.probability_above, words.percent),
-                "action": Cells(self.actions, str),
-            }
+            columns["chance above"] = Cells(self.probability_above, words.percent)
+            columns["action"] = Cells(self.actions, str)
         if self.estimates is not None:
             columns["estimate"] = Cells(self.estimates, context=[self.standard.width()])
         notes = []
@@ -143,9 +141,8 @@ class Perturbation(Result):
         choice, width = self.standard_choice, float(self.standard.width())
         if self.threshold is not None:
             action = f'The action "{choice}", against {words.stated(self.threshold)},'
-            changed = (
-                f"changes under {np.sum(self.actions != choice)} of {words.counted(len(self.values), 'rival model')}"
-            )
+            rivals = words.counted(len(self.values), "rival model")
+            changed = f"changes under {np.sum(self.actions != choice)} of {rivals}"
             return [f"{action} {'holds under every rival model tried' if self.stable else changed}."]
         if self.estimates is None or not isinstance(choice, float):
             return []
@@ -161,9 +158,7 @@ class Perturbation(Result):
         if self.threshold is not None:
             layers.append(Mark("threshold", x=self.threshold))
         height = "probability" if whole else "probability density"
-        return Plane(
-            f"{words.sentence(name)} under rival models", name, height, layers, x_scale="whole" if whole else "linear"
-        )
+        return Plane(f"{words.sentence(name)} under rival models", name, height, layers, "whole" if whole else "linear")
 
 
 def _share(share: float) -> str:
@@ -237,17 +232,8 @@ def perturb(
         figures |= measures.decisions(standard, rivals, threshold, loss or Constant())
     elif loss is not None:
         figures |= measures.estimates(standard, rivals, loss)
-    return Perturbation(
-        values=tried,
-        curvature=curvature,
-        level=level,
-        threshold=threshold,
-        standard=standard,
-        predictive=rivals,
-        index=index,
-        basis=fit,
-        **figures,
-    )
+    figures |= {"curvature": curvature, "level": level, "threshold": threshold}
+    return Perturbation(tried, **figures, standard=standard, predictive=rivals, index=index, basis=fit)
 
 
 def _predictive_of(fit: Fit, at: Any) -> Distribution:
@@ -255,7 +241,7 @@ def _predictive_of(fit: Fit, at: Any) -> Distribution:
     refuse_groups("fit", fit.grouping)
     if not isinstance(fit, LinearFit):
         if fit.has_predictors:
-            raise InputError(f"perturb needs normal errors with one sd, not a {fit.model_name}. Give family=Normal().")
+            raise not_least_squares("perturb", fit)
         return fit.predict()
     if at is None and fit.design.formula.predictors:
         raise InputError('For a regression, perturb needs at=, the row to predict, as in at={"x": 2}.')

@@ -7,7 +7,7 @@ import numpy as np
 
 from predecide.analyses.reuse.values import ONE_AT_A_TIME, left_out, read_values, reused, rows_given
 from predecide.core import checks
-from predecide.core.arrays import Array, Index, Real, floats, ignore_float_errors
+from predecide.core.arrays import Array, Index, Real, floats, ignore_float_errors, unwrapped
 from predecide.core.choices import Omit
 from predecide.core.errors import InputError
 from predecide.core.groups import Groups
@@ -19,6 +19,7 @@ from predecide.inference.leave_out.cases import Cases
 from predecide.models.linear.regression import Regression
 from predecide.models.linear.regression_fit import RegressionFit
 from predecide.models.registry import family_named
+from predecide.models.regression.parts import SCALES
 from predecide.present import words
 from predecide.present.charts import Chart, Line, Mark, Plane
 from predecide.present.export import NOT_EXPORTED
@@ -265,14 +266,18 @@ class Flattened(Shrunk):
     def figures(self) -> dict[str, Any]:
         return super().figures() | {"coefficients": self.coefficients}
 
+    @ignore_float_errors
     def predict(self, new: Any) -> Any:
         """The prediction at each row of a table or dict; one number for a dict of single values.
+
+        For log(y) or sqrt(y) it is in the units of y, as that of a `Regression` is.
 
         Returns:
             A float, or an array with an entry for each row.
         """
-        fitted: Any = self.fit.predict(new).median()
-        return self.shrinkage * self.mean + (1 - self.shrinkage) * fitted
+        scale = SCALES[self.fit.design.formula.responses[0].link or "identity"]
+        fitted = scale.apply(self.fit.predict(new).median())
+        return unwrapped(scale.invert(self.shrinkage * self.mean + (1 - self.shrinkage) * fitted))
 
     def report(self) -> Report:
         both = {"least squares": self.fit.coefficients, "flattened": self.coefficients}
@@ -313,5 +318,5 @@ def flatten(formula: str, data: Any) -> Flattened:
     mean = float(values.mean())
     detailed = rows.residuals[:, 0] / (1 - rows.leverages)
     simple = left_out(values - mean, len(values)) if len(fit.coefficients) > 1 else detailed
-    sides = "the regression", f"the mean of {fit.response}"
+    sides = "the regression", f"the mean of {fit.design.response_names[0]}"
     return Flattened(BlendError.of(detailed, simple), sides, mean, fit, basis=reused(fit.sample.batches[0]))
