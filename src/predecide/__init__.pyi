@@ -2,7 +2,7 @@ from .analyses import reuse as reuse
 from .analyses.areas.assessment import AreaAssessment as AreaAssessment
 from .analyses.areas.awards import Awards as Awards
 from .analyses.areas.estimates import SmallAreas as SmallAreas
-from .analyses.areas.estimates import small_areas as small_areas
+from .analyses.areas.small_areas import small_areas as small_areas
 from .analyses.calibration import calibrate as calibrate
 from .analyses.checking.criticism import Criticism as Criticism
 from .analyses.checking.criticism import criticize as criticize
@@ -20,9 +20,9 @@ from .analyses.comparison.compare import Comparison as Comparison
 from .analyses.comparison.compare import compare as compare
 from .analyses.comparison.contrasts import difference as difference
 from .analyses.comparison.contrasts import ratio as ratio
-from .analyses.comparison.experiments import Experiments as Experiments
 from .analyses.comparison.experiments import experiments as experiments
 from .analyses.comparison.metrics import Metric as Metric
+from .analyses.comparison.verdicts import Experiments as Experiments
 from .analyses.control.setting import Control as Control
 from .analyses.control.setting import control as control
 from .analyses.design.acceptance import AcceptancePlan as AcceptancePlan
@@ -59,10 +59,10 @@ from .analyses.quality.replacement import Replacement as Replacement
 from .analyses.quality.replacement import replacement as replacement
 from .analyses.quality.shelf_life import ShelfLife as ShelfLife
 from .analyses.quality.shelf_life import shelf_life as shelf_life
-from .analyses.trials.boundaries import boundaries as boundaries
-from .analyses.trials.interim import interim as interim
-from .analyses.trials.prospects import Interim as Interim
-from .analyses.trials.stopping_table import Boundaries as Boundaries
+from .analyses.trials.boundaries.boundaries import boundaries as boundaries
+from .analyses.trials.boundaries.result import Boundaries as Boundaries
+from .analyses.trials.interim.interim import interim as interim
+from .analyses.trials.interim.result import Interim as Interim
 from .core.errors import InputError as InputError
 from .core.ranges import Figure as Figure
 from .core.ranges import Range as Range
