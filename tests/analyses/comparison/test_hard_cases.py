@@ -177,3 +177,10 @@ def test_an_order_with_a_skipped_group_says_why():
     fit = pre.Normal().fit([1, 2, 3, 5, 4], by=list("aabbc"))
     with pytest.raises(pre.InputError, match='"c" was left out'):
         pre.compare(fit).probability_order(["a", "c"])
+
+
+def test_a_comparison_of_medians_gives_the_fits_own_reason_for_a_skipped_group():
+    values = np.random.default_rng(1).lognormal(np.repeat([0, 0.2, 0.5], 25), 0.5)
+    fit = pre.NormalMixture().fit(values, by=np.repeat(list("abc"), 25))
+    assert "shrinks onto one value" in fit.skipped["a"]
+    assert pre.compare(fit).skipped == fit.skipped

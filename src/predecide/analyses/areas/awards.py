@@ -69,10 +69,10 @@ class Awards(Result):
         return Plane("How much of each area's need is met", "need", "award", layers)
 
 
-def awards(law: Law, basis: AreaBasis, threshold: Array, unit_cost: Array, budget: object, cut: AwardCut) -> Awards:
+def awards(basis: AreaBasis, threshold: Array, unit_cost: Array, budget: object, cut: AwardCut) -> Awards:
     checks.word("cut", cut, AwardCut)
     limit = None if budget is None else checks.positive.one("budget", budget)
-    prices = unit_cost * basis.survey.population
+    law, prices = basis.law, unit_cost * basis.survey.population
     if np.isnan(prices).any():
         area = words.label(basis.grouping.where(np.isnan(prices))[0])
         raise InputError(f'Awards need a positive population for every area, but "{area}" has none.')

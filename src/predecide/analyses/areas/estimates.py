@@ -1,7 +1,7 @@
-"""`small_areas`, and the result from which every decision about the areas follows."""
+"""The estimates from which every decision about the areas follows, and all of those as one table to publish."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
@@ -11,15 +11,8 @@ from numpy.typing import ArrayLike, NDArray
 from predecide.analyses.areas.assessment import AreaAssessment, assess
 from predecide.analyses.areas.awards import Awards, awards
 from predecide.analyses.areas.basis import AreaBasis
-from predecide.analyses.areas.bounds import benchmarked, checked_total
-from predecide.analyses.areas.composite import Composite, auxiliary_pairs
-from predecide.analyses.areas.covariates import Covariates
-from predecide.analyses.areas.fay_herriot import FayHerriot
-from predecide.analyses.areas.hierarchical import Hierarchical, HierarchicalProportions
-from predecide.analyses.areas.method import Method, as_normal
+from predecide.analyses.areas.method import as_normal
 from predecide.analyses.areas.policy import policy_estimate
-from predecide.analyses.areas.sheet import AreaSheet
-from predecide.analyses.areas.survey import Reader, Survey, named_sources
 from predecide.core import checks
 from predecide.core.arrays import Array, ignore_float_errors
 from predecide.core.choices import AreaMethod, AreaRule, AwardCut
@@ -29,11 +22,11 @@ from predecide.core.ranged import fixed, ranged
 from predecide.core.ranges import Figure
 from predecide.decisions.decide import Decision, decide
 from predecide.decisions.loss import Loss
-from predecide.decisions.stakes import loss_for, require_suited
+from predecide.decisions.stakes import IMPASSE, loss_for, require_suited, tally
 from predecide.distributions.distribution import Distribution, Subject
 from predecide.numerics.box import figures_over
 from predecide.present import words
-from predecide.present.charts import Chart, Plane, Points, Ranked
+from predecide.present.charts import Chart, Mark, Plane, Points, Ranked
 from predecide.present.export import NOT_EXPORTED, as_columns
 from predecide.present.report import Cells, Derived, Report, Table, span_over
 from predecide.present.result import Result
@@ -133,7 +126,7 @@ class SmallAreas(Result):
             An `Awards`, with each area's `need` and `award`.
         """
         at, price = self._for_each("threshold", threshold), self._for_each("unit_cost", unit_cost, checks.positive)
-        return awards(self.basis.law, self.basis, at, price, budget, cut)
+        return awards(self.basis, at, price, budget, cut)
 
     @ignore_float_errors
     def assess(
@@ -174,7 +167,7 @@ class SmallAreas(Result):
         unit_cost: ArrayLike | None = None,
         budget: float | None = None,
         cut: AwardCut = "equal",
-    ) -> AreaSheet:
+    ) -> "AreaSheet":
         """One table of the estimates and each area's chance of being above the threshold, as `predecide areas` prints.
 
         With a `loss` it has the actions of `decide` too, and with a `unit_cost` or a `budget` the `awards`.
@@ -249,92 +242,58 @@ class SmallAreas(Result):
         return [self.chart(), Plane(title, "standard error of the direct estimate", self._axis, layers)]
 
 
-@ignore_float_errors
-def small_areas(
-    estimate: Any,
-    *,
-    se: Any = None,
-    n: Any = None,
-    data: Any = None,
-    area: Any = None,
-    population: Any = None,
-    covariates: Sequence[str] | Mapping[str, Any] | Array | None = None,
-    categorical: Sequence[str] | None = None,
-    auxiliary: Sequence[tuple[Any, Any]] | None = None,
-    error_correlation: ArrayLike | None = None,
-    method: AreaMethod = "hierarchical",
-    total: float | str | None = None,
-) -> SmallAreas:
-    """Improve the survey estimates of many areas by borrowing strength from the other areas and from other data.
+@dataclass(frozen=True, eq=False, repr=False)
+class AreaSheet(Result):
+    """A row for each area: its estimate, its chance of passing the threshold and, if asked, its action and award."""
 
-    There is one row for each area. Arguments are arrays, or with `data` the names of columns. The estimates are
-    hierarchical Bayes, empirical Bayes or composite (Longford, section 7.1).
+    estimates: SmallAreas
+    threshold: float
+    probability_above: Array
+    decision: Decision | None
+    awards: Awards | None
 
-    Args:
-        estimate: The direct estimates. A blank is an area without a sample.
-        se: Their standard errors, not their variances. An area with 0 is known.
-        n: In place of `se`, the sample sizes of estimates that are proportions.
-        data: A data frame, a dict of columns, or the path of a file.
-        area: The labels.
-        population: Weights the awards, `total`, `assess` and the composite's overall mean. By default 1 each.
-        covariates: Unless "composite": names of columns, or a dict of name to array. Text is taken as categories.
-        categorical: Covariates that are categories though written as numbers. They need not be listed twice.
-        auxiliary: For "composite": (estimate, se) pairs, such as last year's survey, or a register with an se of 0.
-        error_correlation: Between the sampling errors of `estimate` and each auxiliary, as a matrix. By default none.
-        method: "hierarchical" fits a regression with normal area effects, on the log odds if `n` is given, and averages
-            over their variance. "fay-herriot" plugs in its REML estimate. "composite" uses moments only (Longford 7.1).
-        total: What the sum of population × estimate must be; "direct" for that of the direct estimates.
+    def _by_area(self) -> dict[str, Any]:
+        found: dict[str, Any] = {"probability_above": self.probability_above}
+        if self.decision:
+            found["action"] = self.decision.action
+            if ranged(self.decision.loss).axes:
+                found["safest"] = self.decision.safest
+        return found | ({"need": self.awards.need, "award": self.awards.award} if self.awards else {})
 
-    Returns:
-        A `SmallAreas`, in the order of the rows.
+    def figures(self) -> dict[str, Any]:
+        losses = {"expected_loss": self.decision.expected_loss} if self.decision else {}
+        budget = {"budget": self.awards.budget, "cut": self.awards.cut} if self.awards else {}
+        return self.estimates.figures() | {"threshold": self.threshold} | self._by_area() | losses | budget
 
-    Raises:
-        InputError: If fewer than three areas have an estimate, or the covariates are collinear.
+    def columns(self) -> dict[str, Any]:
+        return as_columns(self.estimates.by_area() | self._by_area(), self.basis.grouping)
 
-    Examples:
-        >>> rates = [0.31, 0.12, 0.22, 0.27, 0.08, 0.19, 0.35, 0.16]
-        >>> areas = pre.small_areas(rates, se=[0.05, 0.02, 0.04, 0.03, 0.03, 0.015, 0.08, 0.025])
-        >>> areas.estimate.round(2).tolist()
-        [0.28, 0.13, 0.22, 0.26, 0.1, 0.19, 0.27, 0.16]
-        >>> areas.decide(0.25, losses.Linear(under=15)).action.tolist()[:3]
-        ['above', 'below', 'above']
-    """
-    categories, pairs = named_sources("categorical", categorical), auxiliary_pairs(auxiliary)
-    sources = named_sources("covariates", covariates)
-    sources |= {name: source for name, source in categories.items() if name not in sources}
-    if checks.word("method", method, AreaMethod) == "composite" and sources:
-        raise InputError('method="composite" takes no covariates. Give them as auxiliary, each with an se of 0.')
-    if method != "composite" and (pairs or error_correlation is not None):
-        raise InputError('auxiliary and error_correlation need method="composite". Fay-Herriot takes covariates.')
-    reader = Reader(
-        data, estimate, area, se, n, population, *sources.values(), *(each for pair in pairs for each in pair)
-    )
-    survey = Survey.read(reader, se, n, area, population)
-    if method == "composite":
-        chosen: Method = Composite.on(reader, survey, pairs, error_correlation)
-    else:
-        columns = {name: reader.column(f'Covariate "{name}"', source) for name, source in sources.items()}
-        chosen = _by_regression(method, survey, Covariates.of(columns, categories, survey.sampled))
-    target = checked_total(total, survey, has_population=population is not None)
-    found = chosen.fit(survey.direct[survey.sampled], survey.se[survey.sampled])
-    found = found if target is None else benchmarked(found, survey, target)
-    return SmallAreas(
-        areas=np.arange(reader.size) if area is None else np.fromiter(survey.labels.keys, dtype=object),
-        direct=survey.direct,
-        direct_se=survey.se,
-        estimate=found.estimate if n is None else np.clip(found.estimate, 0, 1),
-        se=found.se,
-        shrinkage=found.shrinkage,
-        between_variance=float(found.between_variance),
-        coefficients=chosen.coefficients(found),
-        method=method,
-        basis=AreaBasis(survey, chosen, found, target),
-    )
+    def report(self) -> Report:
+        plain, limit = self.estimates.report(), words.stated(self.threshold)
+        columns = {**plain.tables[0].columns, f"chance above {limit}": Cells(self.probability_above, words.percent)}
+        answer = [f"About {words.number(self.probability_above.sum())} areas are expected to be above {limit}."]
+        notes = ["Do not choose areas by comparing the estimate with the threshold: state what each error costs."]
+        if self.decision:
+            answer.append(f"Decisions ({tally(self.decision.action, list(self.decision.expected_loss))}).")
+            columns["action"], notes = Cells(self.decision.action), list(self.decision.report().notes)
+            if np.any(self.decision.action == IMPASSE):
+                columns["safest"] = Cells(self.decision.safest)
+                notes.append('At an impasse the better action depends on the costs; "safest" has the least regret.')
+        if self.awards:
+            answer.append(self.awards.in_words())
+            columns |= self.awards.cells()
+            notes = notes if self.decision else []
+            notes.append(
+                "Awards follow the expected excess over the threshold, so an area likely below it may get some."
+            )
+        answer = [*self.estimates.basis.banner(), *answer, *self.estimates.in_words()]
+        tables = [Table(columns, self.basis.grouping), *plain.tables[1:]]
+        return Report(answer, tables, [*notes, *plain.notes], plain.facts, self.basis)
 
+    def chart(self) -> Chart:
+        kinds = np.asarray(self.decision.action).tolist() if self.decision else None
+        marks = [Mark(f"threshold: {words.stated(self.threshold)}", x=self.threshold)]
+        return replace(self.estimates.chart(), marks=marks, kinds=kinds)
 
-def _by_regression(method: AreaMethod, survey: Survey, covariates: Covariates) -> Method:
-    if method == "fay-herriot":
-        return FayHerriot(survey.sampled, covariates)
-    if survey.n is None:
-        return Hierarchical(survey.sampled, covariates)
-    return HierarchicalProportions(survey.sampled, covariates, survey.n[survey.sampled])
+    def charts(self) -> list[Chart]:
+        return [self.chart(), *self.estimates.charts()[1:], *([self.awards.chart()] if self.awards else [])]

@@ -48,10 +48,7 @@ class ByRanks(Model[Any]):
         return self.inner.summarise(rows)
 
     def problems(self, summary: Any) -> Mapping[str, Mask]:
-        found = dict(self.inner.problems(summary))
-        usable = ~np.any(np.broadcast_arrays(*found.values(), np.zeros(summary.size().shape, bool)), axis=0)
-        unbounded = np.isnan(self.population(summary.blanked(usable)).law().scale)
-        return found | {"too few different values bound its median; compare the next values with m=1": unbounded}
+        return self.inner.problems(summary)
 
     def population(self, summary: Any) -> Median:
         """Only exact values are counted, which errs on the wide side under censoring."""
@@ -71,6 +68,14 @@ class ByRanks(Model[Any]):
 class MedianFit(Fit):
     model: ByRanks
 
+    def _problems(self) -> dict[str, Mask]:
+        """The inner fit may skip groups that its model does not, and its reason comes first."""
+        inner = self.model.inner.fitted(self.sample)
+        unbounded = np.isnan(self.model.population(inner._summary).law().scale)
+        return inner.problems | {
+            "too few different values bound its median; compare the next values with m=1": unbounded
+        }
+
     @property
     def model_name(self) -> str:
         return type(self.model.inner).__name__
@@ -87,8 +92,5 @@ def with_long_run(fit: Any) -> Any:
     if not isinstance(fit, Fit) or hasattr(fit, "arms"):
         return fit
     posterior: Population = fit._populations.middle()
-    return (
-        fit
-        if long_run_name(posterior) or posterior.parameters().keys() & CENTRES
-        else ByRanks(fit.model).fitted(fit.sample)
-    )
+    has_centre = long_run_name(posterior) or posterior.parameters().keys() & CENTRES
+    return fit if has_centre else ByRanks(fit.model).fitted(fit.sample)

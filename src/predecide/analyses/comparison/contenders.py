@@ -2,18 +2,17 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from predecide.analyses.arguments import fit_in_words
-from predecide.analyses.comparison.arms import MOST_DESCRIBED, facts_by_arm, long_run, tests_and_arms
+from predecide.analyses.comparison.arms import MOST_DESCRIBED, long_run, tests_and_arms
 from predecide.analyses.comparison.lifts import OnEitherScale
 from predecide.analyses.comparison.metrics import Metric, moments_by_arm
-from predecide.analyses.comparison.unit_means import UnitMeans, interleaved
+from predecide.analyses.comparison.unit_means import UnitMeans
 from predecide.core import checks
-from predecide.core.arrays import Array, Index, Mask, any_of, floats
+from predecide.core.arrays import Array, Index, Mask, floats
 from predecide.core.choices import Better
 from predecide.core.errors import InputError
 from predecide.core.groups import Groups
@@ -26,7 +25,7 @@ from predecide.distributions.law import Law
 from predecide.distributions.numerical.tabulated import quick_form
 from predecide.models.fit import Fit
 from predecide.present import words
-from predecide.present.report import Basis, reasons_by_key
+from predecide.present.report import Basis, Derived
 
 METRIC = "metric"
 
@@ -56,26 +55,6 @@ class Contenders:
     estimates: Array | None = None
 
 
-@dataclass(frozen=True, eq=False)
-class FitBasis(Basis):
-    fit: Fit
-
-    @property
-    def usable(self) -> Mask | bool:
-        return self.fit.usable
-
-    @property
-    def skipped(self) -> Mapping[Any, str]:
-        return self.fit.skipped
-
-    @property
-    def warnings(self) -> Mapping[str, str]:
-        return self.fit.warnings
-
-    def facts(self) -> Mapping[str, str]:
-        return facts_by_arm(self.fit)
-
-
 def of_fit(fit: Fit, better: Any) -> Contenders:
     lower = checks.word("better", better, Better) == "lower"
     if hasattr(fit, "arms") or fit.has_predictors:
@@ -92,7 +71,7 @@ def of_fit(fit: Fit, better: Any) -> Contenders:
     has_exposure = "exposure" in fit.sample.roles or (fit.model.is_counted and not has_trials)
     units = Units(name, 1, "events per unit of exposure" if name == "rate" else f"the units of the {name}")
     return Contenders(
-        basis=FitBasis(fit),
+        basis=fit,
         groups=fit.grouping,
         law=law,
         lower_is_better=np.full(len(places), lower),
@@ -104,20 +83,15 @@ def of_fit(fit: Fit, better: Any) -> Contenders:
     )
 
 
-@dataclass(frozen=True, eq=False)
-class UnitBasis(Basis):
+@dataclass(frozen=True, eq=False, kw_only=True)
+class UnitBasis(Derived):
     groups: Groups
     totals: Totals
     means: Mapping[str, UnitMeans]
-    problems: Mapping[str, Mask]
-
-    @cached_property
-    def usable(self) -> Mask:
-        return ~any_of(self.problems.values())
 
     @property
-    def skipped(self) -> Mapping[Any, str]:
-        return reasons_by_key(self.groups, self.problems)
+    def grouping(self) -> Groups:
+        return self.groups
 
     @property
     def warnings(self) -> Mapping[str, str]:
@@ -172,15 +146,13 @@ def of_units(data: Any, arm: Any, metrics: Any, by: Any) -> Contenders:
 
     found = [each.problems() for each in means]
     problems = {reason: np.concatenate([each[reason] for each in found])[order] for reason in found[0]}
-    basis = UnitBasis(groups, totals, dict(zip(names, means, strict=True)), problems)
-    location, scale = (
-        np.where(basis.usable, interleaved(means, lambda each, part=part: each.location_scale[part], order), np.nan)  # type: ignore[misc]
-        for part in (0, 1)
-    )
+    basis = UnitBasis([], problems, groups=groups, totals=totals, means=dict(zip(names, means, strict=True)))
+    location, scale = np.where(basis.usable, np.hstack([each.location_scale for each in means])[:, order], np.nan)
+    is_positive = np.concatenate([each.is_positive for each in means])[order] | np.isnan(location)
     return Contenders(
         basis=basis,
         groups=groups,
-        law=_law(location, scale, interleaved(means, lambda each: each.is_positive, order) | ~basis.usable),
+        law=_law(location, scale, is_positive),
         lower_is_better=np.array([metric.better == "lower" for metric in metrics.values()])[metric_of],
         sizes=totals.rows[place],
         sizes_are_units=True,
@@ -188,14 +160,12 @@ def of_units(data: Any, arm: Any, metrics: Any, by: Any) -> Contenders:
         arm_of=np.flatnonzero(metric_of == 0)[place],
         metric_of=metric_of,
         metrics=dict(metrics),
-        estimates=interleaved(means, lambda each: each.estimate, order),
+        estimates=np.concatenate([each.estimate for each in means])[order],
     )
 
 
 def _law(location: Array, scale: Array, is_positive: Any) -> Law:
     positive = LogNormalLaw.of(np.where(is_positive, location, 0), np.where(is_positive, scale, 1))
-    return (
-        positive
-        if is_positive.all()
-        else OnEitherScale((positive, Normal(location, scale)), (floats(is_positive), floats(~is_positive)))
-    )
+    if is_positive.all():
+        return positive
+    return OnEitherScale((positive, Normal(location, scale)), (floats(is_positive), floats(~is_positive)))

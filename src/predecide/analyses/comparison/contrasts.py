@@ -10,13 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from predecide.analyses.arguments import checked_fit, plain, refuse_unused
-from predecide.analyses.comparison.arms import (
-    long_run,
-    long_run_name,
-    one_arm,
-    poolable,
-    require_one_family,
-)
+from predecide.analyses.comparison.arms import long_run, long_run_name, one_arm, poolable, require_one_family
 from predecide.analyses.comparison.by_ranks import with_long_run
 from predecide.analyses.comparison.contrast_models import Paired, PooledMoments, TwoArms, refuse_new_data
 from predecide.core import checks

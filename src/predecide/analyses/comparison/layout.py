@@ -8,19 +8,25 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from predecide.analyses.comparison.arms import tests_and_arms
+from predecide.analyses.comparison.arms import facts_by_arm, tests_and_arms
 from predecide.analyses.comparison.contenders import Contenders
-from predecide.analyses.comparison.shortfalls import Logged
+from predecide.analyses.comparison.lifts import Logged
 from predecide.core import checks
 from predecide.core.arrays import Array, Index, Mask, floats
 from predecide.core.errors import InputError, first_few, listed
 from predecide.core.groups import Groups
+from predecide.core.progress import tracked
+from predecide.distributions.contrasts.lineup import Lineup
+from predecide.distributions.contrasts.ranking import chance_and_shortfall
 from predecide.distributions.law import Law
+from predecide.models.fit import Fit
+from predecide.numerics.threads import blocks
 from predecide.present import words
 from predecide.present.report import Basis, reasons_by_key
 
 SUSPECT_SPLIT = 0.001
 THIN = 0.01
+CONTESTS = 1024  # at a time
 NO_MEAN = "its posterior has no mean, so no expected loss; it needs more values, or a named family"
 
 
@@ -127,6 +133,23 @@ class Layout(Basis):
         for size in np.unique(sizes[sizes > 0]):
             yield np.flatnonzero(sizes == size).reshape(-1, size)
 
+    def contested(self, contests: Index) -> Array:
+        """For rows of places, each with a control: every arm's chance of being best, and its expected shortfall."""
+        found = np.empty((2, *contests.shape))
+        for lower in (False, True):
+            every = np.flatnonzero(self.contenders.lower_is_better[contests[:, 0]] == lower)
+            for block in tracked(blocks(len(every), CONTESTS), "Ranking the arms") if len(every) else ():
+                lineup = Lineup((self.judged.take(contests[every[block]]),), mirrored=lower)
+                found[:, every[block]] = np.swapaxes(chance_and_shortfall(lineup), 1, 2)
+        if self.on_logs:
+            found[1] *= self.contenders.law.take(contests[self.is_control[contests]]).ppf(0.5)[:, None]
+        return found
+
+    def least(self, loss: Array) -> Index:
+        """The place of each test's arm of least loss. The control wins a tie, and then the first arm."""
+        order = np.lexsort((~self.is_control, loss, self.test_of))
+        return order[np.searchsorted(self.test_of, np.arange(len(self.tests)))]
+
     @cached_property
     def _sizes(self) -> Array:
         return np.where(self._blank, 0, 1.0 if self.contenders.sizes is None else self.contenders.sizes)
@@ -185,4 +208,5 @@ class Layout(Basis):
         return f" in {first_few(keys, words.label, '; ', 5)}" if has_tests else ""
 
     def facts(self) -> Mapping[str, str]:
-        return self.contenders.basis.facts()
+        basis = self.contenders.basis
+        return facts_by_arm(basis) if isinstance(basis, Fit) else basis.facts()

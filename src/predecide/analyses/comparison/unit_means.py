@@ -5,10 +5,9 @@ tail. So the mean is taken as the share of units that are not 0 times their amou
 about the amount is widened by Student's t on the number of units that the skewness says really count.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 from scipy import special
@@ -96,10 +95,8 @@ class UnitMeans:
         common = (self._in_test(df * own) + unknown) / np.maximum(self._in_test(df) + unknown, 1)
         spread = np.maximum(own, (df * own + BORROWED * common) / (df + BORROWED))
         share = np.where(has_zeros, (count + 0.5) / (n + 1), 1)  # under Jeffreys' prior
-        of_share, of_amount = (
-            (1 - share) / (count + 0.5),
-            spread / np.maximum(count, 1) * self._widened(count / (1 + HEAVY * np.minimum(spread, 1))),
-        )
+        of_share = (1 - share) / (count + 0.5)
+        of_amount = spread / np.maximum(count, 1) * self._widened(count / (1 + HEAVY * np.minimum(spread, 1)))
         whole, left = of_share + of_amount, np.where(seen, variance / mean**2, 0)
         kept = np.where(plain > 0, left / plain, 1)  # of the variance, after `per` and `before`
         nudge = (np.log(share * n / np.where(seen, count, 1)) - of_share / 2) * np.minimum(kept, 1)
@@ -125,8 +122,3 @@ class UnitMeans:
             "its denominator does not add up to more than 0": self._divisor <= 0,
             "its values do not vary": ~(np.isfinite(centre + scale) & (scale > 0)),
         }
-
-
-def interleaved(means: list[UnitMeans], figure: Callable[[UnitMeans], Array | Mask], order: Index) -> Any:
-    """A figure of every metric in every arm, in this order of them."""
-    return np.concatenate([figure(each) for each in means])[order]

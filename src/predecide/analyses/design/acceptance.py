@@ -131,10 +131,8 @@ def acceptance_plan(
         (110, 3, 0.579)
     """
     low, high = checks.share.one("good", good), checks.share.one("bad", bad)
-    alpha, beta = (
-        checks.probability.one("producer_risk", producer_risk),
-        checks.probability.one("consumer_risk", consumer_risk),
-    )
+    alpha = checks.probability.one("producer_risk", producer_risk)
+    beta = checks.probability.one("consumer_risk", consumer_risk)
     lot = None if lot_size is None else int(checks.positive_count.one("lot_size", lot_size))
     if low >= high:
         raise InputError(

@@ -8,7 +8,7 @@ from predecide.analyses.arguments import refuse_groups
 from predecide.analyses.comparison.arms import long_run
 from predecide.analyses.comparison.by_ranks import with_long_run
 from predecide.analyses.comparison.contrast_models import Paired, PooledMoments
-from predecide.analyses.trials.families import Kind, kind_of, parts_of
+from predecide.analyses.trials.families import BINOMIAL, NORMAL, POISSON, kind_of, parts_of
 from predecide.analyses.trials.planned import Planned
 from predecide.core.errors import InputError
 from predecide.core.ranged import Ranged, together
@@ -38,7 +38,7 @@ class Beliefs(Planned):
 
     @property
     def units(self) -> tuple[str, str]:
-        one, many = ("repeat of the study", "repeats of the study") if self.model.is_estimate else super().units
+        one, many = ("repeat of the study", "repeats of the study") if self.model.is_estimate else self.kind.units
         return (f"more {one}", f"more {many}") if self.fit is not None else (one, many)
 
     @property
@@ -64,12 +64,8 @@ def beliefs_of(source: Any, *, two_arms: bool) -> Beliefs:
     if is_pair:
         return Beliefs(plans[0].model, together([plan.priors for plan in plans]), True, description)
     if two_arms and not plans[0].is_normal:
-        return Beliefs(source, plans[0].priors.map(_twice), True, f"{description}, in each arm")
+        return Beliefs(source, plans[0].priors.map(lambda prior: (prior, prior)), True, f"{description}, in each arm")
     return Beliefs(source, plans[0].priors, False, description)
-
-
-def _twice(prior: Any) -> tuple[Any, Any]:
-    return prior, prior
 
 
 def _require_prior(plan: Planned) -> None:
@@ -95,13 +91,12 @@ def _of_fit(fit: Fit, two_arms: bool) -> Beliefs:
     description = fit.facts()["Model"]
     if getattr(fit, "pooled", False):
         return Beliefs(fit.model, fit._populations, False, description, fit)
-    kinds = {kind_of(arm._populations.middle(), arm._summary) for arm in arms}
-    if is_approximate := len(kinds) > 1 or not kinds <= {Kind.Binomial, Kind.Poisson, Kind.Normal}:
+    if is_approximate := kind_of(*arms) not in (BINOMIAL, POISSON, NORMAL):
         names, arms = zip(*map(_as_normal, arms), strict=True)
         description += f"; its long-run {names[0]} is priced as a normal mean, with sizes counted as the fit counts n"
     box = together([arm._populations for arm in arms]) if two_arms else arms[0]._populations
     found = Beliefs(arms[0].model, box, two_arms, description, fit, is_approximate)
-    if any(part.parameter(found.quantity).discrete for part in found.parts):
+    if any(part.parameter(found.kind.quantity).discrete for part in found.parts):
         raise InputError("The prior is certain, so more data would teach nothing. Give it a finite n.")
     return found
 

@@ -48,11 +48,6 @@ class Layout:
         """In all, for each one in the control arm or the only group."""
         return 1 + self.ratio * self.two_arms
 
-    @property
-    def variance(self) -> float:
-        """Of the estimate, against that from the control arm alone."""
-        return 1 + self.two_arms / self.ratio
-
     def completers(self, n: Array, *, whole: bool = False) -> Array:
         kept = n * (1 - self.dropout)
         return np.floor(kept + SLACK) if whole else kept
@@ -75,20 +70,24 @@ class Layout:
         treated = int(n_treated) if self.two_arms else None
         return {"n": int(n), "n_treated": treated, "n_total": int(n) + (treated or 0)}
 
-    def advice(self, plan: Planned, n: int, n_treated: int | None) -> str:
-        size = words.counted(n, *plan.units)
+    def advice(self, units: tuple[str, str], n: int, n_treated: int | None) -> str:
+        size = words.counted(n, *units)
         if n_treated is not None:
             arms = "each arm" if n == n_treated else f"the control arm and {n_treated:,} in the treated"
             size = f"{size} in {arms}, {n + n_treated:,} in all"
+        if not (self.dropout or self.treated_dropout):
+            return f"Plan for {size}."
         lost = words.stated_percent(self.dropout)
         if self.treated_dropout is not None:
             lost += f" of the control arm and {words.stated_percent(self.treated_dropout)} of the treated"
-        return (
-            f"Plan for {size}" + f", which allows for losing {lost}" * bool(self.dropout or self.treated_dropout) + "."
-        )
+        return f"Plan for {size}, which allows for losing {lost}."
 
     def subject(self, plan: Planned) -> str:
-        return f"the difference in {plan.quantity}s (treated less control)" if self.two_arms else f"the {plan.quantity}"
+        return (
+            f"the difference in {plan.kind.quantity}s (treated less control)"
+            if self.two_arms
+            else f"the {plan.kind.quantity}"
+        )
 
-    def size_label(self, plan: Planned) -> str:
-        return plan.units[1] + " in the control arm" * self.two_arms
+    def size_label(self, units: tuple[str, str]) -> str:
+        return units[1] + " in the control arm" * self.two_arms

@@ -1,7 +1,6 @@
 """The least size at which a test has the power wanted."""
 
 import math
-from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
@@ -9,13 +8,13 @@ import numpy as np
 
 from predecide.analyses.arguments import refuse_unused
 from predecide.analyses.design.layout import Layout, rounded_up
+from predecide.analyses.trials.arms.counts import turning_total
+from predecide.analyses.trials.arms.two_counts import error_under_null
 from predecide.analyses.trials.claim import ROUNDING, Claim, Standard
-from predecide.analyses.trials.counts import Counts, turning_total
-from predecide.analyses.trials.families import Kind, kind_of_model
+from predecide.analyses.trials.families import EXPONENTIAL, kind_of_model
 from predecide.analyses.trials.planned import Planned
-from predecide.analyses.trials.two_counts import rate_under_null
 from predecide.core import checks
-from predecide.core.arrays import Array, floats, ignore_float_errors
+from predecide.core.arrays import Array, Pair, floats, ignore_float_errors
 from predecide.core.errors import InputError
 from predecide.distributions.families.continuous import Gamma, Normal, StudentT
 from predecide.numerics.roots import first_whole, solve_rising
@@ -32,70 +31,74 @@ MOST_SCANNED = 2**18  # sizes at a time
 
 
 @dataclass(frozen=True, eq=False)
-class Test(ABC):
-    """A one-sided test. Sizes are those of the control arm, or of the only group, and of the treated arm."""
+class Test:
+    """A one-sided z test, which the others refine. Sizes are those of the control or only arm, then the treated."""
 
+    plan: Planned
     layout: Layout
     standard: Standard
     effect: float
     margin: float
+    sd: float = 1
+    baseline: float = 0  # of counts: the control rate, or with one arm the null rate
 
     fewest: ClassVar[int] = 1
 
     @property
-    @abstractmethod
-    def name(self) -> str: ...
+    def name(self) -> str:
+        return "z test"
+
+    @property
+    def model(self) -> str:
+        return f"Normal with known sd {words.stated(self.sd)}"
 
     @property
     def gap(self) -> float:
         """From the null value to the truth."""
         return self.effect - self.margin
 
-    @abstractmethod
-    def power(self, n: Array, n_treated: Array) -> Array: ...
-
-    @abstractmethod
-    def size(self, power: float) -> Array:
-        """The n, not yet rounded, that has this power."""
-
-    def variance(self, n: Array, n_treated: Array) -> Array:
-        return 1 / n + self.layout.two_arms / n_treated
-
-
-@dataclass(frozen=True, eq=False)
-class ZTest(Test):
-    sd: float
-
-    name = "z test"
+    def errors(self, n: Array, n_treated: Array) -> Pair:
+        """The standard error of the estimate as the test reckons it, and as it is."""
+        error = self.sd * np.sqrt(1 / n + self.layout.two_arms / n_treated)
+        return error, error
 
     def power(self, n: Array, n_treated: Array) -> Array:
-        return STANDARD.cdf(self.shift(n, n_treated) - self.standard.score)
-
-    def shift(self, n: Array, n_treated: Array) -> Array:
-        return floats(abs(self.gap) / self.sd / np.sqrt(self.variance(n, n_treated)))
+        reckoned, true = self.errors(n, n_treated)
+        return STANDARD.cdf((abs(self.gap) - self.standard.score * reckoned) / true)
 
     def size(self, power: float) -> Array:
-        return self.layout.variance * ((self.standard.score + STANDARD.ppf(power)) * self.sd / self.gap) ** 2
+        """The n, not yet rounded, that has this power."""
+        reckoned, true = self.errors(floats(1), floats(self.layout.ratio))
+        return floats((np.maximum(self.standard.score * reckoned + STANDARD.ppf(power) * true, 0) / self.gap) ** 2)
 
 
-class LogRankTest(ZTest):
+class LogRankTest(Test):
     """Sizes are events, shared as the units are. `effect` and `margin` are hazard ratios."""
 
     name = "log-rank test (Schoenfeld's formula)"
+
+    @property
+    def model(self) -> str:
+        return f"Proportional hazards, with {words.stated(self.layout.ratio)} treated for each control"
 
     @property
     def gap(self) -> float:
         return math.log(self.effect) - math.log(self.margin)
 
 
-class TTest(ZTest):
+class TTest(Test):
     name = "t test"
     fewest = 2
+
+    @property
+    def model(self) -> str:
+        return f"Normal with an sd guessed to be {words.stated(self.sd)}"
 
     def power(self, n: Array, n_treated: Array) -> Array:
         """The z test's, averaged over the estimate of the sd: SciPy's noncentral t is nan in its far tails."""
         df = n - 1 + self.layout.two_arms * (n_treated - 1)
-        bar, shift = self.standard.quantile(StudentT(df, floats(0), floats(1))), self.shift(n, n_treated)
+        bar = self.standard.quantile(StudentT(df, floats(0), floats(1)))
+        shift = abs(self.gap) / self.errors(n, n_treated)[1]
         return Gamma(df / 2, df / 2).expect(lambda variance: STANDARD.cdf(shift - bar * np.sqrt(variance)))
 
     def size(self, power: float) -> Array:
@@ -105,51 +108,39 @@ class TTest(ZTest):
         return floats(np.maximum(found, least))
 
 
-@dataclass(frozen=True, eq=False)
-class CountTest(Test):
-    plan: Planned
-    baseline: float
+class PooledTest(Test):
+    """Of two arms of counts."""
 
-
-class PooledTest(CountTest):
     @property
     def name(self) -> str:
         with_margin = "Farrington-Manning score test" if self.plan.is_binomial else "score test"
         return f"{with_margin if self.margin else 'pooled z test'} (a normal approximation)"
 
-    def under_null(self, ratio: Array) -> Array:
-        """The treated rate that the test would fit, at this size of the control arm over the treated."""
-        treated, control = floats(self.baseline + self.effect), floats(self.baseline)
-        return rate_under_null(treated, control, ratio, self.margin, is_binomial=self.plan.is_binomial)
+    @property
+    def model(self) -> str:
+        return f"{self.plan.kind.name} with a control rate of {words.stated(self.baseline)}"
 
-    def errors(self, n: Array, n_treated: Array) -> tuple[Array, Array]:
-        """The standard error of the difference as the test reckons it, and as it is."""
-
-        def variance(rate: Array | float) -> Array:
-            return floats(rate * (1 - rate * self.plan.is_binomial))
-
-        fitted = self.under_null(n / n_treated)
-        true = variance(self.baseline) / n + variance(self.baseline + self.effect) / n_treated
-        return np.sqrt(variance(fitted - self.margin) / n + variance(fitted) / n_treated), np.sqrt(true)
-
-    def power(self, n: Array, n_treated: Array) -> Array:
-        reckoned, true = self.errors(n, n_treated)
-        return STANDARD.cdf((abs(self.gap) - self.standard.score * reckoned) / true)
-
-    def size(self, power: float) -> Array:
-        reckoned, true = self.errors(floats(1), floats(self.layout.ratio))
-        return floats((np.maximum(self.standard.score * reckoned + STANDARD.ppf(power) * true, 0) / self.gap) ** 2)
+    def errors(self, n: Array, n_treated: Array) -> Pair:
+        treated, control, bounded = floats(self.baseline + self.effect), floats(self.baseline), self.plan.is_binomial
+        true = np.sqrt(treated * (1 - treated * bounded) / n_treated + control * (1 - control * bounded) / n)
+        return error_under_null(treated, control, n_treated, n, (1, self.margin), is_binomial=bounded), true
 
 
-class ExactTest(CountTest):
+class ExactTest(Test):
+    """Of one arm of counts."""
+
     name = "exact test"
+
+    @property
+    def model(self) -> str:
+        return self.plan.kind.name
 
     def power(self, n: Array, n_treated: Array) -> Array:
         return self.powers(n)[0]
 
     def powers(self, n: Array) -> tuple[Array, Array]:
         """Of the test, and of one that spends the rest of alpha by tossing a coin at the nearest total that fails."""
-        study, upward = Counts.unopened(self.plan.priors.middle(), n), self.effect > 0
+        study, upward = self.plan.unopened(n), self.effect > 0
         turn = turning_total(study, Claim("rate", self.baseline, upward, self.standard))
         null, true = study.total_if(self.baseline), study.total_if(self.baseline + self.effect)
         spent, power, nearest = null.tails_before(turn)[upward], true.tails_before(turn)[upward], turn - upward
@@ -184,16 +175,15 @@ class PowerPlan(Result):
     power: float
     test: Test = field(metadata=NOT_EXPORTED)
     sides: int = field(metadata=NOT_EXPORTED)
-    plan: Planned = field(metadata=NOT_EXPORTED)
 
     def report(self) -> Report:
         test, layout = self.test, self.test.layout
-        null = test.baseline if isinstance(test, CountTest) and not layout.two_arms else 0
+        null = 0 if layout.two_arms else test.baseline
         side, level = "above" if test.gap > 0 else "below", words.stated_percent(test.standard.doubt * self.sides)
         claim, truth = f"{side} {words.stated(null + test.margin)}", words.stated(null + test.effect)
-        if isinstance(test, ZTest) and not layout.two_arms:
+        if test.plan.is_normal and not layout.two_arms:
             claim, truth = f"{side} the value tested", f"{words.stated(abs(test.effect))} {side} it"
-        advice, subject = layout.advice(self.plan, self.n, self.n_treated), layout.subject(self.plan)
+        advice, subject = layout.advice(test.plan.kind.units, self.n, self.n_treated), layout.subject(test.plan)
         if isinstance(test, LogRankTest):
             advice = f"Run the study until {words.counted(self.n_total, 'event')} in both arms together."
             subject = "the hazard ratio (treated over control)"
@@ -204,33 +194,24 @@ class PowerPlan(Result):
         ]
         saw_tooth = ["Power does not rise steadily for counts: a slightly larger study may have less."]
         facts = {"Test": f"{'one' if self.sides == 1 else 'two'}-sided {test.name} at the {level} level"}
-        return Report(answer, notes=saw_tooth * isinstance(test, ExactTest), facts=facts | {"Model": self._model()})
-
-    def _model(self) -> str:
-        test, family = self.test, self.plan.kind.name
-        if isinstance(test, LogRankTest):
-            return f"Proportional hazards, with {words.stated(test.layout.ratio)} treated for each control"
-        if isinstance(test, ZTest):
-            sd = "an sd guessed to be" if isinstance(test, TTest) else "known sd"
-            return f"{family} with {sd} {words.stated(test.sd)}"
-        assert isinstance(test, CountTest)
-        return family + f" with a control rate of {words.stated(test.baseline)}" * test.layout.two_arms
+        return Report(answer, notes=saw_tooth * isinstance(test, ExactTest), facts=facts | {"Model": test.model})
 
     @ignore_float_errors
     def chart(self) -> Chart:
-        if isinstance(self.test, LogRankTest):
-            events, layout = np.linspace(1, 2 * self.n_total + 2, 201), self.test.layout
-            line = Line(events, self.test.power(events / layout.recruits, events * layout.ratio / layout.recruits))
-            mark = Mark(f"{self.n_total:,} give {words.percent(self.power)}", x=self.n_total, y=self.power)
-            title = f"The power at a true hazard ratio of {words.stated(self.test.effect)}"
-            return Plane(title, "events in both arms", "power", [line, mark], y_scale="percent")
-        layout, sizes = self.test.layout, np.unique(np.round(np.linspace(0, 2 * self.n + 2, 201)))
-        arms = [layout.completers(size, whole=True) for size in (sizes, rounded_up(sizes * layout.ratio))]
-        enough = np.minimum(*arms) >= self.test.fewest
-        curve = Line(sizes[enough], self.test.power(*(arm[enough] for arm in arms)))
-        layers = curve, Mark(f"{self.n:,} give {words.percent(self.power)}", x=self.n, y=self.power)
-        title = f"The power at a true effect of {words.stated(self.test.effect)}"
-        return Plane(title, layout.size_label(self.plan), "power", layers, y_scale="percent")
+        test, layout = self.test, self.test.layout
+        if isinstance(test, LogRankTest):
+            planned, truth, label = self.n_total, "hazard ratio", "events in both arms"
+            sizes = np.linspace(1, 2 * planned + 2, 201)
+            arms = np.outer([1, layout.ratio], sizes / layout.recruits)
+        else:
+            planned, truth, label = self.n, "effect", layout.size_label(test.plan.kind.units)
+            sizes = np.unique(np.round(np.linspace(0, 2 * planned + 2, 201)))
+            arms = layout.completers(np.stack([sizes, rounded_up(sizes * layout.ratio)]), whole=True)
+            enough = arms.min(axis=0) >= test.fewest
+            sizes, arms = sizes[enough], arms[:, enough]
+        mark = Mark(f"{planned:,} give {words.percent(self.power)}", x=planned, y=self.power)
+        title = f"The power at a true {truth} of {words.stated(test.effect)}"
+        return Plane(title, label, "power", [Line(sizes, test.power(*arms)), mark], y_scale="percent")
 
 
 @ignore_float_errors
@@ -278,11 +259,9 @@ def sample_size_for_test(
         >>> plan.n, plan.n_total, round(plan.power, 4)
         (64, 128, 0.8015)
     """
-    is_timed = kind_of_model(model) is Kind.Exponential
-    plan, layout = (
-        Planned(model) if is_timed else Planned.of(model, "sample_size_for_test"),
-        Layout.of(arms, ratio, dropout),
-    )
+    is_timed = kind_of_model(model) is EXPONENTIAL
+    plan = Planned(model) if is_timed else Planned.of(model, "sample_size_for_test")
+    layout = Layout.of(arms, ratio, dropout)
     level, wanted = checks.probability.one("alpha", alpha), checks.probability.one("power", power)
     if wanted <= level:
         raise InputError(f"power must be more than alpha, but they are {wanted:g} and {level:g}. A usual power is 0.8.")
@@ -293,15 +272,15 @@ def sample_size_for_test(
         events = np.maximum(rounded_up(size * layout.recruits), 2)
         share = events / layout.recruits
         control, reached = np.clip(np.round(share), 1, events - 1), float(test.power(share, events - share))
-        return PowerPlan(**layout.figures(control, events - control), power=reached, test=test, sides=tails, plan=plan)
+        return PowerPlan(**layout.figures(control, events - control), power=reached, test=test, sides=tails)
     completing = [np.maximum(rounded_up(size * share), test.fewest) for share in (1, layout.ratio)]
     sizes = layout.figures(*(rounded_up(arm / (1 - layout.dropout)) for arm in completing))
-    return PowerPlan(**sizes, power=min(float(test.power(*completing)), 1.0), test=test, sides=tails, plan=plan)
+    return PowerPlan(**sizes, power=min(float(test.power(*completing)), 1.0), test=test, sides=tails)
 
 
 def _effect(plan: Planned, layout: Layout, effect: object, margin: object) -> tuple[float, float]:
     """The true value and the null value."""
-    rule, none = (checks.positive, 1.0) if plan.kind is Kind.Exponential else (checks.finite, 0.0)
+    rule, none = (checks.positive, 1.0) if plan.kind is EXPONENTIAL else (checks.finite, 0.0)
     if margin is not None and not layout.two_arms:
         raise InputError("margin is the null value of treated less control, so it needs arms=2.")
     truth, null = rule.one("effect", effect), none if margin is None else rule.one("margin", margin)
@@ -313,25 +292,27 @@ def _effect(plan: Planned, layout: Layout, effect: object, margin: object) -> tu
 def _test(
     plan: Planned, layout: Layout, standard: Standard, effect: float, margin: float, baseline: object, sd: object
 ) -> Test:
-    if plan.kind is Kind.Exponential:
+    if plan.kind is EXPONENTIAL:
         if not layout.two_arms:
             raise InputError("For Exponential, effect is the hazard ratio of two arms, so it needs arms=2.")
         unused = {"baseline": baseline, "sd": sd, "dropout": layout.dropout or None}
         refuse_unused(unused, "on the number of events that a hazard ratio needs")
-        return LogRankTest(layout, standard, effect, margin, 1.0)
+        return LogRankTest(plan, layout, standard, effect, margin)
     if plan.is_normal:
         if baseline is not None:
             raise InputError("baseline is for Binomial and Poisson. For Normal only the effect and the sd matter.")
         if (sd is None) == (getattr(plan.model.alternatives[0], "sd", None) is None):
             raise InputError("Give one sd: Normal(sd=...) if it is known (a z test), or sd=... as a guess (a t test).")
         if sd is None:
-            return ZTest(layout, standard, effect, margin, plan.known_sd("sample_size_for_test"))
-        return TTest(layout, standard, effect, margin, checks.positive.one("sd", sd))
+            return Test(plan, layout, standard, effect, margin, plan.known_sd("sample_size_for_test"))
+        return TTest(plan, layout, standard, effect, margin, checks.positive.one("sd", sd))
     if sd is not None:
         raise InputError("sd is for Normal. The spread of counts follows from baseline.")
     if baseline is None:
         raise InputError("Counts need a baseline: the control rate, or with one arm the rate under the null.")
-    rate = plan.inner_value.one("baseline", baseline)
-    plan.inner_value.one("baseline + effect", rate + effect)
-    plan.inner_value.one("baseline + margin", rate + margin)
-    return (PooledTest if layout.two_arms else ExactTest)(layout, standard, effect, margin, plan.under(None), rate)
+    rate = plan.kind.threshold.one("baseline", baseline)
+    plan.kind.threshold.one("baseline + effect", rate + effect)
+    plan.kind.threshold.one("baseline + margin", rate + margin)
+    return (PooledTest if layout.two_arms else ExactTest)(
+        plan.under(None), layout, standard, effect, margin, baseline=rate
+    )

@@ -15,14 +15,12 @@ from scipy import special
 
 from predecide.analyses.design.results import Means, Totals, scores
 from predecide.analyses.design.verdicts import Decider
-from predecide.analyses.trials.counts import Counts
 from predecide.analyses.trials.families import parts_of, shares_of
 from predecide.core.arrays import Array, Pair, floats
 from predecide.core.errors import InputError
 from predecide.core.ranged import Ranged, ranged
 from predecide.decisions.loss import Loss, lean
 from predecide.decisions.stakes import TIE
-from predecide.distributions.contrasts.kinds import difference_of
 from predecide.distributions.law import Cut, Law
 from predecide.numerics.descent import mesh
 
@@ -53,13 +51,6 @@ class TableDecider(Decider):
                 "prior and the loss together. Put a number in place of some."
             )
 
-    def belief(self, prior: Any) -> Law:
-        laws = [arm.parameter(self.plan.quantity) for arm in self._arms(prior)]
-        return difference_of(*laws) if self.plan.separate else laws[0]
-
-    def _arms(self, prior: Any) -> tuple[Any, ...]:
-        return tuple(prior) if self.plan.separate else (prior,)
-
     @cached_property
     def _priors(self) -> list[Any]:
         return _points(self.plan.priors)
@@ -77,26 +68,20 @@ class TableDecider(Decider):
 
     def _sizes(self, n: Array) -> tuple[Array, ...]:
         """What each arm's data are worth."""
-        return (
-            self.layout.arm_sizes(n, whole=self.plan.is_binomial)
-            if self.plan.separate
-            else (self.layout.information(n),)
-        )
+        if self.plan.separate:
+            return self.layout.arm_sizes(n, whole=self.plan.is_binomial)
+        return (self.layout.information(n),)
 
     @cached_property
     def _worth(self) -> list[Pair]:
         """For each arm: its prior's rough variance, and how much data that prior is worth."""
         found = []
-        for arm in self._arms(self.plan.priors.middle()):
+        for arm in self.arms(self.plan.priors.middle()):
             part = parts_of(arm)[int(np.argmax(shares_of(arm)))]
-            law = part.parameter(self.plan.quantity)
+            law = part.parameter(self.plan.kind.quantity)
             variance = law.rough_location_scale()[1] ** 2
-            found.append(
-                (
-                    variance,
-                    part.n if self.plan.is_normal else Counts.unopened(part, 1).total_if(law.mean()).var() / variance,
-                )
-            )
+            worth = part.n if self.plan.is_normal else self.plan.unopened(1, part).total_if(law.mean()).var() / variance
+            found.append((variance, worth))
         return found
 
     def _share_left(self, n: Array) -> Array:
@@ -156,12 +141,14 @@ class TableDecider(Decider):
         return self._known[n]
 
     def _results(self, n: float) -> list[Totals | Means]:
-        priors, sizes = list(zip(*map(self._arms, self._priors), strict=True)), map(float, self._sizes(floats(n)))
+        priors, sizes = list(zip(*map(self.arms, self._priors), strict=True)), map(float, self._sizes(floats(n)))
         if not self.plan.separate:
             df = float(sum(self.layout.arm_sizes(floats(n)))) - 1 - self.layout.two_arms
             return [Means.of(priors[0], next(sizes), df, RESULTS_OF_ONE, SCATTERS_OF_ONE)]
         return [
-            Means.of(arm, size, size - 1, count, SCATTERS) if self.plan.is_normal else Totals.of(arm, size, count)
+            Means.of(arm, size, size - 1, count, SCATTERS)
+            if self.plan.is_normal
+            else Totals.of(self.plan, arm, size, count)
             for arm, size, count in zip(priors, sizes, RESULTS, strict=True)
         ]
 
@@ -170,12 +157,12 @@ class TableDecider(Decider):
         results, at = self._results(n), floats(self.threshold)
         for prior in self._priors:
             masses, laws = zip(
-                *(each.under(arm) for each, arm in zip(results, self._arms(prior), strict=True)), strict=True
+                *(each.under(arm) for each, arm in zip(results, self.arms(prior), strict=True)), strict=True
             )
             if not self.plan.separate:
                 yield from ((masses[0], *loss.sides(Cut(laws[0], at))) for loss in self._losses)
                 continue
-            (treated, first), (control, second) = map(self._on_nodes, self._arms(prior), laws, TRUTHS)
+            (treated, first), (control, second) = map(self._on_nodes, self.arms(prior), laws, TRUTHS)
             gap = treated[:, None] - control
             for loss in self._losses:
                 costs = loss.cost_of_wrong_side(at, gap)
@@ -184,7 +171,7 @@ class TableDecider(Decider):
 
     def _on_nodes(self, prior: Any, posteriors: Law, count: int) -> Pair:
         """Nodes of an arm's true value, and their weights after each result."""
-        z, name = scores(count), self.plan.quantity
+        z, name = scores(count), self.plan.kind.quantity
         truths = np.concatenate([part.parameter(name).at_score(z) for part in parts_of(prior)])
         low, high = posteriors.support()
         truths = np.clip(truths, np.min(low) + 1e-300, np.nextafter(np.max(high), -np.inf))

@@ -8,8 +8,8 @@ from typing import Any, Self
 import numpy as np
 from scipy import special
 
-from predecide.analyses.trials.counts import Counts
 from predecide.analyses.trials.families import parts_of, shares_of
+from predecide.analyses.trials.planned import Planned
 from predecide.core.arrays import Array, floats
 from predecide.distributions.families.continuous import BetaPrime
 from predecide.distributions.law import Law
@@ -27,15 +27,16 @@ def scores(count: int) -> Array:
 class Totals:
     """Totals of counts, down the first axis: every one, or if there are many, each for a `width` of them."""
 
+    plan: Planned
     size: float
     totals: Array
     width: Array
 
     @classmethod
-    def of(cls, priors: Sequence[Any], size: float, count: int) -> Self:
+    def of(cls, plan: Planned, priors: Sequence[Any], size: float, count: int) -> Self:
         z, found = scores(count), []
         for part in (part for prior in priors for part in parts_of(prior)):
-            study = Counts.unopened(part, size)
+            study = plan.unopened(size, part)
             centre, spread = study.total_if(part.rate.at_score(z)).rough_location_scale()
             reached = np.round(centre + z * (spread + 0.5))
             found.append(np.clip(reached, 0, study.final_most))
@@ -43,13 +44,13 @@ class Totals:
         if totals[-1] - totals[0] < count:
             totals = np.arange(totals[0], totals[-1] + 1)
         width = np.diff(np.concatenate([[totals[0] - 0.5], (totals[1:] + totals[:-1]) / 2, [totals[-1] + 0.5]]))
-        return cls(size, totals[:, None], width[:, None])
+        return cls(plan, size, totals[:, None], width[:, None])
 
     def under(self, prior: Any) -> tuple[Array, Law]:
         """The chance of each result, and the posterior after it."""
-        study = Counts.unopened(prior, self.size)
+        study = self.plan.unopened(self.size, prior)
         masses = np.exp(study.ahead().logpdf(self.totals)) * self.width
-        return masses / masses.sum(), study.after(self.totals).rate
+        return masses / masses.sum(), study.rate_after(self.totals)
 
 
 @dataclass(frozen=True, eq=False)

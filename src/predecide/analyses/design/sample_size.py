@@ -81,7 +81,7 @@ class SampleSize(Result):
                 "operating needs a study whose verdict turns on one figure: one arm of counts, or Normal with a known "
                 "sd and one prior. For the chances at true values of each of two arms, see pre.boundaries."
             )
-        truths = decider.plan.true_value("truth", truth)
+        truths = decider.plan.kind.true_value("truth", truth)
         below, impasse, above = map(unwrapped, chances(decider.result_if(truths, floats(self.n)), self.turns))
         return Verdicts(unwrapped(truths), below, impasse, above, self._subject, decider.threshold, basis=self.basis)
 
@@ -117,10 +117,10 @@ class SampleSize(Result):
         rank = f", the lowest of {among}" * (self.candidates is None or len(self.candidates) > 1)
         cost = f"Its expected total cost is {words.number(self.total_cost)}{rank}."
         if self._span[0] < self._span[1]:
-            label = decider.layout.size_label(decider.plan)
+            label = decider.layout.size_label(decider.plan.units)
             cost += f" Sizes within 1% of that run from {self._span[0]:,.0f} to {self._span[1]:,.0f} {label}."
         answer = [
-            decider.layout.advice(decider.plan, self.n, self.n_treated),
+            decider.layout.advice(decider.plan.units, self.n, self.n_treated),
             cost,
             f"The study is to decide {question}.",
             *self._worth(),
@@ -157,7 +157,7 @@ class SampleSize(Result):
         decider = self.costs.decider
         if self.turns is None or decider.plan.is_approximate:
             return []
-        result = f"the number of {decider.plan.total_noun}"
+        result = f"the number of {decider.plan.kind.result}"
         if decider.plan.is_normal:
             result = "the observed difference" if decider.layout.two_arms else "the sample mean"
         spread = self._standard_error() if decider.plan.is_normal else np.inf
@@ -185,7 +185,7 @@ class SampleSize(Result):
         layers = [(Line if len(table["n"]) > 1 else Points)(table["n"], y, label) for label, y in curves.items()]
         chosen = Mark(f"chosen: {self.n:,}", x=self.n)
         return Plane(
-            "What each size costs", decider.layout.size_label(decider.plan), "expected cost", [*layers, chosen]
+            "What each size costs", decider.layout.size_label(decider.plan.units), "expected cost", [*layers, chosen]
         )
 
     @ignore_float_errors
@@ -194,7 +194,7 @@ class SampleSize(Result):
         if self.turns is None:
             return [self.chart()]
         truths = decider.threshold + self._standard_error() * np.linspace(-5, 5, 101)
-        return [self.chart(), self.operating(truths[decider.plan.true_value.holds(truths)]).chart()]
+        return [self.chart(), self.operating(truths[decider.plan.kind.true_value.holds(truths)]).chart()]
 
 
 @ignore_float_errors
@@ -247,10 +247,7 @@ def sample_size(
         >>> pre.sample_size(pilot, arms=1, loss=losses.Linear(over=500, under=500), cost=2).n
         28
     """
-    layout, worst = (
-        Layout.of_each_arm(arms, ratio, dropout),
-        checks.word("risk", risk, Risk) == "worst",
-    )
+    layout, worst = Layout.of_each_arm(arms, ratio, dropout), checks.word("risk", risk, Risk) == "worst"
     decider = _decider(beliefs_of(model, two_arms=layout.two_arms), layout, threshold, checked_loss(loss), worst=worst)
     prices = [
         checks.positive.plausible("cost", cost),
@@ -288,7 +285,7 @@ def _best_study(costs: Costs, candidates: Array | None) -> float:
 
 
 def _decider(plan: Beliefs, layout: Layout, threshold: object, loss: Loss, *, worst: bool) -> Decider:
-    line, parts = (plan.margin if plan.separate else plan.inner_value).one("threshold", threshold), plan.parts
+    line, parts = (plan.kind.margin if plan.separate else plan.kind.threshold).one("threshold", threshold), plan.parts
     decider: Decider
     if not plan.separate and not plan.is_normal:
         decider = CountDecider(plan, layout, line, loss)

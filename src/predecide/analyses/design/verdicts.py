@@ -13,15 +13,15 @@ from scipy import special
 
 from predecide.analyses.design.beliefs import Beliefs
 from predecide.analyses.design.layout import Layout
-from predecide.analyses.trials.counts import Counts
-from predecide.analyses.trials.families import MeanPopulation
-from predecide.analyses.trials.operating import chances_by_truth
+from predecide.analyses.trials.arms.counts import Counts
+from predecide.analyses.trials.boundaries.operating import chances_by_truth
 from predecide.core.arrays import Array, Mask, Pair, Real, floats, shape_of
 from predecide.core.ranged import Ranged, ranged
 from predecide.core.ranges import Figure
 from predecide.decisions.loss import Loss, lean
 from predecide.decisions.losses import Constant, Power
 from predecide.decisions.stakes import IMPASSE, TIE
+from predecide.distributions.contrasts.kinds import difference_of
 from predecide.distributions.families.continuous import Beta, Gamma, Normal
 from predecide.distributions.law import Cut, Law
 from predecide.numerics.box import extremes, grid_extremes
@@ -89,9 +89,14 @@ class Decider(ABC):
 
     is_jagged: ClassVar[bool] = False  # whether the loss is a saw-tooth in the size
 
-    @abstractmethod
+    def arms(self, prior: Any) -> tuple[Any, ...]:
+        """The prior of each arm; or the one of the only arm, or of the difference."""
+        return tuple(prior) if self.plan.separate else (prior,)
+
     def belief(self, prior: Any) -> Law:
         """The law of the quantity before the study."""
+        laws = [arm.parameter(self.plan.kind.quantity) for arm in self.arms(prior)]
+        return difference_of(*laws) if self.plan.separate else laws[0]
 
     @abstractmethod
     def expected_loss(self, n: Array, *, worst: bool, rough: bool = False) -> Array:
@@ -197,47 +202,41 @@ def chances(result: Law, turns: Pair) -> tuple[Array, Array, Array]:
 class NormalDecider(CutoffDecider):
     """The result is the sample mean, or the difference of two."""
 
-    def information(self, n: Array) -> Array:
-        return self.layout.information(n)
-
-    def belief(self, prior: MeanPopulation) -> Law:
-        return prior.parameter("mean")
-
-    def result(self, prior: MeanPopulation, n: Array) -> Law:
-        return prior.around(prior.mean, 1 / prior.n + 1 / self.information(n))
+    def result(self, prior: Any, n: Array) -> Law:
+        return Normal(prior.mean, prior.scale * np.sqrt(1 / prior.n + 1 / self.layout.information(n)))
 
     def result_if(self, truth: Array, n: Array) -> Law:
         """At the largest plausible sd."""
         [(_, sd)] = extremes(self.plan.priors, lambda prior: [prior.scale])
-        return Normal(truth, sd / np.sqrt(self.information(n)))
+        return Normal(truth, sd / np.sqrt(self.layout.information(n)))
 
     @cached_property
     def origin(self) -> float:
         """Where the threshold is put. A loss on the error alone is worked out about 0, which keeps every digit."""
         return 0.0 if isinstance(self.loss, Constant | Power) else self.threshold
 
-    def tied(self, prior: MeanPopulation, loss: Loss, n: Array) -> Normal:
+    def tied(self, prior: Any, loss: Loss, n: Array) -> Normal:
         """The posterior at which the actions tie, about the origin."""
-        sd, at = prior.scale / np.sqrt(prior.n + self.information(n)), floats(self.origin)
+        sd, at = prior.scale / np.sqrt(prior.n + self.layout.information(n)), floats(self.origin)
         if isinstance(loss, Constant | Power):
             return Normal(-sd * loss.tie(Normal(floats(0), floats(1))), sd)
         score = solve_rising(lambda score: lean(*loss.sides(Cut(Normal(at + score * sd, sd), at))), 0, 1, -30, 30)
         return Normal(at + np.clip(score, -30, 30) * sd, sd)
 
-    def gap(self, prior: MeanPopulation, loss: Loss, n: Array) -> Array:
+    def gap(self, prior: Any, loss: Loss, n: Array) -> Array:
         """From the threshold to the result at which the actions tie."""
         tie = self.tied(prior, loss, n).loc - self.origin
-        return tie + prior.n / self.information(n) * (tie - (prior.mean - self.threshold))
+        return floats(tie + prior.n / self.layout.information(n) * (tie - (prior.mean - self.threshold)))
 
-    def turn(self, prior: MeanPopulation, loss: Loss, n: Array) -> Array:
+    def turn(self, prior: Any, loss: Loss, n: Array) -> Array:
         return self.threshold + self.gap(prior, loss, n)
 
-    def average_loss(self, prior: MeanPopulation, loss: Loss, n: Array) -> Array:
+    def average_loss(self, prior: Any, loss: Loss, n: Array) -> Array:
         belief = prior.around(prior.mean - self.threshold + self.origin, 1 / prior.n)
-        flip = prior.around(self.origin + self.gap(prior, loss, n), 1 / self.information(n))
+        flip = prior.around(self.origin + self.gap(prior, loss, n), 1 / self.layout.information(n))
         return bayes_risk(belief, flip, loss, self.origin)
 
-    def worst_loss(self, prior: MeanPopulation, loss: Loss, n: Array) -> Array:
+    def worst_loss(self, prior: Any, loss: Loss, n: Array) -> Array:
         return floats(np.minimum(*loss.sides(Cut(self.tied(prior, loss, n), floats(self.origin)))))
 
 
@@ -247,11 +246,8 @@ class CountDecider(CutoffDecider):
     is_jagged = True
 
     def study(self, prior: Any, n: Array) -> Counts:
-        return Counts.unopened(prior, self.layout.completers(n, whole=self.plan.is_binomial))
-
-    def belief(self, prior: Any) -> Law:
-        law: Law = prior.parameter("rate")
-        return law
+        study: Counts = self.plan.unopened(self.layout.completers(n, whole=self.plan.is_binomial), prior)
+        return study
 
     def result(self, prior: Any, n: Array) -> Law:
         return self.study(prior, n).ahead()
@@ -260,7 +256,7 @@ class CountDecider(CutoffDecider):
         return self.study(self.plan.priors.middle(), n).total_if(truth)
 
     def sides(self, study: Counts, loss: Loss, total: Real) -> Pair:
-        return loss.sides(Cut(study.after(np.clip(total, 0, study.final_most)).rate, floats(self.threshold)))
+        return loss.sides(Cut(study.rate_after(np.clip(total, 0, study.final_most)), floats(self.threshold)))
 
     def first_above(self, study: Counts, loss: Loss) -> Array:
         """The least total that chooses "above"; past the greatest if none does."""
@@ -268,7 +264,7 @@ class CountDecider(CutoffDecider):
         def is_above(total: Array) -> Mask:
             return np.asarray((total > study.final_most) | (lean(*self.sides(study, loss, total)) > TIE / 2))
 
-        at_none, at_one = (study.after(total).rate.mean() for total in (0, np.minimum(1, study.final_most)))
+        at_none, at_one = (study.rate_after(total).mean() for total in (0, np.minimum(1, study.final_most)))
         guess = np.nan_to_num((self.threshold - at_none) / (at_one - at_none), posinf=0, neginf=0)
         return first_whole(is_above, guess, 0, study.final_most + 1)
 

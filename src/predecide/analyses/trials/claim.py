@@ -1,20 +1,25 @@
-"""What a study sets out to show, and how sure its final analysis must be."""
+"""What a study sets out to show, how sure its final analysis must be, and when it stops early."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import Any, TypeVar
 
 import numpy as np
 from scipy import special
 
 from predecide.core import checks
-from predecide.core.arrays import Array, Mask, Pair, floats
+from predecide.core.arrays import Array, Mask, Pair, floats, unwrapped
 from predecide.core.errors import InputError
+from predecide.core.ranges import Plausible, ends
 from predecide.distributions.law import Law
 from predecide.numerics.roots import first_whole
 from predecide.present import words
 
 STEPS = 2.0**34  # between the ends of a search in a continuous statistic
 ROUNDING = 1e-12  # a final probability this far short of the level still reaches it
+GIVE_UP, GO_ON, SUCCEED = "give up", "go on", "succeed"
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -105,6 +110,50 @@ class Claim:
 
     def met(self, law: Law) -> Mask:
         return self.standard.allows(self.chances(law)[1])
+
+
+@dataclass(frozen=True)
+class Stops:
+    """Give up when the chance of success is under `futility`, and succeed when it is over `efficacy`."""
+
+    futility: float
+    efficacy: float
+
+    @classmethod
+    def of(cls, futility: object, efficacy: object) -> "Stops":
+        least = 0.0 if futility is None else checks.share.one("futility", futility)
+        most = 1.0 if efficacy is None else checks.share.one("efficacy", efficacy)
+        if least >= most:
+            raise InputError(f"futility must be less than efficacy, but they are {least:g} and {most:g}.")
+        return cls(least, most)
+
+    def actions(self, least: Array, most: Array) -> Any:
+        """For chances of success that lie between these; None where there is none."""
+        is_slim, is_sure = most < self.futility * (1 - ROUNDING), 1 - least < (1 - self.efficacy) * (1 - ROUNDING)
+        return unwrapped(
+            np.where(np.isnan(least), np.array(None), np.select([is_slim, is_sure], [GIVE_UP, SUCCEED], GO_ON))
+        )
+
+    def in_words(self, subject: str = "Before then it", chance: str = "the chance of that") -> str:
+        stops = [f"gives up when {chance} is under {words.stated_percent(self.futility)}"] * (self.futility > 0)
+        stops += [f"succeeds when {chance} is over {words.stated_percent(self.efficacy)}"] * (self.efficacy < 1)
+        return f"{subject} {', and '.join(stops) or 'never stops'}."
+
+
+def chance_in_words(chance: Plausible) -> str:
+    """An exact sum can say that something is impossible."""
+    return "0%" if ends(chance)[1] == 0 else words.percent(chance)
+
+
+def failing_first(low: T, high: T, *, upward: bool) -> tuple[T, T]:
+    """Two things that go with low results and with high ones, in the order of giving up and succeeding."""
+    return (low, high) if upward else (high, low)
+
+
+def boundary_labels(*, upward: bool) -> tuple[str, str]:
+    """For a chart: the line for giving up, and that for success."""
+    failing, passing = failing_first("below", "above", upward=upward)
+    return f"{GIVE_UP} here or {failing}", f"{SUCCEED} here or {passing}"
 
 
 def directions(above: object, below: object) -> dict[str, object]:

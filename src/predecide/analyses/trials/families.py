@@ -1,37 +1,55 @@
-"""The families for which trials have exact methods. No other module of this package names one."""
+"""The conjugate families, for which trials have exact methods. A family names its kind in `conjugate`."""
 
 from collections.abc import Sequence
-from dataclasses import replace
-from enum import Enum
-from typing import Any, TypeAlias
+from dataclasses import dataclass, replace
+from typing import Any
 
+import numpy as np
+
+from predecide.core import checks
 from predecide.core.arrays import Array, floats
 from predecide.core.errors import InputError
 from predecide.data.summaries.summary import Events, Moments
 from predecide.inference.averaging import MixedPopulation
+from predecide.inference.conjugate import ConjugatePopulation
 from predecide.inference.population import Population
-from predecide.models.families.binomial import Binomial, BinomialPopulation
-from predecide.models.families.exponential import Exponential, ExponentialPopulation
-from predecide.models.families.normal import Normal
-from predecide.models.families.normal_population import AS_GOOD_AS_KNOWN, NormalPopulation
-from predecide.models.families.poisson import Poisson, PoissonPopulation
 from predecide.models.fit import Choice, Fit
+from predecide.models.model import Model
 from predecide.models.registry import family_named
 
-CountPopulation: TypeAlias = BinomialPopulation | PoissonPopulation
-MeanPopulation: TypeAlias = NormalPopulation
-LifePopulation: TypeAlias = ExponentialPopulation
-
-CERTAIN = AS_GOOD_AS_KNOWN  # the values that a certain prior on a mean is worth
+RATE_GAP = checks.Rule("strictly between -1 and 1", lambda x: np.abs(x) < 1)
 
 
-class Kind(Enum):
-    """A conjugate family: its model, its posterior, and the summary whose future is known in closed form."""
+@dataclass(frozen=True, eq=False)
+class Kind:
+    """How a study of one conjugate family is summarised and spoken of, and which values a user may name."""
 
-    Binomial = Binomial, BinomialPopulation, Events
-    Poisson = Poisson, PoissonPopulation, Events
-    Exponential = Exponential, ExponentialPopulation, Events
-    Normal = Normal, NormalPopulation, Moments
+    name: str
+    summary: type[Events | Moments] = Events
+    quantity: str = "rate"
+    units: tuple[str, str] = ("value", "values")
+    result: str = "events"  # what is seen at a look
+    threshold: checks.Rule = checks.positive
+    true_value: checks.Rule = checks.non_negative
+    margin: checks.Rule = checks.finite  # on the difference of two arms
+
+    def __reduce__(self) -> str:
+        """There is one of each, also after pickling."""
+        return self.name.upper()
+
+
+BINOMIAL = Kind(
+    "Binomial",
+    units=("trial", "trials"),
+    result="successes",
+    threshold=checks.probability,
+    true_value=checks.share,
+    margin=RATE_GAP,
+)
+POISSON = Kind("Poisson", units=("unit of exposure", "units of exposure"))
+EXPONENTIAL = Kind("Exponential", units=("failure", "failures"), result="failures")
+NORMAL = Kind("Normal", Moments, "mean", result="mean", threshold=checks.finite, true_value=checks.finite)
+KINDS = {kind.name.lower(): kind for kind in (BINOMIAL, POISSON, EXPONENTIAL, NORMAL)}
 
 
 def shares_of(prior: Any) -> Sequence[Array]:
@@ -43,23 +61,24 @@ def parts_of(population: Population) -> tuple[Any, ...]:
     return population.parts if isinstance(population, MixedPopulation) else (population,)
 
 
-def kind_of(population: Population, summary: object) -> Kind | None:
-    """Of a posterior under one prior or a mixture. A subclass may know more, so it has none."""
-    found = set(map(type, parts_of(population)))
-    return next((kind for kind in Kind if found == {kind.value[1]} and isinstance(summary, kind.value[2])), None)
-
-
 def kind_of_model(model: object) -> Kind | None:
-    parts = getattr(model, "alternatives", None)
-    is_list = isinstance(parts, tuple)
-    return next(
-        (kind for kind in Kind if is_list and all(isinstance(part, kind.value[0]) for part in parts or ())), None
-    )
+    """Of a model under one prior or a mixture."""
+    return KINDS.get(model.alternatives[0].conjugate or "") if isinstance(model, Model) else None
 
 
-def plainer_than(name: str) -> Kind | None:
-    """The conjugate family of which this one is the overdispersed form."""
-    return next((kind for kind in Kind if kind.value[0].wider == name), None)
+def kind_of(*arms: Fit) -> Kind | None:
+    """The kind that these fits share, if censoring or pooling has not taken away their closed form."""
+    kind = kind_of_model(arms[0].model)
+    for arm in arms:
+        if kind is None or kind_of_model(arm.model) is not kind or hasattr(arm, "arms"):
+            return None
+        if not (isinstance(arm._summary, kind.summary) and is_conjugate(arm._populations.middle())):
+            return None
+    return kind
+
+
+def is_conjugate(population: Population) -> bool:
+    return all(isinstance(part, ConjugatePopulation) for part in parts_of(population))
 
 
 def in_one_family(arms: Sequence[Fit], quantity: str | None) -> list[Fit]:
@@ -76,11 +95,11 @@ def in_one_family(arms: Sequence[Fit], quantity: str | None) -> list[Fit]:
     each = [rows_of(arm.sample.summary, arm.sample.roles, arm.grouping) for arm in arms]
     bests = set(map(best_family, each))
     shared = [name for name in families_for(each[0]) if name in families_for(each[-1])]
-    name = next((name for name in shared[::-1] if name in bests), Kind.Normal.name)  # the wider, if either needs it
+    name = next((name for name in shared[::-1] if name in bests), NORMAL.name)  # the wider, if either needs it
     reason = f"a study must name its final analysis, and {name} fits best"
     is_plain = all(rows.columns.keys() == {"values", "counts"} for rows in each)
-    if is_plain and (quantity == "mean" or (quantity is None and name not in Kind.__members__)):
-        name, reason = Kind.Normal.name, "the mean of many values is near normal whatever their shape"
+    if is_plain and (quantity == "mean" or (quantity is None and name.lower() not in KINDS)):
+        name, reason = NORMAL.name, "the mean of many values is near normal whatever their shape"
     model, found = family_named(name)(), []
     for arm, rows in zip(arms, each, strict=True):
         found.append(model.fitted(replace(arm.sample, summary=model.summarise(rows).pooled(rows.pooling))))

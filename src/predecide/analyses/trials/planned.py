@@ -6,17 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from predecide.analyses.trials.families import Kind, kind_of, kind_of_model
+from predecide.analyses.trials.arms.counts import Counts
+from predecide.analyses.trials.arms.sums import Sums
+from predecide.analyses.trials.families import BINOMIAL, KINDS, NORMAL, POISSON, Kind, is_conjugate, kind_of_model
 from predecide.core import checks
-from predecide.core.arrays import floats
+from predecide.core.arrays import Real, floats
 from predecide.core.errors import InputError
 from predecide.core.ranged import Ranged
-from predecide.data.summaries.summary import Events, Moments, Summary
 from predecide.models.model import Model
 from predecide.numerics.box import corners
 from predecide.present.report import Basis
-
-RATE_GAP = checks.Rule("strictly between -1 and 1", lambda x: np.abs(x) < 1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,7 +26,7 @@ class Planned(Basis):
 
     @classmethod
     def of(cls, model: Any, asker: str) -> "Planned":
-        if kind_of_model(model) not in (Kind.Binomial, Kind.Poisson, Kind.Normal):
+        if kind_of_model(model) not in (BINOMIAL, POISSON, NORMAL):
             raise InputError(
                 f"{asker} takes a model that is not fitted yet: pre.Binomial(...), pre.Poisson(...) or "
                 f"pre.Normal(...). It was given {type(model).__name__}."
@@ -41,17 +40,15 @@ class Planned(Basis):
 
     @cached_property
     def kind(self) -> Kind:
-        kind = kind_of_model(self.model)
-        assert kind is not None
-        return kind
+        return KINDS[self.model.alternatives[0].conjugate or ""]
 
     @property
     def is_normal(self) -> bool:
-        return self.kind is Kind.Normal
+        return self.kind is NORMAL
 
     @property
     def is_binomial(self) -> bool:
-        return self.kind is Kind.Binomial
+        return self.kind is BINOMIAL
 
     @property
     def stated_priors(self) -> list[Any]:
@@ -59,36 +56,14 @@ class Planned(Basis):
         return [prior for part in self.model.alternatives if (prior := getattr(part, "prior", None)) is not None]
 
     @property
-    def quantity(self) -> str:
-        return "mean" if self.is_normal else "rate"
+    def nothing(self) -> Any:
+        """The summary of no data."""
+        return self.kind.summary(floats(0), floats(0), floats(0))
 
-    @property
-    def total_noun(self) -> str:
-        return "successes" if self.is_binomial else "events"
-
-    @property
-    def units(self) -> tuple[str, str]:
-        if self.is_normal or self.is_binomial:
-            return ("value", "values") if self.is_normal else ("trial", "trials")
-        return "unit of exposure", "units of exposure"
-
-    @property
-    def inner_value(self) -> checks.Rule:
-        """What a threshold must be."""
-        return checks.finite if self.is_normal else checks.probability if self.is_binomial else checks.positive
-
-    @property
-    def margin(self) -> checks.Rule:
-        """What a claimed difference must be."""
-        return RATE_GAP if self.is_binomial else checks.finite
-
-    @property
-    def true_value(self) -> checks.Rule:
-        return checks.finite if self.is_normal else checks.share if self.is_binomial else checks.non_negative
-
-    @property
-    def nothing(self) -> Summary:
-        return (Moments if self.is_normal else Events)(floats(0), floats(0), floats(0))
+    def unopened(self, size: Real, prior: Any = None) -> Any:
+        """An arm that has seen nothing yet, with this much to come. By default it has the middle of the priors."""
+        arm = self.priors.middle() if prior is None else prior, self.nothing, floats(size)
+        return Sums(*arm) if self.is_normal else Counts(*arm, self.is_binomial)
 
     def known_sd(self, asker: str) -> float:
         sd = getattr(self.model.alternatives[0], "sd", None)
@@ -104,7 +79,7 @@ class Planned(Basis):
         if len(self.model.alternatives) > 1:
             self.require_proper_prior("Each part of a mixture")
         priors = self.model.variants().map(lambda model: model.population(self.nothing))
-        if kind_of(priors.middle(), self.nothing) is None:
+        if not is_conjugate(priors.middle()):
             raise InputError("A design takes Prior(mean=, n=), Prior.beta, Prior.gamma, or a mixture of them.")
         return priors
 

@@ -1,0 +1,1 @@
+"""The stopping table of a planned study, with its operating characteristics."""
