@@ -188,3 +188,11 @@ def test_results_export_and_draw(call):
 def test_bad_input(call, names):
     with pytest.raises(pre.InputError, match=names):
         call()
+
+
+def test_a_flattened_line_on_logs_predicts_in_the_units_of_the_values():
+    x, y = np.arange(1, 8), np.array([100, 300, 200, 500, 200, 700, 350])
+    found = pre.reuse.flatten("log(y) ~ x", {"x": x, "y": y})
+    on_line = np.polyval(np.polyfit(x, np.log(y), 1), 9)
+    assert 0 < found.shrinkage < 1
+    assert np.log(found.predict({"x": 9})) == pytest.approx(on_line + found.shrinkage * (np.log(y).mean() - on_line))

@@ -102,3 +102,10 @@ def test_draws_of_the_true_value_follow_its_distribution(size):
     truth = pre.calibrate(TRUTH, READING, prior=stats.expon(scale=4)).predict([15, 2])
     draws = truth.rvs(size, rng=3)
     assert np.mean(draws < truth.ppf(0.3), axis=0) == approx([0.3, 0.3], abs=1.5 / size**0.5)
+
+
+def test_a_reading_near_an_asymptote_has_no_upper_limit():
+    x, y = np.array([1, 2, 4, 8, 16, 32]), [1.02, 0.48, 0.27, 0.1, 0.08, 0.02]
+    found = pre.calibrate("y ~ I(1/x)", data={"x": x, "y": y}).convert(0)
+    assert found.high == np.inf
+    assert f"about {1 / np.polyfit(y, 1 / x, 1)[1]:.0f}," in str(found)

@@ -284,3 +284,14 @@ def test_a_class_with_a_pole_at_its_end():
     others, cases = stats.beta(2, 0.7), stats.norm(0.6, 0.1)
     at = pre.cutoff(others, cases, direction="above", prevalence=0.3, loss=losses.Quadratic()).value
     assert 0.3 * cases.expect(lambda x: at - x, ub=at) == close(0.7 * others.expect(lambda x: x - at, lb=at), 1e-6)
+
+
+@pytest.mark.parametrize("seed", [0, 1, 2])
+def test_the_optimum_is_global_under_the_default_model(seed):
+    """Its density has steps, so the loss has many shallow dips."""
+    rng, grid = np.random.default_rng(seed), np.linspace(0, 20, 20_001)
+    usual, odd = (pre.Auto().fit(rng.normal(10, sd, 50)).predict() for sd in (1, 5))
+    gain = 0.8 * usual.cdf(grid) - 0.2 * odd.cdf(grid)
+    assert pre.cutoff(usual, odd, prevalence=0.2, direction="above").expected_loss <= 0.8 - gain.max() + 1e-12
+    between = np.max(gain - np.minimum.accumulate(gain))
+    assert pre.ordinary_range(usual, odd, prevalence=0.2).expected_loss <= 0.8 - between + 1e-12

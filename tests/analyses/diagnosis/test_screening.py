@@ -257,3 +257,12 @@ def test_a_prevalence_for_each_group():
 def test_refusals_name_the_cause(call, names):
     with pytest.raises(pre.InputError, match=names):
         call()
+
+
+def test_a_mixture_of_priors_is_never_taken_as_known():
+    doubt = pre.Prior.mixture([pre.Prior.beta(9, 1), pre.Prior.beta(1, 1)], [0.5, 0.5])
+    found = pre.screening(doubt, 0.9, 0.1)
+    assert found.ppv == pytest.approx(0.07 / 0.16) and "43.8%" in str(found)
+    for call in (lambda: found.posterior("ppv"), lambda: pre.screening(0.9, 0.9, doubt, positives=5, screened=50)):
+        with pytest.raises(pre.InputError, match="mixture"):
+            call()

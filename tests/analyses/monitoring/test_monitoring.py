@@ -215,3 +215,12 @@ def test_backtest_on_the_command_line(tmp_path):
     ranks = np.array([law.cdf(value) for law, value in zip(others(logs), logs, strict=True)])
     assert found["pit"] == close(ranks)
     assert found["coverage"] == close(np.mean(abs(ranks - 0.5) < 0.25))
+
+
+def test_a_backtest_scores_rows_that_are_all_censored():
+    values = np.random.default_rng(0).lognormal(2, 0.3, 30)
+    narrow = {"upper": values * (1 + 1e-6)}
+    exact, censored = (pre.backtest(pre.LogNormal(), values, **more) for more in ({}, narrow))
+    assert censored.interval_score == pytest.approx(exact.interval_score, rel=0.01)
+    with pytest.raises(pre.InputError, match="censored"):
+        pre.backtest(pre.LogNormal(), values, loss=pre.losses.Linear(), **narrow)

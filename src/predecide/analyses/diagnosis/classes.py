@@ -16,6 +16,7 @@ from predecide.data.rows import Role, is_single, read_rows
 from predecide.decisions.stakes import TIE
 from predecide.distributions.distribution import Distribution, Subject
 from predecide.distributions.families.atoms import Empirical, Known, RawValues
+from predecide.distributions.families.gaps import Gaps
 from predecide.distributions.foreign import from_scipy
 from predecide.distributions.law import Law
 from predecide.distributions.mixed import Mixed
@@ -73,7 +74,7 @@ def pieces(law: Law) -> Iterator[Law]:
 
 
 def atoms(law: Law, low: float = -np.inf, high: float = np.inf) -> Array:
-    """The values from `low` to `high` that have mass, in order, perhaps with repeats."""
+    """The values from `low` to `high` at which the cdf jumps or has a corner, in order, perhaps with repeats."""
     found = [_atoms_of_piece(piece) for piece in pieces(law)]
     values = found[0] if len(found) == 1 else np.sort(np.concatenate(found))
     return values[np.searchsorted(values, low) : np.searchsorted(values, high, side="right")]
@@ -84,6 +85,9 @@ def _atoms_of_piece(law: Law) -> Array:
         return law.values
     if isinstance(law, Known):
         return law.value.reshape(1)
+    if isinstance(law, Gaps):
+        knots = law.knots[law.first : law.last + 1]
+        return knots[np.isfinite(knots)]
     if not law.discrete:
         return np.empty(0)
     first, last = law.at_score(SCORES[[0, -1]])
@@ -95,7 +99,7 @@ def _atoms_of_piece(law: Law) -> Array:
 
 
 def masses_at(law: Law, values: Array) -> Array:
-    """A law that is continuous in part has none at most of its `atoms`, which then serve only as a grid."""
+    """A law that is continuous in part has none at most of its `atoms`."""
     if not len(values):
         return values
     masses = mass_between(law.tails_before(values), tails := law.tails(values))
@@ -128,12 +132,12 @@ class MarkerClasses:
 
     @property
     def stepped(self) -> bool:
-        """Whether some values have mass that the ratio of densities does not show."""
-        return self.discrete and not self.counts
+        """Whether there are atoms or corners that a smooth ratio of densities would not show."""
+        return (self.discrete and not self.counts) or any(isinstance(piece, Gaps) for piece in self._pieces)
 
     @cached_property
     def only_atoms(self) -> bool:
-        return all(piece.discrete for piece in self._pieces)
+        return all(piece.discrete and not isinstance(piece, Gaps) for piece in self._pieces)
 
     @cached_property
     def width(self) -> float:

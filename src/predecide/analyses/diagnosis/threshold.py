@@ -246,6 +246,6 @@ class Threshold:
         steps = steps if self.above else np.nextafter(steps, np.inf)
         closed = all(isinstance(term, TwoSided) for _, term in _terms(self.loss))
         tabled = all(isinstance(law, Empirical) for law in (self.classes.lower, self.classes.upper))
-        most = len(steps) if closed and tabled else int(np.clip(MOST_PAIRS / len(steps) / 4, 4, 2000))
+        most = len(steps) if closed and tabled else int(np.clip(MOST_PAIRS / len(steps) / 4, 4, 2000 if tabled else 400))
         distance = np.abs(steps - np.clip(near, steps[0], steps[-1])[:, None]).min(axis=0)
         return np.sort(steps[np.argsort(distance, kind="stable")[:most]])
