@@ -31,7 +31,6 @@ from predecide.models.confidence_bound import BinomialFit
 from predecide.models.fit import Choice, Fit, whole_if_possible
 from predecide.models.model import Model
 from predecide.models.registry import FAMILIES, family_named
-from predecide.numerics.threads import blocks
 from predecide.present import words
 from predecide.present.charts import Chart
 
@@ -39,7 +38,7 @@ if TYPE_CHECKING:
     from predecide.models.choosing.by_kind import Averaging
 
 MOST_NAMED = 3  # families, in the printout
-LIVES_AT_ONCE = 128  # groups, whose grids take up to a megabyte each
+LIVES_AT_ONCE = 1024  # groups, whose coarse grids take about 50 kB each
 
 
 class _Signs(Diagnostics):
@@ -235,8 +234,7 @@ class LivesFit(AveragedFit, CensoredFit):
             return figures(self)
         found: dict[str, Array] = {}
         weights: dict[str, Array] = {}
-        for block in tracked(blocks(len(live), LIVES_AT_ONCE), "Working out groups"):
-            some = live[block]
+        for some in tracked(np.array_split(live, -(-len(live) // LIVES_AT_ONCE)), "Working out groups"):
             sample = Sample(self._summary.take(some), Groups.numbered(len(some)), self.sample.missing[some])
             part = LivesFit(self.model, sample)
             for whole, own in ((found, figures(part)), (weights, part._weights)):
