@@ -22,6 +22,7 @@ THINNED_FROM, STRIDE = 20_000, 11  # rows, of which some then give the start
 CELLS = 2**15  # worked on at a time, so that temporaries stay in cache
 MOST_SKEW = 0.05  # it moves a probability by at most 0.0033
 CALM = 0.08  # the change in a row's curvature over one posterior sd, under which its likelihood is as good as normal
+WILD, SAMPLED = 0.5, 2000  # the change from which a row is sure to be kept, and about how many others are
 
 
 class StudentPrior(NamedTuple):
@@ -245,7 +246,7 @@ class Funnel(NamedTuple):
 class Normality(NamedTuple):
     """Of one long group."""
 
-    mean: Array  # the mode, moved for the skew
+    centre: Array  # the mode, moved for the skew if the normal law will do
     remainder: Target | None  # None if the normal law will do; else a target that keeps only the rows that bend it
 
 
@@ -268,7 +269,6 @@ def normality(target: Target, mode: Mode) -> Normality:
             high, low = up.hessian[place, place], down.hessian[place, place]
             bend = np.fmax(bend, np.abs(high - low) / (np.abs(high) + np.abs(low)))
     pull = target.gradient_from(expected, target.count)[0] @ factor
-    mean = mode.centre + factor @ pull
     directions = [pull, *(factor[span.start] for span in target.spans[1:])]
     for span, sd in zip(target.spans[: target.moved], sds, strict=False):
         whitened = factor[span].T @ target.terms[0][:, np.argpartition(-sd, 64)[:64]]
@@ -279,14 +279,18 @@ def normality(target: Target, mode: Mode) -> Normality:
     moves = 2 * floats([factor @ each / np.linalg.norm(each) for each in directions if np.any(each)])
     ahead, behind = target.log_density(mode.centre[:, None] + np.vstack([moves, -moves])).reshape(2, -1)
     if np.all(np.abs(ahead - behind) * 3 / 8 < MOST_SKEW):
-        return Normality(mean, None)
-    is_lively = ~(bend[0, 0] < CALM)
-    if is_lively.mean() > 0.5 or not is_lively.any() or (len(target.spans) > 1 and len(is_lively) < THINNED_FROM):
-        return Normality(mean, target)
-    calm = target.count * ~is_lively
-    gradient = target.gradient_from([each + gain for each, gain in zip(middle.gradient, expected, strict=True)], calm)
-    folded = Quadratic(mode.centre, gradient, target.hessian_from(middle, calm))
-    return Normality(mean, replace(target._sliced((..., np.flatnonzero(is_lively))), folded=folded))
+        return Normality(mode.centre + factor @ pull, None)
+    if len(bend := bend[0, 0]) >= THINNED_FROM:  # a sample of the rows gives what a quadratic leaves out
+        cubic = np.nan_to_num(np.abs(middle.hessian[0, 0] * target.count)[0, 0] * sds[0] ** 2 * bend)
+        chance = np.where(bend < WILD, np.fmin(SAMPLED * (cubic / cubic.sum() + 1 / len(bend)), 1), 1)
+        kept = (np.random.default_rng(0).random(len(bend)) < chance) / chance
+    elif len(target.spans) > 1 or not 0 < (kept := floats(~(bend < CALM))).mean() <= 0.5:
+        return Normality(mode.centre, target)
+    rest = target.count * (1 - kept)
+    gradient = target.gradient_from([each + gain for each, gain in zip(middle.gradient, expected, strict=True)], rest)
+    folded = Quadratic(mode.centre, gradient, target.hessian_from(middle, rest))
+    remainder = replace(target, count=target.count * kept, folded=folded)
+    return Normality(mode.centre, remainder._sliced((..., np.flatnonzero(kept))))
 
 
 def variances_of(factor: Array, terms: Array) -> Array:

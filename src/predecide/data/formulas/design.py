@@ -17,6 +17,7 @@ from predecide.data.columns import Column
 from predecide.data.formulas.expressions import Factor
 from predecide.data.formulas.formula import Formula, Term, columns_used
 from predecide.data.formulas.levels import are_dates, days_of, in_declared_order, known_codes, places_among
+from predecide.data.formulas.polynomials import Polynomials
 from predecide.data.labels import Coded, crossed
 from predecide.data.rows import (
     Role,
@@ -67,7 +68,7 @@ class Design:
 
     formula: Formula
     levels: Mapping[Factor, list[Any]] = field(default_factory=dict)
-    polynomials: Mapping[Factor, dict[str, Any]] = field(default_factory=dict)
+    polynomials: Mapping[Factor, Polynomials] = field(default_factory=dict)
     dated: frozenset[str] = frozenset()  # the columns that are dates, and count as days
     declared: Mapping[Factor, Sequence[Any]] = field(default_factory=dict)  # a categorical column's own order
 
@@ -92,19 +93,28 @@ class Design:
 
     @classmethod
     def learn(
-        cls, formula: Formula, data: Any, by: Any = None, *, among: Mask | None = None
+        cls, formula: Formula, data: Any, by: Any = None, *, among: Mask | None = None, times: Array | None = None
     ) -> tuple["Design", Rows, Array]:
         """The design for these data, their complete rows, and how many were left out of each group.
 
-        `among` has the rows that are complete in columns which the formula does not name.
+        `among` has the rows that are complete in columns which the formula does not name. `times` says how often each
+        row came, if equal ones were merged.
         """
         table, by_names = _table(formula, data, by)
         outline, labels = cls._outline(formula, table)
         design, rows, missing = outline._observe(table, labels, by_names, among)
         if not rows.size:
             raise InputError(NOTHING_COMPLETE)
-        curved = [factor for factor in formula.factors if factor.kind == "poly"]
-        return replace(design, polynomials={each: _recurrence(each, rows) for each in curved}), rows, missing
+        return design.with_polynomials(rows, floats(1) if times is None else times[rows.positions]), rows, missing
+
+    def with_polynomials(self, rows: Rows, times: Array) -> "Design":
+        """With polynomials that are orthonormal on these rows, together with any that they were on before."""
+        found = {
+            each: Polynomials.of(_numbers(each, rows), times, each.degree, self.polynomials.get(each))
+            for each in self.formula.factors
+            if each.kind == "poly" and rows.size
+        }
+        return replace(self, polynomials=found) if found else self
 
     def read_more(self, data: Any, by: Any = None, *, among: Mask | None = None) -> tuple["Design", Rows, Array]:
         """As `learn`, for further data. The design is this very one unless they bring new levels."""
@@ -122,7 +132,8 @@ class Design:
 
     def check_rows(self, rows: Rows) -> None:
         for factor in [*self.formula.factors, *self.formula.responses]:
-            self._values(factor, rows)
+            if factor not in self.levels:
+                _numbers(factor, rows)
 
     def _observe(
         self, table: Mapping[str, Column], labels: Mapping[Factor, Coded], by: Sequence[str], among: Mask | None
@@ -296,7 +307,11 @@ class Design:
         if factor in self.levels:
             return rows[codes_of(factor.columns[0])]
         values = _numbers(factor, rows)
-        return _powers(factor, values, self.polynomials[factor]) if factor.kind == "poly" else values[None]
+        if factor.kind != "poly":
+            return values[None]
+        if len(self.polynomials[factor].steps) < factor.degree:
+            raise InputError(f"{factor.name} needs at least {factor.degree + 1} different values. Lower the degree.")
+        return values ** np.arange(1, factor.degree + 1)[:, None] if factor.raw else self.polynomials[factor].at(values)
 
 
 def _table(formula: Formula, data: Any, by: Any) -> tuple[dict[str, Column], list[str]]:
@@ -324,21 +339,6 @@ def _numbers(factor: Factor, rows: Rows) -> Array:
 def _require_finite(values: Array, factor: Factor, rows: Rows) -> None:
     complaint = f"{factor.name} is not a finite number there".replace("{", "{{").replace("}", "}}")
     rows.refuse(~np.isfinite(values), factor.columns[0], complaint, "Correct the row or change the formula.")
-
-
-def _powers(factor: Factor, values: Array, recurrence: dict[str, Any]) -> Array:
-    """Polynomials that are orthonormal on the data first fitted, as in R. An empty recurrence is filled in."""
-    from formulaic.transforms import poly
-
-    return floats(poly(values, factor.degree, raw=factor.raw, _state=recurrence)).T
-
-
-def _recurrence(factor: Factor, rows: Rows) -> dict[str, Any]:
-    values, recurrence = _numbers(factor, rows), dict[str, Any]()
-    if len(np.unique(values)) <= factor.degree:
-        raise InputError(f"{factor.name} needs at least {factor.degree + 1} different values. Lower the degree.")
-    _powers(factor, values, recurrence)
-    return recurrence
 
 
 def _codings(terms: Sequence[Term], categorical: Mapping[Factor, Any]) -> Iterator[list[tuple[Factor, bool]]]:

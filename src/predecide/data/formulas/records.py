@@ -1,8 +1,8 @@
 """Rows with their predictors, for the models that no fixed set of statistics can stand for."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -10,18 +10,21 @@ import numpy as np
 from predecide.core import checks
 from predecide.core.arrays import Array, Index, Mask, Real, floats
 from predecide.core.errors import InputError
+from predecide.core.groups import Groups
 from predecide.data.array_column import ArrayColumn
 from predecide.data.censoring import ends_of, with_censoring
 from predecide.data.columns import Column
 from predecide.data.formulas.design import NUMBER, Design
+from predecide.data.formulas.design_samples import learnt_in_parts, tables_of
 from predecide.data.formulas.expressions import Factor
 from predecide.data.formulas.formula import Formula
+from predecide.data.limits import TooManyRows
 from predecide.data.observing import with_statuses
 from predecide.data.rows import Role, Rows, group_names, is_single, read_column, read_rows
 from predecide.data.summaries.counted import exposure_of
 from predecide.data.summaries.distinct import Distinct
 from predecide.data.summaries.summary import Pooling, Summary
-from predecide.data.tables import columns_of, counted_columns
+from predecide.data.tables import Parts, columns_of, counted_columns
 from predecide.numerics.ragged import RaggedIndex
 
 INPUT = "input "  # before the name of a predictor in rows that also have roles, since it may be called "exposure"
@@ -37,6 +40,12 @@ def inputs_of(rows: Rows) -> Rows:
 def with_inputs(rows: Rows, inputs: Mapping[str, Array]) -> Rows:
     own = {name: values for name, values in rows.columns.items() if not name.startswith(INPUT)}
     return replace(rows, columns=own | {INPUT + name: values for name, values in inputs.items()})
+
+
+class _Responses(Distinct):
+    def censoring(self) -> dict[str, Array]:
+        """The weights of a sample match these counts only closely."""
+        return {kind: count.round() for kind, count in super().censoring().items()}
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,9 +79,17 @@ class Records(Summary):
     def inputs(self) -> Rows:
         return inputs_of(Rows(self.columns, len(self.owner), {}))
 
+    def as_rows(self, roles: Collection[str], groups: Groups | None) -> Rows:
+        """Rows that have these records. `roles` are those of the rows that were read."""
+        own = {"values": self["low"], "counts": self["count"]}
+        own |= {role: self["size"] for role in ("trials", "exposure") if role in roles}
+        own |= {} if np.array_equal(self["low"], self["high"]) else {"upper": self["high"]}
+        rest = {name: each for name, each in self.columns.items() if name not in ("low", "high", "size", "count")}
+        return Rows(own | rest, len(self.owner), {}, groups, self.owner if groups else None)
+
     @cached_property
     def responses(self) -> Distinct:
-        return Distinct(self["low"], self["high"], self["count"], self.owner, self.n)
+        return _Responses(self["low"], self["high"], self["count"], self.owner, self.n)
 
     def totals(self, values: Real | Mask) -> Array:
         """Each group's sum, taking each row `count` times. Without groups it has one entry."""
@@ -88,7 +105,7 @@ class Records(Summary):
 
     def pooled(self, into: Pooling) -> Self:
         owner = np.zeros_like(self.owner) if into.codes is None else into.codes[self.owner]
-        n = floats(np.bincount(owner, self["count"], into.size)).reshape(() if into.codes is None else -1)
+        n = floats(np.bincount(owner, self["count"], into.size)).round().reshape(() if into.codes is None else -1)
         return type(self)(self.columns, owner, n).where(self["count"] > 0)
 
     def take(self, chosen: Index | slice | int) -> Self:
@@ -130,14 +147,65 @@ def table_for(formula: Formula, response: Factor, data: Any, by: Any, columns: M
     return _with_response(response, columns_of(data, *_names_for(formula, response, data, by, columns)))
 
 
-def counted_table_for(
-    formula: Formula, response: Factor, data: Any, by: Any, columns: Mapping[str, Any]
-) -> tuple[dict[str, Column], Array | None]:
-    """The same to fit to. If equal rows had to be merged, it also gives how often each came."""
-    if any(factor.kind == "poly" for factor in formula.factors):  # a polynomial is learnt from unweighted rows
-        return table_for(formula, response, data, by, columns), None
-    table, times = counted_columns(data, *_names_for(formula, response, data, by, columns))
-    return _with_response(response, table), times
+@dataclass(frozen=True, eq=False)
+class Source:
+    """The columns that a regression is fitted to: every row if they fit in memory, or else each different row.
+
+    If those are too many as well, `table` is the first of the `parts`.
+    """
+
+    response: Factor
+    by: Any
+    columns: Mapping[str, Any]
+    table: Mapping[str, Column]
+    times: Array | None = None  # how often each row came, if equal ones were merged
+    parts: Parts | None = None
+
+    @classmethod
+    def of(cls, formula: Formula, response: Factor, data: Any, by: Any, columns: Mapping[str, Any]) -> "Source":
+        names = _names_for(formula, response, data, by, columns)
+        try:
+            table, times = counted_columns(data, *names)
+        except TooManyRows:
+            plain = tables_of(data, *names)
+            parts = Parts(lambda: (_with_response(response, each) for each in plain))
+            return cls(response, by, columns, next(iter(parts)), None, parts)
+        return cls(response, by, columns, _with_response(response, table), times)
+
+    def read(self, known: Formula | Design, roles: Mapping[str, Role]) -> tuple[Design, Rows, Array]:
+        """Of `table`: the design, the complete rows with their roles and inputs, and each group's blanks."""
+        table, by = self.table, self.by
+        sources, own = with_censoring({"values": self.response.name, **self.columns}, roles)
+        rows, _ = read_rows(with_statuses(sources, own, table), own, table, by)
+        among = np.ones(rows.size, dtype=bool) if rows.kept is None else rows.kept
+        if isinstance(known, Design):
+            design, inputs, missing = known.predictors_only.read_more(table, by, among=among)
+            design = known if design.levels == known.levels else replace(design, formula=known.formula)
+        else:
+            design, inputs, missing = Design.learn(
+                replace(known, responses=()), table, by, among=among, times=self.times
+            )
+            design = replace(design, formula=known)
+        design.predictors_only.check_rows(inputs)
+        if inputs.size < rows.size:
+            rows = rows.where(inputs.kept[rows.positions])  # type: ignore[index]
+        if self.times is not None:
+            from predecide.data.engines.samples import repeated
+
+            rows, missing = repeated(rows, self.times, table, group_names(by, table))
+        rows = replace(rows, borrowed=(*rows.borrowed, *inputs.borrowed), remarks=rows.remarks.plus(inputs.remarks))
+        return design, with_inputs(rows, inputs.columns), missing
+
+    def design_of_parts(self, known: Formula | Design, roles: Mapping[str, Role]) -> Design:
+        def read(design: Design, part: Mapping[str, Column]) -> tuple[Design, Rows]:
+            design, rows, _ = replace(self, table=part).read(design, roles)
+            return design, inputs_of(rows)
+
+        assert self.parts is not None
+        return learnt_in_parts(known, self.parts, read)
+
+    def each_part(self, design: Design, roles: Mapping[str, Role]) -> Iterator[tuple[Rows, Array]]:
+        return (replace(self, table=part).read(design, roles)[1:] for part in self.parts or ())
 
 
 def _with_response(response: Factor, table: Mapping[str, Column]) -> dict[str, Column]:
@@ -149,35 +217,6 @@ def _with_response(response: Factor, table: Mapping[str, Column]) -> dict[str, C
     if (broken := ~np.isfinite(values) & ~np.isnan(sum(inputs.values()))).any():
         raise origin.fault(broken, f"{response.name} is not a finite number there", "Correct the row or the formula.")
     return {**table, response.name: ArrayColumn(origin, values)}
-
-
-def read_records(
-    known: Formula | Design,
-    response: str,
-    roles: Mapping[str, Role],
-    table: Mapping[str, Column],
-    by: Any,
-    columns: Mapping[str, Any],
-    times: Array | None = None,
-) -> tuple[Design, Rows, Array]:
-    """The design, the complete rows with their roles and inputs, and how many were left out of each group."""
-    sources, own = with_censoring({"values": response, **columns}, roles)
-    rows, _ = read_rows(with_statuses(sources, own, table), own, table, by)
-    formula = known.formula if isinstance(known, Design) else known
-    bare = replace(formula, responses=())
-    read = known.predictors_only.read_more if isinstance(known, Design) else partial(Design.learn, bare)
-    design, inputs, missing = read(table, by, among=np.ones(rows.size, dtype=bool) if rows.kept is None else rows.kept)
-    design.check_rows(inputs)
-    if inputs.size < rows.size:
-        rows = rows.where(inputs.kept[rows.positions])  # type: ignore[index]
-    if times is not None:
-        from predecide.data.engines.samples import repeated
-
-        rows, missing = repeated(rows, times, table, group_names(by, table))
-    rows = replace(rows, borrowed=(*rows.borrowed, *inputs.borrowed), remarks=rows.remarks.plus(inputs.remarks))
-    is_same = isinstance(known, Design) and design.levels == known.levels
-    design = known if is_same else replace(design, formula=formula)  # type: ignore[assignment]
-    return design, with_inputs(rows, inputs.columns), missing
 
 
 def are_columns(columns: Mapping[str, Any]) -> dict[str, Any]:

@@ -7,21 +7,29 @@ from typing import Any
 
 import numpy as np
 
+from predecide.core.arrays import Array, Index
 from predecide.core.errors import InputError
 from predecide.data.censoring import are_lifetimes, ends_of, not_positive
 from predecide.data.columns import Column
 from predecide.data.formulas.design import Design
 from predecide.data.formulas.formula import Formula
-from predecide.data.formulas.records import counted_table_for, inputs_of, read_records, with_inputs
+from predecide.data.formulas.records import Source, inputs_of, with_inputs
 from predecide.data.rows import Rows
 from predecide.data.sample import Sample
-from predecide.data.tables import cells_of
 from predecide.models.choosing.kinds import LARGE, TOO_WIDE, are_counts
 from predecide.models.fit import Choice, Fit
 from predecide.models.model import Parametric
 from predecide.models.registry import family_named
-from predecide.models.regression.objections import COUNTS, LEAST_DISPERSION, MOST_TESTED, WITH_ZEROS, objection
+from predecide.models.regression.objections import (
+    COUNTS,
+    LEAST_DISPERSION,
+    MOST_TESTED,
+    WITH_ZEROS,
+    objection,
+    some_cells_of,
+)
 from predecide.models.regression.parts import SCALES, Part, require_roles, roles_of
+from predecide.models.regression.reading import Reading
 from predecide.models.regression.roots import RootNormal, has_exact_zeros
 from predecide.models.regression.structure import FamilyRegression
 
@@ -59,11 +67,12 @@ def fit_in_family(
     response = formula.responses[0].in_own_units
     reader = part_for(_reader(columns) if family is None else family, formula)
     require_roles(reader, columns)
-    table, times = counted_table_for(formula, response, data, by, columns)
+    source = Source.of(formula, response, data, by, columns)
     roles = roles_of(reader)
-    if family is None and columns.keys() <= {"counts"} and _has_no_numbers(table[response.name]):
+    if family is None and columns.keys() <= {"counts"} and _has_no_numbers(source.table[response.name]):
         roles["values"] = replace(roles["values"], takes_flags=True, takes_limits=False)
-    design, rows, missing = read_records(formula, response.name, roles, table, by, columns, times)
+    reading = Reading(source, formula, roles)
+    design, rows = reading.design, reading.rows
     parts: tuple[Part, ...] = (reader,)
     if family is None:
         parts, found = _suitable(reader, design, rows, reason)
@@ -71,7 +80,7 @@ def fit_in_family(
     if "exposure" in columns:  # a total is then one row with that exposure
         parts = tuple(replace(part, model=part.model._for_roles(columns)) for part in parts)
     model = FamilyRegression(design, response, parts, columns)
-    fit = model.fitted(Sample.of(model.summarise(rows), rows, missing))
+    fit = model.fitted(reading.sample_for(model))
     fit.choice = None if family is not None else Choice(f"automatically, because {reason}", None)
     return fit
 
@@ -121,9 +130,16 @@ def _suitable(reader: Part, design: Design, rows: Rows, reason: str | None) -> t
     return _parts("LogNormal", "Gamma"), "some values are below a limit"
 
 
+def _some_units(counts: Array) -> Index:
+    """The rows of up to `MOST_TESTED` units, evenly spaced."""
+    ends = np.cumsum(counts)
+    return np.searchsorted(ends, np.linspace(1, ends[-1] // 1, int(min(ends[-1], MOST_TESTED))).round())
+
+
 def _are_dispersed(design: Design, rows: Rows) -> bool:
     """Whether whole numbers scatter about their line as counts do: neither far less than Poisson, nor far more."""
-    some = rows.where(np.arange(rows.size) % -(-rows.size // MOST_TESTED) == 0)
+    units = _some_units(np.broadcast_to(rows.get("counts", 1), rows.size))
+    some = Rows({name: rows[name][units] for name in rows.columns}, len(units), {})
     matrix, values = design.matrix(inputs_of(some)), some["values"]
     residuals = values - matrix @ np.linalg.lstsq(matrix, values)[0]
     return bool(
@@ -135,7 +151,7 @@ def fit_weighted(formula: Formula, data: Any, by: Any, columns: Mapping[str, Any
     """The default for rows with counts or variances: the exact normal answer, unless they speak against it."""
     response, automatic = formula.responses[0].in_own_units, partial(fit_in_family, formula, None, data, by, columns)
     if "variance" not in columns and response.kind == "column" and not formula.responses[0].link:
-        column = cells_of(data, response.name)
+        column = some_cells_of(data, response.name)
         if not column.is_numeric() or set(np.unique(np.nan_to_num(column.limits()[0]))) == {0, 1}:
             return automatic()
     fit: Any = fit_in_family(formula, _reader({}), data, by, columns)
@@ -144,8 +160,7 @@ def fit_weighted(formula: Formula, data: Any, by: Any, columns: Mapping[str, Any
     if not hasattr(fit._coefficients, "solution"):
         return automatic()
     records = fit.sample.summary
-    ends = np.cumsum(records["count"])
-    units = np.searchsorted(ends, np.linspace(1, ends[-1], int(min(ends[-1], MOST_TESTED))).round())
+    units = _some_units(records["count"])
     table = np.column_stack([fit.design.matrix(records.inputs), SCALES[fit._part.link].apply(records["low"])])[units]
     reason = objection(
         formula, fit.design.names, fit._coefficients.solution, table, records.owner[units] if fit.shape else None

@@ -8,7 +8,7 @@ from typing import Any, NoReturn
 from predecide.core.arrays import Array, ignore_float_errors
 from predecide.core.errors import InputError
 from predecide.data.formulas.expressions import Factor
-from predecide.data.formulas.records import are_columns, counted_table_for, inputs_of, read_records, with_inputs
+from predecide.data.formulas.records import Source, are_columns, inputs_of, with_inputs
 from predecide.data.sample import Sample
 from predecide.data.summaries.distinct import censoring_of
 from predecide.models.fit import Fit, whole_if_possible
@@ -16,6 +16,7 @@ from predecide.models.linear.least_squares import LeastSquares
 from predecide.models.regression.formula_fit import FormulaFit
 from predecide.models.regression.parts import Part, require_roles
 from predecide.models.regression.posteriors import Settings
+from predecide.models.regression.reading import Reading
 from predecide.models.regression.structure import FamilyRegression, Solution
 from predecide.present.charts import Chart
 
@@ -110,8 +111,8 @@ class FamilyFit(FormulaFit):
         columns, by = kept | given, self.grouping.columns if by is None and self.grouping else by
         if ("variance" in columns) != ("variance" in old.columns):
             raise InputError("The rows that were fitted had no variance=. Fit all the data at once.")
-        table, times = counted_table_for(old.design.formula, old.response, data, by, columns)
-        design, rows, missing = read_records(old.design, self.response, old.roles, table, by, columns, times)
+        reading = Reading(Source.of(old.design.formula, old.response, data, by, columns), old.design, old.roles)
+        design = reading.design
         model = replace(old, design=design, columns=columns)
         earlier = self.sample
         if design is not old.design:
@@ -120,7 +121,7 @@ class FamilyFit(FormulaFit):
                 for each in earlier.require_rows("update")
             )
             earlier = Sample.of_batches(model.summarise, batches, earlier.missing)
-        return self._like(model, earlier.plus(Sample.of(model.summarise(rows), rows, missing)))
+        return self._like(model, earlier.plus(reading.sample_for(model)))
 
     def predict_joint(self, new: Any) -> NoReturn:
         raise InputError(

@@ -67,6 +67,8 @@ def own_failures(fit: Any, posterior: Coefficients, within: ArrayLike) -> Distri
     running = fit.sample.summary.where(fit.sample.summary["high"] == np.inf)
     if not len(running.owner):
         raise InputError("No unit in these data is still running. Give ages, one for each unit in service.")
+    if np.any(running["count"] % 1):
+        raise InputError("This fit keeps only a sample of its units. Ask at(new) about units of given ages.")
     rows = Settings(
         fit.model.design.matrix(running.inputs).T, floats(running.owner), None, running.columns.get("variance")
     )

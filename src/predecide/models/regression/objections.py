@@ -12,6 +12,7 @@ from predecide.core.errors import InputError
 from predecide.data.columns import Column
 from predecide.data.formulas.design import Design
 from predecide.data.formulas.formula import Formula
+from predecide.data.limits import TooManyRows
 from predecide.data.rows import Rows, group_names
 from predecide.data.sample import Sample
 from predecide.data.summaries.scatter import Scatter
@@ -33,13 +34,21 @@ POSITIVE = "every value is above 0, and a normal model would predict many below 
 WITH_ZEROS = "values reach 0 but never pass it, and a normal model of them would; their roots are taken as normal"
 
 
+def some_cells_of(data: Any, name: str) -> Column:
+    """Each different value of a column, or if those are too many its first rows."""
+    try:
+        return cells_of(data, name)
+    except TooManyRows:
+        return first_table(Formula.of_columns([name]), data)[name]
+
+
 def has_words(formula: Formula, data: Any) -> bool:
     """Whether the response has values such as "<0.5", or "yes" and "no"."""
     name = formula.responses[0].in_own_units.name
     if data is None:
         return False
     try:
-        column = cells_of(data, name)
+        column = some_cells_of(data, name)
         with suppress(InputError):
             return bool(column.limits()[1].any())
         return bool(np.isin(np.nan_to_num(column.flags()), (0, 1)).all())

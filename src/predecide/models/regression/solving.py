@@ -169,14 +169,37 @@ class NodeSolver:
             found[block.groups] = target.log_likelihood(mode.centre)
         return found
 
+    def _transform(self, block: Block) -> Array:
+        """For each group, from the coefficients of the standardised terms to those of the centred ones."""
+        transform = np.tile(np.eye(self.size), (len(block.groups), 1, 1))
+        for span in self.spans[: self.part.moved]:
+            transform[:, span, span] = block.transform
+        return transform
+
+    def at_modes(self) -> Cloud:
+        """The normal approximation."""
+        count, size = self.layout.records.n.size, self.size
+        centre, factor, origin = (
+            np.full((count, size), np.nan),
+            np.zeros((count, size, size)),
+            np.zeros((count, self.width)),
+        )
+        for block, _, mode in self._started:
+            transform, origin[block.groups] = self._transform(block), block.origin
+            centre[block.groups], factor[block.groups] = (
+                (transform @ mode.centre[..., None])[..., 0],
+                transform @ mode.factor,
+            )
+        return Cloud(self.spans, self.part.moved, centre, factor, origin, None)
+
     def posterior(self, wanted: Mask) -> tuple[OfOneFamily, Mask]:
         """With the groups for which it failed."""
         count, size = len(wanted), self.size
         if wanted.sum() * importance.usual_size(size) > MOST_NODES:
             most = MOST_NODES // importance.usual_size(size)
             raise InputError(f"This regression takes at most {most:,} groups at a time. Fit them in batches.")
-        centre, factor = np.full((count, size), np.nan), np.zeros((count, size, size))
-        origin, weights = np.zeros((count, self.width)), [np.empty(0)] * count
+        normal = self.at_modes()
+        centre, factor, weights = normal.centre, normal.factor, [np.empty(0)] * count
         is_normal, fan = np.zeros(count, dtype=bool), Funnel(np.zeros((count, size)), np.zeros(count))
         own_points: dict[int, Array] = {}
         fans_out = len(self.spans) == 2 and self.part.moved == 1 and not self.part.model.is_counted
@@ -190,22 +213,16 @@ class NodeSolver:
                 mode, target, is_normal[groups] = mode._replace(centre=mean), remainder or target, remainder is None
             elif fans_out:
                 funnel = Funnel.of(target, mode)
-            found = Refined(mode.centre, mode.factor, []) if is_normal[groups].all() else _weighed(target, mode, funnel)
-            for place in (place for place, each in enumerate(found.weights) if not len(each) and mode.is_found[place]):
-                if bent := _bent(target.groups(np.array([place])), Mode._make(each[[place]] for each in mode)):
-                    found.centre[place], found.factor[place], found.weights[place], own_points[groups[place]] = bent
-                    funnel.power[place] = 0
-            transform = np.tile(np.eye(size), (len(which), 1, 1))
-            for span in self.spans[: self.part.moved]:
-                transform[:, span, span] = block.transform[which]
+            found = Refined(mode.centre, mode.factor, [])
+            if not is_normal[groups].all():
+                found, points = _weighed_or_bent(target, mode, funnel)
+                own_points |= {int(groups[place]): each for place, each in points.items()}
+                funnel.power[list(points)] = 0
+            transform = self._transform(block)[which]
             centre[groups], fan.anchor[groups] = (
                 (transform @ each[..., None])[..., 0] for each in (found.centre, funnel.anchor)
             )
-            factor[groups], origin[groups], fan.power[groups] = (
-                transform @ found.factor,
-                block.origin[which],
-                funnel.power,
-            )
+            factor[groups], fan.power[groups] = transform @ found.factor, funnel.power
             for group, each in zip(groups, found.weights, strict=False):
                 weights[group] = each
         if self.part.has_moments:
@@ -213,19 +230,11 @@ class NodeSolver:
         has_nodes = np.array([len(each) > 0 for each in weights])
         if has_nodes.any() and is_normal.any():
             points, log_density = importance.student_points(importance.usual_size(size), size)
-            normal = np.exp((logs := -np.sum(points**2, axis=0) / 2 - log_density) - logs.max())
-            weights = [normal if is_it else each for is_it, each in zip(is_normal, weights, strict=True)]
+            plain = np.exp((logs := -np.sum(points**2, axis=0) / 2 - log_density) - logs.max())
+            weights = [plain if is_it else each for is_it, each in zip(is_normal, weights, strict=True)]
         centre[~(has_nodes | is_normal)] = np.nan
-        cloud = Cloud(
-            self.spans,
-            self.part.moved,
-            centre,
-            factor,
-            origin,
-            weights if has_nodes.any() else None,
-            fan if fan.power.any() else None,
-            own_points,
-        )
+        cloud = replace(normal, weights=weights if has_nodes.any() else None, own_points=own_points)
+        cloud = replace(cloud, funnel=fan) if fan.power.any() else cloud
         posterior = NodeCoefficients(self.part, self.layout.design.names, cloud, self.layout.records.n.shape)
         return posterior, wanted & np.isnan(centre[:, 0])
 
@@ -276,6 +285,19 @@ def _weighed(target: Target, mode: Mode, funnel: Funnel) -> Refined:
     parts = in_threads(of_some, blocks(count, max(1, 2**17 // (size * importance.usual_size(size)))))
     centres, factors, weights = zip(*parts, strict=True)
     return Refined(np.concatenate(centres), np.concatenate(factors), [each for some in weights for each in some])
+
+
+def _weighed_or_bent(target: Target, mode: Mode, funnel: Funnel) -> tuple[Refined, dict[int, Array]]:
+    """With the points of the groups that needed their own. A long group is bent first, since failing costs it dear."""
+    is_long = target.terms.shape[-1] >= MANY_ROWS or target.folded is not None
+    if is_long and mode.is_found[0] and (bent := _bent(target, mode)):
+        return Refined(bent[0][None], bent[1][None], [bent[2]]), {0: bent[3]}
+    found, points = _weighed(target, mode, funnel), {}
+    for place in (place for place, each in enumerate(found.weights) if not len(each) and mode.is_found[place]):
+        own = np.array([place])
+        if not is_long and (bent := _bent(target.groups(own), Mode._make(each[own] for each in mode))):
+            found.centre[place], found.factor[place], found.weights[place], points[place] = bent
+    return found, points
 
 
 def _bent(target: Target, mode: Mode) -> tuple[Array, Array, Array, Array] | None:

@@ -36,9 +36,7 @@ class Solution:
     """The posterior of every group, averaged over the families by their Akaike weights."""
 
     def __init__(self, model: "FamilyRegression", records: Records) -> None:
-        is_new = (records["high"] == np.inf) & (records["low"] <= records.columns.get("entry", -np.inf))
-        is_new |= (records["high"] == np.inf) & (records["low"] == model.floor)
-        self.layout = Layout(model.design, records.where(~is_new & (records["size"] > 0)), "trials" in model.columns)
+        self.layout = model.layout(records)
         self.solvers = [solver_for(part, self.layout) for part in model.parts]
         shape, count = records.n.shape, records.n.size
         scores = floats(
@@ -129,6 +127,12 @@ class FamilyRegression(Model[Records]):
             self.family.summarise(rows)  # for its checks
         return Records.of(rows, self.floor)
 
+    def layout(self, records: Records) -> Layout:
+        """Of the rows that say something: not a unit that is new, nor a row with no trials."""
+        is_new = (records["low"] <= records.columns.get("entry", -np.inf)) | (records["low"] == self.floor)
+        is_telling = ~(is_new & (records["high"] == np.inf)) & (records["size"] > 0)
+        return Layout(self.design, records.where(is_telling), "trials" in self.columns)
+
     def solution(self, summary: Records) -> Solution:
         """Kept with the summary, since finding the problems takes the same work."""
         kept: dict[FamilyRegression, Solution] = vars(summary).setdefault("_solutions", {})
@@ -168,8 +172,10 @@ class FamilyRegression(Model[Records]):
         rows = words.counted(summary.n.sum(), "row")
         if self.is_counted:
             events, size = (float(summary.totals(summary[name]).sum()) for name in ("low", "size"))
+            events, trials = round(events), round(size)  # the weights of a sample match them only closely
             if self.parts[0].link == "logit":
-                return f"{rows}, with {words.counted(events, 'success', 'successes')} in {words.counted(size, 'trial')}"
+                successes = words.counted(events, "success", "successes")
+                return f"{rows}, with {successes} in {words.counted(trials, 'trial')}"
             exposure = f" in an exposure of {words.stated(size)}" if "exposure" in self.columns else ""
             return f"{rows}, with {words.counted(events, 'event')}{exposure}"
         if np.array_equal(summary["low"], summary["high"]):

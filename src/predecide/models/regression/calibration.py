@@ -1,0 +1,110 @@
+"""Weights under which a sample has the likelihood of all rows, near the mode of each family.
+
+A pass over the rows adds up each family's log likelihood and score at the sample's mode. The weights are then raked, as
+in a survey, until the sample has the same totals. Only the curvature is left to chance, and it needs few rows.
+"""
+
+from collections.abc import Callable, Iterable, Sequence
+
+import numpy as np
+
+from predecide.core.arrays import Array, Index, floats
+from predecide.core.errors import InputError
+from predecide.data.formulas.records import Records
+from predecide.inference.family import Kernel, Observed
+from predecide.inference.row_nodes import Cloud, Located
+from predecide.models.regression.layout import Layout
+from predecide.models.regression.parts import Part
+from predecide.models.regression.solving import NodeSolver
+from predecide.models.regression.structure import FamilyRegression
+from predecide.numerics.threads import blocks
+from predecide.numerics.triangular import column_lengths, qr_factors_by_group
+
+MOST_PASSES, MOST_STEPS = 6, 50
+MOST_ERROR = 0.01  # in the mode, in posterior sds
+FAR_BEHIND = 100  # in the log likelihood of as many rows as were sampled: such a family has no chance of any weight
+CELLS = 2**20
+PLAIN = 6  # figures that belong to no family
+UNMATCHED = (
+    "These rows are too many to hold, and no sample of them stands for the rest: some must be extreme. Leave those "
+    "out, take logs of long-tailed predictors, or name another family."
+)
+
+
+def calibrated(model: FamilyRegression, records: Records, every_row: Callable[[], Iterable[Records]]) -> Records:
+    """`records` is the sample. `every_row` reads the data afresh, with the sample's groups."""
+    groups = records.n.size
+    for _ in range(MOST_PASSES):
+        modes, wanted = _modes(layout := model.layout(records), model.parts), floats(0)
+        for some in every_row():
+            for block, figures in _figures(model, some, modes):
+                wanted = wanted + _totals(figures, some.owner[block], some["count"][block], groups)
+        own = np.hstack([figures for _, figures in _figures(model, records, modes)])
+        gaps = np.abs(wanted - _totals(own, records.owner, records["count"], groups))
+        count = _raked(own, records.owner, records["count"], wanted)
+        records = Records({**records.columns, "count": count}, records.owner, wanted[:, 0].reshape(records.n.shape))
+        # The mode now moves by the gap in the scores, and the sample's curvature misjudges a part of that.
+        moves = gaps[:, PLAIN + len(modes) :].max(axis=1, initial=0)
+        if np.all(moves * np.sqrt(2 / np.maximum(layout.lengths, 1)) < MOST_ERROR):
+            return records
+    raise InputError(UNMATCHED)
+
+
+def _modes(layout: Layout, parts: Sequence[Part]) -> list[tuple[Part, Cloud]]:
+    """The normal approximation of each family that may carry weight."""
+    solvers = [NodeSolver(part, layout) for part in parts]
+    heights = floats([each.log_likelihood for each in solvers]) * layout.lengths / layout.records.n.reshape(-1)
+    is_near = np.any(heights > np.fmax.reduce(heights) - FAR_BEHIND, axis=1)
+    return [(each.part, each.at_modes()) for each, is_it in zip(solvers, is_near, strict=True) if is_it]
+
+
+def _figures(
+    model: FamilyRegression, records: Records, modes: Sequence[tuple[Part, Cloud]]
+) -> Iterable[tuple[slice, Array]]:
+    """Figures × rows: what the printout counts, each family's log likelihood, and its scores in posterior sds."""
+    offset = np.log(records["variance"]) / 2 if "variance" in records.columns else None
+    located = Located(model.design.matrix(records.inputs).T, records.owner, offset)
+    for block in blocks(len(records.owner), max(256, CELLS // len(located.terms) ** (1 + (records.n.size > 1)) // 8)):
+        rows = Observed(*(records[name][None, None, block] for name in ("low", "high", "size")))
+        entry = records["entry"][None, None, block] if "entry" in records.columns else None
+        low, high, size = (each[0, 0] for each in rows)
+        events = low if model.is_counted else 0 * size
+        plain, heights, scores = [np.ones(len(low)), low == high, np.isinf(low), np.isinf(high), events, size], [], []
+        for part, cloud in modes:
+            kernel = part.family.kernel(rows, entry) or Kernel(part.family, rows, entry)
+            centres, loadings = zip(*cloud.linear(located, block), strict=True)
+            theta = [np.broadcast_to(each, rows.low.shape) for each in centres]
+            n = records.n.reshape(-1)[records.owner[block]]
+            slopes = kernel.derivatives(
+                theta, [np.linalg.norm(each, axis=1) * np.sqrt(n / each.shape[1]) for each in loadings]
+            )
+            heights.append(kernel.log_likelihood(theta)[0, 0])
+            scores.append(sum(slope[0] * each.T for slope, each in zip(slopes.gradient, loadings, strict=True)))
+        yield block, np.nan_to_num(np.vstack([*plain, *heights, *scores]), nan=0, posinf=np.inf, neginf=-np.inf)
+
+
+def _totals(figures: Array, owner: Index, count: Array, groups: int) -> Array:
+    """Groups × figures."""
+    return floats(
+        [figures @ count]
+        if groups == 1
+        else np.transpose([np.bincount(owner, each * count, groups) for each in figures])
+    )
+
+
+def _raked(figures: Array, owner: Index, count: Array, wanted: Array) -> Array:
+    """The weights nearest to `count`, in relative entropy, that give each group the totals wanted (Newton's method)."""
+    if not np.isfinite(wanted).all():
+        raise InputError(UNMATCHED)
+    for _ in range(MOST_STEPS):
+        gaps = wanted - _totals(figures, owner, count, len(wanted))
+        if np.abs(gaps).max() < MOST_ERROR / 10:
+            return count
+        factor = qr_factors_by_group((figures * np.sqrt(count)).T, owner, len(wanted))
+        unit = np.maximum(column_lengths(factor), 1e-300)
+        inverse = np.linalg.pinv(factor / unit[:, None], 1e-11) / unit[..., None]
+        step = (inverse @ (inverse.mT @ gaps[..., None]))[..., 0]
+        tilt, most = sum(each * by[owner] for each, by in zip(figures, step.T, strict=True)), np.ones(len(wanted))
+        np.maximum.at(most, owner, tilt)
+        count = count * np.exp(np.maximum(tilt / most[owner], -30))
+    raise InputError(UNMATCHED)
