@@ -70,7 +70,7 @@ class Engine:
 
     def _columns(self, found: nw.DataFrame[Any], names: Sequence[str], prefix: str) -> dict[str, Column]:
         return {
-            name: SeriesColumn(Origin(f'Column "{name}"', is_numbered=False), found[f"{prefix}{place}"])
+            name: SeriesColumn(Origin.of_column(name, is_numbered=False), found[f"{prefix}{place}"])
             for place, name in enumerate(names)
         }
 

@@ -16,7 +16,7 @@ def parts_from(frame: nw.LazyFrame[Any], names: Sequence[str]) -> Iterator[dict[
     def columns(pieces: list[nw.DataFrame[Any]]) -> dict[str, Column]:
         part = nw.concat(pieces)
         return {
-            name: SeriesColumn(Origin(f'Column "{name}"', is_numbered=False), part[f"c{place}"])
+            name: SeriesColumn(Origin.of_column(name, is_numbered=False), part[f"c{place}"])
             for place, name in enumerate(names)
         }
 
