@@ -32,3 +32,11 @@ def test_limits_choices_and_a_budget():
 )
 def test_bad_options_are_refused(options):
     assert run(options, *KILN).exit_code == 2
+
+
+def test_counts_in_a_file_get_the_default_model(tmp_path):
+    counts = [0, 7, 2, 15, 1, 4, 0, 9, 3, 22, 5, 11]
+    (file := tmp_path / "counts.csv").write_text("\n".join(map(str, ["faults", *counts])))
+    answer = json.loads(run("--at-least 4 --at-most 9 --format json", str(file), "faults").output)
+    assert answer["model"] == "NegativeBinomial"
+    assert answer["probability"] == close(sum(4 <= count <= 9 for count in counts) / 12, abs=0.05)

@@ -120,11 +120,10 @@ row_fit_options = option_group(  # for a command that needs the rows themselves
 
 def fit_from(options: Mapping[str, Any]) -> Any:
     """The fit that the options of `fit_options` describe."""
-    only_with(options, "formula", ["variance"])
     if options["file"] is not None or options.get("formula") is not None:
         model, arguments = model_and_rows(options)
         return model.fit(**arguments)
-    refuse_options(options, (*POOLING, *TIMING), "without a file")
+    refuse_options(options, (*POOLING, *TIMING, "variance"), "without a file")
     if chosen(options, ESTIMATE):
         return _from_estimate(options)
     model, statistics = model_and_summary(options)
@@ -143,6 +142,7 @@ def at_new_rows(fit: Any, options: Mapping[str, Any]) -> Any:
 
 def model_and_rows(options: Mapping[str, Any]) -> tuple[Any, dict[str, Any]]:
     """The regression or the model, by default `Auto`, and the arguments with which to fit it to the file."""
+    only_with(options, "formula", ["variance"])
     if options.get("formula") is not None:
         return _regression_and_columns(options)
     return model_and_columns({**options, "model": options["model"] or AUTO})

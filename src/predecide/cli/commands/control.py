@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 import predecide as pre
-from predecide.cli.fitting import fit_from
+from predecide.cli.fitting import PRIOR, fit_from
 from predecide.cli.options import NUMBER, chosen, named_values, only_with, option_group, range_ends, refuse_options
 from predecide.cli.output import output_options, show
 from predecide.cli.reading import data_from, reading_options
@@ -87,7 +87,9 @@ def _fit(options: Mapping[str, Any]) -> Any:
         refuse_options(options, ["bound"], "without --formula")
         if not chosen(options, ("column", "events")):
             raise InputError("Give FILE with --formula; or for counts FILE COLUMN, or --events and --exposure.")
-        return fit_from({**options, "model": "poisson"})
+        if options["file"] is None or chosen(options, PRIOR):
+            return fit_from({**options, "model": "poisson"})
+        return fit_from({**options, "model": None, "exposure": options["exposure"] or 1})  # so they are taken as counts
     refuse_options(options, FOR_COUNTS, "with --formula")
     if options["file"] is None or options["column"] is not None:
         raise InputError("With --formula, give a FILE and no COLUMN: the formula names the columns.")
