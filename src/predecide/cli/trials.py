@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 import predecide as pre
-from predecide.cli.fitting import PRIOR, SUMMARIES, model_from, prior_from, prior_options
+from predecide.cli.fitting import PRIOR, SUMMARIES, model_from, prior_from
 from predecide.cli.options import (
     NUMBER,
     PLAUSIBLE,
@@ -20,8 +20,7 @@ from predecide.cli.options import (
 )
 from predecide.cli.stakes import LOSSES, costs_from, loss_from, loss_option
 
-CLAIM = ("above", "below", "probability", "alpha")
-STOPS = ("futility", "efficacy")
+RULE = ("above", "below", "probability", "alpha", "futility", "efficacy", "names")
 CONTROL_PRIOR = ("control_prior_mean", "control_prior_n")
 HISTORY = ("history", "history_columns", "history_between_sd", "robust")
 
@@ -30,17 +29,15 @@ def _listed(ctx: click.Context, option: click.Parameter, text: str | None) -> li
     return None if text is None else [name.strip() for name in text.split(",")]
 
 
-claim_options = option_group(
+rule_options = option_group(
     click.option("--above", type=NUMBER, help="The study is to show that the quantity is above this."),
     click.option("--below", type=NUMBER, help="Or that it is below this."),
     click.option("--probability", type=NUMBER, help="The posterior probability that the claim must reach at the end."),
     click.option("--alpha", type=NUMBER, help="Or the level of a one-sided test at the end."),
-)
-stop_options = option_group(
     click.option("--futility", type=NUMBER, help="Give up when the chance of success is below this."),
     click.option("--efficacy", type=NUMBER, help="Declare success when that chance is above this."),
+    click.option("--names", metavar="TREATED,CONTROL", callback=_listed, help="What to call the arms."),
 )
-names_option = click.option("--names", metavar="TREATED,CONTROL", callback=_listed, help="What to call the arms.")
 history_options = option_group(
     click.option("--history", metavar="FILE", help="Past arms, one a row, to pool into the control's (or only) prior."),
     click.option(
@@ -58,11 +55,6 @@ control_prior_options = option_group(
     history_options,
 )
 known_sd_option = click.option("--known-sd", type=NUMBER, help="For the normal model: the sd, if it is known.")
-planned_model_options = option_group(
-    click.option("--model", required=True, type=click.Choice(["binomial", "poisson", "normal"], case_sensitive=False)),
-    known_sd_option,
-    prior_options,
-)
 verdict_cost_options = option_group(
     click.option("--cost", type=float, help="What each unit in the study costs."),
     click.option(
@@ -101,7 +93,7 @@ def control_prior(options: Mapping[str, Any], family: str, *, is_only_arm: bool)
 
 
 def planned_model(options: Mapping[str, Any], *, needs_sd: bool = True) -> Any:
-    """The unfitted model that the options of `planned_model_options` describe."""
+    """The unfitted model that --model, --known-sd and the prior's options describe."""
     if needs_sd and options["model"] == "normal" and options["known_sd"] is None:
         raise pre.InputError("The normal model needs --known-sd, the sd of single values. Give your best guess.")
     return with_known_sd(model_from(options["model"], options), options["known_sd"])

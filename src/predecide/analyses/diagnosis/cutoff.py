@@ -189,9 +189,8 @@ def cutoff(
     above = direction == "above"
     lower, upper = (marker.distribution.laws.unordered() for marker in list(markers.values())[:: 1 if above else -1])
     prices = ranged(loss) if isinstance(loss, TwoSided) else ranged(loss).unordered()
-    choices = (
-        lower.join(upper).map(lambda pair: MarkerClasses(*pair)).join(prices).map(lambda pair: Threshold(*pair, above))
-    )
+    classes = lower.join(upper).map(lambda laws: MarkerClasses(*laws))
+    choices = classes.join(prices).map(lambda pair: Threshold(*pair, above))
     shares = prevalences(rate.laws)
 
     def at_ends(choice: Threshold) -> list[Array]:

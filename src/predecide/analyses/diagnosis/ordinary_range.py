@@ -1,6 +1,5 @@
 """Two limits on a marker, outside which units are flagged as exceptional."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cache, cached_property, partial
 from itertools import pairwise
@@ -53,18 +52,14 @@ class PassLimits(NamedTuple):
         return mass_between(low, high), np.minimum(low[0] + high[1], 1)
 
 
-@dataclass(frozen=True, eq=False)
 class Search:
     """The best limits, by the log odds: the cost of passing every exceptional unit over that of flagging all others.
 
     The lower class is the ordinary one.
     """
 
-    classes: MarkerClasses
-
-    @cached_property
-    def limits(self) -> Callable[[float], PassLimits]:
-        return cache(self._limits)
+    def __init__(self, classes: MarkerClasses) -> None:
+        self.classes, self.limits = classes, cache(self._limits)
 
     def _limits(self, log_odds: float) -> PassLimits:
         """The pair of points between which the gain from passing units rises most."""
@@ -164,22 +159,18 @@ class OrdinaryRange(Result):
 
     def _said(self, span: PassLimits) -> str:
         limits = [(">", span.low), ("<=", span.high)]
-        said = [
-            comparison(self.basis.variable, sign, limit, self.classes) for sign, limit in limits if np.isfinite(limit)
-        ]
-        return " and ".join(said) or f"{self.basis.variable or 'the marker'} has any value"
+        column = self.basis.variable
+        said = [comparison(column, sign, limit, self.classes) for sign, limit in limits if np.isfinite(limit)]
+        return " and ".join(said) or f"{column or 'the marker'} has any value"
 
     def report(self) -> Report:
         maybe, surely = self._spans()
-        answer = [f"Pass a unit as ordinary if {self._said(surely)}; flag any other."]
+        rule = f"Pass a unit as ordinary if {self._said(surely)}"
+        answer = [f"{rule}; flag any other."]
         if self.empty:
             answer = [no_help(self.basis, "flag every unit")]
         elif maybe != surely:
-            sure = (
-                f"Pass a unit as ordinary if {self._said(surely)}."
-                if surely.low < surely.high
-                else "No unit surely passes."
-            )
+            sure = f"{rule}." if surely.low < surely.high else "No unit surely passes."
             gray = "For the rest, the call depends on where in your ranges the truth lies."
             answer = [sure, f"Flag it unless {self._said(maybe)}.", gray]
         passes_all = (surely.low, surely.high) == (-np.inf, np.inf)
@@ -199,9 +190,7 @@ class OrdinaryRange(Result):
 
     @ignore_float_errors
     def chart(self) -> Chart:
-        limits = {
-            name: limit for name, limit in (("lower limit", self.low), ("upper limit", self.high)) if limit is not None
-        }
+        limits = {} if self.empty else {"lower limit": self.low, "upper limit": self.high}
         layers: list[Layer] = [marker.distribution.curve(name) for name, marker in self.markers.items()]
         layers += [Mark(name, x=limit) for name, limit in limits.items() if np.isfinite(np.array(ends(limit))).all()]
         height = "probability" if self.classes.discrete else "probability density"
@@ -243,19 +232,9 @@ def ordinary_range(
         as_figure(span, True, is_range=is_range or bool(ranged(loss).axes)) for span in spans[:5]
     )
     empty = not spans[4][1] > 0  # no ordinary unit passes anywhere in the ranges
-    return OrdinaryRange(
-        low=None if empty else low,
-        high=None if empty else high,
-        empty=empty,
-        expected_loss=cost,
-        sensitivity=sensitivity,
-        specificity=specificity,
-        break_even=as_figure(spans[5], True, is_range=is_range),
-        markers=markers,
-        classes=box.middle(),
-        loss=loss,
-        basis=marker_basis(markers, rate),
-    )
+    limits, break_even = (None, None) if empty else (low, high), as_figure(spans[5], True, is_range=is_range)
+    answer = *limits, empty, cost, sensitivity, specificity, break_even
+    return OrdinaryRange(*answer, markers, box.middle(), loss, basis=marker_basis(markers, rate))
 
 
 def _spans_over_stakes(shares: list[float], loss: Constant, classes: MarkerClasses) -> list[float]:

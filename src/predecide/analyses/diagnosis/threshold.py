@@ -1,9 +1,8 @@
 """The expected loss of a cut-off, and its global minimum."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from functools import cache, cached_property
-from typing import cast
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
@@ -50,6 +49,7 @@ class Threshold:
     classes: MarkerClasses
     loss: Loss
     above: bool
+    _linex_sums: dict[tuple[float, bool], LinexSums] = field(default_factory=dict)
 
     @property
     def is_convex(self) -> bool:
@@ -101,15 +101,6 @@ class Threshold:
         """A cut-off in the midst of the classes."""
         return self.classes.lower.rough_location_scale()[0] / 2 + self.classes.upper.rough_location_scale()[0] / 2
 
-    @cached_property
-    def _linex_sums(self) -> Callable[[float, bool], LinexSums]:
-        @cache
-        def sums(a: float, positive: bool) -> LinexSums:
-            law = cast(Empirical, self._law(positive=positive))
-            return LinexSums(law, -a if positive else a, upper=positive != self.above)
-
-        return sums
-
     def _by_moments(self, loss: TwoSided, at: Array, *, positive: bool) -> Array | None:
         """One class's expected cost from partial moments, or None if a relative loss lacks one on either side."""
         unit = loss.unit_sides(Cut(self._law(positive=positive), at))[positive != self.above]
@@ -125,7 +116,9 @@ class Threshold:
 
         law, edge = self._law(positive=positive), self._edge(at)
         if isinstance(loss, Linex) and isinstance(law, Empirical) and not np.ndim(a := settled(loss.a)):
-            return self._linex_sums(float(a), positive).beyond(at)
+            if (key := (float(a), positive)) not in self._linex_sums:
+                self._linex_sums[key] = LinexSums(law, -key[0] if positive else key[0], upper=positive != self.above)
+            return self._linex_sums[key].beyond(at)
         return loss.average(law, cost, above=edge) if positive != self.above else loss.average(law, cost, at_most=edge)
 
     def best(self, prevalence: Real) -> Array:
@@ -246,6 +239,8 @@ class Threshold:
         steps = steps if self.above else np.nextafter(steps, np.inf)
         closed = all(isinstance(term, TwoSided) for _, term in _terms(self.loss))
         tabled = all(isinstance(law, Empirical) for law in (self.classes.lower, self.classes.upper))
-        most = len(steps) if closed and tabled else int(np.clip(MOST_PAIRS / len(steps) / 4, 4, 2000 if tabled else 400))
+        most = (
+            len(steps) if closed and tabled else int(np.clip(MOST_PAIRS / len(steps) / 4, 4, 2000 if tabled else 400))
+        )
         distance = np.abs(steps - np.clip(near, steps[0], steps[-1])[:, None]).min(axis=0)
         return np.sort(steps[np.argsort(distance, kind="stable")[:most]])

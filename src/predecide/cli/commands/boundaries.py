@@ -6,20 +6,17 @@ from typing import Any
 import click
 
 import predecide as pre
-from predecide.cli.fitting import prior_from
+from predecide.cli.fitting import SUMMARIES, prior_from, prior_options
 from predecide.cli.options import NUMBER, PLAUSIBLE, chosen, refuse_options
 from predecide.cli.output import output_options, show
 from predecide.cli.trials import (
-    CLAIM,
     CONTROL_PRIOR,
-    STOPS,
-    claim_options,
+    RULE,
     control_prior,
     control_prior_options,
-    names_option,
+    known_sd_option,
     planned_model,
-    planned_model_options,
-    stop_options,
+    rule_options,
     verdict_cost_options,
     verdict_loss,
     with_prior,
@@ -32,11 +29,9 @@ EXPECTED, CONTROL_EXPECTED = ("expect_mean", "expect_n"), ("control_expect_mean"
 @click.option("--looks", required=True, metavar="N,N,...|FIRST..LAST", help="The (control arm's) size at each look.")
 @click.option("--arms", type=click.IntRange(1, 2), default=1, help="2 for a treated arm and a control.  [default: 1]")
 @click.option("--ratio", type=float, help="The treated size over the control size.  [default: 1]")
-@names_option
-@claim_options
-@click.option("--type-i-error", type=NUMBER, help="Or find the probability that holds the type I error to this.")
+@rule_options
+@click.option("--type-i-error", type=NUMBER, help="Or find the --probability that holds the type I error to this.")
 @click.option("--control-rates", type=PLAUSIBLE, help="The true control rates over which that error is judged.")
-@stop_options
 @verdict_cost_options
 @click.option("--truth", type=NUMBER, multiple=True, help="Print instead what the rule does at this value. Repeatable.")
 @click.option("--control-truth", type=NUMBER, multiple=True, help="The control's: once, or once for each --truth.")
@@ -44,7 +39,9 @@ EXPECTED, CONTROL_EXPECTED = ("expect_mean", "expect_n"), ("control_expect_mean"
 @click.option("--expect-n", type=NUMBER, help="How many observations that expectation is worth.")
 @click.option("--control-expect-mean", type=NUMBER, help="The same for the control arm.  [default: its prior]")
 @click.option("--control-expect-n", type=NUMBER, help="How many observations that is worth.")
-@planned_model_options
+@click.option("--model", required=True, type=click.Choice(list(SUMMARIES), case_sensitive=False))
+@known_sd_option
+@prior_options
 @control_prior_options
 @output_options
 def command(looks: str, truth: Sequence[float], **options: Any) -> None:
@@ -66,7 +63,7 @@ def command(looks: str, truth: Sequence[float], **options: Any) -> None:
         of_control = (*CONTROL_PRIOR, *CONTROL_EXPECTED, "control_truth", "control_rates", "ratio")
         refuse_options(options, of_control, "without --arms 2")
     prior = control_prior(options, options["model"], is_only_arm=not has_two_arms)
-    rule = chosen(options, (*CLAIM, *STOPS, "cost", "ratio", "type_i_error", "control_rates", "names"))
+    rule = chosen(options, (*RULE, "cost", "ratio", "type_i_error", "control_rates"))
     models = (model, with_prior(model, prior)) if has_two_arms else with_prior(model, prior)
     design = pre.boundaries(models, _sizes(looks), loss=verdict_loss(options), **rule)
     if not truth:

@@ -9,19 +9,16 @@ import click
 import predecide as pre
 from predecide.cli.arms import control_summary_options, options_by_arm, refuse_control_summary, two_arms
 from predecide.cli.fitting import AUTO, fit_options, model_and_columns, model_and_summary
-from predecide.cli.options import given, refuse_options
+from predecide.cli.options import chosen, refuse_options
 from predecide.cli.output import output_options, show
 from predecide.cli.trials import (
-    CLAIM,
     CONTROL_PRIOR,
     HISTORY,
-    STOPS,
-    claim_options,
+    RULE,
     control_prior,
     control_prior_options,
     known_sd_option,
-    names_option,
-    stop_options,
+    rule_options,
     with_known_sd,
     with_prior,
 )
@@ -35,11 +32,9 @@ from predecide.present import words
 )
 @click.option("--future-control", type=float, help="Those of the control arm, if they are not as many.")
 @click.option("--about", metavar="PARAMETER|next", help="By default the mean, or for counts the rate.")
-@claim_options
-@stop_options
+@rule_options
 @click.option("--arm", metavar="COL", help="For two arms in a file: the column that says which a row is in.")
 @click.option("--control", metavar="ARM", help="With --arm: the control. The claim is about the other less this one.")
-@names_option
 @click.option("--as-ratio", is_flag=True, default=None, help="The claim is about treated over control.")
 @click.option("--pooled", is_flag=True, default=None, help="Normal arms share one sd; a prior is on their difference.")
 @known_sd_option
@@ -66,11 +61,11 @@ def command(future: Sequence[float], **options: Any) -> None:
           --about sd --below 3 --alpha 0.05
     """
     fit = _fit(options)
-    settings = {name: options[name] for name in (*CLAIM, *STOPS, "future_control", "at_risk", "follow_up", "names")}
+    settings = chosen(options, (*RULE, "future_control", "at_risk", "follow_up"))
     if options["control_at_risk"] is not None:
         settings["at_risk"] = options["at_risk"] or 0, options["control_at_risk"]
     sizes = future[0] if len(future) == 1 else [[size] for size in future] if fit.groups else future
-    show(pre.interim(fit, future=sizes, about=options["about"], rng=options["seed"], **given(settings)), options, fit)
+    show(pre.interim(fit, future=sizes, about=options["about"], rng=options["seed"], **settings), options, fit)
 
 
 def _fit(options: Mapping[str, Any]) -> Any:
