@@ -76,3 +76,16 @@ def test_every_well_and_substance(real_data):
     by = ["--by", "WellName", "--by", "Constituent", "--units", "Units"]
     found = answer("predict", real_data / "groundwater_wells.csv", "Result", "--model", "lognormal", *by)
     assert 0 < len(found["skipped"]) == found["median"].count(None) < len(found["groups"]) / 2
+
+
+@pytest.mark.parametrize(("options", "shape"), [([], 1), (["--shape", 2], 2), (["--model", "exponential"], 1)])
+@pytest.mark.parametrize("others", ["A,410,1\nA,620,1\nA,700,1\nA,900,0\n", "A,410,1\nA,900,0\n"], ids=["some", "one"])
+def test_a_group_with_no_failures_gets_its_bound_beside_others(tmp_path, others, options, shape):
+    path = tmp_path / "sites.csv"
+    path.write_text(f"site,hours,failed\n{others}B,500,0\nB,800,0\n")
+    found = answer("life", path, "hours", "--failed", "failed", "--by", "site", "--at", 300, *options)
+    total = 500**shape + 800**shape
+    assert found["b_life_low"][1] == pytest.approx((total * math.log(0.9) / math.log(0.05)) ** (1 / shape))
+    assert found["share_high"][1] == pytest.approx(1 - 0.05 ** (300**shape / total))
+    assert found.get("b_life", [None, None])[1] is None
+    assert "B" not in found["skipped"]

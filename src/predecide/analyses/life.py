@@ -1,40 +1,54 @@
 """When units will fail, as one result that can be printed or saved."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from predecide.analyses.arguments import checked_fit, fit_in_words
 from predecide.core import checks
-from predecide.core.arrays import ignore_float_errors
+from predecide.core.arrays import Mask, ignore_float_errors
 from predecide.core.errors import InputError, listed
 from predecide.core.ranges import Figure, Range, ends
 from predecide.data.censoring import distinct_rows
-from predecide.data.sample import Sample
 from predecide.data.summaries.distinct import Distinct, as_distinct
 from predecide.data.summaries.thinning import all_rows
-from predecide.models.censored import CensoredModel
 from predecide.models.censored_fit import CensoredFit
-from predecide.models.choosing.auto import Auto
-from predecide.models.families.exponential import Exponential
-from predecide.models.families.weibull import Weibayes, Weibull
-from predecide.models.priors.prior import Prior
+from predecide.models.no_failures import bounds_for_skipped, gives_only_bounds
 from predecide.models.regression.in_service import InService
 from predecide.present import words
 from predecide.present.charts import Chart, Line, Plane, Ranked
 from predecide.present.export import NOT_EXPORTED
-from predecide.present.report import Cells, Report, Table, span_over
+from predecide.present.report import Cells, Derived, Report, Table, reasons_by_key, span_over
 from predecide.present.result import Result
 
 PERCENT = checks.Rule("a percentage above 0 and below 100", lambda x: (x > 0) & (x < 100))
 FAR = 1.1  # times the oldest unit's age
-CLASSICAL = Prior.gamma(1, 0)  # under it, each upper limit on a rate is the classical bound
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class _WithBounds(Derived):
+    """The basis of a fit, whose skipped groups have an answer after all where they are `bounded`."""
+
+    bounded: Mask
+
+    @property
+    def usable(self) -> Mask | bool:
+        return super().usable | self.bounded
+
+    @property
+    def skipped(self) -> Mapping[Any, str]:
+        answered = reasons_by_key(self.grouping, {"": self.bounded})
+        return {key: reason for key, reason in super().skipped.items() if key not in answered}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Life(Result):
     """How long units last. A figure is None if it was not asked for, or if it is an estimate and nothing has failed.
+
+    A group in which nothing has failed has the bounds that it would have alone, and nan for the estimates.
 
     Attributes:
         level: The probability of each bound and interval.
@@ -75,9 +89,11 @@ class Life(Result):
         return f"B{words.stated(self.percent_failed)} life"
 
     def report(self) -> Report:
-        notes = ([] if self.b_life is not None else [_nothing_failed(self.fit)]) + self._extrapolation()
+        notes = self._nothing_failed() + self._extrapolation()
         if not self.fit.shape:
-            return Report([*self._fleet(), *self._by_age(), *self._life(), *self._wear()], notes=notes, basis=self.fit)
+            return Report(
+                [*self._fleet(), *self._by_age(), *self._life(), *self._wear()], notes=notes, basis=self.basis
+            )
         level, at, within = (words.stated_percent(self.level), *(words.stated(x or 0) for x in (self.at, self.within)))
         columns = {
             self._b_name: Cells(self.b_life),
@@ -95,7 +111,18 @@ class Life(Result):
         answer += f" Each bound holds with {level} probability."
         name = self._b_name if self.b_life is not None else f"The lower bound on {self._b_name}"
         span = span_over(self.fit.grouping, self.b_life_low if self.b_life is None else self.b_life)
-        return Report([answer], [table], notes, basis=self.fit, headline=f"{name} {span}.")
+        return Report([answer], [table], notes, basis=self.basis, headline=f"{name} {span}.")
+
+    def _nothing_failed(self) -> list[str]:
+        if isinstance(self.basis, _WithBounds):
+            start = f"In {words.counted(int(self.basis.bounded.sum()), 'group')} nothing has failed, so there"
+        elif self.b_life is None:
+            start = "Nothing has failed, so"
+        else:
+            return []
+        shape = getattr(self.fit.model, "shape", None) or 1
+        assumed = "a constant failure rate" if shape == 1 else f"a Weibull shape of {words.stated(shape)}"
+        return [f"{start} the data give bounds and no estimates. They assume {assumed}, which they cannot check."]
 
     def _extrapolation(self) -> list[str]:
         """How far past the oldest unit each figure reaches; with groups, in the one where that is furthest."""
@@ -190,38 +217,6 @@ class Life(Result):
         )
 
 
-def _nothing_failed(fit: CensoredFit) -> str:
-    shape = getattr(fit.model, "shape", 1)
-    assumed = "a constant failure rate" if shape == 1 else f"a Weibull shape of {words.stated(shape)}"
-    return (
-        f"Nothing has failed, so the data give bounds and no estimates. They assume {assumed}, which they cannot check."
-    )
-
-
-def has_failures(sample: Sample[Any]) -> bool:
-    return not as_distinct(sample.summary).kinds["running"].all()
-
-
-def for_no_failures(model: CensoredModel) -> CensoredModel:
-    """The model that bounds what `model` cannot estimate when nothing has failed: a constant rate, or a given shape."""
-    if isinstance(model, Weibull | Auto):
-        return Weibayes(shape=getattr(model, "shape", None) or 1)
-    return Exponential(CLASSICAL) if isinstance(model, Exponential) and model.prior is None else model
-
-
-@ignore_float_errors
-def fit_to_units(model: Any, values: Any, data: Any, by: Any, **columns: Any) -> Any:
-    """The fit of values that are known to be lifetimes, even if all units have failed, or none."""
-    if columns.keys() & {"entry", "pool", "batch", "between_sd"}:
-        return model.fit(values, data=data, by=by, **columns)
-    if isinstance(model, Auto):
-        from predecide.models.choosing.by_kind import Lifetimes
-
-        model = Lifetimes()
-    sample = model.observe(values, data, by, columns)
-    return (model if has_failures(sample) else for_no_failures(model)).fitted(sample)
-
-
 @ignore_float_errors
 def life(
     fit: Any, level: float = 0.95, *, b_life: float = 10, at: float | None = None, within: float | None = None
@@ -252,38 +247,55 @@ def life(
     if within is not None and not isinstance(fit, CensoredFit | InService):
         raise InputError(f"within needs a family that takes running units, such as Weibull, not {fit_in_words(fit)}.")
     level, percent = checks.probability.one("level", level), PERCENT.one("b_life", b_life)
-    bounds_only = isinstance(fit, CensoredFit) and not has_failures(fit.sample)
-    bounds_only = bounds_only and getattr(fit.model, "prior", CLASSICAL) == CLASSICAL
     at = None if at is None else checks.positive.one("at", at)
     within = None if within is None else checks.positive.one("within", within)
     censoring = getattr(fit, "censoring", {})
-
-    def figures(part: Any) -> dict[str, Any]:
-        found = _lives(part, level, percent, at, bounds_only=bounds_only)
-        if within is None:
-            return found
-        if part is not fit and np.any(censoring["running"]) and not np.any(part.censoring["running"]):
-            return found | dict.fromkeys(("failures", "failures_low", "failures_high"), np.zeros(part.shape))
-        coming = part.predict_failures(within)
-        if bounds_only:
-            return found | {"failures_high": coming.ppf(level)}
-        low, high = coming.interval(level)
-        return found | {"failures": coming.mean(), "failures_low": low, "failures_high": high}
-
-    found = dict(fit._in_blocks(figures))
-    return Life(level, percent, found.pop("b_life_low"), censoring, fit, at=at, within=within, **found, basis=fit)
+    figures = partial(_figures, level=level, percent=percent, at=at, within=within, bounds_only=gives_only_bounds(fit))
+    if within is not None and not np.any(censoring.get("running", True)):
+        fit.predict_failures(within)  # for its error
+    found, basis = dict(fit._in_blocks(figures)), fit
+    bounded, bounds = bounds_for_skipped(fit)
+    if bounded.any():
+        found |= {
+            name: _where(bounded, bound, found[name]) for name, bound in figures(bounds, bounds_only=True).items()
+        }
+        basis = _WithBounds([fit], bounded=bounded)
+    return Life(level, percent, found.pop("b_life_low"), censoring, fit, at=at, within=within, **found, basis=basis)
 
 
-def _lives(fit: Any, level: float, percent: float, at: float | None, *, bounds_only: bool) -> dict[str, Any]:
-    """The fields of `Life` that are about new units."""
+def _where(chosen: Mask, first: Figure, second: Figure) -> Figure:
+    low, high = (np.where(chosen, *pair) for pair in zip(ends(first), ends(second), strict=True))
+    return Range(low, high) if isinstance(second, Range) else low
+
+
+def _figures(
+    fit: Any, *, level: float, percent: float, at: float | None, within: float | None, bounds_only: bool
+) -> dict[str, Any]:
+    """The fields of `Life`."""
     age = fit.posterior_quantile(percent / 100)
     found = {"b_life_low": age.isf(level)}
-    found |= {} if bounds_only else {"b_life": age.median(), "median": fit.predict().median()}
-    family = getattr(fit.model, "family", fit.model) or Weibull()
-    if isinstance(family, Weibull) and family.shape is None and "shape" in fit._populations.middle().parameters():
+    if not bounds_only:
+        found |= {"b_life": age.median(), "median": fit.predict().median()}
+    if _estimates_wear(fit):
         shape = fit.posterior("shape")
         found |= dict(zip(("shape", "shape_low", "shape_high"), (shape.median(), *shape.interval(level)), strict=True))
     if at is not None:
         found["share_high"] = fit.predict_fraction(below=at).ppf(level)
         found |= {} if bounds_only else {"probability": fit.predict().cdf(at)}
-    return found
+    if within is None:
+        return found
+    if not np.any(getattr(fit, "censoring", {}).get("running", True)):  # in this block of groups
+        return found | dict.fromkeys(("failures", "failures_low", "failures_high"), np.zeros(fit.shape))
+    coming = fit.predict_failures(within)
+    if bounds_only:
+        return found | {"failures_high": coming.ppf(level)}
+    low, high = coming.interval(level)
+    return found | {"failures": coming.mean(), "failures_low": low, "failures_high": high}
+
+
+def _estimates_wear(fit: Any) -> bool:
+    """Whether the fit has a posterior of a Weibull shape. An average of families, which names none, may."""
+    family = getattr(fit.model, "family", fit.model)
+    if family is not None and not (getattr(family, "shape_shows_wear", False) and family.shape is None):
+        return False
+    return "shape" in fit._populations.middle().parameters()

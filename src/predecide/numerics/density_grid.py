@@ -4,6 +4,7 @@ A density is known only through its logarithm, up to a constant. Its table reach
 slowly a tail falls, and is fine enough to interpolate. Sums over it are trapezoid rules, which converge geometrically.
 """
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -40,6 +41,11 @@ class Precision(NamedTuple):
     slight: float = 1e-11  # times the heaviest, the weight of a node that no posterior mean needs
     scouts: int = SCOUTS  # points that search for the mass
     fewest: int = 33  # nodes that a table is first tried with
+
+    @property
+    def faintest(self) -> float:
+        """About the least chance that a table reaches."""
+        return math.exp(-self.drop)
 
 
 FINE = Precision()

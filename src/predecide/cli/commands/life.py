@@ -83,14 +83,14 @@ def _model_name(options: dict[str, Any]) -> str:
 
 
 def _from_units(options: dict[str, Any]) -> Any:
-    from predecide.analyses.life import fit_to_units
+    from predecide.models.no_failures import fit_to_units
 
     model, arguments = model_and_columns(options | {"model": _model_name(options)})
     return fit_to_units(model, **arguments)
 
 
 def _from_totals(options: dict[str, Any]) -> Any:
-    from predecide.analyses.life import for_no_failures
+    from predecide.models.no_failures import for_no_failures
 
     if options["events"] is None or options["exposure"] is None:
         raise InputError("Give FILE COLUMN, or the totals of a test: --events and --exposure.")

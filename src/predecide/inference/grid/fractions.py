@@ -143,7 +143,9 @@ class GridShare(Share):
 
     @cached_property
     def _sketch(self) -> Sketch:
-        return Sketch.of(self, self.cap(), by_entry(self.slices.noise().take, self.places))
+        return Sketch.of(
+            self, self.cap(), by_entry(self.slices.noise().take, self.places), self.slices.family.precision
+        )
 
     @cached_property
     def body(self) -> TabulatedShare:
@@ -179,10 +181,13 @@ class GridShare(Share):
             return value(subject, special.expit(logit), special.expit(-logit))
 
         found, pending, nodes = floats(np.inf), np.asarray(True), len(self.slices.grid.inner.log_weights)
+        precision = self.slices.family.precision
         for factor in (factor for factor in MESHES if nodes * factor**2 < MOST_NODES):
             places = np.where(pending, self.places, np.nan)
             finer = self.slices.mesh(factor).average(at_nodes, places, places, *self._limits, *arrays_in(of))
-            allowed = 1e-6 * np.abs(finer) + 10 * slack * np.sqrt(np.abs(finer)) + 1e-15
+            allowed = (
+                1e-6 * precision.slack * np.abs(finer) + 10 * slack * np.sqrt(np.abs(finer)) + 250 * precision.faintest
+            )
             found, pending = np.where(pending, finer, found), np.abs(finer - found) > allowed
             if not pending.any():
                 return found

@@ -25,7 +25,6 @@ Curve: TypeAlias = Callable[[Index, Array], Array]
 SHARPEST = 5  # past this many slices to a cell, it is cheaper to search for the sharp places
 QUESTIONS = 1024  # answered at a time
 SCAN = np.append(np.linspace(0, 1, 9), 2)  # in lengths of the outer table
-FAINTEST = 1e-18  # a chance that no grid reaches
 
 
 def either_side(slices: Slices, which: Index, boundary: Curve) -> Array:
@@ -52,7 +51,7 @@ class _Crossing:
         self.score = np.clip(slices.score(Stencil(node), spread, self.boundary), -40, 40)
         self.precision = precision = slices.family.precision
         self.rough, self.uneven = self._trapezoid(self.runs, self.weights[:, None] * _tails_at(self.score))
-        allowed = np.maximum(1e-8 * precision.slack * self.rough.min(axis=1), np.exp(-precision.drop) / 4)
+        allowed = np.maximum(1e-8 * precision.slack * self.rough.min(axis=1), precision.faintest / 4)
         self.allowed = allowed[self.runs.owner]
 
     def tails(self) -> Array:
@@ -61,7 +60,9 @@ class _Crossing:
             found[mild], uneven[mild] = self._on_closer_slices(mild, sharpness[mild])
         if len(sharp := np.flatnonzero((sharpness > SHARPEST) | uneven)):
             edges = _edges(self.outer, self.which[sharp])
-            found[sharp] = _integrals(lambda asked, position: self._weighted(sharp[asked], position), edges)
+            found[sharp] = _integrals(
+                self.slices, lambda asked, position: self._weighted(sharp[asked], position), edges
+            )
         return floats(found / found.sum(axis=1, keepdims=True))
 
     def _sharpness(self) -> Array:
@@ -89,7 +90,7 @@ class _Crossing:
     def _trapezoid(self, runs: RaggedIndex, terms: Array) -> tuple[Array, Mask]:
         """The sums of each run's rows, and whether odd and even rows disagree, as where slices have several humps."""
         total, swing = (np.add.reduceat(x, runs.starts) for x in (terms, terms * (1 - 2 * (runs.rank % 2))[:, None]))
-        allowed = 1e-4 * self.precision.slack * total + 2000 * np.exp(-self.precision.drop)
+        allowed = 1e-4 * self.precision.slack * total + 2000 * self.precision.faintest
         return total, np.any(np.abs(swing) > allowed, axis=1) & (runs.lengths > 1)
 
 
@@ -108,7 +109,7 @@ def between_curves(slices: Slices, which: Index, ends: Curve, shortfall: Functio
         place, spread, weight = _between_nodes(outer, which[asked], np.maximum(widest[asked] - root**2, 0))
         return floats((2 * root * weight)[:, None] * _out_and_in(slices, place, spread, ends(asked, spread)))
 
-    tails = _integrals(integrand, np.sqrt(np.maximum(widest[:, None] - _edges(outer, which)[:, ::-1], 0)))
+    tails = _integrals(slices, integrand, np.sqrt(np.maximum(widest[:, None] - _edges(outer, which)[:, ::-1], 0)))
     tails[:, 0] += special.ndtr(-outer.score(which, outer.at(which, widest)))
     return floats(tails / tails.sum(axis=1, keepdims=True))
 
@@ -141,8 +142,9 @@ def _edges(outer: DensityGrid, which: Index) -> Array:
     return floats(np.clip(positions, 0, outer.runs.lengths[which, None] - 1))
 
 
-def _integrals(integrand: Curve, edges: Array) -> Array:
-    return integrate_each(integrand, edges, within=1e-5, least=FAINTEST)
+def _integrals(slices: Slices, integrand: Curve, edges: Array) -> Array:
+    precision = slices.family.precision
+    return integrate_each(integrand, edges, within=1e-5 * precision.slack**0.5, least=precision.faintest / 4)
 
 
 def _tails_at(score: Array) -> Array:

@@ -10,6 +10,7 @@ from predecide.core.arrays import Array, Pair, Shape, floats
 from predecide.distributions.families.on_logs import log_one_less
 from predecide.distributions.fractions.shares import LAST_LOGIT, LAST_PROBIT, Share, logit_of_probit, probit_of_logit
 from predecide.distributions.numerical.score_tables import ScoreTable
+from predecide.numerics.density_grid import Precision
 from predecide.numerics.special import normal_score
 
 NEAREST = 5.6  # the probit of how near a fraction may come to its cap before rounding blurs the two
@@ -24,8 +25,8 @@ class Sketch(Share):
     rough: Pair
 
     @classmethod
-    def of(cls, share: Share, cap: Array, noise: Array) -> "Sketch":
-        """`noise` is the error of the share's own tails. Following it, or tails under 1e-16, would be dear."""
+    def of(cls, share: Share, cap: Array, noise: Array, precision: Precision) -> "Sketch":
+        """`noise` is the error of the share's own tails. Following it, or tails past the grid, is dear."""
         centre, width = share.logit_location_scale()
         middle = _probit(np.clip(centre, -LAST_LOGIT, np.minimum(cap - width / 4, LAST_LOGIT)), cap)
         noise = np.broadcast_to(noise + 1e-11 * np.isfinite(cap), share.shape).reshape(-1)
@@ -36,7 +37,8 @@ class Sketch(Share):
             return floats(normal_score(*share.logit_tails(np.maximum(logit, -LAST_LOGIT))) + probit - clear)
 
         def allowed(z: Array) -> Array:
-            return floats(2e-8 * np.exp(z * z / 16) + noise * np.exp(z * z / 2.5) + 1e-16 * np.exp(z * z / 2))
+            smooth = 2e-8 * precision.slack**1.5 * np.exp(z * z / 16)
+            return floats(smooth + noise * np.exp(z * z / 2.5) + 25 * precision.faintest * np.exp(z * z / 2))
 
         table = ScoreTable.of_body(score, LAST_PROBIT, (middle, width / np.hypot(1.6, middle)), share.shape, allowed)
         return cls(share.average, table, cap, (centre, width))

@@ -7,7 +7,7 @@ from typing import ClassVar
 import numpy as np
 
 from predecide.core import checks
-from predecide.core.arrays import Array, Mask, floats
+from predecide.core.arrays import Array, Mask
 from predecide.core.ranged import settled
 from predecide.core.ranges import Plausible
 from predecide.data.summaries.distinct import Distinct
@@ -75,6 +75,7 @@ class Weibull(ShapeModel):
 
     value_noun: ClassVar[str] = "time"
     of_lifetimes: ClassVar[bool] = True
+    shape_shows_wear: ClassVar[bool] = True
 
     @property
     def links(self) -> Mapping[str, str]:
@@ -90,17 +91,3 @@ class Weibull(ShapeModel):
 
     def likelihood(self, summary: Distinct) -> Likelihood:
         return WeibullLikelihood(summary, self.known_shape)
-
-
-@dataclass(frozen=True)
-class Weibayes(Weibull):
-    """A known shape, under the prior whose bounds are the classical ones. It answers a test with no failures."""
-
-    def problems(self, summary: Distinct) -> Mapping[str, Mask]:
-        return {"there are no values": summary.n == 0}
-
-    def likelihood(self, summary: Distinct) -> Likelihood:
-        return WeibullLikelihood(summary, self.known_shape, (floats(1), floats(0)))
-
-    def describe(self) -> str:
-        return f"Weibull with assumed shape {words.stated(self.shape or 1)}; the prior that gives the classical bounds"
