@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 from click.testing import CliRunner
 from compare import close
+from scipy import stats
 
 from predecide.cli.main import main
 
@@ -35,8 +36,9 @@ def test_bad_options_are_refused(options):
 
 
 def test_counts_in_a_file_get_the_default_model(tmp_path):
-    counts = [0, 7, 2, 15, 1, 4, 0, 9, 3, 22, 5, 11]
+    counts = stats.nbinom(2, 2 / 8).rvs(1000, random_state=0)
     (file := tmp_path / "counts.csv").write_text("\n".join(map(str, ["faults", *counts])))
     answer = json.loads(run("--at-least 4 --at-most 9 --format json", str(file), "faults").output)
     assert answer["model"] == "NegativeBinomial"
-    assert answer["probability"] == close(sum(4 <= count <= 9 for count in counts) / 12, abs=0.05)
+    truth = stats.nbinom(2, 2 / (2 + 6 * answer["setting"]["exposure"]))
+    assert answer["probability"] == close(truth.cdf(9) - truth.cdf(3), abs=0.03)
