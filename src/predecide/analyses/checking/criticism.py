@@ -130,7 +130,7 @@ def criticize(fit: Fit) -> Criticism:
     p_value, p_above, p_below, *spread_or_not = figures_over(variants, chances, fit.usable)
     meanings = MEANINGS | ({"p_value": "data at least this extreme"} if is_mixture else {})
     if model.is_estimate:
-        meanings = {name: meaning.replace("a total", "an estimate") for name, meaning in meanings.items()}
+        meanings |= {"p_above": "an estimate at least this high", "p_below": "an estimate at least this low"}
     return Criticism(p_value, p_above, p_below, next(iter(spread_or_not), None), meanings, basis=fit)
 
 

@@ -190,6 +190,9 @@ class Trials(Exposures):
 class Outcomes(Binomial):
     """Yes or no has only one family."""
 
+    def describe_family(self) -> str:
+        return Binomial.__name__
+
     def fitted(self, sample: Sample[Any]) -> Fit:
         if isinstance(rows := sample.summary, Distinct):
             sample = replace(sample, summary=Events(rows.total(rows.low), rows.n, rows.n))
