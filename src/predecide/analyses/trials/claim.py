@@ -127,12 +127,11 @@ class Stops:
             raise InputError(f"futility must be less than efficacy, but they are {least:g} and {most:g}.")
         return cls(least, most)
 
-    def actions(self, least: Array, most: Array) -> Any:
-        """For chances of success that lie between these; None where there is none."""
-        is_slim, is_sure = most < self.futility * (1 - ROUNDING), 1 - least < (1 - self.efficacy) * (1 - ROUNDING)
-        return unwrapped(
-            np.where(np.isnan(least), np.array(None), np.select([is_slim, is_sure], [GIVE_UP, SUCCEED], GO_ON))
-        )
+    def actions(self, least: Array, most: Array, is_over: Mask) -> Any:
+        """For chances of success that lie between these; None where there is none. One that is over cannot go on."""
+        slim, sure = (np.where(is_over, 0.5, bar * (1 - ROUNDING)) for bar in (self.futility, 1 - self.efficacy))
+        actions = np.select([most < slim, 1 - least < sure], [GIVE_UP, SUCCEED], GO_ON)
+        return unwrapped(np.where(np.isnan(least), np.array(None), actions))
 
     def in_words(self, subject: str = "Before then it", chance: str = "the chance of that") -> str:
         stops = [f"gives up when {chance} is under {words.stated_percent(self.futility)}"] * (self.futility > 0)

@@ -105,16 +105,24 @@ def test_refusals(model, changes, named):
         pre.boundaries(model, **{"looks": [5, 10], "above": 0.3, "probability": 0.9} | changes)
 
 
-@pytest.mark.parametrize(
-    ("model", "looks", "claim", "headline"),
-    [
-        # 14 or more successes in 30 have a chance of 4.0% at a rate of 0.3, and 13 or more of 8.4%.
-        (pre.Binomial(), [30], {"above": 0.3}, "Run 30 trials, and claim that the rate is above 0.3 if they end with "
-         "at least 14 successes."),
-        # 1.645 × 2 / √40
-        (pre.Normal(sd=2), [20, 40], {"below": 0, "futility": 0.1}, "Run up to 40 values, and claim that the mean is "
-         "below 0 if they end with a mean of at most -0.520. Stop sooner where the table says."),
-    ],
-)  # fmt: skip
-def test_the_headline_says_what_it_takes_to_make_the_claim(model, looks, claim, headline):
-    assert repr(pre.boundaries(model, looks, alpha=0.05, **claim)).splitlines()[0] == headline
+def test_the_headline_says_what_it_takes_to_make_the_claim():
+    # At a rate of 0.3, 14 or more successes in 30 have a chance of 4.0%, and 13 or more of 8.4%.
+    assert str(pre.boundaries(pre.Binomial(), [30], above=0.3, alpha=0.05)).startswith(
+        "Run 30 trials, and claim that the rate is above 0.3 if the final count of successes is at least 14.\n"
+    )
+    # 1.645 × 2 / √40
+    assert str(pre.boundaries(pre.Normal(sd=2), [20, 40], below=0, alpha=0.05, futility=0.1)).startswith(
+        "Run up to 40 values, and claim that the mean is below 0 if the final mean is at most -0.520. Stop sooner"
+    )
+
+
+@pytest.mark.parametrize("rule", [{"futility": 0.1}, {"efficacy": 0.99}])
+def test_a_finished_study_is_not_told_to_go_on(rule):
+    design = pre.boundaries(pre.Binomial(), [15, 30], above=0.3, alpha=0.05, **rule)
+    assert list(design.interim(pre.Binomial().from_summary([13, 14], 30)).action) == ["give up", "succeed"]
+
+
+def test_a_look_that_was_not_planned_says_so():
+    design = pre.boundaries(pre.Binomial(), [15, 30], above=0.3, alpha=0.05, efficacy=0.99)
+    assert "not one of the planned looks" in str(design.interim(pre.Binomial().from_summary(9, 10)))
+    assert "planned looks" not in str(design.interim(pre.Binomial().from_summary(9, 15)))

@@ -34,6 +34,7 @@ OUTSIDE = 1e-6  # the chance that a distribution of true values may give to impo
 SPREADS = np.array([-1.0, 0.0, 1.0, 2.0, 3.0, 4.0])  # true values to print, in standard errors from the claimed one
 GAINS = (2.0, 3.0)  # the same for two arms, at each control value
 PRINTED = 8  # the most control results at each look
+BETWEEN_LOOKS = "This is not one of the planned looks. The design's error rates hold only if it stops at those."
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -234,7 +235,9 @@ class Boundaries(Result):
         options |= {"alpha": standard.doubt} if standard.tested else {"probability": standard.level}
         options |= {"futility": stops.futility or None, "efficacy": stops.efficacy if stops.efficacy < 1 else None}
         options |= dict(zip(("future", "future_control"), futures, strict=False))
-        return interim(difference(*arms) if control is not None else arms[0], names=schedule.names or None, **options)
+        found = interim(difference(*arms) if control is not None else arms[0], names=schedule.names or None, **options)
+        is_at_look = all(np.isin(arm.n, sizes).all() for arm, sizes in zip(arms, schedule.sizes, strict=True))
+        return found if is_at_look or found.stops is None else replace(found, cautions=[BETWEEN_LOOKS])
 
     @cached_property
     @ignore_float_errors
@@ -288,8 +291,8 @@ class Boundaries(Result):
         can_stop = any(np.isfinite(pair).any() for pair in self._limits[:-1])
         if not schedule.has_two_arms and (last := self.efficacy_at[-1]) is not None:
             limit = self._limit(last, "at least" if self._null.upward else "at most")
-            result = f"a mean of {limit}" if schedule.plan.is_normal else f"{limit} {kind.result}"
-            condition = f"if they end with {result}"
+            result = "mean" if schedule.plan.is_normal else f"count of {kind.result}"
+            condition = f"if the final {result} is {limit}"
         else:
             condition = f"if the last look shows it {self._terms[0].in_words()}" if self._terms else "as the table says"
         if not can_stop:

@@ -116,9 +116,10 @@ def interim(
     sizes = _sizes(study, future, future_control)
     chance, error, critical = study.outlook(sizes)
     success = as_figure(chance, fit.usable, is_range=study.is_ranged)
+    (least, most), is_over = ends(success), floats(sum(study.going_on(sizes))) == 0
     return Interim(
         probability_of_success=success,
-        action=stops.actions(*map(floats, ends(success))) if stops else None,
+        action=stops.actions(floats(least), floats(most), is_over) if stops else None,
         stops=stops,
         probability_now=study.now(),
         critical=_critical(study, critical),

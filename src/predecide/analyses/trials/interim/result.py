@@ -1,6 +1,7 @@
 """What `interim` returns, and how it reads."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -37,7 +38,7 @@ class Interim(Result):
         std_error: Of `probability_of_success`: 0 unless it was simulated.
         claim: What the study is to show, in words.
         action: With `futility` or `efficacy`, what that rule says: "give up", "go on" or "succeed". Under a prior
-            with ranges it stops only if it would under all of them.
+            with ranges it stops only if it would under all of them. With nothing to come, the final analysis decides.
     """
 
     probability_of_success: Figure
@@ -50,6 +51,7 @@ class Interim(Result):
     action: Any
     study: Study = field(metadata=NOT_EXPORTED)
     stops: Stops | None = field(metadata=NOT_EXPORTED)
+    cautions: Sequence[str] = field(default=(), metadata=NOT_EXPORTED)  # of a design, about its rule
 
     @property
     def _shape(self) -> tuple[int, ...]:
@@ -78,13 +80,13 @@ class Interim(Result):
         if self.stops:
             notes.append(self.stops.in_words("The rule", "the chance of success"))
         if self._shape:
-            return Report([*self._span(), aim], [self._table()], notes, basis=basis)
+            return Report([*self._span(), *self.cautions, aim], [self._table()], notes, basis=basis)
         answer = [self._verdict(), aim]
         if study.settled_by and math.isfinite(self.future):
             answer += study.needed(self.critical, float(self.future))
         answer.append(f"On the data so far, that claim has a probability of {words.percent(self.probability_now)}.")
         if self.stops:
-            answer.insert(0, f"By its rule the study should {ADVICE[self.action]}.")
+            answer = [f"By its rule the study should {ADVICE[self.action]}.", *self.cautions, *answer]
             answer += self._place.in_words() if self._place else []
         tables = [arms_table(study, self._futures)] if study.arms and (self.stops or study.names) else []
         return Report(answer, tables, notes, basis=basis)
