@@ -148,3 +148,15 @@ def test_costs_by_district_and_ranges_in_an_assessment():
     assert [found.low, found.high] == close([low.expected_loss["direct"], high.expected_loss["direct"]], rel=1e-9)
     assert "posterior" in str(both)
     assert both.columns()["expected_loss_low"][0] == found.low
+
+
+def test_the_posteriors_of_proportions_add_up_to_a_published_total():
+    people = np.arange(1, 7)
+    areas = pre.small_areas([0.1, 0, 0.3, 0.2, 0.1, 0.5], n=[10] * 6, population=people, total=8)
+    assert areas.posterior().mean() @ people == pytest.approx(8, rel=1e-3)
+
+
+def test_an_area_far_from_all_the_others_is_named():
+    alike, se = [0.1, 0.14, 0.06, 0.1, 0.12, 0.1, 0.13, 0.07, 0.1, 0.1, 0.11], [0.02] * 11 + [0.08]
+    assert '"11"' in pre.small_areas([*alike, 0.5], se=se).basis.warnings["strays"]
+    assert "strays" not in pre.small_areas([*alike, 0.25], se=se).basis.warnings

@@ -10,7 +10,8 @@ from scipy import special
 from predecide.analyses.areas.bounds import Clipped
 from predecide.analyses.areas.method import Borrowed, Method
 from predecide.analyses.areas.survey import Survey
-from predecide.core.arrays import floats
+from predecide.core.arrays import floats, ignore_float_errors
+from predecide.core.errors import first_few
 from predecide.core.groups import Groups
 from predecide.distributions.law import Law
 from predecide.present import words
@@ -19,6 +20,7 @@ from predecide.present.report import Basis
 COLLAPSED = 0.85  # a median shrinkage from which the areas' own data hardly count
 UNMOVED = 0.02
 TOO_ALIKE = 1e-3  # the chance of estimates so close together, even if all true values were equal
+TOO_FAR = 0.01  # the chance that any area would lie so far out
 CHECK_ERRORS = "Check that se holds standard errors, not variances or percentages, in the units of the estimates."
 
 
@@ -30,6 +32,7 @@ class AreaBasis(Basis):
     total: float | str | None = None
 
     @cached_property
+    @ignore_float_errors
     def law(self) -> Law:
         """Of each area's true value."""
         law = self.method.law(self.found)
@@ -69,6 +72,22 @@ class AreaBasis(Basis):
         scores = (direct - np.average(direct, weights=se**-2.0)) / se
         return bool(special.chdtr(len(direct) - 1, scores @ scores) < TOO_ALIKE)
 
+    @ignore_float_errors
+    def _strays(self) -> dict[str, str]:
+        """A normal scatter of true values pulls in an area that is far out as firmly as any other."""
+        survey, found = self.survey, self.found
+        if survey.n is not None:  # a normal score overstates how rare a count is
+            return {}
+        scores = np.abs(survey.direct - found.centre) / np.sqrt(survey.se**2 + found.between_variance)
+        is_far = 2 * special.ndtr(-scores) * survey.sampled.sum() < TOO_FAR
+        if not np.any(strays := is_far & (np.abs(survey.direct - found.estimate) > 2 * survey.se)):
+            return {}
+        names = first_few(self.grouping.where(strays), lambda key: f'"{words.label(key)}"', ", ", 5)
+        return {
+            "strays": f"The direct estimate of {names} lies too far from {self.method.target} for the model, which "
+            'pulls it in too far. Check it, add a covariate that explains it, or decide with rule="policy".'
+        }
+
     def banner(self) -> list[str]:
         """The lines that go above any answer."""
         return [f"WARNING: {self.alarm[1]}", f"WARNING: {self._advice()}", ""] if self.alarm else []
@@ -81,7 +100,7 @@ class AreaBasis(Basis):
     @property
     def warnings(self) -> Mapping[str, str]:
         alarms = {self.alarm[0]: f"{self.alarm[1]} {self._advice()}"} if self.alarm else {}
-        return alarms | dict(self.method.warnings())
+        return alarms | self._strays() | dict(self.method.warnings())
 
     def facts(self) -> Mapping[str, str]:
         data = words.counted(len(self.grouping), "area")

@@ -20,12 +20,14 @@ from predecide.models.pooled.hierarchy import Layout, Targets, estimate_scale
 from predecide.models.pooled.population import GroupPopulation
 from predecide.models.pooled.shared import SpreadPrior
 from predecide.numerics.ladder import normal_rule
+from predecide.numerics.roots import solve_rising
 
 NODES = 24  # about how many values of the variance a fit works through at once
 KNOWN = 1e-4  # the variance, in typical ones, that a known area has in the regression: equal ones must not rule it
 ROUNDS, DAMPING, LEAST_PRECISION = 8, 0.85, 1e-4
 MOST_INTEGRATED = 2000  # areas
 RULE = tuple(map(np.ravel, normal_rule(21)))
+SCORE_WEIGHTS = floats(special.softmax(-(SCORES**2) / 2))
 
 
 @dataclass(frozen=True, eq=False)
@@ -126,13 +128,19 @@ class HierarchicalProportions(Hierarchical):
         if hierarchy.place[0] < 0:
             return found
         rate = GroupPopulation(hierarchy, Targets(study, groups, x), study.shape).predictor().at_score(SCORES[:, None])
-        estimate, variance = _moments(special.expit(rate), floats(special.softmax(-(SCORES**2) / 2))[:, None])
-        return found._replace(estimate=estimate, se=np.sqrt(variance), parts=(rate - special.logit(estimate),))
+        estimate, variance = _moments(special.expit(rate), SCORE_WEIGHTS[:, None])
+        return found._replace(estimate=estimate, se=np.sqrt(variance), parts=(rate,))
 
     def law(self, found: Borrowed) -> Law:
         """From the quantiles of the log odds, or else the beta law with the posterior's mean and variance."""
         if found.parts:
-            knots = Knots((found.parts[0] + special.logit(found.estimate)).T, *LINKS["logit"])
+            [log_odds] = found.parts
+
+            def excess(shift: Array) -> Array:
+                """Of the mean over the estimate, which a `total` may have moved."""
+                return floats(SCORE_WEIGHTS @ special.expit(log_odds + shift) / found.estimate - 1)
+
+            knots = Knots((log_odds + solve_rising(excess, 0 * found.se, floats(0.1))).T, *LINKS["logit"])
             return QuantileTable(floats(np.arange(len(found.se))), floats(np.inf), knots)
         size = np.maximum(found.estimate * (1 - found.estimate) / found.se**2 - 1, 1e-3)
         return Beta(size * found.estimate, size * (1 - found.estimate))
