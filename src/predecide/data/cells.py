@@ -1,7 +1,7 @@
 """Cells of text, read as numbers, flags or labels."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -14,7 +14,7 @@ from predecide.core.arrays import Array, Index, Mask, floats
 from predecide.core.errors import InputError
 from predecide.data.columns import Column, Dates, Origin, Sides
 from predecide.data.dates import read_dates
-from predecide.data.labels import Coded, code_bits
+from predecide.data.labels import Bits, Coded, code_bits
 from predecide.data.remarks import Remarks
 from predecide.numerics.threads import blocks, in_threads
 
@@ -81,6 +81,18 @@ class Notation:
         cells = pl.when(~cells.str.contains(other, literal=True)).then(cells.str.replace(",", ".", literal=True))
         return _as_float(cells)
 
+    def evident_decimal(self, cells: Sequence[str]) -> str | None:
+        """The decimal mark, if it was given or these trimmed cells leave no doubt."""
+        shown = (mark for mark, only in ((",", ONLY_COMMA), (".", ONLY_POINT)) if any(map(only.fullmatch, cells)))
+        return self.decimal or next(shown, None)
+
+    def type_of(self, name: str, cells: Sequence[str]) -> type[pl.DataType]:
+        """As what a column of numbers that begins with these cells can be parsed at once, with no change of meaning."""
+        if self.missing or self.success is not None or not pl.Series([name]).cast(pl.Float64, strict=False).has_nulls():
+            return pl.String
+        dtype = pl.Float64 if self.evident_decimal(cells) == "." else pl.Int64
+        return dtype if bare_numbers(pl.Series(cells, dtype=pl.String), dtype).dtype == dtype else pl.String
+
     def without_codes(self, values: Array) -> Array:
         """Blank the numbers that stand for no value, however they were written."""
         if not self.missing:
@@ -99,6 +111,12 @@ def of_each(expression: pl.Expr, cells: pl.Series) -> pl.Series:
         return cells.to_frame().select(expression).to_series()
     codes, distinct = _coded(cells)
     return distinct.to_frame().select(expression).to_series().gather(codes)
+
+
+def bare_numbers(cells: pl.Series, dtype: type[pl.DataType]) -> pl.Series:
+    """The cells as this type if each is a bare number or a blank; else as they are."""
+    numbers = cells.str.strip_chars().cast(dtype, strict=False)
+    return numbers if of_each(Notation().is_blank(TRIMMED), cells.filter(numbers.is_null())).all() else cells
 
 
 @dataclass(frozen=True, eq=False)
@@ -194,10 +212,7 @@ class TextColumn(Column):
 
     @cached_property
     def _evident_decimal(self) -> str | None:
-        """The decimal mark, if it was given or the first cells leave no doubt."""
-        first = [cell.strip() for cell in self._texts.head(GLANCE).drop_nulls()]
-        shown = (mark for mark, only in ((",", ONLY_COMMA), (".", ONLY_POINT)) if any(map(only.fullmatch, first)))
-        return self.notation.decimal or next(shown, None)
+        return self.notation.evident_decimal([cell.strip() for cell in self._texts.head(GLANCE).drop_nulls()])
 
     @cached_property
     def _at_sight(self) -> pl.Series:
@@ -253,7 +268,7 @@ class TextColumn(Column):
 
     def _fault(self, culprits: pl.Series, complaint: str, advice: str) -> InputError:
         broken = self.cells.is_in(culprits.implode()).fill_null(False).to_numpy()
-        return self.origin.fault(broken, f'"{self.cells[int(broken.argmax())]}" {complaint}', advice)
+        return self.origin.fault(broken, f'"{self.cells[int(broken.argmax())].strip()}" {complaint}', advice)
 
     def _read(self, spelt: pl.Expr) -> Array:
         """The values, where `spelt` turns a cell that needs a closer look into a trimmed number."""
@@ -300,20 +315,14 @@ def _as_text(cells: Any) -> pl.Series:
 
 def _coded(cells: Any, converted: Callable[[Any], pl.Series] = pl.Series) -> tuple[Index, pl.Series]:
     """Each cell's place among some that include every distinct one."""
-    # Two texts with one hash are all but impossible, yet they would merge two groups without a word.
-    first, second = hashes = np.empty((2, len(cells)), np.uint64)
 
-    def hashed(block: slice) -> None:
-        texts = converted(cells[block])
-        for seed, row in enumerate(hashes):
-            row[block] = texts.hash(seed).to_numpy()
+    def hashes(part: slice) -> list[Bits]:
+        # Two texts with one hash are all but impossible, yet they would merge two groups without a word.
+        texts = converted(cells[part])
+        return [texts.hash(seed).to_numpy() for seed in (0, 1)]
 
-    in_threads(hashed, every := blocks(len(cells), BLOCK))
-    codes, rows = code_bits(first)
-    known = second.take(rows)
-    if all(in_threads(lambda block: np.array_equal(known.take(codes[block]), second[block]), every)):
-        return codes, converted(cells[rows])
-    return np.arange(len(cells)), converted(cells)
+    codes, rows = code_bits(hashes, len(cells))
+    return codes, converted(cells[rows])
 
 
 def code_text(cells: Any, *, trim: bool = False) -> Coded:

@@ -1,6 +1,6 @@
 """Group labels as codes into their sorted distinct values."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,8 +11,11 @@ from predecide.core.errors import InputError
 from predecide.core.groups import Groups, sorted_keys
 from predecide.numerics.threads import blocks, in_threads
 
-BLOCK = 2**18
+Bits = NDArray[np.uint64]
+
+BLOCK = 2**17
 FEW = 2**11  # so few values all show in a small sample
+MOST_SAMPLED = 2**19
 
 
 class Coded(NamedTuple):
@@ -23,7 +26,7 @@ class Coded(NamedTuple):
 def a_row_of_each(codes: Index, size: int) -> Index:
     """For each code below `size`, a row that has it, or -1. The first rows usually show them all."""
     rows = np.full(size, -1)
-    for block in blocks(len(codes), max(BLOCK, 2 * size)):
+    for block in blocks(len(codes), max(8 * FEW, 4 * size)):
         rows[codes[block]] = np.arange(*block.indices(len(codes)))
         if rows.min(initial=0) >= 0:
             break
@@ -40,45 +43,56 @@ def code_numbers(values: NDArray[Any]) -> Coded:
             codes = offsets if seen.all() else (np.cumsum(seen) - 1)[offsets]
             return Coded(codes, (np.flatnonzero(seen) + low).tolist())
     bits = values.view(f"u{values.itemsize}").astype(np.uint64, copy=False)
-    codes, rows = code_bits(bits)
+    codes, rows = code_bits(lambda part: [bits[part]], len(bits))
     return in_order(codes, values[rows].tolist())
 
 
-def code_bits(bits: NDArray[np.uint64], mixer: int = 0x9E3779B97F4A7C15) -> tuple[Index, Index]:
-    """Codes for 64-bit values, in no order, and a row that has each. Several times faster than sorting them.
+def code_bits(
+    bits_of: Callable[[slice], Sequence[Bits]], length: int, mixer: int = 0x9E3779B97F4A7C15
+) -> tuple[Index, Index]:
+    """Codes for so many rows, in no order, and a row that has each. Several times faster than sorting them.
 
-    The values of a sample go in a hash table. Rows that it does not settle are coded afresh.
+    `bits_of` gives some rows as one array of their own 64 bits, or as two of unrelated hashes. The values of a sample
+    go in a hash table, where the first array picks the slot and the last must match. Other rows are coded afresh.
     """
-    sample = bits[:: len(bits) // FEW // 8 | 1]
-    known = _distinct(sample)
-    if len(known) > FEW:
-        in_all = len(sample) ** 2 // (2 * (len(sample) - len(known)) + 1)  # roughly, from how often values repeat
-        known = _distinct(bits[:: len(bits) // min(5 * in_all, 2 * BLOCK) | 1])
-    if len(bits) <= BLOCK or 8 * len(known) > len(bits):
-        codes = np.unique(bits, return_inverse=True)[1]
-        return codes, a_row_of_each(codes, int(codes.max(initial=-1)) + 1)
-    width = len(known).bit_length() + 4
-    table, codes = np.zeros(2**width, dtype=np.int32), np.empty(len(bits), dtype=np.intp)
+    if length <= BLOCK:
+        return _by_sorting(bits_of(slice(None)))
+    sample = bits_of(slice(None, None, step := length // (8 * FEW) | 1))
+    repeats = int(np.count_nonzero(np.diff(np.sort(sample[0])) == 0))
+    if (distinct := len(sample[0]) - repeats) > FEW:
+        distinct = len(sample[0]) ** 2 // (2 * repeats + 1)  # roughly
+        if 4 * distinct > length:
+            return _by_sorting(bits_of(slice(None)))
+        sample = bits_of(slice(None, None, step := length // min(5 * distinct, MOST_SAMPLED) | 1))
+    width = max(min(distinct, MOST_SAMPLED).bit_length() + 4, 16)
 
-    def slots(values: NDArray[np.uint64]) -> NDArray[np.int64]:
+    def slots(values: Bits) -> NDArray[np.int64]:
         return ((values * np.uint64(mixer)) >> np.uint64(64 - width)).view(np.int64)
 
-    def look_up(block: slice) -> Index:
-        codes[block] = table.take(slots(bits[block]))
-        return np.flatnonzero(known.take(codes[block]) != bits[block]) + int(block.start)
+    table, places, codes = np.zeros(2**width, dtype=np.int32), slots(sample[0]), np.empty(length, dtype=np.intp)
+    table[places] = np.arange(len(places))
+    holders = np.flatnonzero(table[places] == np.arange(len(places)))  # one row of the sample for each slot
+    table[places[holders]], known = np.arange(len(holders)), sample[-1][holders]
 
-    table[slots(known)] = np.arange(len(known))
-    known = known[table[slots(known)] == np.arange(len(known))]  # one value for each slot
-    table[:], table[slots(known)] = 0, np.arange(len(known))
-    unsettled = np.concatenate(in_threads(look_up, blocks(len(bits), BLOCK // 4)))
-    later_codes, later_rows = code_bits(bits[unsettled], mixer * mixer % 2**64)
-    codes[unsettled] = len(known) + later_codes
-    return codes, a_row_of_each(codes, len(known) + len(later_rows))
+    def look_up(block: slice) -> list[Any]:
+        bits = bits_of(block)
+        codes[block] = table.take(slots(bits[0]))
+        missed = np.flatnonzero(known.take(codes[block]) != bits[-1])
+        return [missed + block.start, *(each[missed] for each in bits)]
+
+    unsettled, *rest = map(np.concatenate, zip(*in_threads(look_up, blocks(length, BLOCK)), strict=True))
+    later, rows = code_bits(lambda part: [each[part] for each in rest], len(unsettled), mixer * mixer % 2**64)
+    codes[unsettled] = len(known) + later
+    return codes, np.append(holders * step, unsettled[rows])
 
 
-def _distinct(bits: NDArray[np.uint64]) -> NDArray[np.uint64]:
-    ordered = np.sort(bits)
-    return ordered.compress(np.append(True, ordered[1:] != ordered[:-1])[: len(ordered)])
+def _by_sorting(bits: Sequence[Bits]) -> tuple[Index, Index]:
+    """If two rows share only one of their hashes, every row gets a code of its own."""
+    distinct, codes = np.unique(bits[-1], return_inverse=True)
+    rows = a_row_of_each(codes, len(distinct))
+    if np.array_equal(bits[0][rows].take(codes), bits[0]):
+        return codes, rows
+    return np.arange(len(codes)), np.arange(len(codes))
 
 
 def code_objects(values: list[Any]) -> Coded:

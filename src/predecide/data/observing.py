@@ -70,7 +70,9 @@ def observed(
 
         sample = sample_in_engine(summarise, sources, roles, frame, by_names)
     else:
-        sample = added_up(map(in_memory, parts_of(data, [*columns, *by_names], by_names)))
+        statuses = [column for column in columns if isinstance(column, Status)]
+        numeric = [column for column in columns if column not in statuses]
+        sample = added_up(map(in_memory, parts_of(data, [*columns, *by_names], by_names, numeric)))
     return sample if sample.batches else replace(sample, batches=Unread(partial(_rows, sources, roles, data, by)))
 
 

@@ -36,20 +36,23 @@ def opened(data: Any) -> Any:
     return File(data) if isinstance(data, str | os.PathLike) else data
 
 
-def table_in(file: File, names: Sequence[str] = (), by: Sequence[str] = ()) -> "Table":
+def table_in(file: File, names: Sequence[str] = (), by: Sequence[str] = (), numeric: Sequence[str] = ()) -> "Table":
     """The table in the file that has these columns, of which `by` are the groups; by default, all its columns."""
     from predecide.data.files.table import Table  # loads polars
 
-    return Table(file, names, by)
+    return Table(file, names, by, numeric)
 
 
-def parts_of(data: Any, names: Sequence[str], by: Sequence[str] = ()) -> Parts | list[Any]:
-    """Tables that together have all the rows: just one, unless it is a large file."""
+def parts_of(data: Any, names: Sequence[str], by: Sequence[str] = (), numeric: Sequence[str] = ()) -> Parts | list[Any]:
+    """Tables that together have all the rows: just one, unless it is a large file.
+
+    A file is read faster if told which columns are `numeric`: those whose labels will not be asked for.
+    """
     data = opened(data)
     if not isinstance(data, File):
         return [data]
     names = list(dict.fromkeys(names))
-    table = table_in(data, names, by)
+    table = table_in(data, names, by, numeric)
     return Parts(table.parts) if table.is_large else [table.columns()]
 
 

@@ -57,7 +57,8 @@ def totals_by_group(data: Any, names: Sequence[str], by: Sequence[str], steps: S
     Both may use only the arithmetic that a deferred column takes. An engine works out each prepared column once.
     """
     if (frame := lazy_frame(data)) is None:
-        tables: Iterable[Any] = (columns_of(part, [*names, *by]) for part in parts_of(data, [*names, *by], by))
+        parts = parts_of(data, [*names, *by], by, numeric=names)
+        tables: Iterable[Any] = (columns_of(part, [*names, *by]) for part in parts)
     elif frame.implementation.is_polars():
         tables = _batches(frame, list(dict.fromkeys([*names, *by])))
     else:

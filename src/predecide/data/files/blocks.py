@@ -5,7 +5,8 @@ block are surveyed first, with a bit for each byte, and any row that is not plai
 """
 
 import io
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import BinaryIO, NamedTuple
 
@@ -15,20 +16,20 @@ from numpy.typing import NDArray
 
 from predecide.core.arrays import Index, Mask
 from predecide.data.files.body import Body, span
-
-Bits = NDArray[np.uint64]
+from predecide.data.files.sheets import Types
+from predecide.data.labels import Bits
 
 BLOCK = 2**22  # bytes
 QUOTE, HASH, SPACE, CR, LF = b'"# \r\n'
 
 
-def whole_rows(stream: BinaryIO, end: int) -> Iterator[bytes]:
-    """Blocks that stop with a row, up to the one that holds byte `end`."""
-    while (left := end - stream.tell()) > 0 and (block := stream.read(min(BLOCK, left))):
-        block += line_from(stream, BLOCK)
-        if QUOTE in block and np.count_nonzero(np.frombuffer(block, np.uint8) == QUOTE) % 2:
-            block += b"".join(_to_closing_quote(stream))
-        yield block
+def whole_rows(stream: BinaryIO, end: int) -> Iterator[list[bytes]]:
+    """Blocks that stop with a row, up to the one that holds byte `end`. Each is in pieces, to be copied only once."""
+    while (left := end - stream.tell()) > 0 and (most := stream.read(min(BLOCK, left))):
+        pieces = [most, line_from(stream, BLOCK)]
+        if sum(np.count_nonzero(np.frombuffer(each, np.uint8) == QUOTE) for each in pieces if QUOTE in each) % 2:
+            pieces += _to_closing_quote(stream)
+        yield pieces
 
 
 def line_from(stream: BinaryIO, longest: int) -> bytes:
@@ -46,7 +47,15 @@ def _to_closing_quote(stream: BinaryIO) -> Iterator[bytes]:
             return
 
 
+class Marks(NamedTuple):
+    """The separators and the line ends that lie outside quotes."""
+
+    separators: Bits
+    ends: Bits
+
+
 class Block(NamedTuple):
+    size: int  # bytes
     cells: pl.DataFrame
     is_kept: Mask  # false for the rows that are plainly blank
     doubtful: dict[int, bytes]  # by their places in the block
@@ -54,33 +63,28 @@ class Block(NamedTuple):
 
 @dataclass(frozen=True)
 class Splitter:
-    """Reads the columns at `places` from blocks of a table."""
+    """Reads some columns from blocks of a table. `types` has them by place."""
 
     body: Body
     separator: str
-    places: Sequence[int]
+    types: Types
 
-    def split(self, text: bytes) -> Block | None:
+    def split(self, pieces: list[bytes]) -> Block | None:
         """None if the text is beyond polars, as with a quote inside an unquoted cell."""
+        # Polars counts the fields of the first row, and looks in it for a byte-order mark or signs of compression.
+        text = b"".join([b"0", self.separator.encode() * (self._width - 1), b"\n", *pieces])
+        size = sum(map(len, pieces))
         if CR in text and _has_lone_cr(np.frombuffer(text, np.uint8)):
             text = text.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-        # Polars counts the fields of the first row, and looks in it for a byte-order mark or signs of compression.
-        text = b"".join([b"0", self.separator.encode() * (self._width - 1), b"\n", text])
         data = np.frombuffer(text, np.uint8)
-        try:
-            cells = self._cells(text)[1:]
-        except pl.exceptions.PolarsError:
+        marks, cells = _unquoted(data, ord(self.separator), QUOTE in text), self._cells(text)
+        if data[-1] != LF or marks is None or cells is None or len(cells) != _count(marks.ends) - 1:
             return None
-        if data[-1] != LF:
-            return None
-        if self._is_tidy(text, cells):
-            return Block(cells, np.ones(len(cells), dtype=bool), {})
-        marks = _unquoted(data, ord(self.separator), QUOTE in text)
-        if marks is None or len(cells) != len(marks[1]) - 1:
-            return None
-        separators, ends = marks
+        if self._are_all_full(marks, cells) and self._are_all_data(data, marks, cells):
+            return Block(size, cells, np.ones(len(cells), dtype=bool), {})
+        ends = np.flatnonzero(np.unpackbits(marks.ends.view(np.uint8), bitorder="little").view(bool))
         starts, stops = ends[:-1] + 1, ends[1:] - (data.take(ends[1:] - 1) == CR) if CR in text else ends[1:]
-        lengths, gaps = stops - starts, _between(separators, ends)
+        lengths, gaps = stops - starts, _between(marks.separators, ends)
         is_kept = lengths > gaps
         is_plain = self._is_full(data, gaps, stops)
         if (is_kept & ~self._is_solid(data.take(starts))).any():
@@ -88,32 +92,43 @@ class Splitter:
         for rows in self._headers(data, starts, lengths):
             is_plain[rows] = False
         doubtful = np.flatnonzero(is_kept & ~is_plain).tolist()
-        return Block(cells, is_kept, {row: text[starts[row] : stops[row]] for row in doubtful})
+        return Block(size, cells, is_kept, {row: text[starts[row] : stops[row]] for row in doubtful})
 
     @property
     def _width(self) -> int:
         return max(len(self.body.header), self.body.usual_length)
 
-    def _cells(self, text: bytes) -> pl.DataFrame:
-        return pl.read_csv(
-            text,
-            has_header=False,
-            separator=self.separator,
-            schema=dict.fromkeys(map(str, range(self._width)), pl.String),
-            columns=self.places,
-            truncate_ragged_lines=True,
-        )
+    def _cells(self, text: bytes) -> pl.DataFrame | None:
+        """As their types, or if a cell is not of its type, all as text."""
+        for types in (self.types, {}):
+            with suppress(pl.exceptions.PolarsError):
+                return pl.read_csv(
+                    text,
+                    has_header=False,
+                    separator=self.separator,
+                    quote_char='"' if QUOTE in text else None,
+                    schema={str(place): types.get(place, pl.String) for place in range(self._width)},
+                    columns=list(self.types),
+                    truncate_ragged_lines=True,
+                )[1:]
+        return None
 
-    def _is_tidy(self, text: bytes, cells: pl.DataFrame) -> bool:
-        """Whether counts alone show every row to be plain. If none lacks its last cell, none can have one too many."""
-        last, data, rows = str(self._width - 1), np.frombuffer(text, np.uint8), len(cells) + 1
-        if self._width != span(self.body.header) or last not in cells.columns or cells[last].has_nulls():
+    def _are_all_full(self, marks: Marks, cells: pl.DataFrame) -> bool:
+        """Whether every row has the fields of the header. If none lacks its last cell, a count shows that."""
+        gaps = len(self.body.header) - 1
+        if _count(marks.separators) != (len(cells) + 1) * gaps:
             return False
-        if QUOTE in text or any((cells[last] == space + self.body.header[int(last)]).any() for space in ("", " ")):
+        return (str(gaps) in cells.columns and not cells[str(gaps)].has_nulls()) or _has_in_each_line(marks, gaps)
+
+    def _are_all_data(self, data: NDArray[np.uint8], marks: Marks, cells: pl.DataFrame) -> bool:
+        """Whether it is plain that no full row is blank, a comment or the header again. None with a number is."""
+        if any(each.dtype != pl.String and not each.has_nulls() for each in cells):
+            return True
+        some = cells.to_series()
+        name = self.body.header[int(some.name)]
+        if not name or (some.dtype == pl.String and any((some == space + name).any() for space in ("", " "))):
             return False
-        is_end, separators = data[:-1] == LF, np.count_nonzero(data == ord(self.separator))
-        solid_starts = np.count_nonzero(is_end & self._is_solid(data[1:]))
-        return bool(separators == rows * (self._width - 1) and np.count_nonzero(is_end) == solid_starts == rows - 1)
+        return _count(_next(marks.ends) & _packed(self._is_solid(data))) == len(cells)
 
     def _is_full(self, data: NDArray[np.uint8], gaps: Index, stops: Index) -> Mask:
         """Which rows have the usual number of fields, and nothing in any that lie beyond the header."""
@@ -150,19 +165,36 @@ def _has_lone_cr(data: NDArray[np.uint8]) -> bool:
     return bool(data[-1] == CR or ((data[:-1] == CR) & (data[1:] != LF)).any())
 
 
-def _unquoted(data: NDArray[np.uint8], separator: int, has_quotes: bool) -> tuple[Bits, Index] | None:
-    """The separators, and the places of the line ends, outside quotes. None unless quotes enclose whole cells."""
-    separators, is_end = _packed(data == separator), data == LF
+def _unquoted(data: NDArray[np.uint8], separator: int, has_quotes: bool) -> Marks | None:
+    """None unless quotes enclose whole cells."""
+    separators, ends = _packed(data == separator), _packed(data == LF)
     if not has_quotes:
-        return separators, np.flatnonzero(is_end)
-    quotes, ends = _packed(data == QUOTE), _packed(is_end)
+        return Marks(separators, ends)
+    quotes = _packed(data == QUOTE)
     inside, edges = _from_odd_to_even(quotes), separators | ends | quotes
     opens_late = quotes & inside & ~_next(edges)
     closes_early = _next(quotes & ~inside) & ~(edges | _packed(data == CR))
-    if opens_late.any() or closes_early.any() or np.bitwise_count(quotes).sum() % 2:
+    if opens_late.any() or closes_early.any() or _count(quotes) % 2:
         return None
-    is_end = np.unpackbits((ends & ~inside).view(np.uint8), bitorder="little").view(bool)
-    return separators & ~inside, np.flatnonzero(is_end)
+    return Marks(separators & ~inside, ends & ~inside)
+
+
+def _has_in_each_line(marks: Marks, gaps: int) -> bool:
+    """Whether each line has so many separators. It checks the first line end of every word, then the second..."""
+    separators, ends = marks.separators, marks.ends
+    surplus = np.bitwise_count(separators) - np.int32(gaps) * np.bitwise_count(ends)
+    before = np.cumsum(surplus, dtype=np.int32) - surplus  # separators of the line that runs into each word
+    while (has_end := ends != 0).any():
+        to_end = ends ^ (ends - np.uint64(1))
+        before -= gaps
+        if (has_end & (before + np.bitwise_count(separators & to_end) != 0)).any():
+            return False
+        ends = ends & ~to_end
+    return True
+
+
+def _count(bits: Bits) -> int:
+    return int(np.bitwise_count(bits).sum(dtype=np.uint32))
 
 
 def _packed(mask: Mask) -> Bits:

@@ -1,12 +1,13 @@
 """Where the table lies in one file or sheet, and its rows by the names of their columns."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 
 import polars as pl
 
 from predecide.core.errors import InputError
 from predecide.data import limits
+from predecide.data.cells import GLANCE, Notation
 from predecide.data.files import qualifiers, totals, units
 from predecide.data.files.body import Body, Row, cell_at
 from predecide.data.files.file import File
@@ -70,10 +71,25 @@ class Located:
                     return name
         return None
 
-    def frames(self, names: Sequence[str], *, with_kinds: bool) -> Iterator[pl.DataFrame]:
-        """Every row of data, in parts. A column that only another stacked sheet has is blank."""
+    def _type_of(self, place: int, notation: Notation) -> type[pl.DataType]:
+        if not self.sheet.gains_by_types:
+            return pl.String
+        return notation.type_of(self.header.cells[place], [cell_at(row, place) for row in self._first_rows[:GLANCE]])
+
+    def frames(
+        self, names: Sequence[str], numeric: Collection[str], notation: Notation, *, with_kinds: bool
+    ) -> Iterator[pl.DataFrame]:
+        """Every row of data, in parts. A column that only another stacked sheet has is blank.
+
+        The columns in `numeric` are wanted only as numbers, and may come as such.
+        """
         places = {name: found[0] for name in names if (found := self.header.places(name))}
-        parts = in_parts(self.sheet.frames(self.body, sorted({*places.values(), *self.suspicion.places})))
+        as_text = {*(place for name, place in places.items() if name not in numeric), *self.suspicion.places}
+        types = {
+            place: pl.String if place in as_text else self._type_of(place, notation)
+            for place in sorted({*places.values(), *as_text})
+        }
+        parts = in_parts(self.sheet.frames(self.body, types))
         for part in self.suspicion.marked(parts) if with_kinds else parts:
             # Taken as series, since `select` would first copy the blocks of each column into one.
             columns = [part[ROW], *([part[totals.KIND]] if with_kinds else [])]
@@ -85,11 +101,17 @@ class Located:
             yield pl.DataFrame(columns)
 
 
+def stacked(frames: Sequence[pl.DataFrame]) -> pl.DataFrame:
+    """One after another. If a column is text in any, its numbers become text again, which costs a copy of all."""
+    are_alike = all(frame.schema == frames[0].schema for frame in frames)
+    return pl.concat(frames, how="vertical" if are_alike else "diagonal_relaxed")
+
+
 def in_parts(frames: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
     """The same rows, `limits.PART` at a time."""
     left = pl.DataFrame()
     for frame in frames:
-        left = pl.concat([left, frame], how="diagonal") if len(left) else frame
+        left = stacked([left, frame]) if len(left) else frame
         while len(left) >= limits.PART:
             yield left[: limits.PART]
             left = left[limits.PART :]

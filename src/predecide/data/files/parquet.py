@@ -11,7 +11,7 @@ import polars as pl
 
 from predecide.data import limits
 from predecide.data.files.body import Body, Row
-from predecide.data.files.sheets import HEAD, ROW, Sheet
+from predecide.data.files.sheets import HEAD, ROW, Sheet, Types
 
 # A partition has one of these types only if that loses nothing: 007 is not 7, and 1.10 is not 1.1.
 EXACT = {r"0|-?[1-9]\d{0,17}": pl.Int64, r"\d{4}-\d\d-\d\d": pl.Date, "true|false": pl.Boolean}
@@ -65,6 +65,6 @@ class ParquetSheet(Sheet):
     def facts(self) -> Mapping[str, str]:
         return {"Format": "Parquet" if len(self.paths) == 1 else f"Parquet, in {len(self.paths):,} files"}
 
-    def frames(self, body: Body, places: Sequence[int]) -> Iterator[pl.DataFrame]:
-        query = self._frame().select(pl.nth(place).alias(str(place)) for place in places).with_row_index(ROW, 1)
+    def frames(self, body: Body, types: Types) -> Iterator[pl.DataFrame]:
+        query = self._frame().select(pl.nth(place).alias(str(place)) for place in types).with_row_index(ROW, 1)
         return iter(query.collect_batches(chunk_size=limits.PART, engine="streaming"))

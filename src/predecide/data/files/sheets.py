@@ -13,6 +13,8 @@ HEAD = 500  # rows in which the header is looked for
 LAST = 20  # filled rows at the end in which a total is looked for
 ROW = "row"  # the column of row numbers; each other column is called by its place, from "0"
 
+Types = Mapping[int, type[pl.DataType]]  # columns by place: text, or numbers that need not be kept as written
+
 
 class Sheet(ABC):
     """A workbook's sheet, or a text file split at one separator."""
@@ -39,6 +41,11 @@ class Sheet(ABC):
         return False
 
     @property
+    def gains_by_types(self) -> bool:
+        """Whether `frames` is quicker if told which columns are numbers."""
+        return False
+
+    @property
     def rough_length(self) -> int:
         """About how many rows a large sheet has."""
         return 0
@@ -58,10 +65,13 @@ class Sheet(ABC):
     def head(self) -> list[Row]:
         return [[cell.strip() for cell in row] for row in islice(self.rows(HEAD), HEAD)]
 
-    def frames(self, body: Body, places: Sequence[int]) -> Iterator[pl.DataFrame]:
-        """The row numbers and these columns, some rows at a time, without blank rows, comments or a footer."""
+    def frames(self, body: Body, types: Types) -> Iterator[pl.DataFrame]:
+        """The row numbers and these columns, some rows at a time, without blank rows, comments or a footer.
+
+        Any frame may have text where numbers were allowed.
+        """
         rows = islice(self.rows(body.start), body.start, body.stop)
-        return as_frames(body.data_in(rows, body.start), places)
+        return as_frames(body.data_in(rows, body.start), list(types))
 
 
 def as_frames(rows: Iterator[Numbered], places: Sequence[int]) -> Iterator[pl.DataFrame]:

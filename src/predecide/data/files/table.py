@@ -13,12 +13,13 @@ from predecide.core.arrays import Array
 from predecide.core.errors import InputError, listed
 from predecide.core.progress import tracked
 from predecide.data import limits
+from predecide.data.array_column import ArrayColumn
 from predecide.data.cells import ONLY_COMMA, ONLY_POINT, Notation, TextColumn
 from predecide.data.columns import IN_HOURS, Column, Origin, Sides
 from predecide.data.files import qualifiers, totals
 from predecide.data.files.file import File
 from predecide.data.files.file_columns import FileColumn, Measured
-from predecide.data.files.located import Located, cells_of, in_parts, numbers_of
+from predecide.data.files.located import Located, cells_of, in_parts, numbers_of, stacked
 from predecide.data.files.sheets import ROW, Sheet
 from predecide.data.files.source import sources_of
 from predecide.data.files.units import Units
@@ -35,10 +36,11 @@ NONE = "none"
 class Table:
     """The columns `names` of a file, or of several that are stacked.
 
-    The first name is that of the values, which qualifiers and units speak of. `by` names the columns of their groups.
+    The first name is that of the values, which qualifiers and units speak of. `by` names the columns of their groups,
+    and `numeric` those that will be asked for numbers only, never for labels, so that their text need not be kept.
     """
 
-    def __init__(self, file: File, names: Sequence[str], by: Sequence[str] = ()) -> None:
+    def __init__(self, file: File, names: Sequence[str], by: Sequence[str] = (), numeric: Sequence[str] = ()) -> None:
         self.file, self.by = file, by
         self._where, self._unless = conditions(file.where), conditions(file.unless)
         self._conditions = self._where + self._unless
@@ -57,6 +59,7 @@ class Table:
             if self._is_measured and not file.units:
                 self._unit_column = next(filter(None, (each.unit_column() for each in self._sources.values())), "")
         self._read = list(dict.fromkeys(filter(None, [*self.names, *helpers, *self._beside, self._unit_column])))
+        self._numeric = set(numeric) - {*by, *helpers}
         self._checked: set[tuple[str, str]] = set()
 
     def _located(self, source: str, sheets: Sequence[Sheet], names: Sequence[str]) -> Located:
@@ -98,7 +101,7 @@ class Table:
                     f"This needs every row in memory, and the file has more than {limits.MOST_OF_FILE:,}. Take fewer "
                     f"with --where, or choose a --model that needs only a summary: {limits.SUMMARISED}."
                 )
-        return self._columns(pl.concat(parts, how="diagonal"))
+        return self._columns(stacked(parts))
 
     def distinct(self) -> tuple[dict[str, Column], Array]:
         """The different rows, each with the number of its first, and how often each comes."""
@@ -129,9 +132,10 @@ class Table:
     def _frames(self) -> Iterator[pl.DataFrame]:
         selection, exclusion = Selection(self._where), Selection(self._unless)
         with_kinds = any(each.suspicion for each in self._sources.values())
+        numeric = () if with_kinds or self.first.header.second_names else self._numeric  # those need a `FileColumn`
         with self._reading():
             for place, source in enumerate(self._sources.values()):
-                for part in source.frames(self._read, with_kinds=with_kinds):
+                for part in source.frames(self._read, numeric, self.notation, with_kinds=with_kinds):
                     if len(self._sources) > 1:
                         part = part.with_columns(pl.lit(place).alias(SOURCE))
                     if self._conditions:
@@ -165,6 +169,8 @@ class Table:
 
     def _column(self, rows: pl.DataFrame, name: str) -> Column:
         if (cells := rows[cells_of(name)]).dtype != pl.String:
+            if not self.first.sheet.is_typed:
+                return ArrayColumn(self._origin(rows, name), cells.to_numpy())
             from predecide.data.frames import typed_column
 
             return typed_column(self._origin(rows, name), cells, self.notation)

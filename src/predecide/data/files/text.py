@@ -2,7 +2,7 @@
 
 import csv
 import io
-from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Generator, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -11,10 +11,11 @@ import polars as pl
 
 from predecide.core.errors import InputError
 from predecide.data import limits
+from predecide.data.cells import bare_numbers
 from predecide.data.files.blocks import Block, Splitter, line_from, whole_rows
 from predecide.data.files.body import Body, Row
 from predecide.data.files.decoding import SAMPLE, Text
-from predecide.data.files.sheets import LAST, ROW, Sheet, as_frames
+from predecide.data.files.sheets import LAST, ROW, Sheet, Types, as_frames
 from predecide.numerics.threads import streamed
 
 SEPARATORS = {";": "semicolon", "\t": "tab", ",": "comma", "|": "bar"}
@@ -31,6 +32,11 @@ class TextSheet(Sheet):
     @property
     def is_large(self) -> bool:
         return self.text.size > limits.LARGE_BYTES
+
+    @property
+    def gains_by_types(self) -> bool:
+        """Only if it is split in blocks."""
+        return self.text.size >= SMALL and self.separator in SEPARATORS
 
     @property
     def rough_length(self) -> int:
@@ -71,13 +77,13 @@ class TextSheet(Sheet):
     def facts(self) -> Mapping[str, str]:
         return {"Encoding": self.text.encoding, "Separator": SEPARATORS.get(self.separator, f'"{self.separator}"')}
 
-    def frames(self, body: Body, places: Sequence[int]) -> Iterator[pl.DataFrame]:
-        if self.text.size < SMALL or self.separator not in SEPARATORS:
-            yield from super().frames(body, places)
+    def frames(self, body: Body, types: Types) -> Iterator[pl.DataFrame]:
+        if not self.gains_by_types:
+            yield from super().frames(body, types)
             return
-        offset, done = yield from self._in_blocks(Splitter(body, self.separator, places))
+        offset, done = yield from self._in_blocks(Splitter(body, self.separator, types))
         rows = islice(self.rows(0, offset, done), body.stop and max(0, body.stop - done))
-        yield from as_frames(body.data_in(rows, done), places)
+        yield from (_typed(frame, types) for frame in as_frames(body.data_in(rows, done), list(types)))
 
     def _in_blocks(self, splitter: Splitter) -> Generator[pl.DataFrame, None, tuple[int, int]]:
         """The data up to the last rows, or to a block that polars cannot split. Returns the bytes and rows done."""
@@ -87,11 +93,11 @@ class TextSheet(Sheet):
         last_data = next(offsets, 0)  # a footer can only come after this
         with self.text.path.open("rb") as stream:
             stream.seek(offset)
-            for size, block in streamed(lambda text: (len(text), splitter.split(text)), whole_rows(stream, last_data)):
+            for block in streamed(splitter.split, whole_rows(stream, last_data)):
                 if block is None or (body.stop and done + len(block.cells) >= body.stop):
                     break
-                yield self._data_of(block, body, done)
-                offset, done = offset + size, done + len(block.cells)
+                yield _typed(self._data_of(block, body, done), splitter.types)
+                offset, done = offset + block.size, done + len(block.cells)
         return offset, done
 
     def _data_of(self, block: Block, body: Body, done: int) -> pl.DataFrame:
@@ -103,6 +109,12 @@ class TextSheet(Sheet):
                 body.checked(done + place + 1, row)
         cells = block.cells.with_row_index(ROW, done + 1)
         return cells if block.is_kept.all() else cells.filter(block.is_kept)
+
+
+def _typed(frame: pl.DataFrame, types: Types) -> pl.DataFrame:
+    """With numbers for text wherever that loses nothing, since one frame of text turns a whole part into text."""
+    untyped = [(cells, dtype) for place, dtype in types.items() if (cells := frame[str(place)]).dtype != dtype]
+    return frame.with_columns(bare_numbers(*each) for each in untyped) if untyped else frame
 
 
 def _bounded_lines(stream: io.TextIOWrapper) -> Iterator[str]:

@@ -32,19 +32,17 @@ class Pooling:
     def totals(self, terms: Callable[[slice], Sequence[Array]]) -> list[Array]:
         """The sum in each group of each term. `terms` gives them for a block of entries; one number serves for all."""
 
-        def summed(share: Sequence[slice]) -> list[Array]:
-            return reduce(_added, ([self._total(values, block) for values in terms(block)] for block in share))
+        def of_block(block: slice) -> list[Array]:
+            if self.codes is None:
+                length = len(range(self.length)[block])
+                return [floats(values.sum() if values.ndim else values * length) for values in terms(block)]
+            codes = np.require(self.codes[block], requirements="W")  # else each `bincount` would copy them
+            return [_total(values, codes, self.size) for values in terms(block)]
 
         every = blocks(self.length, max(BLOCK, 2 * self.size))
-        sums = reduce(_added, in_threads(summed, [every[core::CORES] for core in range(min(CORES, len(every)))]))
+        shares = [every[core::CORES] for core in range(min(CORES, len(every)))]
+        sums = reduce(_added, in_threads(lambda share: reduce(_added, map(of_block, share)), shares))
         return sums if self.codes is None else [each if each.ndim else np.full(self.size, each) for each in sums]
-
-    def _total(self, values: Array, block: slice) -> Array:
-        if self.codes is None:
-            return floats(values.sum() if values.ndim else values * len(range(self.length)[block]))
-        if values.ndim:
-            return floats(np.bincount(self.codes[block], values, self.size))
-        return values * np.bincount(self.codes[block], minlength=self.size) if values else floats(0)
 
     def any_member(self, values: Array) -> Array:
         """One of each group's values, or 0 if it has none."""
@@ -56,6 +54,12 @@ class Pooling:
     def spread(self, by_group: Array, block: slice) -> Array:
         """For each entry of a block, its group's value."""
         return by_group if self.codes is None else by_group.take(self.codes[block])
+
+
+def _total(values: Array, codes: Index, size: int) -> Array:
+    if values.ndim:
+        return floats(np.bincount(codes, values, size))
+    return values * np.bincount(codes, minlength=size) if values else floats(0)
 
 
 def _added(some: list[Array], more: list[Array]) -> list[Array]:
