@@ -1,6 +1,6 @@
 """The keys of a grouped answer."""
 
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -17,7 +17,7 @@ class Groups:
     """Group keys, in the order of the last axis. With several columns each key is a tuple."""
 
     columns: tuple[str, ...]
-    keys: list[Any]
+    keys: Sequence[Any]  # a list, or for many numbered groups a range
 
     @classmethod
     def numbered(cls, size: int) -> "Groups":
@@ -44,13 +44,13 @@ class Groups:
 
     def by_column(self) -> dict[str, list[Any]]:
         if len(self.columns) == 1:
-            return {self.columns[0]: self.keys}
+            return {self.columns[0]: list(self.keys)}
         return {name: [key[place] for key in self.keys] for place, name in enumerate(self.columns)}
 
     @property
     def labels(self) -> list[Any]:
         """What results call the groups. New rows of a regression go by their settings."""
-        return self.keys
+        return list(self.keys)
 
     def union(self, other: "Groups") -> "Groups":
         if self.keys == other.keys:

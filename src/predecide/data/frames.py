@@ -133,8 +133,13 @@ def as_frame(data: Any) -> nw.DataFrame[Any] | nw.LazyFrame[Any]:
     return frame
 
 
+def names_in(frame: nw.DataFrame[Any] | nw.LazyFrame[Any]) -> list[str]:
+    """An eager frame knows them without working out its types, which takes longer than a small fit."""
+    return frame.columns if isinstance(frame, nw.DataFrame) else frame.collect_schema().names()
+
+
 def require_columns(frame: nw.DataFrame[Any] | nw.LazyFrame[Any], names: Sequence[str]) -> None:
-    known = frame.columns if isinstance(frame, nw.DataFrame) else frame.collect_schema().names()
+    known = names_in(frame)
     for name in names:
         if name not in known:
             raise unknown_name("column", name, known)
@@ -142,7 +147,7 @@ def require_columns(frame: nw.DataFrame[Any] | nw.LazyFrame[Any], names: Sequenc
 
 def by_place(frame: nw.LazyFrame[Any], names: Sequence[str]) -> nw.LazyFrame[Any]:
     """The named columns as c0, c1 and so on. Spark would read a dot in a name as a field of a struct."""
-    known = frame.collect_schema().names()
+    known = names_in(frame)
     if frame.implementation.is_spark_like():
         frame = nw.from_native(frame.to_native().toDF(*(f"_{place}" for place in range(len(known)))))
     return frame.select(nw.nth(known.index(name)).alias(f"c{place}") for place, name in enumerate(names))

@@ -109,9 +109,9 @@ def column_names(data: Any) -> list[str]:
         return table_in(data).names
     if isinstance(data, Mapping):
         return list(data)
-    from predecide.data.frames import as_frame
+    from predecide.data.frames import as_frame, names_in
 
-    return as_frame(data).collect_schema().names()
+    return names_in(as_frame(data))
 
 
 def as_column(title: str, values: Any) -> Column:

@@ -21,7 +21,7 @@ from predecide.numerics.triangular import (
 
 ARITHMETIC_NOISE = 1e-12  # of a column's spread
 STORAGE_NOISE = 4 * np.finfo(float).eps  # of its distance from 0
-CACHED_CELLS, FEWEST_ROWS = 2**16, 64
+CACHED_CELLS, FEWEST_ROWS = 2**17, 64
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,14 +92,17 @@ class LeastSquares:
     def at(self, rows: Array, groups: Index | None = None) -> Pair:
         """The fitted values (m, p) and the leverages (m) of a matrix of rows, each in its own group, if any."""
         fitted, leverage = np.empty((len(rows), self.level.shape[-1])), np.empty(len(rows))
+        both = np.concatenate([self.inverse, self.slopes], axis=-1)  # one product serves for the two
+        has_unit_weights = bool(np.all(rows[:, 0] == 1))
 
         def fill(block: slice) -> None:
-            own = self if groups is None else self.take(groups[block])
+            own = ... if groups is None else groups[block]
             # As `centred`, but keeping each column in one piece, which is how designs are stored.
-            centred = np.atleast_2d(own.centre).T * -rows[block, 0]
-            centred += rows[block].T
-            fitted[block] = rows[block, :1] * own.level + _times(centred.T, own.slopes)
-            leverage[block] = squared_lengths(_times(centred.T, own.inverse))
+            first = floats(1) if has_unit_weights else rows[block, :1]
+            centred = rows[block].T - np.atleast_2d(self.centre[own]).T * first.T
+            product = _times(centred.T, both[own])
+            fitted[block] = first * self.level[own] + product[:, self.width :]
+            leverage[block] = squared_lengths(product[:, : self.width])
 
         length = max(CACHED_CELLS // self.width ** (1 if groups is None else 2), FEWEST_ROWS)
         in_threads(fill, blocks(len(rows), length))
