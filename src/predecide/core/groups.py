@@ -40,7 +40,7 @@ class Groups:
         return np.fromiter(map(self._places.__getitem__, keys), dtype=np.intp)
 
     def where(self, mask: Mask) -> list[Any]:
-        return [self.keys[place] for place in np.flatnonzero(mask)]
+        return [self.keys[place] for place in np.flatnonzero(mask).tolist()]
 
     def by_column(self) -> dict[str, list[Any]]:
         if len(self.columns) == 1:

@@ -53,13 +53,7 @@ class MultivariateNormal:
         """
         refuse_groups(self, by)
         columns, table = _as_table(values, data)
-        return self.with_design(*design_sample(_formula(columns), table), columns)
-
-    def with_design(
-        self, design: Design, sample: Sample[Scatter], columns: list[Any] | None = None
-    ) -> "MultivariateNormalFit":
-        """The fit to a summary of a column of ones and the measurements."""
-        return MultivariateNormalFit(design, sample, columns)
+        return MultivariateNormalFit(*design_sample(_formula(columns), table), columns)
 
     @ignore_float_errors
     def from_summary(self, n: int, mean: ArrayLike, cov: ArrayLike, *, columns: Any = None) -> "MultivariateNormalFit":
@@ -87,7 +81,7 @@ class MultivariateNormal:
                 "sds, and that every correlation lies between -1 and 1."
             )
         summary = Scatter.of_products(size, np.append(1, means), np.pad(covariance * (size - 1), (1, 0)))
-        return self.with_design(Design(_formula(names)), Sample(summary, None, floats(0)), names)
+        return MultivariateNormalFit(Design(_formula(names)), Sample(summary, None, floats(0)), names)
 
 
 class MultivariateNormalFit(VectorFit):

@@ -12,7 +12,6 @@ from predecide.data.formulas.formula import Formula
 from predecide.distributions.joint.matrix_t import MatrixT
 from predecide.distributions.joint.multivariate_t import MultivariateT
 from predecide.models.linear.observations import observe_more
-from predecide.models.linear.pictures import observed_against_fitted
 from predecide.models.linear.vector_fit import VectorFit, refuse_groups
 from predecide.present.charts import Chart
 from predecide.present.report import Cells, Report, Table
@@ -99,7 +98,7 @@ class MultivariateRegressionFit(VectorFit):
         return Report(["The coefficients that predict each response."], [Table(cells, terms)], basis=self)
 
     def chart(self) -> Chart:
-        return observed_against_fitted(self.rows, 0, self.columns[0])
+        return self.rows.against_fitted(0, self.columns[0])
 
     def charts(self) -> list[Chart]:
-        return [observed_against_fitted(self.rows, place, name) for place, name in enumerate(self.columns)]
+        return [self.rows.against_fitted(place, name) for place, name in enumerate(self.columns)]

@@ -13,6 +13,7 @@ from predecide.data.formulas.design_samples import design_sample, scatter_of
 from predecide.data.sample import Sample
 from predecide.data.summaries.scatter import Scatter
 from predecide.models.linear.least_squares import LeastSquares, rank_problems
+from predecide.present.charts import Chart, Layer, Line, Plane, Points
 
 
 def observe_more(design: Design, sample: Sample[Scatter], data: Any, by: Any = None) -> tuple[Design, Sample[Scatter]]:
@@ -70,3 +71,9 @@ class FittedRows:
     @property
     def leverages(self) -> Array:
         return self._at_own_rows[1]
+
+    def against_fitted(self, place: int, response: str) -> Chart:
+        observed, fitted = self.responses[:, place], self._at_own_rows[0][:, place]
+        ends = [fitted.min(), fitted.max()]
+        layers: list[Layer] = [Line(ends, ends, "a perfect fit", muted=True), Points(fitted, observed, "rows")]
+        return Plane(f"How well the terms predict {response}", f"fitted {response}", f"observed {response}", layers)

@@ -10,7 +10,7 @@ from predecide.core.errors import InputError, unknown_name
 from predecide.core.ranged import Ranged, fixed
 from predecide.core.spans import OPEN
 from predecide.data.formulas.design import Design
-from predecide.data.formulas.design_samples import design_sample
+from predecide.data.formulas.design_samples import design_sample, scatter_of
 from predecide.data.formulas.formula import Formula
 from predecide.data.formulas.records import are_columns
 from predecide.data.rows import Rows
@@ -19,7 +19,7 @@ from predecide.data.summaries.scatter import Scatter
 from predecide.inference.population import Population
 from predecide.models.families.normal import Normal
 from predecide.models.linear.bounded import Bounded, checked_bounds, ends_in_words
-from predecide.models.linear.least_squares import LeastSquares, rank_problems
+from predecide.models.linear.least_squares import rank_problems
 from predecide.models.linear.observations import problems_of, solved
 from predecide.models.linear.regression_fit import BoundedFit, RegressionFit
 from predecide.models.linear.regression_population import BoundedPopulation, RegressionPopulation
@@ -178,19 +178,16 @@ class Regression(Model[Scatter]):
         return fixed(self)
 
     def summarise(self, rows: Rows) -> Scatter:
-        return Scatter.of_rows(self.design.matrix(rows, responses=True))
+        return scatter_of(self.design, rows)
 
     def problems(self, summary: Scatter) -> Mapping[str, Mask]:
         if len(self.part.links) > 1:
             return problems_of(self.design, summary)
         return rank_problems(summary, self.design.names, intercept=self.design.formula.intercept)
 
-    def solved(self, summary: Scatter) -> LeastSquares:
-        sd = getattr(self.part.model, "sd", None)
-        return replace(solved(self.design, summary), sd=None if sd is None else sd + 0 * summary.n)
-
     def population(self, summary: Scatter) -> Population:
-        solution, names = self.solved(summary), self.design.names
+        sd, names = getattr(self.part.model, "sd", None), self.design.names
+        solution = replace(solved(self.design, summary), sd=None if sd is None else sd + 0 * summary.n)
         if not self.bounds:
             return RegressionPopulation(solution, names, self.part)
         places = {names.index(name): ends for name, ends in checked_bounds(self.bounds).items()}

@@ -3,14 +3,15 @@
 from abc import abstractmethod
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NoReturn, cast
+from typing import Any, NoReturn, Self, cast
 
 import numpy as np
 
-from predecide.core.arrays import Array, floats, ignore_float_errors
+from predecide.core.arrays import Array, floats, ignore_float_errors, with_fields
 from predecide.core.errors import InputError
 from predecide.core.groups import Groups
 from predecide.core.ranged import fixed
+from predecide.core.ranges import Range
 from predecide.data.formulas.expressions import Factor
 from predecide.data.rows import Rows
 from predecide.distributions.distribution import Distribution, Subject
@@ -22,25 +23,24 @@ from predecide.models.linear.bounded import Bounded, Doubt
 from predecide.models.linear.joint import joint_t
 from predecide.models.linear.least_squares import LeastSquares
 from predecide.models.linear.observations import FittedRows, observe_more
-from predecide.models.linear.pictures import regression_chart
-from predecide.models.linear.regression_population import BoundedPopulation
+from predecide.models.linear.regression_population import BoundedPopulation, RegressionPopulation
 from predecide.models.regression.at_rows import NewRowGroups
 from predecide.models.regression.formula_fit import FormulaFit
-from predecide.models.regression.parts import Part, in_own_units
+from predecide.models.regression.parts import SCALES, Part, in_own_units
+from predecide.models.regression.pictures import as_given, axis_of
 from predecide.models.regression.posteriors import Settings
 from predecide.numerics.triangular import qr_factor
 from predecide.present import words
-from predecide.present.charts import Chart
+from predecide.present.charts import Chart, Layer, Line, Plane, Points
 from predecide.present.report import Basis, Cells, Derived
-
-if TYPE_CHECKING:
-    from predecide.models.linear.regression import Regression
 
 
 class LinearFit(FormulaFit):
     """A regression with normal errors. `posterior` takes the name of a coefficient, "sd" or "variance"."""
 
-    model: "Regression"
+    @property
+    def _population(self) -> RegressionPopulation:
+        return cast(RegressionPopulation, self._coefficients)
 
     @property
     def _response(self) -> Factor:
@@ -48,12 +48,12 @@ class LinearFit(FormulaFit):
 
     @property
     def _part(self) -> Part:
-        return self.model.part
+        return self._population.part
 
     @cached_property
     @ignore_float_errors
     def solution(self) -> LeastSquares:
-        return self.model.solved(self._summary)
+        return self._population.solution
 
     @cached_property
     @ignore_float_errors
@@ -89,17 +89,15 @@ class LinearFit(FormulaFit):
         return float(self.solution.scale)
 
     @ignore_float_errors
-    def update(self, data: Any, *, by: Any = None) -> "RegressionFit":  # type: ignore[override]
+    def update(self, data: Any, *, by: Any = None) -> Self:  # type: ignore[override]
         """A new fit that also knows these rows, which may bring new categories and groups.
 
         Returns:
             A fit of the same kind. This one is unchanged.
         """
         by = self.grouping.columns if by is None and self.grouping else by
-        return self.model.with_design(*observe_more(self.design, self.sample, data, by))
-
-    def __getitem__(self, key: Any) -> "RegressionFit":
-        return self.model.fitted(self.sample.group(key))
+        design, sample = observe_more(self.design, self.sample, data, by)
+        return type(self)(with_fields(self.model, learnt=design), sample)
 
     def _spreads(self) -> dict[str, Cells]:
         return {"sd about the line": Cells(self.solution.scale)}
@@ -157,7 +155,23 @@ class RegressionFit(LinearFit):
         return Doubt(np.zeros(width), np.diag(np.full(width, np.sqrt(noise))), noise)
 
     def chart(self) -> Chart:
-        return regression_chart(self)
+        """The line and its prediction band if there is one numeric predictor; else how close the fitted values come."""
+        design, predictors = self.design, self.design.formula.predictors
+        if self.grouping or not self.sample.batches:
+            return self.posterior(design.names[-1]).chart()
+        if len(predictors) != 1 or design.levels:
+            return self.rows.against_fitted(0, design.response_names[0])
+        [name] = predictors
+        seen = np.concatenate([rows[name] for rows in self.sample.rows_by_batch])
+        steps = np.unique(np.quantile(seen, np.linspace(0, 1, 101), method="nearest"))
+        ahead, (x, axis) = self.predict({name: as_given(design, name, steps)}), axis_of(design, name, steps)
+        values = SCALES[self._part.link].invert(self.rows.responses[:, 0])
+        layers: list[Layer] = [
+            Line(x, Range(*map(np.array, ahead.interval())), "95% interval for a new value"),
+            Line(x, ahead.median(), "fitted line"),
+            Points(axis_of(design, name, seen)[0], values, "rows", muted=True),
+        ]
+        return Plane(f"What {name} says about {self.response}", axis, self.response, layers)
 
 
 @dataclass(frozen=True, eq=False)
@@ -178,7 +192,7 @@ class BoundedFit(LinearFit):
 
     @cached_property
     def bounded(self) -> Bounded:
-        return cast(BoundedPopulation, self._populations.middle()).bounded
+        return cast(BoundedPopulation, self._population).bounded
 
     @property
     @ignore_float_errors
@@ -201,15 +215,11 @@ class BoundedFit(LinearFit):
         """The distribution of the response at each row of `new`. A dict of single values gives floats."""
         table, single = self.design.new_table(new)
         matrix = self.design.read_new(table).matrix
-        rows = matrix[0] if single else matrix
-        law = self.outcome(floats(self.solution.fitted(rows)[..., 0]), self.solution.whitened(rows))
+        law = self._law_at(matrix[0] if single else matrix)
         if not np.isfinite(law.rough_location_scale()).all():
             raise InputError("The new rows lie too far out for the bounded coefficients. Check their units.")
         basis = self if single else Derived([_NewRows(NewRowGroups.of(new, table, len(matrix), self.response)), self])
-        return Distribution(
-            fixed(in_own_units(law, self.design.formula.responses[0].link)),
-            Subject(f"the next value of {self.response}", basis),
-        )
+        return Distribution(fixed(self._in_own_units(law)), Subject(f"the next value of {self.response}", basis))
 
     def at(self, new: Any = None) -> NoReturn:
         raise InputError("A regression with bounds predicts single values only. Ask predict(new), or drop the bounds.")
@@ -218,8 +228,12 @@ class BoundedFit(LinearFit):
         self.at(new)
 
     def _row_laws(self, rows: Rows) -> Law:
-        matrix = self._settings_of(rows).matrix
-        law = self.outcome(floats(self.solution.fitted(matrix)[..., 0]), self.solution.whitened(matrix))
+        return self._in_own_units(self._law_at(self._settings_of(rows).matrix))
+
+    def _law_at(self, rows: Array) -> Law:
+        return self.outcome(floats(self.solution.fitted(rows)[..., 0]), self.solution.whitened(rows))
+
+    def _in_own_units(self, law: Law) -> Law:
         return in_own_units(law, self.design.formula.responses[0].link)
 
     def _typical_sd(self) -> float:
