@@ -11,7 +11,7 @@ import numpy as np
 from predecide.core.arrays import Array, Mask, Pair, Real, Shape, floats, shape_of
 from predecide.distributions.law import Cut, Law, Tilt
 from predecide.numerics.quadrature import NO_SLACK, Slack
-from predecide.numerics.roots import Function, first_float, root_between
+from predecide.numerics.roots import Function, first_float, first_whole, root_between
 from predecide.numerics.special import normal_score
 
 
@@ -77,6 +77,8 @@ class Mixed(Law):
         quantiles = (part.inner_quantile(tail, upper) + 0 * self.weights[0] for part in self.parts)
         each = np.broadcast_arrays(*self._heeded(quantiles, np.nan))
         low, high = np.fmin.reduce(each), np.fmax.reduce(each)
+        if self.whole:
+            return first_whole(self.reaches(tail, upper), low, low, high)
         if self.discrete:
             return floats(first_float(self.reaches(tail, upper), low, high) + 0 * low)
         score = np.where(upper, -1, 1) * normal_score(tail, 1 - tail)
