@@ -72,6 +72,12 @@ def finite_basis(distribution: Distribution, finite: Mask, loss_name: str) -> Ba
         return basis
     reason = f"the expected loss is infinite under {loss_name}"
     if not np.any(finite & basis.usable) or basis.grouping is None or lost.ndim != 1:
+        if not distribution.laws.middle().has_moment(1e-6).any():  # as for an unknown Weibull shape or lognormal sd
+            raise InputError(
+                f"For {distribution.subject.name}, {reason}: under this model it has no finite mean, however much "
+                "data there is. Estimate under Linear, decide under Constant, or fit a model whose shape is known, "
+                "such as Weibull(shape=2)."
+            )
         raise InputError(
             f"For {distribution.subject.name}, {reason}: the distribution's tail is too heavy for that loss. "
             "Use more data, a prior, or a loss that grows more slowly."

@@ -14,7 +14,7 @@ from predecide.distributions.contrasts.rough import is_rough
 from predecide.distributions.families.continuous import Beta, Gamma
 from predecide.distributions.law import Law
 
-WIDTHS_BELOW, WIDTHS_ABOVE = 6.5, 8.5  # where the first panels end; they reach further for tails that need it
+WIDTHS_BELOW, WIDTHS_ABOVE = 7.0, 8.0  # the first panels end where a normal tail is negligible, or reach further
 FIRST_PANELS = 4
 FINE_STEPS = np.sinh(np.sinh(np.linspace(-3, 3, 151)))  # in widths from the centre
 FINE_CUTS, MOST_FINE_CELLS = (200, 1500), 2 * 10**6

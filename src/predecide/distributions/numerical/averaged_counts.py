@@ -36,7 +36,8 @@ class AveragedCounts(Counting, FiniteMixture):
         return 0, self.most
 
     def tails_at(self, k: Array) -> Pair:
-        if not isinstance(self.components.parts, NegativeBinomial | BetaBinomial) or not np.any(k < MOST_STEPPED):
+        parts = getattr(self.components, "parts", None)  # a regression works out its own as they are needed
+        if not isinstance(parts, NegativeBinomial | BetaBinomial) or not np.any(k < MOST_STEPPED):
             return self._summed_tails(k)
         head = self._head(int(np.max(k, where=k < MOST_STEPPED, initial=0)))
         stepped = head[np.where(k < len(head), k, 0).astype(np.intp), self._entry] + 0 * (k + self.places)
