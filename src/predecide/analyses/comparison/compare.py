@@ -13,7 +13,7 @@ from predecide.analyses.arguments import refuse_unused
 from predecide.analyses.comparison.arms import long_run
 from predecide.analyses.comparison.by_ranks import with_long_run
 from predecide.analyses.comparison.candidates import Candidates, figures_by_row, highest
-from predecide.analyses.pooled_ranks import joint_draws, rank_intervals
+from predecide.analyses.comparison.pooled_ranks import joint_draws, rank_intervals
 from predecide.core import checks
 from predecide.core.arrays import Array, Index, floats, ignore_float_errors
 from predecide.core.choices import Better
