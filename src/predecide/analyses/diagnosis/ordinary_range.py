@@ -232,8 +232,8 @@ def ordinary_range(
         as_figure(span, True, is_range=is_range or bool(ranged(loss).axes)) for span in spans[:5]
     )
     empty = not spans[4][1] > 0  # no ordinary unit passes anywhere in the ranges
-    limits, break_even = (None, None) if empty else (low, high), as_figure(spans[5], True, is_range=is_range)
-    answer = *limits, empty, cost, sensitivity, specificity, break_even
+    low, high = (None, None) if empty else (low, high)
+    answer = low, high, empty, cost, sensitivity, specificity, as_figure(spans[5], True, is_range=is_range)
     return OrdinaryRange(*answer, markers, box.middle(), loss, basis=marker_basis(markers, rate))
 
 
