@@ -6,6 +6,7 @@ import pytest
 
 import predecide as pre
 from predecide.data import limits
+from predecide.data.formulas import subsample
 
 ROWS = 3_000
 
@@ -140,8 +141,10 @@ def test_too_many_rows_are_refused(lazy, monkeypatch):
     monkeypatch.setattr(limits, "MOST_OF_ENGINE", 100)
     with pytest.raises(pre.InputError, match="every different row, and there are more than 100"):
         pre.Weibull().fit("time (h)", data=lazy(TABLE))
-    with pytest.raises(pre.InputError, match=r"more than 100\. Collect it yourself"):
-        pre.Regression("y ~ poly(x, 2)").fit(lazy(TABLE))
+    with pytest.raises(pre.InputError, match="Fit fewer groups at a time"):
+        pre.Regression("running ~ x").fit(lazy(TABLE))
+    with pytest.raises(pre.InputError, match="Round the predictors"):
+        pre.Regression("running ~ x + (1 | lot)").fit(lazy(TABLE))
 
 
 def test_an_experiment_is_that_of_the_same_rows_in_memory(lazy):
@@ -194,6 +197,11 @@ STRUCTURES = {
     "weibull": _regression("trials ~ C(lot)", pre.Weibull(), censored="running"),
     "gamma": _regression("trials ~ lot", pre.Gamma(), by="answer"),
     "non-detects": _regression("level ~ lot", pre.LogNormal()),
+    "polynomial": _regression("y ~ poly(x, 3) + lot", pre.Normal()),
+    "polynomial on merged rows": _regression("trials ~ poly(repeats, 2)", pre.LogNormal()),
+    "random intercept": _regression("y ~ x + shift + (1 | trials)", None),
+    "two random intercepts": _regression("log(`time (h)`) ~ x + (1 | trials) + (1 | lot)", None),
+    "logistic random intercept": _regression("running ~ lot + (1 | trials)", None),
     "default with repeats": _regression("trials ~ lot", None, counts="repeats"),
 }
 
@@ -201,7 +209,34 @@ STRUCTURES = {
 @pytest.mark.parametrize("case", STRUCTURES)
 def test_every_structure_answers_for_more_rows_than_may_be_collected(lazy, monkeypatch, case):
     monkeypatch.setattr(limits, "MOST_OF_ENGINE", ROWS // 2)
+    monkeypatch.setattr(limits, "PART", ROWS // 4)
     np.testing.assert_allclose(STRUCTURES[case](lazy(TABLE)), STRUCTURES[case](TABLE), rtol=1e-4, atol=1e-4)
+
+
+@pytest.fixture
+def few_rows_held(monkeypatch):
+    for name, value in {"MOST_OF_ENGINE": 100, "MOST_DISTINCT": 25_000, "PART": 15_000}.items():
+        monkeypatch.setattr(limits, name, value)
+    monkeypatch.setattr(subsample, "SAMPLED", 3_000)
+
+
+def test_a_regression_on_more_different_rows_than_may_be_held_is_that_of_all(lazy, few_rows_held):
+    rng, size = np.random.default_rng(7), 40_000
+    table = pd.DataFrame({"x": rng.normal(size=size), "hours": rng.uniform(1, 2, size)})
+    table["site"] = np.where(np.arange(size) < size - 300, "old", "new")  # rare, and only in the last part
+    table["faults"] = rng.poisson(table["hours"] * np.exp(0.3 * table["x"] + (table["site"] == "old")))
+    fit = pre.Regression("faults ~ x + site").fit(lazy(table), exposure="hours")
+
+    terms, beta = np.column_stack([np.ones(size), table["x"], table["site"] == "old"]), np.array([0, 0.3, 1])
+    for _ in range(6):  # maximum likelihood by Fisher scoring
+        mean = table["hours"].to_numpy() * np.exp(terms @ beta)
+        covariance = np.linalg.inv(terms.T * mean @ terms)
+        beta += covariance @ terms.T @ (table["faults"] - mean)
+    sds = np.sqrt(np.diag(covariance))
+    assert (list(fit.coefficients.values()) - beta) / sds == pytest.approx(0, abs=0.05)
+    assert [fit.posterior(name).std() for name in fit.coefficients] == pytest.approx(sds, rel=0.03)
+    assert fit.facts()["Data"].startswith(f"40,000 rows, with {table['faults'].sum():,} events")
+    assert len(fit.sample.summary.owner) < size / 3
 
 
 def test_close_values_merge_if_there_are_too_many_different_ones(lazy, monkeypatch):

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from functools import cached_property
 from operator import methodcaller
-from typing import Any, NoReturn
+from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 
@@ -13,16 +13,19 @@ from predecide.core.choices import Side
 from predecide.core.errors import InputError, listed, unknown_name
 from predecide.core.groups import Groups
 from predecide.core.ranged import fixed
-from predecide.data.columns import Column
+from predecide.data import limits
 from predecide.data.formulas.design import Design
 from predecide.data.formulas.design_samples import design_sample
+from predecide.data.formulas.expressions import FUNCTIONS, Factor
+from predecide.data.formulas.formula import Formula
 from predecide.data.formulas.levels import places_among
+from predecide.data.formulas.records import Source, inputs_of, table_for
 from predecide.data.labels import Coded, crossed
+from predecide.data.limits import TooManyRows
 from predecide.data.rows import Rows, group_names
 from predecide.data.sample import Sample
 from predecide.data.summaries.scatter import Scatter
-from predecide.data.summaries.summary import Moments, Pooling
-from predecide.data.tables import column_names, columns_of
+from predecide.data.summaries.summary import LogMoments, Moments, Pooling
 from predecide.distributions.distribution import Distribution, Subject
 from predecide.inference.family import Observed
 from predecide.inference.leave_out.cases import Cases
@@ -37,12 +40,12 @@ from predecide.models.new_rows import read_new_rows
 from predecide.models.one_sample import OneSample
 from predecide.models.pooled.cells import part_of_keys, studies_of
 from predecide.models.pooled.fits import HierarchicalFit, RowLayout
-from predecide.models.pooled.grouping import GroupedFormula, new_labels
+from predecide.models.pooled.grouping import GroupedFormula
 from predecide.models.pooled.hierarchy import NEW, NO_GROUP, Layout, Targets
 from predecide.models.pooled.linear import LinearHierarchy
 from predecide.models.pooled.population import GroupPopulation
 from predecide.models.pooled.structure import Hierarchical
-from predecide.models.regression.at_rows import NewRowGroups
+from predecide.models.regression.at_rows import PlacedRows
 from predecide.models.regression.objections import COUNTS, POSITIVE, WITH_ZEROS, first_table, has_words, objection_in
 from predecide.models.regression.roots import ExactRoots, RootNormal
 from predecide.models.regression.term_table import table_of_terms
@@ -62,28 +65,53 @@ def fit_mixed(text: str, family: Any, data: Any, by: Any, columns: Mapping[str, 
     model = Hierarchical(family, f"{text.strip()}, with the spread between groups averaged over", between_sd)
     if clash := set(by_names) & set(formula.columns):
         raise InputError(f'"{clash.pop()}" is both in by and in a (1 | group) term. Leave it out of one.')
-    names, response = [*by_names, *formula.columns], formula.fixed.responses[0]
-    is_plain = family.normal_on == "identity" and not columns
-    if not is_plain and response.kind != "column":
-        raise InputError(f"{type(family).__name__} needs a plain column on the left of the formula. Name one.")
-    design, rows, missing = Design.learn(
-        formula.fixed if is_plain else replace(formula.fixed, responses=()), data, names
-    )
-    if is_plain:
-        rows = replace(rows, columns={**rows.columns, "values": design._values(response, rows)[0]})
-    else:
-        [own] = model.observe(response.columns[0], data, None, columns).require_rows("A formula")
-        is_kept = np.isin(rows.positions, own.positions)
-        assert rows.codes is not None
-        missing = missing + np.bincount(rows.codes[~is_kept], minlength=len(missing))
-        rows, own = rows.where(is_kept), own.where(np.isin(own.positions, rows.positions))
-        merged = {response.columns[0]: own["values"], **rows.columns, **own.columns}
-        rows = replace(rows, columns=merged, origins={**rows.origins, **own.origins})
-        design, model = (
-            replace(design, formula=formula.fixed),
-            replace(model, base=family._for_roles(merged)),
+    for role in columns.keys() - model.roles.keys():
+        raise InputError(f"{type(family).__name__} takes no {role}=. It takes: {listed(list(model.roles)[1:])}.")
+    cells = _read_cells(model, formula.fixed, data, [*by_names, *formula.columns], columns)
+    return MixedFit(replace(model, base=family._for_roles(columns)), formula, cells, len(by_names), columns)
+
+
+class _Cells(NamedTuple):
+    """Entries of data, each a row or the summary of a cell. The groups of `rows` are the cells."""
+
+    design: Design
+    rows: Rows
+    missing: Array
+    entries: Any
+    x: Array
+    factor: Array | None
+    length: float  # the number of rows
+
+
+def _read_cells(model: Hierarchical, formula: Formula, data: Any, by: list[str], columns: Mapping[str, Any]) -> _Cells:
+    """Of normal values that are too many to hold, a summary of each cell will do."""
+    response, scale = formula.responses[0], model.base.normal_on
+    is_summed = scale and type(model.base) is not RootNormal and not columns
+    try:
+        source = Source(response, by, columns, table_for(formula, response, data, by, columns))
+    except TooManyRows:
+        if is_summed and not has_words(formula, first_table(formula, data)):
+            return _summed_cells(formula, str(scale), data, by)
+        source = Source.of(formula, response, data, by, columns)
+    if source.parts is not None:
+        raise TooManyRows(
+            f"With (1 | group), this needs every different row, and there are more than {limits.MOST_DISTINCT:,}. "
+            "Round the predictors, or take fewer rows. Only plain normal and lognormal values have no such limit."
         )
-    return MixedFit(model, formula, design, rows, missing, len(by_names), columns)
+    design, rows, missing = source.read(formula, model.roles)
+    length = rows.size if source.times is None else source.times[rows.positions].sum()
+    return _Cells(design, rows, missing, model.summarise(rows), design.matrix(inputs_of(rows)), None, length)
+
+
+def _summed_cells(formula: Formula, scale: str, data: Any, by: list[str]) -> _Cells:
+    response = formula.responses[0]
+    if scale != "identity":
+        response = Factor(f"{scale}({response.name})", (FUNCTIONS[scale], response.calculation), "number")
+    design, sample = design_sample(replace(formula, responses=(response,)), data, by)
+    n, mean, factor = sample.summary.n, sample.summary.mean, sample.summary.factor
+    entries = (LogMoments if scale == "log" else Moments)(n, mean[-1], np.sum(factor[:, -1] ** 2, axis=0))
+    rows = Rows({}, len(n), {}, sample.groups, np.arange(len(n)), remarks=sample.remarks)
+    return _Cells(replace(design, formula=formula), rows, sample.missing, entries, mean[:-1].T, factor, n.sum())
 
 
 def _with_family(
@@ -104,7 +132,7 @@ def _with_family(
         return formula, Normal()
     if family is None and not columns and (found := _normal_family(formula, data)):
         return formula, found
-    return formula, Auto().fit(response.columns[0], data=data, by=formula.columns, pool=True, **columns).model.base
+    return formula, Auto()._family_to_pool(response.columns[0], data, formula.columns, columns)
 
 
 def _normal_family(formula: GroupedFormula, data: Any) -> OneSample | None:
@@ -148,12 +176,11 @@ class MixedFit(HierarchicalFit):
         self,
         model: Hierarchical,
         formula: GroupedFormula,
-        design: Design,
-        rows: Rows,
-        missing: Array,
+        read: _Cells,
         by_count: int,
         sources: Mapping[str, Any],
     ) -> None:
+        design, rows, missing, entries, x, factor, self._length = read
         cells, cell = rows.groups, rows.codes
         assert cells is not None and cell is not None
         self.design, self._formula, self._sources = design, formula, sources
@@ -162,9 +189,9 @@ class MixedFit(HierarchicalFit):
             part_of_keys(cells, [*range(by_count), *map(cells.columns.index, term)]) for term in formula.terms
         ]
         codes = np.stack([each.codes[cell] if len(cells.columns) > 1 else cell for each in self._labels])
-        count, entries = len(groups) if groups else 1, model.summarise(rows)
+        count = len(groups) if groups else 1
         row_study = study[cell] if groups else np.broadcast_to(np.intp(0), rows.size)
-        self._layout = Layout(entries, row_study, count, codes, design.matrix(rows), formula.fixed.intercept)
+        self._layout = Layout(entries, row_study, count, codes, x, formula.fixed.intercept, factor)
         hierarchy = model.hierarchy(self._layout)
         into = Pooling(rows.size, row_study if groups else None, count)
         if isinstance(hierarchy, LinearHierarchy):
@@ -173,12 +200,12 @@ class MixedFit(HierarchicalFit):
             summary = type(entries)(*arrays_in(hierarchy.by_group)).pooled(Pooling(len(owner), owner, count))
             summary = summary if groups else summary.take(0)
         else:
-            scatter = Scatter.of_rows(design.matrix(rows)).pooled(Pooling(rows.size, row_study, count))
+            scatter = Scatter.of_rows(x).pooled(Pooling(rows.size, row_study, count))
             summary, responses = entries.pooled(into), []
         ranks = rank_problems(scatter, design.names, responses, intercept=formula.fixed.intercept)
         hierarchy.problems = ranks | hierarchy.problems
         left_out = floats(np.bincount(study, missing, count)).reshape((count,) if groups else ())
-        kept = (replace(rows, groups=groups, codes=row_study if groups else None),)
+        kept = (replace(rows, groups=groups, codes=row_study if groups else None),) if factor is None else ()
         sample = Sample(summary, groups, left_out, kept, (), frozenset(rows.columns), rows.remarks)
         targets = Targets(np.arange(count), np.full((len(codes), count), NEW), np.zeros((count, len(design.names))))
         super().__init__(model, sample, GroupPopulation(hierarchy.solved(), targets, left_out.shape))
@@ -242,31 +269,13 @@ class MixedFit(HierarchicalFit):
             name: unwrapped(each.reshape(self.shape)) for name, each in zip(self.design.names, means.T, strict=True)
         }
 
-    def _settings(self, new: Any, size: int) -> dict[str, Column]:
-        """The columns of the new rows that the formula uses, but for single values, which tell none apart."""
-        named = {*self._formula.columns, *self._formula.fixed.predictors}
-        used = [
-            name
-            for name in column_names(new)
-            if name in named and (not isinstance(new, Mapping) or np.size(new[name]) == size > 1)
-        ]
-        return columns_of(new, used) if used else {}
-
     def _targets(self, new: Any) -> tuple[Targets, Groups | None]:
-        (matrix, single, study), labels = new_labels(self.design, new, self.grouping, self._formula.columns)
-        groups: Groups | None = (
-            None if single else NewRowGroups.of(new, self._settings(new, len(matrix)), len(matrix), self.response)
-        )
-        if self.grouping and study is None:
-            if not single:
-                raise InputError(f"The new rows must name their groups: add {listed(self.grouping.columns)}.")
-            groups, study = self.grouping, np.arange(len(self.grouping))
-            matrix = np.broadcast_to(matrix, (len(study), matrix.shape[1]))
-        study = np.zeros(len(matrix), dtype=np.intp) if study is None else study
+        table, entries, matrix, study, groups = PlacedRows.of(self.design, new, self.grouping, self._formula.columns)
+        labels = {name: table[name].labels() for name in self._formula.columns if name in table}
         codes = np.full((len(self._labels), len(study)), NEW)
         for own, term, known in zip(codes, self._formula.terms, self._labels, strict=True):
             if set(term) <= labels.keys():
-                parts = [Coded(np.broadcast_to(labels[name].codes, len(study)), labels[name].keys) for name in term]
+                parts = [Coded(labels[name].codes[entries], labels[name].keys) for name in term]
                 outer = self.grouping.by_column().values() if self.grouping else ()
                 found = crossed([*(Coded(study, keys) for keys in outer), *parts])
                 own[:] = np.nan_to_num(places_among(known.keys, found.keys), nan=NEW)[found.codes]
@@ -341,7 +350,7 @@ class MixedFit(HierarchicalFit):
             f"{len(each.keys):,} of {':'.join(term)}"
             for each, term in zip(self._labels, self._formula.terms, strict=True)
         )
-        data = f"{words.counted(self.sample.batches[0].size, 'row')}; groups: {', '.join(counts)}"
+        data = f"{words.counted(self._length, 'row')}; groups: {', '.join(counts)}"
         blanks = self.sample.missing.sum()
         return {**super().facts(), "Data": data + f"; {words.counted(blanks, 'blank')} left out" * bool(blanks)}
 

@@ -30,6 +30,7 @@ class Layout(NamedTuple):
     groups: Index  # terms × entries
     x: Array | None = None  # entries × coefficients; None for a common value alone
     has_intercept: bool = True
+    factor: Array | None = None  # as in a `Scatter` of x and the values, if x is the mean of several rows
 
 
 class Targets(NamedTuple):

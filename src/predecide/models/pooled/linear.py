@@ -103,6 +103,10 @@ class LinearHierarchy(Hierarchy):
             return
         values = Moments(weights, entries.mean, entries.scatter).take(kept)
         self._reduce(values, None if layout.x is None else layout.x[kept], study, codes, layout.has_intercept)
+        if layout.factor is not None:
+            own, squares = slice(self.starts[-1], None), self.within[:, -1, -1].copy()
+            self.within[:, own, own] += sum(products_by(each[:, kept], study, self.studies) for each in layout.factor)
+            self.within[:, -1, -1] = squares  # which the entries' own scatter has given already
         scales = np.stack([self._scale(values, codes, term) for term in range(len(counts))])
         self.prior = SpreadPrior(scales if between_sd is None else np.full(scales.shape, between_sd), is_cauchy=True)
         if self.known is None:

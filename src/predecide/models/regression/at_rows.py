@@ -1,29 +1,31 @@
 """A regression at given values of its predictors, where it is a population like any other."""
 
 import contextlib
-from collections.abc import Mapping
+from abc import abstractmethod
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from operator import methodcaller
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 
-from predecide.core.arrays import Array, Mask, ignore_float_errors
-from predecide.core.errors import InputError
+from predecide.core.arrays import Array, Index, Mask, ignore_float_errors
+from predecide.core.errors import InputError, listed
 from predecide.core.groups import Groups
 from predecide.core.ranged import Ranged, fixed
 from predecide.data.columns import Column
+from predecide.data.formulas.design import Design
+from predecide.data.formulas.expressions import Factor
 from predecide.data.sample import Sample
 from predecide.data.tables import column_names, columns_of
 from predecide.distributions.distribution import Distribution
 from predecide.inference.population import Population
 from predecide.models.fit import Fit, whole_if_possible
 from predecide.models.model import Model, Parametric
-from predecide.models.regression.posteriors import Settings, refuse_data
-
-if TYPE_CHECKING:
-    from predecide.models.regression.formula_fit import FormulaFit
+from predecide.models.regression.in_service import InService
+from predecide.models.regression.parts import Part
+from predecide.models.regression.posteriors import Coefficients, Settings, refuse_data
 from predecide.present.charts import Chart
 
 MOST_LABELS = 3  # columns of the new rows that are shown though the formula does not use them
@@ -67,11 +69,84 @@ class NewRowGroups(Groups):
         return columns[0] if len(columns) == 1 else list(zip(*columns, strict=True))
 
 
+class PlacedRows(NamedTuple):
+    """New rows, each in one of a fit's groups. A single row that names none is repeated for each."""
+
+    table: Mapping[str, Column]
+    entries: Index | slice  # of the table
+    matrix: Array
+    codes: Index
+    groups: Groups | None  # of the answers
+
+    @classmethod
+    def of(cls, design: Design, new: Any, by: Groups | None, also: Sequence[str]) -> "PlacedRows":
+        """`also` names further columns, which are read if they are there."""
+        table, single = design.new_table(new, by, also)
+        matrix, _, codes = design.read_new(table, by)
+        if by and codes is None:
+            if not single:
+                raise InputError(f"The new rows must name their groups: add {listed(by.columns)}.")
+            entries = np.zeros(len(by), dtype=np.intp)
+            return cls(table, entries, matrix[entries], np.arange(len(by)), by)
+        groups = None if single else NewRowGroups.of(new, table, len(matrix), design.formula.responses[0].columns[0])
+        return cls(table, slice(None), matrix, np.zeros(len(matrix), np.intp) if codes is None else codes, groups)
+
+
+class RegressedFit(Fit):
+    """What a fit at rows needs of its regression."""
+
+    has_predictors = True
+
+    @property
+    def design(self) -> Design:
+        design: Design = self.model.design  # type: ignore[attr-defined]
+        return design
+
+    @property
+    @abstractmethod
+    def _response(self) -> Factor:
+        """What is predicted."""
+
+    @property
+    def response(self) -> str:
+        return self._response.name
+
+    @property
+    @abstractmethod
+    def _part(self) -> Part:
+        """The family, or the heaviest of them."""
+
+    @property
+    def _columns(self) -> Mapping[str, Any]:
+        """Those that `fit` was given, by role."""
+        return {}
+
+    @property
+    def _has_ages(self) -> bool:
+        """Whether its values may be lifetimes."""
+        return False
+
+    @property
+    def _coefficients(self) -> Coefficients:
+        found = self._populations.middle()
+        assert isinstance(found, Coefficients)
+        return found
+
+    @abstractmethod
+    def _leverages(self, rows: Settings) -> Array:
+        """How far each row lies from the terms that were fitted."""
+
+    @property
+    @abstractmethod
+    def _greatest_leverage(self) -> float:
+        """Among the rows that were fitted."""
+
+
 @dataclass(frozen=True, eq=False)
 class AtRows(Model[Settings]):
     """Its summary is the rows' settings, so that one of them can be taken out, or set against another fit."""
 
-    regression: "FormulaFit"
+    regression: RegressedFit
 
     def __post_init__(self) -> None:
         for name in ("is_counted", "total_size", "value_noun"):
@@ -110,11 +185,7 @@ class AtRows(Model[Settings]):
         return self.family.describe_span(m) if self.is_counted else self.describe_next(m)
 
     def fitted(self, sample: Sample[Settings]) -> "FitAtRows":
-        if self.regression._has_ages:
-            from predecide.models.regression.in_service import LivesAtRows
-
-            return LivesAtRows(self, sample)
-        return FitAtRows(self, sample)
+        return (LivesAtRows if self.regression._has_ages else FitAtRows)(self, sample)
 
 
 class FitAtRows(Fit):
@@ -160,3 +231,12 @@ class FitAtRows(Fit):
         which = f"{beyond:,} of the new rows {'lies' if beyond == 1 else 'lie'}" if self.grouping else "This point lies"
         text = f"{which} farther out than any row fitted, where the model may not hold."
         return {**regression.warnings, **({"extrapolation": text} if beyond else {})}
+
+
+class LivesAtRows(InService, FitAtRows):
+    """A regression of lifetimes at new rows."""
+
+    @property
+    def censoring(self) -> dict[str, Any]:
+        """Of the data that were fitted."""
+        return self.model.regression.censoring  # type: ignore[attr-defined, no-any-return]

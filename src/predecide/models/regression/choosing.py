@@ -20,6 +20,7 @@ from predecide.models.choosing.kinds import LARGE, TOO_WIDE, are_counts
 from predecide.models.fit import Choice, Fit
 from predecide.models.model import Parametric
 from predecide.models.registry import family_named
+from predecide.models.regression.family_fit import WithTerms
 from predecide.models.regression.objections import (
     COUNTS,
     LEAST_DISPERSION,
@@ -31,7 +32,6 @@ from predecide.models.regression.objections import (
 from predecide.models.regression.parts import SCALES, Part, require_roles, roles_of
 from predecide.models.regression.reading import Reading
 from predecide.models.regression.roots import RootNormal, has_exact_zeros
-from predecide.models.regression.structure import FamilyRegression
 
 ENOUGH_FOR_A_MEAN = 15  # rows, from which the mean of a skewed value hardly depends on the farthest nodes
 OUTCOMES = "every value is yes or no (1 or 0)"
@@ -79,7 +79,7 @@ def fit_in_family(
         reason = reason or found
     if "exposure" in columns:  # a total is then one row with that exposure
         parts = tuple(replace(part, model=part.model._for_roles(columns)) for part in parts)
-    model = FamilyRegression(design, response, parts, columns)
+    model = WithTerms(design, response, parts, columns)
     fit = model.fitted(reading.sample_for(model))
     fit.choice = None if family is not None else Choice(f"automatically, because {reason}", None)
     return fit
@@ -171,7 +171,7 @@ def fit_weighted(formula: Formula, data: Any, by: Any, columns: Mapping[str, Any
 def as_records(fit: Any) -> Fit:
     """A least-squares fit that has its rows, as a regression in a family."""
     response = fit._response
-    model = FamilyRegression(fit.design, response, (fit._part,))
+    model = WithTerms(fit.design, response, (fit._part,))
     batches = (
         with_inputs(replace(rows, columns={"values": response.values(rows.columns)}), rows.columns)
         for rows in fit.sample.require_rows("This")

@@ -8,19 +8,27 @@ from typing import Any, NoReturn
 from predecide.core.arrays import Array, ignore_float_errors
 from predecide.core.errors import InputError
 from predecide.data.formulas.expressions import Factor
-from predecide.data.formulas.records import Source, are_columns, inputs_of, with_inputs
+from predecide.data.formulas.records import Records, Source, are_columns, inputs_of, with_inputs
 from predecide.data.sample import Sample
 from predecide.data.summaries.distinct import censoring_of
 from predecide.models.fit import Fit, whole_if_possible
 from predecide.models.linear.least_squares import LeastSquares
+from predecide.models.regression.diagnostics import warnings_of
 from predecide.models.regression.formula_fit import FormulaFit
+from predecide.models.regression.in_service import own_failures
 from predecide.models.regression.parts import Part, require_roles
+from predecide.models.regression.pictures import family_chart
 from predecide.models.regression.posteriors import Settings
 from predecide.models.regression.reading import Reading
 from predecide.models.regression.structure import FamilyRegression, Solution
 from predecide.present.charts import Chart
 
 MARKS = ("censored", "failed", "below_limit", "upper")  # different ways to say one thing
+
+
+class WithTerms(FamilyRegression):
+    def fitted(self, sample: Sample[Records]) -> Fit:
+        return FamilyFit(self, sample)
 
 
 class FamilyFit(FormulaFit):
@@ -80,9 +88,7 @@ class FamilyFit(FormulaFit):
     @ignore_float_errors
     def warnings(self) -> Mapping[str, str]:
         """Of the kinds "no events", "separation", "dispersion" and "left out", each with what to do."""
-        from predecide.models.regression.diagnostics import warnings_of
-
-        return warnings_of(self)
+        return warnings_of(self, self._solution)
 
     def typical_size(self) -> None:
         return None
@@ -135,8 +141,6 @@ class FamilyFit(FormulaFit):
         Returns:
             A `Distribution` of a count.
         """
-        from predecide.models.regression.in_service import own_failures
-
         return own_failures(self, self._coefficients, within)
 
     def _headline(self) -> str:
@@ -146,6 +150,4 @@ class FamilyFit(FormulaFit):
     @ignore_float_errors
     def chart(self) -> Chart:
         """The data against the predictor, with the fit; or with several predictors, against the fitted value."""
-        from predecide.models.regression.pictures import family_chart
-
-        return family_chart(self)
+        return family_chart(self, self._solution)

@@ -9,11 +9,8 @@ from typing import Any
 import numpy as np
 
 from predecide.core import checks
-from predecide.core.arrays import Array, floats, ignore_float_errors, unwrapped
-from predecide.core.errors import InputError, listed
-from predecide.core.groups import Groups
-from predecide.data.formulas.design import Design
-from predecide.data.formulas.expressions import Factor
+from predecide.core.arrays import floats, ignore_float_errors, unwrapped
+from predecide.core.errors import InputError
 from predecide.data.formulas.records import VARIANCE, are_columns, inputs_of, table_for, with_inputs
 from predecide.data.rows import Role, Rows, read_column
 from predecide.data.sample import Sample
@@ -26,9 +23,9 @@ from predecide.inference.family import Observed
 from predecide.inference.row_forecasts import RowForecasts
 from predecide.models.fit import Fit
 from predecide.models.new_rows import groups_in_fit, read_new_rows
-from predecide.models.regression.at_rows import AtRows, NewRowGroups
-from predecide.models.regression.parts import Part, roles_of
-from predecide.models.regression.posteriors import Coefficients, Settings
+from predecide.models.regression.at_rows import AtRows, PlacedRows, RegressedFit
+from predecide.models.regression.parts import roles_of
+from predecide.models.regression.posteriors import Settings
 from predecide.models.regression.term_table import table_of_terms
 from predecide.present import words
 from predecide.present.report import Cells, Report, Table
@@ -36,54 +33,8 @@ from predecide.present.report import Cells, Report, Table
 SIZES = {"trials": Role(checks.positive_count), "exposure": Role(checks.positive)}
 
 
-class FormulaFit(Fit):
+class FormulaFit(RegressedFit):
     """A fitted regression. `posterior` takes the name of a coefficient or of a spread."""
-
-    has_predictors = True
-
-    @property
-    def design(self) -> Design:
-        design: Design = self.model.design  # type: ignore[attr-defined]
-        return design
-
-    @property
-    @abstractmethod
-    def _response(self) -> Factor:
-        """What is predicted."""
-
-    @property
-    def response(self) -> str:
-        return self._response.name
-
-    @property
-    @abstractmethod
-    def _part(self) -> Part:
-        """The family, or the heaviest of them."""
-
-    @property
-    def _columns(self) -> Mapping[str, Any]:
-        """Those that `fit` was given, by role."""
-        return {}
-
-    @property
-    def _has_ages(self) -> bool:
-        """Whether its values may be lifetimes."""
-        return False
-
-    @property
-    def _coefficients(self) -> Coefficients:
-        found = self._populations.middle()
-        assert isinstance(found, Coefficients)
-        return found
-
-    @abstractmethod
-    def _leverages(self, rows: Settings) -> Array:
-        """How far each row lies from the terms that were fitted."""
-
-    @property
-    @abstractmethod
-    def _greatest_leverage(self) -> float:
-        """Among the rows that were fitted."""
 
     @abstractmethod
     def _headline(self) -> str:
@@ -118,33 +69,18 @@ class FormulaFit(Fit):
             A `Fit`, with a group for each row of a table.
         """
         named = {role: name for role in (*SIZES, "variance") if isinstance(name := self._columns.get(role), str)}
-        table, single = self.design.new_table(new, self.grouping, list(named.values()))
+        table, entries, matrix, codes, groups = PlacedRows.of(self.design, new, self.grouping, list(named.values()))
         if "variance" in named and named["variance"] not in table:
             raise InputError(f'The new rows need the column "{named["variance"]}" too, with the variance of each.')
-        matrix, _, codes = self.design.read_new(table, self.grouping)
         given = {}
         for role in (role for role, name in named.items() if name in table):
             given[role] = read_column(table[named[role]], SIZES.get(role, VARIANCE))
             if (blank := np.isnan(given[role])).any():
                 raise table[named[role]].origin.fault(blank, "it is blank", "Fill it in, or remove the row.")
-        variance = given.pop(
-            "variance",
-            np.full(len(matrix), self._columns["variance"]) if "variance" in self._columns.keys() - named else None,
-        )
-        rows = Settings(
-            matrix.T,
-            np.zeros(len(matrix)) if codes is None else floats(codes),
-            next(iter(given.values()), None),
-            variance,
-        )
-        groups: Groups | None = None
-        if self.grouping and codes is None:
-            if not single:
-                raise InputError(f"The new rows must name their groups: add {listed(self.grouping.columns)}.")
-            groups = self.grouping
-            rows = replace(rows.take(np.zeros(len(groups), dtype=np.intp)), groups=floats(np.arange(len(groups))))
-        elif not single:
-            groups = NewRowGroups.of(new, table, len(matrix), self._response.columns[0])
+        given = {role: values[entries] for role, values in given.items()}
+        if "variance" in self._columns.keys() - named:
+            given["variance"] = np.full(len(matrix), self._columns["variance"])
+        rows = Settings(matrix.T, floats(codes), given.get("trials", given.get("exposure")), given.get("variance"))
         sample = Sample(rows, groups, np.zeros(len(groups))) if groups else Sample(rows.take(0), None, floats(0))
         return AtRows(self).fitted(sample)
 

@@ -16,7 +16,6 @@ from predecide.distributions.mixed import Mixed, one_for_each
 from predecide.inference.fleets import MOST_FLEETS, fleet_failures
 from predecide.inference.node_population import NodePopulation
 from predecide.models.fit import Fit, said
-from predecide.models.regression.at_rows import FitAtRows
 from predecide.models.regression.posteriors import Coefficients, OfOneFamily, Settings
 from predecide.present import words
 
@@ -111,12 +110,3 @@ class InService(Fit):
             for place in range(min(len(rows.codes), MOST_FLEETS + 1))
         ]
         return failures(self, posterior, fleets, within, words.counted(float(units.n), "unit") + " in service")
-
-
-class LivesAtRows(InService, FitAtRows):
-    """A regression of lifetimes at new rows."""
-
-    @property
-    def censoring(self) -> dict[str, Any]:
-        """Of the data that were fitted."""
-        return self.model.regression.censoring  # type: ignore[attr-defined, no-any-return]

@@ -1,6 +1,6 @@
 """Charts that set a regression beside its data."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -8,13 +8,12 @@ from predecide.core.arrays import Array
 from predecide.core.ranges import Range
 from predecide.data.censoring import middles
 from predecide.data.formulas.design import Design, codes_of
-from predecide.models.regression.diagnostics import linear_predictor
-from predecide.models.regression.parts import SCALES
+from predecide.data.formulas.records import Records
+from predecide.models.regression.formula_fit import FormulaFit
+from predecide.models.regression.parts import SCALES, Part
+from predecide.models.regression.structure import Solution
 from predecide.present import words
 from predecide.present.charts import Chart, Layer, Line, Plane, Points, Ranked, Scale
-
-if TYPE_CHECKING:
-    from predecide.models.regression.family_fit import FamilyFit
 
 STEPS, BINS = 41, 10
 
@@ -31,17 +30,17 @@ def axis_of(design: Design, name: str, values: Array) -> tuple[Array, str]:
     return 1970 + values / 365.2425, f"{name} (year)"
 
 
-def family_chart(fit: "FamilyFit") -> Chart:
+def family_chart(fit: FormulaFit, solution: Solution) -> Chart:
     design, part = fit.design, fit._part
-    predictors, records = design.formula.predictors, fit._solution.layout.records
+    predictors, records = design.formula.predictors, solution.layout.records
     if fit.grouping or not predictors:
         return fit.posterior(design.names[-1]).chart()
     is_counted, rate = part.model.is_counted, "chance" if part.link == "logit" else "rate"
     y_scale: Scale = "percent" if part.link == "logit" else "log" if part.link == "log" and not is_counted else "linear"
     y_label = f"{rate} of {fit.response}" if is_counted else fit.response
     if len(predictors) > 1:
-        x = SCALES[part.link].invert(linear_predictor(fit))
-        layers = [Line([x.min(), x.max()], [x.min(), x.max()], "a perfect fit", muted=True), *_data(fit, x)]
+        x = SCALES[part.link].invert(solution.linear_predictor())
+        layers = [Line([x.min(), x.max()], [x.min(), x.max()], "a perfect fit", muted=True), *_data(records, part, x)]
         title = f"How well the terms predict {fit.response}"
         return Plane(title, f"fitted {y_label}", f"observed {y_label}", layers, y_scale, y_scale)
     name, title = predictors[0], f"What {predictors[0]} says about {fit.response}"
@@ -68,15 +67,14 @@ def family_chart(fit: "FamilyFit") -> Chart:
     layers = [
         Line(along, Range(*map(np.array, law.interval())), band),
         Line(along, law.median(), "median"),
-        *_data(fit, x),
+        *_data(records, part, x),
     ]
     return Plane(title, x_label, y_label, layers, y_scale=y_scale)
 
 
-def _data(fit: "FamilyFit", x: Array) -> list[Layer]:
-    records = fit._solution.layout.records
+def _data(records: Records, part: Part, x: Array) -> list[Layer]:
     low, high, size = records["low"], records["high"], records["size"]
-    if fit.model.is_counted:
+    if part.model.is_counted:
         if len(x) < 10 * BINS:
             return [Points(x, low / size, "rows", muted=True)]
         bins = np.searchsorted(np.quantile(x, np.arange(1, BINS) / BINS), x)

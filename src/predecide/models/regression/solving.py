@@ -215,9 +215,9 @@ class NodeSolver:
                 funnel = Funnel.of(target, mode)
             found = Refined(mode.centre, mode.factor, [])
             if not is_normal[groups].all():
-                found, points = _weighed_or_bent(target, mode, funnel)
-                own_points |= {int(groups[place]): each for place, each in points.items()}
-                funnel.power[list(points)] = 0
+                found, bent = _weighed_or_bent(target, mode, funnel)
+                own_points |= {int(groups[place]): each for place, each in bent.items()}
+                funnel.power[list(bent)] = 0
             transform = self._transform(block)[which]
             centre[groups], fan.anchor[groups] = (
                 (transform @ each[..., None])[..., 0] for each in (found.centre, funnel.anchor)

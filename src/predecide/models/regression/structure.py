@@ -14,10 +14,8 @@ from predecide.data.formulas.design import Design
 from predecide.data.formulas.expressions import Factor
 from predecide.data.formulas.records import Records
 from predecide.data.rows import Role, Rows
-from predecide.data.sample import Sample
 from predecide.inference.population import Population
 from predecide.models.censored_rows import describe_censored
-from predecide.models.fit import Fit
 from predecide.models.model import Model, Parametric
 from predecide.models.regression.layout import Layout
 from predecide.models.regression.parts import Part, roles_of
@@ -30,6 +28,15 @@ if TYPE_CHECKING:
     from predecide.inference.leave_out.cases import Cases
 
 NEGLIGIBLE = 0.005  # the weight of a family that is left out of the average
+
+
+def _weights(scores: Array) -> Array:
+    """Families × groups."""
+    weights = floats(np.nan_to_num(special.softmax(scores, axis=0)))
+    weights[weights < NEGLIGIBLE] = 0
+    first = int(weights.sum(axis=1).argmax())  # every group needs coefficients on its scale
+    weights[first] = np.where(np.isfinite(scores[first]), np.maximum(weights[first], 1e-9), 0)
+    return weights
 
 
 class Solution:
@@ -47,25 +54,27 @@ class Solution:
         )
         if len(self.solvers) > 1:
             scores += np.nan_to_num(floats([self._score(each) for each in self.solvers]), nan=-np.inf, neginf=-np.inf)
-        posteriors: dict[int, OfOneFamily] = {}
-        weights = np.nan_to_num(special.softmax(scores, axis=0))
-        weights[weights < NEGLIGIBLE] = 0
-        first = int(weights.sum(axis=1).argmax())  # every group needs coefficients on its scale
-        weights[first] = np.where(np.isfinite(scores[first]), np.maximum(weights[first], 1e-9), 0)
-        self.lost = np.zeros(count)  # the weight of the families that could not be worked out
-        for place in np.flatnonzero(weights.any(axis=1)).tolist():
-            posteriors[place], has_failed = self.solvers[place].posterior(weights[place] > 0)
-            self.lost += weights[place] * has_failed
-            weights[place, has_failed] = 0
-        self.weights = weights / weights.sum(axis=0)
-        unsolved = np.isnan(self.weights[0]) | (self.lost > 0.5)
-        self.weights[:, unsolved] = np.nan
+        posteriors, left = self._solved(scores)
+        self.lost = np.sum(_weights(scores), axis=0, where=left == -np.inf)  # of the families that dropped out
+        self.weights = _weights(left)
+        self.weights /= self.weights.sum(axis=0)
+        unsolved = np.isnan(self.weights[0])
         reasons = {**self.solvers[0].problems, INACCURATE: unsolved}
         self.problems = {reason: (mask & unsolved).reshape(shape) for reason, mask in reasons.items()}
         self.shares = np.nansum(self.weights, axis=1) / max(np.sum(~unsolved), 1)
         self.heaviest = model.parts[int(self.shares.argmax())]
         self._posteriors = {place: each for place, each in posteriors.items() if self.shares[place] > 0}
         self._shape = shape
+
+    def _solved(self, scores: Array) -> tuple[dict[int, OfOneFamily], Array]:
+        """The posteriors that carry weight, and the scores. A family that fails drops out, and others take over."""
+        posteriors, scores, is_tried = {}, scores.copy(), np.zeros(scores.shape, dtype=bool)
+        while (is_due := ((wanted := _weights(scores) > 0) & ~is_tried).any(axis=1)).any():
+            # The likeliest to fail goes first, so that the others are solved only once.
+            place = max(np.flatnonzero(is_due).tolist(), key=lambda place: self.parameters_of(self.solvers[place].part))
+            posteriors[place], has_failed = self.solvers[place].posterior(wanted[place])
+            is_tried[place], scores[place, has_failed] = wanted[place], -np.inf
+        return posteriors, scores
 
     def parameters_of(self, part: Part) -> int:
         return part.moved * (len(self.layout.design.names) - 1) + len(part.links)
@@ -82,6 +91,11 @@ class Solution:
             return parts[0]
         weights = tuple(self.weights[place].reshape(self._shape) for place in self._posteriors)
         return AveragedCoefficients(parts, weights, self.heaviest)
+
+    def linear_predictor(self) -> Array:
+        """At the posterior means, for each row that says something."""
+        matrix, means, owner = self.layout.matrix(), self.posterior.means(), self.layout.records.owner
+        return floats(matrix @ means if means.ndim == 1 else np.einsum("ri,ri->r", matrix, means[owner]))
 
 
 @dataclass(frozen=True, eq=False)
@@ -145,11 +159,6 @@ class FamilyRegression(Model[Records]):
 
     def population(self, summary: Records) -> Population:
         return self.solution(summary).posterior
-
-    def fitted(self, sample: Sample[Records]) -> Fit:
-        from predecide.models.regression.family_fit import FamilyFit
-
-        return FamilyFit(self, sample)
 
     def left_out(self, fit: Any, cases: "Cases") -> "LeftOut":
         from predecide.models.regression.left_out import RegressionLeftOut
