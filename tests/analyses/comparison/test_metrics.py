@@ -225,3 +225,13 @@ def test_a_family_of_ones_own_gets_a_lift():
     a, b = fit.posterior("mean").rvs(100_000, rng=0).T
     found = pre.experiments(fit, control="a", better="higher")
     assert [found.probability_best[1], found.lift[1]] == close([np.mean(b > a), np.median(b / a - 1)], abs=5e-3)
+
+
+def test_one_huge_value_does_not_decide_a_test():
+    """It was as likely to fall in either arm, so a permutation test sees nothing."""
+    spend = np.random.default_rng(3).lognormal(size=4000)
+    spend[1] = 1e5
+    units = {"arm": np.arange(4000) % 2, "spend": spend}
+    result = pre.experiments(units, arm="arm", control=0, metrics={"spend": pre.Metric("spend", better="higher")})
+    assert result.verdict[1] == "go on"
+    assert result.probability_beats_control[1] < 0.9

@@ -16,6 +16,7 @@ from predecide.analyses.comparison.metrics import Metric, UnitMoments
 from predecide.core.arrays import Array, Index, Mask, Pair, floats
 
 BORROWED = 30  # the other arms' spread of amounts counts as this many units, where it is the wider
+HANDFUL = 5  # units that hold most of a test's total, among ten times as many or more that are not 0
 FEWEST_DF = 2.5
 DF_PER_UNIT = 2.0
 HEAVY = 1.5  # skewed amounts give their variance fewer degrees of freedom: n / (1 + this × cv²), set by simulation
@@ -73,11 +74,21 @@ class UnitMeans:
         df = np.maximum(np.minimum(units - 1, DF_PER_UNIT * skewed), FEWEST_DF)
         return floats((special.stdtrit(df, LEVEL) / special.ndtri(LEVEL)) ** 2)
 
+    @property
+    def _is_dominated(self) -> Mask:
+        """Whether a few huge values dwarf the rest of the test.
+
+        On logs an arm's error cannot reach down to where it would be without them, so one unit would decide the test.
+        """
+        n, nonzero, _, (mean, *_), covariance, *_ = self.moments
+        effective = self._in_test(n * mean) ** 2 / self._in_test(n * (covariance[0, 0] + mean**2))
+        return np.asarray((effective < HANDFUL) & (self._in_test(nonzero) >= 10 * HANDFUL))
+
     @cached_property
     def is_positive(self) -> Mask:
         """Whether the means of the arm's test are taken as positive, on logs. A rare refund does not stop that."""
         mean, error = self.moments.mean[0], np.sqrt(self.moments.covariance[0, 0] / self.moments.n)
-        doubtful = (mean <= 2 * error) & (self.moments.negative > 0)
+        doubtful = ((mean <= 2 * error) & (self.moments.negative > 0)) | self._is_dominated
         return np.asarray((self._in_test(doubtful) == 0) & (self._in_test(error > NARROW * mean) > 0))
 
     @cached_property
