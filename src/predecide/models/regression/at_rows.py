@@ -48,7 +48,7 @@ class NewRowGroups(Groups):
             with contextlib.suppress(InputError):
                 labels = columns_of(new, others[:MOST_LABELS])
         return cls(
-            ("row",), list(range(size)), {name: each for name, each in labels.items() if len(each) == size} | dict(used)
+            ("row",), range(size), {name: each for name, each in labels.items() if len(each) == size} | dict(used)
         )
 
     @cached_property
