@@ -75,6 +75,8 @@ class NodePopulation(Population):
     @cached_property
     def _highest_order(self) -> Array:
         """A mixture has only the moments that all its parts have."""
+        if self._moment_order <= ORDERS[0]:
+            return floats(self._moment_order + 0 * self._for_values.places)
 
         def lacking(theta: Theta) -> Array:
             law = self.family.law(theta, ONE)

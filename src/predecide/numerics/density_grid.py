@@ -26,7 +26,6 @@ FLOOR = 1000.0  # a log density that has fallen further is taken as this, which 
 SIZES = np.round(32 * 1.25 ** np.arange(-5, 26)).astype(np.intp) + 1
 SCOUTS = 17
 MOST_ROUNDS = 60
-ROUGHNESS = 5e-5  # the mean eighth difference of the log density that is allowed: a thousand times the error
 WIDEST_STEP = 0.9  # in sd
 BLOCK = 2**16
 CELLS = 2**13  # that are integrated at a time
@@ -37,7 +36,9 @@ class Precision(NamedTuple):
 
     drop: float = 40.0  # a table ends where its log density has fallen by this
     stride: float = 1.0  # times each longest step
-    slack: float = 1.0  # times each error that is allowed
+    roughness: float = 5e-5  # the mean eighth difference of the log density allowed: a thousand times the error
+    tolerance: float = 1e-6  # the change between two estimates at which the second is taken, being far closer
+    swing: float = 3e-5  # the most that odd and even nodes may disagree in a sum, whose error is far less
     slight: float = 1e-11  # times the heaviest, the weight of a node that no posterior mean needs
     scouts: int = SCOUTS  # points that search for the mass
     fewest: int = 33  # nodes that a table is first tried with
@@ -49,7 +50,8 @@ class Precision(NamedTuple):
 
 
 FINE = Precision()
-COARSE = Precision(drop=15.0, stride=1.45, slack=1000.0, slight=2e-4, scouts=9, fewest=11)  # four digits
+# Chances to about 0.0005, from a tenth of the nodes.
+COARSE = Precision(drop=15, stride=1.45, roughness=0.05, tolerance=3e-3, swing=0.25, slight=2e-4, scouts=9, fewest=11)
 
 
 class Extent(NamedTuple):
@@ -259,7 +261,7 @@ def tabulate(
         low[which], high[which] = (points[np.arange(len(which)), end] for end in (first, last))
         # Under 1, even a normal density is too coarse.
         crowding = stride * WIDEST_STEP * (last - first) / np.sqrt(8 * drop)
-        allowed = precision.slack * ROUGHNESS + 1e-13 * np.abs(top)
+        allowed = precision.roughness + 1e-13 * np.abs(top)
         excess = np.maximum(_roughness(values) / allowed, crowding**-NEIGHBOURS)
         wanted[which] = np.fmin((last - first) * np.minimum(1.1 * excess ** (1 / NEIGHBOURS), 3), most[which])
         done = ~(excess > 1) | (size >= most[which])

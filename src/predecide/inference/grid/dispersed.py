@@ -206,7 +206,7 @@ class DispersedPopulation(GridBacked):
 
     def _nodes_for(self, m: Array) -> GridNodes:
         """So close along each slice that the mean of a total moves by less than its sd from one to the next."""
-        family, grid = self.family, self.tabulated.grid
+        family, grid = self.family, self.slices.grid
         which, spread, (mean, sd) = grid.outer.runs.owner, grid.outer.nodes, grid.inner.mean_and_sd
         moves = []
         for at in (mean - 2 * sd, mean + 2 * sd):

@@ -21,7 +21,7 @@ HEEDED = 1e-9  # the weight from which nodes must lie close enough for their cou
 @ignore_float_errors
 def failures(posterior: GridPopulation, ages: Distinct, within: Array) -> Law:
     """`ages` has exact rows, for each group or for all."""
-    family, grid = posterior.family, posterior.tabulated.grid
+    family, grid = posterior.family, posterior.slices.grid
     period = family.each(within)
 
     def chance(nodes: GridNodes, node: Index, age: Array) -> Array:

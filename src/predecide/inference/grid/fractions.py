@@ -186,7 +186,7 @@ class GridShare(Share):
             places = np.where(pending, self.places, np.nan)
             finer = self.slices.mesh(factor).average(at_nodes, places, places, *self._limits, *arrays_in(of))
             allowed = (
-                1e-6 * precision.slack * np.abs(finer) + 10 * slack * np.sqrt(np.abs(finer)) + 250 * precision.faintest
+                precision.tolerance * np.abs(finer) + 10 * slack * np.sqrt(np.abs(finer)) + 250 * precision.faintest
             )
             found, pending = np.where(pending, finer, found), np.abs(finer - found) > allowed
             if not pending.any():

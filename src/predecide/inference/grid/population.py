@@ -56,7 +56,7 @@ class GridBacked(Population):
     @cached_property
     @ignore_float_errors
     def nodes(self) -> Nodes:
-        return self._in_parameters(self.tabulated.nodes)
+        return self._in_parameters(self.slices.nodes)
 
     def _in_parameters(self, grid: GridNodes) -> Nodes:
         theta = self.family.theta(grid.runs.owner, grid.spread, grid.location)
@@ -81,7 +81,7 @@ class GridBacked(Population):
 
     def mean_of(self, figures: Callable[..., Array], *arguments: Array, size: int) -> Array:
         """Such figures are smooth in the parameters, so every second node each way of a fine grid is enough."""
-        mesh = self.tabulated.mesh(0.5) if self.family.precision is FINE else self.tabulated.nodes
+        mesh = self.slices.mesh(0.5) if self.family.precision is FINE else self.slices.nodes
         nodes = self._in_parameters(mesh.where(mesh.is_heavy(self.family.slight())))
         return self._at(nodes).mean_of(figures, *arguments, size=size)
 
@@ -132,7 +132,7 @@ class GridPopulation(GridBacked):
     @cached_property
     def _at_nodes(self) -> WeightedComponents:
         """Of the next scaled value, given both parameters."""
-        nodes = self.tabulated.nodes
+        nodes = self.slices.nodes
         return WeightedComponents(nodes.runs, nodes.weights, self.family.law(nodes.spread, nodes.location))
 
     @property

@@ -73,6 +73,13 @@ class RateLikelihood(Likelihood):
     def marginal(self, which: Index, outer: Array) -> Array:
         return (self._in_closed_form if self.is_conjugate else super().marginal)(which, outer)
 
+    def inner_guess(self, which: Index, outer: Array) -> Pair:
+        low, high = super().inner_guess(which, outer)
+        if not self.is_conjugate:
+            return low, high
+        mode = self.coordinate(outer, self.ridge(which, outer)[0])
+        return mode + 0.7 * low, mode + 1.5 * high  # a long life is ruled out more slowly than a short one
+
     def middle(self, which: Index, spread: Array) -> Array:
         return self.ridge(which, spread)[0] if self.is_conjugate else super().middle(which, spread)
 

@@ -51,7 +51,7 @@ class _Crossing:
         self.score = np.clip(slices.score(Stencil(node), spread, self.boundary), -40, 40)
         self.precision = precision = slices.family.precision
         self.rough, self.uneven = self._trapezoid(self.runs, self.weights[:, None] * _tails_at(self.score))
-        allowed = np.maximum(1e-8 * precision.slack * self.rough.min(axis=1), precision.faintest / 4)
+        allowed = np.maximum(precision.tolerance / 100 * self.rough.min(axis=1), precision.faintest / 4)
         self.allowed = allowed[self.runs.owner]
 
     def tails(self) -> Array:
@@ -90,7 +90,7 @@ class _Crossing:
     def _trapezoid(self, runs: RaggedIndex, terms: Array) -> tuple[Array, Mask]:
         """The sums of each run's rows, and whether odd and even rows disagree, as where slices have several humps."""
         total, swing = (np.add.reduceat(x, runs.starts) for x in (terms, terms * (1 - 2 * (runs.rank % 2))[:, None]))
-        allowed = 1e-4 * self.precision.slack * total + 2000 * self.precision.faintest
+        allowed = self.precision.swing * total + 2000 * self.precision.faintest
         return total, np.any(np.abs(swing) > allowed, axis=1) & (runs.lengths > 1)
 
 
@@ -144,7 +144,7 @@ def _edges(outer: DensityGrid, which: Index) -> Array:
 
 def _integrals(slices: Slices, integrand: Curve, edges: Array) -> Array:
     precision = slices.family.precision
-    return integrate_each(integrand, edges, within=1e-5 * precision.slack**0.5, least=precision.faintest / 4)
+    return integrate_each(integrand, edges, within=max(precision.tolerance, 1e-5), least=precision.faintest / 4)
 
 
 def _tails_at(score: Array) -> Array:

@@ -37,7 +37,7 @@ class Sketch(Share):
             return floats(normal_score(*share.logit_tails(np.maximum(logit, -LAST_LOGIT))) + probit - clear)
 
         def allowed(z: Array) -> Array:
-            smooth = 2e-8 * precision.slack**1.5 * np.exp(z * z / 16)
+            smooth = precision.tolerance / 50 * np.exp(z * z / 16)
             return floats(smooth + noise * np.exp(z * z / 2.5) + 25 * precision.faintest * np.exp(z * z / 2))
 
         table = ScoreTable.of_body(score, LAST_PROBIT, (middle, width / np.hypot(1.6, middle)), share.shape, allowed)

@@ -18,12 +18,11 @@ from predecide.numerics.grid import Grid
 from predecide.numerics.ragged import NEIGHBOURS, RaggedIndex, Stencil
 from predecide.numerics.special import normal_score
 
-NEGLIGIBLE = 1e-19  # the weight of a node that no answer needs
-
 
 class Slices(ABC):
     def __init__(self, family: GridDensity) -> None:
         self.family = family
+        self.negligible = family.precision.faintest / 40  # the weight of a node that no answer needs
         self._meshes: dict[float, GridNodes] = {}
 
     @cached_property
@@ -34,12 +33,16 @@ class Slices(ABC):
     def outer(self) -> DensityGrid:
         return self.grid.outer
 
+    @cached_property
+    def nodes(self) -> "GridNodes":
+        return GridNodes.of(self.family, self.grid, self.negligible if self.family.known_outer is None else 0)
+
     def mesh(self, factor: float) -> "GridNodes":
         """Of the spread and the location themselves, on a grid this many times finer in both. It may be under 1."""
         if factor not in self._meshes:
             grid = self.grid if factor <= 1 else Grid.of(self.family, self.grid.outer.step / factor)
             outer = grid.outer.thinned(np.full(len(grid.outer.runs), factor < 1))
-            self._meshes[factor] = GridNodes.of(self.family, Grid(outer, grid.inner.finer(factor)), NEGLIGIBLE)
+            self._meshes[factor] = GridNodes.of(self.family, Grid(outer, grid.inner.finer(factor)), self.negligible)
         return self._meshes[factor]
 
     @abstractmethod
@@ -104,10 +107,6 @@ class TabulatedSlices(Slices):
         mean, sd = self.grid.inner.mean_and_sd
         return self.family.location(self.outer.nodes[node], mean[node] + sd[node] * steps)
 
-    @cached_property
-    def nodes(self) -> "GridNodes":
-        return GridNodes.of(self.family, self.grid, NEGLIGIBLE if self.family.known_outer is None else 0)
-
     def locations(self, offset: Callable[[Array], Array], sign: float) -> WeightedComponents:
         values = sign * (self.nodes.location + offset(self.nodes.spread))
         return WeightedComponents(self.nodes.runs, self.nodes.weights, Normal(values, floats(0)))
@@ -143,6 +142,11 @@ class ConjugateSlices(Slices):
     @cached_property
     def outer(self) -> DensityGrid:
         return self.family.outer_table()
+
+    @cached_property
+    def grid(self) -> Grid:
+        """For the questions that need nodes after all."""
+        return Grid(self.outer, self.family.tabulated(self.outer.runs.owner, self.outer.nodes))
 
     @cached_property
     def at_nodes(self) -> Conjugate:

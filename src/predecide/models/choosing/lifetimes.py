@@ -130,6 +130,7 @@ def _weighed(rows: Distinct, log_rivals: Array, *, is_coarse: bool) -> Iterator[
     posterior = _LimitedPosterior(rows)
     effort = {"scouts": 128, "rounds": 1} if is_coarse else {}
     proposal, _ = importance.adapted(posterior.log_density, posterior.start, **effort)
+    lightest = 1e-3 if is_coarse else 1e-6  # times the mean weight, that of a node which is kept
     needed = np.full(len(log_rivals), SIZES[0] if is_coarse else SIZES[-1])
     for size in SIZES:
         pending = np.flatnonzero(needed == size)
@@ -139,7 +140,11 @@ def _weighed(rows: Distinct, log_rivals: Array, *, is_coarse: bool) -> Iterator[
             needed[which] = np.clip(2 ** np.round(np.log2(2 * SIZES[-1] * weight)), size, SIZES[-1])
             done = (needed[which] == size) & (weight > LEAST_WEIGHT)
             theta, weights = posterior.theta(points[..., done], which[done]), weights[:, done]
-            yield which[done], weight[done], Nodes.of_table(floats(0), theta, np.where(weights > 1e-9, weights, 0))
+            yield (
+                which[done],
+                weight[done],
+                Nodes.of_table(floats(0), theta, np.where(weights > lightest / size, weights, 0)),
+            )
 
 
 def _limited(summary: Distinct, log_rivals: Array, *, is_coarse: bool) -> tuple[NodePopulation | None, Array]:
@@ -171,7 +176,7 @@ class AveragedLives(MixedPopulation):
         is_life = not laws[0].discrete and not np.any(floats(laws[0].support()[1]) < np.inf)  # nan if skipped
         if not is_life:
             return Mixed(laws, self.weights)
-        return MixedLives(laws, self.weights, 1e-6 if self.parts[0].family.precision is FINE else 5e-3)
+        return MixedLives(laws, self.weights, self.parts[0].family.precision.tolerance)
 
     @cached_property
     def _next(self) -> Law:
@@ -217,16 +222,15 @@ def averaged_lives(summary: Distinct, *, limited_odds: float) -> AveragedLives:
 
     `limited_odds` is the prior weight of the limited population, where each of the others has 1.
     """
+    is_coarse = bool(np.count_nonzero(summary.n > 0) > FEW_GROUPS)
     parts = [model.gridded(summary) for model in (Weibull(), LogNormal())]
     for part in parts:
-        part.family.precision = COARSE if np.count_nonzero(summary.n > 0) > FEW_GROUPS else FINE
+        part.family.precision = COARSE if is_coarse else FINE
     heights = np.array([part.log_marginal() for part in parts], dtype=np.float64)
     rivals, shares = special.logsumexp(heights, axis=0), special.softmax(heights, axis=0)
-    limited, weight = (
-        _limited(summary, rivals - np.log(limited_odds), is_coarse=parts[0].family.precision is COARSE)
-        if limited_odds
-        else (None, 0 * rivals)
-    )
+    limited, weight = None, 0 * rivals
+    if limited_odds:
+        limited, weight = _limited(summary, rivals - np.log(limited_odds), is_coarse=is_coarse)
     weights = [floats(share * (1 - weight)) for share in shares]
     if limited is None:
         return AveragedLives(tuple(parts), tuple(weights))
