@@ -1,7 +1,7 @@
 """The best of any number of actions."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import reduce
 from typing import Any, TypeAlias, overload
 
@@ -12,7 +12,7 @@ from predecide.core.arrays import Array, floats, ignore_float_errors, leading, s
 from predecide.core.choices import Better
 from predecide.core.errors import InputError, listed
 from predecide.core.groups import Groups
-from predecide.core.ranged import MONOTONE, Ranged, fixed, ranged, settled
+from predecide.core.ranged import Ranged, fixed, ranged, settled
 from predecide.core.ranges import Figure, Plausible, Range, ends
 from predecide.decisions.outcomes import OutcomeChoice, choose_by_outcome
 from predecide.decisions.prices import paired, price
@@ -33,13 +33,14 @@ from predecide.distributions.families.atoms import Empirical
 from predecide.distributions.given import as_distribution
 from predecide.distributions.law import Law
 from predecide.numerics.box import as_figure, extremes
-from predecide.numerics.roots import Function
 from predecide.present import words
 from predecide.present.charts import Chart, Mark, Ranked
 from predecide.present.report import Cells, Report, Table
 from predecide.present.result import Result
 
 Cost: TypeAlias = Callable[[Array], Any] | Plausible | tuple[Plausible, ...]
+
+ANY_ACTION = "one of the actions"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -98,7 +99,7 @@ class _Action:
     """A loss: a function of the quantity, a number, or a number for each state."""
 
     name: str
-    cost: Cost = field(metadata=MONOTONE)
+    cost: Cost
 
     def at(self, x: Array) -> Array:
         if callable(self.cost):
@@ -153,14 +154,13 @@ def choose(distribution: object, actions: Any = None, *, better: Better | None =
     quantity = _over_states(distribution) if isinstance(distribution, Mapping) else as_distribution(distribution)
     options = tuple(_Action(name, _checked_cost(name, actions[name], states)) for name in names)
     options = paired(options, quantity.subject.basis.grouping, quantity.shape)
-    box: Ranged[tuple[Law, Sequence[_Action]]] = quantity.laws.unordered().join(ranged(options))
+    box: Ranged[tuple[Law, Sequence[_Action]]] = quantity.laws.join(ranged(options)).unordered()
 
-    found = extremes(box, lambda stake: _losses_and_leads(*stake))
+    gross = _gross_of_best_two(quantity, *box.middle())
+    *found, information = extremes(box, lambda stake: [*_losses_and_leads(*stake), _value_of_information(*stake)])
     costs, leads = found[: len(names)], np.array([most for _, most in found[len(names) :]])
-    basis = finite_basis(quantity, np.isfinite(np.abs(costs).max(axis=(0, 1))), "one of the actions")
-    usable, is_range = basis.usable, bool(box.axes)
-    [information] = extremes(box.unordered(), lambda stake: [_value_of_information(*stake)])
-    rounding = TIE * _gross_of_best_two(*box.middle())
+    basis = finite_basis(quantity, np.isfinite(np.abs(costs).max(axis=(0, 1))), ANY_ACTION)
+    usable, is_range, rounding = basis.usable, bool(box.axes), TIE * gross
     return Choice(
         action=named(names, np.where(leads.min(axis=0) < -rounding, leads.argmin(axis=0), len(names)), usable),
         expected_loss={
@@ -176,13 +176,15 @@ def choose(distribution: object, actions: Any = None, *, better: Better | None =
     )
 
 
-def _expected(law: Law, options: Sequence[_Action], of: Function = floats) -> Array:
-    """All in one integral, on a new first axis, since finding the law's quantiles is most of the work."""
-    shape = shape_of(*(option.at(law.rough_location_scale()[0]) for option in options), np.empty(law.shape))
-    place = leading(np.arange(len(options)), shape)
-    return expect_rough(
-        law, lambda x: of(np.select([place == each for each in place.flat], [option.at(x) for option in options]))
-    )
+def _expected(law: Law, options: Sequence[_Action], of: Callable[[list[Array]], list[Array]] = list) -> Array:
+    """The expected losses, or functions `of` them, on a new first axis. One integral finds the law's quantiles once."""
+
+    def rows(x: Array) -> list[Array]:
+        return of([option.at(x) for option in options])
+
+    typical = rows(law.rough_location_scale()[0])
+    place = leading(np.arange(len(typical)), shape_of(*typical, np.empty(law.shape)))
+    return expect_rough(law, lambda x: np.select([place == each for each in place.flat], rows(x)))
 
 
 def _losses_and_leads(law: Law, options: Sequence[_Action]) -> list[Array]:
@@ -191,20 +193,21 @@ def _losses_and_leads(law: Law, options: Sequence[_Action]) -> list[Array]:
     return [*costs, *(cost - np.delete(costs, place, axis=0).min(axis=0) for place, cost in enumerate(costs))]
 
 
-def _gross_of_best_two(law: Law, options: Sequence[_Action]) -> Array:
+def _gross_of_best_two(quantity: Distribution, law: Law, options: Sequence[_Action]) -> Array:
     """The size of the sums behind a close call. Gains may cancel losses, and leave nothing but their rounding."""
-    best_two = np.argsort(_expected(law, options), axis=0)[:2]
-    return floats(np.take_along_axis(_expected(law, options, np.abs), best_two, axis=0).max(axis=0))
+    costs, gross = np.split(_expected(law, options, lambda costs: [*costs, *map(np.abs, costs)]), 2)
+    finite_basis(quantity, np.isfinite(costs).all(axis=0), ANY_ACTION)  # to refuse before a search
+    return floats(np.take_along_axis(gross, np.argsort(costs, axis=0)[:2], axis=0).max(axis=0))
 
 
 def _value_of_information(law: Law, options: Sequence[_Action]) -> Array:
-    best = _expected(law, options).argmin(axis=0)
+    """The least expected waste, which is what an action costs beyond the best one for the truth."""
 
-    def waste(x: Array) -> Array:
-        costs = [option.at(x) for option in options]
-        return floats(np.select([best == place for place in range(len(costs))], costs) - reduce(np.minimum, costs))
+    def wastes(costs: list[Array]) -> list[Array]:
+        least = reduce(np.minimum, costs)
+        return [cost - least for cost in costs]
 
-    return expect_rough(law, waste)
+    return floats(_expected(law, options, wastes).min(axis=0))
 
 
 def _over_states(probabilities: Mapping[Any, Any]) -> Distribution:

@@ -10,6 +10,7 @@ import numpy as np
 from predecide.core.arrays import Array, Mask, Pair, Real, Shape, floats, shape_of
 from predecide.core.errors import InputError
 from predecide.distributions.families.atoms import Empirical
+from predecide.distributions.families.continuous import Normal
 from predecide.distributions.families.discrete import Counting
 from predecide.distributions.law import Law
 from predecide.numerics.quadrature import Slack, integrate, peak_edges
@@ -39,6 +40,8 @@ def from_scipy(candidate: Any) -> Law | None:
     low = floats(candidate.support()[0])
     if np.isnan(low).any():
         raise InputError("The SciPy distribution has parameters outside their range, such as a negative scale.")
+    if type(getattr(candidate, "dist", None)) is type(stats.norm):  # ours has every figure in closed form
+        return Normal(floats(candidate.mean()), floats(candidate.std()))
     if counts and np.any(low != np.floor(low)):
         raise InputError("A discrete SciPy distribution must lie on whole numbers. Give it a whole loc.")
     return ScipyCounting(methods) if counts else ScipyLaw(methods)

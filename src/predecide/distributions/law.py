@@ -208,6 +208,10 @@ class Law(ABC):
         """`at_score` for integrals, which ask again and again. Costly quantiles come from a `ScoreTable`."""
         return self.at_score(z)
 
+    def rough_at_score(self, z: Array) -> Array:
+        """`at_score` for a scan, which can bear any error in the far tails. It comes from what `expect` will need."""
+        return self.node(z)
+
     def _at_node(self, function: Function, z: Array) -> Array:
         return floats(function(self.node(z)) * np.exp(-z * z / 2 - LOG_ROOT_TWO_PI))
 

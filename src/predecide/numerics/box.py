@@ -39,6 +39,12 @@ def extremes(subject: Ranged[T], figures: Figures[T], *, rounded_up: bool = Fals
     entries = math.prod(shape)
 
     def evaluate(shares: Array) -> Array:
+        if shares.shape[-1] > 1:
+            return at_each(shares)
+        distinct, places = np.unique(shares, axis=1, return_inverse=True)  # descents often meet, above all at walls
+        return at_each(distinct)[:, places.ravel()]
+
+    def at_each(shares: Array) -> Array:
         count = shares.shape[1]
         shares = shares.reshape(len(shares), count, *(shape if shares.shape[-1] > 1 else (1,) * len(shape)))
         found = np.empty((len(at_middle), count, *shape))

@@ -12,10 +12,14 @@ from typing import TypeAlias
 import numpy as np
 
 from predecide.core.arrays import Array, Index, Mask, Pair, Shape, floats, ignore_float_errors, ranks_among_equals
+from predecide.numerics.low_discrepancy import unit_points
 
 Evaluate: TypeAlias = Callable[[Array], Array]  # points (axis, point, entry or 1) to figures (figure, point, entry)
 
 COARSE_NODES = (17, 17, 9, 5)  # by the number of free axes
+SPARSE_NODES = (17, 7, 5, 3)
+CHECKS = 6  # points off the sparse grid, at which it must foresee each figure
+FORESEEN = 0.05  # the error allowed there, as a share of the figure's span
 MOST_STARTS = 4  # for one figure of one entry
 MOST_NEWTON_ROUNDS = 24
 MOST_STALLS = 7  # rounds of those that gain nothing
@@ -52,8 +56,15 @@ def lowest(evaluate: Evaluate, sides: Shape, free: Mask, *, rounded: bool) -> Ar
 
 
 def _on_grid(evaluate: Evaluate, sides: Shape, free: Mask) -> tuple[Shape, Array, Array]:
-    """The figures on a grid. Over several axes a coarser one serves, if along each line they turn once at most."""
+    """The figures on a grid. A sparse one serves if they are nearly polynomials, and a coarse one if they turn once."""
+    sparse = tuple(min(side, SPARSE_NODES[min(int(free.sum()), 3)]) for side in sides)
     coarse = tuple(min(side, COARSE_NODES[min(int(free.sum()), 3)]) for side in sides)
+    if sparse != coarse:
+        grid = mesh([np.linspace(0, 1, side) for side in sparse])
+        checks = np.where(free[:, None], (shifted := unit_points(CHECKS, len(sides))), np.round(shifted))
+        values, at_checks = np.split(evaluate(np.hstack([grid, checks])[..., None]), [grid.shape[1]], axis=1)
+        if _are_foreseen(values, sparse, checks, at_checks):
+            return sparse, grid, values
     grid = mesh([np.linspace(0, 1, side) for side in coarse])
     values = evaluate(grid[..., None])
     if coarse == sides:
@@ -65,6 +76,17 @@ def _on_grid(evaluate: Evaluate, sides: Shape, free: Mask) -> tuple[Shape, Array
         return coarse, grid, values
     grid = mesh([np.linspace(0, 1, side) for side in sides])
     return sides, grid, evaluate(grid[..., None])
+
+
+def _are_foreseen(values: Array, sides: Shape, points: Array, at_points: Array) -> bool:
+    """Whether the polynomial through the values on a grid comes near the values at some other points."""
+    weights = np.ones((points.shape[1], 1))
+    for side, along in zip(sides, points, strict=True):
+        lagrange = np.vander(along, side) @ np.linalg.inv(np.vander(np.linspace(0, 1, side)))
+        weights = (weights[:, :, None] * lagrange[:, None]).reshape(len(weights), -1)
+    miss = np.abs(weights @ values - at_points).max(axis=1)
+    allowed = FORESEEN * np.ptp(values, axis=1) + NO_GAIN * np.abs(values[:, 0])
+    return bool(np.all((miss <= allowed) | np.isnan(values).all(axis=1) | (values == values[:, :1]).all(axis=1)))
 
 
 def _turns_once_at_most(values: Array, axis: int) -> bool:
@@ -233,11 +255,15 @@ def _close_in(search: _Search, starts: _Starts, *, rounded: bool) -> None:
     nodes = 9 if axes == 1 and search.least.shape[1] < 100 else 5 if axes <= 2 else 3
     offsets = mesh([np.linspace(-1, 1, nodes)] * axes)
     offsets = offsets[:, np.argsort(np.abs(offsets).sum(axis=0), kind="stable"), None]  # the centre wins ties
+    line = floats(sorted(np.linspace(-1, 1, offsets.shape[1]), key=abs))[:, None]
     centre, window = starts.point[search.free], np.full(len(starts.value), search.cell)
     for _ in range(MOST_MESH_ROUNDS):
         if not len(window):
             break
-        trials = np.clip(centre[:, None] + offsets * window, 0, 1)
+        # Once a fine mesh has stayed on an edge of the box, all its points go along that edge.
+        is_inside = centre % 1 > 0
+        on_edge = (is_inside.sum(axis=0) == 1) & (window <= 10 * FINE_ENOUGH)
+        trials = np.clip(centre[:, None] + np.where(on_edge, is_inside[:, None] * line, offsets) * window, 0, 1)
         found = search.at(starts, trials)
         moved, least = trials[:, found.argmin(axis=0), np.arange(len(window))], found.min(axis=0)
         spread = found.max(axis=0) - least
@@ -246,10 +272,14 @@ def _close_in(search: _Search, starts: _Starts, *, rounded: bool) -> None:
         # A winner on the window's rim may be following a ridge, so its window keeps its size.
         on_rim = np.abs(moved - centre).max(axis=0) > 0.99 * window
         going = (window > np.where(rough, SETTLED, FINE_ENOUGH)) & (spread > 0)
+        # Following the edge of a whole step any closer would find no other step.
+        going &= rounded | (window > search.cell / 4) | np.any(found % 1 != 0, axis=0)
         hope = least - 2 * spread
         if rounded:
             going &= on_rim | (np.floor(hope) != np.floor(least))
         # A wide mesh may straddle a narrow dip, so only a fine one gives up for being behind another start.
         going &= on_rim | (window > FINE_ENOUGH) | (hope < search.span(starts)[0])
         starts, centre = starts.only(going), moved[:, going]
-        window = np.where(on_rim, window, window * min(0.5, 2 / (nodes - 1)))[going]
+        window = np.where(on_rim, window, window * np.minimum(0.5, 2 / (np.where(on_edge, len(line), nodes) - 1)))[
+            going
+        ]

@@ -141,6 +141,9 @@ class Convolution(Law):
 
         return self.second.expect(given_second)
 
+    def rough_at_score(self, z: Array) -> Array:
+        return self.node(z) if self._has_atoms else self._tabulated.node(z)
+
     def side_moment(self, order: int, at: Array, *, upper: bool) -> Array:
         """An average of one part's partial moments, unless each of those would be an integral too."""
         finite, parts = self.has_side_moment(order, upper=upper), (self.first, self.second)

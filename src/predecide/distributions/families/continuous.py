@@ -359,6 +359,9 @@ class BetaPrime(Positive):
         return 1 / (1 + 1 / odds), 1 / (1 + odds)
 
     def tails(self, x: Array) -> Pair:
+        if np.all(self.a == 1):
+            log_above = -self.a * self.b * np.log1p(np.maximum(x, 0) / self.scale)
+            return -np.expm1(log_above) + 0.0, np.exp(log_above)
         return beta_tails(self.a, self.b, *self._shares(x))
 
     def logpdf(self, x: Array) -> Array:
@@ -373,6 +376,8 @@ class BetaPrime(Positive):
             )
             return share / rest
 
+        if np.all(self.a == 1):
+            return floats(self.scale * np.expm1(-np.where(upper, np.log(tail), np.log1p(-tail)) / (self.a * self.b)))
         return self.scale * per_distinct(odds, self.a, self.b, tail, floats(upper))
 
     def unrolled(self, x: Array) -> Array:

@@ -11,7 +11,7 @@ from typing import ClassVar
 import numpy as np
 from scipy import special
 
-from predecide.core.arrays import Array, Mask, Pair, Real, Shape, floats, patched, shape_of
+from predecide.core.arrays import Array, Mask, Pair, Real, Shape, floats, leading, patched, shape_of
 from predecide.core.errors import InputError
 from predecide.distributions.families.continuous import Beta
 from predecide.distributions.families.pearson import Pearson
@@ -29,6 +29,7 @@ from predecide.numerics.special import (
 )
 
 MOST_STEPPED = 8000  # masses of a beta-binomial tail; more are integrated
+MOST_KEPT = 2**21  # masses, of all entries together
 STEPPED_BATCH = 2**16
 
 
@@ -91,7 +92,7 @@ class Counting(Law):
 
         def summed(first: Array, last: Array) -> Array:
             self._check_size(last - first, shape)
-            return sum_terms(lambda k: self._term(function, k), first, last, shape)
+            return sum_terms(lambda k: function(k) * self._mass_in_sum(k), first, last, shape)
 
         first, last = (np.clip(end, lowest, highest) for end in self._bulk)
         total = np.where(lowest > highest, 0, summed(first, last))
@@ -105,8 +106,8 @@ class Counting(Law):
                 going = np.isfinite(total) & ((np.abs(added) > 1e-11 * np.abs(total)) | (self.logpdf(edge) > -50))
         return total
 
-    def _term(self, function: Function, k: Array) -> Array:
-        return floats(function(k) * np.exp(self.log_mass(k)))
+    def _mass_in_sum(self, k: Array) -> Array:
+        return np.exp(self.log_mass(k))
 
     def _check_size(self, span: Array, shape: Shape) -> None:
         terms = np.max(np.nan_to_num(span), initial=0) * math.prod(shape)
@@ -117,10 +118,36 @@ class Counting(Law):
             )
 
 
+class KeptMasses:
+    """A law's masses from `first` to `last`, for a search that sums over them again and again."""
+
+    def __init__(self, law: Counting, first: Array, last: Array) -> None:
+        self.law, self.first, self.last = law, first, last
+        length = np.max(np.nan_to_num(last - first), initial=0) + 1
+        steps = leading(np.arange(length if length * first.size <= MOST_KEPT else 0), first.shape)
+        self.masses = np.exp(law.log_mass(np.minimum(first + steps, last)))
+
+    def at(self, k: Array) -> Array:
+        """The mass at whole numbers in the support, whether or not it is kept."""
+        if not self.masses.size or np.any((k < self.first) | (k > self.last)):
+            return np.exp(self.law.log_mass(k))
+        entries = np.arange(self.first.size).reshape(self.first.shape)
+        return floats(self.masses.take(np.fmax(k - self.first, 0).astype(np.intp) * entries.size + entries) + 0 * k)
+
+
 class CountingPearson(Counting, Pearson):
     """A conjugate family of counts. Its `log_mass` is smooth between the whole numbers too."""
 
     interval_nodes: ClassVar[int] = 33
+
+    @cached_property
+    def _kept(self) -> "KeptMasses":
+        (first, last), (low, high) = self._bulk, self.support()
+        margin = 7 * (np.ceil((last - first) / 4) + 8)  # as far as most sums go
+        return KeptMasses(self, np.maximum(first - margin, low), np.minimum(last + margin, high))
+
+    def _mass_in_sum(self, k: Array) -> Array:
+        return self._kept.at(k)
 
     def far_moment(self, order: int, at: Array, tail: Array, *, upper: bool) -> Array:
         low, high = self.support()
@@ -129,7 +156,7 @@ class CountingPearson(Counting, Pearson):
         first = nearest if upper else np.maximum(nearest - np.ceil(100 * decay), low)
         last = np.minimum(nearest + np.ceil(100 * decay), high) if upper else nearest
         return sum_smooth(
-            lambda k: self._term(lambda k: np.abs(k - at) ** order, k),
+            lambda k: np.abs(k - at) ** order * np.exp(self.log_mass(k)),
             first,
             last,
             peak_edges(nearest, decay),

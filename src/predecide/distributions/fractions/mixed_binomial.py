@@ -205,6 +205,9 @@ class MixedBinomial(ByParts):
         found = self._body.inner_quantile(tail, upper)
         return self._mended(found, tail + 0 * found < FAINT, lambda law, *at: law.inner_quantile(*at), tail, upper)
 
+    def rough_at_score(self, z: Array) -> Array:
+        return self._body.at_score(z)
+
     def shortest_interval(self, level: Array) -> Pair:
         return (self._whole if np.any(1 - level < FAINT) else self._body).shortest_interval(level)
 

@@ -118,14 +118,14 @@ def _on_rule(rule: Chance, two_sided: bool, case: Case, order: int, last: Array)
 
 def _over_parameters(case: Case, order: int, two_sided: bool, met: Mask) -> Function:
     """The chance that a factor meets a k-of-m rule (or fails it, where not `met`), averaged over the parameters."""
-    plan = case.requirement
-    assert isinstance(plan, KOfM)
+    k_of_m = case.requirement
+    assert isinstance(k_of_m, KOfM)
     ratios, errors, weights = parameter_rule(case.df, order, folded=two_sided)
 
     def chance(factor: Array) -> Array:
         limits = (floats(0), factor) if two_sided else (factor, None)
         hit, miss = NormalShare(floats(np.nan), case.n, case.df, *limits).chances_at(ratios, errors)
-        return floats((weights * plan.one_side(hit, miss, met)).sum(axis=(0, 1)))
+        return floats((weights * k_of_m.one_side(hit, miss, met)).sum(axis=(0, 1)))
 
     return chance
 

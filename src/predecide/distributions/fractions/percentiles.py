@@ -9,12 +9,12 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import ClassVar
+from typing import ClassVar, Self
 
 import numpy as np
 from scipy import special
 
-from predecide.core.arrays import Array, Mask, Pair, Real, Shape, arrays_in, floats, shape_of
+from predecide.core.arrays import Array, Index, Mask, Pair, Real, Shape, arrays_in, floats, shape_of
 from predecide.distributions.families.atoms import Known
 from predecide.distributions.fractions.counts import meets
 from predecide.distributions.fractions.requirements import Content, CoverageRequirement
@@ -171,6 +171,11 @@ class _Limit(Law):
     def rough_location_scale(self) -> Pair:
         return self._location_scale
 
+    def _for_table(self) -> Self:
+        """The same law, with only the digits that a table keeps."""
+        requirement = replace(self.coverage.requirement, slack=TABLE_SLACK)
+        return replace(self, coverage=replace(self.coverage, requirement=requirement))
+
 
 @dataclass(frozen=True, eq=False)
 class WholePercentile(_Limit, CostlyCounts):
@@ -200,6 +205,9 @@ class Percentile(_Limit):
         """This law's normal score where the predictive has the given one."""
         return self.coverage.score_at(score, "upper")
 
+    def rough_at_score(self, z: Array) -> Array:
+        return self.tabulated.node(z)
+
     def expect(self, function: Function, above: Array | None = None, at_most: Array | None = None) -> Array:
         return Law.expect(self.tabulated, function, above, at_most)
 
@@ -210,12 +218,9 @@ class Percentile(_Limit):
         return Law.draws(self.tabulated if math.prod(shape) > FEW * math.prod(self.shape) else self, rng, shape)
 
     @cached_property
-    def tabulated(self) -> "Percentile":
+    def tabulated(self) -> "TabulatedPercentile":
         """The same law, read from a table that spends its digits where the mass is."""
-        rough = replace(
-            self, coverage=replace(self.coverage, requirement=replace(self.coverage.requirement, slack=TABLE_SLACK))
-        )
-        start = self.coverage.first_guess(floats(0))
+        rough, start = self._for_table(), self.coverage.first_guess(floats(0))
         table = ScoreTable.of_body(rough.score_at, LAST_SCORE, start, self.shape, lambda z: 1e-8 * np.exp(z * z / 5))
         return TabulatedPercentile(self.coverage, table)
 
@@ -242,16 +247,29 @@ class TabulatedPercentile(Percentile):
     """A percentile whose normal score is read from a table, as a function of the predictive's normal score."""
 
     table: ScoreTable
+    entry: Index | None = None  # in the table, if that has fewer entries than this law
 
     @cached_property
-    def tabulated(self) -> Percentile:
+    def tabulated(self) -> "TabulatedPercentile":
         return self
 
     def score_at(self, score: Array) -> Array:
-        return self.table(score)
+        return self.table(score, self.entry)
 
     def node(self, z: Array) -> Array:
-        return self.coverage.predictive.node(np.clip(self.table.inverse(z), -LAST_SCORE, LAST_SCORE))
+        return self.coverage.predictive.node(np.clip(self.table.inverse(z, self.entry), -LAST_SCORE, LAST_SCORE))
 
     def tails(self, x: Array) -> Pair:
         return normal_tails(self.score_at(normal_score(*self.coverage.predictive.tails(x))))
+
+
+@dataclass(frozen=True, eq=False)
+class AlikePercentiles(Percentile):
+    """Each is a rising function of the `entry` of `standard`, so that many can share the tables of a few."""
+
+    standard: Percentile
+    entry: Index
+
+    @cached_property
+    def tabulated(self) -> TabulatedPercentile:
+        return TabulatedPercentile(self.coverage, self.standard.tabulated.table, self.entry)

@@ -20,7 +20,7 @@ from predecide.distributions.fractions.ruled_share import BODY_FALL, RuledShare,
 from predecide.distributions.fractions.shares import LAST_LOGIT
 from predecide.distributions.law import Law
 from predecide.distributions.numerical.score_tables import WHOLE_SCORE
-from predecide.numerics.ladder import normal_rule
+from predecide.numerics.ladder import log_gamma_rule
 from predecide.numerics.roots import secant
 from predecide.numerics.special import exp_remainder, log_rising, mass_between
 
@@ -86,8 +86,8 @@ class RateShare(RuledShare):
         return np.where(top > w, np.exp(np.log(peak) + way * distance), peak)
 
     def rule(self, order: int) -> Rule:
-        nodes, weights = normal_rule(order)
-        return *self._chances_at(self.rate.at_score(nodes)), weights
+        y, weights = log_gamma_rule(self.rate.alpha, order)
+        return *self._chances_at(self.rate.mean() * np.exp(y)), weights
 
     def mixing_rule(self, trials: Array, *, whole: bool) -> Rule:
         """Even steps in the log rate. No binomial mass is narrower in it than the trials' Fisher information allows."""

@@ -112,6 +112,9 @@ class Share(Law):
             return found
         return Law.expect(self.tabulated, function, above, at_most)
 
+    def rough_at_score(self, z: Array) -> Array:
+        return self.body.node(z)
+
     def var(self) -> Array:
         def square(mean: Array, hit: Array, _: Array) -> Array:
             return (hit - mean) ** 2
@@ -174,11 +177,11 @@ class Share(Law):
     def passes(self, k_of_m: KOfM) -> Pair:
         """The chances that the k-of-m rule fails and that it is met."""
         met = np.asarray(k_of_m.logit_location_scale()[0] > clipped_logit(self.average))
-        near = np.minimum(self.plan_chance(k_of_m, met), 1)
-        far = np.minimum(self.plan_chance(k_of_m, ~met), 1) if np.any(near > 0.99) else 1 - near
+        near = np.minimum(self.k_of_m_chance(k_of_m, met), 1)
+        far = np.minimum(self.k_of_m_chance(k_of_m, ~met), 1) if np.any(near > 0.99) else 1 - near
         return np.where(met, far, near), np.where(met, near, far)
 
-    def plan_chance(self, k_of_m: KOfM, met: Mask) -> Array:
+    def k_of_m_chance(self, k_of_m: KOfM, met: Mask) -> Array:
         """The chance that the k-of-m rule is met where `met` holds, and elsewhere that it fails."""
         width = np.where(k_of_m.m > MOST_RULED_TRIALS, 0, k_of_m.logit_location_scale()[1])
         width = np.where(width < NARROW_BAR, width / 3, width)
@@ -190,7 +193,7 @@ class Share(Law):
         )
 
     def over_bar(self, k_of_m: KOfM, met: Mask) -> Array:
-        """`plan_chance`, as the average of a tail of τ at the plan's bar."""
+        """`k_of_m_chance`, as the average of a tail of τ at the rule's bar."""
 
         def by_rules(
             orders: Sequence[int], narrowest: float, otherwise: Callable[[Asked], Array], asked: Asked

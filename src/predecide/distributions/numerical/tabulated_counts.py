@@ -12,8 +12,8 @@ from typing import ClassVar
 
 import numpy as np
 
-from predecide.core.arrays import Array, Index, Mask, Pair, Real, Shape, floats, leading, patched, shape_of
-from predecide.distributions.families.discrete import Counting
+from predecide.core.arrays import Array, Index, Mask, Pair, Real, Shape, floats, patched, shape_of
+from predecide.distributions.families.discrete import Counting, KeptMasses
 from predecide.distributions.law import LAST_SCORE, Law
 from predecide.distributions.numerical.score_tables import tails_of_score
 from predecide.numerics.quadrature import Slack, integrate, sum_terms
@@ -24,7 +24,6 @@ NEIGHBOURS = 12  # knots that an interpolation rests on
 FIRST_KNOTS = floats([0.4, 0.8, 1.2, 1.6, 2, 2.5, 3, 3.7, 4.5, 5.5, 7, 9, 12, 16, 22, 29])  # asinh of widths, each way
 EASING = 1.4  # the tolerance grows by this each round, so that noise cannot stall the work
 NEGLIGIBLE = 1e-30  # a tail that a sum leaves out
-MOST_KEPT = 2**21  # masses, of all entries together
 MANY_QUANTILES = 16  # of one entry, which cost as much as a table
 SMOOTH_FROM = 256  # counts past the bulk, where a sum is its integral
 LONGEST_TAIL = 25.0  # in the logarithm
@@ -153,34 +152,22 @@ class TabulatedCounts(Counting):
         return np.ceil(self.table.near(score_of_tail(tail, upper), self._entry) + 0 * self.places)
 
     @cached_property
-    def _window(self) -> Pair:
-        """The first and the last count that a sum takes in one by one."""
+    def _kept(self) -> KeptMasses:
+        """The counts that a sum takes in one by one."""
         margin = SMOOTH_FROM + np.ceil(8 * self.table.width[self._entry])
         (first, last), least, most = self._bulk, self.ppf(NEGLIGIBLE), self.isf(NEGLIGIBLE)
-        return np.maximum(first - margin, least), np.minimum(last + margin, most)
-
-    @cached_property
-    def _window_masses(self) -> Array | None:
-        first, last = self._window
-        length = np.max(np.nan_to_num(last - first), initial=0) + 1
-        if length * math.prod(self.shape) > MOST_KEPT:
-            return None
-        below, above = self.tails(first + leading(np.arange(-1, length), self.shape))
-        return mass_between((below[:-1], above[:-1]), (below[1:], above[1:]))
+        return KeptMasses(self, np.maximum(first - margin, least), np.minimum(last + margin, most))
 
     def expect(self, function: Function, above: Array | None = None, at_most: Array | None = None) -> Array:
         """A tail that falls as a power spreads its last millionth too far to sum, and that is integrated."""
-        (first, last), (least, most), masses = self._window, self.support(), self._window_masses
+        first, last, (least, most) = self._kept.first, self._kept.last, self.support()
         low = floats(least if above is None else np.maximum(np.floor(above) + 1, least))
         high = floats(most if at_most is None else np.minimum(np.floor(at_most), most))
-        shape, entries = shape_of(function(first), low, high), np.arange(first.size).reshape(first.shape)
+        shape = shape_of(function(first), low, high)
         self._check_size(last - first, shape)
 
         def term(k: Array) -> Array:
-            if masses is None:
-                return self._term(function, k)
-            mass = masses.take(np.nan_to_num(k - first).astype(np.intp) * first.size + entries, mode="clip")
-            return np.where(mass == 0, 0, function(k) * mass)
+            return _weighted(function(k), self._kept.at(np.maximum(k, first)))
 
         total = sum_terms(term, np.clip(low, first, last + 1), np.clip(high, first - 1, last), shape)
         total = total + self._far(function, np.maximum(low, last + 1) - 0.5, high + 0.5, 1, total)
@@ -195,14 +182,15 @@ class TabulatedCounts(Counting):
         far = np.clip(np.log(np.maximum(way * (stop - centre), 1)), near, near + LONGEST_TAIL)
 
         def weighted(log_distance: Array) -> Array:
-            return self._term(function, centre + way * np.exp(log_distance)) * np.exp(log_distance)
+            k = centre + way * np.exp(log_distance)
+            return _weighted(function(k), np.exp(self.log_mass(k) + log_distance))
 
         edges = [np.minimum(near + step, far) for step in (0, 2, 6, np.inf)]
         return integrate(weighted, edges, rest.shape, slack=Slack(1e-10 * np.abs(rest), 1e-4))
 
-    def _term(self, function: Function, k: Array) -> Array:
-        mass = np.exp(self.log_mass(k))
-        return np.where(mass == 0, 0, function(k) * mass)
+
+def _weighted(value: Array, mass: Array) -> Array:
+    return np.where(mass == 0, 0, value * mass)
 
 
 class CostlyCounts(Counting):
@@ -214,12 +202,19 @@ class CostlyCounts(Counting):
     def quick(self) -> Counting:
         """The form of this law for such work."""
         places = floats(np.arange(math.prod(self.shape)).reshape(self.shape))
-        return TabulatedCounts(self, places, CountTable(self, self.tails_at, self.table_error))
+        return TabulatedCounts(self, places, CountTable(self, self._for_table().tails_at, self.table_error))
+
+    def _for_table(self) -> Counting:
+        """A form of this law whose tails may be quicker, for having only the digits that a table keeps."""
+        return self
 
     def inner_quantile(self, tail: Array, upper: Mask) -> Array:
         if math.prod(np.broadcast_shapes(tail.shape, self.shape)) >= MANY_QUANTILES * math.prod(self.shape):
             return self.quick.inner_quantile(tail, upper)
         return super().inner_quantile(tail, upper)
+
+    def rough_at_score(self, z: Array) -> Array:
+        return self.quick.at_score(z)
 
     def shortest_interval(self, level: Array) -> Pair:
         return self.quick.shortest_interval(level)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from scipy import special
 
-from predecide.core.arrays import Array, Pair, floats
+from predecide.core.arrays import Array, Pair, arrays_in, equal_rows, floats, shape_of
 from predecide.core.errors import InputError
 from predecide.core.ranged import settled
 from predecide.data.summaries.summary import Moments
@@ -113,11 +113,24 @@ class NormalPopulation(ConjugatePopulation):
 
     def percentile(self, requirement: CoverageRequirement) -> Law:
         """Groups of one size share a standard law, and so its tables."""
-        n, df = (None if size is None else np.unique(size[~np.isnan(size)]) for size in (self.n, self.df))
-        if not self.mean.ndim or any(size is not None and size.size != 1 for size in (n, df)):
+        from predecide.distributions.fractions.percentiles import AlikePercentiles, Percentile
+
+        if not self.mean.ndim:
             return super().percentile(requirement)
-        standard = NormalPopulation(floats(0), settled(n).squeeze(), floats(1), None if df is None else df.squeeze())
-        return Shifted(Divided(standard.percentile(requirement), 1 / self.scale), self.mean)
+        n, df, _ = np.broadcast_arrays(self.n, 0.0 if self.df is None else self.df, self.mean)
+        if not (is_live := ~np.isnan(n + df)).any():
+            return super().percentile(requirement)
+        first, alike = equal_rows([n[is_live], df[is_live]])
+        n, df = (size[is_live][first].squeeze() for size in (n, df))
+        standard = NormalPopulation(floats(0), n, floats(1), None if self.df is None else df)
+        if len(first) == 1:
+            return Shifted(Divided(standard.percentile(requirement), 1 / self.scale), self.mean)
+        own = super().percentile(requirement)
+        if shape_of(*arrays_in(requirement)) or not isinstance(own, Percentile):
+            return own
+        entry = np.zeros(is_live.shape, dtype=np.intp)
+        entry[is_live] = alike
+        return AlikePercentiles(own.coverage, Percentile(standard.coverage(requirement)), entry)
 
     def interval(self, requirement: CoverageRequirement, level: Array, side: str) -> Pair:
         if is_next_value(requirement) or (self.df is None and np.isinf(self.n).any()):
