@@ -186,7 +186,9 @@ class Law(ABC):
         at_ends = self._at_node(inside, start), self._at_node(inside, stop)
         centre, width = self.rough_location_scale()
         span = np.minimum(width, np.abs(limits[1] - limits[0]))
-        rounding = Slack(noise=np.fmin(4 * np.spacing(np.abs(centre)) / span, 0.01))  # of values far from 0
+        # Values far from 0 are rounded. That is noise in the function, and doubt about where each limit lies.
+        step, heights = 4 * np.spacing(np.abs(centre)), np.abs(at_ends[0]) + np.abs(at_ends[1])
+        rounding = Slack(np.nan_to_num(np.fmin(step / width, 0.01) * heights, posinf=0), np.fmin(step / span, 0.01))
         total = self.integral(inside, limits, shape_of(*at_ends), rounding)
         for limit, at_end, other_end in ((above, at_ends[0], -stop), (at_most, at_ends[1], start)):
             if limit is None:
