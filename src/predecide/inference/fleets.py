@@ -5,7 +5,7 @@ averaged: averaging the chances first would lose the doubt that all units share.
 """
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -18,7 +18,6 @@ from predecide.distributions.families.listed import Listed
 from predecide.distributions.law import Law
 from predecide.distributions.numerical.averaged import WeightedComponents, by_entry
 from predecide.inference.family import Family, Theta
-from predecide.inference.grid.condensing import condensed
 from predecide.inference.node_population import life_left
 from predecide.inference.nodes import Nodes
 from predecide.numerics.ragged import RaggedIndex
@@ -122,16 +121,7 @@ def failures_at_nodes(family: Family, posterior: Nodes, ages: Distinct, within: 
     def chance(nodes: WeightedComponents, node: Index, age: Array) -> Array:
         return np.fmin(life_left(family, nodes.parts_at(node), age).cdf(period[nodes.runs.owner[node]]), 1)
 
-    fleet = Fleet(group, fewer_ages(ages, floats(0.5), on_logs=True), chance)
-    return fleet.failures(posterior.components, posterior.places)
-
-
-def fewer_ages(ages: Distinct, detail: Array, *, on_logs: bool) -> Distinct:
-    scaled = np.maximum(np.log(ages.low) if on_logs else ages.low, -1e3)
-    fewer = condensed(replace(ages, low=scaled, high=scaled), detail)
-    if len(fewer.low) == len(ages.low):
-        return ages
-    return replace(fewer, low=np.exp(fewer.low)) if on_logs else fewer
+    return Fleet(group, ages, chance).failures(posterior.components, posterior.places)
 
 
 def check_size(terms: np.number) -> None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import cached_property
 from operator import methodcaller
 from typing import TYPE_CHECKING, Any, cast
 
@@ -110,9 +110,7 @@ class CensoredFit(FitWithCensoring):
         )
 
     def _failures(self, name: str, units: Distinct, within: Array) -> Distribution:
-        from predecide.inference.grid.failures import failures
-
-        return self._ask_grid(name, partial(failures, ages=units, within=within))
+        return self._ask_grid(name, methodcaller("failures", units, within))
 
     def _running_units(self, counts: ArrayLike | None) -> Distinct:
         if counts is not None:

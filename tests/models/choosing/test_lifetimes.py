@@ -84,3 +84,15 @@ def test_a_group_among_hundreds_has_the_answers_that_it_has_alone():
         assert alone.predict().cdf(found.median[group]) == pytest.approx(0.5, abs=0.001)
         assert alone.predict_failures(0.2).mean() == pytest.approx(found.failures[group], rel=0.003)
         assert pre.replacement(alone, planned=1, failure=10).age == pytest.approx(policy.age[group], rel=0.003)
+
+
+def test_the_mean_life_is_surely_positive():
+    assert pre.Weibull().fit(np.random.default_rng(2).weibull(2, 20)).posterior("mean").probability(above=0) == 1
+
+
+def test_a_loss_that_needs_the_mean_life_is_told_that_there_is_none():
+    failed, running = SAMPLES["light censoring"]
+    rows = {"values": failed + running, "failed": [1] * len(failed) + [0] * len(running)}
+    with pytest.raises(pre.InputError, match=r"no finite mean, however much data.*Weibull\(shape=2\)"):
+        pre.estimate(pre.Auto().fit(**rows).predict(), pre.losses.Linex(0.01))
+    assert np.isfinite(pre.estimate(pre.Weibull(shape=2).fit(**rows).predict(), pre.losses.Linex(0.01)).expected_loss)

@@ -1,6 +1,7 @@
 """Stand-ins for thousands of rows that lie close together, for sums of a smooth function over them."""
 
 from contextlib import suppress
+from dataclasses import replace
 
 import numpy as np
 from numpy.polynomial.chebyshev import chebvander
@@ -91,3 +92,12 @@ def condensed(rows: Distinct, detail: Array) -> Distinct:
         for end in (rows.low, rows.high)
     )
     return Distinct(low, high, counts.reshape(-1)[kept], rows.owner[source][kept], rows.n)
+
+
+def fewer_ages(ages: Distinct, detail: Array, *, on_logs: bool) -> Distinct:
+    """The same for the ages of units in service."""
+    scaled = np.maximum(np.log(ages.low) if on_logs else ages.low, -1e3)
+    fewer = condensed(replace(ages, low=scaled, high=scaled), detail)
+    if len(fewer.low) == len(ages.low):
+        return ages
+    return replace(fewer, low=np.exp(fewer.low)) if on_logs else fewer

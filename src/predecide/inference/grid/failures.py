@@ -4,13 +4,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from predecide.core.arrays import Array, Index, Pair, floats, ignore_float_errors
+from predecide.core.arrays import Array, Index, Pair, floats
 from predecide.data.summaries.distinct import Distinct
 from predecide.distributions.law import Law
-from predecide.inference.fleets import Fleet, check_size, fewer_ages
+from predecide.inference.fleets import Fleet, check_size
+from predecide.inference.grid.condensing import fewer_ages
 from predecide.inference.grid.laws import log_survival
 from predecide.inference.grid.likelihood import Likelihood
-from predecide.inference.grid.population import GridPopulation
 from predecide.inference.grid.slices import GridNodes
 from predecide.numerics.grid import Grid
 from predecide.numerics.ragged import RaggedIndex
@@ -18,10 +18,7 @@ from predecide.numerics.ragged import RaggedIndex
 HEEDED = 1e-9  # the weight from which nodes must lie close enough for their counts to overlap
 
 
-@ignore_float_errors
-def failures(posterior: GridPopulation, ages: Distinct, within: Array) -> Law:
-    """`ages` has exact rows, for each group or for all."""
-    family, grid = posterior.family, posterior.slices.grid
+def failures(family: Likelihood, grid: Grid, ages: Distinct, within: Array) -> Law:
     period = family.each(within)
 
     def chance(nodes: GridNodes, node: Index, age: Array) -> Array:

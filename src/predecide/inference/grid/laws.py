@@ -49,7 +49,8 @@ class LocationLaw(Marginal):
         def sides(which: Index, at: Array) -> Array:
             return either_side(self.slices, which, lambda asked, spread: at[asked] - self.offset(spread))
 
-        below, above = by_entry(sides, self.places, x / self.sign)
+        # A boundary is interpolated between slices, and an infinite one would give nan.
+        below, above = by_entry(sides, self.places, np.clip(x / self.sign, -1e100, 1e100))
         return (below, above) if self.sign > 0 else (above, below)
 
 

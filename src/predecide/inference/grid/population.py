@@ -7,6 +7,7 @@ import numpy as np
 
 from predecide.core.arrays import Array, Real, arrays_in, floats, ignore_float_errors
 from predecide.core.errors import InputError
+from predecide.data.summaries.distinct import Distinct
 from predecide.distributions.families.atoms import Known
 from predecide.distributions.families.continuous import Normal
 from predecide.distributions.families.on_logs import LogLomax
@@ -16,6 +17,7 @@ from predecide.distributions.numerical.averaged import Averaged, WeightedCompone
 from predecide.distributions.transformed import Exp, Shifted
 from predecide.inference.family import Family
 from predecide.inference.grid.density import GridDensity
+from predecide.inference.grid.failures import failures
 from predecide.inference.grid.fractions import ValueShare
 from predecide.inference.grid.laws import LocationLaw, LogRemaining, SpreadLaw
 from predecide.inference.grid.likelihood import Likelihood, Parameters
@@ -189,6 +191,11 @@ class GridPopulation(GridBacked):
         if family.on_logs:
             return self.exp(self.location(offset=gap), lowest, highest)
         return self.location(offset=gap, highest_order=highest)
+
+    @ignore_float_errors
+    def failures(self, ages: Distinct, within: Array) -> Law:
+        """How many units in service fail in a period. `ages` has exact rows, for each group or for all."""
+        return failures(self.family, self.slices.grid, ages, within)
 
     @ignore_float_errors
     def remaining(self, age: Array) -> Law:

@@ -22,9 +22,7 @@ from predecide.inference import importance
 from predecide.inference.averaging import MixedPopulation
 from predecide.inference.family import Family, Theta
 from predecide.inference.fleets import failures_at_nodes
-from predecide.inference.grid.condensing import condensed
-from predecide.inference.grid.failures import failures
-from predecide.inference.grid.population import GridPopulation
+from predecide.inference.grid.condensing import condensed, fewer_ages
 from predecide.inference.node_population import NodePopulation
 from predecide.inference.nodes import Nodes
 from predecide.inference.population import Population
@@ -54,6 +52,11 @@ class LimitedFailure(Family):
 
     def moment_order(self) -> float:
         return 0
+
+
+class _LimitedPopulation(NodePopulation):
+    def failures(self, ages: Distinct, within: Array) -> Law:
+        return failures_at_nodes(self.family, self.nodes, fewer_ages(ages, floats(0.5), on_logs=True), within)
 
 
 def _share_and_rest(logit: Array) -> Pair:
@@ -162,7 +165,7 @@ def _limited(summary: Distinct, log_rivals: Array, *, is_coarse: bool) -> tuple[
         return None, weight
     lengths, weights, *theta = map(np.concatenate, zip(*kept, strict=True))
     components = WeightedComponents(RaggedIndex(lengths), weights, tuple(theta))
-    return NodePopulation(LimitedFailure(), Nodes(places, components)), weight
+    return _LimitedPopulation(LimitedFailure(), Nodes(places, components)), weight
 
 
 @dataclass(frozen=True, eq=False)
@@ -209,12 +212,7 @@ class AveragedLives(MixedPopulation):
         return self._mixed(methodcaller("remaining", age))
 
     def failures(self, ages: Distinct, within: Array) -> Law:
-        def of_part(part: Any) -> Law:
-            if isinstance(part, GridPopulation):
-                return failures(part, ages, within)
-            return failures_at_nodes(part.family, part.nodes, ages, within)
-
-        return self._mixed(of_part)
+        return self._mixed(methodcaller("failures", ages, within))
 
 
 def averaged_lives(summary: Distinct, *, limited_odds: float) -> AveragedLives:
