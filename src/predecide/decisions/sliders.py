@@ -21,8 +21,8 @@ from predecide.present.sliders import Panel, Slider
 
 COST_REACH = 50  # a cost's slider goes this many times beyond what was stated, and farther to pass the break-even
 ROUND_COSTS = np.r_[100:200:2, 200:500:5, 500:1000:10]  # in each power of ten, at most 2.5% apart
-SIZE_STEPS = (0.25, 0.5, 2, 4)
-SCORES = np.linspace(-3, 3, 13)
+SIZE_STEPS = (0.25, 0.35, 0.5, 0.7, 1.5, 2, 3, 4)
+FEW_SIZE_STEPS = (0.25, 0.5, 2, 4)  # for a law whose every figure is an integral
 PRIOR_LABELS = {
     "mean": "Prior mean",
     "n": "Observations that the prior is worth",
@@ -36,8 +36,9 @@ PRIOR_LABELS = {
 def decision_panel(distribution: Distribution, threshold: float, loss: Loss, actions: Sequence[str]) -> Panel:
     """The sliders are the two costs, the threshold, and two settings of the prior if the model has one."""
     law, plain = distribution.laws.middle(), ranged(loss).middle()
-    limit = _slider("Threshold", threshold, _spread_over(law))
-    prior_sliders, laws = _priors(distribution)
+    prior_sliders, laws = _priors(distribution, SIZE_STEPS if law.has_closed_moments else FEW_SIZE_STEPS)
+    is_cheap = law.has_closed_moments or not (prior_sliders or law.whole)
+    limit = _slider("Threshold", threshold, _spread_over(law, np.linspace(-3, 3, 37 if is_cheap else 13)))
     settings = [limit, *prior_sliders]
 
     def sides(law: Law) -> Array:
@@ -66,9 +67,9 @@ def _side_by_side(parts: Sequence[Array]) -> Array:
     return np.concatenate([np.broadcast_to(part, (*part.shape[:-2], rows, part.shape[-1])) for part in parts], axis=-1)
 
 
-def _spread_over(law: Law, stretch: float = 1) -> Array:
-    """Round values across the bulk of a law."""
-    values = law.at_score(stretch * floats(SCORES))
+def _spread_over(law: Law, scores: Array) -> Array:
+    """Round values near these normal scores of a law."""
+    values = law.at_score(scores)
     spread = 3 * float(law.rough_location_scale()[1])
     rounded = floats([words.rounded(value, spread) for value in values[np.isfinite(values)]])
     return floats(rounded[(rounded > law.support()[0]) & (rounded < law.support()[1])])
@@ -94,13 +95,13 @@ def _price(label: str, stated: Plausible, break_even: float) -> Slider:
     return _slider(label, stated, costs[(costs >= low) & (costs <= high)])
 
 
-def _size(label: str, stated: Plausible) -> Slider:
+def _size(label: str, stated: Plausible, steps: Sequence[float]) -> Slider:
     low, high = map(float, ends(stated))
-    others = [float(f"{(low if factor < 1 else high or 1) * factor:.3g}") for factor in SIZE_STEPS]
+    others = [float(f"{(low if factor < 1 else high or 1) * factor:.3g}") for factor in steps]
     return _slider(label, stated, floats(others))
 
 
-def _priors(distribution: Distribution) -> tuple[list[Slider], list[Law]]:
+def _priors(distribution: Distribution, steps: Sequence[float]) -> tuple[list[Slider], list[Law]]:
     """Two sliders for the prior, and the laws over their stops, in blocks along the second."""
     fit, question, own = distribution.subject.basis, distribution.subject.question, distribution.laws.middle()
     if not isinstance(fit, Fit) or question is None or not hasattr(fit.model, "prior"):
@@ -118,11 +119,11 @@ def _priors(distribution: Distribution) -> tuple[list[Slider], list[Law]]:
     if first == "mean":
         parameters = fit._populations.middle().parameters()
         centre = parameters["mean" if "mean" in parameters else "rate"]()
-        means = _spread_over(centre, 1.5)[::2]
+        means = _spread_over(centre, np.linspace(-4.5, 4.5, 3 * len(steps) // 2 + 1))
         rows = _slider(PRIOR_LABELS[first], settings.get(first, means[len(means) // 2]), means)
     else:
-        rows = _size(PRIOR_LABELS[first], settings[first])
-    columns = _size(PRIOR_LABELS[second], settings.get(second, float(f"{fit.n / 2:.2g}")))
+        rows = _size(PRIOR_LABELS[first], settings[first], steps)
+    columns = _size(PRIOR_LABELS[second], settings.get(second, float(f"{fit.n / 2:.2g}")), steps)
     model = model.variants().middle()
     grid = with_fields(model, prior=with_fields(model.prior, **{first: rows.values[:, None], second: columns.values}))
     law = question(fit._population_under(grid))

@@ -33,6 +33,12 @@ class Subject:
     name: str = "the quantity"
     basis: Basis = field(default_factory=Basis)
     question: Callable[[Any], Law] | None = None
+    is_sum: bool = False  # whether the name ends with an addition or a subtraction
+
+    @property
+    def term(self) -> str:
+        """The name as a part of a formula."""
+        return f"({self.name})" if self.is_sum else self.name
 
 
 class Distribution(Reportable):
@@ -304,11 +310,11 @@ class Distribution(Reportable):
         return self._arithmetic(other, np.divide, "/")
 
     def __neg__(self) -> "Distribution":
-        return self._affine(floats(-1), floats(0), f"minus {self._term()}")
+        return self._affine(floats(-1), floats(0), f"minus {self.subject.term}")
 
     def __rsub__(self, other: Any) -> "Distribution":
         number, said = self._operand(other)
-        return self._affine(floats(-1), number, f"{said} - {self._term()}")
+        return self._affine(floats(-1), number, f"{said} - {self.subject.term}", is_sum=True)
 
     __radd__, __rmul__ = __add__, __mul__
 
@@ -318,10 +324,11 @@ class Distribution(Reportable):
             return self._joint(other, operation, sign)
         number, said = self._operand(other)
         if operation in (np.add, np.subtract):
-            return self._affine(floats(1), operation(floats(0), number), f"{self.subject.name} {sign} {said}")
+            name = f"{self.subject.name} {sign} {said}"
+            return self._affine(floats(1), operation(floats(0), number), name, is_sum=True)
         if not np.isfinite(scale := operation(floats(1), number)).all():
             raise InputError("A distribution cannot be divided by 0.")
-        return self._affine(scale, floats(0), f"{self._term()} {sign} {said}")
+        return self._affine(scale, floats(0), f"{self.subject.term} {sign} {said}")
 
     def _operand(self, other: Any) -> tuple[Array, str]:
         number = self.checked("What a distribution is combined with", other, checks.finite)
@@ -329,19 +336,14 @@ class Distribution(Reportable):
             raise InputError(f"Combine a distribution with one number or one for each group, not shape {number.shape}.")
         return number, "each group's number" if number.ndim else words.stated(number)
 
-    def _term(self) -> str:
-        """Its name, in brackets if that is a sum."""
-        name = self.subject.name
-        return f"({name})" if " + " in name or " - " in name else name
-
-    def _affine(self, scale: Array, shift: Array, name: str) -> "Distribution":
+    def _affine(self, scale: Array, shift: Array, name: str, *, is_sum: bool = False) -> "Distribution":
         from predecide.distributions.affine import affine, affine_answer
 
         if np.ptp(np.sign(scale)):
             raise InputError("The factors of a distribution's groups must be all positive or all negative.")
         question = self.subject.question and partial(affine_answer, self.subject.question, scale, shift)
         laws = self.laws.map(partial(affine, scale=scale, shift=shift))
-        return Distribution(laws, Subject(name, self.subject.basis, question))
+        return Distribution(laws, Subject(name, self.subject.basis, question, is_sum))
 
     def _joint(self, other: "Distribution", operation: Callable[[Array, Array], Array], sign: str) -> "Distribution":
         raise InputError(

@@ -102,15 +102,15 @@ class Draws(Distribution):
             raise InputError(f"These draws are of one quantity. {APART}.")
         return self._like(self.values[:, keys.place(key)], f'"{words.label(key)}"', None)
 
-    def _like(self, values: Array, name: str, keys: Groups | None) -> "Draws":
+    def _like(self, values: Array, name: str, keys: Groups | None, *, is_sum: bool = False) -> "Draws":
         found = Draws(values if keys is None else _Labelled(keys, values), weights=self.weights)
-        found.subject = replace(found.subject, name=name)
+        found.subject = replace(found.subject, name=name, is_sum=is_sum)
         return found
 
-    def _affine(self, scale: Array, shift: Array, name: str) -> "Draws":
+    def _affine(self, scale: Array, shift: Array, name: str, *, is_sum: bool = False) -> "Draws":
         if not self.shape and (scale.ndim or shift.ndim):
             raise InputError("These draws are of one quantity, so combine them with one number.")
-        return self._like(scale * self.values + shift, name, self.subject.basis.grouping)
+        return self._like(scale * self.values + shift, name, self.subject.basis.grouping, is_sum=is_sum)
 
     @ignore_float_errors
     def _joint(self, other: Distribution, operation: Callable[[Array, Array], Array], sign: str) -> "Draws":
@@ -127,7 +127,8 @@ class Draws(Distribution):
         if not np.isfinite(values).all():
             raise InputError("The result is not finite for some draws. A ratio needs a divisor that is never 0.")
         keys = self.subject.basis.grouping or other.subject.basis.grouping
-        return self._like(values, f"{self._term()} {sign} {other._term()}", keys)
+        name = f"{self.subject.term} {sign} {other.subject.term}"
+        return self._like(values, name, keys, is_sum=operation in (np.add, np.subtract))
 
     def shares_of_largest(self, *, mirrored: bool = False) -> Array:
         """Each quantity's chance of being the largest, or the smallest. Those that tie in a draw share it."""

@@ -78,6 +78,11 @@ class Law(ABC):
         """Whether only whole numbers have mass."""
         return False
 
+    @property
+    def has_closed_moments(self) -> bool:
+        """Whether its partial moments are formulas, which cost about as much as a tail."""
+        return False
+
     @cached_property
     def shape(self) -> Shape:
         return shape_of(*arrays_in(self))

@@ -85,6 +85,10 @@ class Rescaled(Transformed):
     def _factor(self) -> Array:
         return self.slope(floats(0))
 
+    @property
+    def has_closed_moments(self) -> bool:
+        return self.base.has_closed_moments
+
     def has_moment(self, order: float) -> Mask:
         return self.base.has_moment(order)
 

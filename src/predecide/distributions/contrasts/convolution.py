@@ -11,7 +11,6 @@ import numpy as np
 from scipy import special
 
 from predecide.core.arrays import Array, Mask, Pair, Real, Shape, floats, leading, picked, shape_of
-from predecide.distributions.families.pearson import Pearson
 from predecide.distributions.law import FARTHEST, Cut, Law
 from predecide.distributions.numerical.tabulated import Tabulated
 from predecide.distributions.support_transform import SupportTransform
@@ -344,4 +343,4 @@ def _has_quick_moments(law: Law, *, many: bool) -> bool:
     """Whether averaging its partial moments beats a table of the contrast, which costs as much again for each entry."""
     if isinstance(law, Divided | Shifted):
         return _has_quick_moments(law.base, many=many)
-    return isinstance(law, Pearson) or (many and type(law).partial_moments is not Law.partial_moments)
+    return law.has_closed_moments or (many and type(law).partial_moments is not Law.partial_moments)

@@ -31,6 +31,10 @@ class Pearson(Law):
     def kernel(self, x: Array) -> tuple[Real, Real, Real]:
         """τ(x), τ′(x) and τ″/2."""
 
+    @property
+    def has_closed_moments(self) -> bool:
+        return True
+
     def var(self) -> Array:
         kernel, _, bend = self.kernel(self.mean())
         return np.where(self.has_moment(2), kernel / (1 - floats(bend)), np.inf)

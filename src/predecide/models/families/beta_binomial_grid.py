@@ -111,7 +111,7 @@ class BetaMixedPopulation(DispersedPopulation):
     @ignore_float_errors
     def _chances(self) -> Pair:
         """That one trial succeeds, and that it fails."""
-        nodes = self.tabulated.nodes
+        nodes = self.slices.nodes
         logit = self.family.origin[nodes.runs.owner] + nodes.location
         hit, miss = (self.family.shaped(nodes.runs.totals(nodes.weights * special.expit(x))) for x in (logit, -logit))
         return hit, miss
