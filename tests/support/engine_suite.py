@@ -234,7 +234,7 @@ def test_a_regression_on_more_different_rows_than_may_be_held_is_that_of_all(laz
         beta += covariance @ terms.T @ (table["faults"] - mean)
     sds = np.sqrt(np.diag(covariance))
     assert (list(fit.coefficients.values()) - beta) / sds == pytest.approx(0, abs=0.05)
-    assert [fit.posterior(name).std() for name in fit.coefficients] == pytest.approx(sds, rel=0.03)
+    np.testing.assert_allclose([fit.posterior(name).std() for name in fit.coefficients], sds, rtol=0.03)
     assert fit.facts()["Data"].startswith(f"40,000 rows, with {table['faults'].sum():,} events")
     assert len(fit.sample.summary.owner) < size / 3
 

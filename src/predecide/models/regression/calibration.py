@@ -4,7 +4,7 @@ A pass over the rows adds up each family's log likelihood and score at the sampl
 in a survey, until the sample has the same totals. Only the curvature is left to chance, and it needs few rows.
 """
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import numpy as np
 
@@ -18,12 +18,12 @@ from predecide.models.regression.parts import Part
 from predecide.models.regression.solving import NodeSolver
 from predecide.models.regression.structure import FamilyRegression
 from predecide.numerics.threads import blocks
-from predecide.numerics.triangular import column_lengths, qr_factors_by_group
+from predecide.numerics.triangular import inverted, qr_factor, qr_factors_by_group
 
 MOST_PASSES, MOST_STEPS = 6, 50
 MOST_ERROR = 0.01  # in the mode, in posterior sds
 FAR_BEHIND = 100  # in the log likelihood of as many rows as were sampled: such a family has no chance of any weight
-CELLS = 2**20
+CELLS = 2**17
 PLAIN = 6  # figures that belong to no family
 UNMATCHED = (
     "These rows are too many to hold, and no sample of them stands for the rest: some must be extreme. Leave those "
@@ -37,9 +37,9 @@ def calibrated(model: FamilyRegression, records: Records, every_row: Callable[[]
     for _ in range(MOST_PASSES):
         modes, wanted = _modes(layout := model.layout(records), model.parts), floats(0)
         for some in every_row():
-            for block, figures in _figures(model, some, modes):
+            for block, figures in _figures(model, some, modes, records.n):
                 wanted = wanted + _totals(figures, some.owner[block], some["count"][block], groups)
-        own = np.hstack([figures for _, figures in _figures(model, records, modes)])
+        own = np.hstack([figures for _, figures in _figures(model, records, modes, records.n)])
         gaps = np.abs(wanted - _totals(own, records.owner, records["count"], groups))
         count = _raked(own, records.owner, records["count"], wanted)
         records = Records({**records.columns, "count": count}, records.owner, wanted[:, 0].reshape(records.n.shape))
@@ -59,52 +59,56 @@ def _modes(layout: Layout, parts: Sequence[Part]) -> list[tuple[Part, Cloud]]:
 
 
 def _figures(
-    model: FamilyRegression, records: Records, modes: Sequence[tuple[Part, Cloud]]
-) -> Iterable[tuple[slice, Array]]:
+    model: FamilyRegression, records: Records, modes: Sequence[tuple[Part, Cloud]], n: Array
+) -> Iterator[tuple[slice, Array]]:
     """Figures × rows: what the printout counts, each family's log likelihood, and its scores in posterior sds."""
     offset = np.log(records["variance"]) / 2 if "variance" in records.columns else None
     located = Located(model.design.matrix(records.inputs).T, records.owner, offset)
-    for block in blocks(len(records.owner), max(256, CELLS // len(located.terms) ** (1 + (records.n.size > 1)) // 8)):
-        rows = Observed(*(records[name][None, None, block] for name in ("low", "high", "size")))
+    for block in blocks(len(records.owner), max(256, CELLS // len(located.terms) ** (1 + (n.size > 1)))):
+        low, high, size = (records[name][block] for name in ("low", "high", "size"))
+        rows = Observed(low, high, size).at((None, None))
         entry = records["entry"][None, None, block] if "entry" in records.columns else None
-        low, high, size = (each[0, 0] for each in rows)
-        events = low if model.is_counted else 0 * size
-        plain, heights, scores = [np.ones(len(low)), low == high, np.isinf(low), np.isinf(high), events, size], [], []
+        plain = np.ones(len(low)), low == high, np.isinf(low), np.isinf(high), low if model.is_counted else size, size
+        heights, scores, root = [], [], np.sqrt(n.take(records.owner[block]))
         for part, cloud in modes:
             kernel = part.family.kernel(rows, entry) or Kernel(part.family, rows, entry)
             centres, loadings = zip(*cloud.linear(located, block), strict=True)
             theta = [np.broadcast_to(each, rows.low.shape) for each in centres]
-            n = records.n.reshape(-1)[records.owner[block]]
-            slopes = kernel.derivatives(
-                theta, [np.linalg.norm(each, axis=1) * np.sqrt(n / each.shape[1]) for each in loadings]
-            )
+            # The posterior sd of one row alone is a change that matters to it.
+            steps = [root * np.sqrt(np.mean(each**2, axis=1)) for each in loadings]
+            steps = [
+                each if link == "identity" else np.minimum(each, 1)
+                for each, link in zip(steps, part.links, strict=True)
+            ]
+            slopes = kernel.derivatives(theta, steps).gradient
             heights.append(kernel.log_likelihood(theta)[0, 0])
-            scores.append(sum(slope[0] * each.T for slope, each in zip(slopes.gradient, loadings, strict=True)))
-        yield block, np.nan_to_num(np.vstack([*plain, *heights, *scores]), nan=0, posinf=np.inf, neginf=-np.inf)
+            scores.append(sum(slope[0] * each.T for slope, each in zip(slopes, loadings, strict=True)))
+        found = np.vstack([*plain, *heights, *scores])
+        yield block, np.where(np.isnan(found), 0, found)  # in a group that is skipped
 
 
 def _totals(figures: Array, owner: Index, count: Array, groups: int) -> Array:
     """Groups × figures."""
-    return floats(
-        [figures @ count]
-        if groups == 1
-        else np.transpose([np.bincount(owner, each * count, groups) for each in figures])
-    )
+    if groups == 1:
+        return floats(figures @ count)[None]
+    return floats([np.bincount(owner, each * count, groups) for each in figures]).T
 
 
 def _raked(figures: Array, owner: Index, count: Array, wanted: Array) -> Array:
     """The weights nearest to `count`, in relative entropy, that give each group the totals wanted (Newton's method)."""
     if not np.isfinite(wanted).all():
         raise InputError(UNMATCHED)
+    slack = MOST_ERROR / 10 + 1e-11 * np.abs(wanted)
+    ridge = slack[:, None] * np.eye(len(figures))  # many figures say nearly the same
     for _ in range(MOST_STEPS):
         gaps = wanted - _totals(figures, owner, count, len(wanted))
-        if np.abs(gaps).max() < MOST_ERROR / 10:
+        if np.all(np.abs(gaps) < slack):
             return count
-        factor = qr_factors_by_group((figures * np.sqrt(count)).T, owner, len(wanted))
-        unit = np.maximum(column_lengths(factor), 1e-300)
-        inverse = np.linalg.pinv(factor / unit[:, None], 1e-11) / unit[..., None]
+        others = np.maximum(count - 1, 0)  # a row that stands only for itself keeps its weight
+        factor = qr_factors_by_group((figures * np.sqrt(others)).T, owner, len(wanted))
+        inverse = inverted(qr_factor(np.hstack([factor, ridge])))
         step = (inverse @ (inverse.mT @ gaps[..., None]))[..., 0]
         tilt, most = sum(each * by[owner] for each, by in zip(figures, step.T, strict=True)), np.ones(len(wanted))
-        np.maximum.at(most, owner, tilt)
-        count = count * np.exp(np.maximum(tilt / most[owner], -30))
+        np.maximum.at(most, owner, tilt * (others > 0))
+        count = count + others * np.expm1(np.minimum(tilt / most[owner], 1))
     raise InputError(UNMATCHED)
