@@ -1,11 +1,12 @@
 """The fits that `Auto` gives."""
 
 import copy
+from abc import abstractmethod
 from collections.abc import Callable, Mapping
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from operator import methodcaller
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -34,11 +35,31 @@ from predecide.models.registry import FAMILIES, family_named
 from predecide.present import words
 from predecide.present.charts import Chart
 
-if TYPE_CHECKING:
-    from predecide.models.choosing.by_kind import Averaging
-
 MOST_NAMED = 3  # families, in the printout
 LIVES_AT_ONCE = 1024  # groups, whose coarse grids take about 50 kB each
+
+
+@dataclass(frozen=True)
+class Averaging(Model[Distinct]):
+    """The average for one kind of column."""
+
+    correlation: Array = field(default_factory=lambda: floats(0), compare=False, repr=False)  # of a row with the next
+
+    @abstractmethod
+    def weights(self, population: Any) -> Mapping[str, Array]:
+        """Of each family, in each group."""
+
+    @abstractmethod
+    def _for_any_kind(self) -> Model[Distinct]:
+        """The model that settles the kind afresh."""
+
+    @abstractmethod
+    def _for_lifetimes(self) -> Model[Distinct]:
+        """The average for values that are known to be lifetimes."""
+
+    def alone(self, name: str) -> Model[Any]:
+        """The model of one of the families, where the registry has none that can take the rows."""
+        raise InputError(f"{name} cannot be fitted to these rows by itself.")
 
 
 class _Signs(Diagnostics):
@@ -123,7 +144,7 @@ class OutcomesFit(AutomaticFit, BinomialFit):
 
 
 class AveragedFit(AutomaticFit):
-    model: "Averaging"
+    model: Averaging
 
     def _population_under(self, model: Any) -> Population:
         return replace(model, correlation=self._correlation).population(self._summary)  # type: ignore[no-any-return]
@@ -177,15 +198,13 @@ class AveragedFit(AutomaticFit):
     @ignore_float_errors
     def update(self, values: Any, *, data: Any = None, by: Any = None, **columns: Any) -> Fit:
         """A new fit that also knows these data, as if they had been there from the start."""
-        from predecide.models.choosing.auto import Auto
-
         for role in ({"trials", "exposure"} & self.sample.roles) - {k for k, v in columns.items() if v is not None}:
             columns[role] = 1
         for role in {"trials", "exposure"} - self.sample.roles:
             if columns.get(role) is not None:
                 raise InputError(f"The rows that were fitted had no {role}. Fit all the rows again, with {role}=.")
         reader = copy.copy(self)
-        reader.model = Auto()  # type: ignore[assignment]
+        reader.model = self.model._for_any_kind()  # type: ignore[assignment]
         return Fit.update(reader, values, data=data, by=by, **columns)
 
 
@@ -265,9 +284,7 @@ class ValuesFit(AveragedFit, CensoredFit):
     @cached_property
     def _as_lifetimes(self) -> CensoredFit:
         """Questions about units in service show that the values are lifetimes."""
-        from predecide.models.choosing.by_kind import Lifetimes
-
-        return Lifetimes().fitted(self.sample)  # type: ignore[return-value]
+        return self.model._for_lifetimes().fitted(self.sample)  # type: ignore[return-value]
 
     def _remaining(self, name: str, age: Array) -> Distribution:
         return self._as_lifetimes._remaining(name, age)
