@@ -6,11 +6,12 @@ from functools import cached_property
 from typing import ClassVar, Self
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import special
 
-from predecide.core.arrays import Array, Mask, Pair, Real, floats, leading, shape_of
+from predecide.core.arrays import Array, Index, Mask, Pair, Real, floats, leading, shape_of
 from predecide.distributions.families.discrete import Counting
-from predecide.distributions.families.gaps import Gaps, KnotTable
+from predecide.distributions.families.gaps import Gaps, KnotTable, Tails
 from predecide.distributions.law import Cut, Law
 from predecide.numerics.ragged import RaggedIndex
 from predecide.numerics.roots import Function
@@ -18,6 +19,7 @@ from predecide.numerics.special import LOG_ROOT_TWO_PI, mass_between, normal_sco
 
 FARTHEST_SCORE = 7.0
 MOST_GAPS = 400  # that are integrated one by one
+MOST_EXPANDED = 2**21  # knots whose tails are kept as they are read, which is quicker
 FINE_SCORES = np.linspace(-FARTHEST_SCORE, FARTHEST_SCORE, 1401)
 
 
@@ -120,6 +122,46 @@ class Sketch(Gaps):
         growth = self._over_scores(lambda x: np.exp(a * (np.clip(x, low, high) - mean) - top), scores)
         drift = self._over_scores(lambda x: a * (np.clip(x, low, high) - mean), scores)
         return floats(np.maximum(top + np.log(growth) - drift, 0))
+
+
+class _ScoredTails:
+    """The lower tails at knots whose normal scores are known, or with `way` −1 the upper."""
+
+    def __init__(self, scores: NDArray[np.float32], way: int) -> None:
+        self.scores, self.way = scores, way
+
+    def __getitem__(self, at: Index | slice) -> Array:
+        return floats(special.ndtr(self.way * floats(self.scores[at])))
+
+
+class SketchBuilder:
+    """Gathers the knots of many entries, a block at a time, in 12 bytes each.
+
+    One normal score in single precision gives both tails at a knot to six digits, however small they are.
+    """
+
+    def __init__(self) -> None:
+        self._knots, self._scores = bytearray(), bytearray()  # they grow in place; joining would double the memory
+        self._lengths: list[Index] = []
+        self._entries = 0
+        self.add(np.full(3, np.nan), np.full(3, np.nan), np.array([3]))  # for skipped groups
+
+    def add(self, knots: Array, scores: Array, lengths: Index) -> Index:
+        """Takes a run of knots, with their normal scores, for each of some entries. Gives the entries' numbers."""
+        self._knots += knots.tobytes()
+        self._scores += scores.astype(np.float32).tobytes()
+        self._lengths.append(lengths)
+        self._entries += len(lengths)
+        return np.arange(self._entries - len(lengths), self._entries)
+
+    def sketch(self, entries: Array, floor: Array, worth: Array) -> Sketch:
+        """From each group's entry number, or nan if it is skipped."""
+        runs, entry = RaggedIndex(np.concatenate(self._lengths)), np.nan_to_num(entries).astype(np.intp)
+        knots, scores = np.frombuffer(self._knots), np.frombuffer(self._scores, np.float32)
+        compact = _ScoredTails(scores, 1), _ScoredTails(scores, -1)
+        tails: list[Tails] = [each if len(knots) > MOST_EXPANDED else each[:] for each in compact]
+        start, stop = floats(runs.starts[entry]), floats(runs.starts[entry] + runs.lengths[entry] - 1)
+        return Sketch(KnotTable(knots, *tails), start, stop, floor + 0 * entries, worth + 0 * entries)
 
 
 @dataclass(frozen=True, eq=False)

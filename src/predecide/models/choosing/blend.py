@@ -4,22 +4,25 @@ Between the least and the greatest value the blend is by weight, and the sample 
 the tail has the blend's mass and the families' shape.
 """
 
+from collections import defaultdict
 from typing import NamedTuple
 
 import numpy as np
+from scipy import special
 
 from predecide.core.arrays import Array, Index, Mask, Pair, floats
 from predecide.core.progress import tracked
 from predecide.data.summaries.distinct import Distinct
 from predecide.data.summaries.summary import Pooling
-from predecide.distributions.families.sketched import Sketch
+from predecide.distributions.families.sketched import Sketch, SketchBuilder
 from predecide.inference.ranks import ranks_of
 from predecide.models.choosing.average import FamilyAverage
 from predecide.numerics.ragged import RaggedIndex
 
 FAMILY_ROWS = 25.0  # what the families weigh against the sample
-REACH = 8.0  # ranges of the sample. From about there, distances grow as their logarithms, so a log t tail becomes a t
+REACH = 2.5  # ranges of the sample. From about there, distances grow as their logarithms, so a log t tail becomes a t
 INNER = np.array([0.25, 0.5, 0.75])  # of the way across a gap
+STRAIGHT = 0.02  # of a gap's chance. If the cdf is so near to a straight line, the gap needs no inner knots
 BLOCK = 60_000  # knots that are laid at a time
 PROBES = np.geomspace(0.01, 1e4, 16)  # distances past an end of the sample, in sd, at which the families are asked
 DEEP, LEAST_INDEX = 3.5, 3.0  # past this fall in its logarithm, a tail goes down at least as this power does
@@ -46,8 +49,8 @@ def _tail(average: FamilyAverage, edge: Array, span: Array, *, upper: bool) -> P
         return np.where(is_open, edge + way * distance, edge * np.exp(-np.minimum(distance, 300)))
 
     distances, reach = unit * PROBES, np.where(is_open, reach, reach / edge)
-    probes = place(reach * np.expm1(np.minimum(distances / reach, 200)))
-    heights = average.log_tail(np.hstack([edge, probes]), which, upper=upper)
+    probes = place(reach * np.sinh(np.minimum(distances / reach, 200)))
+    heights = average.log_tail(np.hstack([edge, probes]), which, average.tail_weights, upper=upper)
     falls = np.log(np.clip(np.nan_to_num(heights[:, :1] - heights[:, 1:], nan=np.inf), 1e-9, 1e4))
     falls, logs = np.maximum.accumulate(falls, axis=1), np.log(distances)
     falls, logs = (np.hstack([each[:, :1] - 20, each]) for each in (falls, logs))  # a fall starts in proportion
@@ -59,9 +62,7 @@ def _tail(average: FamilyAverage, edge: Array, span: Array, *, upper: bool) -> P
         knots = np.ceil(knots - 0.5) + 0.5 if upper else np.floor(knots - 0.5) + 0.5
         distance = knots - edge if upper else np.log(edge / np.maximum(knots, 0))
         depths = np.where(knots > 0, np.exp(_interpolated(np.log(distance), logs, falls)), np.inf)
-    shares = np.exp(-depths)
-    shares[:, -1] = 0
-    return knots, np.where(knots == knots[:, -1:], 0, shares) if average.is_whole else shares
+    return knots, np.where(knots == knots[:, -1:], 0, np.exp(-depths))  # repeats of the last must make no atom
 
 
 def _within_ends(fitted: Array, before: Array, after: Array, runs: RaggedIndex) -> Array:
@@ -84,8 +85,8 @@ def _around(x: Array, lasts: Index, *, is_whole: bool) -> Array:
     )
 
 
-def _knots(average: FamilyAverage) -> tuple[Array, Array, Array, Index]:
-    """The knots of all groups, both tails at each, and how many each group has."""
+def _knots(average: FamilyAverage) -> tuple[Array, Array, Index]:
+    """The knots of all groups, the normal score at each, and how many each group has. Repeats are dropped."""
     rows, sparse = average.rows, average.is_sparse
     values = rows.where(rows.kinds["exact"])
     x, owner, runs = values.low, values.owner, RaggedIndex(values.lengths)
@@ -101,13 +102,16 @@ def _knots(average: FamilyAverage) -> tuple[Array, Array, Array, Index]:
     following, ahead = np.append(before[1:], 1), np.append(knots[1:, 0], np.inf)
     way = np.nan_to_num((knots[:, 1:] - knots[:, 1:2]) / (ahead - knots[:, 1])[:, None], posinf=0)
     ranks = np.column_stack([before, after[:, None] + (following - after)[:, None] * way])
-    fitted = np.nan_to_num(np.exp(average.log_tail(knots, owner[:, None], upper=False)))
+    fitted = np.nan_to_num(np.exp(average.log_tail(knots, owner[:, None], average.weights, upper=False)))
     fitted = _within_ends(fitted, np.where(is_floor, 1, before), after, runs)
     detected = average.body.detected  # ties speak against families that have none
     worth = FAMILY_ROWS * (1 if average.is_whole else detected.lengths / detected.n)
     weight = np.where(sparse, 0, worth / (worth + rows.n))[owner, None]
     below = weight * fitted + (1 - weight) * ranks
     below[is_floor, 0] = 0
+    risen, mass = below[:, 1:] - below[:, 1:2], (np.append(below[1:, 0], 1) - below[:, 1])[:, None]
+    is_straight = np.all(np.abs(risen - way * mass) <= STRAIGHT * mass, axis=1)
+    knots[is_straight, 2:], below[is_straight, 2:] = knots[is_straight, 1:2], below[is_straight, 1:2]
 
     least, most = knots[firsts, 0], knots[lasts, 1]
     span = np.maximum(most - least, average.body.outline.sd)
@@ -128,8 +132,10 @@ def _knots(average: FamilyAverage) -> tuple[Array, Array, Array, Index]:
         found[lower], found[middle], found[upper] = low, inner, high
         return found
 
-    tails = laid_out(under, below, 1 - over), laid_out(1 - under, 1 - below, over)
-    return laid_out(low_knots, knots, high_knots), *tails, laid.lengths
+    places = laid_out(low_knots, knots, high_knots)
+    scores = laid_out(special.ndtri(under), special.ndtri(np.clip(below, 0, 1)), -special.ndtri(over))
+    is_new = np.append(True, (np.diff(places) != 0) | (scores[1:] != scores[:-1]))
+    return places[is_new], scores[is_new], np.add.reduceat(is_new, laid.starts, dtype=np.intp)
 
 
 def is_sparse(rows: Distinct) -> Mask:
@@ -153,10 +159,10 @@ def blended(summary: Distinct, *, is_whole: bool, only: str | None = None, signe
 
     The non-detects of a sparse group count at their limits, with their mass spread below. Its families have no weight.
     """
-    live = np.flatnonzero(summary.n.reshape(-1) > 0)
+    shape, live = summary.n.shape, np.flatnonzero(summary.n.reshape(-1) > 0)
     work = np.cumsum(summary.lengths[live] + len(DEPTHS)) // BLOCK
-    columns = [bytearray() for _ in range(3)]  # they grow in place, where joining pieces would double the memory
-    lengths, floors, weights = [], [], []
+    builder, (entries, floors) = SketchBuilder(), np.full((2, summary.n.size), np.nan)
+    weights: dict[str, Array] = defaultdict(lambda: np.full(summary.n.size, np.nan))
     for some in tracked(np.split(live, np.flatnonzero(np.diff(work)) + 1), "Fitting"):
         rows = summary.take(some)
         sparse, negative = is_sparse(rows), is_signed(rows) | signed
@@ -166,21 +172,8 @@ def blended(summary: Distinct, *, is_whole: bool, only: str | None = None, signe
                 Pooling(len(some), np.arange(len(some)), len(some))
             )
         average = FamilyAverage(rows, negative, sparse, is_whole, only)
-        knots, below, above, own_lengths = _knots(average)
-        for place, piece in enumerate((knots, below, above)):
-            columns[place] += piece.data
-        lengths.append(own_lengths)
-        floors.append(np.where(negative, -np.inf, 0))
-        weights.append(average.weights)
-
-    def placed(values: Array) -> Array:
-        found = np.full(summary.n.size, np.nan)
-        found[live] = values
-        return found.reshape(summary.n.shape)
-
-    table = (np.frombuffer(columns.pop(0)) for _ in range(3))  # each goes once it is copied
-    places, worth = placed(floats(np.arange(len(live)))), summary.n.reshape(-1)[live]
-    return Blend(
-        Sketch.of(RaggedIndex(np.concatenate(lengths)), table, places, np.concatenate(floors), worth),
-        {name: placed(np.concatenate([each[name] for each in weights])) for name in weights[0]},
-    )
+        entries[some], floors[some] = builder.add(*_knots(average)), np.where(negative, -np.inf, 0)
+        for name, weight in average.weights.items():
+            weights[name][some] = weight
+    sketch = builder.sketch(entries.reshape(shape), floors.reshape(shape), summary.n)
+    return Blend(sketch, {name: weight.reshape(shape) for name, weight in weights.items()})

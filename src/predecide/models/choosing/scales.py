@@ -48,6 +48,13 @@ def _johnson(pivot: str, x: Array, of: Outline) -> Pair:
     return np.arcsinh(z), -np.log(np.hypot(1, z) * of.sd)
 
 
+def _johnson_of_log(x: Array, of: Outline) -> Pair:
+    """The logarithm, drawn in from about one and a half of its sds either side of the median."""
+    width = 1.5 * np.log1p(of.sd / of.median)
+    z = np.log(x / of.median) / width
+    return np.arcsinh(z), -np.log(np.hypot(1, z) * width * x)
+
+
 def _short_tailed(inner: Transform, x: Array, of: Outline) -> Pair:
     """Another scale, stretched ever faster towards both ends of the sample and beyond."""
     (y, log_slope), low, high = inner(x, of), inner(of.least, of)[0], inner(of.most, of)[0]
@@ -65,11 +72,13 @@ class Scale(NamedTuple):
 
 _log, _cube_root = partial(_box_cox, 0), partial(_box_cox, 1 / 3)
 SCALES = {
-    "Normal": Scale(_plain, 1.1, True),
-    "LogNormal": Scale(_log, 0.7, False),
+    "Normal": Scale(_plain, 1.3, True),
+    "LogNormal": Scale(_log, 1.2, False),
     "Gamma": Scale(_cube_root, 0.9, False),  # the cube root of a gamma value is nearly normal
-    "HeavyTailed": Scale(partial(_johnson, "median"), 0.5, True, 5),
-    "RightSkewed": Scale(partial(_johnson, "least"), 1, True, 5),
+    "HeavyTailed": Scale(partial(_johnson, "median"), 0.6, True, 5),
+    # An average errs towards its middle, so a common shape such as the lognormal must not be its heaviest.
+    "HeavyTailedLog": Scale(_johnson_of_log, 0.4, False, 5),
+    "RightSkewed": Scale(partial(_johnson, "least"), 0.4, True, 5),
     "LeftSkewed": Scale(partial(_johnson, "most"), 0.5, True, 5),
     "ShortTailed": Scale(partial(_short_tailed, _plain), 0.4, True, 20),
     "ShortTailedRoot": Scale(partial(_short_tailed, _cube_root), 0.4, False, 20),

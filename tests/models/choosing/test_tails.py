@@ -1,0 +1,45 @@
+"""What `Auto` says past the ends of a sample, against the law that made the sample."""
+
+import numpy as np
+import pytest
+from pytest import approx
+from scipy import stats
+
+import predecide as pre
+from predecide.distributions.families import sketched
+
+
+def fits(law, n, runs):
+    values = law.rvs(n * runs, random_state=np.random.default_rng(n))
+    return pre.Auto().fit(values, by=np.repeat(np.arange(runs), n))
+
+
+@pytest.mark.parametrize(("n", "least"), [(12, 0.925), (25, 0.945)])
+def test_a_tolerance_limit_holds_for_lognormal_values(n, least):
+    limits = fits(law := stats.lognorm(1), n, 2000).tolerance_interval(0.95, 0.95, side="upper")[1]
+    assert least < np.mean(law.cdf(limits) >= 0.95) < 0.98
+
+
+def test_clean_lognormal_samples_seldom_have_an_outlier():
+    assert 0.02 < np.mean(pre.outliers(fits(stats.lognorm(1), 12, 600)).p_value < 0.05) < 0.065
+
+
+def test_the_bound_on_ppk_holds_under_heavy_tails():
+    """The limit is 1.33 times as far from the median as the 0.135% point."""
+    law = stats.t(5, 20)
+    found = pre.capability(fits(law, 125, 800), upper=20 + 1.33 * (law.isf(0.00135) - 20))
+    assert 0.93 < np.mean(found.ppk_low <= 1.33) < 0.98
+
+
+def test_the_far_tails_of_measurements_have_no_atom():
+    assert "at least" not in str(fits(stats.norm(500, 2), 12, 200))
+
+
+def test_the_compact_knots_of_many_groups_give_the_same_answers(monkeypatch):
+    def figures():
+        fit = fits(stats.gamma(2), 14, 5)
+        return np.array([fit.predict().ppf(0.999), fit.predict().var(), *fit.posterior("mean").interval()])
+
+    expanded = figures()
+    monkeypatch.setattr(sketched, "MOST_EXPANDED", 0)
+    assert figures() == approx(expanded, rel=1e-12)
