@@ -81,6 +81,23 @@ def test_stock_for_lumpy_demand_is_enough():
     assert 0.92 < np.mean(demand[:, 48:].sum(axis=1) <= stock) < 0.98
 
 
+def test_a_few_lumps_are_not_taken_for_a_season():
+    rng = np.random.default_rng(2)
+    demand = (rng.random((20_000, 15)) < 0.2) * rng.geometric(0.05, (20_000, 15))
+    fit = by_rows([past for past in demand[:600] if past.any()], pre.Dynamic(season=12))
+    for periods in (1, 6):
+        later = demand[:, :periods].sum(axis=1)
+        assert 0.925 < np.mean(later[:, None] <= fit.predict_total(periods).ppf(0.95)) < 0.97
+    assert fit.predict().cdf(0).mean() == approx(0.8, abs=0.05)
+
+
+def test_intervals_far_ahead_allow_for_errors_that_change_in_size():
+    rng = np.random.default_rng(4)
+    walks = 1000 + np.cumsum(rng.normal(size=(1500, 26)) * np.exp(rng.normal(0, 0.15, (1500, 26)).cumsum(axis=1)), 1)
+    low, high = by_rows(walks[:, :20]).predict(ahead=6).interval()
+    assert 0.89 < np.mean((low < walks[:, -1]) & (walks[:, -1] < high)) < 0.97
+
+
 @pytest.mark.parametrize("size", [10, 100])
 def test_a_trend_or_a_season_may_dwarf_the_noise(size):
     """The noise has sd 1, so with the truth known a 95% interval is 3.92 wide."""

@@ -1,11 +1,11 @@
 """A fit to rows in time order."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from itertools import pairwise
 from operator import methodcaller
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -27,18 +27,18 @@ from predecide.distributions.law import Law
 from predecide.inference.family import Observed
 from predecide.inference.population import Population
 from predecide.inference.row_forecasts import RowForecasts
+from predecide.models.dynamic.fan import fan_over
 from predecide.models.dynamic.population import SeriesPopulation
+from predecide.models.dynamic.series_model import SeriesModel
 from predecide.models.dynamic.smoothing import LONGEST_SEASON, smoothing_for
 from predecide.models.fit import Fit
+from predecide.models.model import Model
 from predecide.models.new_rows import groups_in_fit, read_new_rows
 from predecide.numerics.threads import blocks
 from predecide.present import words
-from predecide.present.charts import Chart
+from predecide.present.charts import Chart, Mark, Plane
 
-if TYPE_CHECKING:
-    from predecide.models.dynamic.model import Dynamic
-    from predecide.models.model import Model
-
+FAN = 12  # periods in a chart, unless a number is asked for
 BLOCK = 2**16  # past periods that are predicted at a time
 STAGES = 8  # times at which a backtest learns a pooled prior afresh
 
@@ -52,7 +52,7 @@ class Reading(NamedTuple):
     pool: bool
 
 
-def _sample(model: "Dynamic", history: History, stamps: Stamps) -> Sample[Any]:
+def _sample(model: SeriesModel, history: History, stamps: Stamps) -> Sample[Any]:
     """The known periods as rows, in the order of the table."""
     cells = np.flatnonzero(history.is_known)
     cells = cells[np.argsort(history.positions[cells])]
@@ -73,11 +73,11 @@ def _sample(model: "Dynamic", history: History, stamps: Stamps) -> Sample[Any]:
 class DynamicFit(Fit):
     """The fit of `Dynamic`. Questions about the next `m` allow for the dependence between periods."""
 
-    model: "Dynamic"
+    model: SeriesModel
     _is_borrowing = False  # whether this is one group of a pooled fit
 
     @ignore_float_errors
-    def __init__(self, model: "Dynamic", reading: Reading, history: History) -> None:
+    def __init__(self, model: SeriesModel, reading: Reading, history: History) -> None:
         self._reading, self._history = reading, history
         model = model._for_history(history)
         super().__init__(model, _sample(model, history, reading.stamps))
@@ -104,7 +104,7 @@ class DynamicFit(Fit):
         population = SeriesPopulation.of(self._history, np.asarray(self.usable), smoothing)
         return population.pooled() if self._reading.pool else population
 
-    def _population_under(self, model: "Model[Any]") -> Population:
+    def _population_under(self, model: Model[Any]) -> Population:
         return self._future
 
     def predict(self, ahead: ArrayLike = 1) -> Distribution:
@@ -249,11 +249,26 @@ class DynamicFit(Fit):
     @ignore_float_errors
     def chart(self) -> Chart:
         """A fan of the next periods, after the history. Groups are ranked by their next value."""
-        if self.shape:
-            return super().chart()
-        from predecide.models.dynamic.fan import fan_chart
+        return super().chart() if self.shape else self._fan()
 
-        return fan_chart(self)
+    def _fan(
+        self,
+        ahead: int | None = None,
+        level: float = 0.95,
+        side: str = "both",
+        marks: Sequence[Mark] = (),
+        place: int = 0,
+    ) -> Chart:
+        """With groups, it shows the one at this place among those that are not skipped."""
+        fit, whose = self, ""
+        if groups := self.groups:
+            key = groups[np.flatnonzero(self.usable)[place]]
+            fit, whose = self[key], f"{words.label(key)} (one of {len(groups):,} groups): "
+        ahead, calendar = ahead or FAN, self._history.calendar
+        layers = fan_over(fit._history, fit._future.ahead(np.arange(1.0, ahead + 1)), level, side)
+        title = words.sentence(f"{whose}the next {calendar.counted(ahead) if ahead > 1 else calendar.noun}")
+        axes = self._reading.time or calendar.noun, fit.variable or fit.model.value_noun
+        return Plane(title, *axes, [*layers, *marks], "whole" if calendar.unit == "number" else "date")
 
 
 def _refuse_earlier(stamps: Stamps, known: int) -> None:

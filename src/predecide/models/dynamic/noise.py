@@ -19,7 +19,10 @@ from predecide.inference.filtering import State
 from predecide.models.dynamic.smoothing import Smoothing
 
 FEWEST = 3  # values from which a series is forecast
-DOUBT = 4.0  # how much a dispersion that rests on few events is raised
+DOUBT = 5.0  # how much a dispersion that rests on few lumps is raised
+AGEING = 0.75  # degrees of freedom fall as this power of the periods ahead
+FEWEST_DF = 4.0  # but no further than this
+LEAST_ODDS = 1e-3  # of a negative binomial, which is then a Poisson
 REACH = 4.0  # a scale is trusted to this factor below the least value and above the greatest
 GROWTH = 1e3  # and exponential growth to this factor
 
@@ -90,7 +93,7 @@ class NodeClasses:
 
 
 class Noise(ABC):
-    """The figures of components are steps × series × scales × classes."""
+    """Components come as their weights and then their parameters, each steps × series × scales × classes."""
 
     @abstractmethod
     def log_prior(self, smoothing: Smoothing) -> Array:
@@ -147,17 +150,25 @@ class ScaledNoise(Noise):
     def forecasts(self, known: Snapshot, steps: Index) -> Pair:
         return known.means(steps), known.squares / (known.past.n - 1)
 
-    def _components(self, past: Past, centre: Array, variance: Array, periods: Array) -> Theta:
+    def _components(
+        self, past: Past, shares: Array, centre: Array, variance: Array, periods: Array, ahead: Array
+    ) -> Theta:
+        """For a total of so many periods, which lie so far ahead on average."""
         least, most = (past.least - self.offset) * periods + self.offset, past.most * periods
         middle = np.minimum(unpowered(centre, self.powers), GROWTH * most)
         floor = np.where(past.least < 0, -np.inf, np.where(self.powers == 0, np.minimum(least, middle), least) / REACH)
         ceiling = REACH * np.maximum(np.abs(most), np.abs(middle))
         ceiling = np.where(self.powers == 1, np.finfo(float).max, ceiling)
-        return centre, np.sqrt(variance), past.n - 1, self.powers, floor, ceiling
+        # The size of the errors drifts too, so the further ahead, the less the past says of it.
+        df = np.maximum((past.n - 1) / ahead**AGEING, np.minimum(past.n - 1, FEWEST_DF))
+        return shares, centre, np.sqrt(variance), df, self.powers, floor, ceiling
 
     def at_steps(self, known: Snapshot, classes: NodeClasses, steps: Index) -> Theta:
         means, factor = self.forecasts(known, steps)
-        return self._components(known.past, *classes.moments(means, factor * known.covariances(steps)), floats(1))
+        centre, variance = classes.moments(means, factor * known.covariances(steps))
+        return self._components(
+            known.past, classes.shares(), centre, variance, floats(1), floats(steps[:, None, None, None])
+        )
 
     def of_totals(self, known: Snapshot, classes: NodeClasses, steps: Index) -> Theta:
         """A sum is given the shape of its terms, with its own mean and variance, as Fenton did for lognormals."""
@@ -191,7 +202,7 @@ class ScaledNoise(Noise):
         middle = np.where(is_log, np.log(total) - of_log / 2, np.where(is_root, np.sqrt(square), total))
         width = np.where(is_log, of_log, np.where(is_root, np.minimum(scatter / 2 / (total + square), total), scatter))
         middle, width = np.where(periods == 1, centre[:1], middle), np.where(periods == 1, variance[:1], width)
-        return self._components(known.past, middle, width, periods)
+        return self._components(known.past, classes.shares(), middle, width, periods, (periods + 1) / 2)
 
     def law(self, theta: Theta) -> Law:
         centre, scale, df, *bends = theta
@@ -200,7 +211,10 @@ class ScaledNoise(Noise):
 
 @dataclass(frozen=True)
 class SparseNoise(Noise):
-    """Negative binomial counts, whose variance is in proportion to their mean and at least a Poisson's."""
+    """Counts that come in lumps of geometric size, so their variance is in proportion to their mean.
+
+    A component is either no lump at all, or a negative binomial count. With lumps of 1 that is nearly a Poisson.
+    """
 
     def log_prior(self, smoothing: Smoothing) -> Array:
         """Small counts are mostly noise, so a level that follows them closely is unlikely, and so is a trend."""
@@ -210,31 +224,46 @@ class SparseNoise(Noise):
         return np.nan_to_num(values)
 
     def log_likelihood(self, known: Snapshot) -> Array:
-        """The normal one. That of counts would be decided by the first large count, when no dispersion is known."""
-        return floats(-known.log_variances / 2 - (known.past.n - 1) / 2 * np.log(known.squares + 0.5))
+        """The normal one. That of counts would be decided by the first large count, when no dispersion is known.
+
+        A season's size is in sds of the noise, but a rate cannot swing by much more than its mean. A node whose season
+        does is taking single lumps for one, and would forecast nothing in the periods between them.
+        """
+        past, squares = known.past, known.squares + 0.5
+        season = np.concatenate([state.bank.first_season for state in known.states])
+        swing = season * squares / (past.n - 1) / ((past.total + 0.5) / past.n) ** 2
+        return floats(-known.log_variances / 2 - (past.n - 1) / 2 * np.log(squares) - swing)
+
+    def _dispersion(self, known: Snapshot) -> Array:
+        """The variance over the mean, which is about twice a lump. After few lumps, the next may well be larger."""
+        seen = np.maximum((known.squares + 2) / (known.past.total + 2), 1)
+        lumps = np.maximum(2 * known.past.total / (seen + 1) - 1, 1)
+        return floats(seen + DOUBT * (seen - 1) / lumps)
 
     def forecasts(self, known: Snapshot, steps: Index) -> Pair:
-        past = known.past
-        dispersion = np.maximum((known.squares + 2) / (past.total + 2), 1)
-        # Counts come in lumps of about that size. After few lumps, the next may well be larger.
-        dispersion += DOUBT * (dispersion - 1) / (1 + past.total / dispersion)
+        past, dispersion = known.past, self._dispersion(known)
         # As under Jeffreys's prior, half a lump is added, so that an event stays possible after a run of zeros.
-        means = np.maximum(known.means(steps), 0.05 * past.total / past.n) + 0.5 * dispersion / past.n
+        means = np.maximum(known.means(steps), 0.05 * past.total / past.n) + (dispersion + 1) / (4 * past.n)
         return means, means * dispersion
 
-    def _components(self, mean: Array, variance: Array) -> Theta:
-        odds = np.maximum(variance / mean - 1, 1e-3)
-        return mean / odds, odds
+    def _components(self, known: Snapshot, classes: NodeClasses, means: Array, variances: Array) -> Theta:
+        """The two for each class lie along the axis of the scales."""
+        mean, variance = classes.moments(means, variances)
+        some = -np.expm1(-2 * mean / np.maximum(classes.mean(self._dispersion(known)) - 1, 1e-9))
+        odds = np.maximum(variance / mean - 1 - mean * (1 / some - 1), LEAST_ODDS)
+        without = classes.shares() * (1 - some), np.full(mean.shape, 1e-12), np.full(mean.shape, LEAST_ODDS)
+        with_lumps = classes.shares() * some, mean / some / odds, odds
+        return tuple(np.concatenate(pair, axis=-2) for pair in zip(with_lumps, without, strict=True))
 
     def at_steps(self, known: Snapshot, classes: NodeClasses, steps: Index) -> Theta:
         means, factor = self.forecasts(known, steps)
-        return self._components(*classes.moments(means, factor * known.covariances(steps)))
+        return self._components(known, classes, means, factor * known.covariances(steps))
 
     def of_totals(self, known: Snapshot, classes: NodeClasses, steps: Index) -> Theta:
         last = int(steps.max())
         means, factor = (np.cumsum(each, axis=0)[steps - 1] for each in self.forecasts(known, np.arange(1, last + 1)))
         relative = known.total_variances(last)[steps - 1] / steps[:, None, None, None]
-        return self._components(*classes.moments(means, factor * relative))
+        return self._components(known, classes, means, factor * relative)
 
     def law(self, theta: Theta) -> Law:
         return NegativeBinomial(*theta)

@@ -28,7 +28,7 @@ Question = Callable[[Snapshot, NodeClasses, Index], Theta]
 
 def _tempering(count: Array) -> Array:
     """The power of the likelihood. A real series follows no node for long, so its evidence counts for less."""
-    return floats(np.minimum(1.65 / np.cbrt(count), 1))
+    return floats(np.minimum(1.4 / np.cbrt(count), 1))
 
 
 def _normalised(log_weights: Array) -> Array:
@@ -129,7 +129,7 @@ class Posterior:
                 entries = by_pair[ranks]
                 distinct, step = np.unique(steps[entries], return_inverse=True)
                 classes = NodeClasses(self.smoothing.classes, self.weights(known))
-                table = np.stack(np.broadcast_arrays(classes.shares(), *question(known, classes, distinct)))
+                table = np.stack(np.broadcast_arrays(*question(known, classes, distinct)))
                 found = np.empty((len(table), len(series), table[0, 0, 0].size)) if found is None else found
                 found[:, entries] = table[:, step, own.owner].reshape(len(table), len(entries), -1)
         assert found is not None
