@@ -53,3 +53,16 @@ def test_refusals(options, said):
 def test_overdispersed_counts_are_checked_as_such(tmp_path):
     (path := tmp_path / "counts.csv").write_text("faults\n" + "\n".join(map(str, [0, 7, 2, 15, 1, 4, 0, 9, 3, 22] * 3)))
     assert "NegativeBinomial" in run("check {} faults", path).stdout
+
+
+def test_a_series_is_checked_in_time_order(tmp_path):
+    """A value that is ordinary for the year is an outlier for its month."""
+    rows = list(csv.DictReader((EXAMPLES / "power.csv").read_text().splitlines()))
+    rows[42]["mwh"] = "620"
+    (path := tmp_path / "power.csv").write_text(
+        "month,mwh\n" + "".join(f"{r['month']},{r['mwh']}\n" for r in rows[::-1])
+    )
+    assert "The value 620 at month 2025-07 is an outlier" in run("check {} mwh --time month", path).stdout
+    assert answer("check {} mwh", path)["outliers"]["p_value"] > 0.5
+    assert "--models has no effect" in refusal("check {} mwh --time month --models normal", path)
+    assert "without --time" in refusal("check {} mwh --season 4", path)

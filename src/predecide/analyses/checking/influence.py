@@ -128,7 +128,7 @@ def influence(
     Args:
         fit: A fit with one response and no groups.
         at: For a regression, the rows that are predicted together; by default those of the data. Other models
-            predict the next value.
+            predict the next value; counts, in the trials or exposure of the average row.
         measure: "kl", the exact Kullback-Leibler divergence; "hellinger", from 0 to 1; or "kl_normal", Johnson and
             Geisser's approximation by normal laws.
         sets: Lists of positions to leave out together, in place of each row by itself.

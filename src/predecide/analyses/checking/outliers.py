@@ -111,10 +111,13 @@ class Outliers(Result):
         limit = Mark(
             "outlier above this", y=float(bars[0]) if len(bars) == 1 else Range(float(bars[0]), float(bars[-1]))
         )
-        layers: list[Layer] = [Points(numbers, surprise, names=names), limit]
+        places, noun = numbers, cases.number_noun
+        if not np.issubdtype(numbers.dtype, np.integer):  # dates
+            places, noun = cases.positions[self.tested], "index"
+        layers: list[Layer] = [Points(places, surprise, names=names), limit]
         return Plane(
             "How odd each value is, given the others",
-            cases.number_noun,
+            noun,
             "surprise (2 is 1 in 100, 3 is 1 in 1,000)",
             layers,
             "whole",

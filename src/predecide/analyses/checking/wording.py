@@ -23,9 +23,11 @@ def row_keys(cases: Cases, index: Index) -> Groups:
 
 
 def skipped_rows(cases: Cases, skipped: Mapping[int, str]) -> dict[str, str]:
-    """The first few rows that were set aside, as a fact of a report."""
+    """The first few rows that were set aside for each reason, as a fact of a report."""
 
-    def say(row: int) -> str:
-        return f"{cases.name(int(np.searchsorted(cases.positions, row)))}: {skipped[row]}"
+    def name(row: int) -> str:
+        return cases.name(int(np.searchsorted(cases.positions, row)))
 
-    return {"Set aside": first_few(list(skipped), say, "; ", MOST_SHOWN)} if skipped else {}
+    by_reason = {why: [row for row, own in skipped.items() if own == why] for why in dict.fromkeys(skipped.values())}
+    phrases = [f"{first_few(rows, name, ', ', MOST_SHOWN)}: {why}" for why, rows in by_reason.items()]
+    return {"Set aside": "; ".join(phrases)} if skipped else {}

@@ -12,6 +12,7 @@ from predecide.cli.fitting import (
     COLUMNS,
     POOLING,
     PRIOR,
+    TIMING,
     column_options,
     file_options,
     fit_from,
@@ -19,8 +20,9 @@ from predecide.cli.fitting import (
     model_from,
     pooling_options,
     prior_options,
+    timing_options,
 )
-from predecide.cli.options import chosen, refuse_unused
+from predecide.cli.options import chosen, only_with, refuse_unused
 from predecide.cli.output import output_options, show
 from predecide.cli.reading import data_from, reading_options
 from predecide.core.choices import Criterion, Measure
@@ -45,6 +47,7 @@ OFFERED = tuple(FAMILIES)
 @column_options
 @prior_options
 @pooling_options
+@timing_options
 @reading_options
 @output_options
 def command(
@@ -54,12 +57,13 @@ def command(
 
     Compares the models, then looks for an outlier and for the most influential row: under the model that predict
     uses, or under the best of --models. With --by, each model competes twice: fitted to all rows together, and to
-    each group apart.
+    each group apart. With --time there is one model, and each period is judged from the earlier ones.
 
     \b
     Examples:
       predecide check examples/repairs.csv hours --models normal,lognormal,exponential
       predecide check examples/glue.csv --formula "strength ~ hours" --formula "strength ~ log(hours)"
+      predecide check examples/power.csv mwh --time month
     """
     from predecide.analyses.checking.overview import overview, usual_families
 
@@ -67,7 +71,11 @@ def command(
         raise InputError("The checks need the rows themselves: give FILE COLUMN, or FILE with --formula.")
     omitted: dict[str, str] = {}
     default = None
-    if formula:
+    only_with(options, "time", TIMING)
+    if options["time"] is not None:
+        refuse_unused({"formula": formula, "models": () if models == (AUTO,) else models}, "with --time")
+        fits = {AUTO: (default := fit_from({**options, "model": AUTO}))}
+    elif formula:
         refuse_unused(chosen(options, (*PRIOR, *POOLING)), "with --formula")
         fits = _regressions(formula, () if models in ((), (AUTO,)) else _names(models), options)
     elif models in ((), (AUTO,)):
