@@ -264,9 +264,6 @@ class LivesFit(AveragedFit, CensoredFit):
         vars(self)["_weights"] = weights
         return found
 
-    def _failures(self, name: str, units: Distinct, within: Array) -> Distribution:
-        return self._ask_grid(name, methodcaller("failures", units, within))
-
     def facts(self) -> Mapping[str, str]:
         limited = np.nan_to_num(self._weights.get("LimitedFailure", 0))
         if not limited.any():

@@ -12,7 +12,7 @@ from predecide.core.ranges import ends
 from predecide.data.rows import WRITTEN_ABOVE, WRITTEN_BELOW, Rows
 from predecide.data.summaries.distinct import censoring_of
 from predecide.data.summaries.summary import Events, Moments
-from predecide.data.summaries.thinning import all_rows, pooling_of, thinned
+from predecide.data.summaries.thinning import all_rows, thinned
 from predecide.inference.family import Observed, outer_tails
 from predecide.inference.goodness_of_fit import misfit_p
 from predecide.models.choosing.order import order_in
@@ -100,7 +100,7 @@ class Diagnostics:
             return None
         if (rows := self.some_rows) is None:
             return None
-        on_logs, into = self.family.normal_on == "log", pooling_of(rows)
+        on_logs, into = self.family.normal_on == "log", rows.pooling
         values, weights = np.log(rows["values"]) if on_logs else rows["values"], rows.get("counts", 1)
         summary = Moments(weights, values, floats(0)).pooled(into)
         gaps = (values - into.spread(summary.mean, slice(None))) / into.spread(
@@ -124,7 +124,7 @@ class Diagnostics:
         found = (summary.n >= FEWEST) & (summary.mean < 2 * np.sqrt(summary.scatter / (summary.n - 1)))
         if found.sum() > self.groups / 2:
             negative = rows.get("counts", 1) * (rows["values"] < 0)
-            found = found & (pooling_of(rows).totals(lambda block: [negative[block]])[0] == 0)
+            found = found & (rows.pooling.totals(lambda block: [negative[block]])[0] == 0)
         if found.sum() <= self.groups / 2:
             return None
         return "No value is negative, yet this model predicts some: if values cannot be negative, use Auto."

@@ -7,7 +7,6 @@ import numpy as np
 from predecide.core.arrays import Array
 from predecide.data.rows import Rows
 from predecide.data.summaries.counted import exposure_of
-from predecide.data.summaries.thinning import pooling_of
 from predecide.numerics.special import gamma_tails
 from predecide.present import words
 
@@ -25,7 +24,7 @@ class Spread(NamedTuple):
 
 def spread_of(rows: Rows, *, of_trials: bool) -> Spread:
     """Pearson's statistic, pooled over groups, against a scaled χ² whose variance suits small and unequal rows."""
-    into, values, exposure = pooling_of(rows), rows["values"], exposure_of(rows)
+    into, values, exposure = rows.pooling, rows["values"], exposure_of(rows)
     weights = rows.get("counts", 1) * (exposure > 0)
     exposure = np.where(exposure > 0, exposure, 1)
 
