@@ -471,8 +471,11 @@ class Fit(Basis, Reportable):
             raise InputError("No value is both above and below those limits: above must be less than below.")
         return low, high
 
+    def _how_much_data(self) -> str:
+        return self.model.describe_sample(self.sample)
+
     def facts(self) -> Mapping[str, str]:
-        data = self.model.describe_sample(self.sample)
+        data = self._how_much_data()
         if self.grouping:
             data += f", in {words.counted(len(self.grouping), 'group')}"
         if blanks := self.sample.missing.sum():
