@@ -1,6 +1,6 @@
 """What in the data clearly speaks against a normal regression with one sd."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -120,7 +120,8 @@ def objection(
     suspects |= {"the fitted value": fitted} if len(names) > 1 + formula.intercept else {}
     tested = slice(None) if is_tested.all() else is_tested
     into = Pooling(int(is_tested.sum()), *(() if codes is None else (codes[tested], int(codes.max()) + 1)))
-    tails = {name: _koenker(squares[tested], each[tested], into) for name, each in suspects.items()}
+    scores = _koenker_scores(squares[tested], [each[tested] for each in suspects.values()], into)
+    tails = dict(zip(suspects, map(_tail_over_groups, scores), strict=True))
     tails = {name: tail for name, tail in tails.items() if tail <= 1}
     if tails and min(tails.values()) * len(tails) < UNEVEN:
         return f"the spread changes with {min(tails, key=tails.__getitem__)}"
@@ -135,14 +136,22 @@ def _roots_fit(table: Array, fitted: Array) -> bool:
     return bool(np.sum((values - means) ** 2) < MOST_WORSE * np.sum((values - fitted) ** 2))
 
 
-def _koenker(squares: Array, suspect: Array, into: Pooling) -> float:
-    """The studentised Breusch-Pagan test that squared residuals are uncorrelated with a column, over all groups."""
-    n, *totals = into.totals(lambda block: [floats(1), squares[block], suspect[block]])
+def _koenker_scores(squares: Array, suspects: Sequence[Array], into: Pooling) -> Iterator[Array]:
+    """For each suspect, each group's z in the studentised Breusch-Pagan test that `squares` do not depend on it."""
+    n, *totals = into.totals(lambda block: [floats(1), squares[block], *(each[block] for each in suspects)])
     means = (into.spread(total / np.maximum(n, 1), slice(None)) for total in totals)
-    u, x = squares - next(means), suspect - next(means)
-    x /= np.max(np.abs(x))
-    ux, uu, xx = into.totals(lambda block: [u[block] * x[block], u[block] ** 2, x[block] ** 2])
-    scores = np.atleast_1d(ux / np.sqrt(uu * xx / (n - 1)))
+    u = squares - next(means)
+    [uu] = into.totals(lambda block: [u[block] ** 2])
+
+    def score(x: Array) -> Array:
+        x /= max(x.max(), -x.min())  # keeps the squares finite
+        ux, xx = into.totals(lambda block: [u[block] * x[block], x[block] ** 2])
+        return np.atleast_1d(ux / np.sqrt(uu * xx / (n - 1)))
+
+    return map(score, map(np.subtract, suspects, means))
+
+
+def _tail_over_groups(scores: Array) -> float:
     scores = scores[np.isfinite(scores)]
     if not len(scores):
         return np.nan
