@@ -137,10 +137,9 @@ class Forecast(Result):
         return [Mark(f"{name} {words.stated(limit)}", **{axis: limit}) for name, limit in self.limits.items()]
 
     def _fan(self, place: int) -> Chart:
-        from predecide.models.dynamic.fan import AHEAD, fan_chart
-
-        periods = AHEAD if self.ahead is None else len(self.ahead)
-        return fan_chart(self.fit, periods, self.level, self.side, self._marks("y"), place)
+        periods = None if self.ahead is None else len(self.ahead)
+        chart: Chart = self.fit._fan(periods, self.level, self.side, self._marks("y"), place)
+        return chart
 
     @ignore_float_errors
     def chart(self) -> Chart:

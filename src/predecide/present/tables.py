@@ -70,7 +70,7 @@ def _group_keys(table: Table, basis: Basis) -> list[Any]:
     if table.keys.columns[:size] != basis.grouping.columns:
         return []
     if len(table.keys.columns) == size:
-        return table.keys.keys
+        return list(table.keys.keys)
     return [key[0] if size == 1 else key[:size] for key in table.keys.keys]
 
 
