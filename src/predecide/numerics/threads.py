@@ -4,6 +4,7 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
+from functools import cache
 from itertools import islice
 from threading import Thread
 from typing import Any, TypeVar
@@ -19,9 +20,14 @@ CORES = min(8, len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") 
 BLOCK = 8192  # entries: enough to repay a thread, few enough for temporaries to stay in cache
 UNSHARED = 2**18  # multiplications, up to which OpenBLAS does a product without threads of its own
 
-# glibc keeps freed memory up to twice the largest array yet freed, and returns the rest to the system. Without this
-# one, which is never touched, the temporaries of each block are mapped afresh, at a quarter of the time of some jobs.
-np.empty(30 * 2**20, np.uint8)
+
+@cache
+def _keep_freed_memory() -> None:
+    """Free one large array, untouched, as any large job might: glibc then keeps up to twice as much for reuse.
+
+    Otherwise NumPy's temporaries are mapped afresh for each block, which takes up to a quarter of a job's time.
+    """
+    np.empty(30 * 2**20, np.uint8)
 
 
 def in_threads(function: Callable[[T], U], jobs: Sequence[T]) -> list[U]:
@@ -80,6 +86,8 @@ def one_ahead(items: Iterator[T]) -> Iterator[T]:
 
 
 def blocks(size: int, length: int) -> list[slice]:
+    if size > length:
+        _keep_freed_memory()
     return [slice(start, start + length) for start in range(0, max(size, 1), length)]
 
 

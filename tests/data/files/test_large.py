@@ -158,5 +158,14 @@ def test_the_default_model_streams_a_file_of_any_length(folder, large, monkeypat
     assert CliRunner().invoke(main, arguments).output == whole.output
     monkeypatch.setattr(limits, "MOST_OF_FILE", 1_000)
     assert CliRunner().invoke(main, arguments).output == whole.output
-    with pytest.raises(pre.InputError, match="needs every row in memory, and the file has more than 1,000"):
-        pre.Regression("y ~ poly(x, 2)").fit(folder / "t.parquet")
+
+
+@pytest.mark.parametrize("formula", ["y ~ poly(x, 4)", "y ~ poly(x, 2) + (1 | trials)"])
+def test_polynomials_and_random_intercepts_stream(folder, large, monkeypatch, formula):
+    model = pre.Regression(formula, family=pre.Normal())
+    whole = model.fit(folder / "t.parquet", by="lot")
+    large()
+    monkeypatch.setattr(limits, "MOST_OF_FILE", 1_000)
+    streamed = model.fit(folder / "t.parquet", by="lot")
+    assert str(streamed) == str(whole)
+    assert not streamed.sample.batches
