@@ -13,7 +13,7 @@ from scipy import special
 
 from predecide.core.arrays import Array, Index, floats, leading
 from predecide.distributions.families.continuous import Beta, Gamma
-from predecide.distributions.families.sketched import Rescored, Rounded, Sketch
+from predecide.distributions.families.sketched import Rescored, Rounded, Sketch, SketchBuilder
 from predecide.distributions.fractions.counts import meets
 from predecide.distributions.fractions.percentiles import Coverage
 from predecide.distributions.fractions.rate_share import NEXT_TO_NOTHING
@@ -21,7 +21,6 @@ from predecide.distributions.fractions.requirements import CoverageRequirement
 from predecide.distributions.law import Law
 from predecide.distributions.numerical.averaged import by_entry
 from predecide.inference.population import Population
-from predecide.numerics.ragged import RaggedIndex
 from predecide.numerics.special import normal_score
 from predecide.numerics.threads import blocks
 
@@ -29,6 +28,7 @@ LEAST_SHAPE = 0.1  # of a fraction's beta. A smaller one would make a rare event
 CELL_EDGES = special.ndtr(np.concatenate([[-np.inf], np.linspace(-4.5, 4.5, 127), [np.inf]]))
 CELL_SHARES = np.diff(CELL_EDGES)
 DRAWS = 8192
+DRAWN_WORTH = floats(DRAWS / 8)
 MANY = 15  # rows
 DRAWN_SCORES = np.linspace(-3, 3, 49)  # at which quantiles are read from the draws
 FAR_STEPS = np.arange(0.25, 4.1, 0.25)  # past those, in normal scores
@@ -87,11 +87,9 @@ def _quantiles_of(draws: Array, floor: Array) -> Array:
     return np.hstack([lower, body, most + rise])
 
 
-def _sketch_of(knots: Array, places: Array, floors: Array) -> Sketch:
-    """From a row of quantiles at `_SCORES` for each entry."""
-    below, above = (np.tile(special.ndtr(way * _SCORES), len(knots)) for way in (1, -1))
-    runs = RaggedIndex(np.full(len(knots), len(_SCORES)))
-    return Sketch.of(runs, (knots.ravel(), below, above), places, floors, np.full(len(knots), DRAWS / 8))
+def _add_quantiles(builder: SketchBuilder, knots: Array) -> Index:
+    """Takes a row of quantiles at `_SCORES` for each entry."""
+    return builder.add(knots, np.tile(_SCORES, len(knots)), np.full(len(knots), len(_SCORES)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -148,8 +146,9 @@ class DirichletPopulation(Population):
         """Its normal score among the next values has the variance of a sample median's."""
         size = self._concentration
         knots = self.sketch.at_score(leading(_SCORES, size.shape).clip(-7, 7) * np.sqrt(np.pi / 2 / size))
-        places = floats(np.arange(size.size).reshape(size.shape) + 0 * size)
-        return _sketch_of(knots.reshape(len(knots), -1).T, places, self.sketch.floor.reshape(-1) - self.is_whole / 2)
+        builder = SketchBuilder()
+        entries = _add_quantiles(builder, knots.reshape(len(knots), -1).T).reshape(size.shape) + 0 * size
+        return builder.sketch(floats(entries), self.sketch.floor - self.is_whole / 2, DRAWN_WORTH)
 
     def total(self, m: Array) -> Law:
         if np.all(m == 1) and np.broadcast_shapes(m.shape, self.sketch.shape) == self.sketch.shape:
@@ -157,9 +156,13 @@ class DirichletPopulation(Population):
         total = self._summed(m)
         return Rounded(total) if self.is_whole else total
 
+    @cached_property
+    def _listed(self) -> Sketch:
+        return self.sketch.entries(np.ones(self.sketch.shape, dtype=bool))
+
     def _cells(self, which: Index) -> tuple[Array, Array, Array, Array]:
         """For these groups: an origin, a unit, and in those the mean and mean square of each cell."""
-        sketch = self.sketch.entries(np.ones(self.sketch.shape, dtype=bool)).take(which)
+        sketch = self._listed.take(which)
         origin, unit = sketch.rough_location_scale()
         first, second = (
             np.diff(each, axis=0).T / CELL_SHARES for each in sketch.moments_up_to(CELL_EDGES[:, None], origin, unit)
@@ -168,21 +171,21 @@ class DirichletPopulation(Population):
 
     def _drawn(self, figure: Callable[[Index, Array, Array], Array], m: Array, floor: Array) -> Sketch:
         """The law of figure(groups, cell weights, m), which gives a row of draws for each group."""
-        found: list[Array] = []
+        builder = SketchBuilder()
 
         def numbered(which: Index, size: Array, terms: Array, m: Array, floor: Array) -> Array:
-            knots = np.empty((len(which), len(_SCORES)))
+            numbers = np.empty(len(which))
             pairs, kind = np.unique(np.column_stack([size, terms]), axis=0, return_inverse=True)
             for place, pair in enumerate(pairs):
                 alike = np.flatnonzero(kind == place)
                 for some in (alike[block] for block in blocks(len(alike), GROUPS_AT_ONCE)):
-                    knots[some] = _quantiles_of(figure(which[some], _cell_weights(*pair), m[some, None]), floor[some])
-            found.extend([knots, floor])
-            return floats(np.arange(len(which)))
+                    draws = figure(which[some], _cell_weights(*pair), m[some, None])
+                    numbers[some] = _add_quantiles(builder, _quantiles_of(draws, floor[some]))
+            return numbers
 
         entries = np.arange(self.worth.size).reshape(self.worth.shape) + 0 * self.worth
         places = by_entry(numbered, entries, _on_ladder(self._concentration), self._independent(m), m, floor)
-        return _sketch_of(found[0], places, found[1])
+        return builder.sketch(places, floor, DRAWN_WORTH)
 
     def _independent(self, m: Array) -> Array:
         """How many independent values have a mean as sure as that of m in a row."""

@@ -1,9 +1,8 @@
 """Laws that are known at knots, and stand for smooth ones with open tails."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import ClassVar, Self
+from typing import ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -34,14 +33,6 @@ class Sketch(Gaps):
     worth: Array
 
     noisy: ClassVar[bool] = True
-
-    @classmethod
-    def of(cls, runs: RaggedIndex, table: Iterable[Array], places: Array, floor: Array, worth: Array) -> Self:
-        """From a run of knots, with both tails, for each entry. `places` has each group's entry, or nan."""
-        entry = np.where(np.isnan(places), len(runs), places).astype(np.intp)
-        starts, lengths = np.append(runs.starts, runs.lengths.sum()), np.append(runs.lengths, 3)
-        own = starts, starts + lengths - 1, np.append(floor, np.nan), np.append(worth, np.nan)
-        return cls(KnotTable(*(np.append(column, [np.nan] * 3) for column in table)), *(floats(x[entry]) for x in own))
 
     def support(self) -> tuple[Real, Real]:
         return self.floor, np.inf + 0 * self.worth
