@@ -89,9 +89,9 @@ class TabulatedSlices(Slices):
         steps = self.family.coordinate(spread, location) / np.exp(place.of(log_sd)) - place.of(lead)
         steps, (mean, sd) = np.clip(steps, -1e6, 1e6), self.grid.inner.mean_and_sd
         if self.family.precision is not FINE and len(place.weights) > 1:  # standard slices are nearly alike
-            position = sum(step * weight for step, weight in enumerate(place.weights))
+            position = floats(sum(step * weight for step, weight in enumerate(place.weights)))
             cell = np.clip(position, 0, NEIGHBOURS - 2).astype(np.intp)
-            place = Stencil(place.first + cell, (cell + 1 - position, position - cell))
+            place = Stencil(place.first + cell, (floats(cell + 1 - position), floats(position - cell)))
         return place.blend(lambda node: self.grid.inner.score(node, mean[node] + sd[node] * steps))
 
     def noise(self) -> Array:
@@ -132,7 +132,7 @@ class GridNodes(WeightedComponents):
         return np.asarray(self.weights > (share * self.runs.largest(self.weights))[self.runs.owner])
 
     def where(self, kept: Mask) -> "GridNodes":
-        runs, weights = RaggedIndex(self.runs.totals(kept).astype(np.intp)), self.weights[kept]
+        runs, weights = RaggedIndex(self.runs.totals(floats(kept)).astype(np.intp)), self.weights[kept]
         return GridNodes(runs, weights / runs.totals(weights)[runs.owner], self.spread[kept], self.location[kept])
 
 

@@ -143,20 +143,19 @@ def _weighed(rows: Distinct, log_rivals: Array, *, is_coarse: bool) -> Iterator[
             needed[which] = np.clip(2 ** np.round(np.log2(2 * SIZES[-1] * weight)), size, SIZES[-1])
             done = (needed[which] == size) & (weight > LEAST_WEIGHT)
             theta, weights = posterior.theta(points[..., done], which[done]), weights[:, done]
-            yield (
-                which[done],
-                weight[done],
-                Nodes.of_table(floats(0), theta, np.where(weights > lightest / size, weights, 0)),
-            )
+            nodes = Nodes.of_table(floats(0), theta, np.where(weights > lightest / size, weights, 0))
+            yield which[done], weight[done], nodes
 
 
 def _limited(summary: Distinct, log_rivals: Array, *, is_coarse: bool) -> tuple[NodePopulation | None, Array]:
     """Its posterior and weight, in the groups that have a unit still running."""
     summary = summary.where(~summary.kinds["running"] | (summary.low > 0))  # a new unit says nothing
     live = np.flatnonzero(summary.total(summary.kinds["running"]).reshape(-1) > 0)
-    live = live[np.argsort(summary.lengths[live], kind="stable")]  # so that little is padded
+    order = np.ceil(np.log2(summary.lengths[live]) / 2)  # groups of like length go together, so that little is padded
+    alike = (live[order == each] for each in np.unique(order))
+    batches = [groups[block] for groups in alike for block in blocks(len(groups), GROUPS_AT_ONCE)]
     weight, places, kept, entries = np.zeros(summary.n.shape), np.full(summary.n.shape, np.nan), [], 0
-    for groups in (live[block] for block in tracked(blocks(len(live), GROUPS_AT_ONCE) if len(live) else [], "Fitting")):
+    for groups in tracked(batches, "Fitting"):
         for which, found, nodes in _weighed(summary.take(groups), log_rivals.flat[groups], is_coarse=is_coarse):
             weight.flat[groups[which]], places.flat[groups[which]] = found, entries + np.arange(len(which))
             entries += len(which)
