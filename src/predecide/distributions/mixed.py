@@ -11,7 +11,7 @@ import numpy as np
 from predecide.core.arrays import Array, Mask, Pair, Real, Shape, floats, shape_of
 from predecide.distributions.law import Cut, Law, Tilt
 from predecide.numerics.quadrature import NO_SLACK, Slack
-from predecide.numerics.roots import Function, first_float, first_whole, root_between
+from predecide.numerics.roots import Function, first_float, first_whole, remembering, root_between
 from predecide.numerics.special import normal_score
 
 
@@ -78,7 +78,8 @@ class Mixed(Law):
         each = np.broadcast_arrays(*self._heeded(quantiles, np.nan))
         low, high = np.fmin.reduce(each), np.fmax.reduce(each)
         if self.whole:
-            return first_whole(self.reaches(tail, upper), low, low, high)
+            reached = remembering(lambda k: floats(self.reaches(tail, upper)(k)))
+            return first_whole(lambda k: reached(k) > 0, self._weighted(each), low, high)
         if self.discrete:
             return floats(first_float(self.reaches(tail, upper), low, high) + 0 * low)
         score = np.where(upper, -1, 1) * normal_score(tail, 1 - tail)
@@ -86,8 +87,10 @@ class Mixed(Law):
         def gap(x: Array) -> Array:
             return floats(normal_score(*self.tails(x)) - score)
 
+        found = root_between(remembering(gap), low, high, tolerance=1e-305)
+        if not np.any(np.isnan(found) & ~np.isnan(low)):
+            return found
         # Rounding can leave no change of sign when one part has all the weight out there.
-        found = root_between(gap, low, high, tolerance=1e-305)
         return np.where(np.isnan(found), np.where(np.abs(gap(low)) < np.abs(gap(high)), low, high), found)
 
     def draws(self, rng: np.random.Generator, shape: Shape) -> Array:

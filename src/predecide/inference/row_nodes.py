@@ -24,6 +24,7 @@ from predecide.numerics.threads import blocks, in_threads
 CELLS = 2**16
 REACH, MOST_RIPPLE = 6, 0.25  # in cells of a table of quantiles
 SMOOTHER = np.linalg.pinv(np.vander(np.arange(-REACH, REACH + 1.0), 4))[-1]  # Savitzky and Golay's
+RESAMPLED = 2**14  # draws, which is more than the effective number of the nodes that they replace
 MOST_KURTOSIS = 1.0  # in excess, for each coefficient
 
 
@@ -117,10 +118,28 @@ class Cloud:
         found[list(self.own_points)] = True
         return found
 
+    @cached_property
+    def _resampled(self) -> "Cloud":
+        """A posterior with long tails may have very many nodes, most of them nearly weightless. Fewer then serve."""
+        assert self.weights is not None
+        weights, points = list(self.weights), dict(self.own_points)
+        crowded = np.flatnonzero(self.sizes > RESAMPLED)
+        for group in (crowded := crowded[self._has_long_tails[crowded]] if len(crowded) else crowded).tolist():
+            own, shares = self.points_of(np.array([group]), self.sizes[group]), self.padded_weights(np.array([group]))[0]
+            order = np.argsort(own[-1])  # which stratifies the draws by the spread
+            drawn = np.searchsorted(np.cumsum(shares[order]), (np.arange(RESAMPLED) + 0.5) / RESAMPLED)
+            kept, copies = np.unique(order[drawn], return_counts=True)
+            points[group], weights[group] = own[:, kept], floats(copies)
+        return replace(self, weights=weights, own_points=points) if len(crowded) else self
+
     def thinned(self, by: int) -> "Cloud":
         """Only the first of the nodes, stretched to the mean and covariance of all unless the tails are long."""
-        if self.weights is None or by == 1:
+        if self.weights is None:
             return replace(self, thinning=by)
+        if self._resampled is not self:
+            return self._resampled.thinned(by)
+        if by == 1:
+            return self
         kept: dict[int, Cloud] = vars(self).setdefault("_thinned", {})
         if by not in kept:
             fewest = 2 ** max(8, (16 * self.centre.shape[1]).bit_length())
@@ -267,6 +286,23 @@ class RowComponents(WeightedComponents):
         """Those of every row at once, for the few methods that cannot work in blocks."""
         weights = self.table(np.arange(len(self.runs)))[1]
         return np.pad(weights, ((0, 0), (0, self.points.shape[1] - weights.shape[1]))).ravel()
+
+
+class ThinnedComponents(RowComponents):
+    """Each row's averages take only as many nodes as it needs: one in `by`."""
+
+    def __init__(self, cloud: Cloud, rows: Located, by: Index) -> None:
+        levels = np.unique(by).tolist() or [1]
+        super().__init__(cloud.thinned(levels[0]), [rows])
+        self.by, self.lighter = by, {level: RowComponents(cloud.thinned(level), [rows]) for level in levels[1:]}
+
+    def average(self, figure: Callable[..., Array], entries: Array, *arguments: Array, shape: Shape = ()) -> Array:
+        by = self.by[np.nan_to_num(entries).astype(np.intp)]
+        found = super().average(figure, np.where(np.isin(by, list(self.lighter)), np.nan, entries), *arguments, shape=shape)
+        for level, components in self.lighter.items():
+            own = components.average(figure, np.where(by == level, entries, np.nan), *arguments, shape=shape)
+            found = np.where(by == level, own, found)
+        return found
 
 
 @dataclass(frozen=True, eq=False)

@@ -20,7 +20,7 @@ from predecide.inference.importance import normal_points
 from predecide.inference.node_population import NodePopulation
 from predecide.inference.nodes import Nodes
 from predecide.inference.population import Population
-from predecide.inference.row_nodes import Cloud, Located
+from predecide.inference.row_nodes import Cloud, Located, RowNodes, ThinnedComponents
 from predecide.models.registry import family_named
 from predecide.models.regression.parts import Part, in_own_units
 from predecide.models.regression.squares import SquaredPopulation
@@ -223,9 +223,11 @@ class RowPopulation(NodePopulation):
                 for step in (-sd[place], sd[place])
             )
             doubt = doubt + np.abs(high - low) / (narrow + wide) + np.abs(np.log(wide / narrow)) / 2
-        by = next((by for by, most in THINNINGS.items() if not np.any(doubt > most)), 1)
-        thinned = self.rows_of.cloud.thinned(by).nodes(self.rows_of.shape, self.rows_of.located)
-        return replace(thinned, places=self.nodes.places)
+        rows, places = self.rows_of, self.nodes.places
+        worst, is_live = np.zeros(len(rows.located.groups)), ~np.isnan(places)
+        np.fmax.at(worst, places[is_live].astype(np.intp), np.broadcast_to(doubt, places.shape)[is_live])
+        by = np.select([worst <= most for most in THINNINGS.values()], list(THINNINGS), 1)
+        return RowNodes(places, ThinnedComponents(rows.cloud, rows.located, by))
 
     def law_of_parameter(self, place: int, link: str) -> Law:
         if self.rows_of.cloud.weights is not None:
