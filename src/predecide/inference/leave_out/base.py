@@ -12,6 +12,7 @@ from predecide.core.progress import tracked
 from predecide.core.ranges import Range
 from predecide.data.censoring import ends_of
 from predecide.data.summaries.distinct import Distinct, as_distinct
+from predecide.distributions.law import Law
 from predecide.inference.family import Observed, log_chance, outer_tails
 from predecide.inference.leave_out.cases import Cases, Picks
 from predecide.inference.leave_out.discordancy import UNDERFLOWS, Discordancy
@@ -164,21 +165,33 @@ class LeftOut:
             return f"<{words.stated(high)}" if low == -np.inf else f">{words.stated(low)}"
         return words.stated(Range(low, high))
 
+    @cached_property
+    def next_size(self) -> Array:
+        """The trials or exposure of the row whose prediction `influence` is about: those of the average row."""
+        size = self.fit.typical_size()
+        return floats(1 if size is None else size)
+
+    def next_row(self, population: Any) -> Law:
+        law: Law = population.predictive() if self.next_size == 1 else population.total(self.next_size)
+        return law
+
     def influence(self) -> CaseInfluence:
-        """On the next value."""
-        return BinnedInfluence(self.fit._populations.middle().predictive(), self.cdf_without)
+        """On the next row."""
+        return BinnedInfluence(self.next_row(self.fit._populations.middle()), self.cdf_without)
 
     def influence_at(self, at: Any) -> tuple[CaseInfluence, str]:
         """With what is predicted, in words. `at` has the rows to predict, for a model that has predictors."""
         if at is not None:
             raise InputError("at has no effect unless the fit is a regression. Leave it out.")
+        if self.next_size != 1:
+            return self.influence(), f"the prediction for {self.model.describe_span(words.stated(self.next_size))}"
         return self.influence(), f"the prediction of the next {self.model.value_noun}"
 
     def cdf_without(self, removed: Picks, points: Array) -> Array:
         """A row for each sample: the next value's cdf at these points, without that sample."""
         found = np.full((removed.size, len(points)), np.nan)
         for places, population in self.populations_without(removed):
-            found[places] = population.predictive().cdf(points[:, None]).T
+            found[places] = self.next_row(population).cdf(points[:, None]).T
         return found
 
     @property

@@ -154,7 +154,7 @@ class CountsLeftOut(EventsLeftOut):
 
 
 class EventsInfluence(CaseInfluence):
-    """On the next time, the count in one unit of exposure, or the next trial."""
+    """On the next time, or the count in the next row."""
 
     def __init__(self, rows: EventsLeftOut) -> None:
         self.rows, self.full = rows, rows.model.population(rows.fit._summary)
@@ -170,8 +170,9 @@ class EventsInfluence(CaseInfluence):
     def _in_general(self, others: Events, measure: str) -> Array:
         _, first, alike = np.unique(others.events + 1j * others.exposure, return_index=True, return_inverse=True)
         compute = divergences.kullback_leibler if measure == "kl" else divergences.hellinger
+        rows = self.rows
         parts = [
-            compute(self.rows.model.population(others.take(first[block])).predictive(), self.full.predictive())
+            compute(rows.next_row(rows.model.population(others.take(first[block]))), rows.next_row(self.full))
             for block in tracked(blocks(len(first), BLOCK), "Measuring influence")
         ]
         return floats(np.concatenate(parts)[alike])

@@ -42,7 +42,7 @@ def reweighted_cdfs(held: LeftOut, parts: Sequence[tuple[Real, Family, Nodes]], 
     laws = [(family, [each[:, None] for each in nodes.components.parts]) for _, family, nodes in parts]
     weights = np.concatenate([share * nodes.components.weights for share, _, nodes in parts])[:, None]
     is_edge = np.concatenate([nodes.components.weights < EDGE for _, _, nodes in parts])
-    at_nodes = np.concatenate([family.law(theta, floats(1)).cdf(points) for family, theta in laws])
+    at_nodes = np.concatenate([family.law(theta, held.next_size).cdf(points) for family, theta in laws])
     kinds, alike = np.unique(held.distinct[1][removed.rows], return_inverse=True)
     index, found = held.distinct[0][kinds], np.empty((len(kinds), len(points)))
     for block in tracked(blocks(len(index), max(1, CELLS // len(weights))), "Measuring influence"):
