@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import islice
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -20,6 +21,7 @@ from predecide.numerics.ragged import RaggedIndex
 from predecide.numerics.threads import blocks
 
 CELLS = 2**17  # nodes that are sorted at a time
+MOST_STEPS = 32  # counts whose tails are running sums of the masses
 NEGLIGIBLE = 1e-19  # the weight of a node that no answer needs
 
 
@@ -167,6 +169,17 @@ class NodeMixture(_OnDemand):
 class CountMixture(_OnDemand, AveragedCounts):
     part: Callable[..., Law]
     settings: tuple[Array, ...]
+
+    def _steps(self, last: int) -> tuple[Array, Index] | None:
+        """Groups have settings of their own, so each has a column."""
+        if "_lower_tails" not in vars(self):
+            some = self.part(self.components.parts_at(np.zeros(1, dtype=np.intp)), *(floats(1) for _ in self.settings))
+            if not hasattr(some, "masses_from_zero"):
+                return None
+            size = int(np.fmin(np.max(np.nan_to_num(self.centre + 4 * self.width)) + 8, MOST_STEPS))
+            masses = self._average(lambda law: np.stack([*islice(law.masses_from_zero(), size)]), shape=(size,))
+            vars(self)["_lower_tails"] = np.cumsum(masses.reshape(size, -1), axis=0)
+        return vars(self)["_lower_tails"], np.arange(self.places.size).reshape(self.places.shape)
 
 
 @dataclass(frozen=True, eq=False)

@@ -72,9 +72,7 @@ def fit_to_units(model: Any, values: Any, data: Any, by: Any, **columns: Any) ->
     if columns.keys() & {"entry", "pool", "batch", "between_sd"}:
         return model.fit(values, data=data, by=by, **columns)
     if isinstance(model, Auto):
-        from predecide.models.choosing.by_kind import Lifetimes
-
-        model = Lifetimes()
+        model = model._for_lifetimes()
     sample = model.observe(values, data, by, columns)
     try:
         return model.fitted(sample)
