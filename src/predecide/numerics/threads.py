@@ -1,5 +1,6 @@
 """Use every core on large arrays. NumPy's and SciPy's elementwise functions release the GIL."""
 
+import math
 import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -97,7 +98,9 @@ def elementwise(function: Callable[..., Any], *arguments: Real) -> Array:
     if joint.size < 2 * BLOCK:
         return floats(function(*arguments))
     flat = [np.broadcast_to(argument, joint.shape).reshape(-1) for argument in arguments]
-    parts = in_threads(lambda block: function(*(array[block] for array in flat)), blocks(joint.size, BLOCK))
+    count = CORES * math.ceil(joint.size / (CORES * BLOCK))  # so that the threads finish together
+    every = blocks(joint.size, math.ceil(joint.size / count))
+    parts = in_threads(lambda block: function(*(array[block] for array in flat)), every)
     return floats(np.concatenate(parts).reshape(joint.shape))
 
 
