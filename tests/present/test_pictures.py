@@ -101,3 +101,8 @@ def test_a_forecast_from_non_detects_shows_the_data_at_their_own_scale(model):
     assert dots(ax) == {1, 1.4, 2, 2.2, 2.4, 2.6, 3.1, 3.5}
     assert "5 below this limit" in [text.get_text() for text in ax.get_legend().get_texts()]
     assert ax.get_xlim()[1] < 20
+
+
+def test_a_value_between_two_gaps_is_drawn_as_a_dot():
+    ax = draw(Plane("", "", "", [Line([0, 1, 2, 3], [5, 6, np.nan, 4])]))
+    assert [line.get_xydata().tolist() for line in ax.lines if line.get_marker() == "."] == [[[3, 4]]]

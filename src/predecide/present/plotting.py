@@ -232,6 +232,9 @@ def _line(ax: Axes, line: Line, colour: str) -> Any:
         return ax.fill_between(
             x[shown], low, high, facecolor=fill, edgecolor=colour, step="mid" if line.steps else None
         )
+    is_blank = np.pad(np.isnan(low), 1, constant_values=True)
+    if (alone := is_blank[:-2] & ~is_blank[1:-1] & is_blank[2:]).any():  # between two gaps, a line would show nothing
+        ax.plot(x[shown][alone], low[alone], ".", color=colour)
     return ax.plot(x[shown], low, color=colour, drawstyle="steps-mid" if line.steps else "default")[0]
 
 

@@ -284,7 +284,7 @@ def _members(rows: Rows, subgroup: Coded) -> tuple[Index, Index, list[Any]]:
     """Each row's subgroup, numbered as they first appear; the first row of each; and their labels."""
     if len(subgroup.codes) != rows.size:
         raise InputError(f"subgroup has {len(subgroup.codes):,} labels, but there are {rows.size:,} new rows.")
-    within = [Coded(rows.codes, rows.groups.keys)] if rows.groups and rows.codes is not None else []
+    within = [Coded(rows.codes, list(rows.groups.keys))] if rows.groups and rows.codes is not None else []
     codes = crossed([*within, subgroup]).codes
     first = np.sort(np.unique(codes, return_index=True)[1])
     return np.argsort(codes[first])[codes], first, [subgroup.keys[code] for code in subgroup.codes[first]]

@@ -217,7 +217,7 @@ def shrink_groups(values: Any, *, data: Any = None, by: Any, omit: Omit = "value
 
 def _sizes(groups: Groups, codes: Index, omit: Omit) -> Array:
     n = floats(np.bincount(codes, minlength=len(groups)))
-    smallest = f'group "{words.label(groups.keys[n.argmin()])}" has {n.min():g}'
+    smallest = f'group "{words.label(groups.keys[int(n.argmin())])}" has {n.min():g}'
     if n.min() < 2:
         raise InputError(f"Each group needs two or more values, but {smallest}. Remove it, or use estimate_prior.")
     if omit != "value" and n.min() < n.max():
