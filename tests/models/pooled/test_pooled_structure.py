@@ -300,3 +300,14 @@ def test_new_rows_are_judged_by_their_groups():
     fit = pre.Normal().fit(EFFECT + NOISE, by=GROUP, pool=True)
     found = pre.monitor(fit, [9, 1, 0], by=[0, 2, 77]).columns()
     assert found["high"][:2] == pytest.approx(fit.prediction_interval(0.99)[1][[0, 2]], abs=1e-6)
+
+
+@pytest.mark.parametrize("model", [pre.Normal(), pre.LogNormal()], ids=["normal", "lognormal"])
+def test_many_groups_of_batches_each_get_the_answer_that_they_would_alone(model):
+    rng, size = np.random.default_rng(0), 1_100 * 12
+    group, batch = np.divmod(np.arange(size) // 3, 4)
+    values = np.exp(0.3 * rng.normal(size=size // 3).repeat(3) + 0.2 * rng.normal(size=size))
+    limits = np.transpose(model.fit(values, by=group, batch=batch).predict().interval(0.9))
+    for place in (0, 500, 1_099):
+        alone = model.fit(values[group == place], batch=batch[group == place]).predict()
+        assert alone.cdf(limits[place]) == pytest.approx([0.05, 0.95], abs=0.003)

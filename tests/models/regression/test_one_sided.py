@@ -5,6 +5,8 @@ import pytest
 from scipy import special, stats
 
 import predecide as pre
+from predecide.inference.family import Observed
+from predecide.models.regression.solving import NodeSolver
 
 WELLS, SAMPLES, LIMIT = 14, 3, 0.3
 
@@ -64,3 +66,38 @@ def test_such_a_group_is_answered_beside_others(wells):
 def test_the_default_reads_non_detects_in_a_column_of_text():
     table = {"x": [1, 2, 3, 4, 5, 6, 7, 8], "ppm": ["<0.5", "0.6", "<0.5", "1.1", "1.2", "2.9", "2.2", "4.8"]}
     assert pre.Regression("ppm ~ x").fit(table).censoring["below"] == 2
+
+
+def test_rare_events_in_many_rows_with_a_category_that_has_none():
+    rng, size = np.random.default_rng(0), 60_000
+    site = np.where(np.arange(size) < 40, "new", "old")
+    failed = (rng.random(size) < 0.001) & (site == "old")
+    fit = pre.Regression("failed ~ site").fit({"site": site, "failed": failed})
+    # Under a flat prior on its log odds, the old site's rate has a beta law.
+    expected = stats.beta(failed.sum(), size - 40 - failed.sum()).interval(0.9)
+    assert fit.at({"site": "old"}).posterior("rate").interval(0.9) == pytest.approx(expected, rel=0.02)
+    assert fit.at({"site": "new"}).posterior("rate").ppf(0.95) < 3 / 40
+
+
+def test_a_family_that_cannot_be_worked_out_leaves_the_average_to_the_others(monkeypatch):
+    posterior = NodeSolver.posterior
+
+    def failing(solver, wanted):
+        found, has_failed = posterior(solver, wanted)
+        return found, wanted if solver.part.moved > 1 else has_failed
+
+    monkeypatch.setattr(NodeSolver, "posterior", failing)
+    x = np.linspace(-1, 1, 200)
+    y = x + np.exp(1.5 * x) * np.random.default_rng(0).normal(size=200)
+    fit = pre.Regression("y ~ x").fit({"x": x, "y": y})
+    assert fit.coefficients["x"] == pytest.approx(np.polyfit(x, y, 1)[0])
+    assert "100%" in fit.warnings["left out"]
+
+
+def test_the_sum_of_negative_binomial_terms_is_that_of_scipy():
+    events, size = np.array([0.0, 3, 1, 7]), np.array([1, 2, 0.5, 1])
+    rate, dispersion = np.linspace(0.5, 3, 9)[:, None], np.geomspace(1e-4, 5, 9)[:, None]
+    kernel = pre.NegativeBinomial().kernel(Observed(events, events, size).at((None, None)), None)
+    found = kernel.total([np.log(rate + 0 * size)[None], np.log(dispersion)[None]], np.full((1, 1, 4), 2.0))[0]
+    expected = 2 * stats.nbinom.logpmf(events, 1 / dispersion, 1 / (1 + dispersion * rate * size)).sum(axis=1)
+    assert found - found[0] == pytest.approx(expected - expected[0], abs=1e-8)

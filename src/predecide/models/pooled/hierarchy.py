@@ -103,7 +103,8 @@ class Hierarchy(ABC):
 
     def by_target(self, values: Array, study: Index) -> Array:
         """Nodes × studies as targets × nodes, or as one row if all targets share it."""
-        return floats(values.T if values.shape[-1] == 1 else values.T[self.place[study]])
+        is_each_once = np.array_equal(places := self.place[study], np.arange(values.shape[-1]))
+        return floats(values.T if values.shape[-1] == 1 or is_each_once else values.T[places])
 
     def settle(self, is_sound: Mask) -> None:
         unsound = np.zeros(len(self.group_counts), dtype=bool)

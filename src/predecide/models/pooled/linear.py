@@ -10,7 +10,7 @@ from functools import cached_property
 
 import numpy as np
 
-from predecide.core.arrays import Array, Index, any_of, floats, ranks_among_equals
+from predecide.core.arrays import Array, Index, Real, any_of, floats, ranks_among_equals
 from predecide.core.errors import InputError
 from predecide.data.labels import a_row_of_each
 from predecide.data.summaries.scatter import Scatter
@@ -36,6 +36,7 @@ from predecide.numerics.threads import blocks
 from predecide.numerics.triangular import diagonal, squared_lengths
 
 CELLS = 2**18
+BINS = 32  # each a third of the posterior sd of a log sd wide
 MOST_COLUMNS = 500  # coefficients, and groups of the smaller terms
 WIDEST_LOG_RATIO = 25.0  # of two sds
 
@@ -54,6 +55,25 @@ class NormalEffects(Effects):
         own = np.sqrt(np.maximum(self.sd**2 - squared_lengths(self.loadings), 0))
         common = sum(each[:, nodes] * rng.standard_normal(len(nodes)) for each in np.moveaxis(self.loadings, -1, 0))
         return floats(self.mean[:, nodes] + own[:, nodes] * z + common)
+
+    def binned(self, noise: Array) -> Array:
+        """The mean, the sd, the sd of `noise` and the weight, as targets × bins of nodes with a like total sd."""
+        weights, count = np.broadcast_to(self.weights, self.mean.shape), len(self.mean)
+
+        def scores(values: Array) -> Array:
+            gaps = values - np.sum(weights * values, axis=1, keepdims=True)
+            return floats(np.nan_to_num(gaps / np.sqrt(np.sum(weights * gaps**2, axis=1, keepdims=True))))
+
+        width = np.clip(3 * scores(np.log(np.hypot(self.sd, noise))) + BINS / 3, 0, BINS - 1).astype(np.intp)
+        bins = (np.arange(count)[:, None] * BINS + width) * 2 + (scores(self.mean) > 0)
+
+        def totals(values: Real) -> Array:
+            return floats(np.bincount(bins.ravel(), (weights * values).ravel(), 2 * BINS * count)).reshape(count, -1)
+
+        total, first = totals(1), self.mean[:, :1]
+        mean = totals(self.mean - first) / total
+        doubt = totals(self.sd**2 + (self.mean - first - mean.ravel()[bins]) ** 2)
+        return floats([first + mean, np.sqrt(doubt / total), np.sqrt(totals(noise**2) / total), total])
 
 
 def products_by(columns: Array, codes: Index, size: int) -> Array:

@@ -10,6 +10,7 @@ import numpy as np
 
 from predecide.core.arrays import Array, Index, Pair, floats
 from predecide.core.errors import InputError
+from predecide.core.progress import tracked
 from predecide.data.summaries.distinct import Distinct
 from predecide.distributions.families.continuous import Normal
 from predecide.distributions.fractions.requirements import CoverageRequirement, is_next_value
@@ -27,10 +28,13 @@ from predecide.models.pooled.hierarchy import NEW, NO_GROUP, Effects, Hierarchy,
 from predecide.models.pooled.linear import LinearHierarchy, NormalEffects
 from predecide.models.pooled.shared import Shared
 from predecide.models.registry import family_named
+from predecide.models.regression.parts import in_own_units
 from predecide.models.regression.squares import SquaredPopulation
 from predecide.numerics.low_discrepancy import unit_points
+from predecide.numerics.threads import blocks
 
 SCORES_A_NODE, FEWEST_SCORES, FARTHEST_SCORE = 8, 96, 4.8
+MANY_STUDIES, CELLS = 1000, 2**17
 FOR_MIXTURES = 2048  # nodes, where the law at each is itself a mixture
 
 
@@ -38,12 +42,14 @@ class _SampledNodes(Nodes):
     """Importance weights are largest where the proposal is thin, so the heaviest node may lie far out in a tail."""
 
     def typical(self, which: Index) -> Theta:
-        runs, weights, first = self.components.runs, self.components.weights, self.components.parts[0]
-        distance = np.abs(first - np.bincount(runs.owner, weights * first)[runs.owner])
-        usual = np.bincount(runs.owner, weights * distance)[runs.owner]
-        theta: Theta = self.components.parts_at(
-            runs.argmax(weights * np.exp(-4 * distance / (usual + (usual == 0))))[which]
-        )
+        runs, found = self.components.runs, []
+        for block in blocks(len(runs), max(1, CELLS // runs.lengths.max())):
+            nodes, weights = self.padded(np.arange(len(runs))[block])
+            first = self.components.parts[0][nodes]
+            distance = np.abs(first - np.sum(weights * first, axis=1, keepdims=True))
+            usual = np.sum(weights * distance, axis=1, keepdims=True)
+            found.append(nodes[:, 0] + np.argmax(weights * np.exp(-4 * distance / (usual + (usual == 0))), axis=1))
+        theta: Theta = self.components.parts_at(np.concatenate(found)[which])
         return theta
 
 
@@ -86,20 +92,21 @@ class GroupPopulation(Population):
         weights = np.broadcast_to(weights, (len(self._distinct[0].study), weights.shape[1]))
         return _SampledNodes.of_table(self._distinct[1], [each.T for each in theta], weights.T)
 
-    def _others(self) -> tuple[Array, ...]:
+    def _others(self, effects: Effects) -> tuple[Array, ...]:
         """The family's parameters after the first, at each shared node."""
-        return self.effects.rest
+        return effects.rest
 
     @cached_property
     def general(self) -> NodePopulation:
         """Each shared node goes with one value of the effect, or if the nodes are few with an even grid of them."""
         effects, count = self.effects, self.effects.weights.shape[1]
-        nodes, z, weights = np.arange(count), effects.scores, effects.weights
+        nodes: Any = slice(None)
+        z, weights = effects.scores, effects.weights
         if self._shared.is_condensed:
             z = np.linspace(-FARTHEST_SCORE, FARTHEST_SCORE, max(SCORES_A_NODE * count, FEWEST_SCORES))
             nodes = np.resize(np.argsort(effects.scores), len(z))
             weights = weights[:, nodes] * np.exp(-z * z / 2)
-        theta = [effects.first(nodes, z), *(each[:, nodes] for each in self._others())]
+        theta = [effects.first(np.arange(count)[nodes], z), *(each[:, nodes] for each in self._others(effects))]
         weighted = self._nodes(theta, weights / weights.sum(axis=1, keepdims=True))
         if self._normal_on == "sqrt":
             return SquaredPopulation(self.family, weighted, roots=NodePopulation(family_named("Normal")(), weighted))
@@ -113,16 +120,31 @@ class GroupPopulation(Population):
 
     def _normal(self, m: Array, noise: int) -> Law | None:
         """The total of m values or, without noise, of m means, if it is normal at each shared node."""
+        if self._has_many_studies and isinstance(self.hierarchy, LinearHierarchy):
+            return self._binned(self.hierarchy, noise).mixture(_normal_total, m, highest_order=self._highest_order)
         effects = self.effects
         if not isinstance(effects, NormalEffects):
             return None
-        theta = effects.mean, effects.sd, noise * np.exp(self._others()[0])
+        theta = effects.mean, effects.sd, noise * np.exp(self._others(effects)[0])
         if effects.weights.shape[1] > 1:
             nodes = self._nodes(theta, effects.weights)
             return nodes.mixture(_normal_total, m, highest_order=self._highest_order)
         places = self._distinct[1]
         at = np.nan_to_num(places).astype(np.intp)
         return _normal_total([np.broadcast_to(each, effects.mean.shape)[at, 0] + 0 * places for each in theta], m)
+
+    @property
+    def _has_many_studies(self) -> bool:
+        return min(len(self.hierarchy.live), len(self.targets.study)) > MANY_STUDIES
+
+    def _binned(self, hierarchy: LinearHierarchy, noise: int) -> Nodes:
+        """The means and sds of `_normal`, a block at a time. Nodes that give nearly the same law merge."""
+        targets, found = self._distinct[0], []
+        for block in tracked(blocks(len(targets.study), CELLS // len(self._shared.weights)), "Predicting"):
+            effects = hierarchy.effects(targets.take(np.arange(len(targets.study))[block]), self._shared)
+            found.append(effects.binned(noise * np.exp(self._others(effects)[0])))
+        *theta, weights = np.concatenate(found, axis=1)
+        return self._nodes(theta, weights)
 
     @property
     def _is_on_the_line(self) -> bool:
@@ -158,6 +180,8 @@ class GroupPopulation(Population):
 
     @cached_property
     def _next(self) -> Law:
+        if self._normal_on == "log" and self._has_many_studies and (logs := self._normal(floats(1), 1)):
+            return in_own_units(logs, "log")
         return (self._is_on_the_line and self._normal(floats(1), 1)) or self.general.predictive()
 
     def predictive(self) -> Law:
@@ -262,8 +286,7 @@ class BatchPopulation(GroupPopulation):
         likely = [np.broadcast_to(each, heavy.shape)[heavy] for each in theta]
         return OverBatches.fine_enough(base, likely, in_one_batch=self.in_one_batch)
 
-    def _others(self) -> tuple[Array, ...]:
-        effects = self.effects
+    def _others(self, effects: Effects) -> tuple[Array, ...]:
         if isinstance(self.family, OverBatches):
             return *effects.rest, effects.log_sds[0]
         return (np.logaddexp(2 * effects.rest[0], 2 * effects.log_sds[0]) / 2,)

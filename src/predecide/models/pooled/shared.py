@@ -90,20 +90,23 @@ def shared_nodes(log_density: LogDensity, start: Proposal, size: int) -> tuple[S
     for block in tracked(blocks(count, max(1, CELLS // size)), "Pooling"):
         some = np.arange(count)[block]
         own = Proposal(start.centre[:, block], start.factor[block])
-        if dimension <= MOST_ADAPTED:
-            found = importance.weighted_nodes(partial(_of_some, log_density, some), own, size)
-            theta[..., block], weights[:, block], is_sound[block] = found.theta, found.weights, found.is_sound
-            continue
-        points, log_proposal = importance.student_points(size, dimension)
-        theta[..., block] = nodes = _placed(own, points)
-        logs = np.nan_to_num(log_density(nodes, some), nan=-np.inf) - log_proposal[:, None]
-        weights[:, block] = special.softmax(logs, axis=0)
-        is_sound[block] = importance.effective_share(weights[:, block]) > importance.LEAST_SHARE
-    # Nodes with no weight may lie where formulas overflow, so they move onto the heaviest.
-    weights = np.where(is_sound, weights, 1 / size)
-    heaviest = np.where(is_sound, theta[:, weights.argmax(axis=0), np.arange(count)], start.centre)
-    theta = np.where((weights > 1e-14) & is_sound, theta, heaviest[:, None])
+        nodes, shares, is_sound[block] = _weighed(partial(_of_some, log_density, some), own, size)
+        # Nodes with no weight may lie where formulas overflow, so they move onto the heaviest.
+        weights[:, block] = shares = np.where(is_sound[block], shares, 1 / size)
+        heaviest = np.where(is_sound[block], nodes[:, shares.argmax(axis=0), np.arange(len(some))], own.centre)
+        theta[..., block] = np.where((shares > 1e-14) & is_sound[block], nodes, heaviest[:, None])
     return Shared(theta, weights, floats(special.ndtri(unit_points(size, dimension + 1)[-1]))), is_sound
+
+
+def _weighed(log_density: LogDensity, start: Proposal, size: int) -> tuple[Array, Array, Mask]:
+    if len(start.centre) <= MOST_ADAPTED:
+        found = importance.weighted_nodes(log_density, start, size)
+        return found.theta, found.weights, found.is_sound
+    points, log_proposal = importance.student_points(size, len(start.centre))
+    nodes = _placed(start, points)
+    logs = np.nan_to_num(log_density(nodes, np.arange(len(start.factor))), nan=-np.inf) - log_proposal[:, None]
+    weights = floats(special.softmax(logs, axis=0))
+    return nodes, weights, importance.effective_share(weights) > importance.LEAST_SHARE
 
 
 def along_the_ridge(log_density: LogDensity, mode: Proposal, noise: Array, size: int) -> tuple[Shared, Mask]:

@@ -75,11 +75,8 @@ def _figures(
             centres, loadings = zip(*cloud.linear(located, block), strict=True)
             theta = [np.broadcast_to(each, rows.low.shape) for each in centres]
             # The posterior sd of one row alone is a change that matters to it.
-            steps = [root * np.sqrt(np.mean(each**2, axis=1)) for each in loadings]
-            steps = [
-                each if link == "identity" else np.minimum(each, 1)
-                for each, link in zip(steps, part.links, strict=True)
-            ]
+            widest = (np.inf if link == "identity" else 1 for link in part.links)
+            steps = [np.minimum(root * np.sqrt(np.mean(each**2, axis=1)), next(widest)) for each in loadings]
             slopes = kernel.derivatives(theta, steps).gradient
             heights.append(kernel.log_likelihood(theta)[0, 0])
             scores.append(sum(slope[0] * each.T for slope, each in zip(slopes, loadings, strict=True)))

@@ -11,6 +11,8 @@ from predecide.inference.family import Family, Kernel, Observed, Theta
 from predecide.numerics.differences import Derivatives
 from predecide.numerics.special import log_gamma_kernel, log_rising
 
+MOST_FACTORS = 100
+
 
 class LogisticKernel(Kernel):
     def values(self, theta: Theta) -> Array:
@@ -55,6 +57,19 @@ class NegativeBinomialKernel(Kernel):
         if is_shared:
             rising = rising[0][:, places[0, 0]] if len(places) == 1 else np.take_along_axis(rising, places, axis=-1)
         return floats(rising + events * theta[0] - (events + size) * np.log1p(self.rows.size * np.exp(theta[0]) / size))
+
+    def total(self, theta: Theta, count: Array) -> Array:
+        """For small counts the gamma functions are short products, whose factors all rows of a group share."""
+        events, dispersion = self.rows.low, np.exp(np.maximum(theta[1], -40))
+        if dispersion.shape[-1] > 1 or (most := events.max()) > MOST_FACTORS or theta[0].shape[1] < most:
+            return super().total(theta, count)
+        steps = np.arange(1, most)
+        found = np.log1p(dispersion * steps) @ ((events > steps[:, None]) @ count.mT) + theta[0] @ (count * events).mT
+        logs = np.exp(theta[0])
+        logs *= dispersion
+        logs *= self.rows.size
+        np.log1p(logs, out=logs)
+        return floats(found - logs @ (count * events).mT - logs @ count.mT / dispersion)[..., 0]
 
 
 @dataclass(frozen=True, eq=False)
