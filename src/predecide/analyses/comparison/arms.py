@@ -30,7 +30,7 @@ def require_one_family(fits: Sequence[Fit]) -> None:
         raise InputError(f"Only fits of one family can be compared, but these are mixed: {listed(families)}.")
 
 
-def tests_and_arms(groups: Groups) -> tuple[Groups, list[Any], list[Any]]:
+def tests_and_arms(groups: Groups) -> tuple[Groups, list[Any], Sequence[Any]]:
     """From keys whose last part is the arm: the tests, and each key's test and arm. A lone column is one test, None."""
     if len(groups.columns) == 1:
         return Groups(("test",), [None]), [None] * len(groups), groups.keys

@@ -1,6 +1,6 @@
 """Which groups are the arms of which test, which is each test's control, and what cannot be answered."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -70,7 +70,7 @@ class Layout(Basis):
         return len(self.tests) // len(self.contenders.metrics or [None])
 
     @cached_property
-    def _keys(self) -> tuple[Groups, list[Any], list[Any]]:
+    def _keys(self) -> tuple[Groups, list[Any], Sequence[Any]]:
         return tests_and_arms(self.groups)
 
     @property
@@ -78,7 +78,7 @@ class Layout(Basis):
         return self._keys[0]
 
     @property
-    def arms(self) -> list[Any]:
+    def arms(self) -> Sequence[Any]:
         return self._keys[2]
 
     @cached_property

@@ -119,7 +119,7 @@ class Interim(Result):
         def said(chances: Array, place: np.intp) -> str:
             at, owners = np.unravel_index(place, self._shape), []
             if groups := self.basis.grouping:
-                owners.append(f"for {words.label(groups.keys[at[-1]])}")
+                owners.append(f"for {words.label(groups.keys[int(at[-1])])}")
             if self._has_many_sizes:
                 size = np.broadcast_to(self.future, self._shape)[at]
                 owners.append("with no end of them" if np.isinf(size) else f"with {words.stated(size)}")
