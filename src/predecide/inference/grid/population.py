@@ -52,8 +52,7 @@ class GridBacked(Population):
     def __init__(self, family: GridDensity, of_rows: Family | None = None) -> None:
         self.family, self.of_rows = family, of_rows
         self.origin = family.shaped(family.origin)
-        self.tabulated = TabulatedSlices(family)
-        self.slices: Slices = self.tabulated
+        self.slices: Slices = TabulatedSlices(family)
 
     @cached_property
     @ignore_float_errors
