@@ -21,9 +21,9 @@ ROUGH_ERROR = 0.1  # relative; a sum over the quantiles that is further out has 
 
 def cheapest(law: Law, cost: Callable[[Array, Array], Array], expected: Function, *, positive: bool) -> Array:
     """Scan estimates near the law's quantiles, then refine the best. It is nan if the loss falls on to one side."""
-    median = law.rough_at_score(floats(0))
+    median = law.quick.node(floats(0))
     scores = leading(SCORES, shape_of(cost(median, median)))
-    quantiles = law.rough_at_score(scores)
+    quantiles = law.quick.node(scores)
     # Distinct nodes for counts too, and room for a minimum outside the bulk of the distribution.
     nodes = quantiles + law.rough_location_scale()[1] * scores**3 / 64
     if positive:
@@ -58,7 +58,7 @@ def _smooth_foot(
 
     def term(node: Array) -> Array:
         z = FINE_STEP * node
-        truth = np.clip(law.rough_at_score(z[:, :1]), *_inside_support(law))
+        truth = np.clip(law.quick.node(z[:, :1]), *_inside_support(law))
         return floats(cost(middle + offsets * room / 3, truth) * np.exp(-z * z / 2))
 
     rough = sum_terms(term, floats(-FINE_NODES), floats(FINE_NODES), (len(offsets), *middle.shape))

@@ -87,6 +87,11 @@ class Law(ABC):
     def shape(self) -> Shape:
         return shape_of(*arrays_in(self))
 
+    @property
+    def quick(self) -> "Law":
+        """The form of this law for work that asks about it again and again. Its far tails may be rough."""
+        return self
+
     def entries(self, where: Mask) -> Self:
         """The law of just those entries, flattened."""
         return map_arrays(self, lambda array: picked(array, where))
@@ -214,10 +219,6 @@ class Law(ABC):
     def node(self, z: Array) -> Array:
         """`at_score` for integrals, which ask again and again. Costly quantiles come from a `ScoreTable`."""
         return self.at_score(z)
-
-    def rough_at_score(self, z: Array) -> Array:
-        """`at_score` for a scan, which can bear any error in the far tails. It comes from what `expect` will need."""
-        return self.node(z)
 
     def _at_node(self, function: Function, z: Array) -> Array:
         return floats(function(self.node(z)) * np.exp(-z * z / 2 - LOG_ROOT_TWO_PI))

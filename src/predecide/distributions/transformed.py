@@ -8,7 +8,7 @@ from functools import cached_property, partial
 import numpy as np
 from scipy import special
 
-from predecide.core.arrays import Array, Mask, Pair, Real, Shape, floats, shape_of
+from predecide.core.arrays import Array, Mask, Pair, Real, Shape, floats, shape_of, with_fields
 from predecide.distributions.law import Cut, Law, Tilt, tilt_of
 from predecide.numerics.quadrature import NO_SLACK, Slack, integrate
 from predecide.numerics.roots import Function
@@ -38,6 +38,10 @@ class Transformed(Law):
     @cached_property
     def shape(self) -> Shape:
         return shape_of(*self.rough_location_scale())
+
+    @property
+    def quick(self) -> Law:
+        return with_fields(self, base=self.base.quick)
 
     def support(self) -> tuple[Real, Real]:
         low, high = self.base.support()

@@ -132,16 +132,13 @@ class Convolution(Law):
 
     def expect(self, function: Function, above: Array | None = None, at_most: Array | None = None) -> Array:
         if not self._has_atoms:
-            return self._tabulated.expect(function, above, at_most)
+            return self.quick.expect(function, above, at_most)
 
         def given_second(b: Array) -> Array:
             low, high = (None if limit is None else self.partner(limit, b, False)[0] for limit in (above, at_most))
             return self.first.expect(lambda a: function(self.combined(a, b)), low, high)
 
         return self.second.expect(given_second)
-
-    def rough_at_score(self, z: Array) -> Array:
-        return self.node(z) if self._has_atoms else self._tabulated.node(z)
 
     def side_moment(self, order: int, at: Array, *, upper: bool) -> Array:
         """An average of one part's partial moments, unless each of those would be an integral too."""
@@ -151,7 +148,7 @@ class Convolution(Law):
         if self._has_atoms or all(_has_quick_moments(part, many=bool(self.shape)) for part in parts):
             found = self.average(order, np.where(finite, at, np.nan), np.asarray(upper))
         else:
-            found = self._tabulated.excess(order, at, upper=upper)
+            found = self.quick.excess(order, at, upper=upper)
         return np.where(finite, found, np.inf)
 
     def has_side_moment(self, order: int, *, upper: bool) -> Mask:
@@ -162,8 +159,8 @@ class Convolution(Law):
         return self.first.discrete or self.second.discrete
 
     @cached_property
-    def _tabulated(self) -> Law:
-        return Tabulated.of(self)
+    def quick(self) -> Law:
+        return self if self._has_atoms else Tabulated.of(self)
 
     @cached_property
     def first_is_narrower(self) -> Mask:

@@ -96,6 +96,10 @@ def _weights(shape: Shape) -> Array:
 class ByFixedRule(Convolution):
     """To be mixed into a kind of contrast. Its figures are good to about three digits, as its parts are."""
 
+    @cached_property
+    def quick(self) -> Law:
+        return self
+
     def average(self, order: int, x: Array, upper: Mask) -> Array:
         over_first = self.first_is_narrower & (self.linear_in_both or order <= 0)
         each = [

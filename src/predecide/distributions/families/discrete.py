@@ -109,11 +109,14 @@ class Counting(Law):
     def _mass_in_sum(self, k: Array) -> Array:
         return np.exp(self.log_mass(k))
 
+    def _most_terms(self) -> float:
+        return self.most_terms
+
     def _check_size(self, span: Array, shape: Shape) -> None:
         terms = np.max(np.nan_to_num(span), initial=0) * math.prod(shape)
-        if terms > self.most_terms:
+        if terms > self._most_terms():
             raise InputError(
-                f"This needs a sum over {terms:.2g} values of a count, and the limit is {self.most_terms:.2g}. "
+                f"This needs a sum over {terms:.2g} values of a count, and the limit is {self._most_terms():.2g}. "
                 "Use a Constant, Linear or Quadratic loss, or ask about the rate or the long-run fraction."
             )
 

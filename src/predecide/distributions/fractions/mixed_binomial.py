@@ -147,7 +147,7 @@ class MixedBinomial(ByParts):
         return masses.reshape(-1, *self.shape)
 
     @cached_property
-    def _body(self) -> Counting:
+    def quick(self) -> Counting:
         if self._is_listed:
             return Listed(self._masses(whole=False), self.trials)
         return ByParts(self.trials, self.chance.body)
@@ -162,9 +162,9 @@ class MixedBinomial(ByParts):
         """A form of the law that is whole at least for the entries that have a faint figure."""
         places = np.arange(math.prod(self.shape)).reshape(self.shape)
         needed = np.isin(places, np.broadcast_to(places, faint.shape)[faint])
-        if needed.all() or not isinstance(self._body, Listed):
+        if needed.all() or not isinstance(self.quick, Listed):
             return self._whole
-        masses, found = self._body.masses.copy(), self.entries(needed)._masses(whole=True)
+        masses, found = self.quick.masses.copy(), self.entries(needed)._masses(whole=True)
         masses[: len(found), needed] = found
         return Listed(masses, self.trials)
 
@@ -183,41 +183,38 @@ class MixedBinomial(ByParts):
     def _reads_list(self, k: Array, *, for_one: bool) -> bool:
         """Whether the list is the way to answer about k. `for_one` says if making it beats a single integral."""
         many = math.prod(np.broadcast_shapes(k.shape, self.shape)) >= MANY * math.prod(self.shape)
-        return self._is_listed and (many or for_one or "_body" in vars(self))
+        return self._is_listed and (many or for_one or "quick" in vars(self))
 
     def tails_at(self, k: Array) -> Pair:
         if not self._reads_list(k, for_one=self.chance.quick_mixing):
             return super().tails_at(k)
-        tails = floats(self._body.tails_at(k))
+        tails = floats(self.quick.tails_at(k))
         below, above = self._mended(tails, tails.min(axis=0) < FAINT, lambda law, k: law.tails_at(k), k)
         return below, above
 
     def log_mass(self, k: Array) -> Array:
         if not self._reads_list(k, for_one=not self.chance.costly):
             return super().log_mass(k)
-        found = self._body.log_mass(k)
+        found = self.quick.log_mass(k)
         return self._mended(found, found < math.log(FAINT / 10), lambda law, k: law.log_mass(k), k)
 
     def inner_quantile(self, tail: Array, upper: Mask) -> Array:
         if not self._is_listed:
             return super().inner_quantile(tail, upper)
         tail = tail * np.where(upper, 1 + SAME_TAIL, 1 - SAME_TAIL)
-        found = self._body.inner_quantile(tail, upper)
+        found = self.quick.inner_quantile(tail, upper)
         return self._mended(found, tail + 0 * found < FAINT, lambda law, *at: law.inner_quantile(*at), tail, upper)
 
-    def rough_at_score(self, z: Array) -> Array:
-        return self._body.at_score(z)
-
     def shortest_interval(self, level: Array) -> Pair:
-        return (self._whole if np.any(1 - level < FAINT) else self._body).shortest_interval(level)
+        return (self._whole if np.any(1 - level < FAINT) else self.quick).shortest_interval(level)
 
     def expect(self, function: Function, above: Array | None = None, at_most: Array | None = None) -> Array:
-        found, most = self._body.expect(function, above, at_most), self.trials.max()
+        found, most = self.quick.expect(function, above, at_most), self.trials.max()
         values = np.linspace(0, most, int(min(most, MOST_LISTED_TRIALS)) + 1).round()
         faint = rests_on_far_tails(found, lambda k: function(np.minimum(k, self.trials)), values, above, at_most)
         return self._whole_for(faint).expect(function, above, at_most) if faint.any() else found
 
     def side_moment(self, order: int, at: Array, *, upper: bool) -> Array:
-        found = self._body.side_moment(order, at, upper=upper)
-        faint = (self._body.tails(at)[upper] < FAINT) & (at < self.trials if upper else at > 0)
+        found = self.quick.side_moment(order, at, upper=upper)
+        faint = (self.quick.tails(at)[upper] < FAINT) & (at < self.trials if upper else at > 0)
         return self._mended(found, faint, lambda law, at: law.side_moment(order, at, upper=upper), at)

@@ -11,7 +11,7 @@ from functools import partial
 import numpy as np
 from scipy import special
 
-from predecide.core.arrays import Array, Index, Mask, arrays_in, entries_at, floats, map_arrays, shape_of
+from predecide.core.arrays import Array, Mask, arrays_in, entries_at, equal_rows, floats, map_arrays, shape_of
 from predecide.distributions.fractions.normal_share import NormalShare, error_rule, least_radius, parameter_rule
 from predecide.distributions.fractions.requirements import CoverageRequirement, KOfM
 from predecide.distributions.fractions.shares import MOST_RULED_TRIALS, probit_of_logit
@@ -45,7 +45,7 @@ def normal_factor(case: Case, two_sided: bool, search: Search) -> Array:
     factors = np.full(shape, np.nan)
     if known.any():
         rows = map_arrays(case, lambda array: _collapsed(np.broadcast_to(array, shape)[known]))
-        firsts, places = _distinct(rows)
+        firsts, places = equal_rows([row for row in arrays_in(rows) if row.size > 1] or [np.zeros(1)])
         distinct = entries_at(rows, firsts)
         only_n_varies = sum(array.size > 1 for array in arrays_in(distinct)) == 1
         solve = _along_sizes if distinct.n.size > MOST_SIZES and only_n_varies else _solved
@@ -55,16 +55,6 @@ def normal_factor(case: Case, two_sided: bool, search: Search) -> Array:
 
 def _collapsed(row: Array) -> Array:
     return row[:1] if np.all(row == row[0]) else row
-
-
-def _distinct(rows: Case) -> tuple[Index, Index]:
-    """The first entry of each distinct case, and which of them each entry is."""
-    firsts = places = np.zeros(1, dtype=np.intp)
-    for row in arrays_in(rows):
-        if row.size > 1:
-            codes = places * row.size + np.unique(row, return_inverse=True)[1]
-            _, firsts, places = np.unique(codes, return_index=True, return_inverse=True)
-    return firsts, places
 
 
 def _along_sizes(case: Case, two_sided: bool, search: Search) -> Array:

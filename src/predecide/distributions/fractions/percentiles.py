@@ -179,6 +179,7 @@ class _Limit(Law):
 
 @dataclass(frozen=True, eq=False)
 class WholePercentile(_Limit, CostlyCounts):
+    most_terms: ClassVar[int] = 20_000
     table_error: ClassVar[float] = 1e-8
 
     def tails_at(self, k: Array) -> Pair:
@@ -205,20 +206,17 @@ class Percentile(_Limit):
         """This law's normal score where the predictive has the given one."""
         return self.coverage.score_at(score, "upper")
 
-    def rough_at_score(self, z: Array) -> Array:
-        return self.tabulated.node(z)
-
     def expect(self, function: Function, above: Array | None = None, at_most: Array | None = None) -> Array:
-        return Law.expect(self.tabulated, function, above, at_most)
+        return Law.expect(self.quick, function, above, at_most)
 
     def shortest_interval(self, level: Array) -> Pair:
-        return Law.shortest_interval(self.tabulated, level)
+        return Law.shortest_interval(self.quick, level)
 
     def draws(self, rng: np.random.Generator, shape: Shape) -> Array:
-        return Law.draws(self.tabulated if math.prod(shape) > FEW * math.prod(self.shape) else self, rng, shape)
+        return Law.draws(self.quick if math.prod(shape) > FEW * math.prod(self.shape) else self, rng, shape)
 
     @cached_property
-    def tabulated(self) -> "TabulatedPercentile":
+    def quick(self) -> "TabulatedPercentile":
         """The same law, read from a table that spends its digits where the mass is."""
         rough, start = self._for_table(), self.coverage.first_guess(floats(0))
         table = ScoreTable.of_body(rough.score_at, LAST_SCORE, start, self.shape, lambda z: 1e-8 * np.exp(z * z / 5))
@@ -250,7 +248,7 @@ class TabulatedPercentile(Percentile):
     entry: Index | None = None  # in the table, if that has fewer entries than this law
 
     @cached_property
-    def tabulated(self) -> "TabulatedPercentile":
+    def quick(self) -> "TabulatedPercentile":
         return self
 
     def score_at(self, score: Array) -> Array:
@@ -271,5 +269,5 @@ class AlikePercentiles(Percentile):
     entry: Index
 
     @cached_property
-    def tabulated(self) -> TabulatedPercentile:
-        return TabulatedPercentile(self.coverage, self.standard.tabulated.table, self.entry)
+    def quick(self) -> TabulatedPercentile:
+        return TabulatedPercentile(self.coverage, self.standard.quick.table, self.entry)

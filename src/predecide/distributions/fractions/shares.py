@@ -112,9 +112,6 @@ class Share(Law):
             return found
         return Law.expect(self.tabulated, function, above, at_most)
 
-    def rough_at_score(self, z: Array) -> Array:
-        return self.body.node(z)
-
     def var(self) -> Array:
         def square(mean: Array, hit: Array, _: Array) -> Array:
             return (hit - mean) ** 2
@@ -143,6 +140,10 @@ class Share(Law):
             lambda z: 1e-9 * np.exp(np.maximum(z * z - 25, 0) / 2),
         )
         return TabulatedShare(self.average, table, self.logit_location_scale())
+
+    @property
+    def quick(self) -> Law:
+        return self.body
 
     def serving(self, questions: Array) -> "Share":
         """The form of this law to use for an integral about each of these questions."""

@@ -20,6 +20,7 @@ from predecide.numerics.roots import first_whole, remembering
 from predecide.numerics.threads import blocks
 
 MOST_STEPPED = 256  # counts whose tails are running sums of the masses
+MOST_PART_TERMS = 2e8  # masses of single parts, in one sum
 MANY_COUNTS = 200  # asked of each entry at once, from which they are read from a table
 
 
@@ -95,8 +96,14 @@ class FiniteCountMixture(AveragedCounts):
 
 
 @dataclass(frozen=True, eq=False)
-class EndlessCounts(CostlyCounts, AveragedCounts):
-    """Counts with no greatest value, and too many that matter to average the mass of each."""
+class LongCounts(CostlyCounts, AveragedCounts):
+    """A mixture of so many laws, over so many values, that sums and searches read it from a table."""
+
+    def _most_terms(self) -> float:
+        return max(self.most_terms, MOST_PART_TERMS / self.components.runs.lengths.max())
+
+    def _mass_in_sum(self, k: Array) -> Array:
+        return np.exp(AveragedCounts.log_mass(self, k))
 
     @cached_property
     def quick(self) -> Counting:
@@ -106,13 +113,15 @@ class EndlessCounts(CostlyCounts, AveragedCounts):
             mean = components.runs.totals(components.weights * components.parts.mean())
             square = components.weights * (components.parts.var() + components.parts.mean() ** 2)
             sd = np.sqrt(np.abs(components.runs.totals(square) - mean**2))
-            every = AveragedCounts(floats(np.arange(len(mean))), mean, sd, floats(np.inf), components, floats(np.inf))
+            most = components.runs.largest(np.broadcast_to(components.parts.support()[1], square.shape))
+            every = AveragedCounts(floats(np.arange(len(mean))), mean, sd, floats(np.inf), components, most)
             components.curves["score"] = CountTable(every, every.tails_at, self.table_error)
         return TabulatedCounts(self, self.places, components.curves["score"])
 
     def cumulant(self, a: Array) -> Array:
         """For a negative `a` it rests on the far lower tail, which the parts' own formulas have exactly."""
-        return self._mixed_cumulant(a) if np.all(a < 0) else super().cumulant(a)
+        is_exact = isinstance(self.components.parts, NegativeBinomial) and np.all(a < 0)
+        return self._mixed_cumulant(a) if is_exact else super().cumulant(a)
 
     def _repays_a_table(self, k: Array) -> bool:
         return math.prod(shape_of(k, self.places)) >= MANY_COUNTS * len(self.components.runs)
@@ -122,3 +131,6 @@ class EndlessCounts(CostlyCounts, AveragedCounts):
 
     def log_mass(self, k: Array) -> Array:
         return self.quick.log_mass(k) if self._repays_a_table(k) else super().log_mass(k)
+
+
+EndlessCounts = LongCounts

@@ -13,8 +13,9 @@ from typing import ClassVar
 import numpy as np
 
 from predecide.core.arrays import Array, Index, Mask, Pair, Real, Shape, floats, patched, shape_of
+from predecide.distributions.families.atoms import within
 from predecide.distributions.families.discrete import Counting, KeptMasses
-from predecide.distributions.law import LAST_SCORE, Law
+from predecide.distributions.law import ANY_ORDER, LAST_SCORE, Law
 from predecide.distributions.numerical.score_tables import tails_of_score
 from predecide.numerics.quadrature import Slack, integrate, sum_terms
 from predecide.numerics.roots import Function, last_index
@@ -213,11 +214,20 @@ class CostlyCounts(Counting):
             return self.quick.inner_quantile(tail, upper)
         return super().inner_quantile(tail, upper)
 
-    def rough_at_score(self, z: Array) -> Array:
-        return self.quick.at_score(z)
-
     def shortest_interval(self, level: Array) -> Pair:
         return self.quick.shortest_interval(level)
 
     def expect(self, function: Function, above: Array | None = None, at_most: Array | None = None) -> Array:
-        return self.quick.expect(function, above, at_most)
+        """A light tail is summed exactly if the answer rests on its far end, as that of a steep function may."""
+        found = self.quick.expect(function, above, at_most)
+        if not self.has_moment(ANY_ORDER).all():
+            return found
+        for tail, k in self._far_counts:
+            if np.any(within(k, above, at_most) & (np.abs(function(k)) * tail > 1e-5 * np.abs(found))):
+                return super().expect(function, above, at_most)
+        return found
+
+    @cached_property
+    def _far_counts(self) -> list[tuple[float, Array]]:
+        """Counts from which on the table has few digits, and none, each with its tail."""
+        return [(tail, end(tail)) for tail in (1e-14, NEGLIGIBLE) for end in (self.quick.ppf, self.quick.isf)]
