@@ -109,3 +109,14 @@ def test_linex_is_infinite_on_a_power_tail_however_far_out_that_shows():
 def test_a_steep_linex_loss_is_huge_but_finite():
     found = pre.decide(pre.Normal(sd=1).fit([0]).posterior("mean"), 0, losses.Linex(25)).expected_loss
     assert found["above"] == close(np.exp(312.5))
+
+
+def test_order_statistics_of_groups_with_several_sizes_are_those_of_each_group_alone():
+    values, keys = np.random.default_rng(0).normal(10, 2, 26), np.repeat([0, 1, 2, 3], [6, 9, 1, 10])
+    fit = pre.Normal().fit(np.append(values, values[:6] * 3), by=np.append(keys, [4] * 6))
+    least, most = fit.predict_order(2, 1).mean(), fit.predict_order(2, 2).mean()
+    groups = [values[keys == 0], values[keys == 1], values[keys == 3], values[:6] * 3]
+    # The gap between two future values is √2·s times a t value.
+    gaps = [np.sqrt(2) * each.std(ddof=1) * stats.t(len(each) - 1).expect(abs) for each in groups]
+    assert np.delete(most - least, 2) == close(gaps, 1e-6)
+    assert np.isnan(most[2])

@@ -71,3 +71,12 @@ def test_a_negative_binomial_with_a_huge_size_keeps_the_digits_of_its_lower_tail
     steps = np.log((1000 + odds * k[:-1]) / (1 + odds) / k[1:])
     expected = np.exp(-1000 / odds * np.log1p(odds) + np.append(0, steps.cumsum())).sum()
     assert NegativeBinomial(floats(1000 / odds), floats(odds)).cdf(800) == pytest.approx(expected, rel=1e-10, abs=0)
+
+
+def test_a_steep_function_is_summed_past_the_end_of_the_table():
+    class Summed(Costly):
+        def log_mass(self, k):
+            return stats.nbinom.logpmf(k, self.size, 1 / (1 + self.odds))
+
+    expected = (1 - 0.5 * np.expm1(0.55)) ** -200  # the moment generating function
+    assert Summed(floats(200), floats(0.5)).expect(lambda k: np.exp(0.55 * k)) == pytest.approx(expected, rel=1e-9)

@@ -46,3 +46,11 @@ def test_smooth_figures_take_few_evaluations():
 
     extremes(SQUARE, counted)
     assert sum(sizes) < 150
+
+
+def test_a_ripple_that_the_sparse_grid_steps_over_is_found():
+    def rippled(point):
+        return [point[0] + point[1] - 3 * np.sin(4 * np.pi * point[0]) ** 2]
+
+    x = np.linspace(0, 1, 400_001)
+    assert extremes(SQUARE, rippled)[0][0] == close(rippled((x, 0))[0].min(), 1e-8)

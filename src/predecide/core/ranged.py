@@ -22,6 +22,7 @@ Point: TypeAlias = Sequence[Array]
 MONOTONE = {"monotone": True}  # a cost, or a setting that only shifts a distribution up or down
 GEOMETRIC = {"geometric": True}  # a size, to be searched evenly in its logarithm
 
+REMEMBERED = 2  # values: those at the middle and on the first grid
 NEAR_ZERO = 1e-12  # a geometric axis from 0 also visits this share of its top, as a figure may jump at 0
 
 
@@ -73,6 +74,18 @@ class Ranged(Generic[T_co]):
     def unordered(self) -> "Ranged[T_co]":
         """The same, but with no axis taken as monotone."""
         return Ranged(tuple(dataclasses.replace(axis, monotone=False) for axis in self.axes), self.at)
+
+    def remembering(self) -> "Ranged[T_co]":
+        """The same, but it keeps its first values, with their tables. Every search starts at the same points."""
+        kept: dict[object, T_co] = {}
+
+        def at(point: Point) -> T_co:
+            key = tuple((each.shape, each.tobytes()) for each in point)
+            if key not in kept and len(kept) < REMEMBERED:
+                kept[key] = self.at(point)
+            return kept[key] if key in kept else self.at(point)
+
+        return Ranged(self.axes, at)
 
     def dearest(self) -> "Ranged[T_co]":
         """The same without its monotone axes, such as prices. Each is held at the top of its range."""

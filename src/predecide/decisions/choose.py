@@ -1,7 +1,7 @@
 """The best of any number of actions."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import reduce
 from typing import Any, TypeAlias, overload
 
@@ -12,7 +12,7 @@ from predecide.core.arrays import Array, floats, ignore_float_errors, leading, s
 from predecide.core.choices import Better
 from predecide.core.errors import InputError, listed
 from predecide.core.groups import Groups
-from predecide.core.ranged import Ranged, fixed, ranged, settled
+from predecide.core.ranged import MONOTONE, Ranged, fixed, ranged, settled
 from predecide.core.ranges import Figure, Plausible, Range, ends
 from predecide.decisions.outcomes import OutcomeChoice, choose_by_outcome
 from predecide.decisions.prices import paired, price
@@ -39,8 +39,6 @@ from predecide.present.report import Cells, Report, Table
 from predecide.present.result import Result
 
 Cost: TypeAlias = Callable[[Array], Any] | Plausible | tuple[Plausible, ...]
-
-ANY_ACTION = "one of the actions"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -99,7 +97,7 @@ class _Action:
     """A loss: a function of the quantity, a number, or a number for each state."""
 
     name: str
-    cost: Cost
+    cost: Cost = field(metadata=MONOTONE)
 
     def at(self, x: Array) -> Array:
         if callable(self.cost):
@@ -154,13 +152,15 @@ def choose(distribution: object, actions: Any = None, *, better: Better | None =
     quantity = _over_states(distribution) if isinstance(distribution, Mapping) else as_distribution(distribution)
     options = tuple(_Action(name, _checked_cost(name, actions[name], states)) for name in names)
     options = paired(options, quantity.subject.basis.grouping, quantity.shape)
-    box: Ranged[tuple[Law, Sequence[_Action]]] = quantity.laws.join(ranged(options)).unordered()
+    laws = quantity.laws.unordered().remembering()
+    box: Ranged[tuple[Law, Sequence[_Action]]] = laws.join(ranged(options))
 
-    gross = _gross_of_best_two(quantity, *box.middle())
-    *found, information = extremes(box, lambda stake: [*_losses_and_leads(*stake), _value_of_information(*stake)])
+    found = extremes(box, lambda stake: _losses_and_leads(*stake))
     costs, leads = found[: len(names)], np.array([most for _, most in found[len(names) :]])
-    basis = finite_basis(quantity, np.isfinite(np.abs(costs).max(axis=(0, 1))), ANY_ACTION)
-    usable, is_range, rounding = basis.usable, bool(box.axes), TIE * gross
+    basis = finite_basis(quantity, np.isfinite(np.abs(costs).max(axis=(0, 1))), "one of the actions")
+    usable, is_range = basis.usable, bool(box.axes)
+    [information] = extremes(box.unordered(), lambda stake: [_value_of_information(*stake)])
+    rounding = TIE * _gross_of_best_two(*box.middle())
     return Choice(
         action=named(names, np.where(leads.min(axis=0) < -rounding, leads.argmin(axis=0), len(names)), usable),
         expected_loss={
@@ -193,10 +193,9 @@ def _losses_and_leads(law: Law, options: Sequence[_Action]) -> list[Array]:
     return [*costs, *(cost - np.delete(costs, place, axis=0).min(axis=0) for place, cost in enumerate(costs))]
 
 
-def _gross_of_best_two(quantity: Distribution, law: Law, options: Sequence[_Action]) -> Array:
+def _gross_of_best_two(law: Law, options: Sequence[_Action]) -> Array:
     """The size of the sums behind a close call. Gains may cancel losses, and leave nothing but their rounding."""
     costs, gross = np.split(_expected(law, options, lambda costs: [*costs, *map(np.abs, costs)]), 2)
-    finite_basis(quantity, np.isfinite(costs).all(axis=0), ANY_ACTION)  # to refuse before a search
     return floats(np.take_along_axis(gross, np.argsort(costs, axis=0)[:2], axis=0).max(axis=0))
 
 

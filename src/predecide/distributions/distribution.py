@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from predecide.core import checks
-from predecide.core.arrays import Array, Shape, floats, ignore_float_errors, leading, unwrapped
+from predecide.core.arrays import Array, Pair, Shape, floats, ignore_float_errors, leading, unwrapped
 from predecide.core.errors import InputError
 from predecide.core.groups import Groups, in_order_of
 from predecide.core.ranged import Ranged
@@ -155,8 +155,14 @@ class Distribution(Reportable):
         below, above = floats(below), floats(above)
         if not self._is_staircase or below.size == 0:
             return self._at(lambda law, _: law.quantile(below, above), below)
-        [sloped] = extremes(self.laws, lambda law: [law.sloped_quantile(below, above)], rounded_up=True)
-        return as_figure((np.ceil(sloped[0]) + 0.0, np.ceil(sloped[1]) + 0.0), self.subject.basis.usable, is_range=True)
+        return self._stairs([(below, above)])[0]
+
+    @ignore_float_errors
+    def _stairs(self, tails: Sequence[Pair]) -> list[Figure]:
+        """The whole quantiles that have each pair of tails, over the ranges."""
+        sloped = extremes(self.laws, lambda law: [law.sloped_quantile(*pair) for pair in tails], rounded_up=True)
+        usable = self.subject.basis.usable
+        return [as_figure((np.ceil(low) + 0.0, np.ceil(high) + 0.0), usable, is_range=True) for low, high in sloped]
 
     def median(self) -> Figure:
         """The middle value.
@@ -197,8 +203,10 @@ class Distribution(Reportable):
             Its low and high ends.
         """
         wanted = self.checked("level", level, checks.probability)
-        if self._is_staircase:
-            return self.ppf((1 - wanted) / 2), self.isf((1 - wanted) / 2)
+        if self._is_staircase and wanted.size:
+            tail = (1 - wanted) / 2
+            low, high = self._stairs([(tail, 1 - tail), (1 - tail, tail)])
+            return low, high
         low, high = self.figures(lambda law: law.interval(wanted))
         return low, high
 

@@ -12,6 +12,7 @@ from predecide.core.arrays import Array, Mask, Pair, Real, Shape, floats, leadin
 from predecide.numerics.roots import least_node, root_between
 
 STEP_INSIDE = 1e-4  # of the spare probability
+SCANS = 5
 NEWTON_STEPS = 8
 SAME_LENGTH = 1 + 1e-9
 
@@ -36,22 +37,33 @@ class Searchable(Protocol):
 def among_atoms(law: Searchable, spare: Array, shares: Array) -> Pair:
     """The shortest interval of a discrete law, by ever finer scans."""
 
-    def limits(share: Array) -> Pair:
-        low = law.ppf(share * spare)
-        return low, law.isf(np.maximum(spare - law.tails_before(low)[0], 0))
+    def high_for(low: Array) -> Pair:
+        """The upper end, and the probability that it may leave above it."""
+        left = spare - law.tails_before(low)[0]
+        return law.isf(np.maximum(left, 0)), left
 
-    def length(share: Array) -> Array:
-        low, high = limits(share)
+    def length(low: Array) -> Array:
+        high, left = high_for(low)
         if not law.whole:
             return high - low
         # Counting only the needed part of the last value turns a staircase into a slope.
-        excess = spare - law.tails_before(low)[0] - law.tails(high)[1]
-        return floats(high - low - excess / np.exp(law.logpdf(high)))
+        return floats(high - low - (left - law.tails(high)[1]) / np.exp(law.logpdf(high)))
 
-    low, best, high = least_node(length, shares)
-    for _ in range(4):
-        low, best, high = least_node(length, low + (high - low) * shares)
-    return limits(best)
+    def scan(start: Array, stop: Array) -> tuple[Array, Array, Array, bool]:
+        """The best share between its neighbours, and whether every whole number between those has been tried."""
+        tried = start + (stop - start) * shares
+        lows = law.ppf(tried * spare)
+        start, best, stop = least_node(lambda _: length(lows), tried)
+        skips = (np.diff(lows, axis=0) > 1) & (tried[1:] > start) & (tried[:-1] < stop)
+        return start, best, stop, law.whole and not skips.any()
+
+    start, stop = floats(0), floats(1)
+    for _ in range(SCANS):
+        start, best, stop, is_done = scan(start, stop)
+        if is_done:
+            break
+    low = law.ppf(best * spare)
+    return low, high_for(low)[0]
 
 
 def of_equal_density(law: Searchable, spare: Array, shares: Array) -> Pair:

@@ -7,7 +7,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from predecide.core.arrays import Array, Mask, Pair, Real, floats, shape_of
+from predecide.core.arrays import Array, Index, Mask, Pair, Real, floats, shape_of
 from predecide.distributions.families.discrete import BetaBinomial, Counting, NegativeBinomial
 from predecide.distributions.law import Cut, Law
 from predecide.distributions.numerical.averaged import (
@@ -37,15 +37,22 @@ class AveragedCounts(Counting, FiniteMixture):
         return 0, self.most
 
     def tails_at(self, k: Array) -> Pair:
-        parts = getattr(self.components, "parts", None)  # a regression works out its own as they are needed
-        if not isinstance(parts, NegativeBinomial | BetaBinomial) or not np.any(k < MOST_STEPPED):
+        if (
+            not np.any(k < MOST_STEPPED)
+            or (found := self._steps(int(np.max(k, where=k < MOST_STEPPED, initial=0)))) is None
+        ):
             return self._summed_tails(k)
-        head = self._head(int(np.max(k, where=k < MOST_STEPPED, initial=0)))
-        stepped = head[np.where(k < len(head), k, 0).astype(np.intp), self._entry] + 0 * (k + self.places)
+        head, columns = found
+        stepped = head[np.where(k < len(head), k, 0).astype(np.intp), columns] + 0 * (k + self.places)
         # Far below, the first mass may have underflowed. Far above, 1 less the sum has lost its digits.
         is_sound = (k < len(head)) & (stepped > 1e-40) & (stepped < 1 - 1e-5)
         below, above = self._summed_tails(np.where(is_sound, np.nan, k))
         return np.where(is_sound, stepped, below), np.where(is_sound, 1 - stepped, above)
+
+    def _steps(self, last: int) -> tuple[Array, Index] | None:
+        """`_head` and each group's column in it, if the parts have a recurrence."""
+        parts = getattr(self.components, "parts", None)  # a regression works out its own as they are needed
+        return (self._head(last), self._entry) if isinstance(parts, NegativeBinomial | BetaBinomial) else None
 
     def _head(self, last: int) -> Array:
         """The lower tails at 0, 1, 2 ... `last` or further, with a column for each entry of the components.
