@@ -13,7 +13,6 @@ from predecide.distributions.families.discrete import NegativeBinomial
 from predecide.models.choosing.scales import SCALES, Body, NormalOnScale, fitted_on
 
 TEMPER = 0.7  # the power of each likelihood. No family is true, so none should win as fast as a true one would
-TAIL_TEMPER = 0.5  # and its power past the sample's ends, where a good fit to the body says less
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,14 +60,7 @@ class FamilyAverage:
 
     @cached_property
     def weights(self) -> dict[str, Array]:
-        return self._tempered(TEMPER)
-
-    @cached_property
-    def tail_weights(self) -> dict[str, Array]:
-        return self._tempered(TAIL_TEMPER)
-
-    def _tempered(self, power: float) -> dict[str, Array]:
-        """Weights by this power of the likelihood. Each parameter past the first costs half the log of the rows."""
+        """By likelihood. Each parameter past the first costs half the log of the number of rows."""
         n, zeros, body = self.rows.n, self.zeros, self.body
         shared = special.xlogy(zeros, zeros / n) + special.xlogy(n - zeros, 1 - zeros / n)
         shared = shared - np.log(n) / 2 * (1 + (zeros > 0))
@@ -78,8 +70,8 @@ class FamilyAverage:
             is_usual = np.where(self.is_signed, name == "Normal", name == "LogNormal" and not self.is_whole)
             score = np.where(body.is_scant & ~is_usual, -np.inf, fitted.log_likelihood + shared)
             log_prior = np.log(fitted.scale.prior) - np.maximum((fitted.scale.rows / n) ** 2 - 0.25, 0)
-            scores[name] = score * power + log_prior
-        scores |= {name: score * power for name, (_, score) in self._counting.items()}
+            scores[name] = score * TEMPER + log_prior
+        scores |= {name: score * TEMPER for name, (_, score) in self._counting.items()}
         table = np.stack(list(scores.values()))
         if self.only:
             is_chosen = np.array([name == self.only for name in scores])[:, None]
@@ -94,7 +86,7 @@ class FamilyAverage:
             name: np.where(self.is_signed, -np.inf, each.score(floor, every)) for name, each in self._scaled.items()
         }
 
-    def log_tail(self, x: Array, which: Index, weights: dict[str, Array], *, upper: bool) -> Array:
+    def log_tail(self, x: Array, which: Index, *, upper: bool) -> Array:
         """The log chance that the next value of these groups is above x, or at most x. Counts are spread ±½."""
         zero = (np.where(self.zeros > 0, self.zeros + 0.5, 0) / (self.rows.n + 1))[which]
         terms, limits = [], self.body.limits
@@ -109,11 +101,11 @@ class FamilyAverage:
             else:
                 inside = (special.ndtr(score) - lost + lost * under_limit) / np.exp(log_kept)
                 tail = np.log(zero + (1 - zero) * inside)
-            weight = weights[name][which]
+            weight = self.weights[name][which]
             terms.append(np.where(weight > 0, np.log(weight) + tail, -np.inf))
         for name, (law, _) in self._counting.items():
             odds, size, k = law.odds[which], law.size[which], np.clip(x + 0.5, 1e-300, 1e15)
             tail = special.betainc(k, size, odds / (1 + odds)) if upper else special.betainc(size, k, 1 / (1 + odds))
-            terms.append(np.log(weights[name][which] * tail))
+            terms.append(np.log(self.weights[name][which] * tail))
         top = reduce(np.maximum, terms, floats(-1e300))  # several times quicker than logaddexp or logsumexp
         return floats(top + np.log(sum(np.exp(term - top) for term in terms)))

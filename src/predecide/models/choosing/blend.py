@@ -20,12 +20,13 @@ from predecide.models.choosing.average import FamilyAverage
 from predecide.numerics.ragged import RaggedIndex
 
 FAMILY_ROWS = 25.0  # what the families weigh against the sample
-REACH = 2.5  # ranges of the sample. From about there, distances grow as their logarithms, so a log t tail becomes a t
+REACH = 3.0  # ranges of the sample. From about there, distances grow as their logarithms, so a log t tail becomes a t
 INNER = np.array([0.25, 0.5, 0.75])  # of the way across a gap
 STRAIGHT = 0.02  # of a gap's chance. If the cdf is so near to a straight line, the gap needs no inner knots
 BLOCK = 60_000  # knots that are laid at a time
 PROBES = np.geomspace(0.01, 1e4, 16)  # distances past an end of the sample, in sd, at which the families are asked
 DEEP, LEAST_INDEX = 3.5, 3.0  # past this fall in its logarithm, a tail goes down at least as this power does
+SURE_ROWS = 7.0  # the rows that the families' rate of fall past the sample is worth, at most
 DEPTHS = np.cumsum(0.15 * 1.085 ** np.arange(36))  # the knots of a tail, as falls in its logarithm
 
 
@@ -50,8 +51,12 @@ def _tail(average: FamilyAverage, edge: Array, span: Array, *, upper: bool) -> P
 
     distances, reach = unit * PROBES, np.where(is_open, reach, reach / edge)
     probes = place(reach * np.sinh(np.minimum(distances / reach, 200)))
-    heights = average.log_tail(np.hstack([edge, probes]), which, average.tail_weights, upper=upper)
-    falls = np.log(np.clip(np.nan_to_num(heights[:, :1] - heights[:, 1:], nan=np.inf), 1e-9, 1e4))
+    heights = average.log_tail(np.hstack([edge, probes]), which, upper=upper)
+    falls = np.clip(np.nan_to_num(heights[:, :1] - heights[:, 1:], nan=np.inf), 1e-9, 1e4)
+    # The body fixes the families, but not how well they extend. So the rate of the fall is gamma, as under a Lomax
+    # law. Their own doubt of the spread and the shape, about 3/n, counts towards that.
+    doubt = np.maximum(1 / SURE_ROWS - 3 / average.rows.n[:, None], 1e-6)
+    falls = np.log(np.log1p(doubt * falls) / doubt)
     falls, logs = np.maximum.accumulate(falls, axis=1), np.log(distances)
     falls, logs = (np.hstack([each[:, :1] - 20, each]) for each in (falls, logs))  # a fall starts in proportion
     deep = _interpolated(np.full(edge.shape, np.log(DEEP)), falls, logs)
@@ -102,7 +107,7 @@ def _knots(average: FamilyAverage) -> tuple[Array, Array, Index]:
     following, ahead = np.append(before[1:], 1), np.append(knots[1:, 0], np.inf)
     way = np.nan_to_num((knots[:, 1:] - knots[:, 1:2]) / (ahead - knots[:, 1])[:, None], posinf=0)
     ranks = np.column_stack([before, after[:, None] + (following - after)[:, None] * way])
-    fitted = np.nan_to_num(np.exp(average.log_tail(knots, owner[:, None], average.weights, upper=False)))
+    fitted = np.nan_to_num(np.exp(average.log_tail(knots, owner[:, None], upper=False)))
     fitted = _within_ends(fitted, np.where(is_floor, 1, before), after, runs)
     detected = average.body.detected  # ties speak against families that have none
     worth = FAMILY_ROWS * (1 if average.is_whole else detected.lengths / detected.n)
