@@ -236,15 +236,17 @@ class DynamicFit(Fit):
                 observed = Observed(values, values, np.ones(len(some)))
                 yield RowForecasts(history.positions[some], observed, law, np.arange(len(some)))
 
-    def facts(self) -> Mapping[str, str]:
+    def _how_much_data(self) -> str:
         history, calendar = self._history, self._history.calendar
         data = calendar.counted(history.is_known.sum())
         if self._reading.stamps.are_dates is not None:
             data += f" from {calendar.label(history.first.min())} to {calendar.label(history.last.max())}"
-        usual = self.model.describe_data(self.sample.summary)
+        return data
+
+    def facts(self) -> Mapping[str, str]:
         model = self.model._describe_with(self.season)
         pooled = "; the groups share what they show of its smoothing" * (self._reading.pool or self._is_borrowing)
-        return {"Data": data + super().facts()["Data"].removeprefix(usual), "Model": model + pooled}
+        return {"Data": super().facts()["Data"], "Model": model + pooled}
 
     @ignore_float_errors
     def chart(self) -> Chart:
