@@ -217,16 +217,24 @@ def test_slight_influence_keeps_its_digits():
     assert pre.influence(fit).divergence[5000] == close(expected, 1e-4)
 
 
+@pytest.mark.parametrize("model", [pre.Auto(), pre.Poisson(), pre.NegativeBinomial()], ids=str)
+def test_influence_does_not_depend_on_the_unit_of_exposure(model):
+    counts, km = [3, 7, 2, 21, 4, 9], np.array([1, 2, 1, 3, 2, 3])
+    in_km, in_metres = (pre.influence(model.fit(counts, exposure=km * unit)) for unit in (1, 1000))
+    assert in_metres.divergence == close(in_km.divergence, 1e-3)
+    assert "2,000 units of exposure" in str(in_metres)
+
+
 def test_influence_of_counts():
     counts, km, k = np.array([3, 7, 2, 21]), np.array([1, 2, 1, 3]), np.arange(200)
 
     def law(events, exposure):
-        return stats.nbinom(events + 0.5, exposure / (exposure + 1)).pmf(k)
+        return stats.nbinom(events + 0.5, exposure / (exposure + km.mean())).pmf(k)
 
     expected = [stats.entropy(law(33 - each, 7 - size), law(33, 7)) for each, size in zip(counts, km, strict=True)]
     assert pre.influence(pre.Poisson().fit(counts, exposure=km)).divergence == close(expected)
-    chances = (33.5 - counts) / 76
-    expected = [stats.entropy([p, 1 - p], [33.5 / 101, 67.5 / 101]) for p in chances]
+    whole = stats.betabinom(25, 33.5, 67.5).pmf(k[:26])
+    expected = [stats.entropy(stats.betabinom(25, 33.5 - each, 42.5 + each).pmf(k[:26]), whole) for each in counts]
     assert pre.influence(pre.Binomial().fit(counts, trials=25)).divergence == close(expected)
 
 

@@ -9,9 +9,14 @@ from predecide.core.arrays import Array, Index
 from predecide.inference.leave_out.base import MOST_FOLDS, LeftOut
 from predecide.inference.leave_out.cases import Picks
 
+FOLDS = 5  # for thousands of lifetimes, of which four fifths predict about as well as all
+
 
 class LivesLeftOut(LeftOut):
     overhead = 16_000
+
+    def _fold_counts(self, lengths: Index, most: int) -> Index:
+        return np.where(lengths > 10 * MOST_FOLDS, FOLDS, super()._fold_counts(lengths, most))
 
     def cdf_without(self, removed: Picks, points: Array) -> Array:
         """A few samples are refitted. Without one of many rows, the nodes of the whole serve."""

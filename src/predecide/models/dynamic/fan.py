@@ -1,7 +1,5 @@
 """The picture of a series: its history, and a fan of intervals for the periods to come."""
 
-from typing import Any
-
 import numpy as np
 
 from predecide.core.arrays import floats
@@ -11,13 +9,8 @@ from predecide.distributions.law import Law
 from predecide.present import words
 from predecide.present.charts import Layer, Line
 
-AHEAD = 12
 INNER = 0.5  # the level of the darker band
 LOOK_BACK, LEAST_SHOWN = 5, 60  # the history is so many times as long as the fan, or so many periods
-
-
-def fan_chart(fit: Any, *arguments: Any) -> Any:
-    return fit._fan(*arguments)
 
 
 def fan_over(history: History, law: Law, level: float, side: str) -> list[Layer]:

@@ -1,1 +1,0 @@
-from predecide.models.choosing.auto import Lifetimes as Lifetimes
