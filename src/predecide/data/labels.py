@@ -64,7 +64,7 @@ def code_bits(
         if 4 * distinct > length:
             return _by_sorting(bits_of(slice(None)))
         sample = bits_of(slice(None, None, step := length // min(5 * distinct, MOST_SAMPLED) | 1))
-    width = max(min(distinct, MOST_SAMPLED).bit_length() + 4, 16)
+    width = max(min(distinct, MOST_SAMPLED).bit_length() + 3, 16)
 
     def slots(values: Bits) -> NDArray[np.int64]:
         return ((values * np.uint64(mixer)) >> np.uint64(64 - width)).view(np.int64)

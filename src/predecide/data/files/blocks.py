@@ -19,7 +19,7 @@ from predecide.data.files.body import Body, span
 from predecide.data.files.sheets import Types
 from predecide.data.labels import Bits
 
-BLOCK = 2**22  # bytes
+BLOCK = 2**23  # bytes
 QUOTE, HASH, SPACE, CR, LF = b'"# \r\n'
 
 

@@ -5,9 +5,11 @@ import shlex
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from predecide.core.arrays import Array
 from predecide.core.errors import InputError, listed
@@ -158,7 +160,7 @@ class Table:
 
     def _origin(self, rows: pl.DataFrame, name: str) -> Origin:
         sources = (list(self._sources), rows[SOURCE].to_numpy()) if SOURCE in rows.columns else None
-        return Origin.of_column(name, lines=rows[ROW].to_numpy(), sources=sources)
+        return Origin.of_column(name, lines=_as_array(rows[ROW]), sources=sources)
 
     def _text(self, rows: pl.DataFrame, name: str) -> TextColumn:
         cells, typed = rows[cells_of(name)], rows.get_column(numbers_of(name), default=None)
@@ -170,7 +172,7 @@ class Table:
     def _column(self, rows: pl.DataFrame, name: str) -> Column:
         if (cells := rows[cells_of(name)]).dtype != pl.String:
             if not self.first.sheet.is_typed:
-                return ArrayColumn(self._origin(rows, name), cells.to_numpy())
+                return ArrayColumn(self._origin(rows, name), _as_array(cells))
             from predecide.data.frames import typed_column
 
             return typed_column(self._origin(rows, name), cells, self.notation)
@@ -231,6 +233,11 @@ class Table:
                 )
                 totals.refuse(numbered, WANTED, f'Column "{name}"' + f' of "{title}"' * (len(self._sources) > 1))
         self._checked.add((name, decimal))
+
+
+def _as_array(numbers: pl.Series) -> NDArray[Any]:
+    """Several times faster than letting polars join the blocks, for which it maps fresh memory."""
+    return np.concatenate([block.to_numpy() for block in numbers.get_chunks()])
 
 
 class _Outcomes:

@@ -40,4 +40,5 @@ def _parts(values: Any, time: Any, data: Any, by: Any, by_day: bool) -> Iterator
         yield stamps_in_engine(frame, values, time, by_names, by_day=by_day)
     else:
         names = [values, *([time] if time else []), *by_names]
-        yield from (stamped_rows(values, time, table, by) for table in parts_of(data, names, by_names))
+        parts = parts_of(data, names, by_names, numeric=[values] if values != time else [])
+        yield from (stamped_rows(values, time, table, by) for table in parts)
