@@ -12,7 +12,7 @@ from predecide.distributions.floored import Floored
 from predecide.distributions.law import Law
 from predecide.distributions.mixed import Mixed
 from predecide.distributions.numerical.averaged import WeightedComponents
-from predecide.distributions.numerical.averaged_counts import EndlessCounts
+from predecide.distributions.numerical.averaged_counts import LongCounts
 from predecide.distributions.transformed import Divided
 from predecide.inference.nodes import NodeMixture, Nodes
 from predecide.models.dynamic.noise import FEWEST, ScaledNoise, SparseNoise
@@ -115,7 +115,7 @@ class SeriesLaws:
         law = nodes.mixture(posterior.noise.law)
         if not isinstance(law, NodeMixture):
             components = WeightedComponents(runs, nodes.components.weights, posterior.noise.law(theta))
-            law = EndlessCounts(places, *law.rough_location_scale(), floats(np.inf), components, floats(np.inf))
+            law = LongCounts(places, *law.rough_location_scale(), floats(np.inf), components, floats(np.inf))
             return law if self.are_counts else Divided(law, self.grains[series])
         first = runs.starts[np.nan_to_num(places).astype(np.intp)]
         _, _, df, _, floor, _ = (each[first] for each in theta)
