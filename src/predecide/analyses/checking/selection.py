@@ -1,7 +1,8 @@
 """Which model predicts best? (Geisser 4.1 to 4.4)"""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -11,7 +12,7 @@ from predecide.analyses.arguments import left_out, refuse_unused
 from predecide.analyses.checking.prequential import prequential_scores
 from predecide.analyses.checking.wording import skipped_rows
 from predecide.core import checks
-from predecide.core.arrays import Array, Mask, any_of, floats, ignore_float_errors
+from predecide.core.arrays import Array, Mask, Real, any_of, floats, ignore_float_errors
 from predecide.core.choices import Criterion
 from predecide.core.errors import InputError, listed, unknown_name
 from predecide.core.groups import Groups
@@ -32,6 +33,19 @@ from predecide.present.result import Result
 
 ByName: TypeAlias = dict[Any, Figure]
 
+BY_NAME = (
+    "weight",
+    "loo",
+    "loo_se",
+    "loo_plugin",
+    "prequential",
+    "evidence",
+    "discrepancy",
+    "aic",
+    "bic",
+    "log_likelihood",
+    "parameters",
+)
 CLEAR_LEAD = 2  # standard errors
 
 
@@ -58,36 +72,122 @@ CRITERIA: dict[Criterion, Score] = {
 class Selection(Result):
     """Candidates compared on the same data. Each figure is a dict by name, with None where it does not exist.
 
+    A figure is worked out on first use.
+
     Attributes:
-        best: The name with the largest weight, or the least discrepancy.
-        weight: The prior times the exponential of the criterion's score, normalised. Under "evidence" these are the
-            posterior probabilities of the models.
-        loo: The sum of each row's log density from the others.
-        loo_se: The standard error of its difference from the best `loo`.
-        loo_plugin: The same sum, under the others' maximum-likelihood estimates.
-        prequential: The sum of each row's log density from earlier rows.
-        evidence: The log marginal likelihood, under a proper prior.
-        discrepancy: The mean loss when the others' mean, rate or least-squares line forecasts each row.
         skipped: The positions of rows that some candidate cannot predict from the others, with the reason. They are
             left out of every candidate's `loo`, `loo_plugin` and `discrepancy`.
     """
 
-    best: Any
     criterion: Criterion
-    weight: ByName
-    loo: ByName
-    loo_se: ByName
-    loo_plugin: ByName
-    prequential: ByName
-    evidence: ByName
-    discrepancy: ByName
-    aic: ByName
-    bic: ByName
-    log_likelihood: ByName
-    parameters: dict[Any, int]
     skipped: dict[int, str]
     fits: Mapping[Any, Any] = field(metadata=NOT_EXPORTED)
-    cases: Cases = field(metadata=NOT_EXPORTED)
+    candidates: list[LeftOut] = field(metadata=NOT_EXPORTED)
+    kept: Mask = field(metadata=NOT_EXPORTED)  # the rows that are not skipped
+    log_prior: Array = field(metadata=NOT_EXPORTED)
+    loss: Loss = field(metadata=NOT_EXPORTED)
+
+    @property
+    def cases(self) -> Cases:
+        return self.candidates[0].cases
+
+    @property
+    def _score(self) -> Array:
+        values = _required(self.criterion, getattr(self, self.criterion))
+        return CRITERIA[self.criterion].to_score * values + self.log_prior
+
+    @property
+    def best(self) -> Any:
+        """The name with the largest weight, or the least discrepancy."""
+        return list(self.fits)[int(self._score.argmax())]
+
+    @property
+    def weight(self) -> ByName:
+        """The prior times the exponential of the criterion's score, normalised.
+
+        Under "evidence" these are the posterior probabilities of the models.
+        """
+        if self.criterion == "discrepancy":
+            return dict.fromkeys(self.fits)
+        return self._named(special.softmax(self._score))
+
+    @cached_property
+    def loo(self) -> ByName:
+        """The sum of each row's log density from the others."""
+        return self._of_each(lambda each: self._total(each.log_density[self.kept]))
+
+    @cached_property
+    def loo_se(self) -> ByName:
+        """The standard error of its difference from the best `loo`."""
+        leader, n = self.candidates[_array(self.loo).argmax()], self._total(floats(1))
+
+        def error(each: LeftOut) -> Array:
+            gaps = (each.log_density - leader.log_density)[self.kept]
+            return np.sqrt(n / (n - 1) * self._total((gaps - self._total(gaps) / n) ** 2))
+
+        return self._of_each(error)
+
+    @cached_property
+    def loo_plugin(self) -> ByName:
+        """The same sum as `loo`, under the others' maximum-likelihood estimates."""
+        return self._of_each(lambda each: self._total(each.plugin_log_density()[self.kept]))
+
+    @cached_property
+    @ignore_float_errors
+    def prequential(self) -> ByName:
+        """The sum of each row's log density from earlier rows."""
+        return self._named(prequential_scores(self.candidates))
+
+    @cached_property
+    def evidence(self) -> ByName:
+        """The log marginal likelihood, under a proper prior."""
+        return self._of_each(lambda each: each.log_evidence())
+
+    @cached_property
+    def discrepancy(self) -> ByName:
+        """The mean loss when the others' mean, rate or least-squares line forecasts each row."""
+
+        def mean_cost(each: LeftOut) -> Real:
+            if np.isnan(forecasts := each.forecasts()[self.kept]).any():
+                return np.nan
+            return self._total(self.loss.cost(forecasts, each.values[self.kept])) / self._total(floats(1))
+
+        return self._of_each(mean_cost)
+
+    @property
+    def aic(self) -> ByName:
+        """Akaike's information criterion."""
+        return self._named(2 * (_array(self.parameters) - _array(self.log_likelihood)))
+
+    @property
+    def bic(self) -> ByName:
+        """Schwarz's Bayesian information criterion."""
+        return self._named(_array(self.parameters) * np.log(self.cases.copies.sum()) - 2 * _array(self.log_likelihood))
+
+    @cached_property
+    def log_likelihood(self) -> ByName:
+        """At its maximum."""
+        return self._of_each(lambda each: each.log_likelihood())
+
+    @cached_property
+    def parameters(self) -> dict[Any, int]:
+        """How many the likelihood has, in all groups together."""
+        counts = (each.parameters * int(np.count_nonzero(each.cases.runs.lengths)) for each in self.candidates)
+        return dict(zip(self.fits, counts, strict=True))
+
+    def _total(self, by_row: Array) -> Array:
+        """Over every copy of the rows that are kept; nan if there are none."""
+        return floats(np.sum(by_row * self.cases.copies[self.kept]) if self.kept.any() else np.nan)
+
+    @ignore_float_errors
+    def _of_each(self, figure: Callable[[LeftOut], Real]) -> ByName:
+        return self._named(map(figure, self.candidates))
+
+    def _named(self, values: Iterable[Real]) -> ByName:
+        return {name: None if np.isnan(value) else float(value) for name, value in zip(self.fits, values, strict=True)}
+
+    def figures(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in ("best", "criterion", *BY_NAME, "skipped")}
 
     @ignore_float_errors
     def bayes_factor(self, a: Any, b: Any) -> float:
@@ -134,10 +234,8 @@ class Selection(Result):
         return [names[place] for place in np.lexsort((-scores, -np.nan_to_num(_array(self.weight))))]
 
     def columns(self) -> dict[str, Any]:
-        figures = {name: by_name for name, by_name in self.figures().items() if isinstance(by_name, dict)}
-        del figures["skipped"]
         about = {"model": list(map(words.label, self.fits)), "best": [name == self.best for name in self.fits]}
-        return about | {name: np.array(list(map(_or_nan, by_name.values()))) for name, by_name in figures.items()}
+        return about | {name: np.array(list(map(_or_nan, getattr(self, name).values()))) for name in BY_NAME}
 
     def report(self) -> Report:
         criterion, names = CRITERIA[self.criterion], list(self.fits)
@@ -224,23 +322,11 @@ def select(
         for why, found in each.problems.items()
     }
     kept = np.broadcast_to(~any_of(problems.values()), len(candidates[0].cases))
-    figures = _figures(candidates, kept, loss)
-    by_name: dict[str, Any] = {figure: _named(fits, values) for figure, values in figures.items()}
-    score = CRITERIA[criterion].to_score * _required(criterion, by_name[criterion]) + log_prior
-    if not np.isfinite(score.max()):
+    skipped = candidates[0].cases.reasons_by_position(problems)
+    found = Selection(criterion, skipped, dict(fits), candidates, kept, log_prior, loss)
+    if not np.isfinite(found._score.max()):
         raise InputError(f"No candidate has a finite {CRITERIA[criterion].title}. Choose another criterion.")
-    weight = _named(fits, np.nan * score if criterion == "discrepancy" else special.softmax(score))
-    cases = candidates[0].cases
-    return Selection(
-        best=list(fits)[int(score.argmax())],
-        criterion=criterion,
-        weight=weight,
-        **by_name,
-        parameters=dict(zip(fits, map(_parameters, candidates), strict=True)),
-        skipped=cases.reasons_by_position(problems),
-        fits=dict(fits),
-        cases=cases,
-    )
+    return found
 
 
 def _comparable(fits: Mapping[Any, Any]) -> list[LeftOut]:
@@ -278,48 +364,11 @@ def _log_prior(prior: Mapping[Any, float] | None, names: list[Any], criterion: C
     return np.log(weights)
 
 
-def _parameters(candidate: LeftOut) -> int:
-    return candidate.parameters * int(np.count_nonzero(candidate.cases.runs.lengths))
-
-
-def _figures(candidates: list[LeftOut], kept: Mask, loss: Loss) -> dict[str, Array]:
-    every = candidates[0].cases.copies
-    copies = every[kept]
-    n = copies.sum()
-
-    def total(by_row: Array) -> Array:
-        return floats(np.sum(by_row * copies, axis=-1) + (0 if n else np.nan))
-
-    def costs(each: LeftOut) -> Array:
-        forecasts = each.forecasts()[kept]
-        return forecasts * np.nan if np.isnan(forecasts).any() else loss.cost(forecasts, each.values[kept])
-
-    rows = floats([each.log_density[kept] for each in candidates])
-    gaps = rows - rows[total(rows).argmax()]
-    log_likelihood = floats([each.log_likelihood() for each in candidates])
-    parameters = floats(list(map(_parameters, candidates)))
-    return {
-        "loo": total(rows),
-        "loo_se": np.sqrt(n / (n - 1) * total((gaps - total(gaps)[:, None] / n) ** 2)),
-        "loo_plugin": total(floats([each.plugin_log_density()[kept] for each in candidates])),
-        "prequential": floats(prequential_scores(candidates)),
-        "evidence": floats([each.log_evidence() for each in candidates]),
-        "discrepancy": total(floats(list(map(costs, candidates)))) / n,
-        "aic": 2 * (parameters - log_likelihood),
-        "bic": parameters * np.log(every.sum()) - 2 * log_likelihood,
-        "log_likelihood": log_likelihood,
-    }
-
-
-def _named(names: Mapping[Any, Any], values: Array) -> ByName:
-    return {name: None if np.isnan(value) else float(value) for name, value in zip(names, values, strict=True)}
-
-
 def _or_nan(value: float | None) -> float:
     return np.nan if value is None else value
 
 
-def _array(by_name: ByName) -> Array:
+def _array(by_name: Mapping[Any, Any]) -> Array:
     return floats(list(map(_or_nan, by_name.values())))
 
 
