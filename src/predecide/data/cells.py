@@ -86,9 +86,9 @@ class Notation:
         shown = (mark for mark, only in ((",", ONLY_COMMA), (".", ONLY_POINT)) if any(map(only.fullmatch, cells)))
         return self.decimal or next(shown, None)
 
-    def type_of(self, name: str, cells: Sequence[str]) -> type[pl.DataType]:
+    def type_of(self, cells: Sequence[str]) -> type[pl.DataType]:
         """As what a column of numbers that begins with these cells can be parsed at once, with no change of meaning."""
-        if self.missing or self.success is not None or not pl.Series([name]).cast(pl.Float64, strict=False).has_nulls():
+        if self.missing or self.success is not None:
             return pl.String
         dtype = pl.Float64 if self.evident_decimal(cells) == "." else pl.Int64
         return dtype if bare_numbers(pl.Series(cells, dtype=pl.String), dtype).dtype == dtype else pl.String

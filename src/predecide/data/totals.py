@@ -14,7 +14,7 @@ from predecide.core import checks
 from predecide.core.arrays import Array, Index, floats
 from predecide.core.errors import InputError
 from predecide.core.groups import Groups
-from predecide.data.columns import Column, Origin
+from predecide.data.columns import Column
 from predecide.data.remarks import Remarks
 from predecide.data.rows import Role, Rows, common_length, read_column, remarks_on, with_groups
 from predecide.data.tables import columns_of, lazy_frame, parts_of
@@ -22,7 +22,6 @@ from predecide.numerics.threads import CORES, blocks, in_threads
 
 BLOCK = 2**16  # rows, so that their terms stay in cache
 FEW_RUNS = 4  # for which a dot product of each is faster than all the products
-BATCH = 2**20
 FINITE = Role(checks.finite, takes_flags=True)
 
 
@@ -56,27 +55,16 @@ def totals_by_group(data: Any, names: Sequence[str], by: Sequence[str], steps: S
 
     Both may use only the arithmetic that a deferred column takes. An engine works out each prepared column once.
     """
+    every = list(dict.fromkeys([*names, *by]))
     if (frame := lazy_frame(data)) is None:
-        parts = parts_of(data, [*names, *by], by, numeric=names)
-        tables: Iterable[Any] = (columns_of(part, [*names, *by]) for part in parts)
-    elif frame.implementation.is_polars():
-        tables = _batches(frame, list(dict.fromkeys([*names, *by])))
+        tables: Iterable[Any] = (columns_of(part, every) for part in parts_of(data, every, by, numeric=names))
+    elif frame.implementation.is_polars():  # it runs in this process, and the sums below are faster than its own
+        from predecide.data.engines.parts import parts_from
+
+        tables = chain([columns_of(frame.head(0), every)], parts_from(frame, every))
     else:
         return _in_engine(frame, names, by, steps, terms)
     return reduce(Totals.plus, (_in_memory(table, names, by, steps, terms) for table in tables))
-
-
-def _batches(frame: Any, names: Sequence[str]) -> Iterator[Mapping[str, Column]]:
-    """Polars runs in this process, so its query is streamed through the faster sums below."""
-    import narwhals as nw
-
-    from predecide.data.frames import SeriesColumn, require_columns
-
-    require_columns(frame, names)
-    query = frame.select(nw.nth(*map(frame.collect_schema().names().index, names))).to_native()
-    for batch in chain([query.clear().collect()], query.collect_batches(chunk_size=BATCH, engine="streaming")):
-        table = nw.from_native(batch, eager_only=True)
-        yield {name: SeriesColumn(Origin.of_column(name, is_numbered=False), table[name]) for name in names}
 
 
 def _grouped(table: Mapping[str, Column], by: Sequence[str]) -> tuple[Groups, Any]:

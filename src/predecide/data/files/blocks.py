@@ -84,13 +84,11 @@ class Splitter:
             return Block(size, cells, np.ones(len(cells), dtype=bool), {})
         ends = np.flatnonzero(np.unpackbits(marks.ends.view(np.uint8), bitorder="little").view(bool))
         starts, stops = ends[:-1] + 1, ends[1:] - (data.take(ends[1:] - 1) == CR) if CR in text else ends[1:]
-        lengths, gaps = stops - starts, _between(marks.separators, ends)
-        is_kept = lengths > gaps
-        is_plain = self._is_full(data, gaps, stops)
+        gaps = _between(marks.separators, ends)
+        is_kept, is_plain = stops - starts > gaps, self._is_full(data, gaps, stops)
         if (is_kept & ~self._is_solid(data.take(starts))).any():
             is_plain &= (_between(_packed(self._is_solid(data)), ends) > 0) & ~self._comments(data, starts)
-        for rows in self._headers(data, starts, lengths):
-            is_plain[rows] = False
+        is_plain &= ~self._may_be_header(cells).to_numpy()
         doubtful = np.flatnonzero(is_kept & ~is_plain).tolist()
         return Block(size, cells, is_kept, {row: text[starts[row] : stops[row]] for row in doubtful})
 
@@ -124,11 +122,8 @@ class Splitter:
         """Whether it is plain that no full row is blank, a comment or the header again. None with a number is."""
         if any(each.dtype != pl.String and not each.has_nulls() for each in cells):
             return True
-        some = cells.to_series()
-        name = self.body.header[int(some.name)]
-        if not name or (some.dtype == pl.String and any((some == space + name).any() for space in ("", " "))):
-            return False
-        return _count(_next(marks.ends) & _packed(self._is_solid(data))) == len(cells)
+        solid_starts = _next(marks.ends) & _packed(self._is_solid(data))
+        return _count(solid_starts) == len(cells) and not self._may_be_header(cells).any()
 
     def _is_full(self, data: NDArray[np.uint8], gaps: Index, stops: Index) -> Mask:
         """Which rows have the usual number of fields, and nothing in any that lie beyond the header."""
@@ -144,15 +139,13 @@ class Splitter:
         is_solid: Mask = (data.view(np.int8) > HASH) & (data != ord(self.separator))
         return is_solid
 
-    def _headers(self, data: NDArray[np.uint8], starts: Index, lengths: Index) -> Iterator[Index]:
-        """The rows that repeat the header, in each of the ways that programs write one."""
-        join, header = self.separator.join, self.body.header
-        spellings = (join(header), join(f'"{cell}"' for cell in header), f"{self.separator} ".join(header))
-        for spelt in spellings if span(header) > 1 else ():
-            rows = np.flatnonzero(lengths == len(spelt.encode()))
-            for place, byte in enumerate(spelt.encode()):
-                rows = rows[data.take(starts[rows] + place) == byte]
-            yield rows
+    def _may_be_header(self, cells: pl.DataFrame) -> pl.Series:
+        """Which rows have a column's own name in it, as the header has. No name was parsed as a number."""
+        header = self.body.header
+        if span(header) < 2 or any(each.dtype != pl.String for each in cells):
+            return pl.repeat(False, len(cells), eager=True)
+        place = max(self.types, key=lambda place: bool(header[place]))
+        return cells[str(place)].eq_missing(header[place] or None) | cells[str(place)].eq_missing(f" {header[place]}")
 
     def _comments(self, data: NDArray[np.uint8], starts: Index) -> Mask:
         """Which rows begin with a # that is not part of a label such as #12."""

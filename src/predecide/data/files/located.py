@@ -7,7 +7,7 @@ import polars as pl
 
 from predecide.core.errors import InputError
 from predecide.data import limits
-from predecide.data.cells import GLANCE, Notation
+from predecide.data.cells import GLANCE, Notation, bare_numbers
 from predecide.data.files import qualifiers, totals, units
 from predecide.data.files.body import Body, Row, cell_at
 from predecide.data.files.file import File
@@ -72,9 +72,11 @@ class Located:
         return None
 
     def _type_of(self, place: int, notation: Notation) -> type[pl.DataType]:
-        if not self.sheet.gains_by_types:
+        """A header that comes again must fail to parse, so a column whose name is blank or a number stays text."""
+        name = pl.Series([self.header.cells[place]])
+        if not self.sheet.gains_by_types or (self.header.number and bare_numbers(name, pl.Float64).dtype != pl.String):
             return pl.String
-        return notation.type_of(self.header.cells[place], [cell_at(row, place) for row in self._first_rows[:GLANCE]])
+        return notation.type_of([cell_at(row, place) for row in self._first_rows[:GLANCE]])
 
     def frames(
         self, names: Sequence[str], numeric: Collection[str], notation: Notation, *, with_kinds: bool

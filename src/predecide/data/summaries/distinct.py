@@ -9,6 +9,7 @@ import numpy as np
 
 from predecide.core.arrays import Array, Index, Mask, Pair, Real, floats
 from predecide.data.summaries.summary import Events, LogMoments, Moments, Pooling, Summary
+from predecide.numerics.ragged import RaggedIndex
 
 M = TypeVar("M", bound=Moments)
 
@@ -49,10 +50,9 @@ class Distinct(Summary):
 
     def take(self, chosen: Index | slice | int) -> Self:
         places = np.arange(self.n.size)[chosen]
-        lengths = self.lengths[places].reshape(-1)
-        owner = np.repeat(np.arange(len(lengths)), lengths)
-        rows = np.arange(len(owner)) + (self.starts[places] - (np.cumsum(lengths) - lengths))[owner]
-        return type(self)(self.low[rows], self.high[rows], self.count[rows], owner, floats(self.n.reshape(-1)[places]))
+        taken, rows = RaggedIndex(self.lengths).gathered(places.reshape(-1))
+        n = floats(self.n.reshape(-1)[places])
+        return type(self)(self.low[rows], self.high[rows], self.count[rows], taken.owner, n)
 
     def blanked(self, usable: Mask) -> Self:
         """The groups that are skipped lose their rows, and their `n` is nan."""
@@ -81,7 +81,7 @@ class Distinct(Summary):
     @cached_property
     def starts(self) -> Index:
         """Each group's first row."""
-        return np.cumsum(self.lengths) - self.lengths
+        return RaggedIndex(self.lengths).starts
 
     @cached_property
     def kinds(self) -> dict[str, Mask]:

@@ -7,11 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from predecide.core.arrays import floats
+from predecide.core.arrays import Array
 from predecide.data.remarks import Remarks
 from predecide.data.rows import Rows
 from predecide.data.sample import Sample
-from predecide.data.summaries.summary import Pooling
 
 MOST_ROWS = 200_000
 FEWEST_GROUPS = 20  # that must be left, if whole groups are to be passed over
@@ -27,27 +26,16 @@ def joined_rows(batches: Sequence[Rows]) -> Rows:
     if len(batches) == 1:
         return batches[0]
     groups, remarks = batches[0].groups, reduce(Remarks.plus, (rows.remarks for rows in batches))
-    unsaid = {"counts": 1, "trials": 1, "exposure": 1, "failed": 1}
-    columns = {
-        role: np.concatenate(
-            [
-                np.broadcast_to(rows.get(role, unsaid.get(role, 0)), rows.size)
-                if role in rows.columns or role != "upper"
-                else rows["values"]
-                for rows in batches
-            ]
-        )
-        for role in {role for rows in batches for role in rows.columns}
-    }
-    codes = np.concatenate([rows.codes for rows in batches if rows.codes is not None]) if groups else None
-    return Rows(
-        {role: floats(each) for role, each in columns.items()},
-        len(columns["values"]),
-        {},
-        groups,
-        codes,
-        remarks=remarks,
-    )
+    roles = {role for rows in batches for role in rows.columns}
+    columns = {role: np.concatenate([_said_or_implied(rows, role) for rows in batches]) for role in roles}
+    codes = np.concatenate([rows.group_of for rows in batches]) if groups else None
+    return Rows(columns, len(columns["values"]), {}, groups, codes, remarks=remarks)
+
+
+def _said_or_implied(rows: Rows, role: str) -> Array:
+    if role == "upper" and role not in rows.columns:
+        return rows["values"]
+    return np.broadcast_to(rows.get(role, role in ("counts", "trials", "exposure", "failed")), rows.size)
 
 
 def thinned(rows: Rows, most: int = MOST_ROWS) -> Rows:
@@ -62,7 +50,3 @@ def thinned(rows: Rows, most: int = MOST_ROWS) -> Rows:
     columns = {role: values[places] if values.ndim else values for role, values in rows.columns.items()}
     codes = None if rows.codes is None else rows.codes[places]
     return replace(rows, columns=columns, size=len(places), origins={}, codes=codes, kept=None)
-
-
-def pooling_of(rows: Rows) -> Pooling:
-    return Pooling(rows.size, rows.codes, len(rows.groups) if rows.groups else 1)
