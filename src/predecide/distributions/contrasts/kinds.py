@@ -16,6 +16,7 @@ from predecide.distributions.contrasts.convolution import Convolution
 from predecide.distributions.contrasts.rough import ByFixedRule, is_rough
 from predecide.distributions.families.atoms import Known
 from predecide.distributions.families.continuous import Beta, BetaPrime, Gamma, InverseGamma, Normal
+from predecide.distributions.families.discrete import by_mass
 from predecide.distributions.law import ANY_ORDER, Cut, Law, Tilt
 from predecide.distributions.numerical.tabulated import quick_form
 from predecide.distributions.numerical.tabulated_counts import CostlyCounts
@@ -246,7 +247,7 @@ class CountDifference(CostlyCounts, Difference):
 
     def _summed(self, order: int, x: Array) -> Pair:
         run, masses = self._run(x)
-        below, above = (np.where(masses == 0, 0, masses * side).sum(axis=0) for side in run.moments(order))
+        below, above = (by_mass(side, masses).sum(axis=0) for side in run.moments(order))
         return below, above
 
     def tails_at(self, k: Array) -> Pair:

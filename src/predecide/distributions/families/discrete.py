@@ -92,7 +92,7 @@ class Counting(Law):
 
         def summed(first: Array, last: Array) -> Array:
             self._check_size(last - first, shape)
-            return sum_terms(lambda k: function(k) * self._mass_in_sum(k), first, last, shape)
+            return sum_terms(lambda k: by_mass(function(k), self._mass_in_sum(k)), first, last, shape)
 
         first, last = (np.clip(end, lowest, highest) for end in self._bulk)
         total = np.where(lowest > highest, 0, summed(first, last))
@@ -119,6 +119,11 @@ class Counting(Law):
                 f"This needs a sum over {terms:.2g} values of a count, and the limit is {self._most_terms():.2g}. "
                 "Use a Constant, Linear or Quadratic loss, or ask about the rate or the long-run fraction."
             )
+
+
+def by_mass(value: Array, mass: Array) -> Array:
+    """A term of an expectation. It is 0 where there is no mass, even if the value is infinite."""
+    return np.where(mass == 0, 0, value * mass)
 
 
 class KeptMasses:

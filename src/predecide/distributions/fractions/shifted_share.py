@@ -10,6 +10,7 @@ from scipy import special
 
 from predecide.core.arrays import Array, Mask, Pair, Real, Shape, floats, shape_of
 from predecide.distributions.families.continuous import BetaPrime, Gamma
+from predecide.distributions.families.discrete import by_mass
 from predecide.distributions.families.unrolled import log_gamma_hump
 from predecide.distributions.fractions.shares import LAST_LOGIT, Share
 from predecide.distributions.law import Cut, Law
@@ -68,18 +69,13 @@ class AroundLeast(Law):
         return floats(self.least + np.where(is_later, distance, -distance / self.n))
 
     def mean(self) -> Array:
-        return self.least + _weighted(self.later, self._up.mean()) - self.earlier / self.n * self._up.mean()
+        return self.least + by_mass(self._up.mean(), self.later) - self.earlier / self.n * self._up.mean()
 
     def partial_moments(self, order: int, cut: Cut) -> Pair:
         up = Cut(self._up, cut.at - self.least).moments(order)
         down = Cut(self._up, self.n * (self.least - cut.at)).moments(order)
         weight = self.earlier / self.n**order
-        return _weighted(self.later, up[0]) + weight * down[1], _weighted(self.later, up[1]) + weight * down[0]
-
-
-def _weighted(weight: Array, moment: Array) -> Array:
-    """A weight times a moment, which is 0 for no weight even if the moment is infinite."""
-    return np.where(weight == 0, 0, weight * moment)
+        return by_mass(up[0], self.later) + weight * down[1], by_mass(up[1], self.later) + weight * down[0]
 
 
 @dataclass(frozen=True, eq=False)

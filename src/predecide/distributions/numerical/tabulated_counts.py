@@ -14,7 +14,7 @@ import numpy as np
 
 from predecide.core.arrays import Array, Index, Mask, Pair, Real, Shape, floats, patched, shape_of
 from predecide.distributions.families.atoms import within
-from predecide.distributions.families.discrete import Counting, KeptMasses
+from predecide.distributions.families.discrete import Counting, KeptMasses, by_mass
 from predecide.distributions.law import ANY_ORDER, LAST_SCORE, Law
 from predecide.distributions.numerical.score_tables import tails_of_score
 from predecide.numerics.quadrature import Slack, integrate, sum_terms
@@ -168,7 +168,7 @@ class TabulatedCounts(Counting):
         self._check_size(last - first, shape)
 
         def term(k: Array) -> Array:
-            return _weighted(function(k), self._kept.at(np.maximum(k, first)))
+            return by_mass(function(k), self._kept.at(np.maximum(k, first)))
 
         total = sum_terms(term, np.clip(low, first, last + 1), np.clip(high, first - 1, last), shape)
         total = total + self._far(function, np.maximum(low, last + 1) - 0.5, high + 0.5, 1, total)
@@ -184,14 +184,10 @@ class TabulatedCounts(Counting):
 
         def weighted(log_distance: Array) -> Array:
             k = centre + way * np.exp(log_distance)
-            return _weighted(function(k), np.exp(self.log_mass(k) + log_distance))
+            return by_mass(function(k), np.exp(self.log_mass(k) + log_distance))
 
         edges = [np.minimum(near + step, far) for step in (0, 2, 6, np.inf)]
         return integrate(weighted, edges, rest.shape, slack=Slack(1e-10 * np.abs(rest), 1e-4))
-
-
-def _weighted(value: Array, mass: Array) -> Array:
-    return np.where(mass == 0, 0, value * mass)
 
 
 class CostlyCounts(Counting):
