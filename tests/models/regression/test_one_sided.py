@@ -91,7 +91,7 @@ def test_a_family_that_cannot_be_worked_out_leaves_the_average_to_the_others(mon
     y = x + np.exp(1.5 * x) * np.random.default_rng(0).normal(size=200)
     fit = pre.Regression("y ~ x").fit({"x": x, "y": y})
     assert fit.coefficients["x"] == pytest.approx(np.polyfit(x, y, 1)[0])
-    assert "100%" in fit.warnings["left out"]
+    assert "over 99" in fit.warnings["left out"]
 
 
 def test_the_sum_of_negative_binomial_terms_is_that_of_scipy():

@@ -92,20 +92,25 @@ def _totals(figures: Array, owner: Index, count: Array, groups: int) -> Array:
 
 
 def _raked(figures: Array, owner: Index, count: Array, wanted: Array) -> Array:
-    """The weights nearest to `count`, in relative entropy, that give each group the totals wanted (Newton's method)."""
-    if not np.isfinite(wanted).all():
-        raise InputError(UNMATCHED)
-    slack = MOST_ERROR / 10 + 1e-11 * np.abs(wanted)
-    ridge = slack[:, None] * np.eye(len(figures))  # many figures say nearly the same
-    for _ in range(MOST_STEPS):
-        gaps = wanted - _totals(figures, owner, count, len(wanted))
-        if np.all(np.abs(gaps) < slack):
-            return count
+    """The weights nearest to `count`, in relative entropy, that give each group the totals wanted (Newton's method).
+
+    Many figures say nearly the same. A ridge lets each total be off by about `MOST_ERROR`, so that noise is not chased.
+    """
+    groups, slack = len(wanted), MOST_ERROR + 1e-10 * np.abs(wanted)
+    ridge = slack / np.sqrt(np.maximum(wanted[:, :1] / np.maximum(np.bincount(owner, minlength=groups), 1)[:, None], 1))
+    multipliers = np.zeros(wanted.shape)
+    for _ in range(MOST_STEPS if np.isfinite(wanted).all() else 0):
+        gaps = wanted - _totals(figures, owner, count, groups)
+        if np.all(np.abs(due := gaps - ridge**2 * multipliers) < slack / 100):
+            if np.all(np.abs(gaps) < 10 * slack):
+                return count
+            break
         others = np.maximum(count - 1, 0)  # a row that stands only for itself keeps its weight
-        factor = qr_factors_by_group((figures * np.sqrt(others)).T, owner, len(wanted))
-        inverse = inverted(qr_factor(np.hstack([factor, ridge])))
-        step = (inverse @ (inverse.mT @ gaps[..., None]))[..., 0]
-        tilt, most = sum(each * by[owner] for each, by in zip(figures, step.T, strict=True)), np.ones(len(wanted))
+        factor = qr_factors_by_group((figures * np.sqrt(others)).T, owner, groups)
+        inverse = inverted(qr_factor(np.hstack([factor, ridge[:, None] * np.eye(len(figures))])))
+        step = (inverse @ (inverse.mT @ due[..., None]))[..., 0]
+        tilt, most = sum(each * by[owner] for each, by in zip(figures, step.T, strict=True)), np.ones(groups)
         np.maximum.at(most, owner, tilt * (others > 0))
+        multipliers += step / most[:, None]
         count = count + others * np.expm1(np.minimum(tilt / most[owner], 1))
     raise InputError(UNMATCHED)
