@@ -68,12 +68,6 @@ class Engine:
         """With 1 for a blank, since engines differ on what a comparison with one gives."""
         return Deferred(self._cells(name).cast(nw.Float64).fill_null(1.0))
 
-    def _columns(self, found: nw.DataFrame[Any], names: Sequence[str], prefix: str) -> dict[str, Column]:
-        return {
-            name: SeriesColumn(Origin.of_column(name, is_numbered=False), found[f"{prefix}{place}"])
-            for place, name in enumerate(names)
-        }
-
     def _keys(self, names: Sequence[str]) -> dict[str, nw.Expr]:
         def key(name: str) -> nw.Expr:
             cells = self._cells(name)
@@ -86,7 +80,7 @@ class Engine:
         keys = self._keys(self.names)
         found = first_rows(self.frame.select(**keys).group_by(*keys).agg(times=nw.len()), limits.MOST_DISTINCT + 1)
         limits.check_distinct(len(found))
-        return self._columns(found, self.names, "key"), _floats(found, "times")
+        return columns_by_place(found, self.names, "key"), _floats(found, "times")
 
     def binned(self, name: str, by: Sequence[str]) -> tuple[dict[str, Column], Array]:
         """As `distinct`, but close values of one column are replaced by their mean, rounded if they are whole.
@@ -113,7 +107,7 @@ class Engine:
         limits.check_distinct(len(found))
         low, high, mean, weight, odd = (_floats(found, each) for each in ("low", "high", "mean", "weight", own))
         mean = np.where((low == np.floor(low)) & (high == np.floor(high)), np.round(mean), np.clip(mean, low, high))
-        columns = self._columns(found, self.names, "key")
+        columns = columns_by_place(found, self.names, "key")
         columns[name] = ArrayColumn(columns[name].origin, np.where(weight > 0, mean, odd))
         return columns, _floats(found, "times")
 
@@ -167,7 +161,7 @@ class Engine:
         products[range(width), range(width)] = np.maximum(products[range(width), range(width)], 0)
         mean = np.nan_to_num(stacked("origin", width)) + (shift if turn is None else np.linalg.solve(turn.T, shift))
         sums = stacked("sum", len(summed))
-        return Tally(self._columns(found, keys, "key"), size, sound_rows, faults, weights, sums, mean, products)
+        return Tally(columns_by_place(found, keys, "key"), size, sound_rows, faults, weights, sums, mean, products)
 
     def refuse(self, tally: Tally, broken: Any, check: Callable[[dict[str, Column]], object]) -> None:
         """If a row is broken, fetch it for the `check` that data in memory get, which says what is wrong."""
@@ -177,10 +171,17 @@ class Engine:
         cells = listed(f"{name}={cell!r}" for name, cell in zip(self.names, found.row(0), strict=True))
         which = f"Of {faults:,} faulty rows, this one has" if faults > 1 else "The row has"
         try:
-            check(self._columns(found, self.names, "c"))
+            check(columns_by_place(found, self.names, "c"))
         except InputError as error:
             raise InputError(f"{error} {which} {cells}.") from None
         raise InputError(f"The engine cannot work out the terms of every row. {which} {cells}.")
+
+
+def columns_by_place(found: nw.DataFrame[Any], names: Sequence[str], prefix: str) -> dict[str, Column]:
+    return {
+        name: SeriesColumn(Origin.of_column(name, is_numbered=False), found[f"{prefix}{place}"])
+        for place, name in enumerate(names)
+    }
 
 
 def _bin_of(distance: nw.Expr) -> nw.Expr:

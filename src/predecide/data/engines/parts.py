@@ -6,30 +6,23 @@ from typing import Any
 import narwhals as nw
 
 from predecide.data import limits
-from predecide.data.columns import Column, Origin
-from predecide.data.frames import SeriesColumn, by_place
+from predecide.data.columns import Column
+from predecide.data.engines.engine import columns_by_place
+from predecide.data.frames import by_place
 
 
 def parts_from(frame: nw.LazyFrame[Any], names: Sequence[str]) -> Iterator[dict[str, Column]]:
     """Each part has about `limits.PART` rows, whatever the engine sends at once."""
-
-    def columns(pieces: list[nw.DataFrame[Any]]) -> dict[str, Column]:
-        part = nw.concat(pieces)
-        return {
-            name: SeriesColumn(Origin.of_column(name, is_numbered=False), part[f"c{place}"])
-            for place, name in enumerate(names)
-        }
-
     held: list[nw.DataFrame[Any]] = []
     for batch in map(nw.from_native, _batches(by_place(frame, names))):
         for start in range(0, len(batch), limits.PART):
             piece = batch[start : start + limits.PART]
             if sum(map(len, held)) + len(piece) > limits.PART:
-                yield columns(held)
+                yield columns_by_place(nw.concat(held), names, "c")
                 held = []
             held.append(piece)
     if held:
-        yield columns(held)
+        yield columns_by_place(nw.concat(held), names, "c")
 
 
 def _batches(frame: nw.LazyFrame[Any]) -> Iterator[Any]:
