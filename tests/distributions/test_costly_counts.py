@@ -80,3 +80,10 @@ def test_a_steep_function_is_summed_past_the_end_of_the_table():
 
     expected = (1 - 0.5 * np.expm1(0.55)) ** -200  # the moment generating function
     assert Summed(floats(200), floats(0.5)).expect(lambda k: np.exp(0.55 * k)) == pytest.approx(expected, rel=1e-9)
+
+
+def test_stepped_tails_survive_a_first_mass_that_underflows():
+    successes = np.array([248, 247, 249, 250, 248, 246, 249, 248])
+    hits, misses = (pre.BetaBinomial().fit(each, trials=[250] * 8) for each in (successes, 250 - successes))
+    k = np.arange(238, 250)
+    np.testing.assert_allclose(hits.predict_total(250).cdf(k), misses.predict_total(250).sf(249 - k), rtol=1e-6)

@@ -287,10 +287,12 @@ class BetaBinomial(CountingPearson):
 
     def masses_from_zero(self) -> Iterator[Array]:
         """The mass of 0, 1, 2 ..., each from the one before."""
-        m, a, b, mass = self.trials, self.a, self.b, np.exp(self.log_mass(floats(0)))
+        m, a, b, log_mass = self.trials, self.a, self.b, self.log_mass(floats(0))
+        mass, underflows = np.exp(log_mass), np.any(log_mass < -600)  # as it may where success is nearly sure
         for k in itertools.count():
             yield mass
-            mass = np.where(k < m, mass * ((m - k) / (k + 1)) * (a + k) / (b + (m - k - 1)), 0)
+            ratio = np.where(k < m, (m - k) / (k + 1) * (a + k) / (b + (m - k - 1)), 0)
+            mass = np.exp(log_mass := log_mass + np.log(ratio)) if underflows else mass * ratio
 
     def rough_quantile(self, tail: Array, upper: Mask) -> Array:
         if np.all(self.trials < 50):

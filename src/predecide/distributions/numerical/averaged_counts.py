@@ -37,10 +37,9 @@ class AveragedCounts(Counting, FiniteMixture):
         return 0, self.most
 
     def tails_at(self, k: Array) -> Pair:
-        if (
-            not np.any(k < MOST_STEPPED)
-            or (found := self._steps(int(np.max(k, where=k < MOST_STEPPED, initial=0)))) is None
-        ):
+        is_small = k < MOST_STEPPED
+        found = self._steps(int(np.max(k, where=is_small, initial=0))) if is_small.any() else None
+        if found is None:
             return self._summed_tails(k)
         head, columns = found
         stepped = head[np.where(k < len(head), k, 0).astype(np.intp), columns] + 0 * (k + self.places)
