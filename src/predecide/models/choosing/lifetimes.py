@@ -34,7 +34,7 @@ from predecide.numerics.threads import blocks
 
 FEW_GROUPS = 200  # past which tables are coarse, and a limited population has nodes in step with its weight
 SIZES = (256, 512, 1024, 2048)  # of its nodes
-GROUPS_AT_ONCE, NODES_AT_ONCE, TERMS_AT_ONCE = 128, 2**14, 2**16
+GROUPS_AT_ONCE, NODES_AT_ONCE, TERMS_AT_ONCE = 256, 2**15, 2**16
 LEAST_WEIGHT = 1e-3  # of the limited population. Under it, no unit is said to last for ever
 
 
