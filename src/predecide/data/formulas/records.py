@@ -147,6 +147,11 @@ def table_for(formula: Formula, response: Factor, data: Any, by: Any, columns: M
     return _with_response(response, columns_of(data, *_names_for(formula, response, data, by, columns)))
 
 
+def first_part(formula: Formula, response: Factor, data: Any, by: Any, columns: Mapping[str, Any]) -> Any:
+    """The first rows of a table that is too long to hold."""
+    return next(iter(tables_of(data, *_names_for(formula, response, data, by, columns))))
+
+
 @dataclass(frozen=True, eq=False)
 class Source:
     """The columns that a regression is fitted to: every row if they fit in memory, or else each different row.

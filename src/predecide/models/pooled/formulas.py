@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from operator import methodcaller
 from typing import Any, NamedTuple, NoReturn
 
@@ -19,7 +19,7 @@ from predecide.data.formulas.design_samples import design_sample
 from predecide.data.formulas.expressions import FUNCTIONS, Factor
 from predecide.data.formulas.formula import Formula
 from predecide.data.formulas.levels import places_among
-from predecide.data.formulas.records import Source, inputs_of, table_for
+from predecide.data.formulas.records import Source, first_part, inputs_of, table_for
 from predecide.data.labels import Coded, crossed
 from predecide.data.limits import TooManyRows
 from predecide.data.rows import Rows, group_names
@@ -132,7 +132,11 @@ def _with_family(
         return formula, Normal()
     if family is None and not columns and (found := _normal_family(formula, data)):
         return formula, found
-    return formula, Auto()._family_to_pool(response.columns[0], data, formula.columns, columns)
+    pick = partial(Auto()._family_to_pool, response.columns[0], by=formula.columns, columns=columns)
+    try:
+        return formula, pick(data)
+    except TooManyRows:
+        return formula, pick(first_part(formula.fixed, response, data, formula.columns, columns))
 
 
 def _normal_family(formula: GroupedFormula, data: Any) -> OneSample | None:
