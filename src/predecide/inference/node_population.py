@@ -16,6 +16,7 @@ from predecide.inference.family import LINKS, Family, Theta
 from predecide.inference.nodes import Nodes, NodeShare
 from predecide.inference.population import Population
 from predecide.numerics.low_discrepancy import unit_points
+from predecide.numerics.ragged import in_proportion
 
 SUMS = 2**14  # quasi-random totals that stand for a total with no closed form
 MOST_TERMS = 48  # of each; a longer total is such a one, stretched to its own mean and variance
@@ -178,10 +179,9 @@ def life_left(family: Family, theta: Theta, age: Array) -> Law:
 
 def resampled(nodes: Nodes, which: Index) -> Theta:
     """For each of these entries, a row of `SUMS` nodes that are taken in proportion to their weights."""
-    (theta, weights), lines = nodes.table(which), 2.0 * np.arange(len(which))[:, None]
-    passed = np.cumsum(weights, axis=1) / weights.sum(axis=1, keepdims=True)
-    chosen = np.searchsorted((passed + lines).ravel(), unit_points(SUMS, 1)[0] + lines)
-    return [np.broadcast_to(each, weights.shape).ravel()[chosen] for each in theta]
+    theta, weights = nodes.table(which)
+    chosen = in_proportion(weights, unit_points(SUMS, 1)[0])
+    return [np.take_along_axis(np.broadcast_to(each, weights.shape), chosen, axis=1) for each in theta]
 
 
 def totals_of(family: Family, theta: Theta, m: Array, first: int = 1) -> Array:

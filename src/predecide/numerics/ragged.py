@@ -112,3 +112,15 @@ class RaggedIndex:
         for some, found in in_threads(summed, range(0, ends[-1], size)):
             total[some] += found
         return total
+
+
+def in_proportion(weights: Array, shares: Array, rows: Index | None = None) -> Index:
+    """The places in rows of weights at which these shares of their totals are passed: resampling by inversion.
+
+    Each row takes every share, unless `rows` names one row for each share.
+    """
+    lines, width = np.arange(len(weights))[:, None], weights.shape[1]
+    passed = np.cumsum(weights, axis=1)
+    rows = lines if rows is None else rows
+    found = np.searchsorted((np.nan_to_num(passed / passed[:, -1:]) + 2 * lines).ravel(), shares + 2 * rows)
+    return np.asarray(np.clip(found - rows * width, 0, width - 1))

@@ -31,6 +31,7 @@ from predecide.models.registry import family_named
 from predecide.models.regression.parts import in_own_units
 from predecide.models.regression.squares import SquaredPopulation
 from predecide.numerics.low_discrepancy import unit_points
+from predecide.numerics.ragged import in_proportion
 from predecide.numerics.threads import blocks
 
 SCORES_A_NODE, FEWEST_SCORES, FARTHEST_SCORE = 8, 96, 4.8
@@ -250,8 +251,7 @@ class GroupPopulation(Population):
         count, group = len(self.targets.study), self.targets.groups[self.hierarchy.major]
         effects = self.hierarchy.effects(self.targets, self._shared, jointly=True)
         own, entries = np.unique(np.where(group == NEW, NEW - np.arange(count), group), return_inverse=True)
-        passed = np.cumsum(effects.weights[0])
-        nodes = np.searchsorted(passed, passed[-1] * unit_points(size, 1)[0])
+        [nodes] = in_proportion(effects.weights[:1], unit_points(size, 1)[0])
         first = effects.draws(nodes, rng.standard_normal((len(own), size))[entries], rng)
         return [first, *(each[:, nodes] for each in effects.rest)]
 

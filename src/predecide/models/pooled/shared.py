@@ -17,6 +17,7 @@ from predecide.core.progress import tracked
 from predecide.inference import importance
 from predecide.inference.importance import LogDensity, Proposal
 from predecide.numerics.low_discrepancy import unit_points
+from predecide.numerics.ragged import in_proportion
 from predecide.numerics.threads import blocks
 
 CELLS = 2**18  # nodes, of all studies together, that are weighed at a time
@@ -58,9 +59,8 @@ class Shared(NamedTuple):
             strata = np.floor(np.cumsum(np.take_along_axis(self.weights, order, 0), axis=0) * math.isqrt(size))
             second = np.take_along_axis(self.theta[1], order, 0)
             order = np.take_along_axis(order, np.lexsort((second, strata), axis=0), 0)
-        passed, lines = np.cumsum(np.take_along_axis(self.weights, order, 0), axis=0), np.arange(mean.shape[-1])
-        found = np.searchsorted((passed + 2 * lines).T.ravel(), unit_points(size, 1).T + 2 * lines)
-        gaps = self.theta[:, order.T.ravel()[found], lines]
+        found = in_proportion(np.take_along_axis(self.weights, order, 0).T, unit_points(size, 1)[0]).T
+        gaps = self.theta[:, np.take_along_axis(order, found, 0), np.arange(mean.shape[-1])]
         gaps -= gaps.mean(axis=1, keepdims=True)
         wanted = np.sum((self.theta - mean) ** 2 * self.weights, axis=1, keepdims=True)
         return Shared(
