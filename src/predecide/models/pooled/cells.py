@@ -63,7 +63,7 @@ def merged_sample(cells: Sample[Any], study: Index, groups: Groups | None) -> Sa
 def part_of_keys(cells: Groups, places: list[int]) -> Coded:
     """The codes of the labels in some of the columns that make up these keys."""
     if len(places) == len(cells.columns):
-        return Coded(np.arange(len(cells)), cells.keys)
+        return Coded(np.arange(len(cells)), list(cells.keys))
     return code_objects(list(map(itemgetter(*places), cells.keys)))
 
 
