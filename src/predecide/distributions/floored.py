@@ -36,9 +36,6 @@ class Floored(Counting):
     def tails_at(self, k: Array) -> Pair:
         return self.base.tails(k + 1)
 
-    def log_mass(self, k: Array) -> Array:
-        return np.log(mass_between(self.tails(k - 1), self.tails(k)))
-
     def inner_quantile(self, tail: Array, upper: Mask) -> Array:
         return floats(np.maximum(np.ceil(self.base.inner_quantile(tail, upper)) - 1, 0))
 

@@ -1,6 +1,5 @@
 """A law times a weight, rescaled: a prior times a likelihood, or a proposal times an importance ratio."""
 
-import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,8 +8,7 @@ import numpy as np
 
 from predecide.core.arrays import Array, Mask, Pair, Real, Shape, floats, leading, shape_of
 from predecide.distributions.law import LAST_SCORE, Law
-from predecide.distributions.numerical.averaged import FARTHEST_DRAW, MANY_DRAWS
-from predecide.distributions.numerical.tabulated import Tabulated
+from predecide.distributions.numerical.tabulated import tabulated_draws
 from predecide.numerics.quadrature import integrate
 from predecide.numerics.roots import Function, first_float, newton
 from predecide.numerics.special import LOG_ROOT_TWO_PI, normal_score
@@ -150,9 +148,7 @@ class SmoothlyReweighted(Reweighted):
         return self.base.at_score(self._score_at(tail, upper))
 
     def draws(self, rng: np.random.Generator, shape: Shape) -> Array:
-        if math.prod(shape) <= MANY_DRAWS * math.prod(self.shape):
-            return super().draws(rng, shape)
-        return Tabulated.of(self, FARTHEST_DRAW).node(rng.standard_normal(shape))
+        return tabulated_draws(self, rng, shape)
 
     def _score_at(self, tail: Array, upper: Mask) -> Array:
         """The base's normal score of a quantile."""

@@ -16,16 +16,16 @@ def checked_plan(groups: Groups | None, m: object, k: object, occasions: object 
     for name, value in (("m", m), (k_name, m if k is None else k), ("occasions", occasions)):
         found.append(checks.fitting(name, checks.positive_count(name, in_order_of(groups, name, value)), shape))
         shape = np.broadcast_shapes(shape, found[-1].shape)
-    plan = KOfM(found[0], found[1], found[2])
-    if np.any(impossible := plan.k > plan.m):
-        size, needed = (floats(np.broadcast_to(each, impossible.shape))[impossible][0] for each in (plan.m, plan.k))
+    k_of_m = KOfM(found[0], found[1], found[2])
+    if np.any(impossible := k_of_m.k > k_of_m.m):
+        size, needed = (floats(np.broadcast_to(each, impossible.shape))[impossible][0] for each in (k_of_m.m, k_of_m.k))
         raise InputError(f"{k_name} must be at most m, but it is {needed:.0f} and there are only {size:.0f} values.")
-    return plan
+    return k_of_m
 
 
-def rank_in_words(plan: KOfM) -> str:
-    if np.all(plan.k == plan.m):
+def rank_in_words(k_of_m: KOfM) -> str:
+    if np.all(k_of_m.k == k_of_m.m):
         return "the greatest"
-    if np.all(plan.k == 1):
+    if np.all(k_of_m.k == 1):
         return "the least"
-    return "the value of that rank" if plan.k.ndim else f"the value ranked {plan.k:,.0f} from the bottom"
+    return "the value of that rank" if k_of_m.k.ndim else f"the value ranked {k_of_m.k:,.0f} from the bottom"

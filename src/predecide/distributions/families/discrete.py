@@ -42,9 +42,9 @@ class Counting(Law):
     def tails_at(self, k: Array) -> Pair:
         """The tails at a whole number from the lowest value to the highest but one."""
 
-    @abstractmethod
     def log_mass(self, k: Array) -> Array:
         """The log mass at a whole number in the support."""
+        return np.log(self.inside(k - 1, k + 1)[0])
 
     @property
     def discrete(self) -> bool:

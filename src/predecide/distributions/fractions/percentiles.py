@@ -186,9 +186,6 @@ class WholePercentile(_Limit, CostlyCounts):
         above, below = self.coverage.chances(None, k)
         return below, above
 
-    def log_mass(self, k: Array) -> Array:
-        return np.log(self.inside(k - 1, k + 1)[0])
-
 
 @dataclass(frozen=True, eq=False)
 class Percentile(_Limit):

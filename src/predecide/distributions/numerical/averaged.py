@@ -11,14 +11,12 @@ import numpy as np
 
 from predecide.core.arrays import Array, Index, Mask, Pair, Real, Shape, floats, map_arrays, picked, shape_of
 from predecide.distributions.law import LAST_SCORE, Cut, Law
-from predecide.distributions.numerical.tabulated import Tabulated
+from predecide.distributions.numerical.tabulated import Tabulated, tabulated_draws
 from predecide.distributions.support_transform import SupportTransform
 from predecide.numerics.ragged import RaggedIndex
 from predecide.numerics.roots import remembering, secant
 from predecide.numerics.special import normal_score, score_of_tail
 
-MANY_DRAWS = 150  # for each entry, past which a table of quantiles is quicker
-FARTHEST_DRAW = 8.0  # a normal score; the far tails are the costly part of a table
 MANY_POINTS, MANY_PARTS = 32, 1000  # from which one law's tails are read from a curve
 
 
@@ -117,9 +115,7 @@ class Tabled(Law):
         return self._tabulated.node(z)
 
     def draws(self, rng: np.random.Generator, shape: Shape) -> Array:
-        if math.prod(shape) <= MANY_DRAWS * math.prod(self.shape):
-            return super().draws(rng, shape)
-        return Tabulated.of(self, FARTHEST_DRAW).node(rng.standard_normal(shape))
+        return tabulated_draws(self, rng, shape)
 
 
 @dataclass(frozen=True, eq=False)

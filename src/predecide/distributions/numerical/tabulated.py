@@ -18,6 +18,15 @@ from predecide.numerics.special import LOG_ROOT_TWO_PI, normal_score, normal_tai
 SCAN = floats([0, 1, 2, 3, 4.5, 6.5, 10, 16, 26, 42, 68, 110, 180, 290, 700])  # in asinh of widths from the centre
 CLOSER_SCAN = 9  # points between the last of those that has a tail and the first that has none
 PIECE_SCORES = (3.0, 8.0)
+MANY_DRAWS = 150  # for each entry, past which a table of quantiles is quicker
+FARTHEST_DRAW = 8.0  # a normal score; the far tails are the costly part of a table
+
+
+def tabulated_draws(law: Law, rng: np.random.Generator, shape: Shape) -> Array:
+    """`Law.draws`, from a table if they are many."""
+    if math.prod(shape) <= MANY_DRAWS * math.prod(law.shape):
+        return Law.draws(law, rng, shape)
+    return Tabulated.of(law, FARTHEST_DRAW).node(rng.standard_normal(shape))
 
 
 def quick_form(law: Law, last_score: float = LAST_SCORE) -> Law:
