@@ -11,6 +11,7 @@ from predecide.core.arrays import floats, ignore_float_errors, leading, unwrappe
 from predecide.core.choices import Side
 from predecide.core.errors import InputError
 from predecide.core.groups import Groups
+from predecide.core.progress import clocked
 from predecide.core.ranges import Figure, ends
 from predecide.distributions.distribution import Distribution, interval_cells
 from predecide.distributions.fractions.requirements import Content, KOfM, is_next_value
@@ -159,6 +160,7 @@ class Forecast(Result):
         return [self.chart(), *map(self._fan, range(1, fans))]
 
 
+@clocked
 def forecast(
     fit: Fit,
     level: float = 0.95,
@@ -220,7 +222,7 @@ def forecast(
         refuse_unused(others, "with ahead, which gives each period by itself")
         (asked, periods), size, held = _by_period(fit, ahead), None, f"the {fit.model.value_noun}"
     m = m if size is None else None
-    plan = _plan(m, k, occasions)
+    k_of_m = _k_of_m(m, k, occasions)
 
     events, probability, at_least = {}, None, None
     if limits:
@@ -230,16 +232,16 @@ def forecast(
         if m is not None:
             if occasions is not None:
                 raise InputError("occasions sets limits for the next m, so it cannot go with m and a range of yours.")
-            at_least = fit.predict_count(plan.m, above=above, below=below).probability(at_least=plan.k)
-            events["probability_at_least"] = f"{_in_words(fit, plan)} are {where}"
-            plan = _plan(None, None, None)
+            at_least = fit.predict_count(k_of_m.m, above=above, below=below).probability(at_least=k_of_m.k)
+            events["probability_at_least"] = f"{_in_words(fit, k_of_m)} are {where}"
+            k_of_m = _k_of_m(None, None, None)
 
     if size is not None or periods:
         low, high = asked.figures(lambda law: law.interval(floats(level), side))
     elif content is None:
-        low, high = fit.prediction_interval(level, m=plan.m, k=plan.k, occasions=plan.occasions, side=side)
-        held = None if is_next_value(plan) else _in_words(fit, plan)
-    elif is_next_value(plan):
+        low, high = fit.prediction_interval(level, m=k_of_m.m, k=k_of_m.k, occasions=k_of_m.occasions, side=side)
+        held = None if is_next_value(k_of_m) else _in_words(fit, k_of_m)
+    elif is_next_value(k_of_m):
         low, high = fit.tolerance_interval(content, level, side=side)
         held = f"at least {words.stated_percent(content)} of all future {fit.model.value_noun}s"
     else:
@@ -249,7 +251,7 @@ def forecast(
 
     unreached = np.asarray(np.isnan(ends(low)[0]) & fit.usable & (not periods))
     basis = Derived([fit], {"too few values for limits at this level": unreached}) if unreached.any() else fit
-    requirement = plan if content is None else Content(floats(content))
+    requirement = k_of_m if content is None else Content(floats(content))
     achieved = (
         fit._achieved_level(requirement, level, side) if size is None and hasattr(fit, "_achieved_level") else None
     )
@@ -285,7 +287,7 @@ def _asked_about(fit: Fit, m: float | None, mean_of: int | None, is_of_each: boo
     return fit.predict(), None
 
 
-def _plan(m: float | None, k: int | None, occasions: int | None) -> KOfM:
+def _k_of_m(m: float | None, k: int | None, occasions: int | None) -> KOfM:
     if m is None and k is not None:
         raise InputError("k needs m: at least k of the next m.")
     size, needed, times = (
@@ -295,8 +297,8 @@ def _plan(m: float | None, k: int | None, occasions: int | None) -> KOfM:
     return checked_plan(None, size or 1, needed, times or 1)
 
 
-def _in_words(fit: Fit, plan: KOfM) -> str:
-    how_many = "all" if plan.k == plan.m else f"at least {words.stated(plan.k)}"
-    held = f"{how_many} of {fit.model.describe_next(words.stated(plan.m))}"
-    held = f"the next {fit.model.value_noun}" if plan.m == 1 else held
-    return held if plan.once else f"on every one of {words.stated(plan.occasions)} occasions {held}"
+def _in_words(fit: Fit, k_of_m: KOfM) -> str:
+    how_many = "all" if k_of_m.k == k_of_m.m else f"at least {words.stated(k_of_m.k)}"
+    held = f"{how_many} of {fit.model.describe_next(words.stated(k_of_m.m))}"
+    held = f"the next {fit.model.value_noun}" if k_of_m.m == 1 else held
+    return held if k_of_m.once else f"on every one of {words.stated(k_of_m.occasions)} occasions {held}"
