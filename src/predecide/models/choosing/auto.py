@@ -336,8 +336,8 @@ class OffScale(Lifetimes):
 def _model_for(summary: Distinct, roles: frozenset[str], groups: Groups | None) -> Model[Any]:
     kind = kind_of(rows_of(summary, roles, groups))
     if kind is not Kind.LIFETIMES:
-        by_kind = {Kind.OUTCOMES: Outcomes, Kind.TRIALS: Trials, Kind.EXPOSURES: Exposures, Kind.COUNTS: Counts}
-        return by_kind.get(kind, Measurements)()  # type: ignore[no-any-return]
+        models = {Kind.OUTCOMES: Outcomes, Kind.TRIALS: Trials, Kind.EXPOSURES: Exposures, Kind.COUNTS: Counts}
+        return models.get(kind, Measurements)()  # type: ignore[no-any-return]
     if np.any(not_positive(summary.low, summary.high)):
         return Normal()
     return Lifetimes() if roles & {"censored", "failed", "upper"} else OffScale()

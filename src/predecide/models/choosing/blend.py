@@ -5,7 +5,6 @@ the tail has the blend's mass and the families' shape.
 """
 
 from collections import defaultdict
-from typing import NamedTuple
 
 import numpy as np
 from scipy import special
@@ -154,13 +153,10 @@ def is_signed(rows: Distinct) -> Mask:
     return rows.total((rows.high < 0) | (rows.kinds["below"] & (rows.high == 0))) > 0
 
 
-class Blend(NamedTuple):
-    sketch: Sketch
-    weights: dict[str, Array]
-
-
-def blended(summary: Distinct, *, is_whole: bool, only: str | None = None, signed: bool = False) -> Blend:
-    """Of every group that is not skipped. `signed` allows values below 0 in all of them.
+def blended(
+    summary: Distinct, *, is_whole: bool, only: str | None = None, signed: bool = False
+) -> tuple[Sketch, dict[str, Array]]:
+    """The law and the families' weights in each group. `signed` allows values below 0 in all of them.
 
     The non-detects of a sparse group count at their limits, with their mass spread below. Its families have no weight.
     """
@@ -181,4 +177,4 @@ def blended(summary: Distinct, *, is_whole: bool, only: str | None = None, signe
         for name, weight in average.weights.items():
             weights[name][some] = weight
     sketch = builder.sketch(entries.reshape(shape), floors.reshape(shape), summary.n)
-    return Blend(sketch, {name: weight.reshape(shape) for name, weight in weights.items()})
+    return sketch, {name: weight.reshape(shape) for name, weight in weights.items()}

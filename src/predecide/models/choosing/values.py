@@ -61,13 +61,5 @@ def values_population(
     worth = np.maximum(n * (1 - correlation) / (1 + correlation), np.minimum(n, LEAST_WORTH))
     largest = np.where(sparse, summary.largest(summary.high), np.nan)
     hidden = summary.censoring()["below"] / summary.n * (sketch.floor == 0)
-    return ValuesPopulation(
-        sketch,
-        floats(worth),
-        floats(correlation),
-        is_whole,
-        floats(hidden),
-        tuple(weights),
-        tuple(weights.values()),
-        largest,
-    )
+    process = sketch, floats(worth), floats(correlation), is_whole, floats(hidden)
+    return ValuesPopulation(*process, tuple(weights), tuple(weights.values()), largest)

@@ -1,36 +1,41 @@
 """A fit to rows in time order."""
 
+from abc import abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import pairwise
 from operator import methodcaller
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from predecide.core import checks
-from predecide.core.arrays import Index, floats, ignore_float_errors, ranks_among_equals
+from predecide.core.arrays import Index, Mask, floats, ignore_float_errors, ranks_among_equals
 from predecide.core.errors import InputError
 from predecide.data.columns import Origin
 from predecide.data.observing import are_names
 from predecide.data.remarks import Remarks
-from predecide.data.rows import Rows
+from predecide.data.rows import Role, Rows
 from predecide.data.sample import Sample
 from predecide.data.series.calendar import BLANK, Times
 from predecide.data.series.history import History, Timing, history_of
 from predecide.data.series.reading import read_stamps
-from predecide.data.series.stamps import Stamps, joined, stamped_rows
+from predecide.data.series.stamps import VALUES, Stamps, joined, stamped_rows
+from predecide.data.summaries.summary import Moments
 from predecide.distributions.distribution import Distribution
 from predecide.distributions.law import Law
 from predecide.inference.family import Observed
+from predecide.inference.leave_out.base import LeftOut
+from predecide.inference.leave_out.cases import Cases
 from predecide.inference.population import Population
 from predecide.inference.row_forecasts import RowForecasts
 from predecide.models.dynamic.fan import fan_over
+from predecide.models.dynamic.left_out import FromEarlierPeriods
+from predecide.models.dynamic.noise import FEWEST
 from predecide.models.dynamic.population import SeriesPopulation
-from predecide.models.dynamic.series_model import SeriesModel
-from predecide.models.dynamic.smoothing import LONGEST_SEASON, smoothing_for
+from predecide.models.dynamic.smoothing import LONGEST_SEASON, USUAL_LENGTHS, smoothing_for
 from predecide.models.fit import Fit
 from predecide.models.model import Model
 from predecide.models.new_rows import groups_in_fit, read_new_rows
@@ -41,6 +46,61 @@ from predecide.present.charts import Chart, Mark, Plane
 FAN = 12  # periods in a chart, unless a number is asked for
 BLOCK = 2**16  # past periods that are predicted at a time
 STAGES = 8  # times at which a backtest learns a pooled prior afresh
+
+
+@dataclass(frozen=True, kw_only=True)
+class SeriesModel(Model[Moments]):
+    """The settings and the words that a fit needs. `Dynamic` adds the reading of rows."""
+
+    season: int | None = None
+    trend: bool | None = None
+    period: str = field(default="period", init=False, repr=False, compare=False)  # what the data call one
+
+    roles: ClassVar[Mapping[str, Role]] = {"values": VALUES}
+    follows_time: ClassVar[bool] = True
+
+    def __post_init__(self) -> None:
+        checks.one_of("trend", self.trend, (None, True, False))
+        if self.season is not None:
+            object.__setattr__(self, "season", season := int(checks.positive_count.one("season", self.season)))
+            if season > LONGEST_SEASON:
+                raise InputError(
+                    f"season must be at most {LONGEST_SEASON}, but it is {season:,}. For a longer one, merge the rows "
+                    "into longer periods, with every and combine."
+                )
+
+    @abstractmethod
+    def _for_history(self, history: History) -> "SeriesModel":
+        """The model that a fit to this history holds."""
+
+    def summarise(self, rows: Rows) -> Moments:
+        return Moments(floats(1), rows["values"], floats(0))
+
+    def problems(self, summary: Moments) -> Mapping[str, Mask]:
+        return {
+            f"a series needs at least {FEWEST} values": np.asarray(summary.n < FEWEST),
+            "all its values are equal": np.asarray((summary.scatter == 0) & (not self.is_counted)),
+        }
+
+    def population(self, summary: Moments) -> Population:
+        raise InputError("This needs rows that are alike, but those of a series depend on their order. Name a family.")
+
+    def left_out(self, fit: Any, cases: Cases) -> LeftOut:
+        return FromEarlierPeriods(fit, cases)
+
+    def describe(self) -> str:
+        return self._describe_with(self.season)
+
+    def _describe_with(self, season: int | None) -> str:
+        parts = ["a drifting level", {None: "perhaps a trend", True: "a trend", False: "no trend"}[self.trend]]
+        lengths = season or f"{', '.join(map(str, USUAL_LENGTHS[:-1]))} or {USUAL_LENGTHS[-1]}"
+        return f"Dynamic: {', '.join(parts)} and " + ("no season" if season == 1 else f"perhaps a season of {lengths}")
+
+    def describe_data(self, summary: Moments) -> str:
+        return f"{np.sum(summary.n):,.0f} values"
+
+    def describe_next(self, m: str) -> str:
+        return f"the next {m} {self.period}s"
 
 
 class Reading(NamedTuple):

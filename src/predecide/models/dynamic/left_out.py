@@ -13,7 +13,7 @@ from predecide.core.errors import InputError
 from predecide.data.series.history import History
 from predecide.inference.family import log_chance, outer_tails
 from predecide.inference.leave_out.base import LeftOut, Stretches
-from predecide.inference.leave_out.cases import Cases, Picks
+from predecide.inference.leave_out.cases import Cases
 from predecide.inference.row_forecasts import RowForecasts
 
 
@@ -78,6 +78,3 @@ class FromEarlierPeriods(LeftOut):
 
     def influence_at(self, at: Any) -> NoReturn:
         raise InputError("A forecast of a series rests on its latest periods by design, so only outliers applies.")
-
-    def populations_without(self, removed: Picks) -> Iterator[tuple[Index, Any]]:
-        raise InputError("This needs rows that are alike. To check a series, use backtest, outliers or select.")

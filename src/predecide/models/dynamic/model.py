@@ -9,8 +9,7 @@ from predecide.core.choices import Combine, Every, Gaps
 from predecide.core.errors import InputError
 from predecide.data.series.history import History, Timing, history_of
 from predecide.data.series.reading import read_stamps
-from predecide.models.dynamic.fit import DynamicFit, Reading
-from predecide.models.dynamic.series_model import SeriesModel
+from predecide.models.dynamic.fit import DynamicFit, Reading, SeriesModel
 
 
 @dataclass(frozen=True, kw_only=True)
