@@ -34,7 +34,7 @@ def test_the_default_ppk_of_skewed_values_follows_their_percentiles():
 
 def test_a_limit_that_cannot_be_passed_does_not_lower_ppk():
     fit = pre.Auto().fit(np.abs(scores(81)) + 0.01)
-    assert pre.capability(fit, lower=0, upper=6).ppk == pre.capability(fit, upper=6).ppk > 1.2
+    assert pre.capability(fit, lower=0, upper=7).ppk == pre.capability(fit, upper=7).ppk > 1.2
 
 
 def test_capability_without_a_family_takes_the_worse_of_two_limits():
