@@ -24,6 +24,7 @@ MOST_ON_FINE_GRID = 2**17
 BATCH = 2**16
 PIECES = 8  # of a range over which a figure jumps
 FEW_ENTRIES = 50
+MOST_REMEMBERED = 2000  # points of one batch
 
 
 def extremes(subject: Ranged[T], figures: Figures[T], *, rounded_up: bool = False) -> list[Pair]:
@@ -38,11 +39,16 @@ def extremes(subject: Ranged[T], figures: Figures[T], *, rounded_up: bool = Fals
     shape = shape_of(*at_middle)
     entries = math.prod(shape)
 
+    seen: dict[tuple[float, ...], Array] = {}
+
     def evaluate(shares: Array) -> Array:
-        if shares.shape[-1] > 1:
+        """For few entries, no point is worked out twice. Finer grids hold the coarser, and descents often meet."""
+        if shares.shape[-1] > 1 or entries > FEW_ENTRIES or shares.shape[1] > MOST_REMEMBERED:
             return at_each(shares)
-        distinct, places = np.unique(shares, axis=1, return_inverse=True)  # descents often meet, above all at walls
-        return at_each(distinct)[:, places.ravel()]
+        points = list(map(tuple, shares[..., 0].T.tolist()))
+        if new := [point for point in dict.fromkeys(points) if point not in seen]:
+            seen.update(zip(new, at_each(floats(new).T[..., None]).swapaxes(0, 1), strict=True))
+        return np.stack([seen[point] for point in points], axis=1)
 
     def at_each(shares: Array) -> Array:
         count = shares.shape[1]

@@ -131,15 +131,19 @@ class MixedBinomial(ByParts):
         most = self.trials.max(initial=0)
         return bool(most <= MOST_LISTED_TRIALS and 0 < (most + 1) * math.prod(self.shape) <= MOST_LISTED)
 
+    @cached_property
+    def _rows(self) -> "MixedBinomial":
+        """This law with its arrays as rows. It is kept, as the whole list may share tables with that of the body."""
+        return flattened(self, self.shape)
+
     def _masses(self, *, whole: bool) -> Array:
         if self.chance.costly and self.trials.max() <= FEW_TRIALS:
             k = leading(np.arange(self.trials.max() + 1), self.shape)
             return np.where(k > self.trials, 0, self._averaged_mass(self.chance, np.minimum(k, self.trials)))
         masses = np.zeros((int(self.trials.max()) + 1, math.prod(self.shape)))
-        rows = flattened(self, self.shape)
 
         def fill(block: slice) -> None:
-            some = entries_at(rows, block)
+            some = self._rows if masses[:, block].shape == masses.shape else entries_at(self._rows, block)
             found = binomial_masses(some.trials, some.chance.mixing_rule(some.trials, whole=whole))
             masses[: len(found), block] = found
 
