@@ -21,7 +21,7 @@ from predecide.models.censored import CensoredModel
 from predecide.models.censored_rows import describe_censored, unplaced, unspread
 from predecide.models.choosing.auto_fit import Averaging, LivesFit, OutcomesFit, RatesFit, ValuesFit
 from predecide.models.choosing.blend import REACH, is_signed, is_sparse
-from predecide.models.choosing.kinds import LARGE, Kind, best_family, kind_of, rows_of
+from predecide.models.choosing.kinds import HEAD_START, LARGE, Kind, best_family, kind_of, rows_of
 from predecide.models.choosing.reading import ROLES, distinct_of, read_column
 from predecide.models.choosing.values import values_population
 from predecide.models.families.binomial import Binomial
@@ -89,10 +89,13 @@ class Auto(Model[Distinct]):
         return fit
 
     def _family_to_pool(self, values: Any, data: Any, by: Any, columns: Mapping[str, Any]) -> Any:
+        from predecide.models.pooled.hierarchy import gain_from_logs
         from predecide.models.regression.roots import RootNormal, has_exact_zeros
 
         cells = self.observe(values, data, by, columns)
         name = best_family(rows := rows_of(cells.summary, cells.roles, cells.groups))
+        if name in ("Normal", "LogNormal") and "upper" not in rows.columns and np.all(rows["values"] > 0):
+            name = "LogNormal" if gain_from_logs(rows) > HEAD_START else "Normal"
         return RootNormal() if name == "Normal" and has_exact_zeros(rows) else family_named(name)()
 
     def observe(self, values: Any, data: Any, by: Any, columns: Mapping[str, Any]) -> Sample[Distinct]:

@@ -36,7 +36,7 @@ from predecide.present import words
 from predecide.present.charts import Chart
 
 MOST_NAMED = 3  # families, in the printout
-LIVES_AT_ONCE = 1024  # groups, whose coarse grids take about 50 kB each
+LIVES_AT_ONCE = 2048  # groups, whose coarse grids take about 50 kB each
 
 
 @dataclass(frozen=True)
