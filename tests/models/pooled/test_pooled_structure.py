@@ -311,3 +311,12 @@ def test_many_groups_of_batches_each_get_the_answer_that_they_would_alone(model)
     for place in (0, 500, 1_099):
         alone = model.fit(values[group == place], batch=batch[group == place]).predict()
         assert alone.cdf(limits[place]) == pytest.approx([0.05, 0.95], abs=0.003)
+
+
+@pytest.mark.parametrize("on_logs", [False, True])
+def test_the_default_sees_whether_the_sd_grows_with_the_mean_of_a_batch(on_logs):
+    rng, batch = np.random.default_rng(0), np.repeat(np.arange(12), 3)
+    effects, noise = rng.normal(size=12)[batch], 0.2 * rng.normal(size=36)
+    fit = pre.Auto().fit(np.exp(effects + noise) if on_logs else 4 + effects + noise, batch=batch)
+    assert fit.model_name == ("LogNormal" if on_logs else "Normal")
+    assert fit.prediction_interval(0.95)[0] > 0
