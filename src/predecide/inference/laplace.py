@@ -6,6 +6,7 @@ parameters of rows (groups, points, rows).
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import zip_longest
 from typing import NamedTuple
 
 import numpy as np
@@ -56,6 +57,7 @@ class Target:
     prior: StudentPrior
     scales: Array  # (groups, parameters of a row): a change in each that matters
     folded: Quadratic | None = None
+    constant: Array | None = None  # of each group; it follows the parameters of a row
 
     @cached_property
     def kernel(self) -> Kernel:
@@ -75,14 +77,15 @@ class Target:
         if len(which) == len(self.terms):
             return self
         prior = StudentPrior._make(each[which] for each in self.prior)
-        return replace(self._sliced(which), prior=prior, scales=self.scales[which])
+        constant = None if self.constant is None else self.constant[which]
+        return replace(self._sliced(which), prior=prior, scales=self.scales[which], constant=constant)
 
     def theta(self, coefficients: Array) -> list[Array]:
         theta = [coefficients[..., span] for span in self.spans]
         theta[: self.moved] = [each @ self.terms for each in theta[: self.moved]]
         if self.offset is not None:
             theta[1] = theta[1] + self.offset
-        return theta
+        return theta if self.constant is None else [*theta, self.constant[:, None, None]]
 
     def _own_prior(self, at_centre: list[Array]) -> Array:
         return np.where(self.prior.with_family[:, None], self.family.log_prior_of_rest(at_centre), 0) + 0 * at_centre[0]
@@ -262,7 +265,8 @@ def normality(target: Target, mode: Mode) -> Normality:
     middle, bend = target.of_rows(theta), np.zeros(target.count.shape)
     expected = [0 * each for each in middle.gradient]  # what each row's gradient gains by averaging over the posterior
     for shift, place in _axes(target, factor, sds):
-        up, down = (target.of_rows([at + sign * by for at, by in zip(theta, shift, strict=True)]) for sign in (1, -1))
+        pairs = list(zip_longest(theta, shift, fillvalue=floats(0)))
+        up, down = (target.of_rows([at + sign * by for at, by in pairs]) for sign in (1, -1))
         for total, *three in zip(expected, up.gradient, down.gradient, middle.gradient, strict=True):
             total += (three[0] + three[1]) / 2 - three[2]
         if place < target.moved:

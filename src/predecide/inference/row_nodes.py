@@ -49,6 +49,12 @@ class Cloud:
     funnel: Funnel | None = None  # by which those are then stretched
     own_points: Mapping[int, Array] = field(default_factory=dict)  # of the few groups that the shared ones do not suit
     thinning: int = 1
+    constant: Array | None = None  # as in `laplace.Target`
+
+    @property
+    def width(self) -> int:
+        """Of the parameters of one row."""
+        return len(self.spans) + (self.constant is not None)
 
     @cached_property
     def sizes(self) -> Index:
@@ -123,14 +129,17 @@ class Cloud:
         """A posterior with long tails may have very many nodes, most of them nearly weightless. Fewer then serve."""
         assert self.weights is not None
         weights, points = list(self.weights), dict(self.own_points)
-        crowded = np.flatnonzero(self.sizes > RESAMPLED)
-        for group in (crowded := crowded[self._has_long_tails[crowded]] if len(crowded) else crowded).tolist():
-            own, shares = self.points_of(np.array([group]), self.sizes[group]), self.padded_weights(np.array([group]))[0]
+        crowded = self.sizes > RESAMPLED
+        if not (crowded.any() and np.any(crowded := crowded & self._has_long_tails)):
+            return self
+        for group in np.flatnonzero(crowded).tolist():
+            alone = np.array([group])
+            own, [shares] = self.points_of(alone, self.sizes[group]), self.padded_weights(alone)
             order = np.argsort(own[-1])  # which stratifies the draws by the spread
             drawn = np.searchsorted(np.cumsum(shares[order]), (np.arange(RESAMPLED) + 0.5) / RESAMPLED)
             kept, copies = np.unique(order[drawn], return_counts=True)
             points[group], weights[group] = own[:, kept], floats(copies)
-        return replace(self, weights=weights, own_points=points) if len(crowded) else self
+        return replace(self, weights=weights, own_points=points)
 
     def thinned(self, by: int) -> "Cloud":
         """Only the first of the nodes, stretched to the mean and covariance of all unless the tails are long."""
@@ -171,6 +180,8 @@ class Cloud:
                 found.append((np.einsum("ri,ri->r", terms, centre), np.einsum("ri,rij->rj", terms, factor)))
         if rows.offset is not None:
             found[1] = found[1][0] + rows.offset[which], found[1][1]
+        if self.constant is not None:
+            found.append((self.constant[own], np.zeros((1, self.centre.shape[1]))))
         return found
 
     def theta(self, rows: Located, which: Index | slice, points: Array) -> list[Array]:
@@ -182,11 +193,11 @@ class Cloud:
         ]
         if self.funnel is None:
             return theta
-        (first, spread), groups = theta, rows.groups[which]
+        (first, spread, *rest), groups = theta, rows.groups[which]
         anchor, power = (each[groups[: len(spread)], None] for each in self.funnel)
         level = np.sum(self._centred(rows, which) * anchor[:, 0, :-1], axis=1, keepdims=True)
         first = level + (first - level) * np.exp(power * (spread - anchor[..., -1]))
-        return [first, spread if rows.offset is None else spread + rows.offset[which, None]]
+        return [first, spread if rows.offset is None else spread + rows.offset[which, None], *rest]
 
     @cached_property
     def means(self) -> Array:
@@ -201,7 +212,7 @@ class Cloud:
 
     def means_and_sds(self, rows: Located) -> Pair:
         """Of each parameter at each row; only roughly, if there is a funnel."""
-        found = np.empty((2, len(self.spans), len(rows.groups)))
+        found = np.empty((2, self.width, len(rows.groups)))
         for block in blocks(len(rows.groups), max(CELLS // 2 // self.centre.shape[1], 64)):
             for j, (centre, loadings) in enumerate(self.as_normal.linear(rows, block)):
                 found[0, j, block], found[1, j, block] = centre, np.sqrt(np.einsum("ri,ri->r", loadings, loadings))
@@ -217,7 +228,7 @@ class RowComponents(WeightedComponents):
     def __init__(self, cloud: Cloud, rows: Sequence[Located]) -> None:
         self.cloud, self.rows, self.curves = cloud, rows, {}
         if cloud.weights is None:
-            dimension = min(len(cloud.spans) * len(rows), cloud.centre.shape[1])
+            dimension = min(cloud.width * len(rows), cloud.centre.shape[1])
             size = max(2 * importance.usual_size(dimension) // cloud.thinning, 32 * dimension)
             points = importance.normal_points(size, dimension)
             points = points - points.mean(axis=1, keepdims=True)
@@ -266,7 +277,7 @@ class RowComponents(WeightedComponents):
 
     def parts_at(self, nodes: Index) -> Any:
         entries, ranks = np.divmod(np.ravel(nodes), self.points.shape[1])
-        found = np.empty((len(self.cloud.spans) * len(self.rows), len(ranks)))
+        found = np.empty((self.cloud.width * len(self.rows), len(ranks)))
         for places, lines, theta, weights in self._by_block(entries):
             at = lines, np.minimum(ranks[places], weights.shape[1] - 1)
             found[:, places] = [np.broadcast_to(each, weights.shape)[at] for each in theta]
@@ -298,7 +309,9 @@ class ThinnedComponents(RowComponents):
 
     def average(self, figure: Callable[..., Array], entries: Array, *arguments: Array, shape: Shape = ()) -> Array:
         by = self.by[np.nan_to_num(entries).astype(np.intp)]
-        found = super().average(figure, np.where(np.isin(by, list(self.lighter)), np.nan, entries), *arguments, shape=shape)
+        found = super().average(
+            figure, np.where(np.isin(by, list(self.lighter)), np.nan, entries), *arguments, shape=shape
+        )
         for level, components in self.lighter.items():
             own = components.average(figure, np.where(by == level, entries, np.nan), *arguments, shape=shape)
             found = np.where(by == level, own, found)

@@ -73,7 +73,7 @@ def _figures(
         for part, cloud in modes:
             kernel = part.family.kernel(rows, entry) or Kernel(part.family, rows, entry)
             centres, loadings = zip(*cloud.linear(located, block), strict=True)
-            theta = [np.broadcast_to(each, rows.low.shape) for each in centres]
+            theta, loadings = [np.broadcast_to(each, rows.low.shape) for each in centres], loadings[: len(part.links)]
             # The posterior sd of one row alone is a change that matters to it.
             widest = (np.inf if link == "identity" else 1 for link in part.links)
             steps = [np.minimum(root * np.sqrt(np.mean(each**2, axis=1)), next(widest)) for each in loadings]

@@ -20,6 +20,7 @@ from predecide.models.choosing.kinds import LARGE, TOO_WIDE, are_counts
 from predecide.models.fit import Choice, Fit
 from predecide.models.model import Parametric
 from predecide.models.registry import family_named
+from predecide.models.regression.additive import MEAN, SD
 from predecide.models.regression.family_fit import WithTerms
 from predecide.models.regression.objections import (
     COUNTS,
@@ -108,14 +109,15 @@ def _suitable(reader: Part, design: Design, rows: Rows, reason: str | None) -> t
         return _parts("Poisson", "NegativeBinomial"), "these are events in an exposure"
     low, high = ends_of(rows)
     is_exact = np.array_equal(low, high) and "entry" not in rows.columns
-    varied = (replace(reader, moved=2),) * (design.formula.intercept and len(design.names) > 1)
+    varied = _with_moving_spread(reader, design, rows)
     if reader.link != "identity" or "variance" in rows.columns:
         return (reader, *varied), "these are measurements on a given scale"
     if is_exact and are_counts(low):
         if low.max() <= 1:
             return _parts("Binomial"), OUTCOMES
         if reason == COUNTS or (low.min() < LARGE and _are_dispersed(design, rows)):
-            return _parts("Poisson", "NegativeBinomial"), "these are counts"
+            counts = _parts("Poisson", "NegativeBinomial")
+            return (*counts, *_with_linear_mean(counts[-1], design, rows)), "these are counts"
     if (reason == WITH_ZEROS and low.min() >= 0) or (not is_exact and has_exact_zeros(rows)):
         return (Part(RootNormal()),), WITH_ZEROS
     if not_positive(low, high).any():
@@ -123,11 +125,33 @@ def _suitable(reader: Part, design: Design, rows: Rows, reason: str | None) -> t
     if "entry" in rows.columns or are_lifetimes(low, high):
         return _parts("Weibull", "LogNormal"), "these are lifetimes, some of them known only in part"
     if is_exact:
-        has_moments = rows.size >= ENOUGH_FOR_A_MEAN * (len(rows.groups) if rows.groups else 1) + len(design.names)
-        skewed = (replace(part, has_moments=has_moments) for part in _parts("LogNormal", "Gamma"))
+        skewed = [replace(part, has_moments=_is_ample(design, rows)) for part in _parts("LogNormal", "Gamma")]
+        skewed += _with_linear_mean(skewed[-1], design, rows)
         return (reader, *varied, *skewed), "these are positive measurements"
     # A normal law would explain non-detects as values below 0.
     return _parts("LogNormal", "Gamma"), "some values are below a limit"
+
+
+def _is_ample(design: Design, rows: Rows) -> bool:
+    return rows.size >= ENOUGH_FOR_A_MEAN * (len(rows.groups) if rows.groups else 1) + len(design.names)
+
+
+def _with_linear_mean(part: Part, design: Design, rows: Rows) -> tuple[Part, ...]:
+    """The same family with a mean that is linear in the terms, if there are rows enough to tell it from the log's."""
+    if not (design.formula.intercept and len(design.names) > 1 and _is_ample(design, rows)):
+        return ()
+    return (replace(part, additive=MEAN, rival=part),)
+
+
+def _with_moving_spread(part: Part, design: Design, rows: Rows) -> tuple[Part, ...]:
+    """A log sd that is linear in the terms explodes at a far-out row, so an sd that grows in step comes first."""
+    if not (design.formula.intercept and len(design.names) > 1):
+        return ()
+    exponential = replace(part, moved=2)
+    if part.scale or "variance" in rows.columns:  # a known variance shifts the log of the sd
+        return (exponential,)
+    in_step = replace(exponential, additive=SD)
+    return in_step, replace(exponential, rival=in_step)
 
 
 def _some_units(counts: Array) -> Index:

@@ -26,8 +26,10 @@ from predecide.models.regression.roots import BELOW_ZERO, stops_at_zero
 UNEVEN = 0.01  # the p-value under which the data are taken to speak against the model
 MOST_TESTED = 20_000  # rows; a change that so many do not show is too small to matter
 LEAST_DISPERSION = 0.3  # the variance over the mean under which whole numbers are measurements all the same
+AMOUNTS = 1_000  # the mean from which they are too, such as prices
 SLIGHT = 0.3  # the groups' mean z score, under which a change is of no use to any one of them
 MOST_WORSE = 1.25  # the ratio of squared errors up to which keeping above 0 is worth more
+DECISIVE = 3.0  # a lead in the log likelihood
 FEW_GROUPS = 100  # of which one can speak against the normal by itself
 COUNTS = "these are counts, and a normal model would predict values below 0"
 POSITIVE = "every value is above 0, and a normal model would predict many below it"
@@ -108,9 +110,12 @@ def objection(
         return None
     below = special.ndtr(-fitted / scale)[is_tested]
     if formula.responses[0].kind == "column" and below.mean() > BELOW_ZERO:
-        if are_counts(values) and np.mean(scale[is_tested] ** 2) > LEAST_DISPERSION * values.mean():
+        is_dispersed = np.mean(scale[is_tested] ** 2) > LEAST_DISPERSION * values.mean()
+        if are_counts(values) and is_dispersed and values.mean() < AMOUNTS:
             return COUNTS
-        if (least := values.min()) >= 0 and stops_at_zero(values[is_tested], floats(1), below):
+        if (least := values.min()) > 0 and codes is None and _lead_of_logs(table, fitted) > DECISIVE:
+            return POSITIVE
+        if least >= 0 and stops_at_zero(values[is_tested], floats(1), below):
             if least > 0:
                 return POSITIVE
             if codes is not None or _roots_fit(table, fitted):
@@ -126,6 +131,13 @@ def objection(
     if tails and min(tails.values()) * len(tails) < UNEVEN:
         return f"the spread changes with {min(tails, key=tails.__getitem__)}"
     return None
+
+
+def _lead_of_logs(table: Array, fitted: Array) -> float:
+    """How much greater the log likelihood is with a line through the logs."""
+    terms, values, logs = table[:, :-1], table[:, -1], np.log(table[:, -1])
+    squares = np.sum((logs - terms @ np.linalg.lstsq(terms, logs)[0]) ** 2)
+    return float(len(values) / 2 * np.log(np.sum((values - fitted) ** 2) / squares) - logs.sum())
 
 
 def _roots_fit(table: Array, fitted: Array) -> bool:

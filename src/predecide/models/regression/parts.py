@@ -16,6 +16,7 @@ from predecide.distributions.law import Law
 from predecide.distributions.transformed import Exp, Square
 from predecide.inference.family import LINKS, Family, Link, Theta
 from predecide.models.model import Parametric
+from predecide.models.regression.additive import MEAN, Additive
 
 SCALES = LINKS | {"sqrt": Link(np.sqrt, lambda root: np.maximum(root, 0) ** 2)}
 
@@ -59,14 +60,23 @@ class Part:
     scale: str | None = None
     moved: int = 1  # with 2, the log of the spread is linear in the terms too
     has_moments: bool = False  # whether the spread's farthest nodes are dropped, which gives a new value a mean
+    additive: int | None = None  # the place of a parameter that is itself linear in the terms, and not its log
+    rival: "Part | None" = None  # the usual form of the same family, which it must clearly beat to count
 
     @cached_property
     def family(self) -> Family:
+        if self.additive is not None:
+            return Additive(self.model, self.additive)
         return self.model if self.scale is None else OnScale(self.model, self.scale)
 
     @property
+    def has_linear_mean(self) -> bool:
+        """Whether the formula gives the mean of a family that has a log link."""
+        return self.additive == MEAN
+
+    @property
     def links(self) -> list[str]:
-        return list(self.model.links.values())
+        return list((self.model if self.scale else self.family).links.values())
 
     @property
     def link(self) -> str:
@@ -76,11 +86,14 @@ class Part:
     @property
     def has_sd(self) -> bool:
         """Whether the second parameter is the log of an sd, on the scale of the formula."""
-        return bool(self.model.normal_on) or self.links == ["identity", "log"]
+        return bool(self.model.normal_on) or list(self.model.links.values()) == ["identity", "log"]
 
     @property
     def name(self) -> str:
-        return type(self.model).__name__ + (" with a spread that follows the terms" if self.moved > 1 else "")
+        if self.has_linear_mean:
+            return f"{type(self.model).__name__} with a mean that is linear in the terms"
+        spread = " with a spread that follows the terms" + (" exponentially" if self.rival else "")
+        return type(self.model).__name__ + (spread if self.moved > 1 else "")
 
     @property
     def meaning(self) -> str:

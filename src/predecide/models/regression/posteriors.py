@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import NoReturn
 
@@ -168,15 +168,16 @@ class NodeCoefficients(OfOneFamily):
         terms = np.broadcast_to(row + self.cloud.origin * (term is None), self.cloud.origin.shape).T
         return self._of_family(self.part.family, Settings(terms.reshape(-1, *self.shape), groups.reshape(self.shape)))
 
-    def _law(self, term: int | None, place: int, link: str) -> Law:
-        return self._along(term).law_of_parameter(place, link)
+    def _coefficient(self, term: int) -> Law:
+        return self._along(term).law_of_parameter(0, "identity")
+
+    def _at_centre(self, name: str) -> Law:
+        return self._along(None).parameter(name)
 
     def parameters(self) -> Mapping[str, Callable[[], Law]]:
-        own = {name: partial(self._law, term, 0, "identity") for term, name in enumerate(self.names)}
-        links = list(self.part.family.links.items())
-        rest = {name: partial(self._law, None, place, link) for place, (name, link) in enumerate(links) if place}
-        if "sd" in rest:
-            rest["variance"] = partial(lambda: self._along(None).parameter("variance"))
+        own = {name: partial(self._coefficient, term) for term, name in enumerate(self.names)}
+        _, *spreads = self.part.family.links
+        rest = {name: partial(self._at_centre, name) for name in [*spreads, *["variance"] * ("sd" in spreads)]}
         return named(own, rest)
 
     def means(self) -> Array:
@@ -236,8 +237,9 @@ class RowPopulation(NodePopulation):
         return Expit(law) if link == "logit" else in_own_units(law, link, highest_order=np.inf)
 
     def parameters(self) -> Mapping[str, Callable[[], Law]]:
-        links = enumerate(self.family.links.items())
-        return {**super().parameters(), **{name: partial(self.law_of_parameter, j, link) for j, (name, link) in links}}
+        links, derived = enumerate(self.family.links.items()), self.family.derived()
+        own = {name: partial(self.law_of_parameter, j, link) for j, (name, link) in links if name not in derived}
+        return {**super().parameters(), **own}
 
 
 @dataclass(frozen=True, eq=False, repr=False)

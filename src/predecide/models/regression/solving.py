@@ -151,7 +151,10 @@ class NodeSolver:
             )
         start[:, : self.width] += slopes
         prior = StudentPrior(centre, scale, floats(weak) * (WIDEST if part.has_sd else -WIDEST), ~weak)
-        return Target(part.family, block.terms, rows, block.copies, entry, offset, part.moved, prior, scales), start
+        target = Target(part.family, block.terms, rows, block.copies, entry, offset, part.moved, prior, scales)
+        if part.additive is not None:
+            target = replace(target, constant=_geometric_mean(block, rows) if part.has_linear_mean else scatter)
+        return target, start
 
     @cached_property
     def _started(self) -> list[_Started]:
@@ -184,13 +187,16 @@ class NodeSolver:
             np.zeros((count, size, size)),
             np.zeros((count, self.width)),
         )
-        for block, _, mode in self._started:
+        constant = None if self.part.additive is None else np.full(count, np.nan)
+        for block, target, mode in self._started:
+            if constant is not None:
+                constant[block.groups] = target.constant
             transform, origin[block.groups] = self._transform(block), block.origin
             centre[block.groups], factor[block.groups] = (
                 (transform @ mode.centre[..., None])[..., 0],
                 transform @ mode.factor,
             )
-        return Cloud(self.spans, self.part.moved, centre, factor, origin, None)
+        return Cloud(self.spans, self.part.moved, centre, factor, origin, None, constant=constant)
 
     def posterior(self, wanted: Mask) -> tuple[OfOneFamily, Mask]:
         """With the groups for which it failed."""
@@ -239,6 +245,13 @@ class NodeSolver:
         return posterior, wanted & np.isnan(centre[:, 0])
 
 
+def _geometric_mean(block: Block, rows: Observed) -> Array:
+    """Of each group's values above 0."""
+    is_positive = rows.low > 0
+    mean_log = block.mean_of(np.log(np.where(is_positive, rows.low, 1))) / block.mean_of(floats(is_positive))
+    return floats(np.exp(mean_log[:, 0, 0]))
+
+
 def _least_squares(block: Block, values: Array) -> Array:
     """Roughly, from some of the rows if there are very many."""
     some = slice(None, None, max(1, block.terms.shape[-1] // (500 * block.terms.shape[1])))
@@ -250,7 +263,7 @@ def _least_squares(block: Block, values: Array) -> Array:
 def _rough_fit(part: Part, block: Block, rows: Observed) -> tuple[Array, Array, Array, Array]:
     """On the formula's scale: the response's level, its slopes, its sd, and its sd about the line."""
     scale, ones = SCALES[part.link], np.ones(len(block.groups))
-    if part.model.is_counted:
+    if part.model.is_counted and not part.has_linear_mean:
         events, size = (np.sum(block.copies * each, axis=(1, 2)) for each in (rows.low, rows.size))
         return scale.apply((events + 0.5) / (size + (part.link == "logit"))), floats(0), ones, ones
     points = middles(scale.apply(rows.low), scale.apply(rows.high))

@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from predecide.inference.leave_out.base import LeftOut
     from predecide.inference.leave_out.cases import Cases
 
+CLEAR_LEAD = 2.0  # in the score, that a part needs over its rival
 NEGLIGIBLE = 0.005  # the weight of a family that is left out of the average
 
 
@@ -54,6 +55,10 @@ class Solution:
         )
         if len(self.solvers) > 1:
             scores += np.nan_to_num(floats([self._score(each) for each in self.solvers]), nan=-np.inf, neginf=-np.inf)
+        for place, part in enumerate(model.parts):
+            if part.rival:
+                scores[place] -= CLEAR_LEAD
+                scores[place, scores[place] < scores[model.parts.index(part.rival)]] = -np.inf
         posteriors, left = self._solved(scores)
         self.lost = np.sum(_weights(scores), axis=0, where=left == -np.inf)  # of the families that dropped out
         self.weights = _weights(left)
