@@ -165,13 +165,19 @@ def _study_class(fit: Fit, kind: Kind | None, *, tested: bool, is_limited: bool)
         )
     if tested:
         advice = "Or name a family that has a test, if one is near enough: Normal, Binomial, Poisson or Exponential."
-        for name in (each.name for each in EXACT if family_named(each.name).wider == fit.model_name):
+        for name in (each.name for each in EXACT if _is_wider(fit, each.name)):
             advice = (
                 f"{name} (--model {name.lower()}) has a test, but its answer is too sure if the rows vary more than "
                 "it expects."
             )
         raise InputError(f"No test (alpha) is offered for this {fit.model_name} fit. Use probability=. {advice}")
     return RefittedStudy
+
+
+def _is_wider(fit: Any, plain: str) -> bool:
+    """Whether the fit's family is the overdispersed form of the registry's family of this name."""
+    wider = family_named(plain).wider
+    return wider is not None and isinstance(arms_in(fit)[0].model, family_named(wider))
 
 
 def _usual_quantity(fit: Fit, offered: Collection[str]) -> str:
