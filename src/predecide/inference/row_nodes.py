@@ -18,7 +18,7 @@ from predecide.inference import importance
 from predecide.inference.family import Theta
 from predecide.inference.laplace import Funnel
 from predecide.inference.nodes import Nodes
-from predecide.numerics.ragged import RaggedIndex
+from predecide.numerics.ragged import RaggedIndex, in_proportion
 from predecide.numerics.threads import blocks, in_threads
 
 CELLS = 2**16
@@ -287,9 +287,7 @@ class RowComponents(WeightedComponents):
         flat, luck = entries.ravel(), rng.random(entries.size)
         ranks = np.empty(len(flat), dtype=np.intp)
         for places, lines, _, weights in self._by_block(flat):
-            passed = np.nan_to_num(np.cumsum(weights, axis=1)) + 2 * np.arange(len(weights))[:, None]
-            found = np.searchsorted(passed.ravel(), luck[places] + 2 * lines) - lines * weights.shape[1]
-            ranks[places] = np.minimum(found, weights.shape[1] - 1)
+            ranks[places] = in_proportion(weights, luck[places], lines)
         return np.asarray(entries * self.points.shape[1] + ranks.reshape(entries.shape))
 
     @cached_property

@@ -109,7 +109,3 @@ class CensoredModel(GridModel):
 
     def describe_data(self, summary: Any) -> str:
         return describe_censored(summary, of_lifetimes=self.of_lifetimes)
-
-
-from predecide.models.censored_fit import units_aged as _units_aged  # noqa
-from predecide.models.censored_rows import undetected, unplaced, unspread  # noqa

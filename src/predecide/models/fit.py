@@ -358,9 +358,9 @@ class Fit(Basis, Reportable):
             >>> round(pre.Normal().from_summary(n=7, mean=0, sd=1).predict_order(10, 9).ppf(0.95), 4)
             2.6448
         """
-        plan = checked_plan(self.grouping, m, self._checked("rank", rank, checks.positive_count), k_name="rank")
-        name = f"{rank_in_words(plan)} of {self.model.describe_next(said(plan.m, 'm'))}"
-        return self._ask(name, methodcaller("percentile", plan))
+        k_of_m = checked_plan(self.grouping, m, self._checked("rank", rank, checks.positive_count), k_name="rank")
+        name = f"{rank_in_words(k_of_m)} of {self.model.describe_next(said(k_of_m.m, 'm'))}"
+        return self._ask(name, methodcaller("percentile", k_of_m))
 
     @ignore_float_errors
     def predict_joint(self, m: Any) -> "MultivariateT":

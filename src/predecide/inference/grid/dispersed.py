@@ -21,7 +21,7 @@ from predecide.data.summaries.summary import Pooling
 from predecide.distributions.families.discrete import Counting
 from predecide.distributions.law import Law
 from predecide.distributions.numerical.averaged import WeightedComponents
-from predecide.distributions.numerical.averaged_counts import AveragedCounts, EndlessCounts
+from predecide.distributions.numerical.averaged_counts import LongCounts
 from predecide.distributions.transformed import Transformed
 from predecide.inference.grid.density import GridDensity
 from predecide.inference.grid.likelihood import Parameters
@@ -197,8 +197,7 @@ class DispersedPopulation(GridBacked):
         placed[:, live] = np.arange(len(which)), mean, sd
         places, centre, width = map(floats, placed)
         components = WeightedComponents(runs, weights, parts)
-        kind = EndlessCounts if np.isinf(self.most(m)).all() else AveragedCounts
-        return kind(places, centre, width, floats(self.highest_order), components, self.most(m))
+        return LongCounts(places, centre, width, floats(self.highest_order), components, self.most(m))
 
     def most(self, m: Array) -> Array:
         """The greatest that a total of m can be."""

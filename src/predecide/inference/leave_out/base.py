@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from predecide.core.arrays import Array, Index, Mask, Pair, any_of, equal_rows, floats, with_fields
-from predecide.core.errors import InputError, Problem  # noqa: F401
+from predecide.core.errors import InputError
 from predecide.core.progress import tracked
 from predecide.core.ranges import Range
 from predecide.data.censoring import ends_of
