@@ -34,6 +34,7 @@ lint: $(VENV)/.lint
 	$(BIN)/ruff format --check .
 	$(BIN)/python tests/typed_examples.py
 	$(BIN)/lint-imports
+	$(BIN)/python tests/import_circles.py
 
 # Install from a wheel and from a git URL, and run each outside the checkout.
 test-install: $(VENV)/.run
