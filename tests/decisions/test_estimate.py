@@ -120,3 +120,12 @@ def test_order_statistics_of_groups_with_several_sizes_are_those_of_each_group_a
     gaps = [np.sqrt(2) * each.std(ddof=1) * stats.t(len(each) - 1).expect(abs) for each in groups]
     assert np.delete(most - least, 2) == close(gaps, 1e-6)
     assert np.isnan(most[2])
+
+
+def test_your_own_loss_is_infinite_where_the_nodes_of_a_posterior_stop_short_of_its_tail():
+    total = pre.Gamma().fit([10.1, 12.0, 8.4, 15.2, 8.1, 7.7, 4.3, 6.2, 8.3, 11.0]).predict_total(1000)
+    assert total.mean() == np.inf
+    with pytest.raises(pre.InputError, match="infinite"):
+        pre.decide(total, 9000, losses.Custom(lambda guess, truth: np.abs(guess - truth) ** 1.5))
+    capped = pre.decide(total, 9000, losses.Custom(lambda guess, truth: 1.0 * (guess != truth)))
+    assert capped.expected_loss["below"] == close(total.sf(9000), 1e-6)

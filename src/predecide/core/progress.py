@@ -34,7 +34,7 @@ def tracked(steps: Collection[T], work: str) -> Iterable[T]:
 class _Display:
     """The line that shows how long the work in hand has run.
 
-    A thread draws it. That lingers for a tick, since starting one for each call would double the cost of a quick answer.
+    A thread draws it, and lingers for a tick: starting one for each call would double the cost of a quick answer.
     """
 
     def __init__(self) -> None:

@@ -25,14 +25,21 @@ class RuledShare(Share):
         """A Gauss rule over the parameters. The law's arrays are rows."""
 
     def averaged(
-        self, value: Callable[[T, Array, Array], Array], of: T, width: Array, by_parts: Callable[[Share, T], Array]
+        self,
+        value: Callable[[T, Array, Array], Array],
+        of: T,
+        width: Array,
+        by_parts: Callable[[Share, T], Array],
+        slack: float = 0,
     ) -> Array:
         def estimate(subject: tuple[RuledShare, T], order: int, _: Array) -> Array:
             hit, miss, weights = subject[0].rule(order)
             return floats((weights * value(subject[1], hit, miss)).sum(axis=0))
 
         suits = self.logit_location_scale()[1] < 4 * width
-        return climbed((self, of), estimate, PARAMETER_ORDERS, suits=suits, otherwise=lambda left: by_parts(*left))
+        return climbed(
+            (self, of), estimate, PARAMETER_ORDERS, suits=suits, otherwise=lambda left: by_parts(*left), slack=slack
+        )
 
 
 def log_gamma_bulk(shape: Array, fall: float = BODY_FALL) -> Pair:

@@ -156,9 +156,17 @@ class Share(Law):
         return rule_from_tails(table.logit_tails, table.gentle_edges() if whole else table.edges(), trials)
 
     def averaged(
-        self, value: Callable[[T, Array, Array], Array], of: T, width: Array, by_parts: Callable[["Share", T], Array]
+        self,
+        value: Callable[[T, Array, Array], Array],
+        of: T,
+        width: Array,
+        by_parts: Callable[["Share", T], Array],
+        slack: float = 0,
     ) -> Array:
-        """E[value(of, τ, 1 − τ)], which `by_parts` works out from the tails. The value changes over a logit `width`."""
+        """E[value(of, τ, 1 − τ)], which `by_parts` works out from the tails. The value changes over a logit `width`.
+
+        `slack` is an error that the asker can bear.
+        """
         return by_parts(self, of)
 
     def edges(self) -> list[Array]:
@@ -191,6 +199,7 @@ class Share(Law):
             (k_of_m, met),
             width,
             lambda share, asked: share.over_bar(*asked),
+            k_of_m.slack,
         )
 
     def over_bar(self, k_of_m: KOfM, met: Mask) -> Array:

@@ -14,9 +14,11 @@ from predecide.distributions.law import LAST_SCORE, Cut, Law
 from predecide.distributions.numerical.tabulated import Tabulated, tabulated_draws
 from predecide.distributions.support_transform import SupportTransform
 from predecide.numerics.ragged import RaggedIndex
-from predecide.numerics.roots import remembering, secant
+from predecide.numerics.roots import Function, remembering, secant
 from predecide.numerics.special import normal_score, score_of_tail
 
+FAR = 1e30  # widths
+SLOWEST_POWER = 0.05  # so far out, a logarithm seems to grow as a smaller one
 MANY_POINTS, MANY_PARTS = 32, 1000  # from which one law's tails are read from a curve
 
 
@@ -165,6 +167,17 @@ class Averaged(Tabled):
         below, above = self._pair(lambda part, at: Cut(part, at).moments(order), cut.at)
         unbounded = np.where(self.has_moment(order), 0, np.inf)
         return below + unbounded, above + unbounded
+
+    def expect(self, function: Function, above: Array | None = None, at_most: Array | None = None) -> Array:
+        """The nodes stop short of a heavy tail, so the power at which the function grows says whether it diverges."""
+        found = super().expect(function, above, at_most)
+        for limit, end, way in zip((above, at_most), self.support(), (-1, 1), strict=True):
+            if limit is None and np.any(is_heavy := np.isinf(end) & np.isfinite(self.highest_order)):
+                far, farther = (function(self.centre + is_heavy * way * self.width * step) for step in (FAR, FAR**2))
+                power = np.log(farther / far) / np.log(FAR)
+                diverges = is_heavy & (power > np.maximum(self.highest_order - 1e-9, SLOWEST_POWER))
+                found = np.where(diverges, np.copysign(np.inf, farther), found)
+        return found
 
     def cumulant(self, a: Array) -> Array:
         return np.where(np.isfinite(self.highest_order), np.inf, self._mixed_cumulant(a))

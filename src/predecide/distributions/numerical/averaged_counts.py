@@ -137,6 +137,3 @@ class LongCounts(CostlyCounts, AveragedCounts):
 
     def log_mass(self, k: Array) -> Array:
         return self.quick.log_mass(k) if self._repays_a_table(k) else super().log_mass(k)
-
-
-EndlessCounts = LongCounts

@@ -12,7 +12,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from predecide.core.arrays import Array, Index, Mask, Pair, Real, Shape, floats, patched, shape_of
+from predecide.core.arrays import Array, Index, Mask, Pair, Real, Shape, floats, leading, patched, shape_of
 from predecide.distributions.families.atoms import within
 from predecide.distributions.families.discrete import Counting, KeptMasses, by_mass
 from predecide.distributions.law import ANY_ORDER, LAST_SCORE, Law
@@ -25,6 +25,7 @@ NEIGHBOURS = 12  # knots that an interpolation rests on
 FIRST_KNOTS = floats([0.4, 0.8, 1.2, 1.6, 2, 2.5, 3, 3.7, 4.5, 5.5, 7, 9, 12, 16, 22, 29])  # asinh of widths, each way
 EASING = 1.4  # the tolerance grows by this each round, so that noise cannot stall the work
 NEGLIGIBLE = 1e-30  # a tail that a sum leaves out
+FAR_TAILS = (1e-10, 1e-14, 1e-18, 1e-22, 1e-26, NEGLIGIBLE)  # of which a table has few digits
 MANY_QUANTILES = 16  # of one entry, which cost as much as a table
 SMOOTH_FROM = 256  # counts past the bulk, where a sum is its integral
 LONGEST_TAIL = 25.0  # in the logarithm
@@ -218,12 +219,13 @@ class CostlyCounts(Counting):
         found = self.quick.expect(function, above, at_most)
         if not self.has_moment(ANY_ORDER).all():
             return found
-        for tail, k in self._far_counts:
-            if np.any(within(k, above, at_most) & (np.abs(function(k)) * tail > 1e-5 * np.abs(found))):
-                return super().expect(function, above, at_most)
-        return found
+        ones = (1,) * (found.ndim - len(self.shape))
+        k, tails = self._far_counts.reshape(-1, *ones, *self.shape), leading([*FAR_TAILS, *FAR_TAILS], found.shape)
+        rests_on_far_end = within(k, above, at_most) & (np.abs(function(k)) * tails > 1e-5 * np.abs(found))
+        return super().expect(function, above, at_most) if rests_on_far_end.any() else found
 
     @cached_property
-    def _far_counts(self) -> list[tuple[float, Array]]:
-        """Counts from which on the table has few digits, and none, each with its tail."""
-        return [(tail, end(tail)) for tail in (1e-14, NEGLIGIBLE) for end in (self.quick.ppf, self.quick.isf)]
+    def _far_counts(self) -> Array:
+        """The counts that have `FAR_TAILS` below them, and then above them."""
+        tails = leading(FAR_TAILS, self.shape)
+        return np.concatenate([self.quick.ppf(tails), self.quick.isf(tails)])

@@ -156,11 +156,16 @@ class GridShare(Share):
         return self._sketch.tabulated if self.slices.family.known_outer is None else super().tabulated
 
     def averaged(
-        self, value: Callable[[T, Array, Array], Array], of: T, width: Array, by_parts: Callable[[Share, T], Array]
+        self,
+        value: Callable[[T, Array, Array], Array],
+        of: T,
+        width: Array,
+        by_parts: Callable[[Share, T], Array],
+        slack: float = 0,
     ) -> Array:
         """A smooth value is summed over the grid, unless the spread is known and tails cost next to nothing."""
         by_tails = (self.slices.family.known_outer is not None and not self.costly) or np.any(width < SMOOTH)
-        found = None if by_tails else self._on_meshes(value, of)
+        found = None if by_tails else self._on_meshes(value, of, slack)
         return by_parts(self, of) if found is None else found
 
     def over_bar(self, k_of_m: KOfM, met: Mask) -> Array:
