@@ -228,3 +228,23 @@ def test_nearly_tied_rows_among_wide_intervals(model, name, law):
     expected = np.sum(weights * (5e-10 * np.exp(log_spread)) ** power)
     found = model.fit(values, upper=values * ([1, 2] * 4)).posterior(name).mean()
     assert found == pytest.approx(expected, rel=1e-5, abs=0)
+
+
+def test_by_default_a_failure_at_zero_came_before_the_least_other_time():
+    rng = np.random.default_rng(0)
+    load = rng.normal(size=80)
+    days = np.floor(np.minimum(12 * np.exp(-load / 2) * rng.weibull(1.1, 80), 20))
+    table = {"days": days, "load": load, "failed": days < 20}
+    stated = table | {"days": np.maximum(days, 1), "early": days == 0}
+
+    alone = pre.Auto().fit("days", data=table, failed="failed")
+    by_load = pre.Regression("days ~ load").fit(table, failed="failed")
+
+    assert alone.censoring["below"] == np.sum(days == 0) > 0
+    assert alone.predict().interval() == close(
+        pre.Auto().fit("days", data=stated, failed="failed", below_limit="early").predict().interval()
+    )
+    assert by_load.predict({"load": 2}).interval() == close(
+        pre.Regression("days ~ load").fit(stated, failed="failed", below_limit="early").predict({"load": 2}).interval()
+    )
+    assert np.isfinite(pre.backtest(pre.Auto(), "days", data=table, failed="failed").interval_score)

@@ -10,7 +10,7 @@ from scipy import special
 from predecide.core import checks
 from predecide.core.arrays import Array, Mask, floats, ignore_float_errors
 from predecide.core.groups import Groups
-from predecide.data.censoring import not_positive
+from predecide.data.censoring import failed_before, least_time, not_positive
 from predecide.data.rows import Role, Rows
 from predecide.data.sample import Sample
 from predecide.data.summaries.counted import Counted
@@ -281,6 +281,9 @@ class Lifetimes(Auto, Averaging):
 
     def fitted(self, sample: Sample[Distinct]) -> Fit:
         rows = sample.summary
+        if time := least_time(rows.low, rows.high):
+            rows = replace(rows, high=np.where(rows.high == 0, time, rows.high))
+            sample = replace(sample, batches=tuple(failed_before(each, time) for each in sample.batches))
         if np.isinf(rows.high - rows.low).all():
             from predecide.models.regression.late_entry import inspected_once
 
@@ -341,9 +344,10 @@ def _model_for(summary: Distinct, roles: frozenset[str], groups: Groups | None) 
     if kind is not Kind.LIFETIMES:
         models = {Kind.OUTCOMES: Outcomes, Kind.TRIALS: Trials, Kind.EXPOSURES: Exposures, Kind.COUNTS: Counts}
         return models.get(kind, Measurements)()  # type: ignore[no-any-return]
-    if np.any(not_positive(summary.low, summary.high)):
+    is_marked = bool(roles & {"censored", "failed", "upper"})
+    if np.any(not_positive(summary.low, summary.high)) and not (is_marked and least_time(summary.low, summary.high)):
         return Normal()
-    return Lifetimes() if roles & {"censored", "failed", "upper"} else OffScale()
+    return Lifetimes() if is_marked else OffScale()
 
 
 def _cells(data: Any, by: Any, batch: Any) -> Any:

@@ -9,7 +9,7 @@ import numpy as np
 
 from predecide.core.arrays import Array, Index
 from predecide.core.errors import InputError
-from predecide.data.censoring import are_lifetimes, ends_of, not_positive
+from predecide.data.censoring import are_lifetimes, ends_of, failed_before, least_time, not_positive
 from predecide.data.columns import Column
 from predecide.data.formulas.design import Design
 from predecide.data.formulas.formula import Formula
@@ -76,6 +76,8 @@ def fit_in_family(
     design, rows = reading.design, reading.rows
     parts: tuple[Part, ...] = (reader,)
     if family is None:
+        if reader.link == "identity" and are_lifetimes(*ends_of(rows)) and (time := least_time(*ends_of(rows))):
+            rows = reading.rows = failed_before(rows, time)
         parts, found = _suitable(reader, design, rows, reason)
         reason = reason or found
     if "exposure" in columns:  # a total is then one row with that exposure
