@@ -247,4 +247,4 @@ def test_by_default_a_failure_at_zero_came_before_the_least_other_time():
     assert by_load.predict({"load": 2}).interval() == close(
         pre.Regression("days ~ load").fit(stated, failed="failed", below_limit="early").predict({"load": 2}).interval()
     )
-    assert np.isfinite(pre.backtest(pre.Auto(), "days", data=table, failed="failed").interval_score)
+    assert pre.outliers(alone).p_value > 0.05
