@@ -21,7 +21,7 @@ from predecide.numerics.ragged import RaggedIndex
 from predecide.numerics.threads import blocks
 
 CELLS = 2**17  # nodes that are sorted at a time
-MOST_STEPS = 32  # counts whose tails are running sums of the masses
+MOST_STEPS = 64  # counts whose tails are running sums of the masses
 NEGLIGIBLE = 1e-19  # the weight of a node that no answer needs
 
 
