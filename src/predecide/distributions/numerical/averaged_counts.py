@@ -81,8 +81,9 @@ class AveragedCounts(Counting, FiniteMixture):
 
     def inner_quantile(self, tail: Array, upper: Mask) -> Array:
         """The search starts from a negative binomial with the same mean and about the same variance."""
-        odds = np.maximum(self.var() / self.centre - 1, 1e-3)
-        guess = NegativeBinomial(self.centre / odds, odds).inner_quantile(tail, upper)
+        mean = np.maximum(self.centre, 1e-100)  # a count may be 0 for certain
+        odds = np.maximum(self.var() / mean - 1, 1e-3)
+        guess = NegativeBinomial(mean / odds, odds).inner_quantile(tail, upper)
         reached = remembering(lambda k: floats(self.reaches(tail, upper)(k)))
         return first_whole(lambda k: reached(k) > 0, guess, *self.support())
 

@@ -21,12 +21,12 @@ from predecide.models.censored import CensoredModel
 from predecide.models.censored_rows import describe_censored, unplaced, unspread
 from predecide.models.choosing.auto_fit import Averaging, LivesFit, OutcomesFit, RatesFit, ValuesFit
 from predecide.models.choosing.blend import REACH, is_signed, is_sparse
-from predecide.models.choosing.kinds import HEAD_START, LARGE, Kind, best_family, kind_of, rows_of
+from predecide.models.choosing.kinds import LARGE, Kind, kind_of, rows_of
 from predecide.models.choosing.reading import ROLES, distinct_of, read_column
 from predecide.models.choosing.values import values_population
 from predecide.models.families.binomial import Binomial
 from predecide.models.families.normal import Normal, out_of_range
-from predecide.models.fit import Choice, Fit
+from predecide.models.fit import Fit
 from predecide.models.model import Model
 from predecide.models.registry import family_named
 from predecide.present import words
@@ -36,7 +36,6 @@ if TYPE_CHECKING:
     from predecide.inference.leave_out.cases import Cases
 
 
-STRUCTURES = ("pool", "batch", "between_sd")
 FEWEST = 3  # values
 NO_FAILURES = (
     "no failures were seen; for a bound, give these rows alone to predecide life, or to Exponential(Prior.gamma(1, 0))"
@@ -82,21 +81,9 @@ class Auto(Model[Distinct]):
         columns.pop("entry", None)
         if not columns.get("pool") and columns.get("batch") is None:
             return super().fit(values, data=data, by=by, **columns)
-        own = {role: source for role, source in columns.items() if role not in STRUCTURES}
-        family = self._family_to_pool(values, data, _cells(data, by, columns.get("batch")), own)
-        fit, name = family.fit(values, data=data, by=by, **columns), type(family).__name__
-        fit.choice = Choice(f"automatically, because {name} fits best, and groups that are pooled share a family", None)
-        return fit
+        from predecide.models.pooled.automatic import fit_automatic
 
-    def _family_to_pool(self, values: Any, data: Any, by: Any, columns: Mapping[str, Any]) -> Any:
-        from predecide.models.pooled.hierarchy import gain_from_logs
-        from predecide.models.regression.roots import RootNormal, has_exact_zeros
-
-        cells = self.observe(values, data, by, columns)
-        name = best_family(rows := rows_of(cells.summary, cells.roles, cells.groups))
-        if name in ("Normal", "LogNormal") and "upper" not in rows.columns and np.all(rows["values"] > 0):
-            name = "LogNormal" if gain_from_logs(rows) > HEAD_START else "Normal"
-        return RootNormal() if name == "Normal" and has_exact_zeros(rows) else family_named(name)()
+        return fit_automatic(self, values, data, by, columns)
 
     def observe(self, values: Any, data: Any, by: Any, columns: Mapping[str, Any]) -> Sample[Distinct]:
         return read_column(values, data, by, columns)
@@ -348,12 +335,3 @@ def _model_for(summary: Distinct, roles: frozenset[str], groups: Groups | None) 
     if np.any(not_positive(summary.low, summary.high)) and not (is_marked and least_time(summary.low, summary.high)):
         return Normal()
     return Lifetimes() if is_marked else OffScale()
-
-
-def _cells(data: Any, by: Any, batch: Any) -> Any:
-    """What splits the rows by both group and batch."""
-    if by is None or batch is None:
-        return batch if by is None else by
-    if data is None:
-        return [repr(pair) for pair in zip(by, batch, strict=False)]
-    return [name for each in (by, batch) for name in ([each] if isinstance(each, str) else each)]

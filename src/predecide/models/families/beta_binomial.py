@@ -7,15 +7,16 @@ from typing import ClassVar
 import numpy as np
 from scipy import special
 
-from predecide.core.arrays import Array, floats, ignore_float_errors
+from predecide.core.arrays import Array, floats, ignore_float_errors, patched
 from predecide.data.rows import Role, Rows
 from predecide.data.summaries.counted import Counted
 from predecide.data.summaries.summary import Events
 from predecide.distributions.law import Law
-from predecide.inference.family import Theta
+from predecide.inference.family import Kernel, Observed, Theta
 from predecide.inference.population import Population
 from predecide.models.families.binomial import Binomial
 from predecide.models.families.negative_binomial import LEAST_LOG_DISPERSION, DispersedModel
+from predecide.numerics.special import log_rising
 from predecide.present import words
 
 
@@ -39,6 +40,9 @@ class BetaBinomial(DispersedModel):
     @property
     def links(self) -> Mapping[str, str]:
         return {"rate": "logit", "dispersion": "logit"}
+
+    def kernel(self, rows: Observed, entry: Array | None) -> Kernel | None:
+        return _BetaBinomialKernel(self, rows, entry)
 
     def law(self, theta: Theta, size: Array) -> Law:
         from predecide.distributions.families.long_beta_binomial import LongBetaBinomial
@@ -74,3 +78,16 @@ class BetaBinomial(DispersedModel):
 
     def describe_span(self, m: str) -> str:
         return f"the next row of {m} trials"
+
+
+class _BetaBinomialKernel(Kernel):
+    def values(self, theta: Theta) -> Array:
+        events, trials, worth = self.rows.low, self.rows.size, np.exp(-np.maximum(theta[1], LEAST_LOG_DISPERSION))
+        odds = np.exp(np.clip(theta[0], -300, 300))
+        b = worth / (1 + odds)
+        return floats(_quick_rising(b * odds, events) + _quick_rising(b, trials - events) - log_rising(worth, trials))
+
+
+def _quick_rising(a: Array, k: Array) -> Array:
+    """As `log_rising`, by a plain difference where that keeps its digits."""
+    return patched(special.gammaln(a + k) - special.gammaln(a), a + k > 1e4, log_rising, a, k)

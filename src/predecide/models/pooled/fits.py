@@ -77,7 +77,10 @@ class HierarchicalFit(CensoredFit):
     @property
     def model_name(self) -> str:
         base = self.model.base
-        return "Normal" if base.is_estimate else type(base).__name__
+        return "Normal" if base.is_estimate else "RootNormal" if base.normal_on == "sqrt" else type(base).__name__
+
+    def typical_size(self) -> Array | None:
+        return super().typical_size() if self._population.size is None else self._population.size
 
     @cached_property
     def warnings(self) -> Mapping[str, str]:
@@ -94,8 +97,9 @@ class HierarchicalFit(CensoredFit):
         """The fit of one group, which still borrows from the others."""
         sample = self.sample.group(key)
         assert self.grouping is not None
-        targets = self._population.targets.take(np.array([self.grouping.place(key)]))
-        population = replace(self._population, targets=targets, shape=())
+        chosen, sizes = np.array([self.grouping.place(key)]), self._population.size
+        size = None if sizes is None else sizes[chosen].reshape(())
+        population = replace(self._population, targets=self._population.targets.take(chosen), shape=(), size=size)
         place = f"for {words.label(key)}"
         return HierarchicalFit(self.model, sample, population, self._origin or self, place)
 
@@ -228,7 +232,7 @@ class HierarchicalFit(CensoredFit):
 
 
 def _warnings_within(model: Hierarchical, cells: Sample[Any]) -> dict[str, str]:
-    if isinstance(cells.summary, Distinct) or not cells.batches:
+    if isinstance(cells.summary, Distinct) or not cells.batches or model.base.normal_on == "sqrt":
         return {}
     try:
         found = model.base.fitted(cells).warnings

@@ -11,7 +11,6 @@ import numpy as np
 from predecide.core.arrays import Array, arrays_in, floats, ignore_float_errors, unwrapped
 from predecide.core.choices import Side
 from predecide.core.errors import InputError, listed, unknown_name
-from predecide.core.groups import Groups
 from predecide.core.ranged import fixed
 from predecide.data import limits
 from predecide.data.formulas.design import Design
@@ -22,7 +21,7 @@ from predecide.data.formulas.levels import places_among
 from predecide.data.formulas.records import Source, first_part, inputs_of, table_for
 from predecide.data.labels import Coded, crossed
 from predecide.data.limits import TooManyRows
-from predecide.data.rows import Rows, group_names
+from predecide.data.rows import Rows, group_names, read_column
 from predecide.data.sample import Sample
 from predecide.data.summaries.scatter import Scatter
 from predecide.data.summaries.summary import LogMoments, Moments, Pooling
@@ -31,13 +30,14 @@ from predecide.inference.family import Observed
 from predecide.inference.leave_out.cases import Cases
 from predecide.inference.row_forecasts import RowForecasts
 from predecide.models.choosing.auto import Auto
+from predecide.models.choosing.kinds import are_counts
 from predecide.models.families.lognormal import LogNormal
 from predecide.models.families.normal import Normal
 from predecide.models.linear.least_squares import rank_problems, require_full_rank
 from predecide.models.linear.observations import solved
 from predecide.models.model import Model
 from predecide.models.new_rows import read_new_rows
-from predecide.models.one_sample import OneSample
+from predecide.models.pooled.automatic import best_scale, family_to_pool
 from predecide.models.pooled.cells import part_of_keys, studies_of
 from predecide.models.pooled.fits import HierarchicalFit, RowLayout
 from predecide.models.pooled.grouping import GroupedFormula
@@ -46,6 +46,7 @@ from predecide.models.pooled.linear import LinearHierarchy
 from predecide.models.pooled.population import GroupPopulation
 from predecide.models.pooled.structure import Hierarchical
 from predecide.models.regression.at_rows import PlacedRows
+from predecide.models.regression.formula_fit import SIZES
 from predecide.models.regression.objections import COUNTS, POSITIVE, WITH_ZEROS, first_table, has_words, objection_in
 from predecide.models.regression.roots import ExactRoots, RootNormal
 from predecide.models.regression.term_table import table_of_terms
@@ -130,23 +131,28 @@ def _with_family(
         raise InputError("family must be a model such as pre.Binomial().")
     if family is None and response.kind != "column":
         return formula, Normal()
-    if family is None and not columns and (found := _normal_family(formula, data)):
-        return formula, found
-    pick = partial(Auto()._family_to_pool, response.columns[0], by=formula.columns, columns=columns)
+    is_default = family is None and not columns
+    return formula, _default_family(formula, data) if is_default else _picked_by_auto(formula, data, columns)
+
+
+def _picked_by_auto(formula: GroupedFormula, data: Any, columns: Mapping[str, Any]) -> Any:
+    response = formula.fixed.responses[0]
+    read = partial(Auto().observe, response.columns[0], by=formula.columns, columns=columns)
     try:
-        return formula, pick(data)
+        return family_to_pool(read(data))
     except TooManyRows:
-        return formula, pick(first_part(formula.fixed, response, data, formula.columns, columns))
+        return family_to_pool(read(first_part(formula.fixed, response, data, formula.columns, columns)))
 
 
-def _normal_family(formula: GroupedFormula, data: Any) -> OneSample | None:
-    """One that is normal on some scale, or None if the response is yes or no, has non-detects or speaks against it."""
-    table, name = first_table(formula.fixed, data), formula.fixed.responses[0].name
+def _default_family(formula: GroupedFormula, data: Any) -> Any:
+    """One that is normal on some scale, unless the response is yes or no, has non-detects or speaks against that."""
+    picked = partial(_picked_by_auto, formula, data, {})
+    table, name = first_table(formula.fixed, data, formula.columns), formula.fixed.responses[0].name
     if not table[name].is_numeric() or has_words(formula.fixed, table):
-        return None
+        return picked()
     values = table[name].numbers()
     if not any(np.any(np.abs(some * (1 - some)) > 0) for some in (values[:100], values)):
-        return None
+        return picked()
     if np.nanmin(values) < 0 or np.nanmean(values) > FAR_FROM_ZERO * np.nanstd(values):
         return Normal()
     try:
@@ -154,10 +160,25 @@ def _normal_family(formula: GroupedFormula, data: Any) -> OneSample | None:
         require_full_rank(sample.summary, design.names, [name], intercept=formula.fixed.intercept, model="")
     except InputError:  # the model with its groups will say what is wrong, if anything is
         return Normal()
-    reason = objection_in(design, solved(design, sample.summary), sample.batches[0], None)
-    if len(formula.terms) > 1:  # which only least squares takes
-        return LogNormal() if reason == POSITIVE else ExactRoots() if reason in (WITH_ZEROS, COUNTS) else Normal()
-    return RootNormal() if reason == WITH_ZEROS else None if reason else Normal()
+    rows, is_single = sample.batches[0], len(formula.terms) == 1  # only least squares takes several
+    reason = objection_in(design, solved(design, sample.summary), rows, None)
+    if np.nanmin(values) > 0 and formula.fixed.intercept:
+        if is_single and reason and are_counts(values[rows.positions]) and (found := picked()).is_counted:
+            return found
+        terms = (crossed([table[column].labels() for column in term]) for term in formula.terms)
+        group = max(terms, key=lambda each: len(each.keys)).codes[rows.positions]
+        found = best_scale(values[rows.positions], np.ones(rows.size), group, design.matrix(rows))
+        return found if is_single or found.normal_on else ExactRoots()
+    if not is_single:
+        return ExactRoots() if reason in (WITH_ZEROS, COUNTS, POSITIVE) else Normal()
+    return RootNormal() if reason == WITH_ZEROS else picked() if reason else Normal()
+
+
+def _sizes_in(rows: PlacedRows, name: str, role: str) -> Array:
+    sizes = read_column(column := rows.table[name], SIZES[role])
+    if (blank := np.isnan(sizes)).any():
+        raise column.origin.fault(blank, "it is blank", "Fill it in, or remove the row.")
+    return sizes[rows.entries]
 
 
 class MixedFit(HierarchicalFit):
@@ -273,8 +294,8 @@ class MixedFit(HierarchicalFit):
             name: unwrapped(each.reshape(self.shape)) for name, each in zip(self.design.names, means.T, strict=True)
         }
 
-    def _targets(self, new: Any) -> tuple[Targets, Groups | None]:
-        table, entries, matrix, study, groups = PlacedRows.of(self.design, new, self.grouping, self._formula.columns)
+    def _targets(self, rows: PlacedRows) -> Targets:
+        table, entries, matrix, study, _ = rows
         labels = {name: table[name].labels() for name in self._formula.columns if name in table}
         codes = np.full((len(self._labels), len(study)), NEW)
         for own, term, known in zip(codes, self._formula.terms, self._labels, strict=True):
@@ -283,24 +304,29 @@ class MixedFit(HierarchicalFit):
                 outer = self.grouping.by_column().values() if self.grouping else ()
                 found = crossed([*(Coded(study, keys) for keys in outer), *parts])
                 own[:] = np.nan_to_num(places_among(known.keys, found.keys), nan=NEW)[found.codes]
-        return Targets(study, codes, matrix), groups
+        return Targets(study, codes, matrix)
 
     @ignore_float_errors
     def at(self, new: Any = None) -> HierarchicalFit:
         """The fit at each row of `new`, which answers every question of the family.
 
         Args:
-            new: A table or a dict with the predictors. A row is in the group that it names if that was seen, and in a
-                new group if its label is new or the column is absent. A dict of single values gives floats.
+            new: A table or a dict with the predictors, and with the trials or exposure unless they are 1. A row is in
+                the group that it names if that was seen, and in a new group if its label is new or the column is
+                absent. A dict of single values gives floats.
 
         Returns:
             A fit with a group for each row.
         """
-        targets, groups = self._targets(new)
+        named = {role: name for role in SIZES if isinstance(name := self._sources.get(role), str)}
+        rows = PlacedRows.of(self.design, new, self.grouping, [*self._formula.columns, *named.values()])
+        targets, groups = self._targets(rows), rows.groups
         whole = self.sample.summary.stacked([self.sample.summary])
         shape = (len(groups),) if groups else ()
         summary = Moments(*np.broadcast_to(whole.size()[targets.study].reshape(shape), (3, *shape)))
-        return self._view(Sample(summary, groups, np.zeros(shape)), targets)
+        sizes = (_sizes_in(rows, name, role).reshape(shape) for role, name in named.items() if name in rows.table)
+        population = GroupPopulation(self._hierarchy, targets, shape, next(sizes, None))
+        return HierarchicalFit(self.model, Sample(summary, groups, np.zeros(shape)), population, self)
 
     def predict(self, new: Any = None) -> Distribution:  # type: ignore[override]
         """The distribution of the response at each row of `new`: short for `at(new).predict()`.
@@ -338,7 +364,8 @@ class MixedFit(HierarchicalFit):
         )
         rows = replace(rows, columns={**rows.columns, "values": response.values({response.columns[0]: rows["values"]})})
         observed, every = Observed.of_rows(rows), np.arange(rows.size)
-        law = self.model.row_laws(self.at(table)._population, every, observed.size)
+        targets = self._targets(PlacedRows.of(self.design, table, self.grouping, self._formula.columns))
+        law = self.model.row_laws(GroupPopulation(self._hierarchy, targets, targets.study.shape), every, observed.size)
         return rows, RowForecasts(every, observed, law, every)
 
     def _row_layout(self, cases: Cases) -> RowLayout:

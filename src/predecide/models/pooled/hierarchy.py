@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from predecide.core.arrays import Array, Index, Mask, any_of, floats
-from predecide.data.rows import Rows
 from predecide.data.summaries.summary import Moments, Pooling
 from predecide.inference.family import Family
 from predecide.models.pooled.shared import Shared, SpreadPrior
@@ -19,7 +18,10 @@ FEW_TARGETS = 16  # that get every node
 MOST_CONDITIONALS = 2**15  # targets times nodes, unless that leaves too few nodes
 FEWEST_NODES, MOST_CONDENSED = 32, 512
 SETTLED = 0.03  # the posterior sd of a log spread under which averaging over it moves no chance by 0.001
-NO_SPREAD_WITHIN = "no group has two different values, so chance cannot be told from differences between groups"
+NO_SPREAD_WITHIN = (
+    "no group has two different values, so chance cannot be told from differences between groups; keep one row of "
+    "each group, and fit those rows without the groups"
+)
 
 
 class Layout(NamedTuple):
@@ -145,20 +147,3 @@ def compact(codes: Index, is_present: Mask | None = None) -> tuple[Index, int]:
     """
     seen = np.bincount(codes if is_present is None else codes[is_present], minlength=codes.max(initial=0) + 1) > 0
     return np.append(np.where(seen, np.cumsum(seen) - 1, NEW), [NO_GROUP, NEW]), int(seen.sum())
-
-
-def gain_from_logs(rows: Rows) -> float:
-    """In the log likelihood of positive values with one sd within their groups, and normal effects.
-
-    It treats the groups as equally large. A group with an sd of its own could not show that the sd grows with the mean.
-    """
-    values, counts = rows["values"], np.broadcast_to(rows.get("counts", 1), rows.size)
-
-    def log_likelihood(scaled: Array) -> float:
-        groups = Moments(counts, scaled, floats(0)).pooled(rows.pooling)
-        means, n = np.extract(groups.n > 0, groups.mean), counts.sum()
-        within = groups.scatter.sum() / (n - len(means))
-        between = max(means.var(), within * len(means) / n)
-        return float(-(n - len(means)) * np.log(within) - len(means) * np.log(between)) / 2
-
-    return log_likelihood(np.log(values)) - float(counts @ np.log(values)) - log_likelihood(values)

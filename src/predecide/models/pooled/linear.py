@@ -253,6 +253,15 @@ class LinearHierarchy(Hierarchy):
         priors = SpreadPrior(self.prior.scale[:, None], is_cauchy=True)
         return floats(found + priors.log_density(theta[: len(self.levels)], studies).sum(axis=0))
 
+    def max_log_likelihood(self) -> float:
+        """Restricted, of one study with one term, up to a constant; nan if the study has a problem."""
+        if any_of(self.problems.values()).any():
+            return np.nan
+        log_ratios = np.linspace(-4, 8, int(np.clip(CELLS // self.width**2, 25, 241)))[:, None]
+        factor, volume = self._factors(np.stack([log_ratios, 0 * log_ratios]), np.zeros(1, dtype=np.intp))
+        logs = np.log(diagonal(factor))
+        return float(np.max(-(self.n - self.width + 1) * logs[..., -1] - volume - logs[..., :-1].sum(axis=-1)))
+
     @cached_property
     def is_settled(self) -> bool:
         return bool(self.shared.sds().max() < SETTLED)

@@ -9,17 +9,15 @@ from typing import Any
 import numpy as np
 
 from predecide.core.arrays import Array, Index, Pair, floats
-from predecide.core.errors import InputError
 from predecide.core.progress import tracked
 from predecide.data.summaries.distinct import Distinct
 from predecide.distributions.families.continuous import Normal
 from predecide.distributions.fractions.requirements import CoverageRequirement, is_next_value
 from predecide.distributions.law import Law
-from predecide.distributions.mixed import one_for_each
 from predecide.distributions.numerical import quantile_table
 from predecide.distributions.numerical.quantile_table import Knots, QuantileTable
 from predecide.inference.family import LINKS, Family, Theta
-from predecide.inference.fleets import MOST_FLEETS, fleet_failures
+from predecide.inference.fleets import failures_at_nodes
 from predecide.inference.node_population import NodePopulation
 from predecide.inference.nodes import Nodes
 from predecide.inference.population import Population
@@ -205,10 +203,9 @@ class GroupPopulation(Population):
         return self.general.percentile(requirement)
 
     def interval(self, requirement: CoverageRequirement, level: Array, side: str) -> Pair:
-        is_plain = is_next_value(requirement)
-        return (
-            super().interval(requirement, level, side) if is_plain else self.general.interval(requirement, level, side)
-        )
+        if is_next_value(requirement) or self.family.is_counted:  # both search `predictive`, which is the quicker law
+            return super().interval(requirement, level, side)
+        return self.general.interval(requirement, level, side)
 
     def law_of(self, figure: Callable[..., Array], link: str, *arguments: Array) -> Law:
         return self.general.law_of(figure, link, *arguments)
@@ -221,21 +218,7 @@ class GroupPopulation(Population):
 
     def failures(self, units: Distinct, within: Array) -> Law:
         """Among each group's own units, or among the same for all groups."""
-        nodes = self.general.nodes
-        places = nodes.places.reshape(-1)
-        if len(places) > MOST_FLEETS:
-            raise InputError(
-                f"Failures can be predicted for at most {MOST_FLEETS} pooled groups. Take each as fit[key]."
-            )
-
-        def of_group(place: int) -> Law:
-            own, period = units.take(place) if units.n.ndim else units, np.broadcast_to(within, len(places))[place]
-            ages, counts = (own.low, own.count) if own.n else (floats([0]), floats([0]))
-            theta, weights = nodes.table(places[[place]].astype(np.intp))
-            return fleet_failures(self.family, lambda _: (theta, weights[0]), ages, counts, period)
-
-        laws = {place: of_group(place) for place in np.flatnonzero(~np.isnan(places)).tolist()}
-        return one_for_each(laws, len(places)) if self.shape else laws[0]
+        return failures_at_nodes(self.family, self.general.nodes, units, within)
 
     def between_sd(self, term: int) -> Law:
         shared = self.hierarchy.shared
