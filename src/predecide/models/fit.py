@@ -15,7 +15,6 @@ from predecide.core.errors import InputError
 from predecide.core.groups import Groups, in_order_of
 from predecide.core.ranged import Ranged
 from predecide.core.ranges import Figure
-from predecide.data.labels import Coded, code_numbers, crossed
 from predecide.data.observing import are_names
 from predecide.data.rows import Rows
 from predecide.data.sample import Sample
@@ -25,11 +24,10 @@ from predecide.distributions.distribution import Distribution, Subject
 from predecide.distributions.fractions.requirements import Content, CoverageRequirement, is_next_value
 from predecide.distributions.law import Law
 from predecide.distributions.transformed import Divided
-from predecide.inference.family import Observed
 from predecide.inference.population import Population
 from predecide.inference.row_forecasts import RowForecasts
 from predecide.models.intervals import checked_plan, rank_in_words
-from predecide.models.new_rows import groups_in_fit, read_new_rows
+from predecide.models.new_rows import forecasts_by_group, read_new_rows
 from predecide.numerics.box import corners, figures_over
 from predecide.present import words
 from predecide.present.charts import Chart
@@ -78,8 +76,9 @@ class Fit(Basis, Reportable):
         self.problems = self._problems()
         if not np.any(self.usable):
             reason = next(reason for reason, found in self.problems.items() if found.any())
-            left_out = f" ({words.counted(sample.missing.sum(), 'blank')} left out)" * bool(sample.missing.any())
-            raise InputError(f"Cannot fit {self.model_name}{' to any group' * bool(self.shape)}: {reason}{left_out}.")
+            left_out = f" ({words.counted(sample.missing.sum(), 'blank')} left out)" if sample.missing.any() else ""
+            where = " to any group" if self.shape else ""
+            raise InputError(f"Cannot fit {self.model_name}{where}: {reason}{left_out}.")
         self._summary = sample.summary if np.all(self.usable) else sample.summary.blanked(np.asarray(self.usable))
 
     def _problems(self) -> dict[str, Mask]:
@@ -200,16 +199,7 @@ class Fit(Basis, Reportable):
         The arguments are those of `update`. A regression or a series overrides it to read its predictors or times.
         """
         rows = read_new_rows(self.sample, self.model.roles, values, data, by, columns)
-        observed, groups = Observed.of_rows(rows), groups_in_fit(rows, self.grouping)
-        placed = np.flatnonzero((groups >= 0) & ~np.isnan(observed.size))
-        observed = observed if len(placed) == rows.size else observed.at(placed)
-        settings = [Coded(groups[placed], list(range(self.shape[0] if self.shape else 1)))]
-        settings += [code_numbers(observed.size.copy())] if exposure_of(rows).ndim else []
-        entries, keys = crossed(settings)
-        group, *size = floats(keys).reshape(len(keys), len(settings)).T
-        sizes = {"exposure": size[0] if size else exposure_of(rows)}
-        codes = group.astype(np.intp) if self.shape else None
-        return rows, RowForecasts(placed, observed, self._row_laws(Rows(sizes, len(keys), {}, None, codes)), entries)
+        return rows, forecasts_by_group(rows, self.grouping, self._row_laws)
 
     def _rows_are_alike(self, rows: Rows) -> bool:
         """Whether the group alone decides the law of each of these rows."""

@@ -1,6 +1,6 @@
 """Reading rows that come after a fit, as its own were read, so that they can be set against its predictions."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -12,9 +12,14 @@ from predecide.core.errors import InputError, listed
 from predecide.core.groups import Groups
 from predecide.data.censoring import with_censoring
 from predecide.data.formulas.levels import places_among
+from predecide.data.labels import Coded, code_numbers, crossed
 from predecide.data.observing import with_statuses
 from predecide.data.rows import Role, Rows, read_rows
 from predecide.data.sample import Sample
+from predecide.data.summaries.counted import exposure_of
+from predecide.distributions.law import Law
+from predecide.inference.family import Observed
+from predecide.inference.row_forecasts import RowForecasts
 
 
 def read_new_rows(
@@ -55,3 +60,17 @@ def groups_in_fit(rows: Rows, groups: Groups | None) -> Index:
     if groups is None or rows.groups is None or rows.codes is None:
         return np.zeros(rows.size, dtype=np.intp)
     return np.nan_to_num(places_among(groups.keys, rows.groups.keys), nan=-1).astype(np.intp)[rows.codes]
+
+
+def forecasts_by_group(rows: Rows, groups: Groups | None, row_laws: Callable[[Rows], Law]) -> RowForecasts:
+    """For the rows that lie in a fit's groups. Those with the same group and exposure share a law."""
+    observed, places = Observed.of_rows(rows), groups_in_fit(rows, groups)
+    placed = np.flatnonzero((places >= 0) & ~np.isnan(observed.size))
+    observed = observed if len(placed) == rows.size else observed.at(placed)
+    settings = [Coded(places[placed], list(range(len(groups) if groups else 1)))]
+    settings += [code_numbers(observed.size.copy())] if exposure_of(rows).ndim else []
+    entries, keys = crossed(settings)
+    group, *size = floats(keys).reshape(len(keys), len(settings)).T
+    sizes = {"exposure": size[0] if size else exposure_of(rows)}
+    codes = group.astype(np.intp) if groups else None
+    return RowForecasts(placed, observed, row_laws(Rows(sizes, len(keys), {}, None, codes)), entries)
