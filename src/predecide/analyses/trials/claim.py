@@ -11,6 +11,7 @@ from predecide.core import checks
 from predecide.core.arrays import Array, Mask, Pair, floats, unwrapped
 from predecide.core.errors import InputError
 from predecide.core.ranges import Plausible, ends
+from predecide.decisions.stakes import IMPASSE
 from predecide.distributions.law import Law
 from predecide.numerics.roots import first_whole
 from predecide.present import words
@@ -128,9 +129,12 @@ class Stops:
         return cls(least, most)
 
     def actions(self, least: Array, most: Array, is_over: Mask) -> Any:
-        """For chances of success that lie between these; None where there is none. One that is over cannot go on."""
+        """For chances of success that lie between these; None where there is none.
+
+        A study that is over cannot go on: if its verdict changes within the ranges of the prior, that is an impasse.
+        """
         slim, sure = (np.where(is_over, 0.5, bar * (1 - ROUNDING)) for bar in (self.futility, 1 - self.efficacy))
-        actions = np.select([most < slim, 1 - least < sure], [GIVE_UP, SUCCEED], GO_ON)
+        actions = np.select([most < slim, 1 - least < sure, is_over], [GIVE_UP, SUCCEED, IMPASSE], GO_ON)
         return unwrapped(np.where(np.isnan(least), np.array(None), actions))
 
     def in_words(self, subject: str = "Before then it", chance: str = "the chance of that") -> str:

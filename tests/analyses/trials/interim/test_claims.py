@@ -194,3 +194,16 @@ def test_the_score_test_of_poisson_arms_with_a_margin():
     expected = stats.nbinom.pmf(more, 12.5, 20 / 35) @ wins @ stats.nbinom.pmf(more, 14.5, 20 / 35)
     fit = pre.difference(*(pre.Poisson().from_summary(x, 20) for x in (12, 14)))
     assert chance(fit, future=15, below=0.3, alpha=0.05) == close(expected, 1e-7)
+
+
+def test_a_finished_study_whose_verdict_depends_on_the_prior():
+    assert stats.beta.sf(0.22, 1 + 14, 8 + 26) < 0.95 < stats.beta.sf(0.22, 8 + 14, 8 + 26)
+    model, claim = pre.Binomial(pre.Prior.beta(pre.between(1, 8), 8)), {"above": 0.22, "probability": 0.95}
+    over = pre.interim(model.from_summary(14, 40), future=0, futility=0.1, **claim)
+    assert over.action == "impasse"
+    assert str(over).startswith("The study is over, and the verdict depends on the prior")
+    assert "succeed or fail, depending on the prior" in str(pre.interim(model.from_summary(14, 40), future=0, **claim))
+    several = pre.interim(model.from_summary([14, 25, 3], [40] * 3), future=0, futility=0.1, **claim)
+    assert list(several.action) == ["impasse", "succeed", "give up"]
+    assert "For 1 the study is over" in str(several)
+    assert pre.interim(model.from_summary(14, 40), future=10, futility=0.1, **claim).action == "go on"

@@ -15,6 +15,7 @@ from predecide.analyses.trials.interim.study import Study
 from predecide.core import checks
 from predecide.core.arrays import Array, floats, ignore_float_errors
 from predecide.core.ranges import Figure, Range, ends
+from predecide.decisions.stakes import IMPASSE
 from predecide.numerics.box import as_figure
 from predecide.present import words
 from predecide.present.charts import Chart, Line, Mark, Plane, Ranked
@@ -23,6 +24,8 @@ from predecide.present.report import Cells, Report, Table
 from predecide.present.result import Result
 
 ADVICE = {GIVE_UP: "stop for futility", GO_ON: "go on", SUCCEED: "stop for success"}
+OUTCOMES: dict[object, str] = {(0, 0): "fail", (1, 1): "succeed", (0, 1): "succeed or fail, depending on the prior"}
+UNDECIDED = "over, and the verdict depends on the prior"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -38,7 +41,8 @@ class Interim(Result):
         std_error: Of `probability_of_success`: 0 unless it was simulated.
         claim: What the study is to show, in words.
         action: With `futility` or `efficacy`, what that rule says: "give up", "go on" or "succeed". Under a prior
-            with ranges it stops only if it would under all of them. With nothing to come, the final analysis decides.
+            with ranges it stops only if it would under all of them. With nothing to come, the final analysis decides,
+            and the action is "impasse" if its verdict depends on the prior.
     """
 
     probability_of_success: Figure
@@ -86,7 +90,11 @@ class Interim(Result):
             answer += study.needed(self.critical, float(self.future))
         answer.append(f"On the data so far, that claim has a probability of {words.percent(self.probability_now)}.")
         if self.stops:
-            answer = [f"By its rule the study should {ADVICE[self.action]}.", *self.cautions, *answer]
+            if self.action == IMPASSE:
+                answer[0] = f"The study is {UNDECIDED}: it succeeds under some in the range, and fails under others."
+                answer[1:1] = self.cautions
+            else:
+                answer = [f"By its rule the study should {ADVICE[self.action]}.", *self.cautions, *answer]
             answer += self._place.in_words() if self._place else []
         tables = [arms_table(study, self._futures)] if study.arms and (self.stops or study.names) else []
         return Report(answer, tables, notes, basis=basis)
@@ -132,14 +140,19 @@ class Interim(Result):
         found = [f"With {self._ahead()}, the chance that the study succeeds {span}."]
         if self.stops:
             counts = {advice: np.sum(self.action == action) for action, advice in ADVICE.items()}
-            found.append(f"By the rule, {', '.join(f'{n:,} should {advice}' for advice, n in counts.items() if n)}.")
+            if advised := ", ".join(f"{n:,} should {advice}" for advice, n in counts.items() if n):
+                found.append(f"By the rule, {advised}.")
+            if undecided := np.sum(self.action == IMPASSE):
+                found.append(f"For {undecided:,} the study is {UNDECIDED}.")
         return found
 
     def _verdict(self) -> str:
-        if self.future == 0 and not self.future_control and ends(self.probability_of_success) in ((0, 0), (1, 1)):
-            return (
-                f"If it stopped now, the study would {'succeed' if ends(self.probability_of_success)[0] else 'fail'}."
-            )
+        if (
+            self.future == 0
+            and not self.future_control
+            and (outcome := OUTCOMES.get(ends(self.probability_of_success)))
+        ):
+            return f"If it stopped now, the study would {outcome}."
         depending = ", depending on the prior" * isinstance(self.probability_of_success, Range)
         chance = self._chance_text(self.probability_of_success)
         return f"With {self._ahead()}, the chance that the study succeeds is {chance}{depending}."
@@ -166,7 +179,7 @@ class Interim(Result):
         }
         columns["chance of success"] = Cells(self.probability_of_success, self._chance_text)
         if self.stops:
-            columns["action"] = Cells(self.action, lambda action: ADVICE.get(action, "-"))
+            columns["action"] = Cells(self.action, lambda action: (ADVICE | {IMPASSE: UNDECIDED}).get(action, "-"))
         columns["probability now"] = Cells(self.probability_now, words.percent)
         if self.critical is not None:
             end = "least" if self.study.claim.upward else "greatest"
