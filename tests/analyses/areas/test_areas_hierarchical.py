@@ -156,7 +156,14 @@ def test_the_posteriors_of_proportions_add_up_to_a_published_total():
     assert areas.posterior().mean() @ people == pytest.approx(8, rel=1e-3)
 
 
-def test_an_area_far_from_all_the_others_is_named():
-    alike, se = [0.1, 0.14, 0.06, 0.1, 0.12, 0.1, 0.13, 0.07, 0.1, 0.1, 0.11], [0.02] * 11 + [0.08]
-    assert '"11"' in pre.small_areas([*alike, 0.5], se=se).basis.warnings["strays"]
-    assert "strays" not in pre.small_areas([*alike, 0.25], se=se).basis.warnings
+def test_many_areas_with_about_one_case_each_do_not_collapse():
+    """The first normal estimates put the variance near 0, and intervals from those cover a third of the true values."""
+    rng = np.random.default_rng(1)
+    n = rng.integers(10, 300, 2500)
+    truth = stats.logistic.cdf(-5 + 0.25 * rng.normal(size=2500))
+    low, high = pre.small_areas(rng.binomial(n, truth) / n, n=n).posterior().interval(0.95)
+    assert np.mean((low < truth) & (truth < high)) > 0.85
+
+
+def test_large_samples_of_all_or_none():
+    assert pre.small_areas([0, 1, 1], n=[11_234, 2_344_695, 10_123]).estimate == close([0, 1, 1], abs=0.002)

@@ -10,7 +10,7 @@ from scipy import special
 from predecide.analyses.areas.bounds import Clipped
 from predecide.analyses.areas.method import Borrowed, Method
 from predecide.analyses.areas.survey import Survey
-from predecide.core.arrays import floats, ignore_float_errors
+from predecide.core.arrays import Mask, floats, ignore_float_errors
 from predecide.core.errors import first_few
 from predecide.core.groups import Groups
 from predecide.distributions.law import Law
@@ -74,19 +74,21 @@ class AreaBasis(Basis):
 
     @ignore_float_errors
     def _strays(self) -> dict[str, str]:
-        """A normal scatter of true values pulls in an area that is far out as firmly as any other."""
+        """A method that does not allow for strays pulls in an area that is far out as firmly as any other."""
         survey, found = self.survey, self.found
-        if survey.n is not None:  # a normal score overstates how rare a count is
+        if found.stray_chance is not None or survey.n is not None:  # a normal score overstates how rare a count is
             return {}
         scores = np.abs(survey.direct - found.centre) / np.sqrt(survey.se**2 + found.between_variance)
         is_far = 2 * special.ndtr(-scores) * survey.sampled.sum() < TOO_FAR
         if not np.any(strays := is_far & (np.abs(survey.direct - found.estimate) > 2 * survey.se)):
             return {}
-        names = first_few(self.grouping.where(strays), lambda key: f'"{words.label(key)}"', ", ", 5)
         return {
-            "strays": f"The direct estimate of {names} lies too far from {self.method.target} for the model, which "
-            'pulls it in too far. Check it, add a covariate that explains it, or decide with rule="policy".'
+            "strays": f"The direct estimate of {self._named(strays)} lies too far from {self.method.target} for this "
+            'method, which pulls it in too far. The default, method="hierarchical", allows for such areas.'
         }
+
+    def _named(self, areas: Mask) -> str:
+        return first_few(self.grouping.where(areas), lambda key: f'"{words.label(key)}"', ", ", 5)
 
     def banner(self) -> list[str]:
         """The lines that go above any answer."""
@@ -113,4 +115,7 @@ class AreaBasis(Basis):
             if isinstance(self.total, str)
             else f"a total of {words.stated(self.total or 0)}"
         )
-        return {"Data": data, "Model": self.method.describe() + f"; benchmarked to {total}" * (self.total is not None)}
+        facts = {"Data": data, "Model": self.method.describe() + f"; benchmarked to {total}" * (self.total is not None)}
+        if self.found.stray_chance is not None and np.any(strays := self.found.stray_chance > 0.5):
+            facts["Strays"] = f"{self._named(strays)}: probably unlike the other areas, and so pulled in less"
+        return facts

@@ -44,7 +44,8 @@ class SmallAreas(Result):
         estimate: The improved estimates.
         se: Their posterior sds or root mean squared errors. As averages over areas, they flatter an unusual one.
         shrinkage: The weight moved off each direct estimate.
-        between_variance: Of the true values: about the regression, if there is one. If averaged over, its median.
+        between_variance: Of the true values: about the regression, if there is one. By default its median, with
+            strays left out.
         coefficients: Of the regression, named as in `Regression`; for "composite", None. For proportions under
             "hierarchical" they are in log odds.
     """

@@ -23,7 +23,9 @@ class Borrowed(NamedTuple):
     centre: Array  # what each direct estimate is pulled towards
     between_variance: Array
     line: tuple[Array, ...] = ()  # the regions' levels and the slopes, if there is a regression
-    parts: tuple[Array, ...] = ()  # of a mixture: the weights, the distances from `estimate`, and the sds
+    parts: tuple[Array, ...] = ()  # of a mixture: the weights, the distances from their mean, and the sds
+    stray_chance: Array | None = None  # that an area lies outside the normal scatter, if the method allows for that
+    stray_part: tuple[Array, ...] = ()  # if any may: the means and the sds, each as an ordinary area and as a stray
 
 
 def as_normal(mean: Array, sd: Array) -> Normal:

@@ -54,7 +54,8 @@ def small_areas(
         auxiliary: For "composite": (estimate, se) pairs, such as last year's survey, or a register with an se of 0.
         error_correlation: Between the sampling errors of `estimate` and each auxiliary, as a matrix. By default none.
         method: "hierarchical" fits a regression with normal area effects, on the log odds if `n` is given, and averages
-            over their variance. "fay-herriot" plugs in its REML estimate. "composite" uses moments only (Longford 7.1).
+            over their variance; an area that clearly conflicts with the rest keeps most of its own estimate.
+            "fay-herriot" plugs in the REML variance, with normal effects only. "composite" uses moments (Longford 7.1).
         total: What the sum of population × estimate must be; "direct" for that of the direct estimates.
 
     Returns:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from predecide.core.arrays import Array, Index, Mask, floats
+from predecide.core.arrays import Array, Index, Mask, Real, floats
 from predecide.core.errors import InputError
 from predecide.distributions.families.continuous import Normal
 from predecide.distributions.law import Law
@@ -24,6 +24,7 @@ from predecide.numerics.triangular import inverted, log_determinant
 
 CELLS = 2**18
 FEW = 10_000  # areas times terms, up to which the sd gets a fine grid
+ALONE = 1e-9  # 1 less the leverage of an area that has a coefficient to itself
 NARROW = 0.5  # a range of the log sd that a few nodes cover
 
 
@@ -99,6 +100,11 @@ class WeightedLine:
         whitened = self.whitener @ self._centred(regressors)
         return floats(np.einsum("...ij,...ij->...j", whitened, whitened) + regressors.spread(1 / self.region_weights))
 
+    def deleted(self) -> Array:
+        """Each area's residual from the regression without it, and that regression's variance there, stacked."""
+        variance = self.line_variance(self.regressors)
+        return floats(np.stack([self.residuals, variance]) / np.maximum(1 - self.weights * variance, ALONE))
+
     def restricted_likelihood(self) -> Array:
         """Twice its logarithm, less a constant."""
         volume = 0 if self.regressors.region is None else np.log(self.region_weights).sum(axis=-1)
@@ -118,27 +124,33 @@ class Spreads(NamedTuple):
     weights: Array
 
     @classmethod
-    def of(cls, regressors: Regressors, values: Array, variances: Array, prior: SpreadPrior) -> "Spreads":
+    def of(
+        cls, regressors: Regressors, values: Array, variances: Array, prior: SpreadPrior, kept: Real = 1
+    ) -> "Spreads":
+        """Each area's likelihood is raised to the power `kept`."""
         surveys, size = values.shape[:-1], values.size * (1 + len(regressors.terms))
+
+        def likelihood(log_sds: Array) -> Array:
+            totals = np.exp(2 * log_sds[..., None]) + variances
+            if np.all(kept == 1):
+                return WeightedLine(regressors, values, totals).restricted_likelihood()
+            line = WeightedLine(regressors, values, totals / kept)
+            return floats(line.restricted_likelihood() + np.vecdot(np.log(totals), 1 - kept))
 
         def log_density(log_sds: Array) -> Array:
             logs = log_sds.reshape(-1, *surveys)
-            lines = (
-                WeightedLine(regressors, values, np.exp(2 * logs[block, ..., None]) + variances)
-                for block in blocks(len(logs), max(1, CELLS // size))
-            )
-            found = np.concatenate([line.restricted_likelihood() for line in lines]) / 2
+            found = np.concatenate([likelihood(logs[at]) for at in blocks(len(logs), max(1, CELLS // size))]) / 2
             return floats(found + prior.log_density(logs, ...)).reshape(log_sds.shape)
 
-        plain = WeightedLine(regressors, values, np.ones(values.shape)).residuals
-        start = np.log(np.mean(plain**2 + variances, axis=-1)).reshape(1, -1) / 2 - 4
+        plain = WeightedLine(regressors, values, np.ones(values.shape) / kept).residuals
+        start = np.log(np.mean(kept * plain**2 + variances, axis=-1)).reshape(1, -1) / 2 - 4
         logs = (
             EffectTable(log_density, start, np.full(start.shape, 1.7), POINTS if size > FEW else 3 * POINTS)
             .quantiles()[:, 0]
             .T
         )
-        kept = slice(None, None, 4 if np.ptp(logs, axis=0).max() < NARROW else 2 if surveys else 1)
-        return cls(np.exp(2 * logs[kept]).reshape(-1, *surveys), floats(special.softmax(-(SCORES[kept] ** 2) / 2)))
+        used = slice(None, None, 4 if np.ptp(logs, axis=0).max() < NARROW else 2 if surveys else 1)
+        return cls(np.exp(2 * logs[used]).reshape(-1, *surveys), floats(special.softmax(-(SCORES[used] ** 2) / 2)))
 
     @property
     def median(self) -> Array:
