@@ -82,7 +82,10 @@ def matching_prior(family: Any, new: GroupPopulation, robust: float) -> Prior:
     """The prior of `family` that says what `new` does of its first parameter, with a vague part of weight `robust`."""
     link = family.first_link
     if not hasattr(family, "prior"):
-        raise InputError(f"{type(family).__name__} takes no prior. Ask new_group() what to expect of a new group.")
+        raise InputError(
+            "This family takes no prior. Name Binomial, Poisson, Exponential or Normal, or ask new_group() what to "
+            "expect of a new group."
+        )
     values, size = new.first().at_score(SCORES), None
     if link == "logit":
         weights, centres, sds = fitted_mixture(_beta_cdf, special.logit(values))
