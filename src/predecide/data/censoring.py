@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from predecide.core import checks
-from predecide.core.arrays import Array, Mask, Pair, floats
+from predecide.core.arrays import Array, Mask, Pair, Real, floats
 from predecide.core.errors import InputError
 from predecide.data.rows import WRITTEN_ABOVE, WRITTEN_BELOW, Role, Rows
 from predecide.data.summaries.distinct import Distinct
@@ -19,6 +19,7 @@ FLAGS = {
 }
 RUNNING_ROLES = {name: FLAGS[name] for name in ("censored", "failed")}  # for a model of exact and running rows only
 CENSORING_ROLES = FLAGS | {"upper": Role(checks.number, blank="keep")}
+LIFETIME_ROLES = frozenset([*RUNNING_ROLES, "upper"])  # those which say that the values are lifetimes
 
 
 def with_censoring(sources: Mapping[str, Any], roles: Mapping[str, Role]) -> tuple[dict[str, Any], dict[str, Role]]:
@@ -115,7 +116,7 @@ def least_time(low: Array, high: Array) -> float | None:
     return least if (least := float(ends.min(where=ends > 0, initial=np.inf))) < np.inf else None
 
 
-def failed_before(rows: Rows, time: float) -> Rows:
+def failed_before(rows: Rows, time: Real) -> Rows:
     """These rows with each failure at 0, which no family of lifetimes allows, as one before `time`."""
     low, high = ends_of(rows)
     if not np.any(is_zero := (low == 0) & (high == 0)):

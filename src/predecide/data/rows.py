@@ -39,6 +39,7 @@ class Role:
     takes_limits: bool = False  # whether text such as "<0.5" is a value below that limit
     unless: str | None = None  # a role whose value keeps the row in spite of a blank here
     option: str | None = None  # for a flag that may be given as COL=CODE: how the command line spells it
+    amend: "Callable[[Rows], Rows] | None" = None  # for the values: what is done to the rows once they are read
 
 
 @dataclass(frozen=True, eq=False)
@@ -136,7 +137,9 @@ def read_rows(
     jobs: list[Callable[[], Any]] = [read_values, partial(with_groups, bare, by_names or ["group"], keys)]
     (values, totals), grouped = in_threads(call, jobs) if keys and size > WORTH_A_THREAD else map(call, jobs)
     remarks = remarks_on(column for role, column in columns.items() if not isinstance(sources[role], Status))
-    return without_blanks(replace(grouped, columns=values, remarks=remarks), roles, totals)
+    rows, missing = without_blanks(replace(grouped, columns=values, remarks=remarks), roles, totals)
+    amend = roles["values"].amend if "values" in sources else None
+    return amend(rows) if amend else rows, missing
 
 
 def remarks_on(columns: Iterable[Column]) -> Remarks:

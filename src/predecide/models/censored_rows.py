@@ -1,22 +1,37 @@
 """Censored rows: their columns, their description, and when they leave no posterior."""
 
-from typing import Any
+import copy
+from dataclasses import replace
+from functools import partial
+from typing import Any, TypeVar
 
 import numpy as np
 
 from predecide.core import checks
 from predecide.core.arrays import Mask
-from predecide.data.censoring import CENSORING_ROLES
+from predecide.data.censoring import CENSORING_ROLES, failed_before
 from predecide.data.rows import Role
 from predecide.data.summaries.distinct import Distinct, censoring_of
-from predecide.models.model import REPEATS
+from predecide.models.model import REPEATS, Model
 from predecide.present import words
+
+M = TypeVar("M", bound=Model[Any])
 
 MOST_LIMITS = 100  # different detection limits that get a message of their own
 
 
 def censored_roles(rule: checks.Rule) -> dict[str, Role]:
     return {"values": Role(rule, takes_limits=True), **CENSORING_ROLES, "counts": REPEATS}
+
+
+def taking_zeros(model: M, time: float | None) -> M:
+    """If there is a `time`: a copy that reads a failure at 0 as one before it, in these rows and in any later ones."""
+    if time is None:
+        return model
+    found = copy.copy(model)
+    values = replace(model.roles["values"], rule=checks.non_negative, amend=partial(failed_before, time=time))
+    object.__setattr__(found, "roles", {**model.roles, "values": values})
+    return found
 
 
 def describe_censored(summary: Any, *, of_lifetimes: bool) -> str:

@@ -16,6 +16,7 @@ from predecide.data.formulas.formula import Formula
 from predecide.data.formulas.records import Source, inputs_of, with_inputs
 from predecide.data.rows import Rows
 from predecide.data.sample import Sample
+from predecide.models.censored_rows import taking_zeros
 from predecide.models.choosing.kinds import LARGE, TOO_WIDE, are_counts
 from predecide.models.fit import Choice, Fit
 from predecide.models.model import Parametric
@@ -76,9 +77,11 @@ def fit_in_family(
     design, rows = reading.design, reading.rows
     parts: tuple[Part, ...] = (reader,)
     if family is None:
-        if reader.link == "identity" and are_lifetimes(*ends_of(rows)) and (time := least_time(*ends_of(rows))):
+        are_ages = reader.link == "identity" and ("entry" in rows.columns or are_lifetimes(*ends_of(rows)))
+        if time := least_time(*ends_of(rows)) if are_ages else None:
             rows = reading.rows = failed_before(rows, time)
         parts, found = _suitable(reader, design, rows, reason)
+        parts = tuple(replace(part, model=taking_zeros(part.model, time)) for part in parts) if time else parts
         reason = reason or found
     if "exposure" in columns:  # a total is then one row with that exposure
         parts = tuple(replace(part, model=part.model._for_roles(columns)) for part in parts)

@@ -39,9 +39,10 @@ class Reading:
         if self._source.parts is None:
             return Sample.of(entries, self.rows, self._missing)
         records = entries.pooled(self.rows.pooling)
+        roles = {**self._roles, "values": replace(self._roles["values"], amend=model.roles["values"].amend)}
 
         def every_row() -> Iterator[Records]:
-            for rows, _ in self._source.each_part(self.design, self._roles):
+            for rows, _ in self._source.each_part(self.design, roles):
                 own = replace(rows, groups=self.rows.groups, codes=groups_in_fit(rows, self.rows.groups))
                 yield model.summarise(rows).pooled(own.pooling)
 
