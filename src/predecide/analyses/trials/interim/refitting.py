@@ -1,6 +1,7 @@
 """The outlook under any family: draw the rest of the study many times, and refit each ending as a group."""
 
 from dataclasses import dataclass, replace
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -14,14 +15,17 @@ from predecide.core.errors import InputError
 from predecide.core.progress import tracked
 from predecide.data.sample import Sample
 from predecide.inference.family import LINKS
+from predecide.inference.grid.population import GridBacked
 from predecide.models.fit import Fit
 from predecide.models.one_sample import OneSample
+from predecide.numerics.density_grid import COARSE
 from predecide.numerics.ladder import normal_rule
 from predecide.numerics.low_discrepancy import unit_points
 from predecide.present import words
 
 POINTS, SHIFTS = 128, 8  # quasi-random endings, and the random shifts of them whose spread gives the standard error
 GAP_NODES = 16
+LEAST_COARSE_DOUBT = 0.005  # from which coarse grids misjudge far fewer endings than the standard error
 MOST_ROWS = 2_000  # of an arm at the end
 MOST_STUDIES = 50  # groups times sizes
 
@@ -69,6 +73,9 @@ class RefittedStudy(Study):
         shifted = unit_points(POINTS, 2 * len(arms))[:, None] + rng.random((2 * len(arms), SHIFTS, 1))
         points = np.clip(np.abs(2 * (shifted % 1) - 1), 1e-9, 1 - 1e-9).reshape(len(arms), 2, -1)
         finals = [_endings(*each, self.follow_up, rng) for each in zip(arms, futures, points, strict=True)]
+        if min(self.claim.standard.level, self.claim.standard.doubt) >= LEAST_COARSE_DOUBT:
+            for final in compress(finals, futures):
+                _coarsen(final)
         is_shown = self._is_shown(finals[0]) if len(finals) == 1 else self._is_gap_shown(finals)
         shares = is_shown.reshape(SHIFTS, POINTS).mean(axis=1)
         return Outlook(floats(shares.mean()), max(float(shares.std(ddof=1)) / SHIFTS**0.5, 1 / (POINTS * SHIFTS)))
@@ -87,6 +94,12 @@ class RefittedStudy(Study):
         moved = (values * side.value**sign if claim.of_ratio else values + sign * side.value for side in claim.sides)
         doubts = (laws[1 - over].tails(at)[side.upward != over] for side, at in zip(claim.sides, moved, strict=True))
         return claim.standard.allows(floats(weights[:, 0] @ floats(sum(doubts))))
+
+
+def _coarsen(final: Fit) -> None:
+    for part in parts_of(final._populations.middle()):
+        if isinstance(part, GridBacked):
+            part.family.precision = COARSE
 
 
 def _parameters(arm: Fit, shares: Array) -> list[Array]:
