@@ -31,8 +31,10 @@ def summarised(scores: Array, rival: Array, are_amounts: Array) -> dict[str, str
     return {
         "the 95% interval holds the response": f"{scores[:, 0].mean():.1%}",
         "it starts below 0, though no value does": f"{scores[are_amounts > 0, 1].mean():.1%}",
-        "interval score over that of least squares, geometric mean": f"{np.exp(np.log(ratios).mean()):.2f}",
-        "tables in which that is under 0.8; over 1.25": f"{np.mean(ratios < 0.8):.0%}; {np.mean(ratios > 1.25):.0%}",
+        "its score over that of least squares, in the median table": f"{np.median(ratios):.2f}",
+        "tables in which that is under 0.8; over 1.25; over 10": "; ".join(
+            f"{np.mean(each):.0%}" for each in (ratios < 0.8, ratios > 1.25, ratios > 10)
+        ),
     }
 
 

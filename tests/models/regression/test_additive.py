@@ -97,3 +97,15 @@ def test_a_far_row_does_not_change_the_answers_at_others():
     fit = pre.Regression("y ~ x", family=pre.Gamma()).fit({"x": x, "y": rng.gamma(2, np.exp(x))})
 
     assert fit.predict({"x": [0, 60]}).cdf(2)[0] == pytest.approx(fit.predict({"x": 0}).cdf(2), abs=1e-12)
+
+
+@pytest.mark.parametrize("far", [400, 40_000])
+@pytest.mark.parametrize("family", [pre.Poisson(), pre.NegativeBinomial()])
+def test_counts_at_a_row_whose_mean_overflows_still_get_limits(family, far):
+    rng = np.random.default_rng(5)
+    x = rng.normal(size=30)
+    fit = pre.Regression("y ~ x", family=family).fit({"x": x, "y": rng.poisson(4, 30)})
+    low, high = fit.predict({"x": far}).interval()
+
+    assert low == 0  # the slope could have either sign
+    assert high > 1e6

@@ -69,7 +69,7 @@ def test_partial_moments_of_a_squared_normal_match_their_definition(limit, order
 
 def test_amounts_that_are_mostly_zero_get_no_negative_limit_even_if_a_straight_line_fits_better():
     rng = np.random.default_rng(1)
-    x = rng.lognormal(0, 1.5, 200)
-    fit = pre.Regression("y ~ x").fit({"x": x, "y": np.maximum(2.5 * (x - 1) + rng.normal(size=200), 0)})
+    x = rng.lognormal(0, 1.1, 200)
+    fit = pre.Regression("y ~ x").fit({"x": x, "y": np.maximum(2.5 * (x - 1) + 2 * rng.normal(size=200), 0)})
 
     assert fit.predict({"x": 0.2}).interval(0.95)[0] == 0

@@ -16,7 +16,7 @@ from predecide.distributions.law import Law
 from predecide.inference.family import Kernel, Observed, Theta
 from predecide.inference.population import Population
 from predecide.models.families.poisson import Poisson
-from predecide.models.families.rates import require_exposure
+from predecide.models.families.rates import rate_from_log, require_exposure
 from predecide.models.fit import Fit
 from predecide.models.one_sample import OneSample
 from predecide.present import words
@@ -79,7 +79,7 @@ class NegativeBinomial(DispersedModel):
 
     def law(self, theta: Theta, size: Array) -> Law:
         dispersion = np.exp(np.maximum(theta[1], LEAST_LOG_DISPERSION))
-        return discrete.NegativeBinomial(1 / dispersion, dispersion * size * np.exp(theta[0]))
+        return discrete.NegativeBinomial(1 / dispersion, dispersion * size * rate_from_log(theta[0]))
 
     def total(self, theta: Theta, m: Array) -> Law:
         return self.law(theta if self._has_exposure else (theta[0], theta[1] - np.log(m)), m)

@@ -21,7 +21,7 @@ from predecide.inference.conjugate import ConjugatePopulation
 from predecide.inference.family import Kernel, Observed, Theta
 from predecide.inference.population import Population
 from predecide.models.confidence_bound import RateFit
-from predecide.models.families.rates import RateModel, require_exposure
+from predecide.models.families.rates import RateModel, rate_from_log, require_exposure
 from predecide.models.fit import Fit
 from predecide.models.model import REPEATS, repeated
 from predecide.models.priors.prior import GammaPrior
@@ -97,7 +97,7 @@ class Poisson(RateModel):
         return PoissonKernel(self, rows, entry)
 
     def law(self, theta: Theta, size: Array) -> Law:
-        return discrete.Poisson(size * np.exp(theta[0]))
+        return discrete.Poisson(size * rate_from_log(theta[0]))
 
     def log_prior_of_first(self, theta: Theta) -> Array:
         return theta[0] / 2

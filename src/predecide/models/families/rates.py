@@ -106,6 +106,11 @@ class RateModel(OneSample):
         return f"prior worth {events} in an exposure of {words.stated(prior.shown('rate'))}"
 
 
+def rate_from_log(log_rate: Array) -> Array:
+    """A regression far from its data can pass any rate. It is held where moments still have squares."""
+    return np.exp(np.minimum(log_rate, 100))
+
+
 def require_exposure(rows: Rows, role: str) -> None:
     rows.refuse(
         (rows[role] > 0) & (rows.get("exposure", 1) == 0), "exposure", f"it is 0, yet there are {{{role}}} events"

@@ -30,7 +30,7 @@ AMOUNTS = 1_000  # the mean from which they are too, such as prices
 SLIGHT = 0.3  # the groups' mean z score, under which a change is of no use to any one of them
 MOST_WORSE = 1.25  # the ratio of squared errors up to which keeping above 0 is worth more
 DECISIVE = 3.0  # a lead in the log likelihood
-PILED_UP = 0.3  # the share of zeros from which it is worth more anyway
+PILED_UP, FAR_WORSE = 0.3, 10  # from this share of zeros, it is worth more up to that ratio
 FEW_GROUPS = 100  # of which one can speak against the normal by itself
 COUNTS = "these are counts, and a normal model would predict values below 0"
 POSITIVE = "every value is above 0, and a normal model would predict many below it"
@@ -119,7 +119,7 @@ def objection(
         if least >= 0 and stops_at_zero(values[is_tested], floats(1), below):
             if least > 0:
                 return POSITIVE
-            if codes is not None or np.mean(values == 0) > PILED_UP or _roots_fit(table, fitted):
+            if codes is not None or _roots_fit(table, fitted):
                 return WITH_ZEROS
     squares = ((values - fitted) / scale) ** 2 / (1 - leverage)
     suspects = dict(zip(names, table.T, strict=False))
@@ -146,7 +146,8 @@ def _roots_fit(table: Array, fitted: Array) -> bool:
     terms, values = table[:, :-1], table[:, -1]
     roots = terms @ np.linalg.lstsq(terms, np.sqrt(values))[0]
     means = np.maximum(roots, 0) ** 2 + np.mean((np.sqrt(values) - roots) ** 2)
-    return bool(np.sum((values - means) ** 2) < MOST_WORSE * np.sum((values - fitted) ** 2))
+    most = FAR_WORSE if np.mean(values == 0) > PILED_UP else MOST_WORSE
+    return bool(np.sum((values - means) ** 2) < most * np.sum((values - fitted) ** 2))
 
 
 def _koenker_scores(squares: Array, suspects: Sequence[Array], into: Pooling) -> Iterator[Array]:
