@@ -37,7 +37,7 @@ def peak_edges(centre: Real, width: Real) -> list[Array]:
 
 
 def integrate(
-    integrand: Function, edges: Sequence[Real], shape: Shape = (), *, tolerance: float = 1e-10, slack: Slack = NO_SLACK
+    integrand: Function, edges: Sequence[Real], shape: Shape = (), *, tolerance: Real = 1e-10, slack: Slack = NO_SLACK
 ) -> Array:
     """Integrate a bounded function from the least of `edges` to the greatest, finding its kinks and jumps.
 
@@ -64,7 +64,7 @@ def integrate(
         halves = _panels(integrand, np.concatenate([low, middle]), np.concatenate([middle, high]), shape)
         np.put_along_axis(panels, worst, halves[:, :splits], axis=1)
         panels = np.concatenate([panels, halves[:, splits:]], axis=1)
-        tolerance *= EASING
+        tolerance = tolerance * EASING
     raise InputError("An integral did not settle: the function is unbounded or has too many jumps.")
 
 

@@ -87,3 +87,18 @@ def test_the_shortest_interval_of_a_ratio_is_found_beside_its_pole():
     fits = [pre.Gamma().fit(values) for values in ([3.1, 4.7, 6.2], [2.9, 4.4, 7.5])]
     times, left_out = pre.ratio(*fits).posterior("mean"), np.linspace(0, 0.02, 9)
     assert np.diff(times.hdi()) <= np.min(times.ppf(left_out + 0.95) - times.ppf(left_out)) * (1 + 1e-7)
+
+
+@pytest.mark.parametrize("x", [3.0, 1e10, 1e30, 1e100])
+def test_the_far_tails_of_a_ratio_whose_divisor_may_be_zero_are_cauchy(x):
+    centred = pre.Normal(sd=1).fit([0.0])
+    times = pre.ratio(centred, centred).posterior("mean")
+    assert [times.cdf(-x), times.sf(x)] == close([np.arctan(1 / x) / np.pi] * 2, 1e-8)
+
+
+@pytest.mark.parametrize("far", [1.0, 20.0, 60.0])
+def test_a_loss_that_lies_far_out_in_a_difference_keeps_its_digits(far):
+    known = pre.Exponential(pre.Prior(mean=2, n=np.inf)).fit([1.0])
+    gap = pre.difference(known, known).predict()  # Laplace, with scale 2
+    choice = pre.choose(gap, {"risk": lambda x: np.maximum(x - far, 0), "insure": 1})
+    assert choice.expected_loss["risk"] == close(np.exp(-far / 2), 1e-6)

@@ -12,6 +12,7 @@ from scipy import special
 
 from predecide.core.arrays import Array, Mask, Pair, Real, Shape, floats, leading, picked, shape_of
 from predecide.distributions.law import FARTHEST, Cut, Law
+from predecide.distributions.numerical.score_tables import score_slack
 from predecide.distributions.numerical.tabulated import Tabulated
 from predecide.distributions.support_transform import SupportTransform
 from predecide.distributions.transformed import Divided, Shifted
@@ -20,9 +21,11 @@ from predecide.numerics.roots import Function
 from predecide.numerics.special import normal_score, score_of_tail
 
 DENSITY, TAIL = -1, 0  # as orders of a partial moment: each is the slope of the next
-COARSE, FINE = (np.arange(-9 * steps, 9 * steps + 1) / steps for steps in (3, 16))  # normal scores
+SCORES = np.arange(-27, 28) / 3  # normal scores
+BETWEEN = tuple((np.arange(-9 * steps, 9 * steps) + 0.5) / steps for steps in (3, 6, 12))  # each halves the step
 HALVING_ERROR = 1e-8  # allowed of the rule on every other score; the whole rule is then far better
-SMALLEST_SURE = 1e-9  # the mass beyond the last score cannot matter to a probability above this
+BEYOND = 1e-17  # far more than the mass beyond the last score
+ROUGHEST_FOR_TABLE = 1e-5  # relative
 
 SECANT_STEPS, LONGEST_STEP = 20, 2.0
 ROUNDING = 2.0**-48  # a few steps of a double
@@ -33,6 +36,11 @@ MOST_FINE_TERMS = 2 * 10**7
 def beyond_reach(law: Law) -> Pair:
     """The mass too far below, and too far above, to do arithmetic with."""
     return law.cdf(-FARTHEST), law.sf(FARTHEST)
+
+
+def spare_in_table(tail: Array) -> Array:
+    """A relative error in a tail that is far less than a table would add."""
+    return floats(np.fmin(score_slack(special.ndtri(np.minimum(tail, 0.5))) / 10, ROUGHEST_FOR_TABLE))
 
 
 def entries_of(law: Law, where: Mask) -> Law:
@@ -89,9 +97,12 @@ class Convolution(Law):
         return self.combined(self.first.draws(rng, shape), self.second.draws(rng, shape))
 
     def tails(self, x: Array) -> Pair:
+        return self._tails(x, for_table=False)
+
+    def _tails(self, x: Array, *, for_table: bool) -> Pair:
         low, high = self.support()
         upper, outside = np.asarray(x > self.rough_location_scale()[0]), (x < low) | (x >= high) | np.isinf(x)
-        near = np.clip(self.average(TAIL, np.where(outside, np.nan, x), upper), 0, 1)
+        near = np.clip(self.average(TAIL, np.where(outside, np.nan, x), upper, for_table=for_table), 0, 1)
         near = np.where(outside, 0 * self.rough_location_scale()[0], near)
         return np.where(upper, 1 - near, near), np.where(upper, near, 1 - near)
 
@@ -160,7 +171,14 @@ class Convolution(Law):
 
     @cached_property
     def quick(self) -> Law:
-        return self if self._has_atoms else Tabulated.of(self)
+        if self._has_atoms:
+            return self
+        # The density is not smooth where both parts are at their least, or at their greatest.
+        meetings = (
+            self.combined(*map(floats, ends)) for ends in zip(self.first.support(), self.second.support(), strict=True)
+        )
+        kinks = np.unique([x for x in meetings if np.isfinite(x).all() and not x.ndim])
+        return Tabulated.of(self, tails=partial(self._tails, for_table=True), kinks=list(kinks))
 
     @cached_property
     def first_is_narrower(self) -> Mask:
@@ -184,50 +202,67 @@ class Convolution(Law):
         found = np.where(upper != of_first, above, below)
         return found if order == TAIL else np.where(found == 0, 0, found / slope**order)
 
-    def average(self, order: int, x: Array, upper: Mask) -> Array:
-        """The average of a figure over one part: the narrower, since over the wider the figure would be a step."""
+    def average(self, order: int, x: Array, upper: Mask, *, for_table: bool = False) -> Array:
+        """The average of a figure over one part: the narrower, since over the wider the figure would be a step.
+
+        A tail `for_table` has only the digits that a table keeps, which are fewer far out.
+        """
         shape = np.broadcast_shapes(self.shape, shape_of(x, upper))
         over_first = self.first_is_narrower & (self.linear_in_both or order <= TAIL)
-        found = np.empty(shape)
+        found = np.full(shape, np.nan)
         for of_first in (False, True):
-            chosen = np.broadcast_to(over_first == of_first, shape)
-            if not chosen.any():
-                continue
-            own = x if chosen.all() else np.where(chosen, x, np.nan)  # nan costs next to nothing
-            value, unsure = self._by_even_scores(COARSE, order, own, upper, of_first)
-            if np.mean(unsure) > 0.1 and unsure.size * FINE.size < MOST_FINE_TERMS:
-                finer, still = self._by_even_scores(FINE, order, np.where(unsure, x, np.nan), upper, of_first)
-                value, unsure = np.where(unsure, finer, value), still
-            found[chosen] = value[chosen]
-            if unsure.any():
-                sides = np.broadcast_to(upper, shape)[unsure]
-                found[unsure] = self.entries(unsure).adaptively(order, picked(x, unsure), sides, of_first)
+            chosen = np.broadcast_to((over_first == of_first) & ~np.isnan(self.rough_location_scale()[0] + x), shape)
+            if chosen.any():
+                found[chosen] = self._average_over(of_first, order, x, upper, chosen, for_table=for_table)
         return found
 
-    def _by_even_scores(self, scores: Array, order: int, x: Array, upper: Mask, of_first: bool) -> tuple[Array, Mask]:
-        """The trapezoid rule in normal scores, which is exact to rounding for a smooth figure; and where it is not."""
+    def _average_over(
+        self, of_first: bool, order: int, x: Array, upper: Mask, chosen: Mask, *, for_table: bool
+    ) -> Array:
+        """The trapezoid rule in normal scores is exact to rounding for a smooth figure. Its step is halved in doubt."""
+        terms = self._terms(SCORES, order, x, upper, of_first, chosen)
+        total = terms.sum(axis=0)
+        doubt = np.abs(2 * terms[::2].sum(axis=0) - total)
+        missed = 1e3 * (terms[0] + terms[-1]) + BEYOND * picked(self.rough_location_scale()[1], chosen) ** order
+        spare = spare_in_table(total) if for_table else 0 * total
+        unsure, going = np.ones(total.shape, dtype=bool), np.array(chosen)
+        for scores in (*BETWEEN, None) if not self.discrete else ():
+            allowed = np.fmax(HALVING_ERROR, spare) * total
+            unsure = ~((doubt + missed < allowed) & (total < np.inf))
+            going[chosen] = hopeful = unsure & (missed < allowed)
+            # More quantiles of every entry are not worth finding for the sake of a few.
+            if scores is None or not 0.02 * math.prod(self.shape) < hopeful.sum() < MOST_FINE_TERMS / len(scores):
+                break
+            change = (self._terms(scores, order, x, upper, of_first, going).sum(axis=0) - total[hopeful]) / 2
+            total[hopeful], doubt[hopeful] = total[hopeful] + change, np.abs(change)
+        if unsure.any():
+            going[chosen] = unsure
+            sides, error = np.broadcast_to(upper, going.shape)[going], np.fmax(spare[unsure], NEGLIGIBLE)
+            total[unsure] = self.entries(going).adaptively(order, picked(x, going), sides, of_first, error)
+        return floats(total)
+
+    def _terms(self, scores: Array, order: int, x: Array, upper: Mask, of_first: bool, where: Mask) -> Array:
+        """The weighted figure at one part's quantiles: a row for each score, and a column for each entry `where`."""
         part, key = self.first if of_first else self.second, (of_first, len(scores))
         if key not in self._nodes:
             self._nodes[key] = part.at_score(leading(scores, part.shape))
-        nodes, shape = self._nodes[key], np.broadcast_shapes(self.shape, shape_of(x, upper))
-        weights = leading(special.softmax(-(scores**2) / 2), shape)
-        nodes = nodes.reshape(len(nodes), *(1,) * (len(shape) + 1 - nodes.ndim), *nodes.shape[1:])
-        terms = np.broadcast_to(weights * self.given(order, x, upper, nodes, of_first), (len(nodes), *shape))
-        total = floats(terms.sum(axis=0))
-        doubt = np.abs(2 * terms[::2].sum(axis=0) - total) + 1e3 * (terms[0] + terms[-1])
-        sure = (
-            (doubt <= HALVING_ERROR * total)
-            & (total > SMALLEST_SURE * self.rough_location_scale()[1] ** order)
-            & (total < np.inf)
-        )
-        return total, np.asarray((~sure | self.discrete) & ~np.isnan(self.rough_location_scale()[0] + x))
+        nodes = self._nodes[key].reshape(len(scores), *(1,) * (where.ndim - len(part.shape)), *part.shape)
+        if where.all():
+            figures = np.broadcast_to(self.given(order, x, upper, nodes, of_first), (len(scores), *where.shape))
+        else:
+            nodes = (
+                np.broadcast_to(nodes, (len(scores), *where.shape))[:, where] if part.shape else nodes.reshape(-1, 1)
+            )
+            sides = np.broadcast_to(upper, where.shape)[where]
+            figures = self.entries(where).given(order, picked(x, where), sides, nodes, of_first)
+        return floats(special.softmax(-(scores**2) / 2)[:, None] * figures.reshape(len(scores), -1))
 
-    def adaptively(self, order: int, x: Array, upper: Mask, of_first: bool) -> Array:
-        """`average` with no fixed rule, for a flat list of entries."""
+    def adaptively(self, order: int, x: Array, upper: Mask, of_first: bool, error: Array) -> Array:
+        """`average` with no fixed rule, for a flat list of entries. A relative `error` does not matter."""
         if not self._has_atoms and order == DENSITY:
             return self._density_by_stretches(x)
         if not self._has_atoms and (self.linear_in_both or order == TAIL):
-            return self._by_halves(order, x, upper)
+            return self._by_halves(order, x, upper, error)
         # Far out in a heavy tail there is a second lump, where the other part is at its centre: split there.
         part, other = (self.first, self.second) if of_first else (self.second, self.first)
         split = self.partner(x, other.rough_location_scale()[0], not of_first)[0]
@@ -243,7 +278,7 @@ class Convolution(Law):
         ends = sum(np.where(mass > 0, mass * figure(end), 0) for mass, end in zip(beyond, (low, high), strict=True))
         return floats(part.expect(figure, low, split) + part.expect(figure, split, high) + ends)
 
-    def _by_halves(self, order: int, x: Array, upper: Mask) -> Array:
+    def _by_halves(self, order: int, x: Array, upper: Mask, error: Array) -> Array:
         """Cut the line of pairs that give x at its middle, and average each half over the part that is typical there.
 
         That part's lump then lies in the weights, where it does no harm. What is left is a quadrant, in which the
@@ -252,7 +287,7 @@ class Convolution(Law):
         line = LevelSet(self, x)
         cut_b = (line.a_typical + line.b_typical) / 2
         cut_a = self.partner(x, cut_b, False)[0]
-        slack = Slack(NEGLIGIBLE * line.quadrants(order, upper), self._noise(order, x))
+        slack = Slack(error * line.quadrants(order, upper), self._noise(order, x))
         limits_a = np.where(upper, line.ends_a[0], cut_a), np.where(upper, cut_a, line.ends_a[1])
         limits_b = np.where(upper, cut_b, line.ends_b[0]), np.where(upper, line.ends_b[1], cut_b)
         over_a = self.first.integral(partial(self.given, order, x, upper, of_first=True), limits_a, x.shape, slack)

@@ -12,7 +12,7 @@ import numpy as np
 
 from predecide.core.arrays import Array, Mask, Pair, Real, floats, leading, picked
 from predecide.core.errors import InputError
-from predecide.distributions.contrasts.convolution import Convolution
+from predecide.distributions.contrasts.convolution import Convolution, spare_in_table
 from predecide.distributions.contrasts.rough import ByFixedRule, is_rough
 from predecide.distributions.families.atoms import Known
 from predecide.distributions.families.continuous import Beta, BetaPrime, Gamma, InverseGamma, Normal
@@ -21,6 +21,7 @@ from predecide.distributions.law import ANY_ORDER, Cut, Law, Tilt
 from predecide.distributions.numerical.tabulated import quick_form
 from predecide.distributions.numerical.tabulated_counts import CostlyCounts
 from predecide.distributions.transformed import Root
+from predecide.numerics.quadrature import Slack
 from predecide.numerics.roots import Function
 
 NEAR_AN_END = 1e-4
@@ -101,23 +102,27 @@ class BetaDifference(Difference):
         high = first.mean() + second.mean() > 1  # then A − B is taken as (1 − B) − (1 − A)
         return cls(_either(high, _rest(second), first), _either(high, _rest(first), second))
 
-    def tails(self, x: Array) -> Pair:
+    def _tails(self, x: Array, *, for_table: bool) -> Pair:
         room = 1 - np.abs(x)
         near_end = np.asarray((room > 0) & (room < NEAR_AN_END) & ~np.isnan(self.rough_location_scale()[0]))
-        below, above = map(np.array, super().tails(np.where(near_end, 0, x) if near_end.any() else x))
+        below, above = map(np.array, super()._tails(np.where(near_end, np.nan, x), for_table=for_table))
         if near_end.any():
-            below[near_end], above[near_end] = self.entries(near_end)._tails_near_an_end(picked(x, near_end))
+            found = self.entries(near_end)._tails_near_an_end(picked(x, near_end), for_table=for_table)
+            below[near_end], above[near_end] = found
         return below, above
 
-    def _tails_near_an_end(self, x: Array) -> Pair:
+    def _tails_near_an_end(self, x: Array, *, for_table: bool) -> Pair:
         """The distance from the end is the sum of two small beta variables."""
         room, (a, b) = 1 - np.abs(x), (self.first, self.second)
         one, other = _either(x > 0, _rest(a), a), _either(x > 0, b, _rest(b))
+        least = one.cdf(room / 2) * other.cdf(room / 2)
+        slack = Slack(spare_in_table(one.cdf(room) * other.cdf(room)) * least if for_table else 0)
 
         def averaged(tail: Function) -> Array:
-            return other.integral(lambda value: tail(room - value), (floats(0), room), x.shape)
+            return other.integral(lambda value: tail(room - value), (floats(0), room), x.shape, slack)
 
-        nearer, farther = np.minimum(averaged(one.cdf), 1), np.minimum(averaged(one.sf) + other.sf(room), 1)
+        nearer = np.minimum(averaged(one.cdf), 1)
+        farther = np.minimum(averaged(one.sf) + other.sf(room), 1) if np.any(nearer > 0.5) else 1 - nearer
         return np.where(x > 0, farther, nearer), np.where(x > 0, nearer, farther)
 
 

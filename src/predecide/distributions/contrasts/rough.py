@@ -100,13 +100,10 @@ class ByFixedRule(Convolution):
     def quick(self) -> Law:
         return self
 
-    def average(self, order: int, x: Array, upper: Mask) -> Array:
-        over_first = self.first_is_narrower & (self.linear_in_both or order <= 0)
-        each = [
-            self._by_even_scores(SCORES, order, x, upper, of_first)[0] if np.any(over_first == of_first) else floats(0)
-            for of_first in (True, False)
-        ]
-        return np.where(over_first, *each)
+    def _average_over(
+        self, of_first: bool, order: int, x: Array, upper: Mask, chosen: Mask, *, for_table: bool
+    ) -> Array:
+        return floats(self._terms(SCORES, order, x, upper, of_first, chosen).sum(axis=0))
 
     def side_moment(self, order: int, at: Array, *, upper: bool) -> Array:
         return np.where(self.has_side_moment(order, upper=upper), self.average(order, at, np.asarray(upper)), np.inf)

@@ -5,14 +5,13 @@ from functools import cached_property
 
 import numpy as np
 
-from predecide.core.arrays import Array, Mask, Pair, Real, floats
+from predecide.core.arrays import Array, Mask, Pair, Real, floats, leading
 from predecide.distributions.contrasts.convolution import Convolution
 from predecide.distributions.contrasts.rough import ByFixedRule, is_rough
 from predecide.distributions.law import Law
-from predecide.numerics.quadrature import Slack, integrate
+from predecide.numerics.quadrature import integrate
 
 EDGES = (-40.0, -3.0, -1.5, 0.0, 1.5, 3.0, 40.0)  # in the arcsinh of widths from the centre
-FAINTEST_TAIL = 1e-16  # a smaller one rests on the values of B that are lost in rounding next to 0
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,16 +38,21 @@ class SignedLift(Convolution):
         same_sign = np.minimum(a_below + b_below, a_above + b_above) < 1e-12
         return same_sign & (self.spread(self.first) < self.spread(self.second))
 
-    def adaptively(self, order: int, x: Array, upper: Mask, of_first: bool) -> Array:
-        """Over B's density, with an edge at the kink at 0. The general method would spend its time on B's quantiles."""
+    def adaptively(self, order: int, x: Array, upper: Mask, of_first: bool, error: Array) -> Array:
+        """Over B's density, with an edge at the kink at 0. The general method would spend its time on B's quantiles.
+
+        A far tail rests on the values of B next to 0, so the scale is logarithmic down to those.
+        """
         centre, width = self.second.rough_location_scale()
+        unit = np.clip(np.hypot(*self.first.rough_location_scale()) / np.abs(x), 1e-280 * width, width)
 
         def integrand(u: Array) -> Array:
-            b = centre + width * np.sinh(u)
-            return floats(self.given(order, x, upper, b, False) * np.exp(self.second.logpdf(b)) * width * np.cosh(u))
+            b = unit * np.sinh(u)
+            return floats(self.given(order, x, upper, b, False) * np.exp(self.second.logpdf(b)) * unit * np.cosh(u))
 
-        edges = [np.clip(np.arcsinh((b - centre) / width), EDGES[0], EDGES[-1]) for b in self.edges(x)]
-        return integrate(integrand, [*EDGES, *edges], x.shape, tolerance=1e-9, slack=Slack(FAINTEST_TAIL))
+        around = centre + width * np.sinh(leading(EDGES, x.shape))
+        edges = [np.arcsinh(np.clip(b, around[0], around[-1]) / unit) for b in (*around, *self.edges(x))]
+        return integrate(integrand, edges, x.shape, tolerance=np.maximum(error, 1e-9))
 
     def edges(self, x: Array) -> list[Array]:
         """The values of B at which a figure at x bends sharply."""

@@ -1,7 +1,7 @@
 """A costly law, read from a table of its normal score, for work that asks about it thousands of times."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import ClassVar, Self
@@ -41,7 +41,8 @@ class LazyTable:
     """A law's normal score against its support transform, worked out on first use."""
 
     # Not a dataclass, so that map_arrays leaves it whole and all the copies and parts of a law share it.
-    def __init__(self, law: Law, tails: Callable[[Array], Pair], last_score: float) -> None:
+    def __init__(self, law: Law, tails: Callable[[Array], Pair], last_score: float, kinks: Sequence[Array]) -> None:
+        self.kinks = kinks
         self.shape, self.transform, self.tails, self.last_score = law.shape, SupportTransform.of(law), tails, last_score
 
     def _exact(self, far: Array) -> Array:
@@ -63,7 +64,8 @@ class LazyTable:
         last = _around(closer, sizes(closer) < self.last_score)[0]
         inner = (np.minimum(_around(steps, scanned < score)[1], last) for score in PIECE_SCORES)
         edges = np.concatenate([ways * edge for edge in (*inner, last)])
-        return ScoreTable.of(self._exact, [0.0, *edges], shape, _allowed, stretched=True)
+        kinks = (np.clip(np.nan_to_num(np.arcsinh(self.transform.place(x))), -last[0], last[1]) for x in self.kinks)
+        return ScoreTable.of(self._exact, [0.0, *edges, *kinks], shape, _allowed, stretched=True)
 
 
 def _allowed(score: Array) -> Array:
@@ -92,9 +94,15 @@ class Tabulated(Law):
     interval_nodes: ClassVar[int] = 9
 
     @classmethod
-    def of(cls, law: Law, last_score: float = LAST_SCORE, tails: Callable[[Array], Pair] | None = None) -> Self:
-        """`tails` stands in for the law's own, if those would consult this table."""
-        table = LazyTable(law, tails or law.tails, last_score)
+    def of(
+        cls,
+        law: Law,
+        last_score: float = LAST_SCORE,
+        tails: Callable[[Array], Pair] | None = None,
+        kinks: Sequence[Array] = (),
+    ) -> Self:
+        """`tails` stands in for the law's own, if those would consult this table. Pieces end at `kinks`."""
+        table = LazyTable(law, tails or law.tails, last_score, kinks)
         return cls(law, table.transform, np.arange(math.prod(law.shape)).reshape(law.shape), table)
 
     @cached_property
