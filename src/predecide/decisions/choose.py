@@ -155,12 +155,21 @@ def choose(distribution: object, actions: Any = None, *, better: Better | None =
     laws = quantity.laws.unordered().remembering()
     box: Ranged[tuple[Law, Sequence[_Action]]] = laws.join(ranged(options))
 
+    law, middling = box.middle()
+    typical, gross = np.split(_expected(law, middling, lambda costs: [*costs, *map(np.abs, costs)]), 2)
+    finite_basis(quantity, np.isfinite(np.abs(typical).max(axis=0)), "one of the actions")  # refuse before the search
+    # The size of the sums behind a close call. Gains may cancel losses, and leave nothing but their rounding.
+    rounding = TIE * np.take_along_axis(gross, np.argsort(typical, axis=0)[:2], axis=0).max(axis=0)
+
     found = extremes(box, lambda stake: _losses_and_leads(*stake))
     costs, leads = found[: len(names)], np.array([most for _, most in found[len(names) :]])
     basis = finite_basis(quantity, np.isfinite(np.abs(costs).max(axis=(0, 1))), "one of the actions")
     usable, is_range = basis.usable, bool(box.axes)
-    [information] = extremes(box.unordered(), lambda stake: [_value_of_information(*stake)])
-    rounding = TIE * _gross_of_best_two(*box.middle())
+    # This is a difference of expected losses, so far tails that do not move those need no exact digits.
+    is_quick = law.quick is not law and not np.any(np.abs(_expected(law.quick, middling) - typical) > TIE * gross)
+    [information] = extremes(
+        box.unordered(), lambda stake: [_value_of_information(stake[0].quick if is_quick else stake[0], stake[1])]
+    )
     return Choice(
         action=named(names, np.where(leads.min(axis=0) < -rounding, leads.argmin(axis=0), len(names)), usable),
         expected_loss={
@@ -191,12 +200,6 @@ def _losses_and_leads(law: Law, options: Sequence[_Action]) -> list[Array]:
     """Each expected loss, then its excess over the best rival's. Ranges of loss may overlap though one always wins."""
     costs = _expected(law, options)
     return [*costs, *(cost - np.delete(costs, place, axis=0).min(axis=0) for place, cost in enumerate(costs))]
-
-
-def _gross_of_best_two(law: Law, options: Sequence[_Action]) -> Array:
-    """The size of the sums behind a close call. Gains may cancel losses, and leave nothing but their rounding."""
-    costs, gross = np.split(_expected(law, options, lambda costs: [*costs, *map(np.abs, costs)]), 2)
-    return floats(np.take_along_axis(gross, np.argsort(costs, axis=0)[:2], axis=0).max(axis=0))
 
 
 def _value_of_information(law: Law, options: Sequence[_Action]) -> Array:

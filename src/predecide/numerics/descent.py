@@ -79,14 +79,18 @@ def _on_grid(evaluate: Evaluate, sides: Shape, free: Mask) -> tuple[Shape, Array
 
 
 def _are_foreseen(values: Array, sides: Shape, points: Array, at_points: Array) -> bool:
-    """Whether the polynomial through the values on a grid comes near the values at some other points."""
+    """Whether the polynomial through the values on a grid, or their logarithms, comes near those at other points."""
     weights = np.ones((points.shape[1], 1))
     for side, along in zip(sides, points, strict=True):
         lagrange = np.vander(along, side) @ np.linalg.inv(np.vander(np.linspace(0, 1, side)))
         weights = (weights[:, :, None] * lagrange[:, None]).reshape(len(weights), -1)
-    miss = np.abs(weights @ values - at_points).max(axis=1)
-    allowed = FORESEEN * np.ptp(values, axis=1) + NO_GAIN * np.abs(values[:, 0])
-    return bool(np.all((miss <= allowed) | np.isnan(values).all(axis=1) | (values == values[:, :1]).all(axis=1)))
+
+    def comes_near(values: Array, at_points: Array) -> Mask:
+        miss = np.abs(weights @ values - at_points).max(axis=1)
+        return np.asarray(miss <= FORESEEN * np.ptp(values, axis=1) + NO_GAIN * np.abs(values[:, 0]))
+
+    near = comes_near(values, at_points) | comes_near(np.log(values), np.log(at_points))
+    return bool(np.all(near | np.isnan(values).all(axis=1) | (values == values[:, :1]).all(axis=1)))
 
 
 def _turns_once_at_most(values: Array, axis: int) -> bool:
