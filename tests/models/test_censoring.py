@@ -7,6 +7,8 @@ import pytest
 from scipy import special, stats
 
 import predecide as pre
+from predecide.data import limits
+from predecide.data.formulas import subsample
 
 
 def close(expected, rel=1e-6):
@@ -248,3 +250,67 @@ def test_by_default_a_failure_at_zero_came_before_the_least_other_time():
         pre.Regression("days ~ load").fit(stated, failed="failed", below_limit="early").predict({"load": 2}).interval()
     )
     assert pre.outliers(alone).p_value > 0.05
+
+
+@pytest.fixture(scope="module")
+def whole_days():
+    """Lives rounded down to days, and the same with each 0 stated as a failure before day 1."""
+    rng = np.random.default_rng(1)
+    load = rng.normal(size=90)
+    days = np.floor(np.minimum(12 * np.exp(-load / 2) * rng.weibull(1.1, 90), 20))
+    table = {"days": days, "load": load, "failed": days < 20, "lot": np.arange(90) % 6, "entry": 2.0 * (days > 9)}
+    assert np.sum(days == 0) > 1
+    return table, table | {"days": np.maximum(days, 1), "early": days == 0}
+
+
+@pytest.mark.parametrize("structure", [{"by": "lot", "pool": True}, {"batch": "lot"}, {"entry": "entry"}])
+def test_a_failure_at_zero_is_an_early_one_in_every_structure(whole_days, structure):
+    table, stated = whole_days
+    found = pre.Auto().fit("days", data=table, failed="failed", **structure)
+    expected = pre.Auto().fit("days", data=stated, failed="failed", below_limit="early", **structure)
+
+    assert np.array(found.predict().interval()) == close(np.array(expected.predict().interval()))
+
+
+@pytest.mark.parametrize("terms", ["load + (1 | lot)", "load"])
+def test_a_failure_at_zero_is_an_early_one_in_a_regression_and_its_later_rows(whole_days, terms):
+    table, stated = whole_days
+    found = pre.Regression(f"days ~ {terms}").fit(table, failed="failed")
+    expected = pre.Regression(f"days ~ {terms}").fit(stated, failed="failed", below_limit="early")
+    if terms == "load":
+        found, expected = found.update(table), expected.update(stated)
+
+    new = {"load": 2, "lot": 1}
+    assert found.predict(new).interval() == close(expected.predict(new).interval())
+
+
+def test_a_new_failure_at_zero_is_not_flagged_where_they_are_common(whole_days):
+    fit = pre.Auto().fit("days", data=whole_days[0], failed="failed")
+
+    assert not np.any(pre.monitor(fit, [0, 5], failed=[True, True]).flagged)
+
+
+def test_a_failure_at_zero_takes_its_limit_from_its_own_group(whole_days):
+    days, failed, lot = (whole_days[0][name] for name in ("days", "failed", "lot"))
+    is_first = lot < 3
+    both = pre.Auto().fit(np.where(is_first, days, days / 1000), failed=failed, by=np.where(is_first, "a", "b"))
+    alone = pre.Auto().fit(days[is_first], failed=failed[is_first])
+
+    assert alone.censoring["below"] > 0
+    assert both["a"].predict().interval() == close(alone.predict().interval())
+
+
+def test_failures_at_zero_among_more_rows_than_can_be_held(tmp_path, monkeypatch):
+    rng, path = np.random.default_rng(2), tmp_path / "lives.csv"
+    load = rng.normal(size=6000)
+    days = np.floor(np.minimum(12 * np.exp(-load / 2) * rng.weibull(1.1, 6000), 20))
+    pl.DataFrame({"days": days, "load": load, "failed": days < 20}).write_csv(path)
+    expected = pre.Regression("days ~ load").fit(path, failed="failed")
+    for name, value in {"LARGE_BYTES": 10, "PART": 2000, "MOST_OF_FILE": 4000, "MOST_DISTINCT": 4000}.items():
+        monkeypatch.setattr(limits, name, value)
+    monkeypatch.setattr(subsample, "SAMPLED", 1000)
+    monkeypatch.setattr(subsample, "FROM_A_CELL", 200)
+
+    found = pre.Regression("days ~ load").fit(path, failed="failed")
+
+    assert found.predict({"load": 2}).interval() == close(expected.predict({"load": 2}).interval(), 0.01)

@@ -10,7 +10,7 @@ from scipy import special
 from predecide.core import checks
 from predecide.core.arrays import Array, Mask, floats, ignore_float_errors
 from predecide.core.groups import Groups
-from predecide.data.censoring import failed_before, least_time, not_positive
+from predecide.data.censoring import CENSORING_ROLES, LIFETIME_ROLES, failed_before, least_time, not_positive
 from predecide.data.rows import Role, Rows
 from predecide.data.sample import Sample
 from predecide.data.summaries.counted import Counted
@@ -18,7 +18,7 @@ from predecide.data.summaries.distinct import Distinct, exact_moments
 from predecide.data.summaries.summary import Events, LogMoments, Moments
 from predecide.inference.population import Population
 from predecide.models.censored import CensoredModel
-from predecide.models.censored_rows import describe_censored, unplaced, unspread
+from predecide.models.censored_rows import describe_censored, taking_zeros, unplaced, unspread
 from predecide.models.choosing.auto_fit import Averaging, LivesFit, OutcomesFit, RatesFit, ValuesFit
 from predecide.models.choosing.blend import REACH, is_signed, is_sparse
 from predecide.models.choosing.kinds import LARGE, Kind, kind_of, rows_of
@@ -76,7 +76,10 @@ class Auto(Model[Distinct]):
         if columns.get("entry") is not None:
             from predecide.models.regression.late_entry import fit_with_entry
 
-            families = [family_named(name)() for name in ("Weibull", "LogNormal")]
+            marks = {role: each for role, each in columns.items() if role in CENSORING_ROLES and each is not False}
+            ages = self.observe(values, data, by, marks).summary
+            time = least_time(ages.low, ages.high)
+            families = [taking_zeros(family_named(name)(), time) for name in ("Weibull", "LogNormal")]
             return fit_with_entry(families, values, data=data, by=by, **columns)
         columns.pop("entry", None)
         if not columns.get("pool") and columns.get("batch") is None:
@@ -269,15 +272,19 @@ class Lifetimes(Auto, Averaging):
     def fitted(self, sample: Sample[Distinct]) -> Fit:
         rows = sample.summary
         if time := least_time(rows.low, rows.high):
-            rows = replace(rows, high=np.where(rows.high == 0, time, rows.high))
-            sample = replace(sample, batches=tuple(failed_before(each, time) for each in sample.batches))
+            own = np.fmin(*(rows.smallest(np.where(end > 0, end, np.inf)) for end in (rows.low, rows.high)))
+            times = np.where(own < np.inf, own, time).reshape(-1)  # so that no group's answer depends on the others
+            rows = replace(rows, high=np.where(rows.high == 0, times[rows.owner], rows.high))
+            batches = tuple(failed_before(each, times[each.group_of]) for each in sample.rows_by_batch)
+            sample = replace(sample, summary=rows, batches=batches)
         if np.isinf(rows.high - rows.low).all():
             from predecide.models.regression.late_entry import inspected_once
 
             if fit := inspected_once(family_named("Weibull")(), sample):
                 return fit
         low = np.where((rows.low == 0) & (rows.high < np.inf), -np.inf, rows.low)  # failed before the first inspection
-        return LivesFit(self, replace(sample, summary=Distinct(low, rows.high, rows.count, rows.owner, rows.n)))
+        summary = Distinct(low, rows.high, rows.count, rows.owner, rows.n)
+        return LivesFit(taking_zeros(self, time), replace(sample, summary=summary))
 
     def problems(self, summary: Distinct) -> Mapping[str, Mask]:
         return (
@@ -331,7 +338,7 @@ def _model_for(summary: Distinct, roles: frozenset[str], groups: Groups | None) 
     if kind is not Kind.LIFETIMES:
         models = {Kind.OUTCOMES: Outcomes, Kind.TRIALS: Trials, Kind.EXPOSURES: Exposures, Kind.COUNTS: Counts}
         return models.get(kind, Measurements)()  # type: ignore[no-any-return]
-    is_marked = bool(roles & {"censored", "failed", "upper"})
+    is_marked = bool(roles & LIFETIME_ROLES)
     if np.any(not_positive(summary.low, summary.high)) and not (is_marked and least_time(summary.low, summary.high)):
         return Normal()
     return Lifetimes() if is_marked else OffScale()
