@@ -1,4 +1,6 @@
 import io
+import multiprocessing
+import os
 import sys
 import time
 
@@ -56,3 +58,25 @@ def test_quick_calls_show_nothing_and_survive_a_stream_that_cannot_say_what_it_i
     assert progress.clocked(abs)(-2) == 2
     monkeypatch.setattr(sys, "stderr", object())
     assert (progress.clocked(abs)(-2), screen.getvalue()) == (2, "")
+
+
+def test_an_interrupt_as_the_clock_starts_does_not_leave_it_running(monkeypatch):
+    class Interrupted(Screen):
+        def isatty(self):
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(sys, "stderr", Interrupted())
+    with pytest.raises(KeyboardInterrupt):
+        progress.clocked(abs)(-2)
+    assert not progress._DISPLAY.is_taken
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="only a forked process inherits a lock")
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_a_process_that_is_forked_while_the_clock_is_drawn_does_not_hang(monkeypatch):
+    monkeypatch.setattr(sys, "stderr", Screen())
+    child = multiprocessing.get_context("fork").Process(target=progress.clocked(abs), args=(-2,), daemon=True)
+    with progress._DISPLAY._lock:
+        child.start()
+    child.join(10)
+    assert child.exitcode == 0

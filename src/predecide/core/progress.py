@@ -1,5 +1,6 @@
 """Signs of life during long work, for someone who is watching a terminal."""
 
+import os
 import sys
 import threading
 import time
@@ -38,7 +39,10 @@ class _Display:
     """
 
     def __init__(self) -> None:
-        self.is_taken = False
+        self.reset(is_taken=False)
+
+    def reset(self, *, is_taken: bool) -> None:
+        self.is_taken = is_taken
         self._began: float | None = None
         self._line: Any = None
         self._drawer: threading.Thread | None = None
@@ -82,6 +86,12 @@ class _Display:
 
 
 _DISPLAY = _Display()
+if hasattr(os, "register_at_fork"):  # a child has no drawer to release the lock, and leaves the line to its parent
+    os.register_at_fork(after_in_child=lambda: _DISPLAY.reset(is_taken=True))
+
+
+def _is_outermost() -> bool:
+    return not _DISPLAY.is_taken and threading.current_thread() is threading.main_thread()
 
 
 class Clock:
@@ -91,7 +101,7 @@ class Clock:
     """
 
     def __init__(self) -> None:
-        self._shows = not _DISPLAY.is_taken and threading.current_thread() is threading.main_thread()
+        self._shows = _is_outermost()
         if self._shows:
             _DISPLAY.begin()
 
@@ -102,16 +112,16 @@ class Clock:
 
 
 def clocked(function: Callable[P, T]) -> Callable[P, T]:
-    """The function, with a `Clock` running while it does."""
+    """The function, with the clock running while it does."""
 
     @wraps(function)
     def run(*arguments: P.args, **options: P.kwargs) -> T:
-        if _DISPLAY.is_taken:
+        if not _is_outermost():
             return function(*arguments, **options)
-        clock = Clock()
         try:
+            _DISPLAY.begin()  # in here, or an interrupt while it starts would leave it running at the prompt
             return function(*arguments, **options)
         finally:
-            clock.stop()
+            _DISPLAY.end()
 
     return run
