@@ -234,7 +234,9 @@ class Convolution(Law):
             if scores is None or not 0.02 * math.prod(self.shape) < hopeful.sum() < MOST_FINE_TERMS / len(scores):
                 break
             change = (self._terms(scores, order, x, upper, of_first, going).sum(axis=0) - total[hopeful]) / 2
-            total[hopeful], doubt[hopeful] = total[hopeful] + change, np.abs(change)
+            total[hopeful] += change
+            # A halving at best squares the error, so a change far less than that is luck.
+            doubt[hopeful] = np.maximum(np.abs(change), doubt[hopeful] ** 2 / total[hopeful])
         if unsure.any():
             going[chosen] = unsure
             sides, error = np.broadcast_to(upper, going.shape)[going], np.fmax(spare[unsure], NEGLIGIBLE)

@@ -16,8 +16,9 @@ from predecide.distributions.transformed import Transformed
 from predecide.numerics.special import LOG_ROOT_TWO_PI, normal_score, normal_tails, score_of_tail
 
 SCAN = floats([0, 1, 2, 3, 4.5, 6.5, 10, 16, 26, 42, 68, 110, 180, 290, 700])  # in asinh of widths from the centre
+NEAR_SCAN = 8  # steps of those, which are enough for light tails
 CLOSER_SCAN = 9  # points between the last of those that has a tail and the first that has none
-PIECE_SCORES = (3.0, 8.0)
+PIECE_SCORES = (2.5, 5.0, 9.5)
 MANY_DRAWS = 150  # for each entry, past which a table of quantiles is quicker
 FARTHEST_DRAW = 8.0  # a normal score; the far tails are the costly part of a table
 
@@ -59,10 +60,13 @@ class LazyTable:
             return ways * self._exact(ways * steps)
 
         steps = np.minimum(leading(SCAN, reach.shape), reach)
-        scanned = sizes(steps)
+        scanned = sizes(steps[:NEAR_SCAN])
+        if np.any(scanned[-1] < self.last_score):
+            scanned = np.concatenate([scanned, sizes(steps[NEAR_SCAN:])])
+        steps = steps[: len(scanned)]
         closer = np.linspace(*_around(steps, scanned < self.last_score), CLOSER_SCAN + 2)
         last = _around(closer, sizes(closer) < self.last_score)[0]
-        inner = (np.minimum(_around(steps, scanned < score)[1], last) for score in PIECE_SCORES)
+        inner = (np.minimum(_crossing(steps, scanned, z), last) for z in PIECE_SCORES if z < self.last_score)
         edges = np.concatenate([ways * edge for edge in (*inner, last)])
         kinks = (np.clip(np.nan_to_num(np.arcsinh(self.transform.place(x))), -last[0], last[1]) for x in self.kinks)
         return ScoreTable.of(self._exact, [0.0, *edges, *kinks], shape, _allowed, stretched=True)
@@ -70,6 +74,12 @@ class LazyTable:
 
 def _allowed(score: Array) -> Array:
     return floats(np.minimum(score_slack(score), 0.01))
+
+
+def _crossing(steps: Array, sizes: Array, size: float) -> Array:
+    """About where rising sizes pass this one."""
+    (before, after), (low, high) = (_around(each, sizes < size) for each in (steps, np.minimum(sizes, LAST_SCORE)))
+    return floats(before + (after - before) * np.where(high > low, (size - low) / (high - low), 1))
 
 
 def _around(steps: Array, holds: Mask) -> Pair:
