@@ -72,7 +72,7 @@ def log_chance(law: Law, rows: Observed) -> Array:
 
 def outer_tails(law: Law, rows: Observed) -> Pair:
     """The chances of a value at most, and at least, what each row allows."""
-    if not law.discrete and np.array_equal(rows.low, rows.high):
+    if not law.discrete and np.array_equal(rows.low, rows.high) and np.all(rows.low):  # amounts may pile up at 0
         return law.tails(rows.low)
     return law.cdf(rows.high), law.tails_before(rows.low)[1]
 

@@ -83,3 +83,15 @@ def test_failures_in_many_pooled_groups():
 
 def test_a_count_of_values_past_a_limit_that_none_can_reach():
     assert pre.Normal().fit(EFFECT + NOISE, batch=GROUP).predict_count(20, above=1e9).interval(0.9) == (0, 0)
+
+
+def test_an_expected_zero_is_no_outlier_and_no_misfit():
+    rng = np.random.default_rng(0)
+    x = rng.uniform(0, 10, 150)
+    table = {"x": x, "y": np.maximum(rng.normal(x - 6, 1.2), 0) ** 2}  # where x is small, nearly every value is 0
+
+    fit = pre.Regression("y ~ x").fit(table)
+
+    assert fit.predict({"x": 1}).cdf(0) > 0.999
+    assert pre.outliers(fit).p_value > 0.05
+    assert pre.criticize(fit).p_value > 0.05
