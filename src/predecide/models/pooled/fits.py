@@ -280,8 +280,8 @@ class PooledFit(HierarchicalFit):
             return {}
         names = listed(words.label(self.grouping.keys[place]) for place in found)
         return {
-            "strays": f"Pooling has pulled in too far what lies far from the other groups: {names}. Fit each such group "
-            "alone, or use small_areas, which allows for them."
+            "strays": f"Pooling has pulled in too far what lies far from the other groups: {names}. Fit each such "
+            "group alone, or use small_areas, which allows for it."
         }
 
     @ignore_float_errors
