@@ -92,7 +92,8 @@ def estimate(distribution: object, loss: Loss) -> Estimate:
     loss = loss_for(distribution, loss)
     require_suited(distribution, loss)
     # The least expected loss is a measure of spread, which need not move one way with a prior mean.
-    box = distribution.laws.unordered().join(ranged(loss) if isinstance(loss, TwoSided) else ranged(loss).unordered())
+    laws = distribution.laws.unordered().remembering()
+    box = laws.join(ranged(loss) if isinstance(loss, TwoSided) else ranged(loss).unordered())
 
     def figures(stake: tuple[Law, Loss]) -> list[Array]:
         law, settled_loss = stake
@@ -103,8 +104,10 @@ def estimate(distribution: object, loss: Loss) -> Estimate:
             raise InputError("No estimate is best under this loss: its expected value goes on falling to one side.")
         return [value, cost]
 
-    value, cost = extremes(box, figures)
     is_quantile = isinstance(loss, Linear) and not loss.relative  # it exists even where the mean does not
+    if box.axes and not is_quantile:  # refuse an infinite loss before the search
+        finite_basis(distribution, np.isfinite(figures(box.middle())[1]), type(loss).__name__)
+    value, cost = extremes(box, figures)
     basis = finite_basis(distribution, np.isfinite(value[1] if is_quantile else cost[1]), type(loss).__name__)
     best, least = (as_figure(pair, basis.usable, is_range=bool(box.axes)) for pair in (value, cost))
     return Estimate(value=best, expected_loss=least, distribution=distribution, loss=loss, basis=basis)
