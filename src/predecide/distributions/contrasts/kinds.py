@@ -12,7 +12,7 @@ import numpy as np
 
 from predecide.core.arrays import Array, Mask, Pair, Real, floats, leading, picked
 from predecide.core.errors import InputError
-from predecide.distributions.contrasts.convolution import Convolution, spare_in_table
+from predecide.distributions.contrasts.convolution import ROUNDING, Convolution, spare_in_table
 from predecide.distributions.contrasts.rough import ByFixedRule, is_rough
 from predecide.distributions.families.atoms import Known
 from predecide.distributions.families.continuous import Beta, BetaPrime, Gamma, InverseGamma, Normal
@@ -22,7 +22,6 @@ from predecide.distributions.numerical.tabulated import quick_form
 from predecide.distributions.numerical.tabulated_counts import CostlyCounts
 from predecide.distributions.transformed import Root
 from predecide.numerics.quadrature import Slack
-from predecide.numerics.roots import Function
 
 NEAR_AN_END = 1e-4
 
@@ -115,14 +114,15 @@ class BetaDifference(Difference):
         """The distance from the end is the sum of two small beta variables."""
         room, (a, b) = 1 - np.abs(x), (self.first, self.second)
         one, other = _either(x > 0, _rest(a), a), _either(x > 0, b, _rest(b))
-        least = one.cdf(room / 2) * other.cdf(room / 2)
-        slack = Slack(spare_in_table(one.cdf(room) * other.cdf(room)) * least if for_table else 0)
+        least, reach = one.cdf(room / 2) * other.cdf(room / 2), one.cdf(room)
+        slack = Slack(spare_in_table(reach * other.cdf(room)) * least if for_table else 0)
+        start = other.ppf(np.nan_to_num(ROUNDING * least / reach))  # smaller values add nothing to the nearer tail
 
-        def averaged(tail: Function) -> Array:
-            return other.integral(lambda value: tail(room - value), (floats(0), room), x.shape, slack)
-
-        nearer = np.minimum(averaged(one.cdf), 1)
-        farther = np.minimum(averaged(one.sf) + other.sf(room), 1) if np.any(nearer > 0.5) else 1 - nearer
+        nearer = np.minimum(other.integral(lambda value: one.cdf(room - value), (start, room), x.shape, slack), 1)
+        farther = 1 - nearer
+        if np.any(nearer > 0.5):
+            short = other.integral(lambda value: one.sf(room - value), (floats(0), room), x.shape)
+            farther = np.minimum(short + other.sf(room), 1)
         return np.where(x > 0, farther, nearer), np.where(x > 0, nearer, farther)
 
 
