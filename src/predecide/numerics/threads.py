@@ -23,7 +23,7 @@ UNSHARED = 2**18  # multiplications, up to which OpenBLAS does a product without
 
 
 @cache
-def _keep_freed_memory() -> None:
+def keep_freed_memory() -> None:
     """Free one large array, untouched, as any large job might: glibc then keeps up to twice as much for reuse.
 
     Otherwise NumPy's temporaries are mapped afresh for each block, which takes up to a quarter of a job's time.
@@ -88,7 +88,7 @@ def one_ahead(items: Iterator[T]) -> Iterator[T]:
 
 def blocks(size: int, length: int) -> list[slice]:
     if size > length:
-        _keep_freed_memory()
+        keep_freed_memory()
     return [slice(start, start + length) for start in range(0, max(size, 1), length)]
 
 

@@ -10,6 +10,7 @@ from predecide.core.arrays import Array, Index, Mask, Pair, Real, Shape, floats,
 from predecide.distributions.law import TIE_SLACK, Cut, Law, Tilt
 from predecide.numerics.quadrature import sum_terms
 from predecide.numerics.roots import Function
+from predecide.numerics.threads import BLOCK, keep_freed_memory
 
 
 def within(x: Array, above: Array | None, at_most: Array | None) -> Mask:
@@ -174,6 +175,8 @@ class RawValues(Empirical):
 
     @classmethod
     def of(cls, draws: Array) -> "RawValues":
+        if draws.size > BLOCK:
+            keep_freed_memory()
         return cls(np.sort(draws), np.broadcast_to(1 / draws.size, draws.size))
 
     def mean(self) -> Array:
