@@ -34,7 +34,7 @@ def _batches(frame: nw.LazyFrame[Any]) -> Iterator[Any]:
     elif frame.implementation.is_spark_like():
         yield from _from_spark(native)
     elif frame.implementation.is_duckdb():
-        import pyarrow as pa  # type: ignore[import-untyped]
+        import pyarrow as pa
 
         yield from (pa.Table.from_batches([each]) for each in pa.RecordBatchReader.from_stream(native))
     else:

@@ -278,7 +278,7 @@ class PooledFit(HierarchicalFit):
         tails = np.minimum(*outer_tails(law, Observed(total, total, size)))
         if not len(found := np.flatnonzero((size > 0) & (tails < STRAY_TAIL / len(self.grouping)))):
             return {}
-        names = listed(words.label(self.grouping.keys[place]) for place in found)
+        names = listed(words.label(self.grouping.keys[place]) for place in found.tolist())
         return {
             "strays": f"Pooling has pulled in too far what lies far from the other groups: {names}. Fit each such "
             "group alone, or use small_areas, which allows for it."
