@@ -1,5 +1,7 @@
 """In local mode, on loopback. It needs Java 17 or later."""
 
+import sys
+
 import pyarrow as pa
 import pytest
 from engine_suite import *  # noqa: F403
@@ -18,6 +20,7 @@ def spark(tmp_path_factory):
     }
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("SPARK_LOCAL_IP", "127.0.0.1")
+        patch.setenv("PYSPARK_PYTHON", sys.executable)  # the workers need pyarrow
         with SparkSession.builder.master("local[2]").config(map=settings).getOrCreate() as session:
             yield session
 
