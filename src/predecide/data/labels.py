@@ -56,14 +56,14 @@ def code_bits(
     go in a hash table, where the first array picks the slot and the last must match. Other rows are coded afresh.
     """
     if length <= BLOCK:
-        return _by_sorting(bits_of(slice(None)))
-    sample = bits_of(slice(None, None, step := length // (8 * FEW) | 1))
+        return _by_sorting(bits_of(slice(0, length)))
+    sample = bits_of(slice(0, length, step := length // (8 * FEW) | 1))
     repeats = int(np.count_nonzero(np.diff(np.sort(sample[0])) == 0))
     if (distinct := len(sample[0]) - repeats) > FEW:
         distinct = len(sample[0]) ** 2 // (2 * repeats + 1)  # roughly
         if 4 * distinct > length:
-            return _by_sorting(bits_of(slice(None)))
-        sample = bits_of(slice(None, None, step := length // min(5 * distinct, MOST_SAMPLED) | 1))
+            return _by_sorting(bits_of(slice(0, length)))
+        sample = bits_of(slice(0, length, step := length // min(5 * distinct, MOST_SAMPLED) | 1))
     width = max(min(distinct, MOST_SAMPLED).bit_length() + 3, 16)
 
     def slots(values: Bits) -> NDArray[np.int64]:
