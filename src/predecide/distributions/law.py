@@ -30,7 +30,7 @@ from predecide.core.arrays import (
 )
 from predecide.distributions.shortest import among_atoms, of_equal_density
 from predecide.numerics.quadrature import NO_SLACK, Slack, integrate
-from predecide.numerics.roots import Function, first_float, solve_rising
+from predecide.numerics.roots import Function, first_float, first_whole, remembering, solve_rising
 from predecide.numerics.special import LOG_ROOT_TWO_PI, exp_remainder, mass_between, normal_score, score_of_tail
 
 Tilt: TypeAlias = tuple[Array, "Law"]
@@ -164,6 +164,11 @@ class Law(ABC):
             return np.where(upper, above <= tail * (1 + TIE_SLACK), below >= tail * (1 - TIE_SLACK))
 
         return test
+
+    def count_reaching(self, tail: Array, upper: Mask, guess: Array, low: Real, high: Real) -> Array:
+        """The quantile of a law of whole numbers whose tails are costly. An entry is not asked again once found."""
+        reached = remembering(lambda k: floats(self.reaches(tail, upper)(k)))
+        return first_whole(lambda k: reached(k) > 0, guess, low, high)
 
     def solve(self, rising: Function) -> Array:
         """The value in the support at which a rising function is 0; -inf or inf if it lies beyond."""

@@ -11,7 +11,7 @@ import numpy as np
 from predecide.core.arrays import Array, Mask, Pair, Real, Shape, floats, shape_of
 from predecide.distributions.law import Cut, Law, Tilt
 from predecide.numerics.quadrature import NO_SLACK, Slack
-from predecide.numerics.roots import Function, first_float, first_whole, remembering, root_between
+from predecide.numerics.roots import Function, first_float, remembering, root_between
 from predecide.numerics.special import normal_score
 
 
@@ -78,8 +78,7 @@ class Mixed(Law):
         each = np.broadcast_arrays(*self._heeded(quantiles, np.nan))
         low, high = np.fmin.reduce(each), np.fmax.reduce(each)
         if self.whole:
-            reached = remembering(lambda k: floats(self.reaches(tail, upper)(k)))
-            return first_whole(lambda k: reached(k) > 0, self._weighted(each), low, high)
+            return self.count_reaching(tail, upper, self._weighted(each), low, high)
         if self.discrete:
             return floats(first_float(self.reaches(tail, upper), low, high) + 0 * low)
         score = np.where(upper, -1, 1) * normal_score(tail, 1 - tail)

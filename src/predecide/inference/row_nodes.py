@@ -134,9 +134,9 @@ class Cloud:
             return self
         for group in np.flatnonzero(crowded).tolist():
             alone = np.array([group])
-            own, [shares] = self.points_of(alone, self.sizes[group]), self.padded_weights(alone)
+            own, shares = self.points_of(alone, self.sizes[group]), self.padded_weights(alone)
             order = np.argsort(own[-1])  # which stratifies the draws by the spread
-            drawn = np.searchsorted(np.cumsum(shares[order]), (np.arange(RESAMPLED) + 0.5) / RESAMPLED)
+            [drawn] = in_proportion(shares[:, order], (np.arange(RESAMPLED) + 0.5) / RESAMPLED)
             kept, copies = np.unique(order[drawn], return_counts=True)
             points[group], weights[group] = own[:, kept], floats(copies)
         return replace(self, weights=weights, own_points=points)

@@ -35,16 +35,16 @@ class OneSample(Parametric):
 
     @property
     def alternatives(self) -> tuple[Model[Any], ...]:
-        return self._mixture.parts if self._mixture else (self,)
+        return mixture.parts if (mixture := self._mixture) else (self,)
 
     def variants(self) -> Ranged[Model[Any]]:
-        return self._mixture.variants() if self._mixture else super().variants()
+        return mixture.variants() if (mixture := self._mixture) else super().variants()
 
     def for_summary(self, summary: Any) -> Model[Any]:
-        return self._mixture.for_summary(summary) if self._mixture else self
+        return mixture.for_summary(summary) if (mixture := self._mixture) else self
 
     def describe(self) -> str:
-        return self._mixture.describe() if self._mixture else super().describe()
+        return mixture.describe() if (mixture := self._mixture) else super().describe()
 
     @ignore_float_errors
     def fit(

@@ -16,7 +16,6 @@ from predecide.distributions.numerical.averaged import (
 )
 from predecide.distributions.numerical.tabulated_counts import CostlyCounts, CountTable, TabulatedCounts
 from predecide.numerics.ragged import BLOCK
-from predecide.numerics.roots import first_whole, remembering
 from predecide.numerics.threads import blocks
 
 MOST_STEPPED = 256  # counts whose tails are running sums of the masses
@@ -84,8 +83,7 @@ class AveragedCounts(Counting, FiniteMixture):
         mean = np.maximum(self.centre, 1e-100)  # a count may be 0 for certain
         odds = np.maximum(self.var() / mean - 1, 1e-3)
         guess = NegativeBinomial(mean / odds, odds).inner_quantile(tail, upper)
-        reached = remembering(lambda k: floats(self.reaches(tail, upper)(k)))
-        return first_whole(lambda k: reached(k) > 0, guess, *self.support())
+        return self.count_reaching(tail, upper, guess, *self.support())
 
     def partial_moments(self, order: int, cut: Cut) -> Pair:
         return self._pair(lambda part, at: Cut(part, at).moments(order), cut.at)

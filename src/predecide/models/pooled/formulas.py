@@ -21,7 +21,7 @@ from predecide.data.formulas.levels import places_among
 from predecide.data.formulas.records import Source, first_part, inputs_of, table_for
 from predecide.data.labels import Coded, crossed
 from predecide.data.limits import TooManyRows
-from predecide.data.rows import Rows, group_names, read_column
+from predecide.data.rows import Rows, group_names
 from predecide.data.sample import Sample
 from predecide.data.summaries.scatter import Scatter
 from predecide.data.summaries.summary import LogMoments, Moments, Pooling
@@ -174,13 +174,6 @@ def _default_family(formula: GroupedFormula, data: Any) -> Any:
     return RootNormal() if reason == WITH_ZEROS else picked() if reason else Normal()
 
 
-def _sizes_in(rows: PlacedRows, name: str, role: str) -> Array:
-    sizes = read_column(column := rows.table[name], SIZES[role])
-    if (blank := np.isnan(sizes)).any():
-        raise column.origin.fault(blank, "it is blank", "Fill it in, or remove the row.")
-    return sizes[rows.entries]
-
-
 class MixedFit(HierarchicalFit):
     """A regression with an effect for each group. It predicts `at` new rows, of groups that were seen or are new.
 
@@ -324,7 +317,7 @@ class MixedFit(HierarchicalFit):
         whole = self.sample.summary.stacked([self.sample.summary])
         shape = (len(groups),) if groups else ()
         summary = Moments(*np.broadcast_to(whole.size()[targets.study].reshape(shape), (3, *shape)))
-        sizes = (_sizes_in(rows, name, role).reshape(shape) for role, name in named.items() if name in rows.table)
+        sizes = (rows.column(name, SIZES[role]).reshape(shape) for role, name in named.items() if name in rows.table)
         population = GroupPopulation(self._hierarchy, targets, shape, next(sizes, None))
         return HierarchicalFit(self.model, Sample(summary, groups, np.zeros(shape)), population, self)
 

@@ -17,6 +17,7 @@ from predecide.core.ranged import Ranged, fixed
 from predecide.data.columns import Column
 from predecide.data.formulas.design import Design
 from predecide.data.formulas.expressions import Factor
+from predecide.data.rows import Role, read_column
 from predecide.data.sample import Sample
 from predecide.data.tables import column_names, columns_of
 from predecide.distributions.distribution import Distribution
@@ -90,6 +91,13 @@ class PlacedRows(NamedTuple):
             return cls(table, entries, matrix[entries], np.arange(len(by)), by)
         groups = None if single else NewRowGroups.of(new, table, len(matrix), design.formula.responses[0].columns[0])
         return cls(table, slice(None), matrix, np.zeros(len(matrix), np.intp) if codes is None else codes, groups)
+
+    def column(self, name: str, role: Role) -> Array:
+        """One of those further columns, for each row. It may have no blank."""
+        values = read_column(self.table[name], role)
+        if (blank := np.isnan(values)).any():
+            raise self.table[name].origin.fault(blank, "it is blank", "Fill it in, or remove the row.")
+        return values[self.entries]
 
 
 class RegressedFit(Fit):

@@ -12,7 +12,7 @@ from predecide.core import checks
 from predecide.core.arrays import floats, ignore_float_errors, unwrapped
 from predecide.core.errors import InputError
 from predecide.data.formulas.records import VARIANCE, are_columns, inputs_of, table_for, with_inputs
-from predecide.data.rows import Role, Rows, read_column
+from predecide.data.rows import Role, Rows
 from predecide.data.sample import Sample
 from predecide.data.summaries.counted import exposure_of
 from predecide.data.tables import column_names
@@ -69,15 +69,11 @@ class FormulaFit(RegressedFit):
             A `Fit`, with a group for each row of a table.
         """
         named = {role: name for role in (*SIZES, "variance") if isinstance(name := self._columns.get(role), str)}
-        table, entries, matrix, codes, groups = PlacedRows.of(self.design, new, self.grouping, list(named.values()))
+        placed = PlacedRows.of(self.design, new, self.grouping, list(named.values()))
+        table, _, matrix, codes, groups = placed
         if "variance" in named and named["variance"] not in table:
             raise InputError(f'The new rows need the column "{named["variance"]}" too, with the variance of each.')
-        given = {}
-        for role in (role for role, name in named.items() if name in table):
-            given[role] = read_column(table[named[role]], SIZES.get(role, VARIANCE))
-            if (blank := np.isnan(given[role])).any():
-                raise table[named[role]].origin.fault(blank, "it is blank", "Fill it in, or remove the row.")
-        given = {role: values[entries] for role, values in given.items()}
+        given = {role: placed.column(name, SIZES.get(role, VARIANCE)) for role, name in named.items() if name in table}
         if "variance" in self._columns.keys() - named:
             given["variance"] = np.full(len(matrix), self._columns["variance"])
         rows = Settings(matrix.T, floats(codes), given.get("trials", given.get("exposure")), given.get("variance"))

@@ -194,4 +194,4 @@ class FamilyRegression(Model[Records]):
             return f"{rows}, with {words.counted(events, 'event')}{exposure}"
         if np.array_equal(summary["low"], summary["high"]):
             return rows
-        return describe_censored(summary.responses, of_lifetimes=getattr(self.family, "of_lifetimes", False))
+        return describe_censored(summary.responses, of_lifetimes=self.family.of_lifetimes)
