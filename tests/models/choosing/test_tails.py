@@ -24,6 +24,17 @@ def test_clean_lognormal_samples_seldom_have_an_outlier():
     assert 0.02 < np.mean(pre.outliers(fits(stats.lognorm(1), 12, 600)).p_value < 0.05) < 0.065
 
 
+def test_heavy_tails_are_not_taken_for_outliers():
+    assert 0.03 < np.mean(pre.outliers(fits(stats.t(5, 50), 20, 600)).p_value < 0.05) < 0.07
+
+
+def test_a_gross_error_is_an_outlier():
+    values = np.random.default_rng(0).normal(50, 1, (100, 20))
+    values[:, 0] = 60
+    found = pre.outliers(pre.Auto().fit(values.ravel(), by=np.repeat(np.arange(100), 20)))
+    assert np.mean((found.p_value < 0.05) & (found.most_extreme % 20 == 0)) > 0.95
+
+
 def test_the_bound_on_ppk_holds_under_heavy_tails():
     """The limit is 1.33 times as far from the median as the 0.135% point."""
     law = stats.t(5, 20)

@@ -145,9 +145,12 @@ class LeftOut:
             "all values are equal": (cases.totals(differs) == 0)[cases.codes],
         }
 
+    def tested_tail(self) -> Array:
+        return np.minimum(*self.tails)
+
     def discordancy(self) -> Discordancy:
         """The two-sided test of each row. A tail that underflows is little more than its first term."""
-        p = np.minimum(1, 2 * np.minimum(*self.tails))
+        p = np.minimum(1, 2 * self.tested_tail())
         log_p = np.where(self.sizes == 0, 0, np.where(p < UNDERFLOWS, np.log(2) + self.log_density, np.log(p)))
         return Discordancy("value", np.where(np.isinf(self.values), self.ends[1], self.values), log_p, -log_p)
 

@@ -123,6 +123,7 @@ class Auto(Model[Distinct]):
 class Measurements(Auto, Averaging):
     only: str | None = None  # the one family to heed
     signed: bool = False  # whether values below 0 are possible, whatever the rows
+    is_wary: bool = False  # whether to favour heavy tails, as the test for outliers does
 
     of_lifetimes: ClassVar[bool] = False
 
@@ -131,7 +132,12 @@ class Measurements(Auto, Averaging):
 
     def population(self, summary: Distinct) -> Population:
         return values_population(
-            summary, self.correlation, is_whole=self.is_counted, only=self.only, signed=self.signed
+            summary,
+            self.correlation,
+            is_whole=self.is_counted,
+            only=self.only,
+            signed=self.signed,
+            is_wary=self.is_wary,
         )
 
     def weights(self, population: Any) -> Mapping[str, Array]:

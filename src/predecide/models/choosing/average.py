@@ -13,6 +13,10 @@ from predecide.distributions.families.discrete import NegativeBinomial
 from predecide.models.choosing.scales import SCALES, Body, NormalOnScale, fitted_on
 
 TEMPER = 0.7  # the power of each likelihood. No family is true, so none should win as fast as a true one would
+# Values that are all above 0 and vary little look alike on the plain, root and log scales, so light tails count three
+# times. A test must hold its level under heavy tails too, and gives them this prior, without and with negative values.
+WARY_PRIORS = 2.8, 1.1
+WARY_ROWS = 12  # under which the doubt about the spread makes the tails heavy enough
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,6 +28,7 @@ class FamilyAverage:
     is_sparse: Mask
     is_whole: bool
     only: str | None = None  # the one family to heed
+    is_wary: bool = False  # whether heavy tails are about as likely beforehand as light ones
 
     @cached_property
     def body(self) -> Body:
@@ -69,8 +74,10 @@ class FamilyAverage:
             # Scant values cannot choose a scale, so they get the usual one. Scant counts need none.
             is_usual = np.where(self.is_signed, name == "Normal", name == "LogNormal" and not self.is_whole)
             score = np.where(body.is_scant & ~is_usual, -np.inf, fitted.log_likelihood + shared)
-            log_prior = np.log(fitted.scale.prior) - np.maximum((fitted.scale.rows / n) ** 2 - 0.25, 0)
-            scores[name] = score * TEMPER + log_prior
+            prior, rows = floats(fitted.scale.prior), fitted.scale.rows
+            if self.is_wary and name == "HeavyTailed":
+                prior, rows = np.where(self.is_signed, WARY_PRIORS[1], WARY_PRIORS[0]), WARY_ROWS
+            scores[name] = score * TEMPER + np.log(prior) - np.maximum((rows / n) ** 2 - 0.25, 0)
         scores |= {name: score * TEMPER for name, (_, score) in self._counting.items()}
         table = np.stack(list(scores.values()))
         if self.only:

@@ -154,7 +154,7 @@ def is_signed(rows: Distinct) -> Mask:
 
 
 def blended(
-    summary: Distinct, *, is_whole: bool, only: str | None = None, signed: bool = False
+    summary: Distinct, *, is_whole: bool, only: str | None = None, signed: bool = False, is_wary: bool = False
 ) -> tuple[Sketch, dict[str, Array]]:
     """The law and the families' weights in each group. `signed` allows values below 0 in all of them.
 
@@ -172,7 +172,7 @@ def blended(
             rows = Distinct(low, rows.high, rows.count, rows.owner, rows.n).pooled(
                 Pooling(len(some), np.arange(len(some)), len(some))
             )
-        average = FamilyAverage(rows, negative, sparse, is_whole, only)
+        average = FamilyAverage(rows, negative, sparse, is_whole, only, is_wary)
         entries[some], floors[some] = builder.add(*_knots(average)), np.where(negative, -np.inf, 0)
         for name, weight in average.weights.items():
             weights[name][some] = weight

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from predecide.core.arrays import Array, Index
+from predecide.core.arrays import Array, Index, floats
 from predecide.inference.leave_out.base import MOST_FOLDS, LeftOut
 from predecide.inference.leave_out.cases import Picks
 
@@ -45,3 +45,13 @@ class ValuesLeftOut(LeftOut):
             unbounded.model = replace(self.model, signed=True)
             found[:, barred] = unbounded.refitted_figures(index[barred])
         return found
+
+    def tested_tail(self) -> Array:
+        """A row past the ends of the others must also be odd to an average that favours heavy tails."""
+        (index, alike), cases = self.distinct, self.cases
+        tail = super().tested_tail()[index]
+        if np.any(is_past := tail * cases.totals(floats(1))[cases.codes[index]] < 1):
+            wary = ValuesLeftOut(self.fit, cases)
+            wary.model = replace(self.model, is_wary=True)
+            tail[is_past] = np.fmax(tail[is_past], wary.refitted_figures(index[is_past])[1:].min(axis=0))
+        return tail[alike]

@@ -51,9 +51,9 @@ class ValuesPopulation(DirichletPopulation):
 
 
 def values_population(
-    summary: Distinct, correlation: Array, *, is_whole: bool, only: str | None = None, signed: bool = False
+    summary: Distinct, correlation: Array, *, is_whole: bool, only: str | None, signed: bool, is_wary: bool
 ) -> ValuesPopulation:
-    sketch, weights = blended(summary, is_whole=is_whole, only=only, signed=signed)
+    sketch, weights = blended(summary, is_whole=is_whole, only=only, signed=signed, is_wary=is_wary)
     sparse = is_sparse(summary)
     # A limit above every detected value says next to nothing.
     highest = summary.spread(summary.largest(np.where(summary.kinds["exact"], summary.high, -np.inf)))
