@@ -91,6 +91,31 @@ def test_a_few_lumps_are_not_taken_for_a_season():
     assert fit.predict().cdf(0).mean() == approx(0.8, abs=0.05)
 
 
+def test_products_with_no_order_yet_borrow_from_the_others():
+    rng = np.random.default_rng(2)
+    demand = (rng.random((20_000, 10)) < 0.2) * rng.geometric(0.05, (20_000, 10))
+    past, later = demand[:400], demand[:, :6].sum(axis=1)
+    alone, pooled = (
+        pre.Dynamic(season=1).fit(past.ravel(), by=np.repeat(np.arange(400), 10), pool=pool) for pool in (False, True)
+    )
+    empty = int(np.argmin(past.any(axis=1)))
+    assert "pool=True" in alone.warnings["prior"] and not pooled.warnings and not pooled[empty].warnings
+    stock = pooled.predict_total(6).ppf(0.95)
+    assert 0.93 < np.mean(later <= stock[empty]) < 0.995
+    assert pooled[empty].predict_total(6).ppf(0.95) == stock[empty]
+
+
+@pytest.mark.parametrize("idle", [4, 30])
+def test_zeros_before_a_launch_are_no_trend(idle):
+    sales = [1309, 8656, 28795, 18329, 3263, 8739, 12557, 10529, 5550, 29558, 5398]
+    padded = pre.Dynamic().fit([0] * idle + sales)
+    assert padded.predict_total(6).ppf(0.95) == pre.Dynamic().fit(sales).predict_total(6).ppf(0.95)
+    assert padded.predict_total(6).median() == approx(6 * np.mean(sales), rel=0.25)
+    assert "zeros at the start are left out" in str(padded)
+    ranks = pre.backtest(pre.Dynamic(), [0] * idle + sales).pit
+    assert ranks[idle:] == approx(pre.backtest(pre.Dynamic(), sales).pit, nan_ok=True)
+
+
 def test_intervals_far_ahead_allow_for_errors_that_change_in_size():
     rng = np.random.default_rng(4)
     walks = 1000 + np.cumsum(rng.normal(size=(1500, 26)) * np.exp(rng.normal(0, 0.15, (1500, 26)).cumsum(axis=1)), 1)

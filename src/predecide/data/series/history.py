@@ -59,6 +59,12 @@ class History:
         inside = ranks < self.runs.lengths[series]
         return np.where(inside, self.values[np.where(inside, self.runs.starts[series] + ranks, 0)], np.nan)
 
+    def without_first(self, periods: Index) -> "History":
+        """Each series from so many periods after its start."""
+        kept = self.runs.rank >= periods[self.runs.owner]
+        runs, first = RaggedIndex(self.runs.lengths - periods), self.first + periods
+        return replace(self, runs=runs, first=first, values=self.values[kept], positions=self.positions[kept])
+
     def only(self, series: int) -> "History":
         own = slice(start := self.runs.starts[series], start + self.runs.lengths[series])
         runs, first = RaggedIndex(self.runs.lengths[[series]]), self.first[[series]]

@@ -148,8 +148,17 @@ class DynamicFit(Fit):
 
     @cached_property
     def warnings(self) -> Mapping[str, str]:
-        """The usual checks are for rows that are alike. `backtest` checks a series."""
-        return {}
+        """Only "prior", for counts that are all 0. The usual checks are for rows that are alike."""
+        summary = self.sample.summary
+        is_empty = self.usable & (summary.mean == 0) & (summary.scatter == 0)
+        can_borrow = bool(np.any(self.usable & ~is_empty))
+        if not np.any(is_empty) or self._is_borrowing or (self._reading.pool and can_borrow):
+            return {}
+        where = f" in {words.counted(np.sum(is_empty), 'group')}" if self.shape else ""
+        text = f"Every count{where} is 0, so nothing shows how large one can be, and events are taken to come singly."
+        if can_borrow:
+            text += " If they come in lumps, as orders do, give pool=True (--pool) to learn that from the other groups."
+        return {"prior": text}
 
     @property
     def season(self) -> int | None:
@@ -203,11 +212,10 @@ class DynamicFit(Fit):
 
     def _with_priors_of(self, lender: "DynamicFit") -> "DynamicFit":
         """One group of a pooled fit keeps what it learnt from the others."""
-        priors = {type(each.noise): each.log_prior for each in lender._future.posteriors}
-        own = (
-            replace(each, log_prior=priors.get(type(each.noise), each.log_prior)) for each in self._future.posteriors
-        )
-        self._future, self._is_borrowing = replace(self._future, posteriors=tuple(own)), True
+        learnt = {type(each.noise): each for each in lender._future.posteriors}
+        pairs = ((own, learnt.get(type(own.noise), own)) for own in self._future.posteriors)
+        posteriors = tuple(replace(own, noise=lent.noise, log_prior=lent.log_prior) for own, lent in pairs)
+        self._future, self._is_borrowing = replace(self._future, posteriors=posteriors), True
         return self
 
     def _arguments(self, values: Any, data: Any, by: Any, columns: Mapping[str, Any]) -> tuple[Any, Any]:
@@ -305,8 +313,14 @@ class DynamicFit(Fit):
 
     def facts(self) -> Mapping[str, str]:
         model = self.model._describe_with(self.season)
-        pooled = "; the groups share what they show of its smoothing" * (self._reading.pool or self._is_borrowing)
-        return {"Data": super().facts()["Data"], "Model": model + pooled}
+        if self._reading.pool or self._is_borrowing:
+            model += "; the groups share what they show of its smoothing"
+        data = super().facts()["Data"]
+        if late := int(np.count_nonzero(self._future.idle)):
+            data += "; the zeros at the start are left out" + (
+                f" in {words.counted(late, 'group')}" if self.shape else ""
+            )
+        return {"Data": data, "Model": model}
 
     @ignore_float_errors
     def chart(self) -> Chart:

@@ -32,17 +32,27 @@ def check_reach(steps: float) -> None:
         raise InputError(f"That is {steps:,.0f} periods ahead, and the limit is {FARTHEST:,}.")
 
 
-def _are_sparse(history: History) -> Mask:
-    """A few zeros before the first other value may only mean that the series had not begun."""
+def _vary(history: History) -> Mask:
     runs, values = history.runs, history.values
-    count, passed = runs.totals(floats(history.is_known)), np.cumsum(is_some := values > 0)
-    has_begun = passed > np.append(0, passed)[runs.starts][runs.owner]
-    sparse = runs.totals(floats(has_begun & (values == 0))) >= OFTEN_ZERO * count
-    sparse |= runs.totals(floats(is_some)) < count / 2
+    return runs.totals(floats(np.abs(values - values[runs.starts[runs.owner]]) > 0)) > 0
+
+
+def _are_sparse(history: History) -> Mask:
+    runs, values = history.runs, history.values
+    count = runs.totals(floats(history.is_known))
+    sparse = runs.totals(floats(values == 0)) >= OFTEN_ZERO * count
     if history.are_counts:
-        is_constant = runs.totals(floats(np.abs(values - values[runs.starts[runs.owner]]) > 0)) == 0
-        sparse |= is_constant | (runs.totals(np.where(is_some, values, 0)) < SMALL * count)
+        sparse |= ~_vary(history) | (runs.totals(np.nan_to_num(values)) < SMALL * count)
     return np.asarray(sparse & (runs.totals(floats(values < 0)) == 0))
+
+
+def _idle_periods(history: History) -> Index:
+    """Zeros before a steady run of other values mean that the series had not begun. Its start is no trend."""
+    runs, passed = history.runs, np.cumsum(history.values > 0)
+    idle = runs.totals(floats(passed == np.append(0, passed)[runs.starts][runs.owner])).astype(np.intp)
+    rest = history.without_first(idle)
+    is_steady = ~_are_sparse(rest) & _vary(rest) & (rest.runs.totals(floats(rest.is_known)) >= FEWEST)
+    return np.where(is_steady & (runs.totals(floats(history.values < 0)) == 0), idle, 0)
 
 
 def _grains(history: History) -> Array:
@@ -60,11 +70,13 @@ class SeriesLaws:
 
     places: Array
     posteriors: tuple[Posterior, ...]
+    idle: Index  # periods at the start of each series that the posteriors leave out
     grains: Array
     are_counts: bool
 
     @classmethod
     def of(cls, history: History, usable: Mask, smoothing: Smoothing) -> Self:
+        history = history.without_first(idle := _idle_periods(history))
         sparse, grains, offset = _are_sparse(history), _grains(history), 0.5 * history.are_counts
         kinds = (
             (ScaledNoise(offset), ~sparse & usable, history.values + offset),
@@ -76,7 +88,7 @@ class SeriesLaws:
             if members.any()
         )
         places = np.where(usable, np.arange(usable.size).reshape(usable.shape), np.nan)
-        return cls(places, posteriors, grains, history.are_counts)
+        return cls(places, posteriors, idle, grains, history.are_counts)
 
     def pooled(self, until: int | None = None) -> Self:
         return replace(self, posteriors=tuple(each.pooled(until) for each in self.posteriors))
@@ -86,6 +98,7 @@ class SeriesLaws:
         check_reach(np.max(steps, initial=0))
         series, steps = np.broadcast_arrays(series, steps)
         index, parts, shares = np.nan_to_num(series).astype(np.intp), [], []
+        origins = None if origins is None else origins - self.idle[index]
         for posterior in self.posteriors:
             asked = posterior.members[index] & ~np.isnan(series)
             if origins is not None:

@@ -20,6 +20,7 @@ from predecide.models.dynamic.smoothing import Smoothing
 
 FEWEST = 3  # values from which a series is forecast
 DOUBT = 5.0  # how much a dispersion that rests on few lumps is raised
+MOST_MISSED = 3.0  # lumps that can be expected in periods that had none, by the rule of three
 AGEING = 0.75  # degrees of freedom fall as this power of the periods ahead
 FEWEST_DF = 4.0  # but no further than this
 LEAST_ODDS = 1e-3  # of a negative binomial, which is then a Poisson
@@ -121,6 +122,10 @@ class Noise(ABC):
     @abstractmethod
     def law(self, theta: Theta) -> Law: ...
 
+    def pooled(self, events: Array, totals: Array) -> "Noise":
+        """With what several series show together, given the number and the total of each one's values above 0."""
+        return self
+
 
 @dataclass(frozen=True)
 class ScaledNoise(Noise):
@@ -216,6 +221,20 @@ class SparseNoise(Noise):
     A component is either no lump at all, or a negative binomial count. With lumps of 1 that is nearly a Poisson.
     """
 
+    first_lumps: float = 0.5  # expected of a series that has had none, in as many periods again
+    first_size: float = 1.0  # their mean size
+
+    def pooled(self, events: Array, totals: Array) -> "SparseNoise":
+        """As Good and Turing found, the series with no lump can expect as many in all as there are series with one.
+
+        The size comes mostly from those with the fewest.
+        """
+        if not events.any():
+            return SparseNoise()
+        lumps, some = (np.sum(events == 1) + 0.5) / (np.sum(events == 0) + 1), events > 0
+        size = np.average(totals[some] / events[some], weights=events[some] ** -2)
+        return SparseNoise(float(np.clip(lumps, 0.5, MOST_MISSED)), float(size))
+
     def log_prior(self, smoothing: Smoothing) -> Array:
         """Small counts are mostly noise, so a level that follows them closely is unlikely, and so is a trend."""
         return floats(smoothing.log_prior - 5 * smoothing.levels - 3 * smoothing.has_trend)[None]
@@ -238,12 +257,13 @@ class SparseNoise(Noise):
         """The variance over the mean, which is about twice a lump. After few lumps, the next may well be larger."""
         seen = np.maximum((known.squares + 2) / (known.past.total + 2), 1)
         lumps = np.maximum(2 * known.past.total / (seen + 1) - 1, 1)
-        return floats(seen + DOUBT * (seen - 1) / lumps)
+        return np.where(known.past.total > 0, seen + DOUBT * (seen - 1) / lumps, 2 * self.first_size - 1)
 
     def forecasts(self, known: Snapshot, steps: Index) -> Pair:
         past, dispersion = known.past, self._dispersion(known)
         # As under Jeffreys's prior, half a lump is added, so that an event stays possible after a run of zeros.
-        means = np.maximum(known.means(steps), 0.05 * past.total / past.n) + (dispersion + 1) / (4 * past.n)
+        unseen = np.where(past.total > 0, (dispersion + 1) / 4, self.first_lumps * self.first_size)
+        means = np.maximum(known.means(steps), 0.05 * past.total / past.n) + unseen / past.n
         return means, means * dispersion
 
     def _components(self, known: Snapshot, classes: NodeClasses, means: Array, variances: Array) -> Theta:

@@ -148,4 +148,7 @@ class Posterior:
         for _ in range(ROUNDS):
             shares = prior * ((1 / (chances @ prior)) @ chances)
             prior = (shares + PRIOR_SERIES * default) / (len(chances) + PRIOR_SERIES)
-        return replace(self, log_prior=np.log(prior).reshape(self.log_prior.shape))
+        runs = history.runs
+        so_far = np.where(history.is_known & (runs.rank <= origins[runs.owner]), history.values, 0)
+        noise = self.noise.pooled(runs.totals(floats(so_far > 0))[able], runs.totals(so_far)[able])
+        return replace(self, noise=noise, log_prior=np.log(prior).reshape(self.log_prior.shape))
