@@ -37,6 +37,7 @@ class Precision(NamedTuple):
     drop: float = 40.0  # a table ends where its log density has fallen by this
     stride: float = 1.0  # times each longest step
     roughness: float = 5e-5  # the mean eighth difference of the log density allowed: a thousand times the error
+    outer_roughness: float = 5e-5  # the same across the slices of a grid
     tolerance: float = 1e-6  # the change between two estimates at which the second is taken, being far closer
     swing: float = 3e-5  # the most that odd and even nodes may disagree in a sum, whose error is far less
     slight: float = 1e-11  # times the heaviest, the weight of a node that no posterior mean needs
@@ -50,8 +51,18 @@ class Precision(NamedTuple):
 
 
 FINE = Precision()
-# Chances to about 0.0005, from a tenth of the nodes.
-COARSE = Precision(drop=15, stride=1.45, roughness=0.05, tolerance=3e-3, swing=0.25, slight=2e-4, scouts=9, fewest=11)
+# Chances to about 0.0005, from a tenth of the nodes. Only the skewed slices of a few failures come near its roughness.
+COARSE = Precision(
+    drop=15,
+    stride=1.45,
+    roughness=0.004,
+    outer_roughness=0.05,
+    tolerance=3e-3,
+    swing=0.25,
+    slight=2e-4,
+    scouts=9,
+    fewest=11,
+)
 
 
 class Extent(NamedTuple):

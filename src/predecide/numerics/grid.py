@@ -66,14 +66,9 @@ class Surface(ABC):
             return DensityGrid.points(self.known_outer)
         extent = locate(self.rough_marginal, *self.outer_guess(), self.precision)
         step = np.minimum(self.outer_step(extent), longest_step)
-        return tabulate(
-            marginal or self.marginal,
-            extent.low,
-            extent.high,
-            longest_step=step,
-            most=SIZES[-1] // 4,
-            precision=self.precision,
-        )
+        precision, most = self.precision._replace(roughness=self.precision.outer_roughness), SIZES[-1] // 4
+        log_density = marginal or self.marginal
+        return tabulate(log_density, extent.low, extent.high, longest_step=step, most=most, precision=precision)
 
     def ridge(self, which: Index, outer: Array) -> Pair:
         """The inner mode of each slice, and the log density there."""

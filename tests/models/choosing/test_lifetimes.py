@@ -86,6 +86,21 @@ def test_a_group_among_hundreds_has_the_answers_that_it_has_alone():
         assert pre.replacement(alone, planned=1, failure=10).age == pytest.approx(policy.age[group], rel=0.003)
 
 
+@pytest.mark.parametrize("failures", [2, 3])
+def test_far_quantiles_of_a_few_failures_do_not_depend_on_the_other_groups(monkeypatch, failures):
+    life = np.sort(np.random.default_rng(1).weibull(1.5, (6, 30)), axis=1)
+    watched, site = 1.1 * life[:, [failures - 1]], np.repeat(np.arange(6), 30)
+
+    def quantiles():
+        fit = pre.Auto().fit(np.minimum(life, watched).ravel(), failed=(life < watched).ravel(), by=site)
+        chances = np.array([[0.01], [0.05], [0.5], [0.9]])
+        return fit.predict().ppf(chances), fit.posterior_quantile(0.1).ppf(chances)
+
+    among_few = quantiles()
+    monkeypatch.setattr(lifetimes, "FEW_GROUPS", 0)
+    np.testing.assert_allclose(quantiles(), among_few, rtol=0.01)
+
+
 def test_the_mean_life_is_surely_positive():
     assert pre.Weibull().fit(np.random.default_rng(2).weibull(2, 20)).posterior("mean").probability(above=0) == 1
 

@@ -33,6 +33,7 @@ from predecide.numerics.ragged import RaggedIndex
 from predecide.numerics.threads import blocks
 
 FEW_GROUPS = 200  # past which tables are coarse, and a limited population has nodes in step with its weight
+FEW_FAILURES = 6  # under which tails are so long that only the nodes that a group has alone give the same quantiles
 SIZES = (256, 512, 1024, 2048)  # of its nodes
 GROUPS_AT_ONCE, NODES_AT_ONCE, TERMS_AT_ONCE = 256, 2**15, 2**16
 LEAST_WEIGHT = 1e-3  # of the limited population. Under it, no unit is said to last for ever
@@ -151,12 +152,16 @@ def _limited(summary: Distinct, log_rivals: Array, *, is_coarse: bool) -> tuple[
     """Its posterior and weight, in the groups that have a unit still running."""
     summary = summary.where(~summary.kinds["running"] | (summary.low > 0))  # a new unit says nothing
     live = np.flatnonzero(summary.total(summary.kinds["running"]).reshape(-1) > 0)
+    is_rough = is_coarse & (summary.total(~summary.kinds["running"]).reshape(-1) >= FEW_FAILURES)
     order = np.ceil(np.log2(summary.lengths[live]) / 2)  # groups of like length go together, so that little is padded
-    alike = (live[order == each] for each in np.unique(order))
+    kinds = 2 * order + is_rough[live]
+    alike = (live[kinds == each] for each in np.unique(kinds))
     batches = [groups[block] for groups in alike for block in blocks(len(groups), GROUPS_AT_ONCE)]
     weight, places, kept, entries = np.zeros(summary.n.shape), np.full(summary.n.shape, np.nan), [], 0
     for groups in tracked(batches, "Fitting"):
-        for which, found, nodes in _weighed(summary.take(groups), log_rivals.flat[groups], is_coarse=is_coarse):
+        for which, found, nodes in _weighed(
+            summary.take(groups), log_rivals.flat[groups], is_coarse=is_rough[groups[0]]
+        ):
             weight.flat[groups[which]], places.flat[groups[which]] = found, entries + np.arange(len(which))
             entries += len(which)
             kept.append((nodes.components.runs.lengths, nodes.components.weights, *nodes.components.parts))
