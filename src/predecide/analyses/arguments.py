@@ -48,7 +48,7 @@ def fit_in_words(fit: Fit) -> str:
         return f"this pooled {fit.model_name} fit"
     if fit.model.is_estimate:
         return "a fit to an estimate"
-    return f"this {fit.model_name} fit" + " under a mixture of priors" * (len(fit.model.alternatives) > 1)
+    return f"this {fit.model_name} fit" + (" under a mixture of priors" if len(fit.model.alternatives) > 1 else "")
 
 
 def not_least_squares(asker: str, fit: Fit) -> InputError:

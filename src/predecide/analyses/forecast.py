@@ -85,7 +85,8 @@ class Forecast(Result):
     def report(self) -> Report:
         name, width = self.distribution.subject.name, self.distribution.width()
         chances = {event: getattr(self, figure) for figure, event in self.events.items()}
-        if not chances and self.size is None and self.fit.model.value_noun == "outcome":
+        law = self.distribution.laws.middle()
+        if not chances and self.size is None and self.fit.model.is_counted and np.nanmax(law.support()[1]) == 1:
             chances = {f"{name} is a success (1)": self.distribution.sf(0)}
         if self.distribution.shape:
             return self._report_of_rows(chances, width)

@@ -143,7 +143,8 @@ class Life(Result):
         for name, age in ages.items():
             ratios = np.nan if age is None else np.where(self.fit.usable, ends(age)[1] / oldest, np.nan)
             if (ratio := np.fmax.reduce(np.where(np.isinf(ratios), np.nan, ratios), axis=None)) > FAR:
-                past[name] = f"{name} is {'up to ' * bool(self.fit.shape)}{words.number(float(f'{ratio:.2g}'))} times"
+                factor = words.number(float(f"{ratio:.2g}"))
+                past[name] = f"{name} is up to {factor} times" if self.fit.shape else f"{name} is {factor} times"
         if not past:
             return []
         basis = (

@@ -187,7 +187,7 @@ def model_and_columns(options: Mapping[str, Any]) -> tuple[Any, dict[str, Any]]:
         raise InputError("Name the column after the file: FILE COLUMN.")
     refuse_options(options, [name for name in (*STATISTICS, *ESTIMATE) if name not in COLUMNS], "with a file")
     model = model_from(options["model"], options)
-    takes = {*model.roles, *["entry"] * ("upper" in model.roles)}
+    takes = {*model.roles, "entry"} if "upper" in model.roles else set(model.roles)
     refuse_options(options, [name for name in COLUMNS if name not in takes], f"with --model {options['model']}")
     if options["model"] == AUTO:
         _refuse_mixed_kinds(options)

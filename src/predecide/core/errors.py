@@ -19,7 +19,7 @@ def listed(names: Iterable[object]) -> str:
 
 def first_few(items: Sequence[T], say: Callable[[T], str], separator: str, most: int) -> str:
     """The first `most` in words, and how many more there are."""
-    return separator.join(map(say, items[:most])) + f" and {len(items) - most:,} more" * (len(items) > most)
+    return separator.join(map(say, items[:most])) + (f" and {len(items) - most:,} more" if len(items) > most else "")
 
 
 def row_name(index: int) -> str:

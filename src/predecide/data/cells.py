@@ -147,7 +147,8 @@ class TextColumn(Column):
     def flags(self) -> Array:
         notation = self.notation
         if notation.success is None:
-            advice = " If it is an outcome, name the one that counts with --success." * (self.origin.lines is not None)
+            is_file = self.origin.lines is not None
+            advice = " If it is an outcome, name the one that counts with --success." if is_file else ""
             return self._parsed(TRIMMED.str.to_lowercase().replace(FLAGS), "a number, yes or no", advice)
         is_blank = notation.is_blank(TRIMMED)
         if (broken := of_each(TRIMMED.str.contains(SHEET_ERROR) & ~is_blank, self.cells)).any():

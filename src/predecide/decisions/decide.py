@@ -143,13 +143,14 @@ class Decision(Result):
 
     def _verdict(self) -> str:
         priors, costs = bool(self.distribution.laws.axes), bool(ranged(self.loss).axes)
-        varying = " and ".join(["prior"] * priors + ["cost"] * costs)
+        varying = " and ".join(name for name, varies in (("prior", priors), ("cost", costs)) if varies)
         if self.action == IMPASSE:
             if not varying or not max(self.regret.values()):
                 return "Impasse: the two actions have the same expected cost."
             return f"Impasse: the better action depends on the {varying}, within the ranges that you gave."
-        meaning = f" (act as if {self._state(above=self.action == 'above')})" * (tuple(self.expected_loss) == SIDES)
-        scope = f" for every {varying} in your ranges" * bool(varying)
+        is_unnamed = tuple(self.expected_loss) == SIDES
+        meaning = f" (act as if {self._state(above=self.action == 'above')})" if is_unnamed else ""
+        scope = f" for every {varying} in your ranges" if varying else ""
         return f"Decision: {self.action}{meaning}. It has the lower expected cost{scope}."
 
     def _turning_point(self) -> list[str]:
@@ -157,7 +158,7 @@ class Decision(Result):
         if not (isinstance(self.loss, TwoSided) and high > 0 and low < np.inf):
             return []
         dear, cheap, stated, break_even = CostRatio.of(self.loss, list(self.expected_loss), self.break_even)
-        depending = " (depending on the prior)" * isinstance(self.break_even, Range)
+        depending = " (depending on the prior)" if isinstance(self.break_even, Range) else ""
         return [
             f'"{cheap}" is better when a wrong "{dear}" costs more than {words.number(break_even)} times as '
             f'much as a wrong "{cheap}"{depending}; you said {words.number(stated)}.'

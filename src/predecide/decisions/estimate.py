@@ -51,7 +51,7 @@ class Estimate(Result):
             return Report(
                 [f"The estimates of {name} that cost least:"], [table], costs, basis=self.basis, headline=gist
             )
-        scope = ", depending on where in your ranges the truth lies" * isinstance(self.value, Range)
+        scope = ", depending on where in your ranges the truth lies" if isinstance(self.value, Range) else ""
         answer = [
             f"Use {words.number(self.value, float(width))} for {name}{scope}.",
             f"That has the least expected cost: {words.number(self.expected_loss)}.",

@@ -127,7 +127,8 @@ class Power(TwoSided):
         return np.where(np.isinf(factor), np.inf, factor * high), factor * low
 
     def unit_in_words(self, gap: str) -> str:
-        return f"per {'squared ' * (self.order == 2)}unit {gap}" + ", in units of the true value" * self.relative
+        unit = f"per squared unit {gap}" if self.order == 2 else f"per unit {gap}"
+        return f"{unit}, in units of the true value" if self.relative else unit
 
     def weighted(self, law: Law) -> Law:
         """A relative loss is the plain one on the tilted law."""

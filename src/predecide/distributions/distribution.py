@@ -369,7 +369,7 @@ class Distribution(Reportable):
     def level_in_words(self, level: float) -> str:
         """An interval may hold more than its level: for counts, and across a range of priors."""
         inexact = bool(self.laws.axes) or self.laws.middle().discrete
-        return f"{'at least ' * inexact}{words.stated_percent(level)} probability"
+        return f"{'at least ' if inexact else ''}{words.stated_percent(level)} probability"
 
     @ignore_float_errors
     def width(self) -> Array:

@@ -43,8 +43,8 @@ def describe_censored(summary: Any, *, of_lifetimes: bool) -> str:
         "within": "failed between inspections" if lifetimes else "between two limits",
         "running": "still running",
     }
-    always = ["exact"] * (not inspected) + ["running"] * bool(lifetimes)
-    shown = [kind for kind in names if counts[kind] or kind in always]
+    always = {"exact": not inspected, "running": lifetimes}
+    shown = [kind for kind in names if counts[kind] or always.get(kind)]
     if shown == ["exact"]:
         return words.counted(counts["exact"], "value")
     return ", ".join(f"{words.stated(counts[kind])} {names[kind]}" for kind in shown)

@@ -58,7 +58,8 @@ class FitWithBound(Fit):
         sides = {side: few & (summary.exposure > 0) for side, few in self._sides_to_print(summary).items()}
         said = [self._bound_in_words(side, few) for side, few in sides.items() if few.any()]
         bound = f"the classical 95% confidence bound on the rate, from the data alone: {'; '.join(said)}"
-        bound += " (see confidence_bound)" * bool(self.shape)
+        if self.shape:
+            bound += " (see confidence_bound)"
         return {**super().facts(), "Bound": bound} if said else super().facts()
 
     def _bound_in_words(self, side: OneSide, few: Mask) -> str:

@@ -32,4 +32,4 @@ def _cells(column: Any) -> list[Any]:
 
 def _inert(text: str) -> str:
     """An apostrophe keeps a spreadsheet from running a label as a formula."""
-    return "'" * bool(_FORMULA.match(text) and not _PLAIN_NUMBER.fullmatch(text)) + printable(text)
+    return ("'" if _FORMULA.match(text) and not _PLAIN_NUMBER.fullmatch(text) else "") + printable(text)

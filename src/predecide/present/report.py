@@ -111,7 +111,7 @@ def span_over(groups: Groups | None, figure: Any, *context: Any) -> str:
     places = int(np.nanargmin(low)), int(np.nanargmax(high))
     least, most = (Cells(end, context=context).text(at) for end, at in zip((low, high), places, strict=True))
     if least == most:
-        return f"is {least}" + " for all" * (low.size > 1)
+        return f"is {least}" + (" for all" if low.size > 1 else "")
     if groups is None or len(groups) != low.size:
         return f"runs from {least} to {most}"
     named = list(groups.by_column().items())[:2]

@@ -116,7 +116,7 @@ class Standards(Basis):
         return {"weak slope": f"{self.names[1]} may not depend on {self.names[0]} at all, so a reading says little."}
 
     def facts(self) -> Mapping[str, str]:
-        left_out = f"; {words.counted(self.missing, 'row')} with a blank left out" * bool(self.missing)
+        left_out = f"; {words.counted(self.missing, 'row')} with a blank left out" if self.missing else ""
         model = "Straight line; the calibration units are taken as a random sample of those to come"
         if self.prior is not None:
             model = f"Straight line; prior: a true value is about {self.prior.summary()}"

@@ -54,7 +54,7 @@ class Overview(Result):
         reports = [part.report() for part in self._parts()]
         answer = [sentence for report in reports for sentence in report.answer]
         if self.selection is not None and self.checked is not None:
-            which = ", the average that predict uses" * (self.checked == "auto")
+            which = ", the average that predict uses" if self.checked == "auto" else ""
             answer.insert(len(reports[0].answer), f'The rows were checked under "{self.checked}"{which}.')
         facts = {heading: text for report in reports for heading, text in report.facts.items()}
         if self.omitted:

@@ -104,7 +104,7 @@ class Classes(Basis):
         return np.asarray(best)
 
     def facts(self) -> Mapping[str, str]:
-        left_out = f"; {words.counted(self.missing, 'row')} with a blank left out" * bool(self.missing)
+        left_out = f"; {words.counted(self.missing, 'row')} with a blank left out" if self.missing else ""
         data = f"{words.counted(self.sizes.sum(), 'row')} in {len(self.laws):,} classes{left_out}"
         covariance = "one covariance for all classes" if self.pooled else "a covariance for each class"
         shares = "given" if self.counts is None else "learnt from the data"

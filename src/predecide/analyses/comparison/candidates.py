@@ -73,7 +73,7 @@ class Candidates(Basis):
             reasons = listed(f"{words.label(key)} ({reason})" for key, reason in self.left_out.items())
             raise InputError(
                 f"Choosing needs two or more usable groups, but there {'is 1' if self.keys else 'are 0'}."
-                + f" Left out: {reasons}." * bool(reasons)
+                + (f" Left out: {reasons}." if reasons else "")
             )
 
     def _pooled(self) -> Self:
@@ -115,7 +115,8 @@ class Candidates(Basis):
         facts = dict(Derived(self.fits).facts() if len(self.fits) > 1 else facts_by_arm(self.fits[0]))
         if len(self.fits) > 1:
             facts["Data"] = first_few(range(len(self.fits)), self._data_of, " | ", MOST_DESCRIBED)
-        facts["Model"] += "; one variance for all groups" * self.pooled
+        if self.pooled:
+            facts["Model"] += "; one variance for all groups"
         return facts
 
     def _data_of(self, place: int) -> str:

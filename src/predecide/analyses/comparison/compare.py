@@ -158,7 +158,7 @@ class Comparison(Result):
         most = 4 if self.contests.axes else MOST_ORDERED
         if len(self.groups) > most:
             raise InputError(
-                f"orderings lists the orders of at most {most} groups{' under ranges' * bool(self.contests.axes)}, "
+                f"orderings lists the orders of at most {most} groups{' under ranges' if self.contests.axes else ''}, "
                 f"and there are {len(self.groups):,}. Ask probability_order for the ones that matter."
             )
         chances = figures_by_row(self.contests, methodcaller("every_order"))
@@ -194,9 +194,9 @@ class Comparison(Result):
         }
         if self.rank_low is not None:
             columns |= {"rank from": Cells(self.rank_low, words.stated), "to": Cells(self.rank_high, words.stated)}
-        notes = ["Future values vary, so a group can lead far more surely in the long run."] * self.is_future
-        notes += ["Each rank has a 95% interval, and 1 is the smallest."] * (self.rank_low is not None)
-        notes += ["Tied groups share the win equally."] * self.contests.middle().has_ties
+        notes = ["Future values vary, so a group can lead far more surely in the long run."] if self.is_future else []
+        notes += ["Each rank has a 95% interval, and 1 is the smallest."] if self.rank_low is not None else []
+        notes += ["Tied groups share the win equally."] if self.contests.middle().has_ties else []
         return Report(answer, [Table(columns, self.basis.grouping)], notes, basis=self.basis)
 
     def chart(self) -> Chart:

@@ -322,8 +322,9 @@ class Experiments(Result):
         layout, places = self.layout, self.layout.rivals[0]
         lift, low, high = self._judged_lifts[:, places]
         way = f" ({self.better} is better)" if self.better else ""
+        figure = "shrunk lift" if self.shrink else "lift"
         return Ranked(
-            f"Each arm's {'shrunk ' * self.shrink}lift and its {words.stated_percent(self.level)} interval{way}",
+            f"Each arm's {figure} and its {words.stated_percent(self.level)} interval{way}",
             f"change in the {layout.contenders.units.name} from the control",
             [layout.groups.keys[place] for place in places],
             value=lift,
@@ -336,7 +337,7 @@ class Experiments(Result):
 
 
 def _signed(share: float) -> str:
-    return "-" if np.isnan(share) else f"{'+' * bool(share > 0)}{words.number(round(100 * share, 4))}%"
+    return "-" if np.isnan(share) else f"{'+' if share > 0 else ''}{words.number(round(100 * share, 4))}%"
 
 
 def _between(low: float, high: float) -> str:

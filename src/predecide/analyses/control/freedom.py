@@ -73,7 +73,7 @@ class Freedom:
         """The settings at one of their limits, then "budget" if it is used up."""
         held = [name for name in self.names if setting[name] in self.limits.get(name, ())]
         turnover = sum(abs(price * setting[name]) for name, price in self.cost.items())
-        return (*held, *["budget"] * (self.budget - self.spend(setting) <= 1e-10 * turnover))
+        return (*held, "budget") if self.budget - self.spend(setting) <= 1e-10 * turnover else tuple(held)
 
 
 def checked_freedom(

@@ -90,4 +90,4 @@ class Layout:
         )
 
     def size_label(self, units: tuple[str, str]) -> str:
-        return units[1] + " in the control arm" * self.two_arms
+        return units[1] + (" in the control arm" if self.two_arms else "")

@@ -109,12 +109,13 @@ class SampleSize(Result):
         notes = [
             f'A wrong "above" costs {decider.loss.in_words(over=True, gap=f"below {limit}")}.',
             f'A wrong "below" costs {decider.loss.in_words(over=False, gap=f"above {limit}")}.',
-            *["The costs and the chance of an impasse are each the largest in your ranges."] * self.has_ranges,
         ]
+        if self.has_ranges:
+            notes.append("The costs and the chance of an impasse are each the largest in your ranges.")
         if not self.n:
             return Report(self._decide_now(question), [self._parts()], notes, basis=self.basis)
         among = "any size" if self.candidates is None else "the sizes given"
-        rank = f", the lowest of {among}" * (self.candidates is None or len(self.candidates) > 1)
+        rank = f", the lowest of {among}" if self.candidates is None or len(self.candidates) > 1 else ""
         cost = f"Its expected total cost is {words.number(self.total_cost)}{rank}."
         if self._span[0] < self._span[1]:
             label = decider.layout.size_label(decider.plan.units)

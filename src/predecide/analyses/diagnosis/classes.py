@@ -61,7 +61,7 @@ def _observed(name: str, values: object) -> tuple[Law, str]:
     rows, missing = read_rows({name: values}, {name: Role(checks.finite)})
     if not rows.size:
         raise InputError(f"{name} has no values. Each class needs at least one.")
-    blanks = f"; {words.counted(missing, 'blank')} left out" * bool(missing)
+    blanks = f"; {words.counted(missing, 'blank')} left out" if missing else ""
     return RawValues.of(rows[name]), f"{words.counted(rows.size, 'value')}, taken as they are{blanks}"
 
 
@@ -247,7 +247,7 @@ def comparison(column: str | None, sign: str, limit: float, classes: MarkerClass
 
     neighbour = float(np.nextafter(limit, np.inf if sign in (">", "<=") else -np.inf))
     if any_atom(neighbour, neighbour):  # "> 1.9999999999999998" is ">= 2"
-        sign, limit = sign[0] + "=" * (len(sign) == 1), neighbour
+        sign, limit = {">": ">=", ">=": ">", "<": "<=", "<=": "<"}[sign], neighbour
     for spread in classes.width * 0.1 ** np.arange(17):
         shown = words.rounded(limit, spread)
         if shown == limit or not any_atom(min(shown, limit), max(shown, limit)):

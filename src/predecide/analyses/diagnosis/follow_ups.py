@@ -62,7 +62,7 @@ class Stock(Estimate):
 
     def report(self) -> Report:
         cost, benefit, waste, shortage = map(words.stated, self.prices.values())
-        gain = " (a net gain)" * bool(ends(self.expected_loss)[1] < 0)
+        gain = " (a net gain)" if ends(self.expected_loss)[1] < 0 else ""
         answer = [
             f"Have {words.counted(self.value, 'treatment')} ready.",
             f"That has the least expected cost: {words.number(self.expected_loss)}{gain}.",

@@ -132,8 +132,12 @@ class TwoTests(Result):
             "expected cost": Cells(list(self.expected_loss.values())),
             "of testing": Cells(list(self.test_cost.values())),
         }
-        for heading in ("sensitivity", "specificity", "PPV"):
-            columns[heading] = Cells([getattr(self, heading.lower()).get(name, np.nan) for name in names], words.share)
+        for heading, shares in {
+            "sensitivity": self.sensitivity,
+            "specificity": self.specificity,
+            "PPV": self.ppv,
+        }.items():
+            columns[heading] = Cells([shares.get(name, np.nan) for name in names], words.share)
         notes = [
             f"A false positive costs {words.stated(loss.over)} and a false negative {words.stated(loss.under)}. "
             f"The prevalence is {words.percent(self.prevalence)}."

@@ -151,7 +151,7 @@ class Monitoring(Result):
         columns["chance of one so far out"] = Cells(tails, words.percent)
         columns["verdict"] = Cells(shown, self._verdict_in_words)
         names = {name.replace("_", " "): Cells(each, words.label) for name, each in self._names(shown).items()}
-        notes = ["Only the rows that need attention are listed; the CSV has them all."] * (len(shown) < size)
+        notes = ["Only the rows that need attention are listed; the CSV has them all."] if len(shown) < size else []
         return Report(answer, [Table(names | columns)] if len(shown) else [], notes, basis=self.basis)
 
     def _verdict_in_words(self, row: int) -> str:

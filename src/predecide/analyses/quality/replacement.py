@@ -143,7 +143,7 @@ class Replacement(Result):
             Mark("run to failure", y=cost[-1]),
             *([Mark("best age", x=self.age if best[1:] else best[0])] if best else []),
         ]
-        title = "The long-run cost of each age" + ", at the middle of the ranges" * bool(self.box.axes)
+        title = "The long-run cost of each age" + (", at the middle of the ranges" if self.box.axes else "")
         return Plane(
             title, "age of replacement", "cost per unit of time", [Line(ages[shown], cost[:-1][shown]), *marks]
         )

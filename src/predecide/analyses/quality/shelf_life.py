@@ -117,9 +117,8 @@ class ShelfLife(Result):
         where = "".join(f", at {name} {words.label(value)}" for name, value in self.setting.items())
         if self.time in (0, np.inf):
             verdict = f"never meets {limits}" if self.time else f"is past {limits} from the start{where}"
-            return Report(
-                [f"There is no {'end to the ' * bool(self.time)}shelf life: {self._bound} {verdict}."], basis=self.basis
-            )
+            lacking = "end to the shelf life" if self.time else "shelf life"
+            return Report([f"There is no {lacking}: {self._bound} {verdict}."], basis=self.basis)
         answer = f"The shelf life is {words.number(self.time)}, in units of {self.band.time}{where}."
         seen = self.band.data()[0].max(initial=0)
         beyond = f"The data end at {words.stated(seen)}, so this assumes that the trend goes on."

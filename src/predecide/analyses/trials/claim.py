@@ -138,8 +138,8 @@ class Stops:
         return unwrapped(np.where(np.isnan(least), np.array(None), actions))
 
     def in_words(self, subject: str = "Before then it", chance: str = "the chance of that") -> str:
-        stops = [f"gives up when {chance} is under {words.stated_percent(self.futility)}"] * (self.futility > 0)
-        stops += [f"succeeds when {chance} is over {words.stated_percent(self.efficacy)}"] * (self.efficacy < 1)
+        stops = [f"gives up when {chance} is under {words.stated_percent(self.futility)}"] if self.futility > 0 else []
+        stops += [f"succeeds when {chance} is over {words.stated_percent(self.efficacy)}"] if self.efficacy < 1 else []
         return f"{subject} {', and '.join(stops) or 'never stops'}."
 
 

@@ -69,7 +69,7 @@ class Body:
         if span(row) <= width < len(row) == self.usual_length:
             return number, row
         raise InputError(
-            f"Row {number} has {len(row)} field{'s' * (len(row) > 1)}, but the header has {width}. "
+            f"Row {number} has {len(row)} {'fields' if len(row) > 1 else 'field'}, but the header has {width}. "
             "Correct the row: a cell that holds the separator needs quotes. "
             "If the table was misread, give --sep, --header or --rows."
         )

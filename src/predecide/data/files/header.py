@@ -112,7 +112,8 @@ class Header:
         places = self.places(name)
         if not places:
             hint = "" if name.isascii() or self.sheet.title else " If their letters look wrong, give --encoding."
-            hint += " If that is several columns, give --sep." * (len(self.cells) == 1 and " " in self.cells[0])
+            if len(self.cells) == 1 and " " in self.cells[0]:
+                hint += " If that is several columns, give --sep."
             raise InputError(f"{unknown_name('column', name, self.names)}{hint}")
         if len(places) > 1:
             positions = listed(f"@{place + 1}" for place in places)

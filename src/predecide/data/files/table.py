@@ -231,7 +231,8 @@ class Table:
                     part.with_columns(pl.Series(totals.NUMBER, self._text(part, name).numbers_or_nan(decimal)))
                     for part in own
                 )
-                totals.refuse(numbered, WANTED, f'Column "{name}"' + f' of "{title}"' * (len(self._sources) > 1))
+                where = f' of "{title}"' if len(self._sources) > 1 else ""
+                totals.refuse(numbered, WANTED, f'Column "{name}"{where}')
         self._checked.add((name, decimal))
 
 

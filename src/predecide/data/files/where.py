@@ -32,7 +32,7 @@ class Condition:
 
     def written(self) -> list[str]:
         """As the command line takes it."""
-        sign = "!" * self.negated + ("~" if self.is_pattern else "=")
+        sign = ("!" if self.negated else "") + ("~" if self.is_pattern else "=")
         return [self.column + sign + value for value in self.values]
 
     def meeting(self, distinct: pl.Series) -> pl.Series:

@@ -151,7 +151,8 @@ class Measurements(Auto, Averaging):
         found = {"there are no values": summary.n == 0, **out_of_range(moments.mean, moments.scatter)}
         needed = _rows_needed(summary)
         for rows in range(FEWEST, SURELY_ENOUGH + 1):
-            reason = f"a sensible limit needs at least {rows} values{' as spread out as these' * (rows > FEWEST)}"
+            values = "values as spread out as these" if rows > FEWEST else "values"
+            reason = f"a sensible limit needs at least {rows} {values}"
             found[f"{reason}; give more, or name a family"] = (needed == rows) & (summary.n < rows) & ~by_ranks
         is_level = summary.lengths.reshape(summary.n.shape) == 1
         return found | {
@@ -319,8 +320,11 @@ class Lifetimes(Auto, Averaging):
         )
 
     def describe(self) -> str:
-        third = ", and a Weibull population of which only a part can fail" * bool(self.limited_odds)
-        return f"An average of Weibull{', ' if third else ' and '}LogNormal{third}; default priors"
+        if not self.limited_odds:
+            return "An average of Weibull and LogNormal; default priors"
+        return (
+            "An average of Weibull, LogNormal, and a Weibull population of which only a part can fail; default priors"
+        )
 
     def describe_sample(self, sample: Sample[Any]) -> str:
         return CensoredModel.describe_sample(self, sample)  # type: ignore[arg-type]

@@ -165,7 +165,7 @@ class AveragedFit(AutomaticFit):
     @cached_property
     def choice(self) -> Choice:  # type: ignore[override]
         shown = [f"{name} {weight:.0%}" for name, weight in self._ranking[:MOST_NAMED] if weight >= 0.005]
-        reason = f"automatically; the heaviest weights{', on average,' * bool(self.shape)} are {', '.join(shown)}"
+        reason = f"automatically; the heaviest weights{', on average,' if self.shape else ''} are {', '.join(shown)}"
         return Choice(reason, partial(self._alone, self._ranking[1][0]) if len(self._ranking) > 1 else None)
 
     def _alone(self, name: str) -> Fit:
@@ -306,7 +306,7 @@ class ValuesFit(AveragedFit, CensoredFit):
     def facts(self) -> Mapping[str, str]:
         if not self._is_ranked.any():
             return super().facts()
-        where = f"in {words.counted(self._is_ranked.sum(), 'group')} " * bool(self.shape)
+        where = f"in {words.counted(self._is_ranked.sum(), 'group')} " if self.shape else ""
         note = (
             f"{where}at most one value was detected, so the limit is the largest value or detection limit, whatever "
             "the level. Other figures are rough: they spread the non-detects below their limits"

@@ -111,9 +111,9 @@ class Diagnostics:
         score = np.where(n >= FEWEST, skewness / np.sqrt(6 * (n - 2) / ((n + 1) * (n + 3))), np.nan)
         if not (worst := self._worst(special.ndtr(-np.abs(score)), special.ndtr(-SKEW_SCORE))):
             return None
-        lean = skewness.flat[worst[0]]
+        lean, scale = skewness.flat[worst[0]], " on a log scale" if on_logs else ""
         return words.sentence(
-            f"{worst[1]}the values{' on a log scale' * on_logs} are skewed to the {'right' if lean > 0 else 'left'} "
+            f"{worst[1]}the values{scale} are skewed to the {'right' if lean > 0 else 'left'} "
             f"(skewness {lean:.2g}), so chances in the tails are off: look for outliers, or use Auto."
         )
 

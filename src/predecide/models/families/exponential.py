@@ -205,7 +205,7 @@ class Exponential(RateModel, CensoredModel):
         if isinstance(summary, Distinct):
             return super().describe_data(summary)
         failed, running = words.stated(summary.events.sum()), (summary.n - summary.events).sum()
-        others = f", {words.stated(running)} still running," * bool(running)
+        others = f", {words.stated(running)} still running," if running else ""
         return f"{failed} failed{others} in a total time of {words.stated(summary.exposure.sum())}"
 
 

@@ -110,7 +110,9 @@ class NegativeBinomial(DispersedModel):
 
     def describe_data(self, summary: Counted) -> str:
         text = f"{words.counted(summary.count @ summary.events, 'event')} in {words.counted(summary.n.sum(), 'row')}"
-        return text + f", with an exposure of {words.stated(summary.count @ summary.exposure)}" * self._has_exposure
+        if self._has_exposure:
+            text += f", with an exposure of {words.stated(summary.count @ summary.exposure)}"
+        return text
 
     def describe_next(self, m: str) -> str:
         return f"the next {m} rows (each with an exposure of 1)" if self._has_exposure else super().describe_next(m)

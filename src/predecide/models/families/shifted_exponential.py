@@ -148,4 +148,4 @@ class ShiftedExponential(Model[Minima]):
 
 
 def failed_and_running(failed: float, running: float) -> str:
-    return f"{words.stated(failed)} failed" + f", {words.stated(running)} still running" * bool(running)
+    return f"{words.stated(failed)} failed" + (f", {words.stated(running)} still running" if running else "")

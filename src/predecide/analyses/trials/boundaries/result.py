@@ -127,13 +127,13 @@ class Boundaries(Result):
         rows = [tuple(self._kind(x) if np.isfinite(x) else None for x in pair[side].tolist()) for pair in self._limits]
         return tuple(rows if self.basis.has_two_arms else (row[0] for row in rows))
 
-    def _for_each_arm(self, truth: Any, control: Any) -> dict[str, Any]:
+    def _for_each_arm(self, treated: Any, control: Any, name: str = "truth") -> dict[str, Any]:
         if (control is None) == self.basis.has_two_arms:
             wanted = (
                 "two arms, so give both: (treated, control)" if control is None else "one arm, so leave out control"
             )
             raise InputError(f"This design has {wanted}.")
-        return {"truth": truth} if control is None else {"truth": truth, "control": control}
+        return {name: treated} if control is None else {name: treated, "control": control}
 
     @ignore_float_errors
     def operating(self, truth: ArrayLike, control: ArrayLike | None = None) -> Operating:
@@ -220,9 +220,9 @@ class Boundaries(Result):
             raise InputError("A rule of least loss has no final threshold. Read its table at the total so far.")
         (standard, stops), schedule, arms, futures = self._terms, self.basis, [], []
         for (name, given), plan, sizes in zip(
-            self._for_each_arm(fit, control).items(), schedule.plans, schedule.sizes, strict=True
+            self._for_each_arm(fit, control, "fit").items(), schedule.plans, schedule.sizes, strict=True
         ):
-            [own] = in_one_family([checked_fit(given, name.replace("truth", "fit"))], None)
+            [own] = in_one_family([checked_fit(given, name)], None)
             if kind_of(own) is not plan.kind:
                 raise InputError(f"This design needs {plan.kind.name} fits, one for each arm, to uncensored data.")
             arms.append(plan.model.fitted(own.sample))

@@ -136,7 +136,7 @@ class Interim(Result):
         least, most = said(low, np.nanargmin(low)), said(high, np.nanargmax(high))
         span = f"runs from {least} to {most}"
         if self._chance_text(np.nanmin(low)) == self._chance_text(np.nanmax(high)):
-            span = f"is {self._chance_text(np.nanmin(low))}" + " for all" * (low.size > 1)
+            span = f"is {self._chance_text(np.nanmin(low))}" + (" for all" if low.size > 1 else "")
         found = [f"With {self._ahead()}, the chance that the study succeeds {span}."]
         if self.stops:
             counts = {advice: np.sum(self.action == action) for action, advice in ADVICE.items()}
@@ -153,7 +153,7 @@ class Interim(Result):
             and (outcome := OUTCOMES.get(ends(self.probability_of_success)))
         ):
             return f"If it stopped now, the study would {outcome}."
-        depending = ", depending on the prior" * isinstance(self.probability_of_success, Range)
+        depending = ", depending on the prior" if isinstance(self.probability_of_success, Range) else ""
         chance = self._chance_text(self.probability_of_success)
         return f"With {self._ahead()}, the chance that the study succeeds is {chance}{depending}."
 

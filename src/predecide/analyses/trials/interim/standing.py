@@ -112,7 +112,8 @@ class Place:
         if not parts:
             return []
         if not schedule.has_two_arms:
-            return [f"The mean so far is {said(totals[0], 0)}. " * plan.is_normal + f"At this size the rule {rule}."]
+            so_far = f"The mean so far is {said(totals[0], 0)}. " if plan.is_normal else ""
+            return [f"{so_far}At this size the rule {rule}."]
         return [
             f"The {result} so far is {said(totals[0], 0)} for {names[0]}. Against {said(totals[1], 1)} for "
             f"{names[1]}, the rule {rule}."

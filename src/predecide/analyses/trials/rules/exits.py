@@ -117,7 +117,7 @@ def passes_at(schedule: Schedule, truths: Sequence[Array]) -> tuple[list[Pass], 
     runs = _runs(schedule, truths, range(len(truths)))
     runs = [run[block] for run in runs for block in blocks(len(run), MOST_TRUTHS)]
     passes = [Pass(tuple(_track(schedule, arm, each[run]) for arm, each in enumerate(truths))) for run in runs]
-    narrower = ", a narrower range of control_rates" * schedule.has_two_arms
+    narrower = ", a narrower range of control_rates" if schedule.has_two_arms else ""
     normal = "" if schedule.plan.is_normal else " For so many events, Normal(sd=) is a close match."
     _refuse_if_long(passes, f"Use fewer or less close looks{narrower}, or fewer true values at a time.{normal}")
     return passes, np.concatenate(runs)
