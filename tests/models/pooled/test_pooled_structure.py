@@ -320,14 +320,3 @@ def test_the_default_sees_whether_the_sd_grows_with_the_mean_of_a_batch(on_logs)
     fit = pre.Auto().fit(np.exp(effects + noise) if on_logs else 4 + effects + noise, batch=batch)
     assert fit.model_name == ("LogNormal" if on_logs else "Normal")
     assert fit.prediction_interval(0.95)[0] > 0
-
-
-def test_a_group_that_pooling_pulls_in_too_far_is_named():
-    successes, trials = np.random.default_rng(0).binomial(400, 0.1, 33), np.full(33, 400)
-    labels = [*(f"site {each}" for each in range(33)), "harbour"]
-
-    alike = pre.Binomial().from_summary([*successes, 5], [*trials, 40], by=labels, pool=True)
-    with_stray = pre.Binomial().from_summary([*successes, 20], [*trials, 40], by=labels, pool=True)
-
-    assert "strays" not in alike.warnings
-    assert ": harbour." in with_stray.warnings["strays"]

@@ -206,6 +206,7 @@ class HierarchicalProportions(Hierarchical):
         ).solved()
         if hierarchy.place[0] < 0:
             return found
+        hierarchy.strays = None  # they have been weighed down already
         rate = GroupPopulation(hierarchy, Targets(study, groups, x), study.shape).predictor().at_score(SCORES[:, None])
         estimate, variance = _moments(special.expit(rate), SCORE_WEIGHTS[:, None])
         return found._replace(estimate=estimate, se=np.sqrt(variance), parts=(rate,))

@@ -13,12 +13,9 @@ from scipy import special
 from predecide.core.arrays import Array, floats
 from predecide.models.pooled.area_level import CELLS, Regressors, Spreads, WeightedLine
 from predecide.models.pooled.shared import SpreadPrior
-from predecide.numerics.roots import root_between
+from predecide.models.pooled.strays import WIDTH, share_of_strays
 from predecide.numerics.threads import blocks
 
-WIDTH = 3.0  # the least sd of a stray's effect, in sds of a typical direct estimate about the regression
-RARITY = 4.0  # the prior on the share of strays, Beta(1, 5), is worth this many ordinary areas
-MOST_SHARE = 0.5
 LEAST_KEPT = 1e-3  # of the weight that its distance would give a stray: a region of strays alone must have a level
 ROUNDS, STEP, SETTLED = 40, 0.7, 0.01
 
@@ -76,20 +73,8 @@ def _judged(regressors: Regressors, values: Array, variances: Array, kept: Array
     gap, doubt, wide = gaps[middle], between[middle] + unsure[middle], WIDTH**2 * (between[middle] + 1)
     scale = 2 * (variances + doubt + wide)
     log_ratio = np.log(2 * scale / np.pi) / 2 - np.log(scale + gap**2) - ordinary
-    share = _share(np.expm1(np.minimum(log_ratio, 100)))
+    excess, survey = np.expm1(np.minimum(log_ratio, 100)).ravel(), np.arange(values.size) // values.shape[-1]
+    share = share_of_strays(excess, survey).reshape(*values.shape[:-1], 1)
     chance = special.expit(special.logit(share) + log_ratio)
     least = LEAST_KEPT * totals[middle] / (totals[middle] + gap**2)
     return Strays(chance, share, np.maximum(1 - chance, least), gap, doubt, wide)
-
-
-def _share(excess: Array) -> Array:
-    """The posterior mode of the share of strays, from each area's likelihood ratio less 1."""
-
-    def fall(share: Array) -> Array:
-        gain = np.sum(excess / (1 + share[..., None] * excess), axis=-1)
-        return floats(np.arcsinh(RARITY / (1 - share) - gain))
-
-    none = np.zeros(excess.shape[:-1])
-    most = none + MOST_SHARE
-    inner = root_between(fall, none, most)
-    return np.select([fall(none) >= 0, fall(most) <= 0], [none, most], inner)[..., None]

@@ -18,6 +18,7 @@ from predecide.distributions.law import Law
 from predecide.distributions.mixed import Mixed
 from predecide.models.pooled.conditional import POINTS, SCORES, EffectTable
 from predecide.models.pooled.shared import SpreadPrior
+from predecide.models.pooled.strays import Sites, find_strays
 from predecide.numerics.ragged import RaggedIndex
 from predecide.numerics.threads import blocks
 from predecide.numerics.triangular import inverted, log_determinant
@@ -163,8 +164,14 @@ def normal_mixture(weights: Array, means: Array, sds: Array) -> Law:
 
 
 def shrunk_to_zero(estimates: Array, errors: Array) -> Law:
-    """The true values, if they come from N(0, τ²) with a flat prior on τ."""
+    """The true values, if all but strays come from N(0, τ²) with a flat prior on τ."""
     nothing, flat = Regressors(np.empty((0, len(estimates))), None), SpreadPrior(floats(np.inf), is_cauchy=True)
-    spreads = Spreads.of(nothing, estimates, errors**2, flat)
-    kept = 1 / (1 + errors**2 / spreads.variances[:, None])
-    return normal_mixture(spreads.weights, kept * estimates, np.sqrt(kept) * errors)
+    variances, weights = Spreads.of(nothing, estimates, errors**2, flat)
+
+    def given(extra: Real) -> Law:
+        kept = 1 / (1 + errors**2 / (variances[:, None] + extra))
+        return normal_mixture(weights, kept * estimates, np.sqrt(kept) * errors)
+
+    sites = Sites((estimates / errors**2)[:, None], errors[:, None] ** -2, variances, weights)
+    strays = find_strays(sites, np.zeros(len(errors), dtype=np.intp), np.ones(len(errors)))
+    return Mixed((given(0), given(strays.extra)), (1 - strays.chance, strays.chance)) if strays else given(0)

@@ -11,12 +11,12 @@ import numpy as np
 
 from predecide.core import checks
 from predecide.core.arrays import Array, Index, Mask, floats, ignore_float_errors
-from predecide.core.errors import InputError, listed
+from predecide.core.errors import InputError
 from predecide.data.rows import Rows
 from predecide.data.sample import Sample
 from predecide.data.summaries.distinct import Distinct
 from predecide.distributions.distribution import Distribution
-from predecide.inference.family import Observed, Theta, outer_tails
+from predecide.inference.family import Theta
 from predecide.inference.leave_out.cases import Cases
 from predecide.models.censored_fit import CensoredFit
 from predecide.models.fit import Fit
@@ -29,7 +29,6 @@ from predecide.present import words
 from predecide.present.charts import Chart
 from predecide.present.report import Report
 
-STRAY_TAIL = 0.05  # over all groups. Each has helped to predict itself, so false alarms are far rarer
 WITHIN_GROUPS = ("dispersion", "skew")  # the warnings that mean the same whatever the groups' effects are
 
 
@@ -265,24 +264,7 @@ class PooledFit(HierarchicalFit):
         return merged_sample(sample, self._population.targets.study, None)
 
     def _own_warnings(self) -> Mapping[str, str]:
-        return _warnings_within(self.model, self.sample) | self._strays()
-
-    @ignore_float_errors
-    def _strays(self) -> dict[str, str]:
-        """Normal effects pull a lone far group so far in that its answer no longer predicts its own total."""
-        base, summary = self.model.base, self.sample.summary
-        if not base.conjugate or base.of_lifetimes or isinstance(summary, Distinct) or not self.grouping:
-            return {}
-        size, total = (summary.exposure, summary.events) if base.is_counted else (summary.n, summary.n * summary.mean)
-        law = self._population.total(np.where(size > 0, size, 1))
-        tails = np.minimum(*outer_tails(law, Observed(total, total, size)))
-        if not len(found := np.flatnonzero((size > 0) & (tails < STRAY_TAIL / len(self.grouping)))):
-            return {}
-        names = listed(words.label(self.grouping.keys[place]) for place in found.tolist())
-        return {
-            "strays": f"Pooling has pulled in too far what lies far from the other groups: {names}. Fit each such "
-            "group alone, or use small_areas, which allows for it."
-        }
+        return _warnings_within(self.model, self.sample)
 
     @ignore_float_errors
     def update(self, values: Any, *, data: Any = None, by: Any = None, **columns: Any) -> "PooledFit":

@@ -39,6 +39,7 @@ from predecide.models.pooled.shared import (
     newton_step,
     polynomial_likelihood,
 )
+from predecide.models.pooled.strays import Sites, Strays, find_strays
 from predecide.numerics.ragged import RaggedIndex
 from predecide.numerics.special import LOG_ROOT_TWO_PI
 from predecide.numerics.threads import blocks
@@ -51,6 +52,7 @@ NEAR = 0.03  # of a parameter's reach, within which the last slopes and curvatur
 MANY_GROUPS, MANY_ROWS = 25, 150  # from which a polynomial may stand for the likelihood
 MOST_COEFFICIENTS = 30
 LOG_ODDS_SD = 10.0  # of the prior on the common value
+WIDEST_STRAY = 5.0  # the sd of its effect, in logs or log odds
 SLOPE_SD = 2.5  # of the prior on the effect of one sd of a covariate, on a log or logit scale
 
 
@@ -172,11 +174,11 @@ class GeneralHierarchy(Hierarchy):
         self.study, self.means = self.study[kept], self.means[kept]
         self.runs, self.copies = RaggedIndex(np.ones(len(kept), dtype=np.intp)), floats(np.bincount(merged))
 
-    def alike(self, groups: Index) -> Index:
-        return np.asarray(self.levels[groups])
+    def own_groups(self, targets: Targets) -> Index:
+        return np.asarray(self.levels[targets.groups[0]])
 
-    def _blocks(self, theta: Array, columns: Index, groups: Index) -> Iterator[Block]:
-        """`columns` has each of these groups' place on the last axis of theta."""
+    def _blocks(self, theta: Array, columns: Index, groups: Index, extra: Array | None = None) -> Iterator[Block]:
+        """`columns` has each of these groups' place on the last axis of theta. `extra` is as in `effects`."""
         passed, width = np.cumsum(self.runs.lengths[groups]), len(self.basis)
         cuts = [0, *(np.flatnonzero(np.diff((passed - 1) // CELLS)) + 1), len(groups)]
         for places in map(slice, cuts, cuts[1:]) if len(groups) else ():
@@ -192,7 +194,8 @@ class GeneralHierarchy(Hierarchy):
                 first = first if self.gaps is None else first + _linear(by_row[1 : 1 + width], self.gaps[index])
                 parameters = [first, *by_row[1 + width :, None]]
                 weights = None if np.all(count == 1) else count
-                yield Block(nodes, places, some, kernel, runs, weights, centre, np.exp(own[0]), parameters)
+                sd = np.exp(own[0]) if extra is None else np.sqrt(np.exp(2 * own[0]) + extra[some])
+                yield Block(nodes, places, some, kernel, runs, weights, centre, sd, parameters)
 
     def _mode(self, block: Block, most_steps: int = 6) -> Pair:
         """The search starts where a normal likelihood, with the group's last known slope and curvature, would end."""
@@ -342,8 +345,26 @@ class GeneralHierarchy(Hierarchy):
         rows = targets * len(self.count) / len(self.runs)
         return super().nodes_for(targets).condensed(len(self.shared.weights) if rows < 32 * len(self.live) else 512)
 
-    def effects(self, targets: Targets, shared: Shared, *, jointly: bool = False) -> TabledEffects:
-        codes, width = self.levels[targets.groups[0]], len(self.basis)
+    def _find_strays(self, shared: Shared, groups: Index) -> Strays | None:
+        study, precision = self.study[groups], self.precision[groups, None]
+        log_sd, *others = (self.by_target(each, study) for each in shared.theta)
+        pull = self.pull[groups, None] - precision * _at_rows(others, self.means[groups])
+        sites = Sites(pull, precision, np.exp(2 * log_sd), self.by_target(shared.weights, study))
+
+        def log_evidence(some: Index, extra: Array) -> Array:
+            found, extras = np.empty((len(shared.weights), len(some))), np.zeros(len(self.study))
+            extras[groups] = extra
+            for block in self._blocks(shared.theta, self.place[study[some]], groups[some], extras):
+                found[block.nodes, block.places] = _log_integrals(block, *self._mode(block, 50), self.order and 10)
+            return found.T
+
+        widest = np.inf if self.prior.is_cauchy else WIDEST_STRAY
+        return find_strays(sites, study, self.copies[groups], widest, log_evidence)
+
+    def effects(
+        self, targets: Targets, shared: Shared, extra: Array | None = None, *, jointly: bool = False
+    ) -> TabledEffects:
+        codes, width = self.own_groups(targets), len(self.basis)
         column = self.place[targets.study]
         is_tabled = codes >= NEW
         keys, entries = np.unique(
@@ -352,12 +373,12 @@ class GeneralHierarchy(Hierarchy):
         table, first = np.zeros((len(keys), len(shared.weights), len(SCORES))), int(np.sum(keys < 0))
         unseen = keys[keys < -1]
         table[: len(unseen)] = np.exp(shared.theta[0].T[-2 - unseen])[..., None] * SCORES
-        for block in self._blocks(shared.theta, self.place[self.study[keys[first:]]], keys[first:]):
-            table[first:][block.places, block.nodes] = EffectTable(block.log_density, *self._mode(block)).quantiles()
+        for block in self._blocks(shared.theta, self.place[self.study[keys[first:]]], keys[first:], extra):
+            mode = self._mode(block, 6 if extra is None else 50)
+            table[first:][block.places, block.nodes] = EffectTable(block.log_density, *mode).quantiles()
         log_sd, *others = (self.by_target(each, targets.study) for each in shared.theta)
         x = np.ones((len(codes), 1)) if targets.x is None else targets.x @ self.basis
-        centre = floats(sum(x[:, place, None] * others[place] for place in range(width)))
-        weights = self.by_target(shared.weights, targets.study)
+        centre, weights = _at_rows(others, x), self.by_target(shared.weights, targets.study)
         return TabledEffects(weights, shared.scores, tuple(others[width:]), (log_sd,), centre, table, entries)
 
 
@@ -366,6 +387,11 @@ def _log_integrals(block: Block, mode: Array, sd: Array, order: int | None) -> A
     if order is None:
         return floats(EffectTable(block.log_density, mode, sd).log_integral() - np.log(block.sd))
     return floats(hermite_integral(block.log_density, mode, sd, order) - np.log(block.sd))
+
+
+def _at_rows(coefficients: list[Array], x: Array) -> Array:
+    """Rows × nodes, from coefficients that are each so."""
+    return floats(sum(column[:, None] * each for column, each in zip(x.T, coefficients, strict=False)))
 
 
 def _linear(coefficients: Array, x: Array) -> Array:

@@ -12,6 +12,7 @@ from predecide.core.arrays import Array, Index, Mask, any_of, floats
 from predecide.data.summaries.summary import Moments, Pooling
 from predecide.inference.family import Family
 from predecide.models.pooled.shared import Shared, SpreadPrior
+from predecide.models.pooled.strays import Strays
 
 NEW, NO_GROUP = -1, -2  # in place of a group's code
 FEW_TARGETS = 16  # that get every node
@@ -74,15 +75,44 @@ class Hierarchy(ABC):
     live: Index
     prior: SpreadPrior
     major = 0  # the term that has most groups
+    study: Index  # of each of its own groups
     group_counts: Array  # of each study, in the term that has fewest
 
     @abstractmethod
-    def effects(self, targets: Targets, shared: Shared, *, jointly: bool = False) -> Effects:
-        """For targets in live studies, given these nodes."""
+    def effects(
+        self, targets: Targets, shared: Shared, extra: Array | None = None, *, jointly: bool = False
+    ) -> Effects:
+        """For targets in live studies, given these nodes. The effects of `own_groups` may have `extra` variance."""
 
-    def alike(self, groups: Index) -> Index:
-        """Codes that are equal for groups with the same data."""
-        return groups
+    @abstractmethod
+    def own_groups(self, targets: Targets) -> Index:
+        """The codes used here for the groups of the major term. Groups with the same data may share one."""
+
+    @abstractmethod
+    def _find_strays(self, shared: Shared, groups: Index) -> Strays | None:
+        """Among these own groups."""
+
+    @cached_property
+    def strays(self) -> Strays | None:
+        """Of the own groups, with two more entries that `NEW` and `NO_GROUP` index."""
+        counts = np.bincount(self.study)
+        groups = np.flatnonzero(self.place[self.study] >= 0)
+        if not len(groups):
+            return None
+        size = 1 if counts[self.live].min() > MOST_CONDENSED else FEWEST_NODES
+        if not (found := self._find_strays(self.shared.condensed(size), groups)):
+            return None
+        figures = np.zeros((2, len(self.study) + 2))
+        figures[:, groups] = found
+        return Strays(*figures)
+
+    def parts(self, targets: Targets, shared: Shared, *, jointly: bool = False) -> list[tuple[Effects, Array]]:
+        """The effects as ordinary ones and, if any target may be a stray, as such, each with a column of chances."""
+        ordinary, groups = self.effects(targets, shared, jointly=jointly), self.own_groups(targets)
+        if np.all(groups < 0) or not self.strays or not (chance := self.strays.chance[groups, None]).any():
+            return [(ordinary, np.ones((1, 1)))]
+        suspects = targets._replace(groups=np.where(chance.T > 0, targets.groups, NO_GROUP))  # which spares the others
+        return [(ordinary, 1 - chance), (self.effects(suspects, shared, self.strays.extra, jointly=jointly), chance)]
 
     @property
     @abstractmethod

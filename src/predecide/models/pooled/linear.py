@@ -5,6 +5,7 @@ size enter through one matrix of products. The other terms join the covariates a
 in Henderson's mixed-model equations.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -31,6 +32,7 @@ from predecide.models.pooled.hierarchy import (
     too_few_groups,
 )
 from predecide.models.pooled.shared import Shared, SpreadPrior, shared_nodes
+from predecide.models.pooled.strays import Sites, Strays, find_strays
 from predecide.numerics.ragged import RaggedIndex
 from predecide.numerics.threads import blocks
 from predecide.numerics.triangular import diagonal, squared_lengths
@@ -116,6 +118,7 @@ class LinearHierarchy(Hierarchy):
         ]
         study = layout.study[kept]
         self.study_of = [study[a_row_of_each(each, count)] for each, count in zip(codes, counts, strict=True)]
+        self.study = self.study_of[self.major]
         self.group_counts = floats(np.min([np.bincount(each, minlength=self.studies) for each in self.study_of], 0))
         self.problems = dict(too_few_groups(self.group_counts, between_sd))
         self.live = np.arange(0)
@@ -288,22 +291,44 @@ class LinearHierarchy(Hierarchy):
         inverse[..., :-1, :] *= np.exp(self._log_sd(theta[..., which])).T[..., None, None]
         return inverse
 
-    def effects(self, targets: Targets, shared: Shared, *, jointly: bool = False) -> NormalEffects:
+    def own_groups(self, targets: Targets) -> Index:
+        return np.asarray(self.levels[self.major][targets.groups[self.major]])
+
+    def _find_strays(self, shared: Shared, groups: Index) -> Strays | None:
+        study, gaps = self.study[groups], np.empty((len(groups), len(shared.weights)))
+        for block, solver in self._solvers(shared, study):
+            gaps[block] = -(solver[..., -1, :] @ self.means.T[groups[block], :, None])[..., 0]
+        precision = self.sizes[groups, None] * np.exp(-2 * self.by_target(self._log_sd(shared.theta), study))
+        between = np.exp(2 * self.by_target(shared.theta[self.major], study))
+        sites = Sites(gaps * precision, precision, between, self.by_target(shared.weights, study))
+        return find_strays(sites, study, np.ones(len(groups)))
+
+    def _solvers(self, shared: Shared, study: Index) -> Iterator[tuple[slice, Array]]:
+        """Blocks of targets in these studies, with the `_solver` of each, or one for all."""
+        only = self._solver(shared.theta, np.zeros(1, dtype=np.intp)) if len(self.live) == 1 else None
+        for block in blocks(len(study), max(1, CELLS // (len(shared.weights) * self.width ** (1 + (only is None))))):
+            if only is None:
+                which, entries = np.unique(self.place[study[block]], return_inverse=True)
+                yield block, self._solver(shared.theta, which)[entries]
+            else:
+                yield block, only
+
+    def effects(
+        self, targets: Targets, shared: Shared, extra: Array | None = None, *, jointly: bool = False
+    ) -> NormalEffects:
         codes = np.stack([levels[each] for levels, each in zip(self.levels, targets.groups, strict=True)])
-        group, count = codes[self.major], len(targets.study)
+        group = codes[self.major]
         sizes = np.where(group >= 0, self.sizes[np.maximum(group, 0)], 0)[:, None]
         log_sds = tuple(self.by_target(each, targets.study) for each in shared.theta[: len(codes)])
         log_sd = self.by_target(self._log_sd(shared.theta), targets.study)
-        pulled = 1 / (1 + sizes * np.exp(2 * (log_sds[self.major] - log_sd)))
-        variance = np.exp(2 * log_sds[self.major]) * pulled * (group >= NEW)[:, None]
+        between = np.exp(2 * log_sds[self.major]) + (0 if extra is None else extra[group, None])
+        pulled = 1 / (1 + sizes * between * np.exp(-2 * log_sd))
+        variance = between * pulled * (group >= NEW)[:, None]
         for term in self.minor:
             variance += np.exp(2 * log_sds[term]) * (codes[term] == NEW)[:, None]
         columns, mean, loadings = self._columns(targets, codes), np.empty(variance.shape), []
         pairs = np.stack([columns, self.means.T[np.maximum(group, 0)]], axis=-1)
-        only = self._solver(shared.theta, np.zeros(1, dtype=np.intp)) if len(self.live) == 1 else None
-        for block in blocks(count, max(1, CELLS // (variance.shape[1] * self.width ** (1 + (only is None))))):
-            which, entries = np.unique(self.place[targets.study[block]], return_inverse=True)
-            own = self._solver(shared.theta, which)[entries] if only is None else only
+        for block, own in self._solvers(shared, targets.study):
             both = (own.reshape(len(own), -1, self.width) @ pairs[block]).reshape(-1, *own.shape[1:3], 2)
             solved = both[..., 0] - (1 - pulled[block, :, None]) * both[..., 1]
             mean[block] = solved[..., -1]

@@ -1,6 +1,6 @@
 """The populations of a hierarchical posterior: that of a group, seen or new, and that of values from new batches."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from operator import itemgetter
@@ -68,7 +68,7 @@ class GroupPopulation(Population):
         live = np.flatnonzero(self.hierarchy.place[targets.study] >= 0)
         places, found = np.full(len(targets.study), np.nan), np.arange(len(live))
         if targets.x is None and len(targets.groups) == 1:
-            keys = (self.hierarchy.alike(targets.groups[0]) - NO_GROUP) * len(self.hierarchy.place) + targets.study
+            keys = (self.hierarchy.own_groups(targets) - NO_GROUP) * len(self.hierarchy.place) + targets.study
             _, first, found = np.unique(keys[live], return_index=True, return_inverse=True)
             places[live], live = found, live[first]
         else:
@@ -80,33 +80,49 @@ class GroupPopulation(Population):
         return self.hierarchy.nodes_for(len(self.targets.study))
 
     @cached_property
+    def _parts(self) -> list[tuple[Effects, Array]]:
+        return self.hierarchy.parts(self._distinct[0], self._shared)
+
+    @property
     def effects(self) -> Effects:
-        return self.hierarchy.effects(self._distinct[0], self._shared)
+        """Of groups that are not strays."""
+        return self._parts[0][0]
+
+    @property
+    def _has_one_node(self) -> bool:
+        return len(self._parts) == self.effects.weights.shape[1] == 1
 
     @property
     def family(self) -> Family:
         return self.hierarchy.family
 
-    def _nodes(self, theta: Theta, weights: Array) -> Nodes:
-        weights = np.broadcast_to(weights, (len(self._distinct[0].study), weights.shape[1]))
+    def _nodes(self, columns: Callable[[Any], Sequence[Array]]) -> Nodes:
+        """From columns(effects): the parameters and last the weights, as targets × nodes."""
+        return self._from_table(_joined(self._parts, columns, len(self._distinct[0].study)))
+
+    def _from_table(self, table: Sequence[Array]) -> Nodes:
+        *theta, weights = table
         return _SampledNodes.of_table(self._distinct[1], [each.T for each in theta], weights.T)
 
     def _others(self, effects: Effects) -> tuple[Array, ...]:
         """The family's parameters after the first, at each shared node."""
         return effects.rest
 
-    @cached_property
-    def general(self) -> NodePopulation:
+    def _drawn(self, effects: Effects) -> Sequence[Array]:
         """Each shared node goes with one value of the effect, or if the nodes are few with an even grid of them."""
-        effects, count = self.effects, self.effects.weights.shape[1]
+        count = effects.weights.shape[1]
         nodes: Any = slice(None)
         z, weights = effects.scores, effects.weights
         if self._shared.is_condensed:
             z = np.linspace(-FARTHEST_SCORE, FARTHEST_SCORE, max(SCORES_A_NODE * count, FEWEST_SCORES))
             nodes = np.resize(np.argsort(effects.scores), len(z))
             weights = weights[:, nodes] * np.exp(-z * z / 2)
-        theta = [effects.first(np.arange(count)[nodes], z), *(each[:, nodes] for each in self._others(effects))]
-        weighted = self._nodes(theta, weights / weights.sum(axis=1, keepdims=True))
+        theta = effects.first(np.arange(count)[nodes], z), *(each[:, nodes] for each in self._others(effects))
+        return *theta, weights / weights.sum(axis=1, keepdims=True)
+
+    @cached_property
+    def general(self) -> NodePopulation:
+        weighted = self._nodes(self._drawn)
         if self._normal_on == "sqrt":
             return SquaredPopulation(self.family, weighted, roots=NodePopulation(family_named("Normal")(), weighted))
         return NodePopulation(self.family, weighted, self.size)
@@ -124,11 +140,13 @@ class GroupPopulation(Population):
         effects = self.effects
         if not isinstance(effects, NormalEffects):
             return None
-        theta = effects.mean, effects.sd, noise * np.exp(self._others(effects)[0])
-        if effects.weights.shape[1] > 1:
-            nodes = self._nodes(theta, effects.weights)
-            return nodes.mixture(_normal_total, m, highest_order=self._highest_order)
-        places = self._distinct[1]
+
+        def columns(part: NormalEffects) -> Sequence[Array]:
+            return part.mean, part.sd, noise * np.exp(self._others(part)[0]), part.weights
+
+        if not self._has_one_node:
+            return self._nodes(columns).mixture(_normal_total, m, highest_order=self._highest_order)
+        places, theta = self._distinct[1], columns(effects)[:-1]
         at = np.nan_to_num(places).astype(np.intp)
         return _normal_total([np.broadcast_to(each, effects.mean.shape)[at, 0] + 0 * places for each in theta], m)
 
@@ -140,10 +158,13 @@ class GroupPopulation(Population):
         """The means and sds of `_normal`, a block at a time. Nodes that give nearly the same law merge."""
         targets, found = self._distinct[0], []
         for block in tracked(blocks(len(targets.study), CELLS // len(self._shared.weights)), "Predicting"):
-            effects = hierarchy.effects(targets.take(np.arange(len(targets.study))[block]), self._shared)
-            found.append(effects.binned(noise * np.exp(self._others(effects)[0])))
-        *theta, weights = np.concatenate(found, axis=1)
-        return self._nodes(theta, weights)
+            some = targets.take(np.arange(len(targets.study))[block])
+            parts = hierarchy.parts(some, self._shared)
+            table = _joined(parts, lambda part: part.binned(noise * np.exp(self._others(part)[0])), len(some.study))
+            found.append(floats(table))
+        width = max(each.shape[-1] for each in found)  # blocks with strays have twice the bins
+        padded = [np.pad(each, [(0, 0), (0, 0), (0, width - each.shape[-1])]) for each in found]
+        return self._from_table(list(np.concatenate(padded, axis=1)))
 
     @property
     def _is_on_the_line(self) -> bool:
@@ -164,7 +185,7 @@ class GroupPopulation(Population):
     def _first(self, link: str) -> Law:
         if link == "identity" and (law := self._normal(floats(1), 0)):
             return law
-        if self.effects.weights.shape[1] > 1:
+        if not self._has_one_node:
             return self.general.nodes.law_of(itemgetter(0), link)
         knots = self.effects.first(np.zeros(1, dtype=np.intp), quantile_table.SCORES)
         return QuantileTable(self._distinct[1], floats(np.inf), Knots(knots, *LINKS[link]))
@@ -232,11 +253,22 @@ class GroupPopulation(Population):
         if len(self.hierarchy.place) > 1 or not self.shape:
             return None
         count, group = len(self.targets.study), self.targets.groups[self.hierarchy.major]
-        effects = self.hierarchy.effects(self.targets, self._shared, jointly=True)
+        (effects, _), *strays = self.hierarchy.parts(self.targets, self._shared, jointly=True)
         own, entries = np.unique(np.where(group == NEW, NEW - np.arange(count), group), return_inverse=True)
         [nodes] = in_proportion(effects.weights[:1], unit_points(size, 1)[0])
-        first = effects.draws(nodes, rng.standard_normal((len(own), size))[entries], rng)
+        first = effects.draws(nodes, z := rng.standard_normal((len(own), size))[entries], rng)
+        for wide, chance in strays:
+            first = np.where(rng.random((len(own), size))[entries] < chance, wide.draws(nodes, z, rng), first)
         return [first, *(each[:, nodes] for each in effects.rest)]
+
+
+def _joined(parts: list[tuple[Effects, Array]], columns: Callable[[Any], Sequence[Array]], count: int) -> list[Array]:
+    """The nodes of ordinary groups and of strays side by side, with the weights, which come last, shared out."""
+    tables = []
+    for part, chance in parts:
+        *theta, weights = columns(part)
+        tables.append([np.broadcast_to(each, (count, weights.shape[1])) for each in (*theta, weights * chance)])
+    return tables[0] if len(tables) == 1 else [np.hstack(each) for each in zip(*tables, strict=True)]
 
 
 def _normal_total(theta: Theta, m: Array) -> Law:
