@@ -199,3 +199,10 @@ def test_an_export_of_orders_gives_a_stock_level_for_each_product():
     limits = answer(f"predict {line} --next 3 --side upper", orders)
     assert limits["groups"] == ["fan", "filter", "motor"]
     assert answer(f"estimate {line} --about next --next 3 --too-low 19", orders)["value"] == limits["high"]
+
+
+@pytest.mark.parametrize(("periods", "digits", "label"), [(4, 2, "1966-Q1"), (12, 2, "1962-01"), (12, 11, "1962-01")])
+def test_decimal_years_are_months_or_quarters(periods, digits, label):
+    values = np.random.default_rng(0).normal(50, 1, 24)
+    fit = pre.Auto().fit(values, time=np.round(1960 + np.arange(24) / periods, digits))
+    assert fit.season == periods and pre.forecast(fit, ahead=1).time[0] == label

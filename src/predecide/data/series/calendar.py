@@ -30,14 +30,22 @@ def read_times(column: Column) -> tuple[Times, bool]:
         return column.dates().astype(np.int64), True
     numbers = column.numbers()
     is_blank = np.isnan(numbers)
-    if (broken := ~is_blank & ~checks.count.holds(np.abs(numbers))).any():
-        advice = "A time is a date, or the number of its period."
+    known, broken = numbers[~is_blank], ~is_blank & ~checks.count.holds(np.abs(numbers))
+    dates = _decimal_years(known) if broken.any() else _packed_dates(known.astype(np.int64))
+    if dates is None and broken.any():
+        advice = "A time is a date, a year with a fraction for its month or quarter, or the number of its period."
         raise column.origin.fault(broken, f"{numbers[broken][0]:.12g} is not a whole number", advice)
     times = np.full(len(numbers), BLANK)
-    times[~is_blank] = known = numbers[~is_blank].astype(np.int64)
-    if (dates := _packed_dates(known)) is not None:
-        times[~is_blank] = dates
+    times[~is_blank] = known if dates is None else dates
     return times, dates is not None
+
+
+def _decimal_years(years: Array) -> Times | None:
+    """Numbers such as 2024.25 or 2024.08 as the starts of months, which is how R writes the times of a series."""
+    months = (years - 1970) * 12
+    if np.all((years >= 1700) & (years < 2100)) and np.all(np.abs(months - np.round(months)) < 0.05):
+        return _start_of_month(np.round(months).astype(np.int64))
+    return None
 
 
 def _packed_dates(numbers: Times) -> Times | None:
