@@ -118,6 +118,8 @@ def least_time(low: Array, high: Array) -> float | None:
 
 def failed_before(rows: Rows, time: Real) -> Rows:
     """These rows with each failure at 0, which no family of lifetimes allows, as one before `time`."""
+    if callable(time):
+        return time(rows)  # type: ignore[no-any-return]
     low, high = ends_of(rows)
     if not np.any(is_zero := (low == 0) & (high == 0)):
         return rows

@@ -17,6 +17,7 @@ from predecide.data.observing import with_statuses
 from predecide.data.rows import Role, Rows, read_rows
 from predecide.data.sample import Sample
 from predecide.data.summaries.counted import exposure_of
+from predecide.data.zeros import FailedBefore
 from predecide.distributions.law import Law
 from predecide.inference.family import Observed
 from predecide.inference.row_forecasts import RowForecasts
@@ -34,6 +35,8 @@ def read_new_rows(
     sources, own = with_censoring(sources, roles)
     if own["values"].rule is not checks.count and "upper" not in sources:
         own["values"] = replace(own["values"], rule=checks.finite, takes_limits=True)
+    if isinstance(zeros := own["values"].amend, FailedBefore):
+        own["values"] = replace(own["values"], amend=zeros.for_judging(sample.chosen))
     if by is None and sample.groups:
         if data is None:
             raise InputError(f"The fit has groups, so give data= with {listed(sample.groups.columns)}, or by=.")
