@@ -20,7 +20,7 @@ from predecide.numerics.pieces import Curve
 from predecide.numerics.roots import Function, remembering, secant
 from predecide.numerics.special import gamma_tails
 
-ORDERS = (8, 16, 24, 40, 64, 128, 256, 512)
+ORDERS = (8, 16, 32, 64, 128, 256, 512)
 MOST_SIZES = 500  # beyond this many, as along a regression line, the factor is read from a curve
 
 
@@ -99,11 +99,7 @@ def _on_rule(rule: Chance, two_sided: bool, case: Case, order: int, last: Array)
     spread = np.sqrt(width**2 + noise)
     guess = np.maximum(centre + spread * target, centre / 4 if two_sided else -np.inf)
     start = np.arcsinh(np.where(np.isnan(last), guess, last))
-    return np.sinh(
-        secant(
-            gap, start, spread / np.cosh(start), 0 if two_sided else -50, 50, within=1e-7 if order > ORDERS[0] else 1e-3
-        )
-    )
+    return np.sinh(secant(gap, start, spread / np.cosh(start), 0 if two_sided else -50, 50, within=1e-7))
 
 
 def _over_parameters(case: Case, order: int, two_sided: bool, met: Mask) -> Function:

@@ -90,7 +90,7 @@ class GroupPopulation(Population):
 
     @property
     def _has_one_node(self) -> bool:
-        return len(self._parts) == self.effects.weights.shape[1] == 1
+        return bool(len(self._parts) == self.effects.weights.shape[1] == 1)
 
     @property
     def family(self) -> Family:
