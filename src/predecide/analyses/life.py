@@ -25,6 +25,7 @@ from predecide.present.report import Cells, Derived, Report, Table, reasons_by_k
 from predecide.present.result import Result
 
 PERCENT = checks.Rule("a percentage above 0 and below 100", lambda x: (x > 0) & (x < 100))
+RULED_OUT = 0.01  # the weight of a family in an average
 FAR = 1.1  # times the oldest unit's age
 
 
@@ -195,6 +196,8 @@ class Life(Result):
             return []
         low, high = ends(self.shape_low)[0], ends(self.shape_high)[1]
         meaning = "units wear out" if low > 1 else "young units fail most" if high < 1 else "wear is not established"
+        if getattr(self.fit, "weights", {}).get("Weibull", 1) < RULED_OUT or "misfit" in self.fit.warnings:
+            meaning = "the ages do not follow one Weibull law, so this may mislead about wear"
         interval = f"between {words.number(low)} and {words.number(high)} {self._sure}"
         name = "The Weibull shape" if self.fit.model.family is None else "The shape"
         return [f"{name} is about {words.number(self.shape)}, {interval}: {meaning}."]

@@ -54,3 +54,17 @@ def test_the_compact_knots_of_many_groups_give_the_same_answers(monkeypatch):
     expanded = figures()
     monkeypatch.setattr(sketched, "MOST_EXPANDED", 0)
     assert figures() == approx(expanded, rel=1e-12)
+
+
+def test_lifetimes_that_fit_no_family_warn():
+    """15% of units die young and the rest wear out, so 10.4% fail by 100, where the families say 6%."""
+    rng = np.random.default_rng(0)
+    young = rng.random(500) < 0.15
+    lives, ages = np.where(young, 50 * rng.weibull(0.7, 500), 1000 * rng.weibull(4, 500)), rng.uniform(500, 1500, 500)
+    times, failed = np.minimum(lives, ages), lives < ages
+    fit = pre.Auto().fit(times, failed=failed)
+    assert "DistributionFree" in fit.warnings["misfit"] and "may mislead about wear" in str(pre.life(fit))
+    assert not pre.Auto().fit(times, failed=failed, by=young).warnings
+    assert pre.DistributionFree().fit(times, failed=failed).predict().cdf(100) == approx(
+        np.mean(lives < 100), abs=0.005
+    )

@@ -38,6 +38,8 @@ from predecide.present.charts import Chart
 MOST_NAMED = 3  # families, in the printout
 LIVES_AT_ONCE = 2048  # groups, whose coarse grids take about 50 kB each
 
+MOST_CHECKED = 100  # groups of lifetimes. With more, too few of each one's rows are scored to show a misfit
+
 
 @dataclass(frozen=True)
 class Averaging(Model[Distinct]):
@@ -234,6 +236,20 @@ class LivesFit(AveragedFit, CensoredFit):
     def __init__(self, model: Model[Any], sample: Sample[Any]) -> None:
         CensoredFit.__init__(self, model, sample)
         self._order = (np.full(self.shape or 1, np.nan),) * 2
+
+    @cached_property
+    @ignore_float_errors
+    def warnings(self) -> Mapping[str, str]:
+        """Only "misfit". Unlike measurements, lifetimes are not blended with the sample's own distribution."""
+        if np.sum(self.usable) > MOST_CHECKED:
+            return {}
+        ending = "any of these families, so the chances are off. Fit different kinds of unit apart, with by= (--by)."
+        if not np.any(self.censoring["below"] + self.censoring["within"]):
+            ending += (
+                " Give rounded ages as intervals, with upper= (--upper). Up to the last failure, DistributionFree"
+                " (predict --model distribution-free) assumes no shape."
+            )
+        return {"misfit": text} if (text := Diagnostics(self).about_shape(ending)) else {}
 
     @property
     def _as_arm(self) -> Fit:

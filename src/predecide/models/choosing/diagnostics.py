@@ -132,7 +132,12 @@ class Diagnostics:
     def misfit(self) -> str | None:
         """For the families, and the censored rows, that have no test of their own."""
         has_own = self.family.wider or (self.family.normal_on and isinstance(self.summary, Moments))
-        if has_own or self.fit.model.family is None or self.fit.model.variants().axes or self.rows is None:
+        if has_own or self.fit.model.family is None or self.fit.model.variants().axes:
+            return None
+        return self.about_shape(f"{self.fit.model_name}, so its chances are off: use Auto.")
+
+    def about_shape(self, ending: str) -> str | None:
+        if self.rows is None:
             return None
         rows = thinned(self.rows, MOST_SCORED)
         tails = outer_tails(self.fit._row_laws(rows), Observed.of_rows(rows))
@@ -140,9 +145,7 @@ class Diagnostics:
         p_values = misfit_p(tails, np.broadcast_to(rows.get("counts", 1), rows.size), codes, self.groups)
         if not (worst := self._worst(p_values.reshape(self.fit.shape), MISFIT_TAIL)):
             return None
-        return words.sentence(
-            f"{worst[1]}the values do not have the shape of {self.fit.model_name}, so its chances are off: use Auto."
-        )
+        return words.sentence(f"{worst[1]}the values do not have the shape of {ending}")
 
     def order(self) -> str | None:
         return self.about_order(*order_in(self.rows, self.groups))
