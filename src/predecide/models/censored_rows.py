@@ -2,16 +2,16 @@
 
 import copy
 from dataclasses import replace
-from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
 
 from predecide.core import checks
 from predecide.core.arrays import Mask
-from predecide.data.censoring import CENSORING_ROLES, failed_before
+from predecide.data.censoring import CENSORING_ROLES
 from predecide.data.rows import Role
 from predecide.data.summaries.distinct import Distinct, censoring_of
+from predecide.data.zeros import FailedBefore
 from predecide.models.model import REPEATS, Model
 from predecide.present import words
 
@@ -24,12 +24,14 @@ def censored_roles(rule: checks.Rule) -> dict[str, Role]:
     return {"values": Role(rule, takes_limits=True), **CENSORING_ROLES, "counts": REPEATS}
 
 
-def taking_zeros(model: M, time: float | None) -> M:
-    """If there is a `time`: a copy that reads a failure at 0 as one before it, in these rows and in any later ones."""
-    if time is None:
+def taking_zeros(model: M, zeros: FailedBefore | float | None) -> M:
+    """If there are `zeros`: a copy of the model that reads all its rows through them."""
+    if zeros is None:
         return model
+    if isinstance(zeros, float):
+        zeros = FailedBefore(None, np.array([zeros]), np.array([True]))
     found = copy.copy(model)
-    values = replace(model.roles["values"], rule=checks.non_negative, amend=partial(failed_before, time=time))
+    values = replace(model.roles["values"], rule=checks.non_negative, amend=zeros)
     object.__setattr__(found, "roles", {**model.roles, "values": values})
     return found
 

@@ -9,13 +9,15 @@ from scipy import special
 
 from predecide.core import checks
 from predecide.core.arrays import Array, Mask, floats, ignore_float_errors
+from predecide.core.errors import InputError
 from predecide.core.groups import Groups
-from predecide.data.censoring import CENSORING_ROLES, LIFETIME_ROLES, failed_before, least_time, not_positive
+from predecide.data.censoring import CENSORING_ROLES, LIFETIME_ROLES, distinct_rows, not_positive
 from predecide.data.rows import Role, Rows
 from predecide.data.sample import Sample
 from predecide.data.summaries.counted import Counted
 from predecide.data.summaries.distinct import Distinct, exact_moments
 from predecide.data.summaries.summary import Events, LogMoments, Moments
+from predecide.data.zeros import FailedBefore
 from predecide.inference.population import Population
 from predecide.models.censored import CensoredModel
 from predecide.models.censored_rows import describe_censored, taking_zeros, unplaced, unspread
@@ -77,9 +79,9 @@ class Auto(Model[Distinct]):
             from predecide.models.regression.late_entry import fit_with_entry
 
             marks = {role: each for role, each in columns.items() if role in CENSORING_ROLES and each is not False}
-            ages = self.observe(values, data, by, marks).summary
-            time = least_time(ages.low, ages.high)
-            families = [taking_zeros(family_named(name)(), time) for name in ("Weibull", "LogNormal")]
+            ages = self.observe(values, data, by, marks)
+            zeros = FailedBefore.of(rows_of(ages.summary, (), ages.groups))
+            families = [taking_zeros(family_named(name)(), zeros) for name in ("Weibull", "LogNormal")]
             return fit_with_entry(families, values, data=data, by=by, **columns)
         columns.pop("entry", None)
         if not columns.get("pool") and columns.get("batch") is None:
@@ -274,16 +276,20 @@ class Lifetimes(Auto, Averaging):
     value_noun: ClassVar[str] = "time"
 
     def observe(self, values: Any, data: Any, by: Any, columns: Mapping[str, Any]) -> Sample[Distinct]:
-        return family_named("Weibull")().observe(values, data, by, columns)  # type: ignore[no-any-return]
+        """With Weibull's checks, unless all that they object to is a failure at 0."""
+        try:
+            return family_named("Weibull")().observe(values, data, by, columns)  # type: ignore[no-any-return]
+        except InputError:
+            sample = super().observe(values, data, by, columns)
+            if not (sample.roles & LIFETIME_ROLES and FailedBefore.of(rows_of(sample.summary, (), sample.groups))):
+                raise
+        return sample
 
     def fitted(self, sample: Sample[Distinct]) -> Fit:
+        if zeros := FailedBefore.of(given := rows_of(sample.summary, (), sample.groups)):
+            summary = distinct_rows(zeros(given), floor=0).pooled(given.pooling)
+            sample = replace(sample, summary=summary, batches=tuple(map(zeros, sample.rows_by_batch)))
         rows = sample.summary
-        if time := least_time(rows.low, rows.high):
-            own = np.fmin(*(rows.smallest(np.where(end > 0, end, np.inf)) for end in (rows.low, rows.high)))
-            times = np.where(own < np.inf, own, time).reshape(-1)  # so that no group's answer depends on the others
-            rows = replace(rows, high=np.where(rows.high == 0, times[rows.owner], rows.high))
-            batches = tuple(failed_before(each, times[each.group_of]) for each in sample.rows_by_batch)
-            sample = replace(sample, summary=rows, batches=batches)
         if np.isinf(rows.high - rows.low).all():
             from predecide.models.regression.late_entry import inspected_once
 
@@ -291,7 +297,7 @@ class Lifetimes(Auto, Averaging):
                 return fit
         low = np.where((rows.low == 0) & (rows.high < np.inf), -np.inf, rows.low)  # failed before the first inspection
         summary = Distinct(low, rows.high, rows.count, rows.owner, rows.n)
-        return LivesFit(taking_zeros(self, time), replace(sample, summary=summary))
+        return LivesFit(taking_zeros(self, zeros), replace(sample, summary=summary))
 
     def problems(self, summary: Distinct) -> Mapping[str, Mask]:
         return (
@@ -344,11 +350,11 @@ class OffScale(Lifetimes):
 
 
 def _model_for(summary: Distinct, roles: frozenset[str], groups: Groups | None) -> Model[Any]:
-    kind = kind_of(rows_of(summary, roles, groups))
+    kind = kind_of(rows := rows_of(summary, roles, groups))
     if kind is not Kind.LIFETIMES:
         models = {Kind.OUTCOMES: Outcomes, Kind.TRIALS: Trials, Kind.EXPOSURES: Exposures, Kind.COUNTS: Counts}
         return models.get(kind, Measurements)()  # type: ignore[no-any-return]
     is_marked = bool(roles & LIFETIME_ROLES)
-    if np.any(not_positive(summary.low, summary.high)) and not (is_marked and least_time(summary.low, summary.high)):
+    if np.any(not_positive(summary.low, summary.high)) and not (is_marked and FailedBefore.of(rows)):
         return Normal()
     return Lifetimes() if is_marked else OffScale()
