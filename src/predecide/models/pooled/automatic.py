@@ -8,10 +8,11 @@ import numpy as np
 from scipy import special
 
 from predecide.core.arrays import Array, Index, floats
-from predecide.data.censoring import LIFETIME_ROLES, are_lifetimes, failed_before, least_time
+from predecide.data.censoring import LIFETIME_ROLES, are_lifetimes
 from predecide.data.sample import Sample
 from predecide.data.summaries.distinct import Distinct
 from predecide.data.summaries.summary import Moments
+from predecide.data.zeros import FailedBefore
 from predecide.models.censored_rows import taking_zeros
 from predecide.models.choosing.kinds import HEAD_START, best_family, rows_of
 from predecide.models.families.gamma import Gamma
@@ -61,9 +62,9 @@ def _one_value_a_batch(auto: Model[Distinct], cells: Sample[Distinct]) -> Fit:
 
 def family_to_pool(cells: Sample[Distinct]) -> OneSample:
     rows, low, high = rows_of(cells.summary, cells.roles, cells.groups), cells.summary.low, cells.summary.high
-    if cells.roles & LIFETIME_ROLES and are_lifetimes(low, high) and (time := least_time(low, high)):
-        lives: OneSample = family_named(best_family(failed_before(rows, time)))()
-        return taking_zeros(lives, time)
+    if cells.roles & LIFETIME_ROLES and are_lifetimes(low, high) and (zeros := FailedBefore.of(rows, by_group=False)):
+        lives: OneSample = family_named(best_family(zeros(rows)))()
+        return taking_zeros(lives, zeros)
     name = best_family(rows)
     if name in ("Normal", "LogNormal") and "upper" not in rows.columns and rows.size and np.all(rows["values"] > 0):
         return best_scale(rows["values"], rows["counts"], cells.summary.owner)
