@@ -295,3 +295,14 @@ def test_the_optimum_is_global_under_the_default_model(seed):
     assert pre.cutoff(usual, odd, prevalence=0.2, direction="above").expected_loss <= 0.8 - gain.max() + 1e-12
     between = np.max(gain - np.minimum.accumulate(gain))
     assert pre.ordinary_range(usual, odd, prevalence=0.2).expected_loss <= 0.8 - between + 1e-12
+
+
+def test_held_out_figures_are_not_optimistic():
+    rng = np.random.default_rng(0)
+    found = [pre.cutoff(rng.normal(0, 1, 10), rng.normal(1, 1, 10), prevalence=0.5) for _ in range(100)]
+    found = [each for each in found if each.direction == "above" and each.held_out]
+    true = np.mean([stats.norm.sf(each.value) + stats.norm.cdf(each.value - 1) for each in found]) / 2
+    assert np.mean([each.expected_loss for each in found]) < true - 0.06
+    assert np.mean([each.held_out.expected_loss for each in found]) == pytest.approx(true, abs=0.05)
+    assert "held out in turn" in str(found[0])
+    assert pre.cutoff(stats.norm(), stats.norm(1), prevalence=0.5).held_out is None

@@ -1,7 +1,8 @@
 """Where to cut a continuous marker."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -20,6 +21,7 @@ from predecide.decisions.loss import Loss
 from predecide.decisions.losses import TwoSided
 from predecide.decisions.stakes import IMPASSE, checked_loss, require_suited
 from predecide.distributions.curves import window
+from predecide.distributions.families.atoms import RawValues
 from predecide.distributions.law import Law
 from predecide.numerics.box import Figures, as_figure, extremes, extremes_by_point, figures_over
 from predecide.present import words
@@ -27,6 +29,15 @@ from predecide.present.charts import Chart, Line, Mark, Plane
 from predecide.present.export import NOT_EXPORTED
 from predecide.present.report import Basis, Report
 from predecide.present.result import Result
+
+FOLDS = 10
+MOST_HELD_OUT = 2_000  # values in the smaller class. With more, choosing a cut-off gains little by chance
+
+
+class HeldOut(NamedTuple):
+    expected_loss: float
+    sensitivity: float
+    specificity: float
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -74,6 +85,31 @@ class Cutoff(Result):
         ]
         return said[0] if low == high else "; ".join(said)
 
+    @cached_property
+    @ignore_float_errors
+    def held_out(self) -> HeldOut | None:
+        """The cost, sensitivity and specificity to expect on new units, by tenfold cross-validation.
+
+        None unless both classes are raw values, the smaller has 2 to 2,000, and there is a cut-off and no range.
+        """
+        choice, share = self.choices.middle(), float(self.prevalence.middle().mean())
+        samples = [law.values for law in (choice.classes.lower, choice.classes.upper) if isinstance(law, RawValues)]
+        if len(samples) < 2 or isinstance(self.value, Range) or np.isinf(self.value):
+            return None
+        if not 2 <= (fewest := min(map(len, samples))) <= MOST_HELD_OUT:
+            return None
+        folds, rng = min(FOLDS, fewest), checks.generator(None)
+        shuffled, found = [rng.permutation(values)[: 5 * MOST_HELD_OUT] for values in samples], []
+        for part in (slice(first, None, folds) for first in range(folds)):
+            seen = MarkerClasses(*(RawValues.of(np.delete(values, part)) for values in shuffled))
+            unseen = MarkerClasses(*(RawValues.of(values[part]) for values in shuffled))
+            at, judge = (
+                Threshold(seen, choice.loss, self._above).best(share),
+                Threshold(unseen, choice.loss, self._above),
+            )
+            found.append([judge.expected(at, share), *judge.accuracy(at)])
+        return HeldOut(*np.mean(found, axis=0).tolist())
+
     def figures(self) -> dict[str, Any]:
         return {"rule": self.rule, **super().figures()}
 
@@ -115,6 +151,12 @@ class Cutoff(Result):
             f"{style(self.specificity)} of negatives (specificity)."
         )
         answer.append(f"Its expected cost is {words.number(self.expected_loss)} a unit.")
+        if held := self.held_out:
+            answer.append(
+                f"Those figures are from the values that chose the cut-off. On values held out in turn, it finds "
+                f"{words.share(held.sensitivity)}, clears {words.share(held.specificity)} and costs "
+                f"{words.number(held.expected_loss)}."
+            )
         notes = [
             f"A false {call} costs {self.loss.in_words(over=over, gap='from the cut-off')}."
             for call, over in (("positive", True), ("negative", False))
