@@ -265,25 +265,27 @@ class Exp(Transformed):
 
 
 @dataclass(frozen=True, eq=False)
-class Square(Transformed):
-    """X², or 0 where X is negative."""
+class PositivePower(Transformed):
+    """A power of X, or 0 where X is negative."""
+
+    power: int
 
     def forward(self, x: Array) -> Array:
-        return np.maximum(x, 0) ** 2
+        return floats(np.maximum(x, 0) ** self.power)
 
     def inverse(self, y: Array) -> Array:
-        return np.where(y < 0, -np.inf, np.sqrt(y))
+        return np.where(y < 0, -np.inf, y ** (1 / self.power))
 
     def slope(self, x: Array) -> Array:
-        return 2 * x
+        return floats(self.power * x ** (self.power - 1))
 
     def has_moment(self, order: float) -> Mask:
-        return self.base.has_moment(2 * order)
+        return self.base.has_moment(self.power * order)
 
     def rough_location_scale(self) -> Pair:
         centre, width = self.base.rough_location_scale()
         root = np.maximum(centre, width / 2)
-        return root**2, width * (2 * root + width)
+        return self.forward(root), width * self.slope(root + width / 2)
 
     def tails_before(self, x: Array) -> Pair:
         return self.base.tails(np.where(x == 0, -np.inf, self.inverse(x)))

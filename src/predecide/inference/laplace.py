@@ -57,7 +57,6 @@ class Target:
     prior: StudentPrior
     scales: Array  # (groups, parameters of a row): a change in each that matters
     folded: Quadratic | None = None
-    constant: Array | None = None  # of each group; it follows the parameters of a row
 
     @cached_property
     def kernel(self) -> Kernel:
@@ -77,15 +76,14 @@ class Target:
         if len(which) == len(self.terms):
             return self
         prior = StudentPrior._make(each[which] for each in self.prior)
-        constant = None if self.constant is None else self.constant[which]
-        return replace(self._sliced(which), prior=prior, scales=self.scales[which], constant=constant)
+        return replace(self._sliced(which), prior=prior, scales=self.scales[which])
 
     def theta(self, coefficients: Array) -> list[Array]:
         theta = [coefficients[..., span] for span in self.spans]
         theta[: self.moved] = [each @ self.terms for each in theta[: self.moved]]
         if self.offset is not None:
             theta[1] = theta[1] + self.offset
-        return theta if self.constant is None else [*theta, self.constant[:, None, None]]
+        return theta
 
     def _own_prior(self, at_centre: list[Array]) -> Array:
         return np.where(self.prior.with_family[:, None], self.family.log_prior_of_rest(at_centre), 0) + 0 * at_centre[0]

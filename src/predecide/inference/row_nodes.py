@@ -49,12 +49,11 @@ class Cloud:
     funnel: Funnel | None = None  # by which those are then stretched
     own_points: Mapping[int, Array] = field(default_factory=dict)  # of the few groups that the shared ones do not suit
     thinning: int = 1
-    constant: Array | None = None  # as in `laplace.Target`
 
     @property
     def width(self) -> int:
         """Of the parameters of one row."""
-        return len(self.spans) + (self.constant is not None)
+        return len(self.spans)
 
     @cached_property
     def sizes(self) -> Index:
@@ -180,8 +179,6 @@ class Cloud:
                 found.append((np.einsum("ri,ri->r", terms, centre), np.einsum("ri,rij->rj", terms, factor)))
         if rows.offset is not None:
             found[1] = found[1][0] + rows.offset[which], found[1][1]
-        if self.constant is not None:
-            found.append((self.constant[own], np.zeros((1, self.centre.shape[1]))))
         return found
 
     def theta(self, rows: Located, which: Index | slice, points: Array) -> list[Array]:

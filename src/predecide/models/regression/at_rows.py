@@ -24,6 +24,7 @@ from predecide.distributions.distribution import Distribution
 from predecide.inference.population import Population
 from predecide.models.fit import Fit, whole_if_possible
 from predecide.models.model import Model, Parametric
+from predecide.models.regression.additive import Tapered
 from predecide.models.regression.in_service import InService
 from predecide.models.regression.parts import Part
 from predecide.models.regression.posteriors import Coefficients, Settings, refuse_data
@@ -238,6 +239,8 @@ class FitAtRows(Fit):
         beyond = np.count_nonzero(regression._leverages(self._summary) > regression._greatest_leverage * (1 + 1e-6))
         which = f"{beyond:,} of the new rows {'lies' if beyond == 1 else 'lie'}" if self.grouping else "This point lies"
         text = f"{which} farther out than any row fitted, where the model may not hold."
+        if any(own.part.relink is Tapered for own, _ in regression._coefficients.families_at(self._summary)):
+            text += " Past twice the greatest seen, a mean or an sd is taken to grow in step, not exponentially."
         return {**regression.warnings, **({"extrapolation": text} if beyond else {})}
 
 

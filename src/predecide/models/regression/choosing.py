@@ -6,8 +6,9 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from scipy import special
 
-from predecide.core.arrays import Array, Index
+from predecide.core.arrays import Array, Index, floats
 from predecide.core.errors import InputError
 from predecide.data.censoring import are_lifetimes, ends_of, failed_before, least_time, not_positive
 from predecide.data.columns import Column
@@ -21,10 +22,12 @@ from predecide.models.choosing.kinds import LARGE, TOO_WIDE, are_counts
 from predecide.models.fit import Choice, Fit
 from predecide.models.model import Parametric
 from predecide.models.registry import family_named
-from predecide.models.regression.additive import MEAN, SD
+from predecide.models.regression.additive import Additive, Tapered
 from predecide.models.regression.family_fit import WithTerms
 from predecide.models.regression.objections import (
     COUNTS,
+    DECISIVE,
+    FROM_ZERO,
     LEAST_DISPERSION,
     MOST_TESTED,
     WITH_ZEROS,
@@ -33,9 +36,15 @@ from predecide.models.regression.objections import (
 )
 from predecide.models.regression.parts import SCALES, Part, require_roles, roles_of
 from predecide.models.regression.reading import Reading
-from predecide.models.regression.roots import RootNormal, has_exact_zeros
+from predecide.models.regression.roots import RootNormal, Tobit, has_exact_zeros
+from predecide.models.regression.solving import NodeSolver
+from predecide.models.regression.structure import FamilyRegression, score_of
 
 ENOUGH_FOR_A_MEAN = 15  # rows, from which the mean of a skewed value hardly depends on the farthest nodes
+SOME_BELOW = 0.002  # the share of a normal model's values below 0, from which an average of amounts stops it there
+MANY_ZEROS, FAR_FROM_ZERO = 0.1, 4  # a share, and a mean of the other values, from which counts may be amounts
+LONG_TAIL = 2.5  # sds from its mean
+PILED_UP = "values pile up at 0, and the others do not tail off as counts do"
 OUTCOMES = "every value is yes or no (1 or 0)"
 
 
@@ -82,7 +91,8 @@ def fit_in_family(
             rows = reading.rows = failed_before(rows, time)
         parts, found = _suitable(reader, design, rows, reason)
         parts = tuple(replace(part, model=taking_zeros(part.model, time)) for part in parts) if time else parts
-        reason = reason or found
+        parts = _tapered(parts, design, rows)
+        reason = found if found == PILED_UP else reason or found
     if "exposure" in columns:  # a total is then one row with that exposure
         parts = tuple(replace(part, model=part.model._for_roles(columns)) for part in parts)
     model = WithTerms(design, response, parts, columns)
@@ -114,25 +124,31 @@ def _suitable(reader: Part, design: Design, rows: Rows, reason: str | None) -> t
         return _parts("Poisson", "NegativeBinomial"), "these are events in an exposure"
     low, high = ends_of(rows)
     is_exact = np.array_equal(low, high) and "entry" not in rows.columns
-    varied = _with_moving_spread(reader, design, rows)
     if reader.link != "identity" or "variance" in rows.columns:
-        return (reader, *varied), "these are measurements on a given scale"
+        return _with_moving_spread(reader, design, rows), "these are measurements on a given scale"
+    amounts = Part(RootNormal()), *_with_moving_spread(Part(Tobit()), design, rows)
     if is_exact and are_counts(low):
         if low.max() <= 1:
             return _parts("Binomial"), OUTCOMES
         if reason == COUNTS or (low.min() < LARGE and _are_dispersed(design, rows)):
             counts = _parts("Poisson", "NegativeBinomial")
-            return (*counts, *_with_linear_mean(counts[-1], design, rows)), "these are counts"
+            counts += _with_linear_mean(counts[-1], design, rows)
+            return (amounts, PILED_UP) if _fit_better(amounts, counts, design, rows) else (counts, "these are counts")
     if (reason == WITH_ZEROS and low.min() >= 0) or (not is_exact and has_exact_zeros(rows)):
-        return (Part(RootNormal()),), WITH_ZEROS
+        return amounts[:2], WITH_ZEROS  # a moving spread would mimic the skew that the roots have, with too short a tail
+    if is_exact and low.min() >= 0 and _share_below_zero(design, rows) > SOME_BELOW:
+        reader = Part(Tobit())
+    if low.min() >= 0 and (reason == FROM_ZERO or (reader.power and low.min() == 0)):
+        return amounts, WITH_ZEROS
+    normals = _with_moving_spread(reader, design, rows)
     if not_positive(low, high).any():
-        return (reader, *varied), "some values are 0 or less"
+        return normals, "some values are 0 or less"
     if "entry" in rows.columns or are_lifetimes(low, high):
         return _parts("Weibull", "LogNormal"), "these are lifetimes, some of them known only in part"
     if is_exact:
         skewed = [replace(part, has_moments=_is_ample(design, rows)) for part in _parts("LogNormal", "Gamma")]
         skewed += _with_linear_mean(skewed[-1], design, rows)
-        return (reader, *varied, *skewed), "these are positive measurements"
+        return (*normals, *skewed), "these are positive measurements"
     # A normal law would explain non-detects as values below 0.
     return _parts("LogNormal", "Gamma"), "some values are below a limit"
 
@@ -145,18 +161,37 @@ def _with_linear_mean(part: Part, design: Design, rows: Rows) -> tuple[Part, ...
     """The same family with a mean that is linear in the terms, if there are rows enough to tell it from the log's."""
     if not (design.formula.intercept and len(design.names) > 1 and _is_ample(design, rows)):
         return ()
-    return (replace(part, additive=MEAN, rival=part),)
+    return (replace(part, relink=Additive, rival=part),)
 
 
 def _with_moving_spread(part: Part, design: Design, rows: Rows) -> tuple[Part, ...]:
-    """A log sd that is linear in the terms explodes at a far-out row, so an sd that grows in step comes first."""
+    """The part and its variants. A log-linear sd explodes at a far-out row, so one that grows in step comes first."""
     if not (design.formula.intercept and len(design.names) > 1):
-        return ()
+        return (part,)
     exponential = replace(part, moved=2)
     if part.scale or "variance" in rows.columns:  # a known variance shifts the log of the sd
-        return (exponential,)
-    in_step = replace(exponential, additive=SD)
-    return in_step, replace(exponential, rival=in_step)
+        return part, exponential
+    in_step = replace(exponential, relink=Additive)
+    return part, in_step, replace(exponential, rival=in_step)
+
+
+def _tapered(parts: tuple[Part, ...], design: Design, rows: Rows) -> tuple[Part, ...]:
+    """A term with a long tail brings far-out rows, at which a log link would be wrong by many powers of ten.
+
+    Terms that are spread evenly, such as times or set stresses, are extrapolated on purpose and keep their link.
+    """
+    if not np.array_equal(*ends_of(rows)) or rows.columns.keys() & {"entry", "variance"}:
+        return parts
+    terms = design.matrix(inputs_of(_some_rows(rows)))
+    has_tail = np.abs(terms - terms.mean(axis=0)).max(axis=0) > LONG_TAIL * terms.std(axis=0)
+    if not np.any(has_tail & ~np.isin(terms, (0, 1)).all(axis=0)):
+        return parts
+
+    def tapered(part: Part) -> Part:
+        is_exponential = not (part.relink or part.scale) and (part.moved > 1 or part.link == "log")
+        return replace(part, relink=Tapered if is_exponential else part.relink, rival=part.rival and tapered(part.rival))
+
+    return tuple(map(tapered, parts))
 
 
 def _some_units(counts: Array) -> Index:
@@ -165,15 +200,45 @@ def _some_units(counts: Array) -> Index:
     return np.searchsorted(ends, np.linspace(1, ends[-1] // 1, int(min(ends[-1], MOST_TESTED))).round())
 
 
+def _some_rows(rows: Rows) -> Rows:
+    """Those units, as one group."""
+    units = _some_units(np.broadcast_to(rows.get("counts", 1), rows.size))
+    return Rows({name: rows[name][units] for name in rows.columns if name != "counts"}, len(units), {})
+
+
+def _line_and_variance(design: Design, rows: Rows) -> tuple[Array, float]:
+    """The least-squares values of some rows, and the variance about them."""
+    matrix, values = design.matrix(inputs_of(some := _some_rows(rows))), some["values"]
+    line = matrix @ np.linalg.lstsq(matrix, values)[0]
+    return line, float(np.sum((values - line) ** 2) / max(some.size - matrix.shape[1], 1))
+
+
 def _are_dispersed(design: Design, rows: Rows) -> bool:
     """Whether whole numbers scatter about their line as counts do: neither far less than Poisson, nor far more."""
-    units = _some_units(np.broadcast_to(rows.get("counts", 1), rows.size))
-    some = Rows({name: rows[name][units] for name in rows.columns}, len(units), {})
-    matrix, values = design.matrix(inputs_of(some)), some["values"]
-    residuals = values - matrix @ np.linalg.lstsq(matrix, values)[0]
-    return bool(
-        LEAST_DISPERSION < residuals @ residuals / max(some.size - matrix.shape[1], 1) / values.mean() < TOO_WIDE
-    )
+    line, variance = _line_and_variance(design, rows)
+    return bool(LEAST_DISPERSION < variance / np.average(rows["values"], weights=rows.columns.get("counts")) < TOO_WIDE)
+
+
+def _share_below_zero(design: Design, rows: Rows) -> float:
+    line, variance = _line_and_variance(design, rows)
+    return float(special.ndtr(-line / np.sqrt(variance)).mean())
+
+
+def _fit_better(amounts: tuple[Part, ...], counts: tuple[Part, ...], design: Design, rows: Rows) -> bool:
+    """Whether whole numbers are 0 or else an amount, such as hours worked. A count needs a long tail for such zeros.
+
+    The likelihoods can be compared, since a density at a large whole number is close to its probability.
+    """
+    values = (some := _some_rows(rows))["values"]
+    if np.mean(values == 0) < MANY_ZEROS or not values[values > 0].mean() > FAR_FROM_ZERO:
+        return False
+
+    def best(parts: tuple[Part, ...]) -> Array:
+        model = FamilyRegression(design, design.formula.responses[0], parts)
+        layout = model.layout(model.summarise(some).pooled(some.pooling))
+        return floats(np.fmax.reduce([score_of(NodeSolver(part, layout)) for part in parts]))
+
+    return bool(best(amounts) > best(counts) + DECISIVE)
 
 
 def fit_weighted(formula: Formula, data: Any, by: Any, columns: Mapping[str, Any]) -> Any:

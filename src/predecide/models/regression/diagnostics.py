@@ -32,7 +32,7 @@ def _no_events(fit: FormulaFit, solution: Solution) -> str | None:
         kinds |= {"only successes": records["low"] < records["size"]} if part.link == "logit" else {}
     else:
         kinds = {"no failures": records["high"] < np.inf, "nothing detected": records["low"] > -np.inf}
-        kinds |= {"only zeros": records["high"] > 0} if part.link == "sqrt" else {}
+        kinds |= {"only zeros": records["high"] > 0} if part.power else {}
     found = []
     for factor, levels in fit.design.levels.items():
         cells = records.owner * len(levels) + records.inputs[codes_of(factor.columns[0])].astype(np.intp)

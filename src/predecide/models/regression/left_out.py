@@ -125,13 +125,16 @@ class RegressionLeftOut(LeftOut):
         return self.in_skipped_groups() | {"the other rows cannot predict it": np.isnan(self.log_density)}
 
     @property
+    def _solver(self) -> Any:
+        return self.solution.solvers[self.model.parts.index(self.solution.heaviest)]
+
+    @property
     def parameters(self) -> int:
-        return int(self.solution.parameters_of(self.solution.heaviest))
+        return int(self._solver.size)
 
     def log_likelihood(self) -> float:
         """At the posterior mode, which the weak prior keeps close to the maximum."""
-        solver = self.solution.solvers[self.model.parts.index(self.solution.heaviest)]
-        return float(np.sum(solver.log_likelihood, where=self.cases.runs.lengths > 0))
+        return float(np.sum(self._solver.log_likelihood, where=self.cases.runs.lengths > 0))
 
     def stretch_scores(self, stretches: Stretches) -> Array:
         return np.full(int(stretches.scored.sum()), np.nan)

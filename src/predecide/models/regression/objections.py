@@ -34,7 +34,8 @@ PILED_UP, FAR_WORSE = 0.3, 10  # from this share of zeros, it is worth more up t
 FEW_GROUPS = 100  # of which one can speak against the normal by itself
 COUNTS = "these are counts, and a normal model would predict values below 0"
 POSITIVE = "every value is above 0, and a normal model would predict many below it"
-WITH_ZEROS = "values reach 0 but never pass it, and a normal model of them would; their roots are taken as normal"
+WITH_ZEROS = "values reach 0 but never pass it, and a normal model of them would"
+FROM_ZERO = "values rise straight from 0 and never pass it, and a normal model of them would"
 
 
 def some_cells_of(data: Any, name: str) -> Column:
@@ -119,8 +120,7 @@ def objection(
         if least >= 0 and stops_at_zero(values[is_tested], floats(1), below):
             if least > 0:
                 return POSITIVE
-            if codes is not None or _roots_fit(table, fitted):
-                return WITH_ZEROS
+            return WITH_ZEROS if codes is not None or _roots_fit(table, fitted) else FROM_ZERO
     squares = ((values - fitted) / scale) ** 2 / (1 - leverage)
     suspects = dict(zip(names, table.T, strict=False))
     suspects |= {"the fitted value": fitted} if len(names) > 1 + formula.intercept else {}

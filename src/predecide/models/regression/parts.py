@@ -13,10 +13,10 @@ from predecide.core.errors import InputError, listed
 from predecide.data.formulas.records import ENTRY, VARIANCE
 from predecide.data.rows import Role
 from predecide.distributions.law import Law
-from predecide.distributions.transformed import Exp, Square
+from predecide.distributions.transformed import Exp, PositivePower
 from predecide.inference.family import LINKS, Family, Link, Theta
 from predecide.models.model import Parametric
-from predecide.models.regression.additive import MEAN, Additive
+from predecide.models.regression.additive import Additive, Relinked
 
 SCALES = LINKS | {"sqrt": Link(np.sqrt, lambda root: np.maximum(root, 0) ** 2)}
 
@@ -25,7 +25,7 @@ def in_own_units(law: Law, scale: str | None, *, highest_order: float = 0) -> La
     """The law of a value, from that of its log or its root."""
     if scale == "log":
         return Exp(law, floats(-highest_order), floats(highest_order))
-    return Square(law) if scale == "sqrt" else law
+    return PositivePower(law, 2) if scale == "sqrt" else law
 
 
 @dataclass(frozen=True)
@@ -60,19 +60,19 @@ class Part:
     scale: str | None = None
     moved: int = 1  # with 2, the log of the spread is linear in the terms too
     has_moments: bool = False  # whether the spread's farthest nodes are dropped, which gives a new value a mean
-    additive: int | None = None  # the place of a parameter that is itself linear in the terms, and not its log
+    relink: type[Relinked] | None = None  # in place of the log link of the last parameter that is moved
     rival: "Part | None" = None  # the usual form of the same family, which it must clearly beat to count
 
     @cached_property
     def family(self) -> Family:
-        if self.additive is not None:
-            return Additive(self.model, self.additive)
+        if self.relink:
+            return self.relink(self.model, self.moved - 1)
         return self.model if self.scale is None else OnScale(self.model, self.scale)
 
     @property
     def has_linear_mean(self) -> bool:
         """Whether the formula gives the mean of a family that has a log link."""
-        return self.additive == MEAN
+        return self.relink is Additive and self.moved == 1
 
     @property
     def links(self) -> list[str]:
@@ -82,6 +82,11 @@ class Part:
     def link(self) -> str:
         """From a typical value to the linear predictor."""
         return self.scale or self.model.normal_on or self.links[0]
+
+    @property
+    def power(self) -> int | None:
+        """Where a value is a power of a root, and 0 if that is negative."""
+        return 2 if self.scale == "sqrt" else getattr(self.model, "power", None)
 
     @property
     def has_sd(self) -> bool:

@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import NoReturn
 
@@ -22,6 +22,7 @@ from predecide.inference.nodes import Nodes
 from predecide.inference.population import Population
 from predecide.inference.row_nodes import Cloud, Located, RowNodes, ThinnedComponents
 from predecide.models.registry import family_named
+from predecide.models.regression.additive import Tapered
 from predecide.models.regression.parts import Part, in_own_units
 from predecide.models.regression.squares import SquaredPopulation
 
@@ -152,15 +153,19 @@ class NodeCoefficients(OfOneFamily):
 
     def _of_family(self, family: Family, rows: Settings) -> "RowPopulation":
         rows_of = _RowsOf(self.cloud, self.located(rows), rows.shape)
+        if isinstance(family, Tapered):  # short of the taper, the plain family has closed forms
+            mean, sd = rows_of.means_and_sds
+            family = family if np.any(mean[family.place] + 4 * sd[family.place] > mean[-1]) else family.inner
         nodes = self.cloud.nodes(rows.shape, rows_of.located)
         return RowPopulation(family, nodes, rows.sizes, rows_of=rows_of, has_moments=self.part.has_moments)
 
     def at(self, rows: Settings) -> Population:
         part = self.part
-        if part.link != "sqrt":
+        if not part.power:
             return self._of_family(part.family, rows)
-        roots = self._of_family(part.model if part.scale else family_named("Normal")(), rows)
-        return SquaredPopulation(part.family, roots.nodes, roots=roots)
+        of_roots = replace(part, scale=None) if part.scale else replace(part, model=family_named("Normal")())
+        roots = self._of_family(of_roots.family, rows)
+        return SquaredPopulation(part.family, roots.nodes, roots=roots, power=part.power)
 
     def _along(self, term: int | None) -> "RowPopulation":
         """At the row that picks out one coefficient in every group, or else at the centre of the data."""
@@ -177,8 +182,8 @@ class NodeCoefficients(OfOneFamily):
     def parameters(self) -> Mapping[str, Callable[[], Law]]:
         own = {name: partial(self._coefficient, term) for term, name in enumerate(self.names)}
         _, *spreads = self.part.family.links
-        rest = {name: partial(self._at_centre, name) for name in [*spreads, *["variance"] * ("sd" in spreads)]}
-        return named(own, rest)
+        spreads += ["sd", "variance"] if self.part.has_sd and self.part.link == "identity" else []
+        return named(own, {name: partial(self._at_centre, name) for name in spreads})
 
     def means(self) -> Array:
         means = self.cloud.means[:, : len(self.names)].copy()

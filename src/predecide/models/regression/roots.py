@@ -20,7 +20,7 @@ from predecide.models.censored_rows import censored_roles, describe_censored, un
 from predecide.models.model import REPEATS
 from predecide.models.one_sample import OneSample
 from predecide.models.regression.kernels import NormalKernel
-from predecide.models.regression.squares import SquaredNormal
+from predecide.models.regression.squares import NormalPower
 
 BELOW_ZERO = 0.02  # the share of predictions below 0 from which it matters that no value is
 UNLIKELY = 0.01
@@ -45,21 +45,22 @@ def has_exact_zeros(rows: Rows) -> bool:
 
 
 @dataclass(frozen=True)
-class RootNormal(OneSample):
-    """The square root of a value is normal, and a root below 0 gives exactly 0: Tobin's model, on the roots."""
+class Tobit(OneSample):
+    """Tobin's model: a value is normal, but any below 0 is exactly 0."""
 
     roles: ClassVar[Mapping[str, Role]] = censored_roles(checks.non_negative)
-    normal_on: ClassVar[str | None] = "sqrt"
+    power: ClassVar[int] = 1  # of the normal value
 
     @property
     def links(self) -> Mapping[str, str]:
-        return {"sqrt_mean": "identity", "sqrt_sd": "log"}
+        return {"location": "identity", "scale": "log"}
 
     def law(self, theta: Theta, size: Array) -> Law:
-        return SquaredNormal(Normal(theta[0], np.exp(theta[1])))
+        return NormalPower(Normal(theta[0], np.exp(theta[1])), self.power)
 
     def kernel(self, rows: Observed, entry: Array | None) -> Kernel | None:
-        roots = Observed(np.where(rows.low > 0, np.sqrt(rows.low), -np.inf), np.sqrt(rows.high), rows.size)
+        low, high = (end ** (1 / self.power) for end in rows[:2])
+        roots = Observed(np.where(rows.low > 0, low, -np.inf), high, rows.size)
         normal = NormalKernel.of(self, roots, entry)
         return normal and NormalKernel(self, rows, entry, roots[:2])
 
@@ -74,10 +75,25 @@ class RootNormal(OneSample):
         }
 
     def describe_family(self) -> str:
-        return "Normal square roots, with 0 for a root below 0"
+        return "Normal, with 0 for a value below 0"
 
     def describe_data(self, summary: Any) -> str:
         return describe_censored(summary, of_lifetimes=False)
+
+
+@dataclass(frozen=True)
+class RootNormal(Tobit):
+    """The same, on the square roots."""
+
+    normal_on: ClassVar[str | None] = "sqrt"
+    power: ClassVar[int] = 2
+
+    @property
+    def links(self) -> Mapping[str, str]:
+        return {"sqrt_mean": "identity", "sqrt_sd": "log"}
+
+    def describe_family(self) -> str:
+        return "Normal square roots, with 0 for a root below 0"
 
 
 @dataclass(frozen=True)

@@ -19,6 +19,7 @@ from predecide.inference.row_nodes import Cloud
 from predecide.models.censored_rows import undetected
 from predecide.models.linear.least_squares import LeastSquares, rank_problems
 from predecide.models.linear.regression_population import RegressionPopulation
+from predecide.models.regression.additive import RelinkedCloud, RelinkedTarget, Tapered
 from predecide.models.regression.bends import Bends
 from predecide.models.regression.layout import Block, Layout
 from predecide.models.regression.parts import SCALES, Part
@@ -27,6 +28,7 @@ from predecide.numerics.threads import blocks, in_threads
 
 SLOPE_SCALE, LOG_ODDS_SCALE, SPREAD_SCALE = 2.5, 10.0, 1.5
 WIDEST = 3.0  # in the log spread. Past it the weak prior is cut off: a flat intercept would outgrow any t tail
+HEADROOM = 2  # times the greatest value or residual seen, up to which a tapered mean or sd is exponential
 SLIGHT = 1e-3  # of the mean weight
 MOST_NODES = 10**8  # of all groups together
 MOST_COEFFICIENTS = 500  # unless the posterior is normal
@@ -38,7 +40,7 @@ INACCURATE = (
 
 def solver_for(part: Part, layout: Layout) -> "ExactSolver | NodeSolver":
     records = layout.records
-    is_plain = part.moved == 1 and "entry" not in records.columns and np.array_equal(records["low"], records["high"])
+    is_plain = part.moved == 1 and not part.relink and "entry" not in records.columns and np.array_equal(records["low"], records["high"])
     is_normal = part.model.normal_on in ("identity", "log")  # on the roots, a 0 stands for any root below it
     return (ExactSolver if is_normal and is_plain and not part.has_moments else NodeSolver)(part, layout)
 
@@ -47,7 +49,7 @@ class ExactSolver:
     """Weighted least squares. Figures have an entry for each group, even if there is just one."""
 
     def __init__(self, part: Part, layout: Layout) -> None:
-        self.part, self.layout = part, layout
+        self.part, self.layout, self.size = part, layout, len(layout.design.names) - 1 + len(part.links)
         records, design, sd = layout.records, layout.design, getattr(part.model, "sd", None)
         values, intercept = SCALES[part.link].apply(records["low"]), design.formula.intercept
         scatter = layout.scatter(records["count"], values)
@@ -106,7 +108,7 @@ class NodeSolver:
 
     @property
     def _are_floored(self) -> Mask:
-        return np.asarray((self.layout.records["high"] == 0) & (self.part.link == "sqrt"))
+        return np.asarray((self.layout.records["high"] == 0) & bool(self.part.power))
 
     @cached_property
     def has_weak_spread(self) -> Mask:
@@ -151,10 +153,10 @@ class NodeSolver:
             )
         start[:, : self.width] += slopes
         prior = StudentPrior(centre, scale, floats(weak) * (WIDEST if part.has_sd else -WIDEST), ~weak)
-        target = Target(part.family, block.terms, rows, block.copies, entry, offset, part.moved, prior, scales)
-        if part.additive is not None:
-            target = replace(target, constant=_geometric_mean(block, rows) if part.has_linear_mean else scatter)
-        return target, start
+        fields = part.family, block.terms, rows, block.copies, entry, offset, part.moved, prior, scales
+        if part.relink:
+            return RelinkedTarget(*fields, constant=_constant(part, block, rows, scatter)), start
+        return Target(*fields), start
 
     @cached_property
     def _started(self) -> list[_Started]:
@@ -187,16 +189,17 @@ class NodeSolver:
             np.zeros((count, size, size)),
             np.zeros((count, self.width)),
         )
-        constant = None if self.part.additive is None else np.full(count, np.nan)
+        constant = np.full(count, np.nan)
         for block, target, mode in self._started:
-            if constant is not None:
+            if isinstance(target, RelinkedTarget):
                 constant[block.groups] = target.constant
             transform, origin[block.groups] = self._transform(block), block.origin
             centre[block.groups], factor[block.groups] = (
                 (transform @ mode.centre[..., None])[..., 0],
                 transform @ mode.factor,
             )
-        return Cloud(self.spans, self.part.moved, centre, factor, origin, None, constant=constant)
+        fields = self.spans, self.part.moved, centre, factor, origin, None
+        return RelinkedCloud(*fields, constant=constant) if self.part.relink else Cloud(*fields)
 
     def posterior(self, wanted: Mask) -> tuple[OfOneFamily, Mask]:
         """With the groups for which it failed."""
@@ -245,8 +248,15 @@ class NodeSolver:
         return posterior, wanted & np.isnan(centre[:, 0])
 
 
-def _geometric_mean(block: Block, rows: Observed) -> Array:
-    """Of each group's values above 0."""
+def _constant(part: Part, block: Block, rows: Observed, scatter: Array) -> Array:
+    """What another link needs of each group: the log of the most that its values bear out, or a typical value."""
+    if part.relink is Tapered:
+        values = (rows.high + part.model.is_counted / 2) / rows.size
+        if part.moved > 1:
+            values = np.abs(values - _least_squares(block, values)[:, None] @ block.terms)
+        return floats(np.log(HEADROOM * values.max(axis=(1, 2))))
+    if part.moved > 1:
+        return scatter
     is_positive = rows.low > 0
     mean_log = block.mean_of(np.log(np.where(is_positive, rows.low, 1))) / block.mean_of(floats(is_positive))
     return floats(np.exp(mean_log[:, 0, 0]))

@@ -1,4 +1,4 @@
-"""The laws of a value that is the square of a root, or 0 if that is negative."""
+"""The laws of a value that is a power of a normal root, or 0 if that is negative."""
 
 import math
 from dataclasses import dataclass
@@ -10,24 +10,24 @@ from predecide.core.arrays import Array, Index, Pair, floats
 from predecide.distributions.families.continuous import Normal
 from predecide.distributions.fractions.requirements import CoverageRequirement
 from predecide.distributions.law import Cut, Law
-from predecide.distributions.transformed import Square
+from predecide.distributions.transformed import PositivePower
 from predecide.inference.node_population import NodePopulation
 from predecide.inference.population import Population
 from predecide.numerics.special import LOG_ROOT_TWO_PI
 
 
 @dataclass(frozen=True, eq=False)
-class SquaredNormal(Square):
+class NormalPower(PositivePower):
     base: Normal
 
     def _moments_above(self, limit: Array, order: int) -> list[Array]:
         """E[Yᵏ; Y > limit] for k from 0 to `order`, by the recurrence of a truncated normal law's moments."""
-        (mean, sd), root = self.base.rough_location_scale(), np.sqrt(np.maximum(limit, 0))
+        (mean, sd), root = self.base.rough_location_scale(), self.inverse(np.maximum(limit, 0))
         edge = sd * np.exp(-(((root - mean) / sd) ** 2) / 2 - LOG_ROOT_TWO_PI)
         found = [floats(0), floats(special.ndtr((mean - root) / sd))]
-        for k in range(2 * order):
+        for k in range(self.power * order):
             found.append(mean * found[-1] + k * sd**2 * found[-2] + root**k * edge)
-        return [np.where(limit < 0, 1, found[1]), *found[3::2]]
+        return [np.where(limit < 0, 1, found[1]), *found[1 + self.power :: self.power]]
 
     def mean(self) -> Array:
         return self._moments_above(floats(0), 1)[1]
@@ -41,8 +41,8 @@ class SquaredNormal(Square):
 
 
 @dataclass(frozen=True, eq=False)
-class _SquaredMixture(Square):
-    """`values` is the same law as a mixture of squares, whose moments have closed forms."""
+class _MixedPowers(PositivePower):
+    """`values` is the same law as a mixture of powers, whose moments have closed forms."""
 
     values: Law
 
@@ -58,16 +58,17 @@ class SquaredPopulation(NodePopulation):
     """Limits are found for the `roots`, whose laws have no step at 0."""
 
     roots: Population
+    power: int = 2
 
     def predictive(self) -> Law:
-        return _SquaredMixture(self.roots.predictive(), super().predictive())
+        return _MixedPowers(self.roots.predictive(), self.power, super().predictive())
 
     def rows(self, groups: Index | None, size: Array | None) -> Law:
-        return Square(self.roots.rows(groups, None))
+        return PositivePower(self.roots.rows(groups, None), self.power)
 
     def percentile(self, requirement: CoverageRequirement) -> Law:
-        return Square(self.roots.percentile(requirement))
+        return PositivePower(self.roots.percentile(requirement), self.power)
 
     def interval(self, requirement: CoverageRequirement, level: Array, side: str) -> Pair:
-        low, high = np.maximum(self.roots.interval(requirement, level, side), 0) ** 2
+        low, high = np.maximum(self.roots.interval(requirement, level, side), 0) ** self.power
         return low, high

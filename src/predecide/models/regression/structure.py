@@ -20,7 +20,7 @@ from predecide.models.model import Model, Parametric
 from predecide.models.regression.layout import Layout
 from predecide.models.regression.parts import Part, roles_of
 from predecide.models.regression.posteriors import AveragedCoefficients, Coefficients, OfOneFamily
-from predecide.models.regression.solving import INACCURATE, ExactSolver, solver_for
+from predecide.models.regression.solving import INACCURATE, ExactSolver, NodeSolver, solver_for
 from predecide.present import words
 
 if TYPE_CHECKING:
@@ -40,6 +40,12 @@ def _weights(scores: Array) -> Array:
     return weights
 
 
+def score_of(solver: ExactSolver | NodeSolver) -> Array:
+    """Half of AIC with its correction for small samples, negated."""
+    size, n = solver.size, solver.layout.records.totals(1)
+    return floats(solver.log_likelihood - size * n / np.maximum(n - size - 1, 1))
+
+
 class Solution:
     """The posterior of every group, averaged over the families by their Akaike weights."""
 
@@ -54,7 +60,7 @@ class Solution:
             ]
         )
         if len(self.solvers) > 1:
-            scores += np.nan_to_num(floats([self._score(each) for each in self.solvers]), nan=-np.inf, neginf=-np.inf)
+            scores += np.nan_to_num(floats([score_of(each) for each in self.solvers]), nan=-np.inf, neginf=-np.inf)
         for place, part in enumerate(model.parts):
             if part.rival:
                 scores[place] -= CLEAR_LEAD
@@ -76,18 +82,10 @@ class Solution:
         posteriors, scores, is_tried = {}, scores.copy(), np.zeros(scores.shape, dtype=bool)
         while (is_due := ((wanted := _weights(scores) > 0) & ~is_tried).any(axis=1)).any():
             # The likeliest to fail goes first, so that the others are solved only once.
-            place = max(np.flatnonzero(is_due).tolist(), key=lambda place: self.parameters_of(self.solvers[place].part))
+            place = max(np.flatnonzero(is_due).tolist(), key=lambda place: self.solvers[place].size)
             posteriors[place], has_failed = self.solvers[place].posterior(wanted[place])
             is_tried[place], scores[place, has_failed] = wanted[place], -np.inf
         return posteriors, scores
-
-    def parameters_of(self, part: Part) -> int:
-        return part.moved * (len(self.layout.design.names) - 1) + len(part.links)
-
-    def _score(self, solver: Any) -> Array:
-        """Half of AIC with its correction for small samples, negated."""
-        size, n = self.parameters_of(solver.part), self.layout.records.totals(1)
-        return floats(solver.log_likelihood - size * n / np.maximum(n - size - 1, 1))
 
     @cached_property
     def posterior(self) -> Coefficients:
