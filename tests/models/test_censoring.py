@@ -9,6 +9,7 @@ from scipy import special, stats
 import predecide as pre
 from predecide.data import limits
 from predecide.data.formulas import subsample
+from predecide.models.no_failures import fit_to_units
 
 
 def close(expected, rel=1e-6):
@@ -298,6 +299,42 @@ def test_a_failure_at_zero_takes_its_limit_from_its_own_group(whole_days):
 
     assert alone.censoring["below"] > 0
     assert both["a"].predict().interval() == close(alone.predict().interval())
+
+
+@pytest.fixture(scope="module")
+def three_scales(whole_days):
+    """The same lives in days, in thousands of days, and a day later, so that none is 0."""
+    table = whole_days[0]
+    columns = {name: np.tile(column, 3) for name, column in table.items()}
+    days = np.concatenate([table["days"], table["days"] / 1000, table["days"] + 1])
+    return columns | {"days": days, "site": np.repeat(["a", "b", "c"], 90), "entry": columns["entry"] * (days > 9)}
+
+
+def test_late_entry_and_regression_take_the_limit_from_each_group(whole_days, three_scales):
+    stated, marks = whole_days[1], {"failed": "failed", "entry": "entry"}
+    late = pre.Auto().fit("days", data=three_scales, by="site", **marks)
+    by_load = pre.Regression("days ~ load").fit(three_scales, failed="failed", by="site")
+
+    expected = pre.Auto().fit("days", data=stated, below_limit="early", **marks)
+    assert late["a"].predict().interval() == close(expected.predict().interval())
+    expected = pre.Regression("days ~ load").fit(stated, failed="failed", below_limit="early")
+    assert by_load["a"].predict({"load": 2}).interval() == close(expected.predict({"load": 2}).interval())
+
+
+def test_a_new_failure_at_zero_is_judged_as_in_its_group_alone(three_scales):
+    fit = pre.Auto().fit("days", data=three_scales, failed="failed", by="site")
+    found = pre.monitor(fit, [0, 0, 0], failed=True, by=["a", "b", "c"])
+
+    assert found.columns()["value"].tolist() == [1, 0.001, 0]
+    assert found.flagged.tolist() == [False, False, True]
+    assert pre.monitor(fit["a"], [0], failed=True).columns()["value"].tolist() == [1]
+
+
+def test_known_lifetimes_take_a_failure_at_zero_but_none_before():
+    failed = [1, 1, 1, 1, 0, 0]
+    assert fit_to_units(pre.Auto(), [0, 3, 5, 9, 12, 12], None, None, failed=failed).censoring["below"] == 1
+    with pytest.raises(pre.InputError, match="-1 is not allowed"):
+        fit_to_units(pre.Auto(), [-1, 3, 5, 9, 12, 12], None, None, failed=failed)
 
 
 def test_failures_at_zero_among_more_rows_than_can_be_held(tmp_path, monkeypatch):

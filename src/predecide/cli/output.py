@@ -73,7 +73,8 @@ def _printed(result: "pre.Result", kind: str, fit: "pre.Fit | None") -> tuple[st
     from predecide.present.report import cautions
     from predecide.present.words import printable
 
-    table = as_csv(with_reasons(result.columns(), result.basis)).encode()
+    table = as_csv(with_reasons(result.columns(), result.basis))
+    table = table.encode() if isinstance(table, str) else table
     return table, [printable(f"{heading}: {text}") for heading, text in cautions(result.basis)]
 
 

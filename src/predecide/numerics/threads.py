@@ -6,13 +6,13 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cache
-from itertools import islice
+from itertools import islice, pairwise, starmap
 from threading import Thread
 from typing import Any, TypeVar
 
 import numpy as np
 
-from predecide.core.arrays import Array, Real, floats, ignore_float_errors
+from predecide.core.arrays import Array, Index, Real, floats, ignore_float_errors
 
 T = TypeVar("T")
 U = TypeVar("U")
@@ -90,6 +90,14 @@ def blocks(size: int, length: int) -> list[slice]:
     if size > length:
         keep_freed_memory()
     return [slice(start, start + length) for start in range(0, max(size, 1), length)]
+
+
+def blocks_by_work(work: Array | Index, most: int) -> list[slice]:
+    """As `blocks`, for items that differ in their work. A block has about `most` of it, and at least one item."""
+    edges = [0, *(np.flatnonzero(np.diff(np.cumsum(work) // most)) + 1).tolist(), len(work)]
+    if len(edges) > 2:
+        keep_freed_memory()
+    return list(starmap(slice, pairwise(edges)))
 
 
 def elementwise(function: Callable[..., Any], *arguments: Real) -> Array:

@@ -1,6 +1,6 @@
 """The summary of data that no fixed set of statistics can stand for: each group's distinct rows, with their counts."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self, TypeVar
@@ -8,8 +8,10 @@ from typing import Self, TypeVar
 import numpy as np
 
 from predecide.core.arrays import Array, Index, Mask, Pair, Real, floats
+from predecide.core.progress import tracked
 from predecide.data.summaries.summary import Events, LogMoments, Moments, Pooling, Summary
 from predecide.numerics.ragged import RaggedIndex
+from predecide.numerics.threads import blocks_by_work
 
 M = TypeVar("M", bound=Moments)
 
@@ -53,6 +55,15 @@ class Distinct(Summary):
         taken, rows = RaggedIndex(self.lengths).gathered(places.reshape(-1))
         n = floats(self.n.reshape(-1)[places])
         return type(self)(self.low[rows], self.high[rows], self.count[rows], taken.owner, n)
+
+    def in_blocks(self, most: int, overhead: int = 0) -> Iterator[tuple[Index, Self]]:
+        """The places and the rows of the groups that have any, about `most` rows at a time.
+
+        Work that goes through these needs no more memory for more groups. Each group counts as `overhead` more rows.
+        """
+        live = np.flatnonzero(self.n.reshape(-1) > 0)
+        for block in tracked(blocks_by_work(self.lengths[live] + overhead, most), "Fitting"):
+            yield live[block], self.take(live[block])
 
     def blanked(self, usable: Mask) -> Self:
         """The groups that are skipped lose their rows, and their `n` is nan."""

@@ -2,18 +2,20 @@
 
 import numpy as np
 
-from predecide.core.arrays import Array, Index, Pair, floats
+from predecide.core.arrays import Array, Pair, floats
 from predecide.data.censoring import are_lifetimes, ends_of
 from predecide.data.rows import Rows
 from predecide.data.summaries.counted import exposure_of
 from predecide.data.summaries.thinning import thinned
 from predecide.numerics.ragged import RaggedIndex
+from predecide.numerics.threads import blocks_by_work
 
 FEWEST_UNUSUAL = 10  # rows that differ from the commonest value
 CLEAR_SCORE = 2.33  # from which the rows of a group are taken to resemble their neighbours
 MOST_CORRELATION = 0.99
 MANY_GROUPS = 20  # from which no rows are passed over, so that each group is judged as it would be alone
 LEAST_UNUSUAL = 0.2  # and their share of all
+BLOCK = 2**16  # rows
 
 
 def order_in(rows: Rows | None, groups: int) -> Pair:
@@ -27,7 +29,13 @@ def order_in(rows: Rows | None, groups: int) -> Pair:
     known = ~np.isnan(values)
     if are_lifetimes(low, high) or not known.any():
         return unknown, unknown
-    return serial_correlation(values[known], codes[known], groups)
+    places = np.argsort(codes, kind="stable")
+    places, lengths = places[known[places]], np.bincount(codes[known], minlength=groups)
+    edges, found = np.append(0, np.cumsum(lengths)), np.empty((2, groups))
+    for some in blocks_by_work(lengths, BLOCK):
+        own = places[edges[some.start] : edges[some.stop]]
+        found[:, some] = serial_correlation(values[own], RaggedIndex(lengths[some])) if len(own) else np.nan
+    return found[0], found[1]
 
 
 def allowed_correlation(correlation: Array, score: Array) -> Array:
@@ -40,18 +48,16 @@ def allowed_correlation(correlation: Array, score: Array) -> Array:
     return np.where(score > CLEAR_SCORE, np.minimum(raised, MOST_CORRELATION), 0)
 
 
-def serial_correlation(values: Array, codes: Index, groups: int) -> Pair:
-    """For each group the lag-one autocorrelation of the ranks, and its normal score.
+def serial_correlation(values: Array, runs: RaggedIndex) -> Pair:
+    """For each run of values the lag-one autocorrelation of the ranks, and its normal score.
 
     Both are nan where the rows are sorted, or too many are tied to tell.
     """
-    in_groups = np.argsort(codes, kind="stable")
-    values, runs = values[in_groups], RaggedIndex(np.bincount(codes, minlength=groups))
     n, owner = runs.lengths, runs.owner
     rising = np.lexsort((values, owner))
     is_new = np.append(True, (values[rising][1:] != values[rising][:-1]) | (owner[1:] != owner[:-1]))
     ties = RaggedIndex(np.diff(np.flatnonzero(is_new), append=len(values)))
-    ranks, commonest = np.empty(len(values)), np.zeros(groups)
+    ranks, commonest = np.empty(len(values)), np.zeros(len(runs))
     ranks[rising] = (runs.rank[ties.starts] + (ties.lengths - 1) / 2)[ties.owner] - (n[owner] - 1) / 2
     np.maximum.at(commonest, owner[ties.starts], floats(ties.lengths))
 

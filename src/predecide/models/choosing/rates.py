@@ -26,6 +26,7 @@ from predecide.models.families.poisson import PoissonPopulation
 from predecide.numerics.roots import first_whole
 
 RUNGS = 16
+BLOCK = 2**15  # rows
 BANDS = (0.0, 0.6, 0.92, 1.0)  # of the dispersion's posterior; the rungs in each merge into one part
 
 
@@ -159,25 +160,31 @@ class AveragedRates(MixedPopulation):
         return {"rate": rate, "mean": rate}
 
 
-def averaged_rates(summary: Counted, share: Array, *, of_trials: bool) -> AveragedRates:
-    """Each row is worth this `share` of an independent one. A single row cannot show that rows differ."""
-    shape, rows = summary.n.shape, summary.stacked([summary])
+def _parts_of(rows: Counted, *, of_trials: bool) -> Array:
+    """The weight, dispersion, events and size of the plain family and of each band: parts × those four × groups."""
     plain = rung_at(rows, np.zeros(len(rows.n)), of_trials=of_trials)
     rungs, heights = ladder(rows, of_trials=of_trials)
     wider = np.where(rows.n == 1, 0, special.expit(special.logsumexp(heights, axis=0) - plain.log_mass))
     passed = np.cumsum(special.softmax(heights, axis=0), axis=0)
-
-    def shaped(values: Array) -> Array:
-        return floats(values.reshape(shape))
-
-    events, size = share * shaped(plain.events), share * shaped(plain.size)
-    parts: list[Population] = [
-        BinomialPopulation(Beta(events + 0.5, size - events + 0.5))
-        if of_trials
-        else PoissonPopulation(Gamma(events + 0.5, size))
-    ]
+    parts = [(1 - wider, plain.dispersion, plain.events, plain.size)]
     for start, stop in pairwise(BANDS):
         within = np.diff(np.clip(passed, start, stop), axis=0, prepend=start)
-        dispersion, events, size = map(shaped, merged_rungs(rungs, within))
-        parts.append(_OwnRates(dispersion, share * events, share * size, share * summary.n, of_trials))
-    return AveragedRates(tuple(parts), (shaped(1 - wider), *(shaped(wider * band) for band in np.diff(BANDS))))
+        parts.append((wider * (stop - start), *merged_rungs(rungs, within)))
+    return floats(parts)
+
+
+def averaged_rates(summary: Counted, share: Array, *, of_trials: bool) -> AveragedRates:
+    """Each row is worth this `share` of an independent one. A single row cannot show that rows differ."""
+    table = np.full((len(BANDS), 4, summary.n.size), np.nan)
+    for some, rows in summary.in_blocks(BLOCK):
+        table[..., some] = _parts_of(rows, of_trials=of_trials)
+    weights, dispersions, events, sizes = table.reshape(len(BANDS), 4, *summary.n.shape).swapaxes(0, 1)
+    events, sizes = share * events, share * sizes
+    plain = (
+        BinomialPopulation(Beta(events[0] + 0.5, sizes[0] - events[0] + 0.5))
+        if of_trials
+        else PoissonPopulation(Gamma(events[0] + 0.5, sizes[0]))
+    )
+    bands = zip(dispersions[1:], events[1:], sizes[1:], strict=True)
+    wider = (_OwnRates(*map(floats, band), share * summary.n, of_trials) for band in bands)
+    return AveragedRates((plain, *wider), tuple(map(floats, weights)))

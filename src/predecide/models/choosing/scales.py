@@ -129,11 +129,14 @@ class NormalOnScale:
         """The normal score of the next value's cdf. That is a noncentral t, here by its signed root deviance."""
         y = np.clip(self.scale.apply(x, self.outline.at(which))[0], -1e100, 1e100)
         u, offset, df = self.slope[which] * (y - self.pivot[which]), self.offset[which], self.df[which]
+        factor = (8 * df + 1) / (8 * df + 3)
+        if not self.offset.any():  # as without non-detects
+            return floats(np.copysign(np.sqrt(np.log1p(u * u / df) * (df * factor**2)), u))
         pull, size = u * offset, u * u + df
         root = np.sqrt(pull * pull + 4 * df * size)
         h = np.where(pull > 0, (pull + root) / (2 * size), 2 * df / (root - pull))
         deviance = (h * u - offset) ** 2 + df * (h * h - 1 - 2 * np.log(h))
-        return floats(np.copysign(np.sqrt(np.maximum(deviance, 0)), u - offset) * (8 * df + 1) / (8 * df + 3))
+        return floats(np.copysign(np.sqrt(np.maximum(deviance, 0)), u - offset) * factor)
 
 
 def fitted_on(scale: Scale, body: Body) -> NormalOnScale:
