@@ -81,9 +81,12 @@ def test_against_dense_algebra_on_a_fine_grid():
 
 
 @pytest.mark.parametrize(
-    ("copies", "slack"), [(1, 0.01), (250, 0.06)], ids=["integrated", "by expectation propagation"]
+    ("copies", "most_coefficients", "slack"),
+    [(1, 30, 0.01), (420, 30, 0.01), (250, 0, 0.06)],
+    ids=["integrated", "integrated in blocks", "by expectation propagation"],
 )
-def test_rare_events_agree_with_the_binomial_model(copies, slack):
+def test_rare_events_agree_with_the_binomial_model(copies, most_coefficients, slack, monkeypatch):
+    monkeypatch.setattr("predecide.analyses.areas.hierarchical.MOST_COEFFICIENTS", most_coefficients)
     cases, n = np.array([0, 1, 0, 0, 3, 0, 2, 7, 0, 1]), np.array([12, 30, 8, 45, 40, 20, 15, 50, 5, 60])
     cases, n = np.tile(cases, copies), np.tile(n, copies)
     areas = pre.small_areas(cases / n, n=n)

@@ -9,6 +9,7 @@ from predecide.analyses.areas.fay_herriot import EXACT, FayHerriot, Standard
 from predecide.analyses.areas.method import Borrowed, as_normal
 from predecide.analyses.areas.strays import Strays
 from predecide.core.arrays import Array, Pair, Real, floats, leading
+from predecide.core.progress import tracked
 from predecide.data.summaries.summary import Events
 from predecide.distributions.families.continuous import Beta
 from predecide.distributions.law import Law
@@ -23,13 +24,14 @@ from predecide.models.pooled.population import GroupPopulation
 from predecide.models.pooled.shared import SpreadPrior
 from predecide.numerics.ladder import normal_rule
 from predecide.numerics.roots import solve_rising
+from predecide.numerics.threads import blocks
 
 NODES = 24  # about how many values of the variance a fit works through at once
 KNOWN = 1e-4  # the variance, in typical ones, that a known area has in the regression: equal ones must not rule it
-ROUNDS, DAMPING, SETTLED, LEAST_PRECISION = 8, 0.85, 0.01, 1e-4
+ROUNDS, DAMPING, SETTLED, LEAST_PRECISION = 16, 0.85, 0.002, 1e-4
 WIDEST_LOG_ODDS = 30.0  # of the regression: further out, a proportion rounds to 1
 FAR = 4.0  # a deviance from the regression past which an estimate made near it misjudges how rare the count is
-MOST_INTEGRATED = 2000  # areas
+BLOCK = 4096  # areas that are tabulated at a time
 RULE = tuple(map(np.ravel, normal_rule(21)))
 SCORE_WEIGHTS = floats(special.softmax(-(SCORES**2) / 2))
 
@@ -131,7 +133,7 @@ class HierarchicalProportions(Hierarchical):
 
     Expectation propagation (Minka) finds for each sample the normal estimate of the log odds that has the same effect
     on the area's posterior mean and variance. Those estimates then go through the normal model, which
-    serves for simulated surveys and for very many areas or regions.
+    serves for simulated surveys and for very many regions.
     """
 
     sizes: Array  # of the sampled areas
@@ -197,7 +199,7 @@ class HierarchicalProportions(Hierarchical):
 
     def _integrated(self, found: Borrowed, events: Array, sizes: Array) -> Borrowed:
         """With each area's posterior from the binomial likelihood itself. Normal estimates miss the skew of a few."""
-        if events.ndim > 1 or len(events) > MOST_INTEGRATED or len(self.covariates.names) > MOST_COEFFICIENTS:
+        if events.ndim > 1 or len(self.covariates.names) > MOST_COEFFICIENTS:
             return found
         study, groups = np.zeros(len(sizes), dtype=np.intp), np.arange(len(sizes))[None]
         x = np.column_stack([np.ones(len(sizes)), self.covariates.regressors.terms.T])
@@ -207,7 +209,9 @@ class HierarchicalProportions(Hierarchical):
         if hierarchy.place[0] < 0:
             return found
         hierarchy.strays = None  # they have been weighed down already
-        rate = GroupPopulation(hierarchy, Targets(study, groups, x), study.shape).predictor().at_score(SCORES[:, None])
+        every = (Targets(study, groups, x).take(groups[0, block]) for block in tracked(blocks(len(x), BLOCK), "Areas"))
+        laws = (GroupPopulation(hierarchy, some, some.study.shape).predictor() for some in every)
+        rate = np.hstack([law.at_score(SCORES[:, None]) for law in laws])
         estimate, variance = _moments(special.expit(rate), SCORE_WEIGHTS[:, None])
         return found._replace(estimate=estimate, se=np.sqrt(variance), parts=(rate,))
 
