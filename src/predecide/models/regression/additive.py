@@ -56,6 +56,7 @@ class Relinked(Family):
 
     def derived(self) -> Mapping[str, tuple[str, Callable[[Theta], Array]]]:
         name, link = list(self.inner.links.items())[self.place]
+        figures: dict[str, tuple[str, Callable[[Theta], Array]]]
         figures = {name: (link, itemgetter(self.place)), **self.inner.derived()}
         return {name: (link, partial(self._of_inner, figure)) for name, (link, figure) in figures.items()}
 
@@ -70,10 +71,10 @@ class Relinked(Family):
 
 
 class Additive(Relinked):
-    """The parameter is a line, bent to stay above 0: (line + √(line² + 4·knee²)) / 2. The constant is its typical value.
+    """The parameter is a line, bent to stay above 0: (line + √(line² + 4·knee²)) / 2.
 
-    For a mean, the line is η. For an sd it is the tangent to exp(η) at the typical value, so that η takes the same
-    prior as with a log link.
+    The constant is its typical value. For a mean, the line is η. For an sd it is the tangent to exp(η) at the typical
+    value, so that η takes the same prior as with a log link.
     """
 
     @property

@@ -135,7 +135,9 @@ def _suitable(reader: Part, design: Design, rows: Rows, reason: str | None) -> t
             counts += _with_linear_mean(counts[-1], design, rows)
             return (amounts, PILED_UP) if _fit_better(amounts, counts, design, rows) else (counts, "these are counts")
     if (reason == WITH_ZEROS and low.min() >= 0) or (not is_exact and has_exact_zeros(rows)):
-        return amounts[:2], WITH_ZEROS  # a moving spread would mimic the skew that the roots have, with too short a tail
+        return amounts[
+            :2
+        ], WITH_ZEROS  # a moving spread would mimic the skew that the roots have, with too short a tail
     if is_exact and low.min() >= 0 and _share_below_zero(design, rows) > SOME_BELOW:
         reader = Part(Tobit())
     if low.min() >= 0 and (reason == FROM_ZERO or (reader.power and low.min() == 0)):
@@ -189,7 +191,9 @@ def _tapered(parts: tuple[Part, ...], design: Design, rows: Rows) -> tuple[Part,
 
     def tapered(part: Part) -> Part:
         is_exponential = not (part.relink or part.scale) and (part.moved > 1 or part.link == "log")
-        return replace(part, relink=Tapered if is_exponential else part.relink, rival=part.rival and tapered(part.rival))
+        return replace(
+            part, relink=Tapered if is_exponential else part.relink, rival=part.rival and tapered(part.rival)
+        )
 
     return tuple(map(tapered, parts))
 
@@ -215,8 +219,8 @@ def _line_and_variance(design: Design, rows: Rows) -> tuple[Array, float]:
 
 def _are_dispersed(design: Design, rows: Rows) -> bool:
     """Whether whole numbers scatter about their line as counts do: neither far less than Poisson, nor far more."""
-    line, variance = _line_and_variance(design, rows)
-    return bool(LEAST_DISPERSION < variance / np.average(rows["values"], weights=rows.columns.get("counts")) < TOO_WIDE)
+    variance = _line_and_variance(design, rows)[1]
+    return bool(LEAST_DISPERSION < variance / _some_rows(rows)["values"].mean() < TOO_WIDE)
 
 
 def _share_below_zero(design: Design, rows: Rows) -> float:

@@ -40,7 +40,12 @@ INACCURATE = (
 
 def solver_for(part: Part, layout: Layout) -> "ExactSolver | NodeSolver":
     records = layout.records
-    is_plain = part.moved == 1 and not part.relink and "entry" not in records.columns and np.array_equal(records["low"], records["high"])
+    is_plain = (
+        part.moved == 1
+        and not part.relink
+        and "entry" not in records.columns
+        and np.array_equal(records["low"], records["high"])
+    )
     is_normal = part.model.normal_on in ("identity", "log")  # on the roots, a 0 stands for any root below it
     return (ExactSolver if is_normal and is_plain and not part.has_moments else NodeSolver)(part, layout)
 
