@@ -10,13 +10,14 @@ from scipy import special
 
 from predecide.core.arrays import Array, Index, floats
 from predecide.core.errors import InputError
-from predecide.data.censoring import are_lifetimes, ends_of, failed_before, least_time, not_positive
+from predecide.data.censoring import are_lifetimes, ends_of, not_positive
 from predecide.data.columns import Column
 from predecide.data.formulas.design import Design
 from predecide.data.formulas.formula import Formula
 from predecide.data.formulas.records import Source, inputs_of, with_inputs
 from predecide.data.rows import Rows
 from predecide.data.sample import Sample
+from predecide.data.zeros import FailedBefore
 from predecide.models.censored_rows import taking_zeros
 from predecide.models.choosing.kinds import LARGE, TOO_WIDE, are_counts
 from predecide.models.fit import Choice, Fit
@@ -87,10 +88,10 @@ def fit_in_family(
     parts: tuple[Part, ...] = (reader,)
     if family is None:
         are_ages = reader.link == "identity" and ("entry" in rows.columns or are_lifetimes(*ends_of(rows)))
-        if time := least_time(*ends_of(rows)) if are_ages else None:
-            rows = reading.rows = failed_before(rows, time)
+        if zeros := FailedBefore.of(rows) if are_ages else None:
+            rows = reading.rows = zeros(rows)
         parts, found = _suitable(reader, design, rows, reason)
-        parts = tuple(replace(part, model=taking_zeros(part.model, time)) for part in parts) if time else parts
+        parts = tuple(replace(part, model=taking_zeros(part.model, zeros)) for part in parts) if zeros else parts
         parts = _tapered(parts, design, rows)
         reason = found if found == PILED_UP else reason or found
     if "exposure" in columns:  # a total is then one row with that exposure
