@@ -88,7 +88,9 @@ def code_bits(
 
 def _by_sorting(bits: Sequence[Bits]) -> tuple[Index, Index]:
     """If two rows share only one of their hashes, every row gets a code of its own."""
-    distinct, codes = np.unique(bits[-1], return_inverse=True)
+    starts = np.flatnonzero(bits[-1] != np.append(~bits[-1][:1], bits[-1][:-1]))  # a group's rows often lie together
+    distinct, codes = np.unique(bits[-1][starts], return_inverse=True)
+    codes = np.repeat(codes, np.diff(starts, append=len(bits[-1])))
     rows = a_row_of_each(codes, len(distinct))
     if np.array_equal(bits[0][rows].take(codes), bits[0]):
         return codes, rows

@@ -10,6 +10,7 @@ from predecide.core.arrays import Array, Index, floats
 from predecide.numerics.threads import in_threads
 
 BLOCK = 2**15  # values worked on at a time, so that temporaries stay in cache
+WIDE = 128  # figures in a term, from which such a block has too few terms to repay its calls
 NEIGHBOURS = 8  # nodes that an interpolation rests on
 
 _NODES = np.arange(NEIGHBOURS)
@@ -99,7 +100,7 @@ class RaggedIndex:
         ends = np.cumsum(self.lengths[which[askers]])
         begins = ends - self.lengths[which[askers]]
         offsets = self.starts[which[askers]] - begins
-        size = max(1, BLOCK // total[0].size)
+        size = max(1, BLOCK * (1 if total[0].size < WIDE else 2) // total[0].size)
 
         def summed(start: int) -> tuple[Index, Array]:
             stop = min(start + size, int(ends[-1]))

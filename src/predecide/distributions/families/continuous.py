@@ -18,6 +18,7 @@ from predecide.numerics.special import (
     log_beta_kernel,
     log_gamma_kernel,
     log_rising,
+    normal_tails,
     score_of_tail,
     t_above,
 )
@@ -96,8 +97,7 @@ class Normal(Symmetric):
     scale: Array
 
     def tails(self, x: Array) -> Pair:
-        z = self.score_of(x)
-        return special.ndtr(z), special.ndtr(-z)
+        return normal_tails(self.score_of(x))
 
     def score_of(self, x: Array) -> Array:
         return (x - self.loc) / self.scale

@@ -12,6 +12,7 @@ from predecide.inference.grid.condensing import fewer_ages
 from predecide.inference.grid.laws import log_survival
 from predecide.inference.grid.likelihood import Likelihood
 from predecide.inference.grid.slices import GridNodes
+from predecide.numerics.density_grid import FINE
 from predecide.numerics.grid import Grid
 from predecide.numerics.ragged import RaggedIndex
 
@@ -34,10 +35,14 @@ def failures(family: Likelihood, grid: Grid, ages: Distinct, within: Array) -> L
 
 def _fine_enough(family: Likelihood, fleet: Fleet, grid: Grid, slight: Array) -> Grid:
     """A grid on which the mean count moves by less than its sd from node to node, and from slice to slice."""
+    # A group's own running units tell less than as many failures did, so to a few digits its grid serves as it is.
+    is_large = (fleet.units > family.bounded) | (family.precision is FINE or not fleet.ages.n.ndim)
+    if not is_large.any():
+        return grid
 
     def moments(grid: Grid) -> Pair:
         nodes = GridNodes.of(family, grid)
-        return fleet.moments(nodes, np.flatnonzero(nodes.is_heavy(slight)))
+        return fleet.moments(nodes, np.flatnonzero(nodes.is_heavy(slight) & is_large[nodes.runs.owner]))
 
     (mean, variance), inner, outer = moments(grid), grid.inner, grid.outer
     weights = np.where(np.isnan(mean), 0, inner.weights)

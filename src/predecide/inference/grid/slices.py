@@ -132,8 +132,12 @@ class GridNodes(WeightedComponents):
         return np.asarray(self.weights > (share * self.runs.largest(self.weights))[self.runs.owner])
 
     def where(self, kept: Mask) -> "GridNodes":
-        runs, weights = RaggedIndex(self.runs.totals(floats(kept)).astype(np.intp)), self.weights[kept]
-        return GridNodes(runs, weights / runs.totals(weights)[runs.owner], self.spread[kept], self.location[kept])
+        if kept.all():
+            return self
+        places = np.flatnonzero(kept)
+        runs = RaggedIndex(np.diff(np.searchsorted(places, self.runs.starts), append=len(places)))
+        weights = self.weights[places]
+        return GridNodes(runs, weights / runs.totals(weights)[runs.owner], self.spread[places], self.location[places])
 
 
 class ConjugateSlices(Slices):

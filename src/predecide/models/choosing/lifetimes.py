@@ -152,9 +152,10 @@ def _limited(summary: Distinct, log_rivals: Array, *, is_coarse: bool) -> tuple[
     """Its posterior and weight, in the groups that have a unit still running."""
     summary = summary.where(~summary.kinds["running"] | (summary.low > 0))  # a new unit says nothing
     live = np.flatnonzero(summary.total(summary.kinds["running"]).reshape(-1) > 0)
+    # Groups go together if they have about as many rows of each kind, so that little is padded.
+    live = live[np.argsort(np.bincount(summary.owner, summary.kinds["running"])[live], kind="stable")]
     is_rough = is_coarse & (summary.total(~summary.kinds["running"]).reshape(-1) >= FEW_FAILURES)
-    order = np.ceil(np.log2(summary.lengths[live]) / 2)  # groups of like length go together, so that little is padded
-    kinds = 2 * order + is_rough[live]
+    kinds = 2 * np.ceil(np.log2(summary.lengths[live]) / 2) + is_rough[live]
     alike = (live[kinds == each] for each in np.unique(kinds))
     batches = [groups[block] for groups in alike for block in blocks(len(groups), GROUPS_AT_ONCE)]
     weight, places, kept, entries = np.zeros(summary.n.shape), np.full(summary.n.shape, np.nan), [], 0
