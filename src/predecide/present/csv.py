@@ -11,17 +11,21 @@ import numpy as np
 from predecide.present.export import as_json
 from predecide.present.words import printable
 
+ROWS_AT_ONCE = 4096  # whose cells are Python objects at one time
 _FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]")
 _PLAIN_NUMBER = re.compile(r"[+-]\d+([.,]\d+)?")
 
 
-def as_csv(columns: Mapping[str, Any]) -> str:
-    """A number that is not finite is an empty cell."""
-    text = io.StringIO()
+def as_csv(columns: Mapping[str, Any]) -> bytes:
+    """In UTF-8. A number that is not finite is an empty cell."""
+    encoded = io.BytesIO()
+    text = io.TextIOWrapper(encoded, "utf-8", newline="")
     writer = csv.writer(text, lineterminator="\n")
     writer.writerow(map(_inert, columns))
-    writer.writerows(zip(*map(_cells, columns.values()), strict=True))
-    return text.getvalue()
+    for start in range(0, max(map(len, columns.values())), ROWS_AT_ONCE):
+        writer.writerows(zip(*(_cells(each[start : start + ROWS_AT_ONCE]) for each in columns.values()), strict=True))
+    text.flush()
+    return encoded.getvalue()
 
 
 def _cells(column: Any) -> list[Any]:

@@ -19,6 +19,7 @@ from predecide.inference.leave_out.discordancy import UNDERFLOWS, Discordancy
 from predecide.inference.leave_out.influence import BinnedInfluence, CaseInfluence
 from predecide.inference.row_forecasts import RowForecasts
 from predecide.numerics.ragged import RaggedIndex
+from predecide.numerics.threads import blocks_by_work
 from predecide.present import words
 
 FRAGILE = 1e-4  # where subtracting leaves less than this share of a total, the rest is added up afresh
@@ -270,8 +271,8 @@ class LeftOut:
         places = np.flatnonzero(wanted)
         if not len(places):
             return
-        cells = np.cumsum(self.cases.runs.lengths[self.cases.group_of(removed)[places]] * self.width + self.overhead)
-        for some in tracked(np.split(places, np.flatnonzero(np.diff(cells // REFIT_CELLS)) + 1), "Leaving rows out"):
+        cells = self.cases.runs.lengths[self.cases.group_of(removed)[places]] * self.width + self.overhead
+        for some in (places[block] for block in tracked(blocks_by_work(cells, REFIT_CELLS), "Leaving rows out")):
             chosen = np.zeros(removed.size, dtype=bool)
             chosen[some] = True
             yield some, self.cases.rest(removed.only(chosen))

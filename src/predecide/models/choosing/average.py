@@ -1,5 +1,6 @@
 """The weighted average of the families that suit a column of measurements or of plain counts."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property, reduce
 
@@ -93,26 +94,45 @@ class FamilyAverage:
             name: np.where(self.is_signed, -np.inf, each.score(floor, every)) for name, each in self._scaled.items()
         }
 
-    def log_tail(self, x: Array, which: Index, *, upper: bool) -> Array:
-        """The log chance that the next value of these groups is above x, or at most x. Counts are spread ±½."""
-        zero = (np.where(self.zeros > 0, self.zeros + 0.5, 0) / (self.rows.n + 1))[which]
-        terms, limits = [], self.body.limits
-        # What a family puts below 0 was fitted as non-detects, so it is spread under the least limit, not over all.
-        is_cut, under_limit = limits.n == 0, np.minimum(x / limits.smallest(limits.high)[which], 1)
+    @cached_property
+    def _of_zero(self) -> Array:
+        """The chance that the next value is exactly 0."""
+        return np.where(self.zeros > 0, self.zeros + 0.5, 0) / (self.rows.n + 1)
+
+    def _scores(self, x: Array, which: Index) -> Iterator[tuple[Array, Array, Array]]:
+        """For each scale: the scores of x, its weight over the mass that it keeps, and the mass under its floor."""
+        # What a family puts below 0 was fitted as non-detects, so it is not cut off and spread over all.
+        is_cut = self.body.limits.n == 0
         for name, fitted in self._scaled.items():
-            floor = self._floors[name]
-            score = np.maximum(fitted.score(x, which), floor[which])
-            log_kept, lost = (special.log_ndtr(-floor) * is_cut)[which], special.ndtr(floor)[which]
-            if upper:
-                tail = np.log1p(-zero) + special.log_ndtr(-score) - log_kept
-            else:
-                inside = (special.ndtr(score) - lost + lost * under_limit) / np.exp(log_kept)
-                tail = np.log(zero + (1 - zero) * inside)
-            weight = self.weights[name][which]
-            terms.append(np.where(weight > 0, np.log(weight) + tail, -np.inf))
+            weight, floor = self.weights[name], self._floors[name]
+            if np.any(has_weight := weight > 0):
+                score = np.maximum(fitted.score(x, which), floor[which])
+                score = score if has_weight.all() else np.where(has_weight[which], score, 0)
+                share = np.where(has_weight, weight / np.where(is_cut, special.ndtr(-floor), 1), 0)
+                yield score, share[which], np.where(has_weight, special.ndtr(floor), 0)[which]
+
+    def _count_tails(self, x: Array, which: Index, *, upper: bool) -> Iterator[Array]:
+        """The weighted tail of each family of counts, which are spread ±½."""
         for name, (law, _) in self._counting.items():
             odds, size, k = law.odds[which], law.size[which], np.clip(x + 0.5, 1e-300, 1e15)
             tail = special.betainc(k, size, odds / (1 + odds)) if upper else special.betainc(size, k, 1 / (1 + odds))
-            terms.append(np.log(self.weights[name][which] * tail))
+            yield self.weights[name][which] * tail
+
+    def cdf(self, x: Array, which: Index) -> Array:
+        """The chance that the next value is at most x, whose last axis runs over the groups `which`."""
+        limits, inside, hidden = self.body.limits, floats(0), floats(0)
+        for score, share, lost in self._scores(x, which):
+            inside, hidden = inside + share * (special.ndtr(score) - lost), hidden + share * lost
+        inside = inside + hidden * np.minimum(x / limits.smallest(limits.high)[which], 1)  # under the least limit
+        at_zero = self._of_zero * sum(self.weights[name] for name in self._scaled)
+        return floats(
+            at_zero[which] + (1 - self._of_zero[which]) * inside + sum(self._count_tails(x, which, upper=False))
+        )
+
+    def log_sf(self, x: Array, which: Index) -> Array:
+        """The log chance that it is above x."""
+        nonzero = 1 - self._of_zero[which]
+        terms = [np.log(share * nonzero) + special.log_ndtr(-score) for score, share, _ in self._scores(x, which)]
+        terms += map(np.log, self._count_tails(x, which, upper=True))
         top = reduce(np.maximum, terms, floats(-1e300))  # several times quicker than logaddexp or logsumexp
         return floats(top + np.log(sum(np.exp(term - top) for term in terms)))

@@ -10,7 +10,6 @@ import numpy as np
 from scipy import special
 
 from predecide.core.arrays import Array, Index, Mask, Pair, floats
-from predecide.core.progress import tracked
 from predecide.data.summaries.distinct import Distinct
 from predecide.data.summaries.summary import Pooling
 from predecide.distributions.families.sketched import Sketch, SketchBuilder
@@ -40,7 +39,7 @@ def _interpolated(x: Array, known_x: Array, known_y: Array) -> Array:
 
 def _tail(average: FamilyAverage, edge: Array, span: Array, *, upper: bool) -> Pair:
     """Groups × knots, outward from an edge, and the share of the tail that lies beyond each."""
-    way, which = 1 if upper else -1, np.arange(len(edge))[:, None]
+    way, which = 1 if upper else -1, np.arange(len(edge))
     edge, reach, sd = edge[:, None], REACH * span[:, None], average.body.outline.sd[:, None]
     is_open = average.is_signed[:, None] | upper
     unit = np.where(is_open, np.maximum(sd, average.is_whole), np.minimum(sd / edge, 1))
@@ -50,7 +49,8 @@ def _tail(average: FamilyAverage, edge: Array, span: Array, *, upper: bool) -> P
 
     distances, reach = unit * PROBES, np.where(is_open, reach, reach / edge)
     probes = place(reach * np.sinh(np.minimum(distances / reach, 200)))
-    heights = average.log_tail(np.hstack([edge, probes]), which, upper=upper)
+    points = np.hstack([edge, probes]).T.copy()
+    heights = (average.log_sf(points, which) if upper else np.log(average.cdf(points, which))).T
     falls = np.clip(np.nan_to_num(heights[:, :1] - heights[:, 1:], nan=np.inf), 1e-9, 1e4)
     # The body fixes the families, but not how well they extend. So the rate of the fall is gamma, as under a Lomax
     # law. Their own doubt of the spread and the shape, about 3/n, counts towards that.
@@ -106,7 +106,8 @@ def _knots(average: FamilyAverage) -> tuple[Array, Array, Index]:
     following, ahead = np.append(before[1:], 1), np.append(knots[1:, 0], np.inf)
     way = np.nan_to_num((knots[:, 1:] - knots[:, 1:2]) / (ahead - knots[:, 1])[:, None], posinf=0)
     ranks = np.column_stack([before, after[:, None] + (following - after)[:, None] * way])
-    fitted = np.nan_to_num(np.exp(average.log_tail(knots, owner[:, None], upper=False)))
+    asked = [0, 1, 2, 3, 4] if average.is_whole else [0, 0, 1, 2, 3]  # a measurement's two sides are one point
+    fitted = np.nan_to_num(average.cdf(knots.T[-1 - asked[-1] :].copy(), owner))[asked].T
     fitted = _within_ends(fitted, np.where(is_floor, 1, before), after, runs)
     detected = average.body.detected  # ties speak against families that have none
     worth = FAMILY_ROWS * (1 if average.is_whole else detected.lengths / detected.n)
@@ -160,12 +161,10 @@ def blended(
 
     The non-detects of a sparse group count at their limits, with their mass spread below. Its families have no weight.
     """
-    shape, live = summary.n.shape, np.flatnonzero(summary.n.reshape(-1) > 0)
-    work = np.cumsum(summary.lengths[live] + len(DEPTHS)) // BLOCK
+    shape = summary.n.shape
     builder, (entries, floors) = SketchBuilder(), np.full((2, summary.n.size), np.nan)
     weights: dict[str, Array] = defaultdict(lambda: np.full(summary.n.size, np.nan))
-    for some in tracked(np.split(live, np.flatnonzero(np.diff(work)) + 1), "Fitting"):
-        rows = summary.take(some)
+    for some, rows in summary.in_blocks(BLOCK, len(DEPTHS)):
         sparse, negative = is_sparse(rows), is_signed(rows) | signed
         if sparse.any():
             low = np.where(sparse[rows.owner], rows.high, rows.low)
