@@ -4,9 +4,9 @@ The shared parameters are the log sd between groups, the coefficients, and the f
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -61,6 +61,9 @@ class TabledEffects(Effects):
     centre: Array
     table: Array  # groups × nodes × `SCORES`: the quantiles of the effect
     entries: Index  # each target's group there
+
+    def take(self, chosen: Index) -> Self:
+        return replace(super().take(chosen), entries=self.entries[chosen])
 
     def first(self, nodes: Index, z: Array) -> Array:
         position = (z - SCORES[0]) / (SCORES[1] - SCORES[0])

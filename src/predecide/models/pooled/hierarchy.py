@@ -4,11 +4,11 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from predecide.core.arrays import Array, Index, Mask, any_of, floats
+from predecide.core.arrays import Array, Index, Mask, any_of, floats, map_arrays
 from predecide.data.summaries.summary import Moments, Pooling
 from predecide.inference.family import Family
 from predecide.models.pooled.shared import Shared, SpreadPrior
@@ -60,6 +60,9 @@ class Effects(ABC):
     @abstractmethod
     def first(self, nodes: Index, z: Array) -> Array:
         """The quantiles at these normal scores, each given one of these nodes."""
+
+    def take(self, chosen: Index) -> Self:
+        return map_arrays(self, lambda each: each[chosen] if each.ndim == 2 and len(each) > 1 else each)
 
     def draws(self, nodes: Index, z: Array, rng: np.random.Generator) -> Array:
         """Joint values of the targets of one study, from a normal score for each one's own group."""

@@ -221,7 +221,8 @@ class LinearHierarchy(Hierarchy):
         cost = len(self.live) * max(1, self.width**2 / 256, self.class_sizes.shape[1] / 256)
         size = 2 ** int(np.clip(np.log2(2**20 / cost), 9, 13 if len(centre) < 4 else 14))
         size = min(size, 2**10) if self.group_counts[self.live].min() > 1000 else size  # the posterior is then normal
-        self.shared, is_sound = shared_nodes(self._log_posterior, Proposal.around(floats(centre), floats(steps)), size)
+        shared, is_sound = shared_nodes(self._log_posterior, Proposal.around(floats(centre), floats(steps)), size)
+        self.shared = shared._replace(terms=len(self.levels))
         self.settle(is_sound)
         return self
 

@@ -33,14 +33,25 @@ from predecide.numerics.ragged import in_proportion
 from predecide.numerics.threads import blocks
 
 SCORES_A_NODE, FEWEST_SCORES, FARTHEST_SCORE = 8, 96, 4.8
+FINER_SCORES_A_NODE, MOST_FINER = 48, 2**13
 MANY_STUDIES, CELLS = 1000, 2**17
 FOR_MIXTURES = 2048  # nodes, where the law at each is itself a mixture
 
 
+@dataclass(frozen=True, eq=False)
 class _SampledNodes(Nodes):
-    """Importance weights are largest where the proposal is thin, so the heaviest node may lie far out in a tail."""
+    """`finer` gives more nodes for some entries. A figure's quantiles need more than a smooth mixture does."""
+
+    finer: Callable[[Index], Sequence[Array]] | None = None
+
+    def table(self, which: Index) -> tuple[Theta, Array]:
+        if self.finer is None:
+            return super().table(which)
+        *theta, weights = self.finer(which)
+        return theta, weights
 
     def typical(self, which: Index) -> Theta:
+        """Importance weights are largest where the proposal is thin, so the heaviest node may lie far out in a tail."""
         runs, found = self.components.runs, []
         for block in blocks(len(runs), max(1, CELLS // runs.lengths.max())):
             nodes, weights = self.padded(np.arange(len(runs))[block])
@@ -96,11 +107,11 @@ class GroupPopulation(Population):
     def family(self) -> Family:
         return self.hierarchy.family
 
-    def _nodes(self, columns: Callable[[Any], Sequence[Array]]) -> Nodes:
+    def _nodes(self, columns: Callable[[Any], Sequence[Array]]) -> _SampledNodes:
         """From columns(effects): the parameters and last the weights, as targets × nodes."""
         return self._from_table(_joined(self._parts, columns, len(self._distinct[0].study)))
 
-    def _from_table(self, table: Sequence[Array]) -> Nodes:
+    def _from_table(self, table: Sequence[Array]) -> _SampledNodes:
         *theta, weights = table
         return _SampledNodes.of_table(self._distinct[1], [each.T for each in theta], weights.T)
 
@@ -108,21 +119,27 @@ class GroupPopulation(Population):
         """The family's parameters after the first, at each shared node."""
         return effects.rest
 
-    def _drawn(self, effects: Effects) -> Sequence[Array]:
+    def _drawn(self, effects: Effects, scores_a_node: int = SCORES_A_NODE) -> Sequence[Array]:
         """Each shared node goes with one value of the effect, or if the nodes are few with an even grid of them."""
         count = effects.weights.shape[1]
         nodes: Any = slice(None)
         z, weights = effects.scores, effects.weights
         if self._shared.is_condensed:
-            z = np.linspace(-FARTHEST_SCORE, FARTHEST_SCORE, max(SCORES_A_NODE * count, FEWEST_SCORES))
+            z = np.linspace(-FARTHEST_SCORE, FARTHEST_SCORE, max(scores_a_node * count, FEWEST_SCORES))
             nodes = np.resize(np.argsort(effects.scores), len(z))
             weights = weights[:, nodes] * np.exp(-z * z / 2)
         theta = effects.first(np.arange(count)[nodes], z), *(each[:, nodes] for each in self._others(effects))
         return *theta, weights / weights.sum(axis=1, keepdims=True)
 
+    def _finer(self, which: Index) -> Sequence[Array]:
+        parts = [(part.take(which), chance[which] if len(chance) > 1 else chance) for part, chance in self._parts]
+        each = int(np.clip(MOST_FINER // len(self._shared.weights), SCORES_A_NODE, FINER_SCORES_A_NODE))
+        return _joined(parts, partial(self._drawn, scores_a_node=each), len(which))
+
     @cached_property
     def general(self) -> NodePopulation:
         weighted = self._nodes(self._drawn)
+        weighted = replace(weighted, finer=self._finer) if self._shared.is_condensed else weighted
         if self._normal_on == "sqrt":
             return SquaredPopulation(self.family, weighted, roots=NodePopulation(family_named("Normal")(), weighted))
         return NodePopulation(self.family, weighted, self.size)

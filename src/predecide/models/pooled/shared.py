@@ -45,32 +45,34 @@ class Shared(NamedTuple):
     weights: Array
     scores: Array  # a standard normal value for each node, spread evenly against the parameters
     is_condensed: bool = False
+    terms: int = 1  # the first so many parameters are the logs of sds between groups
 
     def condensed(self, size: int) -> "Shared":
-        """Fewer nodes of equal weight, stratified in the first two parameters, with the same means and variances."""
+        """Fewer nodes of equal weight, stratified in the first two parameters, with the same means and covariances."""
         if size >= len(self.weights):
             return self
-        mean = np.sum(self.theta * self.weights, axis=1, keepdims=True)
-        equal, scores = np.full((size, mean.shape[-1]), 1 / size), floats(special.ndtri(unit_points(size, 2)[1]))
+        studies, scores = np.arange(self.weights.shape[1]), floats(special.ndtri(unit_points(size, 2)[1]))
+        fewer = self._replace(weights=np.full((size, len(studies)), 1 / size), scores=scores, is_condensed=True)
         if size == 1:
-            return Shared(mean, equal, scores, is_condensed=True)
+            return fewer._replace(theta=np.sum(self.theta * self.weights, axis=1, keepdims=True))
         order = np.argsort(self.theta[0], axis=0)
         if len(self.theta) > 1:
             strata = np.floor(np.cumsum(np.take_along_axis(self.weights, order, 0), axis=0) * math.isqrt(size))
             second = np.take_along_axis(self.theta[1], order, 0)
             order = np.take_along_axis(order, np.lexsort((second, strata), axis=0), 0)
         found = in_proportion(np.take_along_axis(self.weights, order, 0).T, unit_points(size, 1)[0]).T
-        gaps = self.theta[:, np.take_along_axis(order, found, 0), np.arange(mean.shape[-1])]
-        gaps -= gaps.mean(axis=1, keepdims=True)
-        wanted = np.sum((self.theta - mean) ** 2 * self.weights, axis=1, keepdims=True)
-        return Shared(
-            mean + gaps * np.sqrt(wanted / np.mean(gaps**2, axis=1, keepdims=True)), equal, scores, is_condensed=True
-        )
+        # The moments are those of the sds: their logs have a long tail towards 0, where nothing changes.
+        every = np.concatenate([np.exp(self.theta[: self.terms]), self.theta[self.terms :]])
+        some = every[:, np.take_along_axis(order, found, 0), studies]
+        theta = _matched(some, every, self.weights)
+        theta[: self.terms] = np.log(np.maximum(theta[: self.terms], some[: self.terms] / 2))
+        return fewer._replace(theta=theta)
 
     def thinned(self, size: int) -> "Shared":
         """About this many of the nodes. An odd stride leaves them evenly spread."""
         kept = slice(None, None, len(self.weights) // size | 1)
-        return Shared(self.theta[:, kept], self.weights[kept] / self.weights[kept].sum(axis=0), self.scores[kept])
+        weights = self.weights[kept] / self.weights[kept].sum(axis=0)
+        return Shared(self.theta[:, kept], weights, self.scores[kept], terms=self.terms)
 
     def far_node(self) -> Array:
         """For each study, the node at which the first parameter has 1% of its mass above it."""
@@ -81,6 +83,19 @@ class Shared(NamedTuple):
     def sds(self) -> Array:
         mean = np.sum(self.theta * self.weights, axis=1, keepdims=True)
         return floats(np.sqrt(np.sum((self.theta - mean) ** 2 * self.weights, axis=1)))
+
+
+def _matched(some: Array, every: Array, weights: Array) -> Array:
+    """Equally weighted nodes, moved to the means and covariances of all. Earlier parameters are moved least."""
+    mean = np.sum(every * weights, axis=1, keepdims=True)
+    sd = np.sqrt(np.sum((every - mean) ** 2 * weights, axis=1, keepdims=True))
+    wanted, gaps = (
+        np.moveaxis(np.nan_to_num(each / sd, posinf=0, neginf=0), -1, 0)
+        for each in ((every - mean) * np.sqrt(weights), some - some.mean(axis=1, keepdims=True))
+    )
+    ridge = 1e-9 * np.eye(len(some))
+    white = np.linalg.solve(np.linalg.cholesky(gaps @ gaps.mT / some.shape[1] + ridge), gaps)
+    return floats(mean + sd * np.moveaxis(np.linalg.cholesky(wanted @ wanted.mT + ridge) @ white, 0, -1))
 
 
 def shared_nodes(log_density: LogDensity, start: Proposal, size: int) -> tuple[Shared, Mask]:
