@@ -47,8 +47,16 @@ from predecide.models.pooled.population import GroupPopulation
 from predecide.models.pooled.structure import Hierarchical
 from predecide.models.regression.at_rows import PlacedRows
 from predecide.models.regression.formula_fit import SIZES
-from predecide.models.regression.objections import COUNTS, POSITIVE, WITH_ZEROS, first_table, has_words, objection_in
-from predecide.models.regression.roots import ExactRoots, RootNormal
+from predecide.models.regression.objections import (
+    COUNTS,
+    FROM_ZERO,
+    POSITIVE,
+    WITH_ZEROS,
+    first_table,
+    has_words,
+    objection_in,
+)
+from predecide.models.regression.roots import ExactRoots, RootNormal, Tobit
 from predecide.models.regression.term_table import table_of_terms
 from predecide.present import words
 from predecide.present.charts import Chart, Ranked
@@ -171,6 +179,8 @@ def _default_family(formula: GroupedFormula, data: Any) -> Any:
         return found if is_single or found.normal_on else ExactRoots()
     if not is_single:
         return ExactRoots() if reason in (WITH_ZEROS, COUNTS, POSITIVE) else Normal()
+    if reason == FROM_ZERO:
+        return Tobit()
     return RootNormal() if reason == WITH_ZEROS else picked() if reason else Normal()
 
 
