@@ -39,6 +39,7 @@ LAST_SCORE = 37.5  # the normal tail beyond this underflows
 SCORE_EDGES = (-LAST_SCORE, -16.0, -8.0, -4.0, 0.0, 4.0, 8.0, 16.0, LAST_SCORE)
 FARTHEST = 1e150  # a value whose square is still finite
 ANY_ORDER = 1e18  # of a moment, which only a law with light tails has
+SECANT_STEPS, LONGEST_STEP = 10, 12.0  # in the log of a count
 TIE_SLACK = 1e-13  # lets a cdf that rounds just below p reach it
 
 
@@ -158,17 +159,30 @@ class Law(ABC):
 
     def reaches(self, tail: Array, upper: Mask) -> Callable[[Array], Mask]:
         """The test of whether x is at or past that quantile."""
+        return lambda x: _have_reached(self.tails(x), tail, upper)
 
-        def test(x: Array) -> Mask:
-            below, above = self.tails(x)
-            return np.where(upper, above <= tail * (1 + TIE_SLACK), below >= tail * (1 - TIE_SLACK))
+    def count_reaching(self, tail: Array, upper: Mask, guess: Array) -> Array:
+        """The quantile of a law of counts whose tails are costly. An entry is not asked again once found.
 
-        return test
-
-    def count_reaching(self, tail: Array, upper: Mask, guess: Array, low: Real, high: Real) -> Array:
-        """The quantile of a law of whole numbers whose tails are costly. An entry is not asked again once found."""
+        The normal score is nearly straight in the log of a count, so a few secant steps mostly close the bracket.
+        """
+        (low, high), (centre, width) = self.support(), self.rough_location_scale()
+        probe = np.clip(np.round(guess), low, high) + 0.0
+        fails, passes, target = low - 1 + 0 * probe, high + 0 * probe, score_of_tail(tail, upper)
+        reach, last_place, last_gap = np.fmin(width / (np.abs(centre) + 1), 1), floats(np.nan), floats(np.nan)
+        for _ in range(SECANT_STEPS):
+            if not np.any(is_open := passes - fails > 1):
+                return floats(passes)
+            tails = self.tails(np.where(is_open, probe, np.nan))
+            held = _have_reached(tails, tail, upper)
+            fails, passes = np.where(is_open & ~held, probe, fails), np.where(is_open & held, probe, passes)
+            place, gap = np.log1p(probe), np.clip(normal_score(*tails) - target, -LAST_SCORE, LAST_SCORE)
+            secant = (place - last_place) / (gap - last_gap)
+            reach, last_place, last_gap = np.where((secant > 0) & (secant < np.inf), secant, reach), place, gap
+            ahead = np.ceil(np.expm1(place - np.clip(gap * reach, -LONGEST_STEP, LONGEST_STEP)))
+            probe = np.fmin(np.fmax(ahead, fails + 1), np.maximum(passes - 1, low))
         reached = remembering(lambda k: floats(self.reaches(tail, upper)(k)))
-        return first_whole(lambda k: reached(k) > 0, guess, low, high)
+        return first_whole(lambda k: reached(k) > 0, probe, fails + 1, passes)
 
     def solve(self, rising: Function) -> Array:
         """The value in the support at which a rising function is 0; -inf or inf if it lies beyond."""
@@ -271,6 +285,10 @@ class Law(ABC):
         finite = np.isfinite(mean) & (self.has_moment(ANY_ORDER) | np.isfinite(np.where(a > 0, high, low)) | (a == 0))
         rate = np.where(finite, a, 0)
         return np.where(finite, np.log1p(self.expect(lambda x: exp_remainder(rate * (x - mean)))), np.inf)
+
+
+def _have_reached(tails: Pair, tail: Array, upper: Mask) -> Mask:
+    return np.where(upper, tails[1] <= tail * (1 + TIE_SLACK), tails[0] >= tail * (1 - TIE_SLACK))
 
 
 @dataclass(frozen=True, eq=False)

@@ -74,11 +74,12 @@ class Mixed(Law):
         return floats(reduce(np.logaddexp, self._heeded(terms, -np.inf)))
 
     def inner_quantile(self, tail: Array, upper: Mask) -> Array:
+        if self.whole:
+            guesses = (getattr(part, "rough_quantile", part.inner_quantile)(tail, upper) for part in self.parts)
+            return self.count_reaching(tail, upper, self._weighted(guesses))
         quantiles = (part.inner_quantile(tail, upper) + 0 * self.weights[0] for part in self.parts)
         each = np.broadcast_arrays(*self._heeded(quantiles, np.nan))
         low, high = np.fmin.reduce(each), np.fmax.reduce(each)
-        if self.whole:
-            return self.count_reaching(tail, upper, self._weighted(each), low, high)
         if self.discrete:
             return floats(first_float(self.reaches(tail, upper), low, high) + 0 * low)
         score = np.where(upper, -1, 1) * normal_score(tail, 1 - tail)

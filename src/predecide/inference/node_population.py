@@ -79,6 +79,10 @@ class NodePopulation(Population):
         if self._moment_order <= ORDERS[0]:
             return floats(self._moment_order + 0 * self._for_values.places)
 
+        some = self.family.law(self.nodes.components.parts_at(np.zeros(2, dtype=np.intp)), ONE).has_moment(ORDERS[-1])
+        if not some.ndim and some:  # whatever the parameters
+            return floats(self._moment_order + 0 * self.nodes.places)
+
         def lacking(theta: Theta) -> Array:
             law = self.family.law(theta, ONE)
             return np.stack([~law.has_moment(order) + 0 * theta[0] for order in ORDERS])

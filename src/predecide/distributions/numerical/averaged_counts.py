@@ -79,11 +79,13 @@ class AveragedCounts(Counting, FiniteMixture):
         return self.width**2
 
     def inner_quantile(self, tail: Array, upper: Mask) -> Array:
-        """The search starts from a negative binomial with the same mean and about the same variance."""
+        return self.count_reaching(tail, upper, self.rough_quantile(tail, upper))
+
+    def rough_quantile(self, tail: Array, upper: Mask) -> Array:
+        """That of a negative binomial with the same mean and about the same variance."""
         mean = np.maximum(self.centre, 1e-100)  # a count may be 0 for certain
         odds = np.maximum(self.var() / mean - 1, 1e-3)
-        guess = NegativeBinomial(mean / odds, odds).inner_quantile(tail, upper)
-        return self.count_reaching(tail, upper, guess, *self.support())
+        return NegativeBinomial(mean / odds, odds).inner_quantile(tail, upper)
 
     def partial_moments(self, order: int, cut: Cut) -> Pair:
         return self._pair(lambda part, at: Cut(part, at).moments(order), cut.at)

@@ -12,7 +12,7 @@ from predecide.distributions.fractions.requirements import CoverageRequirement
 from predecide.distributions.law import Cut, Law
 from predecide.distributions.transformed import PositivePower
 from predecide.inference.node_population import NodePopulation
-from predecide.inference.population import Population
+from predecide.inference.nodes import Nodes
 from predecide.numerics.special import LOG_ROOT_TWO_PI
 
 
@@ -57,8 +57,12 @@ class _MixedPowers(PositivePower):
 class SquaredPopulation(NodePopulation):
     """Limits are found for the `roots`, whose laws have no step at 0."""
 
-    roots: Population
+    roots: NodePopulation
     power: int = 2
+
+    @property
+    def _for_values(self) -> Nodes:
+        return self.roots._for_values
 
     def predictive(self) -> Law:
         return _MixedPowers(self.roots.predictive(), self.power, super().predictive())
