@@ -182,8 +182,12 @@ class Refined(NamedTuple):
 
 def moments(points: Array, weights: Array) -> Pair:
     """The mean and the covariance of the points under each row of weights."""
-    mean = weights @ points.T
-    return mean, floats(weights[:, None] * points @ points.T - mean[:, None] * mean[..., None])
+    mean, size = weights @ points.T, len(points)
+    if size < len(weights):  # the products of the points are then fewer than the weighted points
+        second = (weights @ (points[:, None] * points).reshape(size * size, -1).T).reshape(-1, size, size)
+    else:
+        second = weights[:, None] * points @ points.T
+    return mean, floats(second - mean[:, None] * mean[..., None])
 
 
 def refined(log_density: Points, centre: Array, factor: Array) -> Refined:
@@ -196,7 +200,7 @@ def refined(log_density: Points, centre: Array, factor: Array) -> Refined:
 
     def log_weights(which: Index, start: int, stop: int) -> Array:
         points, log_proposal = student_points(max(stop, usual), dimension)
-        nodes = centre[which, None] + points[:, start:stop].T @ factor[which].mT
+        nodes = (centre[which, :, None] + factor[which] @ points[:, start:stop]).mT  # each parameter in one piece
         return log_density(nodes, which) - log_proposal[start:stop]
 
     live, scouts = np.arange(count), usual // 8

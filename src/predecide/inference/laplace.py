@@ -80,7 +80,8 @@ class Target:
 
     def theta(self, coefficients: Array) -> list[Array]:
         theta = [coefficients[..., span] for span in self.spans]
-        theta[: self.moved] = [each @ self.terms for each in theta[: self.moved]]
+        is_short = self.terms.shape[-1] < coefficients.shape[1]  # NumPy is fastest with the longer axis in one piece
+        theta[: self.moved] = [(self.terms.mT @ b.mT).mT if is_short else b @ self.terms for b in theta[: self.moved]]
         if self.offset is not None:
             theta[1] = theta[1] + self.offset
         return theta

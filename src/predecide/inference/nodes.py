@@ -1,6 +1,6 @@
 """A posterior as weighted nodes in a family's parameters, and the laws that are sums over them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import islice
@@ -21,7 +21,7 @@ from predecide.numerics.ragged import RaggedIndex
 from predecide.numerics.threads import blocks
 
 CELLS = 2**17  # nodes that are sorted at a time
-MOST_STEPS = 64  # counts whose tails are running sums of the masses
+FEWEST_STEPS, MOST_STEPS = 16, 192  # counts whose tails are running sums of the masses
 NEGLIGIBLE = 1e-19  # the weight of a node that no answer needs
 
 
@@ -120,14 +120,18 @@ def _second_moment(law: Law, about: Array) -> Array:
     return law.var() + (law.mean() - about) ** 2
 
 
+def _first_masses(size: int) -> Callable[..., Iterator[Array]]:
+    return lambda law, _: islice(law.masses_from_zero(), size)
+
+
 class _OnDemand(Averaged):
     """Its components are parameters, from which each law is built only while it is summed."""
 
     part: Callable[..., Law]
     settings: tuple[Array, ...]
 
-    def _average(self, figure: Callable[..., Array], *arguments: Array, shape: Shape = ()) -> Array:
-        def of_node(theta: Theta, *flat: Array) -> Array:
+    def _average(self, figure: Callable[..., Any], *arguments: Array, shape: Shape = ()) -> Array:
+        def of_node(theta: Theta, *flat: Array) -> Any:
             return figure(self.part(theta, *flat[len(arguments) :]), *flat[: len(arguments)])
 
         return self.components.average(of_node, self.places, *arguments, *self.settings, shape=shape)
@@ -176,9 +180,13 @@ class CountMixture(_OnDemand, AveragedCounts):
             some = self.part(self.components.parts_at(np.zeros(1, dtype=np.intp)), *(floats(1) for _ in self.settings))
             if not hasattr(some, "masses_from_zero"):
                 return None
-            size = int(np.fmin(np.max(np.nan_to_num(self.centre + 4 * self.width)) + 8, MOST_STEPS))
-            masses = self._average(lambda law: np.stack([*islice(law.masses_from_zero(), size)]), shape=(size,))
-            vars(self)["_lower_tails"] = np.cumsum(masses.reshape(size, -1), axis=0)
+            reach = np.broadcast_to(self.centre + 3 * self.width + 4, self.places.shape)
+            sizes = np.where(reach <= MOST_STEPS, FEWEST_STEPS * np.ceil(reach / FEWEST_STEPS), FEWEST_STEPS)
+            masses = np.full((int(sizes.max()), *sizes.shape), np.nan)
+            for size in np.unique(sizes).astype(int).tolist():
+                own = self._average(_first_masses(size), np.where(sizes == size, 0, np.nan), shape=(size,))
+                masses[:size] = np.where(sizes == size, own, masses[:size])
+            vars(self)["_lower_tails"] = np.cumsum(masses.reshape(len(masses), -1), axis=0)
         return vars(self)["_lower_tails"], np.arange(self.places.size).reshape(self.places.shape)
 
 

@@ -152,7 +152,7 @@ class Cloud:
         if by not in kept:
             fewest = 2 ** max(8, (16 * self.centre.shape[1]).bit_length())
             sizes = np.where(is_long := self._has_long_tails, self.sizes // 4, self.sizes // by)
-            sizes = np.maximum(sizes, np.where(is_long, 2**11, fewest))
+            sizes = np.maximum(sizes, np.where(is_long, 2**10, fewest))
             some = replace(self, weights=[each[:size] for each, size in zip(self.weights, sizes, strict=True)])
             mean, root = some.moments
             factor = np.where(is_long[:, None, None], self.factor, self.as_normal.factor @ np.linalg.inv(root))
@@ -221,6 +221,12 @@ class Cloud:
         return RowNodes(places.reshape(shape), RowComponents(self, rows))
 
 
+def _mean(values: Array, weights: Array) -> Array:
+    """Along the last axis. A value that has no weight need not be finite."""
+    found = np.vecdot(np.broadcast_to(values, weights.shape), weights)
+    return floats(np.sum(values * weights, axis=-1, where=weights > 0) if np.isnan(found).any() else found)
+
+
 class RowComponents(WeightedComponents):
     def __init__(self, cloud: Cloud, rows: Sequence[Located]) -> None:
         self.cloud, self.rows, self.curves = cloud, rows, {}
@@ -250,12 +256,12 @@ class RowComponents(WeightedComponents):
     def _blocks(self, count: int) -> list[slice]:
         return blocks(count, max(1, CELLS // self.points.shape[1]))
 
-    def average(self, figure: Callable[..., Array], entries: Array, *arguments: Array, shape: Shape = ()) -> Array:
+    def average(self, figure: Callable[..., Any], entries: Array, *arguments: Array, shape: Shape = ()) -> Array:
         def averaged(which: Index, *flat: Array) -> Array:
             def of_block(block: slice) -> Array:
                 theta, weights = self.table(which[block])
-                terms = weights * figure(theta, *(values[block, None] for values in flat))
-                return floats(np.sum(terms, axis=-1, where=True if weights.all() else weights > 0).T)
+                found = figure(theta, *(values[block, None] for values in flat))
+                return floats([_mean(each, weights) for each in found]).T if shape else _mean(found, weights)
 
             return (
                 np.concatenate(in_threads(of_block, self._blocks(len(which)))) if len(which) else np.zeros((0, *shape))
@@ -302,7 +308,7 @@ class ThinnedComponents(RowComponents):
         super().__init__(cloud.thinned(levels[0]), [rows])
         self.by, self.lighter = by, {level: RowComponents(cloud.thinned(level), [rows]) for level in levels[1:]}
 
-    def average(self, figure: Callable[..., Array], entries: Array, *arguments: Array, shape: Shape = ()) -> Array:
+    def average(self, figure: Callable[..., Any], entries: Array, *arguments: Array, shape: Shape = ()) -> Array:
         by = self.by[np.nan_to_num(entries).astype(np.intp)]
         found = super().average(
             figure, np.where(np.isin(by, list(self.lighter)), np.nan, entries), *arguments, shape=shape

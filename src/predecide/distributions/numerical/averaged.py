@@ -2,7 +2,7 @@
 
 import copy
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, ClassVar, Self
@@ -65,12 +65,13 @@ class WeightedComponents:
         found = np.searchsorted(passed, rng.uniform(passed[first], passed[last + 1]), side="right") - 1
         return np.asarray(np.clip(found, first, last))
 
-    def average(self, figure: Callable[..., Array], entries: Array, *arguments: Array, shape: Shape = ()) -> Array:
-        """The mean of figure(part, *arguments). If it gives several figures, `shape` says how many."""
+    def average(self, figure: Callable[..., Any], entries: Array, *arguments: Array, shape: Shape = ()) -> Array:
+        """The mean of figure(part, *arguments). If it gives or yields several figures, `shape` says how many."""
 
         def averaged(which: Index, *flat: Array) -> Array:
             def terms(point: Index, node: Index) -> Array:
-                return (self.weights[node] * figure(self.parts_at(node), *(values[point] for values in flat))).T
+                found = figure(self.parts_at(node), *(values[point] for values in flat))
+                return floats(self.weights[node] * (np.stack([*found]) if isinstance(found, Iterator) else found)).T
 
             return self.runs.sums(which, terms, shape)
 
@@ -126,7 +127,7 @@ class Averaged(Tabled):
 
     components: WeightedComponents
 
-    def _average(self, figure: Callable[..., Array], *arguments: Array, shape: Shape = ()) -> Array:
+    def _average(self, figure: Callable[..., Any], *arguments: Array, shape: Shape = ()) -> Array:
         """The weighted mean of figure(part, *arguments)."""
         return self.components.average(figure, self.places, *arguments, shape=shape)
 

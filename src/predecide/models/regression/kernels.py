@@ -1,9 +1,10 @@
 """Closed forms for the likelihoods that are fitted most often, and their derivatives."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
+from numpy.polynomial import chebyshev
 from scipy import special
 
 from predecide.core.arrays import Array, Index, Pair, floats
@@ -11,7 +12,19 @@ from predecide.inference.family import Family, Kernel, Observed, Theta
 from predecide.numerics.differences import Derivatives
 from predecide.numerics.special import log_gamma_kernel, log_rising
 
-MOST_FACTORS = 100
+MOST_FACTORS, KNOTS = 200, 20
+
+
+@cache
+def _knots_and_sums() -> Pair:
+    """For each count, weights at the knots that give Σ f(j) over 0 < j < count, if f is smooth in log j.
+
+    This is Chebyshev interpolation, and for f = log(1 + d·j) it is good to 1e-9 whatever d is.
+    """
+    half, knots = np.log(MOST_FACTORS) / 2, chebyshev.chebpts1(KNOTS)
+    places = np.log(np.arange(1, MOST_FACTORS)) / half - 1
+    weights = chebyshev.chebvander(places, KNOTS - 1) @ np.linalg.inv(chebyshev.chebvander(knots, KNOTS - 1))
+    return np.exp(half * (knots + 1)), np.vstack([np.zeros((2, KNOTS)), np.cumsum(weights, axis=0)])
 
 
 class LogisticKernel(Kernel):
@@ -59,12 +72,13 @@ class NegativeBinomialKernel(Kernel):
         return floats(rising + events * theta[0] - (events + size) * np.log1p(self.rows.size * np.exp(theta[0]) / size))
 
     def total(self, theta: Theta, count: Array) -> Array:
-        """For small counts the gamma functions are short products, whose factors all rows of a group share."""
+        """For small counts the gamma functions are short products, whose logs all rows of a group take from a few knots."""
         events, dispersion = self.rows.low, np.exp(np.maximum(theta[1], -40))
-        if dispersion.shape[-1] > 1 or (most := events.max()) > MOST_FACTORS or theta[0].shape[1] < most:
+        if dispersion.shape[-1] > 1 or events.max() > MOST_FACTORS or theta[0].shape[1] < KNOTS:
             return super().total(theta, count)
-        steps = np.arange(1, most)
-        found = np.log1p(dispersion * steps) @ ((events > steps[:, None]) @ count.mT) + theta[0] @ (count * events).mT
+        knots, sums = _knots_and_sums()
+        weights = count @ sums[events[:, 0].astype(np.intp)]
+        found = (weights @ np.log1p(knots[:, None] * dispersion.mT)).mT + theta[0] @ (count * events).mT
         logs = np.exp(theta[0])
         logs *= dispersion
         logs *= self.rows.size
