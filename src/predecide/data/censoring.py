@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from predecide.core import checks
-from predecide.core.arrays import Array, Mask, Pair, Real, floats
+from predecide.core.arrays import Array, Mask, Pair
 from predecide.core.errors import InputError
 from predecide.data.rows import WRITTEN_ABOVE, WRITTEN_BELOW, Role, Rows
 from predecide.data.summaries.distinct import Distinct
@@ -106,27 +106,6 @@ def are_lifetimes(low: Array, high: Array) -> bool:
 def not_positive(low: Array, high: Array) -> Mask:
     """The rows that no family of positive values can take."""
     return (high <= 0) | ((low < 0) & (low > -np.inf))
-
-
-def least_time(low: Array, high: Array) -> float | None:
-    """If some lifetimes are exactly 0 and none is negative: the least time above 0, before which those units failed."""
-    is_zero, ends = (low == 0) & (high == 0), np.append(low, high)
-    if not is_zero.any() or np.any(not_positive(low, high) & ~is_zero):
-        return None
-    return least if (least := float(ends.min(where=ends > 0, initial=np.inf))) < np.inf else None
-
-
-def failed_before(rows: Rows, time: Real) -> Rows:
-    """These rows with each failure at 0, which no family of lifetimes allows, as one before `time`."""
-    if callable(time):
-        return time(rows)  # type: ignore[no-any-return]
-    low, high = ends_of(rows)
-    if not np.any(is_zero := (low == 0) & (high == 0)):
-        return rows
-    if "upper" in rows.columns:
-        return replace(rows, columns={**rows.columns, "upper": np.where(is_zero, time, rows["upper"])})
-    marked = {"values": np.where(is_zero, time, rows["values"]), "below_limit": floats(is_zero | (low == -np.inf))}
-    return replace(rows, columns={**rows.columns, **marked})
 
 
 def distinct_rows(rows: Rows, *, floor: float = -np.inf) -> Distinct:

@@ -24,12 +24,10 @@ def censored_roles(rule: checks.Rule) -> dict[str, Role]:
     return {"values": Role(rule, takes_limits=True), **CENSORING_ROLES, "counts": REPEATS}
 
 
-def taking_zeros(model: M, zeros: FailedBefore | float | None) -> M:
+def taking_zeros(model: M, zeros: FailedBefore | None) -> M:
     """If there are `zeros`: a copy of the model that reads all its rows through them."""
     if zeros is None:
         return model
-    if isinstance(zeros, float):
-        zeros = FailedBefore(None, np.array([zeros]), np.array([True]))
     found = copy.copy(model)
     values = replace(model.roles["values"], rule=checks.non_negative, amend=zeros)
     object.__setattr__(found, "roles", {**model.roles, "values": values})

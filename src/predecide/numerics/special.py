@@ -84,11 +84,11 @@ def _far_beta_below(a: Array, b: Array, x: Array, y: Array) -> Array:
 def both_tails(tail: Callable[..., Array], low: Mask, lower: Sequence[Real], upper: Sequence[Real]) -> Pair:
     """`tail(*lower)` and `tail(*upper)`, which sum to 1, mostly at the price of one. `low` guesses the smaller."""
 
-    def of_side(is_lower: Mask, *both: Real) -> Array:
+    def of_side(is_lower: Mask | Array, *both: Real) -> Array:
         return tail(*(np.where(is_lower, *pair) for pair in zip(both[: len(lower)], both[len(lower) :], strict=True)))
 
     near = of_side(low, *lower, *upper)
-    far = patched(1 - near, near > 0.9, of_side, ~low, *lower, *upper)
+    far = patched(1 - near, near > 0.9, of_side, floats(~low), *lower, *upper)
     return np.where(low, near, far), np.where(low, far, near)
 
 

@@ -109,3 +109,42 @@ def test_counts_at_a_row_whose_mean_overflows_still_get_limits(family, far):
 
     assert low == 0  # the slope could have either sign
     assert high > 1e6
+
+
+def sales(seed=0, n=150):
+    """The mean is exp(1 + 0.8·season + 0.3·size), and sizes have a long tail."""
+    rng = np.random.default_rng(seed)
+    season, size = rng.uniform(-2, 2, n), rng.lognormal(0, 0.7, n)
+    return pd.DataFrame({"season": season, "size": size, "y": rng.poisson(np.exp(1 + 0.8 * season + 0.3 * size))})
+
+
+def test_a_log_link_follows_its_tangent_from_twice_the_greatest_value():
+    table = sales()
+    fit, plain = (pre.Regression("y ~ season + size", family=each).fit(table) for each in (None, pre.Poisson()))
+    near, far = ({"season": 0, "size": size} for size in (3, 100))
+    start, log_rate = 2 * (table.y.max() + 0.5), np.log(plain.at(far).posterior("rate").median())
+
+    assert log_rate > 25  # a family that is named keeps its link
+    assert fit.at(far).posterior("rate").median() == pytest.approx(start * (1 + log_rate - np.log(start)), rel=0.02)
+    assert fit.at(near).posterior("rate").median() == pytest.approx(np.exp(1.9), rel=0.1)
+    assert fit.coefficients == pytest.approx(plain.coefficients, abs=0.01)
+    assert "in step" in fit.at(far).warnings["extrapolation"]
+
+
+def test_each_group_tapers_from_its_own_values():
+    small, large = sales(), sales(1).assign(y=lambda table: np.random.default_rng(1).poisson(3 * table.y))
+    model, far = pre.Regression("y ~ season + size", family=pre.Auto()), {"season": 0, "size": 100}
+    together = model.fit(pd.concat([small.assign(shop="a"), large.assign(shop="b")]), by="shop")
+
+    assert together.predict(far).median() == pytest.approx(
+        [model.fit(table).predict(far).median() for table in (small, large)], rel=0.01
+    )
+
+
+def test_growth_over_evenly_spread_days_stays_exponential():
+    day = np.arange(30)
+    y = np.random.default_rng(0).poisson(np.exp(0.2 * day))
+    start, slope = optimize.minimize(lambda b: -stats.poisson.logpmf(y, np.exp(b[0] + b[1] * day)).sum(), [0, 0.2]).x
+    fit = pre.Regression("y ~ day").fit({"day": day, "y": y})
+
+    assert fit.predict({"day": 50}).median() == pytest.approx(np.exp(start + 50 * slope), rel=0.02)

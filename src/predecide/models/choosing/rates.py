@@ -185,6 +185,8 @@ def averaged_rates(summary: Counted, share: Array, *, of_trials: bool) -> Averag
         if of_trials
         else PoissonPopulation(Gamma(events[0] + 0.5, sizes[0]))
     )
-    bands = zip(dispersions[1:], events[1:], sizes[1:], strict=True)
-    wider = (_OwnRates(*map(floats, band), share * summary.n, of_trials) for band in bands)
+    wider = (
+        _OwnRates(floats(dispersions[band]), floats(events[band]), floats(sizes[band]), share * summary.n, of_trials)
+        for band in range(1, len(BANDS))
+    )
     return AveragedRates((plain, *wider), tuple(map(floats, weights)))

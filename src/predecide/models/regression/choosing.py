@@ -120,7 +120,8 @@ def _reader(columns: Mapping[str, Any]) -> Any:
 def _suitable(reader: Part, design: Design, rows: Rows, reason: str | None) -> tuple[tuple[Part, ...], str]:
     """The plainest family comes first, and can take every row that the others can."""
     if "trials" in rows.columns:
-        return _parts("Binomial", *["BetaBinomial"] * bool(np.any(rows["trials"] > 1))), "these are successes in trials"
+        names = ("Binomial", "BetaBinomial") if np.any(rows["trials"] > 1) else ("Binomial",)
+        return _parts(*names), "these are successes in trials"
     if "exposure" in rows.columns:
         return _parts("Poisson", "NegativeBinomial"), "these are events in an exposure"
     low, high = ends_of(rows)
@@ -136,9 +137,8 @@ def _suitable(reader: Part, design: Design, rows: Rows, reason: str | None) -> t
             counts += _with_linear_mean(counts[-1], design, rows)
             return (amounts, PILED_UP) if _fit_better(amounts, counts, design, rows) else (counts, "these are counts")
     if (reason == WITH_ZEROS and low.min() >= 0) or (not is_exact and has_exact_zeros(rows)):
-        return amounts[
-            :2
-        ], WITH_ZEROS  # a moving spread would mimic the skew that the roots have, with too short a tail
+        # A moving spread would mimic the skew that the roots have, with too short a tail.
+        return amounts[:2], WITH_ZEROS
     if is_exact and low.min() >= 0 and _share_below_zero(design, rows) > SOME_BELOW:
         reader = Part(Tobit())
     if low.min() >= 0 and (reason == FROM_ZERO or (reader.power and low.min() == 0)):

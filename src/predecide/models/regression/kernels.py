@@ -72,7 +72,7 @@ class NegativeBinomialKernel(Kernel):
         return floats(rising + events * theta[0] - (events + size) * np.log1p(self.rows.size * np.exp(theta[0]) / size))
 
     def total(self, theta: Theta, count: Array) -> Array:
-        """For small counts the gamma functions are short products, whose logs all rows of a group take from a few knots."""
+        """For small counts the gamma functions are short products, whose logs a group takes from a few knots."""
         events, dispersion = self.rows.low, np.exp(np.maximum(theta[1], -40))
         if dispersion.shape[-1] > 1 or events.max() > MOST_FACTORS or theta[0].shape[1] < KNOTS:
             return super().total(theta, count)

@@ -25,6 +25,7 @@ from predecide.models.regression.roots import BELOW_ZERO, stops_at_zero
 
 UNEVEN = 0.01  # the p-value under which the data are taken to speak against the model
 MOST_TESTED = 20_000  # rows; a change that so many do not show is too small to matter
+RUN = 16  # of those that lie together, which is quicker to read
 LEAST_DISPERSION = 0.3  # the variance over the mean under which whole numbers are measurements all the same
 AMOUNTS = 1_000  # the mean from which they are too, such as prices
 SLIGHT = 0.3  # the groups' mean z score, under which a change is of no use to any one of them
@@ -93,7 +94,8 @@ def objection_to(fit: Any, data: Any, by: Any) -> str | None:
 
 def objection_in(design: Design, solution: LeastSquares, rows: Rows, codes: Index | None) -> str | None:
     if rows.size > MOST_TESTED:
-        chosen = np.sort(np.random.default_rng(0).choice(rows.size, MOST_TESTED, replace=False, shuffle=False))
+        runs = np.sort(np.random.default_rng(0).choice(rows.size // RUN, MOST_TESTED // RUN, replace=False))
+        chosen = (RUN * runs[:, None] + np.arange(RUN)).ravel()
         rows = Rows({name: values[chosen] for name, values in rows.columns.items()}, MOST_TESTED, {})
         codes = None if codes is None else codes[chosen]
     return objection(design.formula, design.names, solution, design.matrix(rows, responses=True), codes)
