@@ -119,6 +119,14 @@ class Power(TwoSided):
     def unit_cost(self, estimate: Array, truth: Array) -> Array:
         return floats(np.abs((estimate - truth) / (truth if self.relative else 1)) ** self.order)
 
+    def expected(self, law: Law, estimate: Array) -> Array:
+        if self.relative or law.has_moment(self.order).any():
+            return super().expected(law, estimate)
+        # One side is infinite, so the other needs no integral.
+        return floats(
+            np.inf + 0 * (estimate + law.rough_location_scale()[0] + settled(self.over) + settled(self.under))
+        )
+
     def unit_sides(self, cut: Cut) -> Pair:
         if not self.relative:
             return cut.moments(self.order)
