@@ -1,7 +1,6 @@
 """At what age should a working unit be replaced?"""
 
 from dataclasses import dataclass, field
-from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -59,12 +58,11 @@ def _age(centre: Array, spread: Array, step: Array) -> Array:
     return np.exp(centre + spread * np.sinh(step))
 
 
-@cache
-def _running_integral() -> Array:
-    """The matrix that integrates up to each step: the trapezoid rule, with Euler and Maclaurin's end correction."""
-    each = np.eye(len(STEPS))
-    slopes = np.gradient(each, axis=0, edge_order=2)
-    return floats((STEPS[1] - STEPS[0]) * (each.cumsum(axis=0) - (each + each[0]) / 2 - (slopes - slopes[0]) / 12))
+def _running_integral(values: Array) -> Array:
+    """Up to each step: the trapezoid rule, with Euler and Maclaurin's end correction."""
+    slopes = np.gradient(values, axis=0, edge_order=2)
+    pieces = (values[1:] + values[:-1]) / 2 - np.diff(slopes, axis=0) / 12
+    return floats((STEPS[1] - STEPS[0]) * np.cumulative_sum(pieces, axis=0, include_initial=True))
 
 
 def _renewals(life: Law, centre: Array, spread: Array) -> Array:
@@ -73,7 +71,7 @@ def _renewals(life: Law, centre: Array, spread: Array) -> Array:
     ages = _age(centre, spread, steps)
     failed, alive = life.tails(ages)
     pace = alive * ages * spread * np.cosh(steps)
-    cycle = ages[0] * alive[0] + np.tensordot(_running_integral(), pace, 1)
+    cycle = ages[0] * alive[0] + _running_integral(pace)
     cycle = np.clip(cycle, ages * alive, ages)  # which pins it at the first ages, where the steps are long
     whole = np.fmax(life.mean(), cycle[-1:])
     return np.concatenate([alive / cycle, 0 / whole, failed / cycle, 1 / whole])
