@@ -9,6 +9,7 @@ from predecide.core.arrays import per_distinct
 from predecide.data.summaries.distinct import Distinct
 from predecide.distributions.numerical.quantile_table import SCORES, weighted_quantiles
 from predecide.inference.grid.condensing import condensed
+from predecide.inference.leave_out import reweighted
 from predecide.models.choosing import auto_fit, left_out
 
 
@@ -66,3 +67,22 @@ def test_a_column_against_a_row_is_worked_out_once_for_each_value():
 
     np.testing.assert_array_equal(per_distinct(power, column, row), column**row)
     assert sizes == [2]
+
+
+@pytest.mark.parametrize(
+    ("model", "law"),
+    [
+        (pre.Weibull(), stats.weibull_min(2)),
+        (pre.Gamma(), stats.gamma(3)),
+        (pre.NegativeBinomial(), stats.nbinom(2, 0.2)),
+    ],
+)
+def test_a_group_among_hundreds_is_judged_as_it_is_alone(model, law, monkeypatch):
+    monkeypatch.setattr(reweighted, "GROUPS_AT_ONCE", 16)
+    values, site = law.rvs((210, 8), random_state=0), np.repeat(np.arange(210), 8)
+    fit = model.fit(values.ravel(), by=site)
+    with np.errstate(all="ignore"):
+        found, alone = (each._left_out("select").log_density for each in (fit, fit[209]))
+
+    assert found[-8:] == pytest.approx(alone, abs=1e-3)
+    assert fit.predict().cdf(law.median())[0] == pytest.approx(fit[0].predict().cdf(law.median()), abs=2e-5)

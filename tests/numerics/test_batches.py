@@ -66,3 +66,18 @@ def test_a_product_in_pieces_is_the_whole_product(length, order):
     matrix, columns = RNG.integers(9, size=(100, 20)), RNG.integers(9, size=(20, length))
     found = threads.product_in_thread(matrix * 1.0, np.asarray(columns, dtype=float, order=order))
     assert np.array_equal(found, matrix @ columns)
+
+
+def test_empty_lists_have_no_total_and_no_places():
+    index = RaggedIndex(np.array([0, 2, 0, 3, 0]))
+
+    assert index.totals(np.array([1.0, 2, 4, 8, 16])).tolist() == [0, 3, 0, 28, 0]
+    assert index.rank.tolist() == [0, 1, 0, 1, 2]
+    assert index.gathered(np.array([3, 2, 1]))[1].tolist() == [2, 3, 4, 0, 1]
+    assert RaggedIndex(np.zeros(2, dtype=np.intp)).totals(np.zeros(0)).tolist() == [0, 0]
+
+
+def test_the_first_of_equal_largest_values_is_found():
+    index = RaggedIndex(np.array([3, 1, 2]))
+
+    assert index.argmax(np.array([1.0, 5, 5, -2, 0, 7])).tolist() == [1, 3, 5]

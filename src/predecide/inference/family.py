@@ -66,7 +66,8 @@ def log_chance(law: Law, rows: Observed) -> Array:
     is_exact = rows.low == rows.high
     if is_exact.all():
         return law.logpdf(rows.low)
-    between = np.log(mass_between(law.tails(rows.low), law.tails(rows.high)))
+    # Special functions pass over a nan quickly, so neither kind of row pays for the other's formula.
+    between = np.log(mass_between(*(law.tails(np.where(is_exact, np.nan, end)) for end in (rows.low, rows.high))))
     return np.where(is_exact, law.logpdf(np.where(is_exact, rows.low, np.nan)), between) if is_exact.any() else between
 
 

@@ -115,10 +115,9 @@ class OneSample(Parametric):
         return super().row_laws(self.general(population) if self.is_counted else population, groups, size)
 
     def left_out(self, fit: Any, cases: "Cases") -> "LeftOut":
-        from predecide.inference.leave_out.reweighted import ReweightedLeftOut
+        from predecide.inference.leave_out.reweighted import ReweightedLeftOut, has_nodes
 
-        has_nodes = fit._populations.middle().nodes is not None
-        return ReweightedLeftOut(fit, cases) if has_nodes else super().left_out(fit, cases)
+        return ReweightedLeftOut(fit, cases) if has_nodes(fit._populations.middle()) else super().left_out(fit, cases)
 
 
 def _under(model: Any, prior: Prior) -> OneSample:

@@ -51,6 +51,8 @@ class Precision(NamedTuple):
 
 
 FINE = Precision()
+# Chances to about 0.00002, from a third of the nodes.
+MEDIUM = Precision(drop=30, stride=1.1, roughness=0.002, outer_roughness=0.005, scouts=9, fewest=17)
 # Chances to about 0.0005, from a tenth of the nodes. Only the skewed slices of a few failures come near its roughness.
 COARSE = Precision(
     drop=15,
@@ -139,9 +141,9 @@ class DensityGrid:
     @classmethod
     def of(cls, runs: RaggedIndex, low: Array, step: Array, log_density: Array) -> "DensityGrid":
         top = runs.largest(log_density)
-        relative = log_density - top[runs.owner]
+        relative = log_density - runs.each(top)
         log_total = np.log(runs.totals(np.exp(relative)))
-        return cls(runs, low, step, relative - log_total[runs.owner], top + log_total + np.log(step))
+        return cls(runs, low, step, relative - runs.each(log_total), top + log_total + np.log(step))
 
     @classmethod
     def points(cls, values: Array) -> "DensityGrid":
@@ -163,7 +165,7 @@ class DensityGrid:
 
     @cached_property
     def nodes(self) -> Array:
-        return self.at(self.runs.owner, floats(self.runs.rank))
+        return self.runs.each(self.low) + self.runs.each(self.step) * self.runs.rank
 
     @cached_property
     def weights(self) -> Array:
@@ -171,8 +173,10 @@ class DensityGrid:
 
     @cached_property
     def mean_and_sd(self) -> Pair:
-        mean = self.runs.totals(self.weights * self.nodes)
-        return mean, np.sqrt(self.runs.totals(self.weights * (self.nodes - mean[self.runs.owner]) ** 2))
+        weights, ranks = np.exp(self.log_weights), self.runs.rank
+        mean = self.runs.totals(weights * ranks)
+        variance = self.runs.totals(weights * (ranks - self.runs.each(mean)) ** 2)
+        return self.low + self.step * mean, self.step * np.sqrt(variance)
 
     def position(self, which: Index, x: Array) -> Array:
         """How many steps x lies past the first node."""

@@ -10,7 +10,7 @@ from functools import partial
 
 import numpy as np
 
-from predecide.core.arrays import Array, Index, Pair, Real, floats
+from predecide.core.arrays import Array, Index, Pair, Real
 from predecide.numerics.density_grid import FINE, SIZES, DensityGrid, Extent, LogDensity, find_mode, locate, tabulate
 
 DROP_ALONG_ONE = 150.0  # one dimension is cheap, so its table goes on into tails that moments may draw on
@@ -128,4 +128,4 @@ class Grid:
     @property
     def weights(self) -> Array:
         """The joint weight of every node of `inner`. Those of one density sum to 1."""
-        return floats(self.outer.weights[self.inner.runs.owner] * self.inner.weights)
+        return self.inner.runs.each(self.outer.weights) * np.exp(self.inner.log_weights)

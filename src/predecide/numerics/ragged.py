@@ -53,15 +53,27 @@ class RaggedIndex:
     @property
     def rank(self) -> Index:
         """For each value, its place in its list."""
-        return np.arange(len(self.owner)) - self.starts[self.owner]
+        return self._places_from(0 * self.starts)
+
+    def each(self, figures: Array) -> Array:
+        """For each value, its list's figure. Unlike `owner`, it keeps no array of that size."""
+        return np.repeat(figures, self.lengths)
+
+    def _places_from(self, starts: Index) -> Index:
+        """For each value, its place if the lists began at these places."""
+        places = np.repeat(starts - self.starts, self.lengths)
+        places += np.arange(len(places))
+        return places
 
     def gathered(self, which: Index) -> tuple["RaggedIndex", Index]:
         """The index of these lists, laid end to end, and the places here of their values."""
         taken = RaggedIndex(self.lengths[which])
-        return taken, self.starts[which][taken.owner] + taken.rank
+        return taken, taken._places_from(self.starts[which])
 
     def totals(self, values: Array) -> Array:
-        return floats(np.bincount(self.owner, values, len(self)))
+        found, filled = np.zeros(len(self)), self.lengths > 0
+        found[filled] = np.add.reduceat(values, self.starts[filled], dtype=np.float64)
+        return found
 
     def largest(self, values: Array) -> Array:
         """Each list's largest value. No list may be empty."""
@@ -69,8 +81,8 @@ class RaggedIndex:
 
     def argmax(self, values: Array) -> Index:
         """The place of each list's first largest value. No list may be empty."""
-        places = np.where(values == self.largest(values)[self.owner], np.arange(len(values)), len(values))
-        return np.minimum.reduceat(places, self.starts)
+        places = np.flatnonzero(~(values < self.each(self.largest(values))))
+        return places[np.searchsorted(places, self.starts)]
 
     def tables(self) -> Iterator[Index]:
         """The places of all values, in a table for each length of list, with a row for each such list."""

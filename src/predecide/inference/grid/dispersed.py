@@ -25,9 +25,9 @@ from predecide.distributions.numerical.averaged_counts import LongCounts
 from predecide.distributions.transformed import Transformed
 from predecide.inference.grid.density import GridDensity
 from predecide.inference.grid.likelihood import Parameters
-from predecide.inference.grid.population import GridBacked
+from predecide.inference.grid.population import FEW_GROUPS, GridBacked
 from predecide.inference.grid.slices import GridNodes
-from predecide.numerics.density_grid import Extent, LogDensity
+from predecide.numerics.density_grid import FINE, MEDIUM, Extent, LogDensity
 from predecide.numerics.grid import Grid
 
 BEND = 3.0
@@ -49,6 +49,7 @@ class DispersedLikelihood(GridDensity):
     def __init__(self, summary: Counted) -> None:
         super().__init__(summary.n)
         self.summary = summary
+        self.precision = MEDIUM if len(self.group) > FEW_GROUPS else FINE
         self.n, self.events, self.exposure = (
             self.each(total) for total in (summary.n, summary.total(summary.events), summary.total(summary.exposure))
         )

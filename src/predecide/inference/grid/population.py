@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import cached_property
+from typing import TypeVar
 
 import numpy as np
 
@@ -26,9 +27,12 @@ from predecide.inference.grid.slices import ConjugateSlices, GridNodes, Slices, 
 from predecide.inference.node_population import NodePopulation, SettingsAtNodes
 from predecide.inference.nodes import Nodes
 from predecide.inference.population import Population
-from predecide.numerics.density_grid import FINE
+from predecide.numerics.density_grid import COARSE, FINE
 
+FEW_GROUPS = 200  # past which grids may have fewer digits
 LOG_OF_DOUBLES = (-745.0, 710.0)
+
+P = TypeVar("P", bound=Population)
 
 
 def fraction_on_logs(
@@ -115,6 +119,13 @@ class GridBacked(Population):
         mean, sd = outer.mean_and_sd
         components = WeightedComponents(outer.runs, outer.weights, Normal(sign * outer.nodes, floats(0)))
         return SpreadLaw(*self._tabled(sign * mean, abs(sign) * sd), components, self.slices, sign)
+
+
+def coarsened(population: P) -> P:
+    """The same posterior, whose grid, if it has one and that is not yet laid, will be coarse."""
+    if isinstance(population, GridBacked):
+        population.family.precision = COARSE
+    return population
 
 
 class GridPopulation(GridBacked):

@@ -13,7 +13,7 @@ from predecide.distributions.families.on_logs import LogGamma
 from predecide.distributions.numerical.averaged import WeightedComponents
 from predecide.inference.grid.density import GridDensity
 from predecide.inference.grid.rates import Conjugate, RateLikelihood
-from predecide.numerics.density_grid import FINE, DensityGrid
+from predecide.numerics.density_grid import COARSE, DensityGrid
 from predecide.numerics.grid import Grid
 from predecide.numerics.ragged import NEIGHBOURS, RaggedIndex, Stencil
 from predecide.numerics.special import normal_score
@@ -88,7 +88,7 @@ class TabulatedSlices(Slices):
         lead, log_sd = self._standard
         steps = self.family.coordinate(spread, location) / np.exp(place.of(log_sd)) - place.of(lead)
         steps, (mean, sd) = np.clip(steps, -1e6, 1e6), self.grid.inner.mean_and_sd
-        if self.family.precision is not FINE and len(place.weights) > 1:  # standard slices are nearly alike
+        if self.family.precision is COARSE and len(place.weights) > 1:  # standard slices are nearly alike
             position = floats(sum(step * weight for step, weight in enumerate(place.weights)))
             cell = np.clip(position, 0, NEIGHBOURS - 2).astype(np.intp)
             place = Stencil(place.first + cell, (floats(cell + 1 - position), floats(position - cell)))
@@ -120,16 +120,20 @@ class GridNodes(WeightedComponents):
         self.spread, self.location = spread, location
 
     @classmethod
-    def of(cls, family: GridDensity, grid: Grid, least: float | None = None) -> "GridNodes":
-        on_slice = grid.inner.runs.owner
-        spread = grid.outer.nodes[on_slice]
+    def of(cls, family: GridDensity, grid: Grid, least: float = -np.inf) -> "GridNodes":
+        """Those whose weight is over `least`."""
+        weights, inner = grid.weights, grid.inner
+        kept = np.flatnonzero(weights > least)
+        on_slice = np.searchsorted(inner.runs.starts, kept, "right") - 1
+        spread, position = grid.outer.nodes[on_slice], floats(kept - inner.runs.starts[on_slice])
         runs = RaggedIndex(np.bincount(grid.outer.runs.owner[on_slice], minlength=len(grid.outer.runs)))
-        nodes = cls(runs, grid.weights, spread, family.location(spread, grid.inner.nodes))
-        return nodes if least is None else nodes.where(nodes.weights > least)
+        weights = weights[kept]
+        weights /= runs.each(runs.totals(weights))
+        return cls(runs, weights, spread, family.location(spread, inner.at(on_slice, position)))
 
     def is_heavy(self, share: Real) -> Mask:
         """Which nodes have over this share of the weight of their density's heaviest."""
-        return np.asarray(self.weights > (share * self.runs.largest(self.weights))[self.runs.owner])
+        return np.asarray(self.weights > self.runs.each(share * self.runs.largest(self.weights)))
 
     def where(self, kept: Mask) -> "GridNodes":
         if kept.all():
@@ -137,7 +141,7 @@ class GridNodes(WeightedComponents):
         places = np.flatnonzero(kept)
         runs = RaggedIndex(np.diff(np.searchsorted(places, self.runs.starts), append=len(places)))
         weights = self.weights[places]
-        return GridNodes(runs, weights / runs.totals(weights)[runs.owner], self.spread[places], self.location[places])
+        return GridNodes(runs, weights / runs.each(runs.totals(weights)), self.spread[places], self.location[places])
 
 
 class ConjugateSlices(Slices):

@@ -23,16 +23,15 @@ from predecide.inference.averaging import MixedPopulation
 from predecide.inference.family import Family, Theta
 from predecide.inference.fleets import failures_at_nodes
 from predecide.inference.grid.condensing import condensed, fewer_ages
+from predecide.inference.grid.population import FEW_GROUPS, coarsened
 from predecide.inference.node_population import NodePopulation
 from predecide.inference.nodes import Nodes
 from predecide.inference.population import Population
 from predecide.models.families.lognormal import LogNormal
 from predecide.models.families.weibull import Weibull
-from predecide.numerics.density_grid import COARSE, FINE
 from predecide.numerics.ragged import RaggedIndex
 from predecide.numerics.threads import blocks
 
-FEW_GROUPS = 200  # past which tables are coarse, and a limited population has nodes in step with its weight
 FEW_FAILURES = 6  # under which tails are so long that only the nodes that a group has alone give the same quantiles
 SIZES = (256, 512, 1024, 2048)  # of its nodes
 GROUPS_AT_ONCE, NODES_AT_ONCE, TERMS_AT_ONCE = 256, 2**15, 2**16
@@ -227,8 +226,7 @@ def averaged_lives(summary: Distinct, *, limited_odds: float) -> AveragedLives:
     """
     is_coarse = bool(np.count_nonzero(summary.n > 0) > FEW_GROUPS)
     parts = [model.gridded(summary) for model in (Weibull(), LogNormal())]
-    for part in parts:
-        part.family.precision = COARSE if is_coarse else FINE
+    parts = list(map(coarsened, parts)) if is_coarse else parts
     heights = np.array([part.log_marginal() for part in parts], dtype=np.float64)
     rivals, shares = special.logsumexp(heights, axis=0), special.softmax(heights, axis=0)
     limited, weight = None, 0 * rivals
