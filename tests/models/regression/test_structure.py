@@ -76,6 +76,7 @@ def test_a_family_from_outside_the_package():
         (pre.Poisson(), [0, 2, 3], [0, 2, 3]),
         (pre.NegativeBinomial(), [0, 2, 2], [0, 2, 2]),
         (pre.Gamma(), [1, 2, 3], [1, 2, 3]),
+        (pre.Gamma(), [1, 2, -np.inf], [1, np.inf, 3]),
         (pre.Weibull(), [1, 2, 3], [1, np.inf, 3]),
         (pre.Exponential(), [1, 2, 3], [1, np.inf, 3]),
         (pre.Normal(), [1, 2, -np.inf], [1, np.inf, 3]),

@@ -114,7 +114,7 @@ class Gamma(ShapeModel):
     def kernel(self, rows: Observed, entry: Array | None) -> Kernel | None:
         from predecide.models.regression.kernels import GammaKernel
 
-        return GammaKernel.of(self, rows, entry) if self.shape is None else None
+        return GammaKernel(self, rows, entry) if self.shape is None and entry is None else None
 
     def derived(self) -> Mapping[str, tuple[str, Callable[[Theta], Array]]]:
         return {"rate": ("log", lambda theta: np.log(self._shape(theta)) - theta[0])}

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.polynomial import chebyshev
 from scipy import special
 
-from predecide.core.arrays import Array, Index, Pair, floats
+from predecide.core.arrays import Array, Index, Pair, floats, patched
 from predecide.inference.family import Family, Kernel, Observed, Theta
 from predecide.numerics.differences import Derivatives
 from predecide.numerics.special import log_gamma_kernel, log_rising
@@ -163,11 +163,7 @@ class NormalKernel(Kernel):
 
 
 class GammaKernel(Kernel):
-    """With an unknown shape, for exact rows."""
-
-    @classmethod
-    def of(cls, family: Family, rows: Observed, entry: Array | None) -> Kernel | None:
-        return cls(family, rows, entry) if entry is None and np.array_equal(rows.low, rows.high) else None
+    """With an unknown shape. Only censored rows pay for the incomplete gamma function."""
 
     @cached_property
     def _logs(self) -> Array:
@@ -175,4 +171,8 @@ class GammaKernel(Kernel):
 
     def values(self, theta: Theta) -> Array:
         gap, shape = self._logs - theta[0], np.exp(theta[1])
-        return floats(log_gamma_kernel(shape, shape) + shape * (gap - np.expm1(gap)))
+        found = floats(log_gamma_kernel(shape, shape) + shape * (gap - np.expm1(gap)))
+        return patched(found, self.rows.low != self.rows.high, self._censored, *theta, self.rows.low, self.rows.high)
+
+    def _censored(self, log_mean: Array, log_shape: Array, low: Array, high: Array) -> Array:
+        return self.family.log_likelihood([log_mean, log_shape], Observed(low, high, floats(1)))
