@@ -22,6 +22,7 @@ MOST_TIMES, MOST_MEGABYTES = 12, 600
 PREDICT = "predict {file} y --by site"
 DECIDE = "decide {file} y --by site --about mean --threshold 11 --loss linear --cost-if-wrong above=1 "
 LIFE = "life {file} hours --failed failed"
+REGRESS = "predict {file} --by site --new {new} --formula "
 ON_MEASUREMENTS = {
     "measurements": PREDICT,
     "estimate --next": "estimate {file} y --by site --about next --next 5 --too-high 1 --too-low 4",
@@ -29,6 +30,9 @@ ON_MEASUREMENTS = {
     "monitor": "monitor {file} y --by site --baseline day<10",
     "backtest": "backtest {file} y --by site",
     "capability": "capability {file} y --by site --lower 2 --upper 25",
+    "check": "check {file} y --by site",
+    "compare": "compare {file} y --arm site --better higher",
+    "interim": "interim {file} y --by site --future 10 --above 9 --probability 0.9",
 }
 OTHERS = {
     "overdispersed counts": "predict {file} count --by site",
@@ -40,6 +44,26 @@ OTHERS = {
     "life --planned-cost": LIFE + " --by site --planned-cost 1 --failure-cost 10",
     "life, 12,000 rows": LIFE + " --rows 2..12001",
     "check, 3,650 intervals": "check {file} seen --upper found --rows 2..3651",
+    "--time": PREDICT + " --time day",
+    "--pool": PREDICT + " --pool",
+    "--formula": REGRESS + "'y ~ day'",
+}
+# These fit each group on a grid or on thousands of nodes, most of them many times over.
+HEAVY = {
+    "check, counts": "check {file} count --by site",
+    "check, non-detects": "check {file} level --by site",
+    "check, defects": "check {file} defects --trials trials --by site",
+    "check, lifetimes": "check {file} hours --failed failed --by site",
+    "backtest, counts": "backtest {file} count --by site",
+    "backtest, lifetimes": "backtest {file} hours --failed failed --by site",
+    "predict, lifetimes": "predict {file} hours --failed failed --by site",
+    "predict, intervals": "predict {file} seen --upper found --by site",
+    "monitor, lifetimes": "monitor {file} hours --failed failed --by site --baseline day<10",
+    "compare, lifetimes": "compare {file} hours --failed failed --arm site --better higher",
+    "--formula, counts": REGRESS + "'count ~ day'",
+    "--formula, non-detects": REGRESS + "'level ~ day'",
+    "--formula, defects": REGRESS + "'defects ~ day' --trials trials",
+    "--formula, lifetimes": REGRESS + "'hours ~ day' --failed failed",
 }
 
 
@@ -70,17 +94,20 @@ def table(groups: int) -> pl.DataFrame:
 @click.argument("pattern", default="")
 @click.option("--groups", default=10_000, show_default=True)
 @click.option("--cap", default=25, show_default=True, help="CPU seconds after which a run is stopped.")
-def main(pattern: str, groups: int, cap: int) -> None:
+@click.option("--heavy", is_flag=True, help="Run the jobs that take minutes instead. They need a higher cap.")
+def main(pattern: str, groups: int, cap: int, heavy: bool) -> None:
     with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, "groups.csv")
-        table(groups).write_csv(path, float_precision=4)
+        paths = {name: Path(folder, f"{name}.csv") for name in ("file", "new")}
+        table(groups).write_csv(paths["file"], float_precision=4)
+        pl.DataFrame({"site": range(groups), "day": ROWS}).write_csv(paths["new"])
+        quoted = {name: shlex.quote(str(path)) for name, path in paths.items()}
 
         @cache
         def measure(line: str) -> tuple[float, float]:
-            return run_measured(shlex.split(line.format(file=shlex.quote(str(path)))), cap)[1:]
+            return run_measured(shlex.split(line.format(**quoted)), cap)[1:]
 
         click.echo("| job | CPU s | normal, CPU s | times | peak MB | goals |\n|---|---|---|---|---|---|")
-        for name, line in (ON_MEASUREMENTS | OTHERS).items():
+        for name, line in (HEAVY if heavy else ON_MEASUREMENTS | OTHERS).items():
             if re.search(pattern, name):
                 cpu, peak = measure(line)
                 normal = measure(ON_MEASUREMENTS.get(name, PREDICT) + " --model normal")[0]
