@@ -116,9 +116,8 @@ class GeneralHierarchy(Hierarchy):
         whole = entries.pooled(Pooling(size, layout.study, self.studies))
         self.problems = dict(family.improper(whole)) | self.problems
         if len(family.links) > 1 and not family.is_counted:
-            first = self.rows.at(self.runs.starts[self.runs.owner])
-            differs = (self.rows.low != first.low) | (self.rows.high != first.high)
-            self.problems[NO_SPREAD_WITHIN] = np.bincount(self.study[self.runs.owner], differs, self.studies) == 0
+            differs = self.runs.largest(self.rows.low) > -self.runs.largest(-self.rows.high)
+            self.problems[NO_SPREAD_WITHIN] = np.bincount(self.study, differs, self.studies) == 0
         self._read_covariates(None if layout.x is None else layout.x[entry], layout.has_intercept)
         self._start(between_sd)
         if layout.x is None and len(self.count) == groups:
