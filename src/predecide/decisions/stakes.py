@@ -74,9 +74,9 @@ def finite_basis(distribution: Distribution, finite: Mask, loss_name: str) -> Ba
     if not np.any(finite & basis.usable) or basis.grouping is None or lost.ndim != 1:
         if not distribution.laws.middle().has_moment(1e-6).any():  # as for an unknown Weibull shape or lognormal sd
             raise InputError(
-                f"For {distribution.subject.name}, {reason}: under this model it has no finite mean, however much "
-                "data there is. Estimate under Linear, decide under Constant, or fit a model whose shape is known, "
-                "such as Weibull(shape=2)."
+                f"For {distribution.subject.name}, {reason}: under this model it has no finite mean. Estimate under "
+                "Linear, decide under Constant, or fit Normal or a model whose shape is known, such as "
+                "Weibull(shape=2)."
             )
         raise InputError(
             f"For {distribution.subject.name}, {reason}: the distribution's tail is too heavy for that loss. "

@@ -22,6 +22,7 @@ DF = 4.0
 SCOUTS, NODES = 256, 4096  # nodes while the proposal adapts, and in the end
 MOST_ROUNDS = 40
 KEPT_SHARE = 0.25  # of the nodes, that the weights of a tempered step must leave in effect
+SLIGHT = 1e-3  # of the mean weight. Lighter nodes are dropped where a skewed value is to have moments
 LEAST_SHARE = 0.03  # and that the final weights must
 
 

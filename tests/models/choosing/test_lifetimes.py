@@ -108,6 +108,6 @@ def test_the_mean_life_is_surely_positive():
 def test_a_loss_that_needs_the_mean_life_is_told_that_there_is_none():
     failed, running = SAMPLES["light censoring"]
     rows = {"values": failed + running, "failed": [1] * len(failed) + [0] * len(running)}
-    with pytest.raises(pre.InputError, match=r"no finite mean, however much data.*Weibull\(shape=2\)"):
+    with pytest.raises(pre.InputError, match=r"no finite mean.*Weibull\(shape=2\)"):
         pre.estimate(pre.Auto().fit(**rows).predict(), pre.losses.Linex(0.01))
     assert np.isfinite(pre.estimate(pre.Weibull(shape=2).fit(**rows).predict(), pre.losses.Linex(0.01)).expected_loss)

@@ -95,3 +95,38 @@ def test_an_expected_zero_is_no_outlier_and_no_misfit():
     assert fit.predict({"x": 1}).cdf(0) > 0.999
     assert pre.outliers(fit).p_value > 0.05
     assert pre.criticize(fit).p_value > 0.05
+
+
+def skewed_lots(lots, size):
+    rng, lot = np.random.default_rng(0), np.repeat(np.arange(lots), size)
+    return np.exp(rng.normal(0, 0.4, lots)[lot] + rng.normal(0, 0.6, lots * size)), lot
+
+
+def test_pooled_lognormal_values_have_the_moments_that_their_logs_imply():
+    values, lot = skewed_lots(40, 200)
+    logs = np.log(values).reshape(40, 200)
+    own = stats.lognorm(np.sqrt(logs.var(axis=1, ddof=1).mean()), scale=np.exp(logs.mean(axis=1)))
+    fit = pre.Auto().fit(values, by=lot, pool=True)
+
+    assert fit.model_name == "LogNormal"
+    assert fit.predict().mean() == pytest.approx(own.mean(), rel=0.02)
+    assert fit.predict().var() == pytest.approx(own.var(), rel=0.05)
+    assert pre.Auto().fit(values, batch=lot).predict().mean() == pytest.approx(values.mean(), rel=0.02)
+
+
+def test_the_default_decides_on_the_means_of_skewed_groups():
+    values, lot = skewed_lots(8, 12)
+    mean = pre.Auto().fit(values, by=lot, pool=True).posterior("mean")
+
+    assert set(pre.decide(mean, 0.2, pre.losses.Linear()).action) == {"above"}
+
+
+def test_three_skewed_batches_leave_the_mean_without_bound():
+    values, lot = skewed_lots(3, 12)
+
+    assert pre.LogNormal().fit(values, batch=lot).predict().mean() == np.inf
+
+
+def test_a_running_unit_as_old_as_the_failures_shows_no_spread():
+    with pytest.raises(pre.InputError, match="no group has two different values"):
+        pre.Weibull().fit([3, 3, 3, 5, 5, 8, 8], failed=[1, 1, 0, 1, 0, 1, 1], by=list("aaabbcc"), pool=True)

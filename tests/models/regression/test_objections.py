@@ -119,3 +119,12 @@ def test_counts_with_many_zeros_and_a_long_tail_stay_counts(seed):
     fit = pre.Regression("y ~ x").fit({"x": x, "y": rng.poisson(rng.gamma(0.4, 25 * np.exp(0.7 * x)))})
 
     assert fit.model_name == "NegativeBinomial regression"
+
+
+def test_a_regression_with_non_detects_has_a_mean():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=2000)
+    y = rng.lognormal(0.3 * x, 0.6)
+    fit = pre.Regression("y ~ x").fit({"x": x, "y": np.maximum(y, 0.6), "low": y < 0.6}, below_limit="low")
+
+    assert fit.predict({"x": 1}).mean() == pytest.approx(np.exp(0.3 + 0.6**2 / 2), rel=0.05)

@@ -18,6 +18,7 @@ from predecide.distributions.numerical import quantile_table
 from predecide.distributions.numerical.quantile_table import Knots, QuantileTable
 from predecide.inference.family import LINKS, Family, Theta
 from predecide.inference.fleets import failures_at_nodes
+from predecide.inference.importance import SLIGHT
 from predecide.inference.node_population import NodePopulation
 from predecide.inference.nodes import Nodes
 from predecide.inference.population import Population
@@ -34,6 +35,8 @@ from predecide.numerics.threads import blocks
 
 SCORES_A_NODE, FEWEST_SCORES, FARTHEST_SCORE = 8, 96, 4.8
 FINER_SCORES_A_NODE, MOST_FINER = 48, 2**13
+FAR_MULTIPLE = 50  # of a moment, from which a node's own moment is far
+MOST_FROM_FAR = 0.03  # the share of a moment that such nodes may give
 MANY_STUDIES, CELLS = 1000, 2**17
 FOR_MIXTURES = 2048  # nodes, where the law at each is itself a mixture
 
@@ -61,6 +64,30 @@ class _SampledNodes(Nodes):
             found.append(nodes[:, 0] + np.argmax(weights * np.exp(-4 * distance / (usual + (usual == 0))), axis=1))
         theta: Theta = self.components.parts_at(np.concatenate(found)[which])
         return theta
+
+
+@dataclass(frozen=True, eq=False)
+class _SampledPopulation(NodePopulation):
+    """A skewed family owes its infinite moments to spreads that the data all but rule out.
+
+    The nodes stop short of those, so a moment is granted wherever it hardly rests on the farthest of them.
+    """
+
+    @cached_property
+    def _highest_order(self) -> Array:
+        if self._moment_order > 0:
+            return super()._highest_order
+
+        def moments(law: Law) -> Array:
+            mean = law.mean()
+            return np.stack([mean, law.var() + mean**2])
+
+        def far_shares(law: Law, *whole: Array) -> Array:
+            ratios = moments(law) / whole
+            return np.where(ratios < FAR_MULTIPLE, 0, ratios)
+
+        has_mean, has_variance = self.mean_of(far_shares, *self.mean_of(moments, size=2), size=2) < MOST_FROM_FAR
+        return floats(np.select([~has_mean, ~has_variance], [0, 2], 4))
 
 
 @dataclass(frozen=True, eq=False)
@@ -128,6 +155,8 @@ class GroupPopulation(Population):
             z = np.linspace(-FARTHEST_SCORE, FARTHEST_SCORE, max(scores_a_node * count, FEWEST_SCORES))
             nodes = np.resize(np.argsort(effects.scores), len(z))
             weights = weights[:, nodes] * np.exp(-z * z / 2)
+        elif not self.family.moment_order():
+            weights = weights * (weights * count > SLIGHT)
         theta = effects.first(np.arange(count)[nodes], z), *(each[:, nodes] for each in self._others(effects))
         return *theta, weights / weights.sum(axis=1, keepdims=True)
 
@@ -142,7 +171,7 @@ class GroupPopulation(Population):
         weighted = replace(weighted, finer=self._finer) if self._shared.is_condensed else weighted
         if self._normal_on == "sqrt":
             return SquaredPopulation(self.family, weighted, roots=NodePopulation(family_named("Normal")(), weighted))
-        return NodePopulation(self.family, weighted, self.size)
+        return _SampledPopulation(self.family, weighted, self.size)
 
     @cached_property
     def _highest_order(self) -> Array:

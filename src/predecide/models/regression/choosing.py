@@ -41,7 +41,7 @@ from predecide.models.regression.roots import RootNormal, Tobit, has_exact_zeros
 from predecide.models.regression.solving import NodeSolver
 from predecide.models.regression.structure import FamilyRegression, score_of
 
-ENOUGH_FOR_A_MEAN = 15  # rows, from which the mean of a skewed value hardly depends on the farthest nodes
+ENOUGH_FOR_A_MEAN = 15  # exact rows, from which the mean of a skewed value hardly depends on the farthest nodes
 SOME_BELOW = 0.002  # the share of a normal model's values below 0, from which an average of amounts stops it there
 MANY_ZEROS, FAR_FROM_ZERO = 0.1, 4  # a share, and a mean of the other values, from which counts may be amounts
 LONG_TAIL = 2.5  # sds from its mean
@@ -148,16 +148,16 @@ def _suitable(reader: Part, design: Design, rows: Rows, reason: str | None) -> t
         return normals, "some values are 0 or less"
     if "entry" in rows.columns or are_lifetimes(low, high):
         return _parts("Weibull", "LogNormal"), "these are lifetimes, some of them known only in part"
+    skewed = tuple(replace(part, has_moments=_is_ample(design, rows)) for part in _parts("LogNormal", "Gamma"))
     if is_exact:
-        skewed = [replace(part, has_moments=_is_ample(design, rows)) for part in _parts("LogNormal", "Gamma")]
-        skewed += _with_linear_mean(skewed[-1], design, rows)
-        return (*normals, *skewed), "these are positive measurements"
+        return (*normals, *skewed, *_with_linear_mean(skewed[-1], design, rows)), "these are positive measurements"
     # A normal law would explain non-detects as values below 0.
-    return _parts("LogNormal", "Gamma"), "some values are below a limit"
+    return skewed, "some values are below a limit"
 
 
 def _is_ample(design: Design, rows: Rows) -> bool:
-    return rows.size >= ENOUGH_FOR_A_MEAN * (len(rows.groups) if rows.groups else 1) + len(design.names)
+    exact = np.count_nonzero(np.equal(*ends_of(rows)))
+    return exact >= ENOUGH_FOR_A_MEAN * (len(rows.groups) if rows.groups else 1) + len(design.names)
 
 
 def _with_linear_mean(part: Part, design: Design, rows: Rows) -> tuple[Part, ...]:

@@ -29,7 +29,6 @@ from predecide.numerics.threads import blocks, in_threads
 SLOPE_SCALE, LOG_ODDS_SCALE, SPREAD_SCALE = 2.5, 10.0, 1.5
 WIDEST = 3.0  # in the log spread. Past it the weak prior is cut off: a flat intercept would outgrow any t tail
 HEADROOM = 2  # times the greatest value or residual seen, up to which a tapered mean or sd is exponential
-SLIGHT = 1e-3  # of the mean weight
 MOST_NODES = 10**8  # of all groups together
 MOST_COEFFICIENTS = 500  # unless the posterior is normal
 INACCURATE = (
@@ -240,7 +239,7 @@ class NodeSolver:
             for group, each in zip(groups, found.weights, strict=False):
                 weights[group] = each
         if self.part.has_moments:
-            weights = [each * (each > SLIGHT) for each in weights]
+            weights = [each * (each > importance.SLIGHT) for each in weights]
         has_nodes = np.array([len(each) > 0 for each in weights])
         if has_nodes.any() and is_normal.any():
             points, log_density = importance.student_points(importance.usual_size(size), size)
