@@ -157,7 +157,7 @@ def _suitable(reader: Part, design: Design, rows: Rows, reason: str | None) -> t
 
 def _is_ample(design: Design, rows: Rows) -> bool:
     exact = np.count_nonzero(np.equal(*ends_of(rows)))
-    return exact >= ENOUGH_FOR_A_MEAN * (len(rows.groups) if rows.groups else 1) + len(design.names)
+    return bool(exact >= ENOUGH_FOR_A_MEAN * (len(rows.groups) if rows.groups else 1) + len(design.names))
 
 
 def _with_linear_mean(part: Part, design: Design, rows: Rows) -> tuple[Part, ...]:
