@@ -1,11 +1,13 @@
 """The search over a box, on functions whose extremes are known."""
 
+from dataclasses import dataclass
+
 import numpy as np
 import pytest
 from compare import close
 
 from predecide.core.ranged import Axis, Ranged
-from predecide.numerics.box import extremes
+from predecide.numerics.box import extremes, minimax
 
 SQUARE = Ranged((Axis(0, 1), Axis(0, 1)), tuple)
 A, B = np.random.default_rng(0).uniform(0.001, 0.999, (2, 150))
@@ -54,3 +56,33 @@ def test_a_ripple_that_the_sparse_grid_steps_over_is_found():
 
     x = np.linspace(0, 1, 400_001)
     assert extremes(SQUARE, rippled)[0][0] == close(rippled((x, 0))[0].min(), 1e-8)
+
+
+def test_a_ridge_between_declared_branches_is_followed():
+    """The greatest squared distance to three points is least at the centre of the circle through them."""
+    sizes = []
+
+    def distances(point):
+        sizes.append(len(np.atleast_1d(point[0])))
+        return [(point[0] - A - np.cos(angle)) ** 2 + (point[1] - B - np.sin(angle)) ** 2 for angle in (0.3, 2, 4.5)]
+
+    assert minimax(SQUARE, distances, lambda figures: [figures])[0] == close(np.ones(len(A)), 1e-8)
+    assert sum(sizes) < 400
+
+
+@dataclass
+class Costly:
+    x: np.ndarray
+    error: float
+
+    @property
+    def draft(self):
+        return Costly(self.x + self.error, 0)
+
+
+@pytest.mark.parametrize("error", [1e-3, 0.4], ids=["close", "misleading"])
+def test_a_draft_never_gives_the_answer(error):
+    subject = Ranged((Axis(0, 1),), lambda point: Costly(point[0], error))
+    [(least, most)] = extremes(subject, lambda costly: [1 + (costly.x - A) ** 2])
+    assert least == close(np.ones(len(A)), 1e-8)
+    assert most == close(1 + np.maximum(A, 1 - A) ** 2, 1e-12)

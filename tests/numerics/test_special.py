@@ -51,10 +51,10 @@ def test_a_function_matches_its_definition(function):
     assert function(*floats(points).T) == close(expected, 1e-11, abs=rounding)
 
 
-@pytest.mark.parametrize("df", [2, 6, 20])
-def test_the_short_sum_for_even_degrees_of_freedom(df):
-    t, definition = np.geomspace(0.01, 1e6, 100), FORMULAS[special.t_above][0]
-    assert special.t_above(floats(df), t)[::11] == close([float(definition(df, mp.mpf(x))) for x in t[::11]], 1e-12)
+@pytest.mark.parametrize("df", [1, 2, 2.7, 6, 9, 20, 57.3, 100])
+def test_the_series_for_many_values_of_t(df):
+    t, definition = np.r_[0, np.geomspace(1e-4, 1e3 ** (100 / df) ** 0.5, 2000)], FORMULAS[special.t_above][0]
+    assert special.t_above(floats(df), t)[::50] == close([float(definition(df, mp.mpf(x))) for x in t[::50]], 1e-12)
 
 
 @pytest.mark.parametrize(("a", "b", "x"), [(2, 3, 0.3), (0.1, 50, 0.9), (400, 30, 0.18), (5, 0.5, 1 - 2.0**-50)])

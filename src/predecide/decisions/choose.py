@@ -1,7 +1,7 @@
 """The best of any number of actions."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import reduce
 from typing import Any, TypeAlias, overload
 
@@ -12,7 +12,7 @@ from predecide.core.arrays import Array, floats, ignore_float_errors, leading, s
 from predecide.core.choices import Better
 from predecide.core.errors import InputError, listed
 from predecide.core.groups import Groups
-from predecide.core.ranged import MONOTONE, Ranged, fixed, ranged, settled
+from predecide.core.ranged import Ranged, fixed, ranged, settled
 from predecide.core.ranges import Figure, Plausible, Range, ends
 from predecide.decisions.outcomes import OutcomeChoice, choose_by_outcome
 from predecide.decisions.prices import paired, price
@@ -32,7 +32,7 @@ from predecide.distributions.distribution import Distribution, Subject
 from predecide.distributions.families.atoms import Empirical
 from predecide.distributions.given import as_distribution
 from predecide.distributions.law import Law
-from predecide.numerics.box import as_figure, extremes
+from predecide.numerics.box import as_figure, minimax
 from predecide.present import words
 from predecide.present.charts import Chart, Mark, Ranked
 from predecide.present.report import Cells, Report, Table
@@ -97,7 +97,7 @@ class _Action:
     """A loss: a function of the quantity, a number, or a number for each state."""
 
     name: str
-    cost: Cost = field(metadata=MONOTONE)
+    cost: Cost
 
     def at(self, x: Array) -> Array:
         if callable(self.cost):
@@ -152,8 +152,8 @@ def choose(distribution: object, actions: Any = None, *, better: Better | None =
     quantity = _over_states(distribution) if isinstance(distribution, Mapping) else as_distribution(distribution)
     options = tuple(_Action(name, _checked_cost(name, actions[name], states)) for name in names)
     options = paired(options, quantity.subject.basis.grouping, quantity.shape)
-    laws = quantity.laws.unordered().remembering()
-    box: Ranged[tuple[Law, Sequence[_Action]]] = laws.join(ranged(options))
+    laws = quantity.laws.remembering()
+    box: Ranged[tuple[Law, Sequence[_Action]]] = laws.join(ranged(options)).unordered()
 
     law, middling = box.middle()
     typical, gross = np.split(_expected(law, middling, lambda costs: [*costs, *map(np.abs, costs)]), 2)
@@ -161,15 +161,18 @@ def choose(distribution: object, actions: Any = None, *, better: Better | None =
     # The size of the sums behind a close call. Gains may cancel losses, and leave nothing but their rounding.
     rounding = TIE * np.take_along_axis(gross, np.argsort(typical, axis=0)[:2], axis=0).max(axis=0)
 
-    found = extremes(box, lambda stake: _losses_and_leads(*stake))
-    costs, leads = found[: len(names)], np.array([most for _, most in found[len(names) :]])
+    # The value of information is a difference of expected losses, so far tails that do not move those need no digits.
+    is_quick = law.quick is not law and not np.any(np.abs(_expected(law.quick, middling) - typical) > TIE * gross)
+
+    def losses_and_wastes(stake: tuple[Law, Sequence[_Action]]) -> list[Array]:
+        law, options = stake
+        return [*_expected(law, options), *_expected(law.quick if is_quick else law, options, _wastes)]
+
+    found = minimax(box, losses_and_wastes, _goals)
+    (least, most, leads), information = np.split(found[:-2], 3), (found[-2], -found[-1])
+    costs, leads = list(zip(least, -most, strict=True)), -leads
     basis = finite_basis(quantity, np.isfinite(np.abs(costs).max(axis=(0, 1))), "one of the actions")
     usable, is_range = basis.usable, bool(box.axes)
-    # This is a difference of expected losses, so far tails that do not move those need no exact digits.
-    is_quick = law.quick is not law and not np.any(np.abs(_expected(law.quick, middling) - typical) > TIE * gross)
-    [information] = extremes(
-        box.unordered(), lambda stake: [_value_of_information(stake[0].quick if is_quick else stake[0], stake[1])]
-    )
     return Choice(
         action=named(names, np.where(leads.min(axis=0) < -rounding, leads.argmin(axis=0), len(names)), usable),
         expected_loss={
@@ -196,20 +199,20 @@ def _expected(law: Law, options: Sequence[_Action], of: Callable[[list[Array]], 
     return expect_rough(law, lambda x: np.select([place == each for each in place.flat], rows(x)))
 
 
-def _losses_and_leads(law: Law, options: Sequence[_Action]) -> list[Array]:
-    """Each expected loss, then its excess over the best rival's. Ranges of loss may overlap though one always wins."""
-    costs = _expected(law, options)
-    return [*costs, *(cost - np.delete(costs, place, axis=0).min(axis=0) for place, cost in enumerate(costs))]
+def _wastes(costs: list[Array]) -> list[Array]:
+    """What each action costs beyond the best one for the truth."""
+    least = reduce(np.minimum, costs)
+    return [cost - least for cost in costs]
 
 
-def _value_of_information(law: Law, options: Sequence[_Action]) -> Array:
-    """The least expected waste, which is what an action costs beyond the best one for the truth."""
+def _goals(figures: Array) -> list[Array]:
+    """Both ends of each expected loss, its greatest lead over the best rival's, and both ends of the least waste.
 
-    def wastes(costs: list[Array]) -> list[Array]:
-        least = reduce(np.minimum, costs)
-        return [cost - least for cost in costs]
-
-    return floats(_expected(law, options, wastes).min(axis=0))
+    Ranges of loss may overlap though one action always wins. The least waste is the value of perfect information.
+    """
+    costs, wastes = np.split(figures, 2)
+    leads = np.stack([cost - np.delete(costs, place, axis=0).min(axis=0) for place, cost in enumerate(costs)])
+    return [*costs[:, None], *-costs[:, None], *-leads[:, None], wastes.min(axis=0, keepdims=True), -wastes]
 
 
 def _over_states(probabilities: Mapping[Any, Any]) -> Distribution:

@@ -93,6 +93,11 @@ class Law(ABC):
         """The form of this law for work that asks about it again and again. Its far tails may be rough."""
         return self
 
+    @property
+    def draft(self) -> "Law":
+        """A form of this law with three digits or more, from which a search of the ranges learns where to look."""
+        return self
+
     def entries(self, where: Mask) -> Self:
         """The law of just those entries, flattened."""
         return map_arrays(self, lambda array: picked(array, where))

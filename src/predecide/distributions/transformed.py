@@ -43,6 +43,10 @@ class Transformed(Law):
     def quick(self) -> Law:
         return with_fields(self, base=self.base.quick)
 
+    @cached_property
+    def draft(self) -> Law:
+        return self if (draft := self.base.draft) is self.base else with_fields(self, base=draft)
+
     def support(self) -> tuple[Real, Real]:
         low, high = self.base.support()
         return self.forward(floats(low)), self.forward(floats(high))

@@ -1,9 +1,10 @@
 """The least and greatest value of figures over a box of ranges. The extremes may lie inside it."""
 
 import math
+import operator
 from collections.abc import Callable, Sequence
 from functools import cache
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from predecide.core.errors import InputError
 from predecide.core.progress import tracked
 from predecide.core.ranged import Axis, Point, Ranged
 from predecide.core.ranges import Figure, Range
-from predecide.numerics.descent import lowest, mesh
+from predecide.numerics.descent import Evaluate, Goals, heights, lowest, mesh
 from predecide.numerics.threads import blocks
 
 T = TypeVar("T")
@@ -32,13 +33,62 @@ def extremes(subject: Ranged[T], figures: Figures[T], *, rounded_up: bool = Fals
 
     A grid is laid on the other axes, and the cells around its local extremes are searched. A figure with one turning
     point on each axis cannot escape, however narrow the dip. Figures that will be `rounded_up` need a shorter search.
+    If the subject's values offer a quicker `draft`, the grid is laid on that; the answers are never taken from it.
     """
     at_middle = figures(subject.middle())
     if not subject.axes:
         return [(value, value) for value in at_middle]
+    found = _searched(subject, figures, at_middle, _both_ways, rounded=rounded_up)
+    return list(zip(found[: len(at_middle)], -found[len(at_middle) :], strict=True))
+
+
+def _both_ways(figures: Array) -> list[Array]:
+    return [*figures[:, None], *-figures[:, None]]
+
+
+def minimax(subject: Ranged[T], figures: Figures[T], goals: Goals) -> Array:
+    """The least value of each goal, on a new first axis. A goal is the greatest of some functions of smooth figures.
+
+    The search is that of `extremes`, but it knows where such a goal has kinks, and so can follow them.
+    """
+    at_middle = figures(subject.middle())
+    if not subject.axes:
+        return heights(goals(np.stack(np.broadcast_arrays(*at_middle))))
+    return _searched(subject, figures, at_middle, goals, rounded=False)
+
+
+def _searched(
+    subject: Ranged[T], figures: Figures[T], at_middle: Sequence[Array], goals: Goals, *, rounded: bool
+) -> Array:
     shape = shape_of(*at_middle)
     entries = math.prod(shape)
+    free = np.array([not axis.monotone and axis.high > axis.low for axis in subject.axes])
+    nodes = 17 if free.sum() <= 2 else 9 if free.sum() <= 4 else 5 if free.sum() <= 6 else 3
+    if nodes ** free.sum() * entries > MOST_ON_FINE_GRID:
+        nodes = max(3, nodes // 2 + 1)
+    sides = tuple(nodes if is_free else 2 for is_free in free)
+    if len(sides) > MOST_AXES or math.prod(sides) * entries * len(at_middle) > MOST_GRID_VALUES:
+        raise InputError(
+            f"{len(sides)} ranges over {entries:,} groups are too many to search (at most {MOST_AXES} "
+            "ranges, and fewer with many groups). Put numbers in place of some, or take the groups in batches."
+        )
+    evaluate, draft = (_evaluator(each, figures, len(at_middle), shape) for each in (subject, subject.map(_draft)))
+    has_draft = free.any() and _draft(middle := subject.middle()) is not middle
+    found = lowest(evaluate, goals, sides, free, rounded=rounded, draft=draft if has_draft else None)
+    return found.reshape(len(found), *shape)
 
+
+def _draft(value: Any) -> Any:
+    """The `draft` of a costly value, or of each in a tuple. With none, it is the value itself."""
+    if type(value) is not tuple:
+        return getattr(value, "draft", value)
+    drafts = tuple(map(_draft, value))
+    return value if all(map(operator.is_, drafts, value)) else drafts
+
+
+def _evaluator(subject: Ranged[T], figures: Figures[T], rows: int, shape: Shape) -> Evaluate:
+    """The function from points of the unit box to the figures, of which there are `rows`, each with this shape."""
+    entries = math.prod(shape)
     seen: dict[tuple[float, ...], Array] = {}
 
     def evaluate(shares: Array) -> Array:
@@ -53,25 +103,14 @@ def extremes(subject: Ranged[T], figures: Figures[T], *, rounded_up: bool = Fals
     def at_each(shares: Array) -> Array:
         count = shares.shape[1]
         shares = shares.reshape(len(shares), count, *(shape if shares.shape[-1] > 1 else (1,) * len(shape)))
-        found = np.empty((len(at_middle), count, *shape))
+        found = np.empty((rows, count, *shape))
         for block in tracked(blocks(count, max(1, BATCH // max(1, entries))), "Searching the ranges"):
             point = [axis.at(share[block]) for axis, share in zip(subject.axes, shares, strict=True)]
             for row, value in zip(found, figures(subject.at(point)), strict=True):
                 row[block] = value
         return found.reshape(len(found), count, entries)
 
-    free = np.array([not axis.monotone and axis.high > axis.low for axis in subject.axes])
-    nodes = 17 if free.sum() <= 2 else 9 if free.sum() <= 4 else 5 if free.sum() <= 6 else 3
-    if nodes ** free.sum() * entries > MOST_ON_FINE_GRID:
-        nodes = max(3, nodes // 2 + 1)
-    sides = tuple(nodes if is_free else 2 for is_free in free)
-    if len(sides) > MOST_AXES or math.prod(sides) * entries * len(at_middle) > MOST_GRID_VALUES:
-        raise InputError(
-            f"{len(sides)} ranges over {entries:,} groups are too many to search (at most {MOST_AXES} "
-            "ranges, and fewer with many groups). Put numbers in place of some, or take the groups in batches."
-        )
-    least, negated_most = lowest(evaluate, sides, free, rounded=rounded_up).reshape(2, len(at_middle), *shape)
-    return list(zip(least, -negated_most, strict=True))
+    return evaluate
 
 
 def jagged_extremes(subject: Ranged[T], figures: Figures[T], shape: Shape) -> list[Pair]:

@@ -13,6 +13,7 @@ from predecide.numerics.roots import Function
 from predecide.numerics.threads import blocks
 
 NODES = 21
+NEAREST_SPLIT = 0.15  # to an end of a panel
 BATCH = 2**17  # most values asked of an integrand at once, which bounds the memory of nested integrals
 MOST_ROUNDS = 80
 MOST_SPLITS = 64
@@ -51,7 +52,7 @@ def integrate(
     needed[0] |= not needed.any()
     panels = _panels(integrand, stacked[:-1][needed], stacked[1:][needed], shape)
     for round_ in range(MOST_ROUNDS):
-        _, _, value, error = panels
+        value, error = panels[3:]
         noise = slack.noise if round_ >= ROUNDS_BEFORE_NOISE else 0
         allowed = (tolerance + noise) * np.abs(value).sum(axis=0) + slack.floor + 1e-305
         unsettled = error.sum(axis=0) > allowed
@@ -59,26 +60,42 @@ def integrate(
             return floats(value.sum(axis=0))
         splits = int(np.clip(((error > allowed / 4) & unsettled).sum(axis=0).max(), 1, MOST_SPLITS))
         worst = np.argpartition(-error, splits - 1, axis=0)[None, :splits]
-        low, high = np.take_along_axis(panels[:2], worst, axis=1)
-        middle = (low + high) / 2
-        halves = _panels(integrand, np.concatenate([low, middle]), np.concatenate([middle, high]), shape)
+        low, high, middle = np.take_along_axis(panels[:3], worst, axis=1)
+        halves = _panels(integrand, np.concatenate([low, middle]), np.concatenate([middle, high]), shape, aims=True)
         np.put_along_axis(panels, worst, halves[:, :splits], axis=1)
         panels = np.concatenate([panels, halves[:, splits:]], axis=1)
         tolerance = tolerance * EASING
     raise InputError("An integral did not settle: the function is unbounded or has too many jumps.")
 
 
-def _panels(integrand: Function, low: Array, high: Array, shape: Shape) -> Array:
-    """For each panel its two ends, its integral and an estimate of the error."""
-    panels = np.empty((4, len(low), *shape))
+def _panels(integrand: Function, low: Array, high: Array, shape: Shape, *, aims: bool = False) -> Array:
+    """For each panel its two ends, where to split it, its integral and an estimate of the error.
+
+    The split is in the middle, unless it `aims` at a singularity.
+    """
+    panels = np.empty((5, len(low), *shape))
     panels[0], panels[1] = low, high
     for block in blocks(len(low), max(1, BATCH // (NODES * max(1, math.prod(shape))))):
         width = high[block] - low[block]
         points = low[block] + width * leading(lobatto_rule(NODES).nodes, width.shape)
         values = integrand(points.reshape(-1, *width.shape[1:]))
         values = np.broadcast_to(values, (NODES * len(width), *shape)).reshape(NODES, len(width), *shape)
-        panels[2:, block] = np.where(width == 0, 0, [width * each for each in mean_and_error(values)])
+        panels[2, block] = low[block] + width * (_singular_place(values) if aims else 0.5)
+        panels[3:, block] = np.where(width == 0, 0, [width * each for each in mean_and_error(values)])
     return panels
+
+
+def _singular_place(values: Array) -> Array:
+    """The share of the way along a panel at which there is a kink, jump or root; or a half if the function is smooth.
+
+    A singularity at cos θ makes the Legendre coefficients fall slowly and swing as cos kθ, which gives θ (Prony).
+    """
+    terms = (lobatto_rule(NODES).series[-8:] @ values.reshape(NODES, -1)).reshape(8, *values.shape[1:])
+    terms = terms / np.abs(terms).max(axis=0)
+    before, at, after = terms[:-2], terms[1:-1], terms[2:]
+    cosine = (at * (before + after)).sum(axis=0) / (at**2 + (before**2 + after**2) / 2).sum(axis=0)
+    falls_slowly = np.abs(terms[-3:]).max(axis=0) > 0.25
+    return np.where(falls_slowly, np.clip((1 + cosine) / 2, NEAREST_SPLIT, 1 - NEAREST_SPLIT), 0.5)
 
 
 def mean_and_error(values: Array) -> Pair:

@@ -2,15 +2,17 @@
 
 import math
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import lru_cache, partial
 
 import numpy as np
+from numpy.polynomial import chebyshev
 from scipy import special
 
 from predecide.core.arrays import Array, Mask, Pair, Real, floats, patched
 from predecide.numerics.threads import elementwise
 
 LOG_ROOT_TWO_PI = 0.5 * math.log(2 * math.pi)
+MANY_T, MOST_FITTED_DF = 1000, 100
 
 _ATANH_SERIES = 2 / np.arange(23.0, 2, -2)
 _EXP_SERIES = 1 / np.array([5040.0, 720, 120, 24, 6, 2])
@@ -116,12 +118,31 @@ def gamma_tails(a: Real, x: Real) -> Pair:
 
 
 def t_above(df: Array, t: Array) -> Array:
-    """The upper tail of Student's t, for t ≥ 0. With few and even `df` it is a short sum, ten times quicker."""
-    if df.ndim or t.size < 100 or not (df <= 20 and df % 2 == 0):
+    """The upper tail of Student's t, for t ≥ 0. For many values at one `df`, a fitted series is five times quicker."""
+    if not df.ndim and t.size >= 100 and df <= 20 and df % 2 == 0:  # a short sum is quicker still
+        half, root = int(df) // 2, np.sqrt(df + t * t)
+        p = df / (2 * root * (root + t))  # the tail is that of Beta(df/2, df/2) below p
+        terms = floats([0, *(math.comb(half - 1 + j, j) for j in reversed(range(half)))])
+        return floats(p**half * _horner(terms, 1 - p))
+    if t.size < MANY_T or not 1 <= df.min() == df.max() <= MOST_FITTED_DF:
         return patched(elementwise(special.stdtr, df, -t), t > 1e150, _t_far_above, df, t)
-    half, root = int(df) // 2, np.sqrt(df + t * t)
-    p = df / (2 * root * (root + t))  # the tail is that of Beta(df/2, df/2) below p
-    return floats(p**half * _horner(floats([0, *(math.comb(half - 1 + j, j) for j in reversed(range(half)))]), 1 - p))
+    return elementwise(partial(_fitted_t_above, float(df.min())), t + 0 * df)
+
+
+def _fitted_t_above(df: float, t: Array) -> Array:
+    """The tail is (df / (df + t²))^(df/2) times a smooth function of t / √(df + t²), which lies from 0 to 1."""
+    root = np.sqrt(df + t * t)
+    found = (np.sqrt(df) / root) ** df * _horner(_t_series(df), 2 * t / root - 1)
+    return patched(np.where(t == 0, 0.5, np.minimum(found, 0.5)), t > 1e150, _t_far_above, df, t)
+
+
+@lru_cache(maxsize=64)
+def _t_series(df: float) -> Array:
+    position = chebyshev.chebpts1(int(20 + 1.8 * math.sqrt(df)))
+    sine = (1 + position) / 2
+    squared = (1 - sine) * (1 + sine)
+    smooth = special.stdtr(df, -sine * np.sqrt(df / squared)) / squared ** (df / 2)
+    return floats(chebyshev.cheb2poly(chebyshev.chebfit(position, smooth, len(position) - 1))[::-1])
 
 
 def _t_far_above(df: Array, t: Array) -> Array:

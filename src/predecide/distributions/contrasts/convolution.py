@@ -2,7 +2,7 @@
 
 import math
 from abc import abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import pairwise
 from typing import ClassVar, Self
@@ -12,8 +12,8 @@ from scipy import special
 
 from predecide.core.arrays import Array, Mask, Pair, Real, Shape, floats, leading, picked, shape_of
 from predecide.distributions.law import FARTHEST, Cut, Law
-from predecide.distributions.numerical.score_tables import score_slack
-from predecide.distributions.numerical.tabulated import Tabulated
+from predecide.distributions.numerical.score_tables import draft_slack, score_slack
+from predecide.distributions.numerical.tabulated import DRAFT_SCORE, Tabulated
 from predecide.distributions.support_transform import SupportTransform
 from predecide.distributions.transformed import Divided, Shifted
 from predecide.numerics.quadrature import Slack
@@ -43,6 +43,10 @@ def spare_in_table(tail: Array) -> Array:
     return floats(np.fmin(score_slack(special.ndtri(np.minimum(tail, 0.5))) / 10, ROUGHEST_FOR_TABLE))
 
 
+def spare_in_draft(tail: Array) -> Array:
+    return draft_slack(special.ndtri(np.minimum(tail, 0.5)))
+
+
 def entries_of(law: Law, where: Mask) -> Law:
     """The law of those entries. One that has no groups serves them all."""
     return law.entries(where) if law.shape else law
@@ -54,6 +58,7 @@ class Convolution(Law):
 
     first: Law
     second: Law
+    spare: Function | None = None  # the relative error allowed in a tail of each size, in a copy for rougher work
 
     interval_nodes: ClassVar[int] = 5
     noisy: ClassVar[bool] = True
@@ -87,7 +92,7 @@ class Convolution(Law):
         return np.broadcast_shapes(self.first.shape, self.second.shape)
 
     def entries(self, where: Mask) -> Self:
-        return type(self)(entries_of(self.first, where), entries_of(self.second, where))
+        return type(self)(entries_of(self.first, where), entries_of(self.second, where), self.spare)
 
     def support(self) -> tuple[Real, Real]:
         (least_a, most_a), (least_b, most_b) = (map(floats, part.support()) for part in (self.first, self.second))
@@ -97,12 +102,9 @@ class Convolution(Law):
         return self.combined(self.first.draws(rng, shape), self.second.draws(rng, shape))
 
     def tails(self, x: Array) -> Pair:
-        return self._tails(x, for_table=False)
-
-    def _tails(self, x: Array, *, for_table: bool) -> Pair:
         low, high = self.support()
         upper, outside = np.asarray(x > self.rough_location_scale()[0]), (x < low) | (x >= high) | np.isinf(x)
-        near = np.clip(self.average(TAIL, np.where(outside, np.nan, x), upper, for_table=for_table), 0, 1)
+        near = np.clip(self.average(TAIL, np.where(outside, np.nan, x), upper), 0, 1)
         near = np.where(outside, 0 * self.rough_location_scale()[0], near)
         return np.where(upper, 1 - near, near), np.where(upper, near, 1 - near)
 
@@ -178,7 +180,17 @@ class Convolution(Law):
             self.combined(*map(floats, ends)) for ends in zip(self.first.support(), self.second.support(), strict=True)
         )
         kinks = np.unique([x for x in meetings if np.isfinite(x).all() and not x.ndim])
-        return Tabulated.of(self, tails=partial(self._tails, for_table=True), kinks=list(kinks))
+        if self.spare is spare_in_draft:
+            return Tabulated.of(self, DRAFT_SCORE, kinks=list(kinks))
+        return Tabulated.of(self, tails=replace(self, spare=spare_in_table).tails, kinks=list(kinks))
+
+    @cached_property
+    def draft(self) -> Law:
+        """Where a part's density starts with a jump, rough rules err by jumps too, and searches do not settle."""
+        ends = ((part, floats(end)) for part in (self.first, self.second) for end in part.support())
+        if self._has_atoms or any(np.any(np.isfinite(end) & (part.logpdf(end) > -np.inf)) for part, end in ends):
+            return self
+        return replace(self, spare=spare_in_draft)
 
     @cached_property
     def first_is_narrower(self) -> Mask:
@@ -202,29 +214,24 @@ class Convolution(Law):
         found = np.where(upper != of_first, above, below)
         return found if order == TAIL else np.where(found == 0, 0, found / slope**order)
 
-    def average(self, order: int, x: Array, upper: Mask, *, for_table: bool = False) -> Array:
-        """The average of a figure over one part: the narrower, since over the wider the figure would be a step.
-
-        A tail `for_table` has only the digits that a table keeps, which are fewer far out.
-        """
+    def average(self, order: int, x: Array, upper: Mask) -> Array:
+        """The average of a figure over one part: the narrower, since over the wider the figure would be a step."""
         shape = np.broadcast_shapes(self.shape, shape_of(x, upper))
         over_first = self.first_is_narrower & (self.linear_in_both or order <= TAIL)
         found = np.full(shape, np.nan)
         for of_first in (False, True):
             chosen = np.broadcast_to((over_first == of_first) & ~np.isnan(self.rough_location_scale()[0] + x), shape)
             if chosen.any():
-                found[chosen] = self._average_over(of_first, order, x, upper, chosen, for_table=for_table)
+                found[chosen] = self._average_over(of_first, order, x, upper, chosen)
         return found
 
-    def _average_over(
-        self, of_first: bool, order: int, x: Array, upper: Mask, chosen: Mask, *, for_table: bool
-    ) -> Array:
+    def _average_over(self, of_first: bool, order: int, x: Array, upper: Mask, chosen: Mask) -> Array:
         """The trapezoid rule in normal scores is exact to rounding for a smooth figure. Its step is halved in doubt."""
         terms = self._terms(SCORES, order, x, upper, of_first, chosen)
         total = terms.sum(axis=0)
         doubt = np.abs(2 * terms[::2].sum(axis=0) - total)
         missed = 1e3 * (terms[0] + terms[-1]) + BEYOND * picked(self.rough_location_scale()[1], chosen) ** order
-        spare = spare_in_table(total) if for_table else 0 * total
+        spare = self.spare(total) if self.spare else 0 * total
         unsure, going = np.ones(total.shape, dtype=bool), np.array(chosen)
         for scores in (*BETWEEN, None) if not self.discrete else ():
             allowed = np.fmax(HALVING_ERROR, spare) * total

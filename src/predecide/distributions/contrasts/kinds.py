@@ -12,11 +12,12 @@ import numpy as np
 
 from predecide.core.arrays import Array, Mask, Pair, Real, floats, leading, picked
 from predecide.core.errors import InputError
-from predecide.distributions.contrasts.convolution import ROUNDING, Convolution, spare_in_table
+from predecide.distributions.contrasts.convolution import ROUNDING, Convolution
 from predecide.distributions.contrasts.rough import ByFixedRule, is_rough
 from predecide.distributions.families.atoms import Known
 from predecide.distributions.families.continuous import Beta, BetaPrime, Gamma, InverseGamma, Normal
-from predecide.distributions.families.discrete import by_mass
+from predecide.distributions.families.discrete import Counting, by_mass
+from predecide.distributions.families.listed import Listed
 from predecide.distributions.law import ANY_ORDER, Cut, Law, Tilt
 from predecide.distributions.numerical.tabulated import quick_form
 from predecide.distributions.numerical.tabulated_counts import CostlyCounts
@@ -28,6 +29,8 @@ NEAR_AN_END = 1e-4
 NEGLIGIBLE = 1e-30  # the tails of a count that a sum leaves out
 LONG_TAIL = 1e-12  # the same for a tail that falls as a power
 MOST_TERMS = 2 * 10**7
+MOST_PAIRS = 10**6  # of values of two counts, for a list of their difference
+FAINTEST_LISTED = 1e-20  # a tail on which the ends of that list have no effect
 
 
 def difference_of(first: Law, second: Law) -> Law:
@@ -101,21 +104,21 @@ class BetaDifference(Difference):
         high = first.mean() + second.mean() > 1  # then A − B is taken as (1 − B) − (1 − A)
         return cls(_either(high, _rest(second), first), _either(high, _rest(first), second))
 
-    def _tails(self, x: Array, *, for_table: bool) -> Pair:
+    def tails(self, x: Array) -> Pair:
         room = 1 - np.abs(x)
         near_end = np.asarray((room > 0) & (room < NEAR_AN_END) & ~np.isnan(self.rough_location_scale()[0]))
-        below, above = map(np.array, super()._tails(np.where(near_end, np.nan, x), for_table=for_table))
+        below, above = map(np.array, super().tails(np.where(near_end, np.nan, x)))
         if near_end.any():
-            found = self.entries(near_end)._tails_near_an_end(picked(x, near_end), for_table=for_table)
+            found = self.entries(near_end)._tails_near_an_end(picked(x, near_end))
             below[near_end], above[near_end] = found
         return below, above
 
-    def _tails_near_an_end(self, x: Array, *, for_table: bool) -> Pair:
+    def _tails_near_an_end(self, x: Array) -> Pair:
         """The distance from the end is the sum of two small beta variables."""
         room, (a, b) = 1 - np.abs(x), (self.first, self.second)
         one, other = _either(x > 0, _rest(a), a), _either(x > 0, b, _rest(b))
         least, reach = one.cdf(room / 2) * other.cdf(room / 2), one.cdf(room)
-        slack = Slack(spare_in_table(reach * other.cdf(room)) * least if for_table else 0)
+        slack = Slack(self.spare(reach * other.cdf(room)) * least if self.spare else 0)
         start = other.ppf(np.nan_to_num(ROUNDING * least / reach))  # smaller values add nothing to the nearer tail
 
         nearer = np.minimum(other.integral(lambda value: one.cdf(room - value), (start, room), x.shape, slack), 1)
@@ -213,6 +216,12 @@ def _accrued(starts: list[Array], tails: Array, late: Array) -> Array:
     return _running(starts[1], 2 * first[:-1] + (1 - late**2) * tails[:-1] + late**2 * tails[1:])
 
 
+def _window(count: Law, beyond: float) -> tuple[Array, int]:
+    """The least value that matters, and the most values that any group has from there to the tail `beyond`."""
+    start, stop = count.ppf(NEGLIGIBLE), count.isf(beyond)
+    return start, int(np.max(np.nan_to_num(stop - start), initial=0)) + 1
+
+
 @dataclass(frozen=True, eq=False)
 class CountDifference(CostlyCounts, Difference):
     """A − B for two counts: a sum over the values of B."""
@@ -221,7 +230,22 @@ class CountDifference(CostlyCounts, Difference):
         return Difference.support(self)
 
     def inner_quantile(self, tail: Array, upper: Mask) -> Array:
-        return super().inner_quantile(tail, upper) + 0.0  # not −0
+        kind = Counting if np.any(tail < FAINTEST_LISTED) else CostlyCounts
+        return kind.inner_quantile(self, tail, upper) + 0.0  # not −0
+
+    @cached_property
+    def quick(self) -> Counting:
+        """Short counts have every mass of their difference written out, which is far quicker than a table."""
+        if self._is_long or not self.first.has_moment(ANY_ORDER).all():
+            return super().quick
+        (least, length), (start, shifts) = _window(self.first, NEGLIGIBLE), self._window
+        if length * shifts > MOST_PAIRS or (length + shifts) * math.prod(self.shape) > MOST_TERMS:
+            return super().quick
+        steps, masses = leading(np.arange(length), self.shape), np.zeros((length + shifts - 1, *self.shape))
+        of_first = np.exp(self.first.logpdf(least + steps))
+        for shift, of_second in enumerate(self._masses[::-1]):
+            masses[shift : shift + length] += of_first * of_second
+        return Listed(masses, least - start + length - 1, least - start - shifts + 1)
 
     @property
     def _is_long(self) -> bool:
@@ -230,9 +254,7 @@ class CountDifference(CostlyCounts, Difference):
 
     @cached_property
     def _window(self) -> tuple[Array, int]:
-        """The least value of B that matters, and the most values that matter in any group."""
-        start, stop = self.second.ppf(NEGLIGIBLE), self.second.isf(LONG_TAIL if self._is_long else NEGLIGIBLE)
-        return start, int(np.max(np.nan_to_num(stop - start), initial=0)) + 1
+        return _window(self.second, LONG_TAIL if self._is_long else NEGLIGIBLE)
 
     @cached_property
     def _masses(self) -> Array:

@@ -100,9 +100,11 @@ class ByFixedRule(Convolution):
     def quick(self) -> Law:
         return self
 
-    def _average_over(
-        self, of_first: bool, order: int, x: Array, upper: Mask, chosen: Mask, *, for_table: bool
-    ) -> Array:
+    @cached_property
+    def draft(self) -> Law:
+        return self
+
+    def _average_over(self, of_first: bool, order: int, x: Array, upper: Mask, chosen: Mask) -> Array:
         return floats(self._terms(SCORES, order, x, upper, of_first, chosen).sum(axis=0))
 
     def side_moment(self, order: int, at: Array, *, upper: bool) -> Array:

@@ -241,6 +241,13 @@ class NegativeBinomial(CountingPearson):
         event = self.odds / (1 + self.odds)
         return floats(log_beta_kernel(self.size, k + 1, 1 / (1 + self.odds), event) - np.log(event * (self.size + k)))
 
+    def rough_quantile(self, tail: Array, upper: Mask) -> Array:
+        """Wilson and Hilferty's quantile of the gamma law with the same three moments."""
+        (mean, sd), z = self.rough_location_scale(), score_of_tail(tail, upper)
+        bend = (1 + 2 * self.odds) / sd / 6  # a sixth of the skewness
+        steps = np.expm1(3 * np.log1p(np.maximum(bend * (z - bend), -1))) / (3 * bend)
+        return floats(mean + sd * np.where(bend < 1, steps, z))
+
     def masses_from_zero(self) -> Iterator[Array]:
         """The mass of 0, 1, 2 ..., each from the one before."""
         mass, event = np.exp(-self.size * np.log1p(self.odds)), self.odds / (1 + self.odds)

@@ -1,4 +1,4 @@
-"""A law on 0, 1, 2 ... with every mass written out."""
+"""A law on whole numbers with every mass written out."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -17,10 +17,11 @@ from predecide.numerics.threads import blocks
 
 @dataclass(frozen=True, eq=False)
 class Listed(Counting):
-    """`masses` has the values on its first axis. Each entry's are 0 past its `most`."""
+    """`masses` has the values from `least` on its first axis. Each entry's are 0 past its `most`."""
 
     masses: Array
     most: Array
+    least: Real = 0.0
 
     interval_nodes: ClassVar[int] = 33
 
@@ -29,19 +30,21 @@ class Listed(Counting):
         return tuple(self.masses.shape[1:])
 
     def support(self) -> tuple[Real, Real]:
-        return 0, self.most
+        return self.least, self.most
 
     def rough_location_scale(self) -> Pair:
         values = floats(range(len(self.masses)))
         mean, square = (np.tensordot(values**power, self.masses, 1) for power in (1, 2))
-        return mean, np.sqrt(np.maximum(square - mean**2, 0))
+        return self.least + mean, np.sqrt(np.maximum(square - mean**2, 0))
 
     @cached_property
     def _entries(self) -> Index:
         return np.arange(self.masses[0].size).reshape(self.shape)
 
     def _row(self, table: Array, k: Array) -> Array:
-        return floats(table.take(np.fmax(k, 0).astype(np.intp) * self._entries.size + self._entries) + 0 * k)
+        return floats(
+            table.take(np.fmax(k - self.least, 0).astype(np.intp) * self._entries.size + self._entries) + 0 * k
+        )
 
     @cached_property
     def _progress(self) -> Array:
@@ -66,11 +69,13 @@ class Listed(Counting):
         wanted = np.where(upper & (tail < 0.5), 1 / tail, tail) * (1 - TIE_SLACK)
         size, entries, most = self._entries.size, self._entries, len(self.masses) - 1
         short = last_index(lambda k: ~(self._progress.take((k - 1) * size + entries) >= wanted), 0, most)
-        return floats(short + 0 * (tail + self.masses[0]))
+        return floats(self.least + short + 0 * (tail + self.masses[0]))
 
     def expect(self, function: Function, above: Array | None = None, at_most: Array | None = None) -> Array:
+        first = floats(self.least)
+
         def term(k: Array) -> Array:
             mass = self._row(self.masses, k)
             return np.where(within(k, above, at_most) & (mass != 0), mass * function(np.minimum(k, self.most)), 0)
 
-        return sum_terms(term, floats(0), floats(len(self.masses) - 1), shape_of(term(floats(0))))
+        return sum_terms(term, first, first + len(self.masses) - 1, shape_of(term(first)))

@@ -30,6 +30,11 @@ def score_slack(score: Array) -> Array:
     return floats(2e-10 * np.exp(score * score / 5))
 
 
+def draft_slack(score: Array) -> Array:
+    """The same for a draft, which has three digits or more."""
+    return floats(np.fmin(5e6 * score_slack(score), 0.3))
+
+
 def tails_of_score(score: Array) -> Pair:
     """The tails at a score from a table. One that was clipped there stands for a tail of 0."""
     return normal_tails(np.where(np.abs(score) > LAST_SCORE - 1e-6, score * np.inf, score))

@@ -10,15 +10,16 @@ import numpy as np
 
 from predecide.core.arrays import Array, Index, Mask, Pair, Real, Shape, floats, leading
 from predecide.distributions.law import LAST_SCORE, Law
-from predecide.distributions.numerical.score_tables import ScoreTable, score_slack
+from predecide.distributions.numerical.score_tables import ScoreTable, draft_slack, score_slack
 from predecide.distributions.support_transform import SupportTransform
 from predecide.distributions.transformed import Transformed
 from predecide.numerics.special import LOG_ROOT_TWO_PI, normal_score, normal_tails, score_of_tail
 
 SCAN = floats([0, 1, 2, 3, 4.5, 6.5, 10, 16, 26, 42, 68, 110, 180, 290, 700])  # in asinh of widths from the centre
-NEAR_SCAN = 8  # steps of those, which are enough for light tails
+STAGES = (4, 6, 8, len(SCAN))  # those steps are taken in stages, since light tails need few
 CLOSER_SCAN = 9  # points between the last of those that has a tail and the first that has none
 PIECE_SCORES = (2.5, 5.0, 9.5)
+DRAFT_SCORE = 7.0  # a table that ends here is a draft, with few digits
 MANY_DRAWS = 150  # for each entry, past which a table of quantiles is quicker
 FARTHEST_DRAW = 8.0  # a normal score; the far tails are the costly part of a table
 
@@ -60,16 +61,22 @@ class LazyTable:
             return ways * self._exact(ways * steps)
 
         steps = np.minimum(leading(SCAN, reach.shape), reach)
-        scanned = sizes(steps[:NEAR_SCAN])
-        if np.any(scanned[-1] < self.last_score):
-            scanned = np.concatenate([scanned, sizes(steps[NEAR_SCAN:])])
-        steps = steps[: len(scanned)]
-        closer = np.linspace(*_around(steps, scanned < self.last_score), CLOSER_SCAN + 2)
-        last = _around(closer, sizes(closer) < self.last_score)[0]
-        inner = (np.minimum(_crossing(steps, scanned, z), last) for z in PIECE_SCORES if z < self.last_score)
+        scanned = sizes(steps[: STAGES[0]])
+        for stage in STAGES[1:]:
+            if np.any(scanned[-1] < self.last_score):
+                scanned = np.concatenate([scanned, sizes(steps[len(scanned) : stage])])
+        steps, is_draft = steps[: len(scanned)], self.last_score == DRAFT_SCORE
+        if is_draft:
+            last = _crossing(steps, scanned, self.last_score)
+        else:
+            closer = np.linspace(*_around(steps, scanned < self.last_score), CLOSER_SCAN + 2)
+            last = _around(closer, sizes(closer) < self.last_score)[0]
+        inner = (np.minimum(_crossing(steps, scanned, z), last) for z in PIECE_SCORES if 1.5 * z < self.last_score)
         edges = np.concatenate([ways * edge for edge in (*inner, last)])
         kinks = (np.clip(np.nan_to_num(np.arcsinh(self.transform.place(x))), -last[0], last[1]) for x in self.kinks)
-        return ScoreTable.of(self._exact, [0.0, *edges, *kinks], shape, _allowed, stretched=True)
+        return ScoreTable.of(
+            self._exact, [0.0, *edges, *kinks], shape, draft_slack if is_draft else _allowed, stretched=True
+        )
 
 
 def _allowed(score: Array) -> Array:

@@ -24,7 +24,7 @@ from predecide.numerics.low_discrepancy import unit_points
 from predecide.present import words
 
 POINTS, SHIFTS = 128, 8  # quasi-random endings, and the random shifts of them whose spread gives the standard error
-GAP_NODES = 16
+GAP_NODES, COARSE_GAP_NODES = 16, 8
 LEAST_COARSE_DOUBT = 0.005  # from which coarse grids misjudge far fewer endings than the standard error
 MOST_ROWS = 2_000  # of an arm at the end
 MOST_STUDIES = 50  # groups times sizes
@@ -73,12 +73,16 @@ class RefittedStudy(Study):
         shifted = unit_points(POINTS, 2 * len(arms))[:, None] + rng.random((2 * len(arms), SHIFTS, 1))
         points = np.clip(np.abs(2 * (shifted % 1) - 1), 1e-9, 1 - 1e-9).reshape(len(arms), 2, -1)
         finals = [_endings(*each, self.follow_up, rng) for each in zip(arms, futures, points, strict=True)]
-        if min(self.claim.standard.level, self.claim.standard.doubt) >= LEAST_COARSE_DOUBT:
+        if self._is_coarse:
             for final in compress(finals, futures):
                 _coarsen(final)
         is_shown = self._is_shown(finals[0]) if len(finals) == 1 else self._is_gap_shown(finals)
         shares = is_shown.reshape(SHIFTS, POINTS).mean(axis=1)
         return Outlook(floats(shares.mean()), max(float(shares.std(ddof=1)) / SHIFTS**0.5, 1 / (POINTS * SHIFTS)))
+
+    @property
+    def _is_coarse(self) -> bool:
+        return bool(min(self.claim.standard.level, self.claim.standard.doubt) >= LEAST_COARSE_DOUBT)
 
     def _is_shown(self, fit: Fit) -> Mask:
         posterior, quantity = fit._populations.middle(), self.claim.quantity
@@ -86,7 +90,7 @@ class RefittedStudy(Study):
 
     def _is_gap_shown(self, finals: list[Fit]) -> Mask:
         """By a fixed rule over the narrower arm, which is many times quicker than the contrast's own integral."""
-        claim, (scores, weights) = self.claim, normal_rule(GAP_NODES)
+        claim, (scores, weights) = self.claim, normal_rule(COARSE_GAP_NODES if self._is_coarse else GAP_NODES)
         laws = [final._populations.middle().parameter(claim.quantity) for final in finals]
         widths = [np.nanmedian(law.rough_location_scale()[1]) for law in laws]
         over = int(widths[1] * (claim.value if claim.of_ratio else 1) < widths[0])
