@@ -341,7 +341,7 @@ def _close_in(search: _Search, starts: _Starts, *, rounded: bool) -> None:
         rough = (moved % 1 > 0).any(axis=0) & (spread > SETTLED * np.abs(least))
         # A winner on the window's rim may be following a ridge, so its window keeps its size.
         on_rim = np.abs(moved - centre).max(axis=0) > 0.99 * window
-        going = (window > np.where(rough, SETTLED, FINE_ENOUGH)) & (spread > 0)
+        going = (window > np.where(rough, SETTLED, FINE_ENOUGH)) & (spread > NO_GAIN * np.abs(least))
         # Following the edge of a whole step any closer would find no other step.
         going &= rounded | (window > search.cell / 4) | np.any(found % 1 != 0, axis=0)
         hope = least - 2 * spread

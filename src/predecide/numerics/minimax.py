@@ -7,6 +7,7 @@ from predecide.core.arrays import Array, Pair, floats
 RELINEARISATIONS = 3
 INTERIOR_STEPS = 16
 SMALLEST_GAP = 1e-12  # of duality; any less, and the equations are singular in doubles
+DAMPING = 1e-13  # of the diagonal; along a level ridge, rounding would cancel a pivot
 ON_A_BOUND = 1e-7
 
 
@@ -53,7 +54,7 @@ def _quadratic_program(value: Array, slope: Array, bend: Array, low: Array, high
         gap = np.maximum((room * prices).mean(axis=1, keepdims=True) / 10, SMALLEST_GAP)
         excess = rows @ point + room - limits
         pull = hessian @ point + cost + columns @ ((gap + prices * excess) / room)
-        step = -np.linalg.solve(hessian + columns @ (prices / room * rows), pull)
+        step = -np.linalg.solve((hessian + columns @ (prices / room * rows)) * (1 + DAMPING * np.eye(axes + 1)), pull)
         more_room = -excess - rows @ step
         more_prices = (gap - prices * more_room) / room - prices
         share = 1 / np.maximum(1, -1.01 * np.minimum(more_room / room, more_prices / prices).min(axis=1, keepdims=True))
