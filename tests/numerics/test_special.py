@@ -74,3 +74,8 @@ def test_a_far_tail_survives_as_a_score_and_as_a_mass():
     near, far = (floats([mp.ncdf(z), mp.ncdf(-z)]) for z in (30, 30.1))
     assert special.normal_score(*near) == close(30, 1e-14)
     assert special.mass_between(near, far) == close(float(mp.ncdf(-30) - mp.ncdf(-30.1)), 1e-13)
+
+
+@pytest.mark.parametrize("x", [-700, -40, -1, 0, 1e-9, 40, 800])
+def test_softplus_keeps_its_digits_on_both_sides(x):
+    assert special.softplus(x) == close(float(mp.log1p(mp.exp(x))), 1e-14)

@@ -20,7 +20,7 @@ from predecide.data.rows import Role, Rows, common_length, read_column, remarks_
 from predecide.data.tables import columns_of, lazy_frame, parts_of
 from predecide.numerics.threads import CORES, blocks, in_threads
 
-BLOCK = 2**16  # rows, so that their terms stay in cache
+BLOCK = 2**17  # rows, so that their terms stay in cache
 FEW_RUNS = 4  # for which a dot product of each is faster than all the products
 FINITE = Role(checks.finite, takes_flags=True)
 

@@ -27,6 +27,11 @@ def _horner(coefficients: Array, x: Array) -> Array:
     return floats(total)
 
 
+def softplus(x: Real) -> Array:
+    """log(1 + eˣ), twice as fast as NumPy's `logaddexp`."""
+    return floats(np.log1p(np.exp(-np.abs(x))) + np.maximum(x, 0))
+
+
 def deviance(x: Real, mean: Real) -> Array:
     """x·log(x/mean) + mean − x for x > 0, without the cancellation near x = mean."""
     excess = floats(mean - x) / x

@@ -24,6 +24,7 @@ from predecide.models.pooled.population import GroupPopulation
 from predecide.models.pooled.shared import SpreadPrior
 from predecide.numerics.ladder import normal_rule
 from predecide.numerics.roots import solve_rising
+from predecide.numerics.special import softplus
 from predecide.numerics.threads import blocks
 
 NODES = 24  # about how many values of the variance a fit works through at once
@@ -178,7 +179,7 @@ class HierarchicalProportions(Hierarchical):
             sites = pull[..., self.sampled] / own, own**-0.5
             found = self._averaged(*sites, Spreads.of(*self._model(*sites)[1]))
             nodes = found.estimate + found.se * leading(RULE[0], events.shape)
-            ratio = (events - pull + precision * nodes / 2) * nodes - sizes * np.logaddexp(0, nodes)
+            ratio = (events - pull + precision * nodes / 2) * nodes - sizes * softplus(nodes)
             weights = floats(special.softmax(ratio + np.log(leading(RULE[1], events.shape)), axis=0))
             mean, variance = _moments(nodes, weights)
             variance = np.maximum(variance, found.se**2 / 100)  # the rule cannot resolve less, and may give 0

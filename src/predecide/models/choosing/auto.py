@@ -31,6 +31,7 @@ from predecide.models.families.normal import Normal, out_of_range
 from predecide.models.fit import Fit
 from predecide.models.model import Model
 from predecide.models.registry import family_named
+from predecide.numerics.special import softplus
 from predecide.present import words
 
 if TYPE_CHECKING:
@@ -180,7 +181,7 @@ def _rows_needed(summary: Distinct) -> Array:
     sd, needed = np.sqrt(logs.scatter / (logs.n - 1)), np.full(summary.n.shape, FEWEST)
     for n in range(FEWEST, SURELY_ENOUGH):
         beyond = special.stdtrit(n - 1, 0.99) * np.sqrt(1 + 1 / n) * sd
-        limit = 1 + REACH * np.logaddexp(0, logs.mean + beyond - np.log(top * REACH / 2))
+        limit = 1 + REACH * softplus(logs.mean + beyond - np.log(top * REACH / 2))
         needed = np.where((limit >= SENSIBLE) & (logs.n >= FEWEST) & ~is_signed(summary), n + 1, needed)
     return floats(needed)
 

@@ -19,7 +19,7 @@ from predecide.inference.grid.rates import Conjugate, RateLikelihood
 from predecide.inference.population import Population
 from predecide.models.families.weibull import ShapeModel
 from predecide.numerics.density_grid import LogDensity
-from predecide.numerics.special import exp_remainder, log_gamma_kernel
+from predecide.numerics.special import exp_remainder, log_gamma_kernel, softplus
 
 
 class GammaLikelihood(RateLikelihood):
@@ -46,10 +46,10 @@ class GammaLikelihood(RateLikelihood):
         return floats(1 / np.sqrt(1 + np.exp(-spread)))
 
     def location(self, spread: Array, inner: Array) -> Array:
-        return floats(super().location(spread, inner) - np.logaddexp(0, spread))
+        return floats(super().location(spread, inner) - softplus(spread))
 
     def coordinate(self, spread: Array, location: Array) -> Array:
-        return super().coordinate(spread, location + np.logaddexp(0, spread))
+        return super().coordinate(spread, location + softplus(spread))
 
     def detail(self) -> Array:
         return np.minimum(super().detail(), 1)

@@ -19,6 +19,7 @@ from predecide.models.families.poisson import Poisson
 from predecide.models.families.rates import rate_from_log, require_exposure
 from predecide.models.fit import Fit
 from predecide.models.one_sample import OneSample
+from predecide.numerics.special import softplus
 from predecide.present import words
 
 LEAST_LOG_DISPERSION = -40.0
@@ -86,7 +87,7 @@ class NegativeBinomial(DispersedModel):
 
     def log_prior_of_first(self, theta: Theta) -> Array:
         """Jeffreys', given the dispersion. That falls with the dispersion already, so it undoes the decay below."""
-        return floats((theta[0] - np.logaddexp(0, theta[0] + theta[1])) / 2 + np.exp(theta[1] / 2))
+        return floats((theta[0] - softplus(theta[0] + theta[1])) / 2 + np.exp(theta[1] / 2))
 
     def log_prior_of_rest(self, theta: Theta) -> Array:
         """Exponential in the root of the dispersion."""

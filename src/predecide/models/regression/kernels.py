@@ -10,7 +10,7 @@ from scipy import special
 from predecide.core.arrays import Array, Index, Pair, floats, patched
 from predecide.inference.family import Family, Kernel, Observed, Theta
 from predecide.numerics.differences import Derivatives
-from predecide.numerics.special import log_gamma_kernel, log_rising
+from predecide.numerics.special import log_gamma_kernel, log_rising, softplus
 
 MOST_FACTORS, KNOTS = 200, 20
 
@@ -29,7 +29,7 @@ def _knots_and_sums() -> Pair:
 
 class LogisticKernel(Kernel):
     def values(self, theta: Theta) -> Array:
-        return floats(self.rows.low * theta[0] - self.rows.size * np.logaddexp(0, theta[0]))
+        return floats(self.rows.low * theta[0] - self.rows.size * softplus(theta[0]))
 
     def total(self, theta: Theta, count: Array) -> Array:
         """Several times faster, unless the odds overflow."""
