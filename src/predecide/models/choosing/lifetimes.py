@@ -30,6 +30,7 @@ from predecide.inference.population import Population
 from predecide.models.families.lognormal import LogNormal
 from predecide.models.families.weibull import Weibull
 from predecide.numerics.ragged import RaggedIndex
+from predecide.numerics.special import softplus
 from predecide.numerics.threads import blocks
 
 FEW_FAILURES = 6  # under which tails are so long that only the nodes that a group has alone give the same quantiles
@@ -88,7 +89,7 @@ class _LimitedPosterior:
 
     def _unfolded(self, points: Array, which: Index) -> tuple[Array, Array, Array]:
         """The log of the cumulative hazard at the longest time, the excess's part in it, and the share's logit."""
-        least, log_ratio = np.log1p(np.exp(points[0])), points[2] + np.exp(points[1]) * self.quiet[which]
+        least, log_ratio = softplus(points[0]), points[2] + np.exp(points[1]) * self.quiet[which]
         part = 1 / (1 + np.exp(-log_ratio))
         return np.log(least / part) + log_ratio, part, points[0] - np.log(-np.expm1(-least * np.exp(log_ratio)))
 
