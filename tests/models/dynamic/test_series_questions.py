@@ -91,18 +91,33 @@ def test_a_few_lumps_are_not_taken_for_a_season():
     assert fit.predict().cdf(0).mean() == approx(0.8, abs=0.05)
 
 
-def test_products_with_no_order_yet_borrow_from_the_others():
+@pytest.mark.parametrize("pool", [False, True])
+def test_products_with_no_order_yet_borrow_from_the_others(pool):
     rng = np.random.default_rng(2)
     demand = (rng.random((20_000, 10)) < 0.2) * rng.geometric(0.05, (20_000, 10))
     past, later = demand[:400], demand[:, :6].sum(axis=1)
-    alone, pooled = (
-        pre.Dynamic(season=1).fit(past.ravel(), by=np.repeat(np.arange(400), 10), pool=pool) for pool in (False, True)
+    fit, empty = by_rows(past, pool=pool), int(np.argmin(past.any(axis=1)))
+    assert not fit.warnings and not fit[empty].warnings and "a series of zeros" in str(fit[empty])
+    stock = fit.predict_total(6).ppf(0.95)
+    assert np.quantile(later, 0.93) < stock[empty] < 2 * np.quantile(later, 0.95)  # its own rate is in doubt
+    assert fit[empty].predict_total(6).ppf(0.95) == stock[empty]
+
+
+def test_a_series_with_orders_borrows_nothing_unless_pooled():
+    series = [np.zeros(12), [0, 0, 9, 0, 0, 0, 30, 0, 0, 0, 0, 0], [0, 1, 0, 0, 2, 0, 0, 1, 0, 0, 0, 1]]
+    alone = pre.Dynamic(season=1).fit(series[2]).predict_total(6)
+    assert by_rows(series).predict_total(6).sf(4)[2] == approx(alone.sf(4))
+    assert "come singly" in by_rows([np.zeros(12), np.arange(50, 62)]).warnings["prior"]
+
+
+def test_a_backtest_learns_of_first_orders_from_earlier_periods_only():
+    rng = np.random.default_rng(3)
+    demand = (rng.random((60, 24)) < 0.1) * rng.geometric(0.05, (60, 24))
+    first, second = (
+        pre.backtest(pre.Dynamic(season=1), each.ravel(), by=np.repeat(range(60), 24)).pit.reshape(60, 24)
+        for each in (demand, demand * np.where(np.arange(24) >= 20, 50, 1))
     )
-    empty = int(np.argmin(past.any(axis=1)))
-    assert "pool=True" in alone.warnings["prior"] and not pooled.warnings and not pooled[empty].warnings
-    stock = pooled.predict_total(6).ppf(0.95)
-    assert 0.93 < np.mean(later <= stock[empty]) < 0.995
-    assert pooled[empty].predict_total(6).ppf(0.95) == stock[empty]
+    assert first[:, 3:20] == approx(second[:, 3:20], nan_ok=True)
 
 
 @pytest.mark.parametrize("idle", [4, 30])

@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import pairwise
 from operator import methodcaller
 from typing import Any, ClassVar, NamedTuple
@@ -32,6 +32,7 @@ from predecide.inference.leave_out.cases import Cases
 from predecide.inference.population import Population
 from predecide.inference.row_forecasts import RowForecasts
 from predecide.models.dynamic.fan import fan_over
+from predecide.models.dynamic.laws import before_first_event
 from predecide.models.dynamic.left_out import FromEarlierPeriods
 from predecide.models.dynamic.noise import FEWEST
 from predecide.models.dynamic.population import SeriesPopulation
@@ -45,7 +46,7 @@ from predecide.present.charts import Chart, Mark, Plane
 
 FAN = 12  # periods in a chart, unless a number is asked for
 BLOCK = 2**16  # past periods that are predicted at a time
-STAGES = 8  # times at which a backtest learns a pooled prior afresh
+STAGES = 8  # times at which a backtest learns afresh what the series lend each other
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -134,11 +135,12 @@ class DynamicFit(Fit):
     """The fit of `Dynamic`. Questions about the next `m` allow for the dependence between periods."""
 
     model: SeriesModel
-    _is_borrowing = False  # whether this is one group of a pooled fit
+    _is_borrowing = False  # whether this is one group of a pooled fit, or a group of zeros
+    _shares_smoothing: bool
 
     @ignore_float_errors
     def __init__(self, model: SeriesModel, reading: Reading, history: History) -> None:
-        self._reading, self._history = reading, history
+        self._reading, self._history, self._shares_smoothing = reading, history, reading.pool
         model = model._for_history(history)
         super().__init__(model, _sample(model, history, reading.stamps))
 
@@ -146,18 +148,17 @@ class DynamicFit(Fit):
     def model_name(self) -> str:
         return "Dynamic"
 
+    @property
+    def _is_empty(self) -> Mask:
+        return np.asarray(self.usable & (self.sample.summary.mean == 0) & (self.sample.summary.scatter == 0))
+
     @cached_property
     def warnings(self) -> Mapping[str, str]:
         """Only "prior", for counts that are all 0. The usual checks are for rows that are alike."""
-        summary = self.sample.summary
-        is_empty = self.usable & (summary.mean == 0) & (summary.scatter == 0)
-        can_borrow = bool(np.any(self.usable & ~is_empty))
-        if not np.any(is_empty) or self._is_borrowing or (self._reading.pool and can_borrow):
+        if not self._is_empty.any() or self._future.knows_first_lumps:
             return {}
-        where = f" in {words.counted(np.sum(is_empty), 'group')}" if self.shape else ""
+        where = f" in {words.counted(self._is_empty.sum(), 'group')}" if self.shape else ""
         text = f"Every count{where} is 0, so nothing shows how large one can be, and events are taken to come singly."
-        if can_borrow:
-            text += " If they come in lumps, as orders do, give pool=True (--pool) to learn that from the other groups."
         return {"prior": text}
 
     @property
@@ -171,7 +172,11 @@ class DynamicFit(Fit):
     def _future(self) -> SeriesPopulation:
         smoothing = smoothing_for(self.season, self.model.trend)
         population = SeriesPopulation.of(self._history, np.asarray(self.usable), smoothing)
-        return population.pooled() if self._reading.pool else population
+        return (
+            population.learnt(is_pooled=self._reading.pool)
+            if self._reading.pool or self._is_empty.any()
+            else population
+        )
 
     def _population_under(self, model: Model[Any]) -> Population:
         return self._future
@@ -208,14 +213,12 @@ class DynamicFit(Fit):
             stamps, entries=own, groups=None, remarks=replace(sample.remarks, phrases=stamps.remarks.phrases)
         )
         fit = DynamicFit(self.model, self._reading._replace(stamps=stamps, pool=False), self._history.only(place))
-        return fit._with_priors_of(self) if self._reading.pool else fit
+        return fit._with_priors_of(self) if self._reading.pool or self._is_empty[place] else fit
 
     def _with_priors_of(self, lender: "DynamicFit") -> "DynamicFit":
-        """One group of a pooled fit keeps what it learnt from the others."""
-        learnt = {type(each.noise): each for each in lender._future.posteriors}
-        pairs = ((own, learnt.get(type(own.noise), own)) for own in self._future.posteriors)
-        posteriors = tuple(replace(own, noise=lent.noise, log_prior=lent.log_prior) for own, lent in pairs)
-        self._future, self._is_borrowing = replace(self._future, posteriors=posteriors), True
+        """One group keeps what it learnt from the others."""
+        self._future, self._is_borrowing = self._future.borrowing(lender._future), True
+        self._shares_smoothing = lender._shares_smoothing
         return self
 
     def _arguments(self, values: Any, data: Any, by: Any, columns: Mapping[str, Any]) -> tuple[Any, Any]:
@@ -289,13 +292,14 @@ class DynamicFit(Fit):
         history, runs = self._history, self._history.runs
         places, ranks = np.ravel(self._future.places), runs.rank
         cells = np.flatnonzero(history.is_known & (ranks >= ahead) & ~np.isnan(places[runs.owner]))
-        stages = [(cells, self._future)]
-        if self._reading.pool and len(cells):
+        borrows = self._reading.pool | (before_first_event(history)[cells - ahead] & bool(self.shape))
+        stages, cells = [(cells[~borrows], self._future)], cells[borrows]
+        if len(cells):
             periods = (history.first[runs.owner] + ranks)[cells]
             edges = np.unique(np.linspace(periods.min(), periods.max() + 1, STAGES + 1).astype(np.int64))
-            stages = [
-                (cells[(periods >= start) & (periods < stop)], self._future.pooled(start - ahead))
-                for start, stop in pairwise(edges)
+            learnt = partial(self._future.learnt, is_pooled=self._reading.pool)
+            stages += [
+                (cells[(periods >= start) & (periods < stop)], learnt(start - ahead)) for start, stop in pairwise(edges)
             ]
         for own, population in stages:
             for some in (own[block] for block in blocks(len(own), BLOCK) if len(own)):
@@ -313,8 +317,10 @@ class DynamicFit(Fit):
 
     def facts(self) -> Mapping[str, str]:
         model = self.model._describe_with(self.season)
-        if self._reading.pool or self._is_borrowing:
+        if self._shares_smoothing:
             model += "; the groups share what they show of its smoothing"
+        if self._is_empty.any() and self._future.knows_first_lumps:
+            model += "; a series of zeros takes the chance and size of its first event from the other groups"
         data = super().facts()["Data"]
         if late := int(np.count_nonzero(self._future.idle)):
             data += "; the zeros at the start are left out" + (

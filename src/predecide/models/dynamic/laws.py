@@ -46,10 +46,16 @@ def _are_sparse(history: History) -> Mask:
     return np.asarray(sparse & (runs.totals(floats(values < 0)) == 0))
 
 
+def before_first_event(history: History) -> Mask:
+    """The periods by whose end a series has had no value above 0."""
+    runs, passed = history.runs, np.cumsum(history.values > 0)
+    return np.asarray(passed == np.append(0, passed)[runs.starts][runs.owner])
+
+
 def _idle_periods(history: History) -> Index:
     """Zeros before a steady run of other values mean that the series had not begun. Its start is no trend."""
-    runs, passed = history.runs, np.cumsum(history.values > 0)
-    idle = runs.totals(floats(passed == np.append(0, passed)[runs.starts][runs.owner])).astype(np.intp)
+    runs = history.runs
+    idle = runs.totals(floats(before_first_event(history))).astype(np.intp)
     rest = history.without_first(idle)
     is_steady = ~_are_sparse(rest) & _vary(rest) & (rest.runs.totals(floats(rest.is_known)) >= FEWEST)
     return np.where(is_steady & (runs.totals(floats(history.values < 0)) == 0), idle, 0)
@@ -90,8 +96,24 @@ class SeriesLaws:
         places = np.where(usable, np.arange(usable.size).reshape(usable.shape), np.nan)
         return cls(places, posteriors, idle, grains, history.are_counts)
 
-    def pooled(self, until: int | None = None) -> Self:
-        return replace(self, posteriors=tuple(each.pooled(until) for each in self.posteriors))
+    def learnt(self, until: int | None = None, *, is_pooled: bool) -> Self:
+        """With what the series show together by that period.
+
+        A series of zeros shows nothing of its first lump, so it always borrows that. Smoothing is shared on request.
+        """
+        found = (each.with_first_lumps(until) for each in self.posteriors)
+        return replace(self, posteriors=tuple(each.pooled(until) if is_pooled else each for each in found))
+
+    def borrowing(self, lender: Self) -> Self:
+        """With the priors that the lender has learnt."""
+        learnt = {type(each.noise): each for each in lender.posteriors}
+        pairs = [(own, learnt.get(type(own.noise), own)) for own in self.posteriors]
+        posteriors = tuple(replace(own, noise=lent.noise, log_prior=lent.log_prior) for own, lent in pairs)
+        return replace(self, posteriors=posteriors)
+
+    @property
+    def knows_first_lumps(self) -> bool:
+        return any(isinstance(each.noise, SparseNoise) and each.noise.is_learnt for each in self.posteriors)
 
     def law(self, series: Array, steps: Array, *, origins: Index | None = None, is_total: bool = False) -> Law:
         """Of each of these series so many periods after its origin, by default its end; or of its total until then."""

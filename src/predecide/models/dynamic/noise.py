@@ -122,7 +122,7 @@ class Noise(ABC):
     @abstractmethod
     def law(self, theta: Theta) -> Law: ...
 
-    def pooled(self, events: Array, totals: Array) -> "Noise":
+    def with_first_lumps(self, events: Array, totals: Array) -> "Noise":
         """With what several series show together, given the number and the total of each one's values above 0."""
         return self
 
@@ -223,8 +223,9 @@ class SparseNoise(Noise):
 
     first_lumps: float = 0.5  # expected of a series that has had none, in as many periods again
     first_size: float = 1.0  # their mean size
+    is_learnt: bool = False  # whether other series gave those two
 
-    def pooled(self, events: Array, totals: Array) -> "SparseNoise":
+    def with_first_lumps(self, events: Array, totals: Array) -> "SparseNoise":
         """As Good and Turing found, the series with no lump can expect as many in all as there are series with one.
 
         The size comes mostly from those with the fewest.
@@ -233,7 +234,7 @@ class SparseNoise(Noise):
             return SparseNoise()
         lumps, some = (np.sum(events == 1) + 0.5) / (np.sum(events == 0) + 1), events > 0
         size = np.average(totals[some] / events[some], weights=events[some] ** -2)
-        return SparseNoise(float(np.clip(lumps, 0.5, MOST_MISSED)), float(size))
+        return SparseNoise(float(np.clip(lumps, 0.5, MOST_MISSED)), float(size), is_learnt=True)
 
     def log_prior(self, smoothing: Smoothing) -> Array:
         """Small counts are mostly noise, so a level that follows them closely is unlikely, and so is a trend."""

@@ -135,11 +135,21 @@ class Posterior:
         assert found is not None
         return found
 
-    def pooled(self, until: int | None = None) -> "Posterior":
+    def _able(self, until: int | None) -> tuple[Index, Index]:
+        """The series that can be forecast by that period, and every series' last period by then."""
+        origins = self._ends if until is None else np.minimum(self._ends, until - self.history.first)
+        return np.flatnonzero(self.members & (origins >= FEWEST - 1)), origins
+
+    def with_first_lumps(self, until: int | None) -> "Posterior":
+        """With what the series show by then of a first value above 0."""
+        (able, origins), history, runs = self._able(until), self.history, self.history.runs
+        so_far = np.where(history.is_known & (runs.rank <= origins[runs.owner]), history.values, 0)
+        events, totals = runs.totals(floats(so_far > 0)), runs.totals(so_far)
+        return replace(self, noise=self.noise.with_first_lumps(events[able], totals[able]))
+
+    def pooled(self, until: int | None) -> "Posterior":
         """With the prior that best explains the series up to that period, by the EM algorithm."""
-        history = self.history
-        origins = self._ends if until is None else np.minimum(self._ends, until - history.first)
-        able = np.flatnonzero(self.members & (origins >= FEWEST - 1))
+        able, origins = self._able(until)
         lenders = able[np.argsort(-origins[able], kind="stable")[:MOST_LENDERS]]
         parts = [_normalised(self._evidence(known)) for _, known in self._walk(lenders, origins[lenders])]
         chances = np.concatenate([np.empty((0, *self.log_prior.shape)), *parts]).reshape(-1, self.log_prior.size)
@@ -148,7 +158,4 @@ class Posterior:
         for _ in range(ROUNDS):
             shares = prior * ((1 / (chances @ prior)) @ chances)
             prior = (shares + PRIOR_SERIES * default) / (len(chances) + PRIOR_SERIES)
-        runs = history.runs
-        so_far = np.where(history.is_known & (runs.rank <= origins[runs.owner]), history.values, 0)
-        noise = self.noise.pooled(runs.totals(floats(so_far > 0))[able], runs.totals(so_far)[able])
-        return replace(self, noise=noise, log_prior=np.log(prior).reshape(self.log_prior.shape))
+        return replace(self, log_prior=np.log(prior).reshape(self.log_prior.shape))
