@@ -31,5 +31,10 @@ def test_a_future_size_may_have_an_exponent():
 
 @pytest.mark.parametrize("option", ["--shape 2", "--prior-mean 0"])
 def test_a_regression_refuses_the_settings_of_other_models(option):
-    done = invoke(words_of(f"predict a.csv --formula y~x --new b.csv {option}"))
+    done = invoke(words_of(f"predict a.csv --formula y~x --new examples/glue_planned.csv {option}"))
     assert f"{option.split()[0]} has no effect" in done.stderr
+
+
+def test_the_new_rows_are_looked_for_before_the_fit():
+    done = invoke(words_of("predict examples/glue.csv --formula absent~hours --new nowhere.csv"))
+    assert 'Cannot read "nowhere.csv"' in done.stderr

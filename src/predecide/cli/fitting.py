@@ -130,14 +130,17 @@ def fit_from(options: Mapping[str, Any]) -> Any:
     return model.from_summary(**statistics)
 
 
-def at_new_rows(fit: Any, options: Mapping[str, Any]) -> Any:
-    """What questions are put to: a regression at the rows of --new, and any other fit as it is."""
+def fit_and_asked(options: Mapping[str, Any]) -> tuple[Any, Any]:
+    """The fit, and what questions are put to: a regression at the rows of --new, and any other fit as it is."""
     only_with(options, "formula", ["new"])
     if options.get("formula") is None:
-        return fit
+        return (fit := fit_from(options)), fit
     if options["new"] is None:
         raise InputError("--formula needs two files: FILE with the data, and --new FILE with the rows to answer for.")
-    return fit.at(data_from(options, "new"))
+    from predecide.data.files.table import require_readable
+
+    require_readable(new := data_from(options, "new"))  # before a fit that may take minutes
+    return (fit := fit_from(options)), fit.at(new)
 
 
 def model_and_rows(options: Mapping[str, Any]) -> tuple[Any, dict[str, Any]]:

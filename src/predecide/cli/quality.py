@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 import predecide as pre
-from predecide.cli.fitting import at_new_rows, fit_from
+from predecide.cli.fitting import fit_and_asked, fit_from
 from predecide.cli.options import NUMBER, PLAUSIBLE, named_values, option_group, refuse_options
 from predecide.cli.output import show
 from predecide.cli.specification import limits_from
@@ -34,8 +34,7 @@ def show_replacement(fit: "pre.Fit", asked: "pre.Fit", options: Mapping[str, Any
 def show_by_formula(level: float, options: Mapping[str, Any]) -> None:
     if asks_about_costs(options):
         refuse_options(options, ("lower", "content", "given"), "on the age of replacement")
-        fit = fit_from({**options, "model": options["model"] or "weibull"})
-        return show_replacement(fit, at_new_rows(fit, options), options)
+        return show_replacement(*fit_and_asked({**options, "model": options["model"] or "weibull"}), options)
     if not (limits := limits_from(options)):
         raise pre.InputError("With --formula, give --lower or --upper for a shelf life, or costs for a replacement.")
     refuse_options(options, ["new"], "on a shelf life")

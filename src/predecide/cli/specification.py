@@ -7,7 +7,7 @@ import click
 
 import predecide as pre
 from predecide.cli.by_column import looked_up
-from predecide.cli.fitting import at_new_rows, fit_from
+from predecide.cli.fitting import fit_and_asked
 from predecide.cli.options import NUMBER_OR_COLUMN, option_group, refuse_options
 from predecide.core import checks
 
@@ -44,7 +44,7 @@ def fit_and_limits(options: Mapping[str, Any]) -> "tuple[pre.Fit, pre.Fit, dict[
     """The fit, what questions are put to, and the limits as arguments."""
     if not (limits := limits_from(options)):
         raise pre.InputError("Give the limits of the specification: --lower, --upper or both.")
-    asked = at_new_rows(fit := fit_from({**options, "upper": None}), options)
+    fit, asked = fit_and_asked({**options, "upper": None})
     ahead = asked.predict()
     return fit, asked, {name: looked_up(f"--{name}", x, ahead, options, checks.finite) for name, x in limits.items()}
 
@@ -57,7 +57,7 @@ def quantity_from(options: Mapping[str, Any]) -> "tuple[pre.Fit, pre.Distributio
         fit, asked, limits = fit_and_limits(options)
         return fit, asked.predict_fraction_out(**limits)
     refuse_options(options, ["lower"], "unless --about is fraction")
-    asked = at_new_rows(fit := fit_from(options), options)
+    fit, asked = fit_and_asked(options)
     if about != "next":
         return fit, asked.posterior(about)
     return fit, asked.predict() if options["next"] is None else asked.predict_total(options["next"])

@@ -8,10 +8,9 @@ from click.core import ParameterSource
 
 from predecide.cli.fitting import (
     AUTO,
-    at_new_rows,
     censoring_options,
     file_options,
-    fit_from,
+    fit_and_asked,
     model_and_columns,
     model_and_summary,
     pooling_options,
@@ -61,8 +60,8 @@ def command(b_life: float, at: float | None, within: float | None, level: float,
     if options["formula"] and options["new"] and not asks_about_costs(options):
         refuse_options(options, ("lower", "content", "given"), "with --new")
         refuse_unused({"within": within}, "with --formula")
-        fit = fit_from(options | {"model": _model_name(options)})
-        return show(life(at_new_rows(fit, options), level, b_life=b_life, at=at), options, fit)
+        fit, asked = fit_and_asked(options | {"model": _model_name(options)})
+        return show(life(asked, level, b_life=b_life, at=at), options, fit)
     if options["formula"] or asks_about_costs(options):
         is_default = click.get_current_context().get_parameter_source("b_life") is ParameterSource.DEFAULT
         refuse_unused({"b_life": None if is_default else b_life, "at": at, "within": within}, "with costs or a formula")

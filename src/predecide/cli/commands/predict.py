@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 import predecide as pre
-from predecide.cli.fitting import any_fit_options, at_new_rows, fit_from
+from predecide.cli.fitting import any_fit_options, fit_and_asked
 from predecide.cli.options import NUMBER, chosen, only_with, refuse_options, words_of
 from predecide.cli.output import output_options, show
 from predecide.core.choices import Side
@@ -44,7 +44,5 @@ def command(level: float, **options: Any) -> None:
         unused = ["occasions"] if is_range else ["next", "occasions"]
         refuse_options(options, unused, "with --content, which is about all future values")
     asked = chosen(options, ("side", "above", "below", "occasions", "content", "mean_of", "ahead"))
-    fit = fit_from(options)
-    show(
-        pre.forecast(at_new_rows(fit, options), level, m=options["next"], k=options["at_least"], **asked), options, fit
-    )
+    fit, subject = fit_and_asked(options)
+    show(pre.forecast(subject, level, m=options["next"], k=options["at_least"], **asked), options, fit)

@@ -35,6 +35,21 @@ TIMES = "times"  # and the one that says how many equal rows a row stands for
 NONE = "none"
 
 
+@contextmanager
+def _reading(file: File) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f'Cannot read "{file.path}": {error.strerror or error}.') from None
+    except pl.exceptions.PolarsError as error:
+        raise InputError(f'Cannot read "{file.path}": {str(error).splitlines()[0]}.') from None
+
+
+def require_readable(file: File) -> None:
+    with _reading(file):
+        sources_of(file)
+
+
 class Table:
     """The columns `names` of a file, or of several that are stacked.
 
@@ -49,7 +64,7 @@ class Table:
         self._qualifier = None if file.qualifier == NONE else file.qualifier
         self._unit_column, _, self._unit = ("" if file.units in (None, NONE) else str(file.units)).partition("=")
         helpers = [*(each.column for each in self._conditions), *filter(None, [self._qualifier, self._unit_column])]
-        with self._reading():
+        with _reading(self.file):
             self._sources = {
                 source: self._located(source, sheets, [*names, *helpers]) for source, sheets in sources_of(file).items()
             }
@@ -73,15 +88,6 @@ class Table:
     def _possible_qualifiers(self) -> list[str]:
         found = (name for each in self._sources.values() for name in each.possible_qualifiers(self.names[0]))
         return list(dict.fromkeys(found))
-
-    @contextmanager
-    def _reading(self) -> Iterator[None]:
-        try:
-            yield
-        except OSError as error:
-            raise InputError(f'Cannot read "{self.file.path}": {error.strerror or error}.') from None
-        except pl.exceptions.PolarsError as error:
-            raise InputError(f'Cannot read "{self.file.path}": {str(error).splitlines()[0]}.') from None
 
     @cached_property
     def notation(self) -> Notation:
@@ -135,7 +141,7 @@ class Table:
         selection, exclusion = Selection(self._where), Selection(self._unless)
         with_kinds = any(each.suspicion for each in self._sources.values())
         numeric = () if with_kinds or self.first.header.second_names else self._numeric  # those need a `FileColumn`
-        with self._reading():
+        with _reading(self.file):
             for place, source in enumerate(self._sources.values()):
                 for part in source.frames(self._read, numeric, self.notation, with_kinds=with_kinds):
                     if len(self._sources) > 1:
@@ -149,7 +155,7 @@ class Table:
 
     def _wanted(self) -> Iterator[pl.DataFrame]:
         outcomes, has_rows = _Outcomes(self.notation), False
-        with self._reading():
+        with _reading(self.file):
             for part in in_parts(each.filter(WANTED) if self._conditions else each for each in self._every_row()):
                 has_rows = True
                 outcomes.note([part[cells_of(name)] for name in self.names])
