@@ -10,6 +10,7 @@ import numpy as np
 
 from predecide.core.arrays import Array, Mask, Pair, Real, Shape, floats, shape_of
 from predecide.distributions.law import Cut, Law, Tilt
+from predecide.distributions.support_transform import quantile_by_secants
 from predecide.numerics.quadrature import NO_SLACK, Slack
 from predecide.numerics.roots import Function, first_float, remembering, root_between
 from predecide.numerics.special import normal_score
@@ -77,6 +78,8 @@ class Mixed(Law):
         if self.whole:
             guesses = (getattr(part, "rough_quantile", part.inner_quantile)(tail, upper) for part in self.parts)
             return self.count_reaching(tail, upper, self._weighted(guesses))
+        if not self.discrete and any(part.worth_tabulating for part in self.parts):  # each quantile is a search
+            return quantile_by_secants(self, tail, upper)
         quantiles = (part.inner_quantile(tail, upper) + 0 * self.weights[0] for part in self.parts)
         each = np.broadcast_arrays(*self._heeded(quantiles, np.nan))
         low, high = np.fmin.reduce(each), np.fmax.reduce(each)

@@ -6,8 +6,10 @@ from typing import Self
 
 import numpy as np
 
-from predecide.core.arrays import Array, Pair, floats
-from predecide.distributions.law import FARTHEST, Law
+from predecide.core.arrays import Array, Mask, Pair, floats
+from predecide.distributions.law import FARTHEST, LAST_SCORE, Law
+from predecide.numerics.roots import remembering, secant
+from predecide.numerics.special import normal_score, score_of_tail
 
 NEAREST_END = 1e-8  # relative; any nearer to an end of the support, the distance from it is mostly rounding
 
@@ -65,3 +67,18 @@ class SupportTransform:
             self.place(low + np.minimum(NEAREST_END * np.abs(low) + 1 / FARTHEST, behind / 100)),
             self.place(high - np.minimum(NEAREST_END * np.abs(high) + 1 / FARTHEST, ahead / 100)),
         )
+
+
+def quantile_by_secants(law: Law, tail: Array, upper: Mask) -> Array:
+    """`inner_quantile` of a smooth law, in the fewest calls of its tails.
+
+    The search runs on a scale that draws in the tails, where the normal score is nearly straight.
+    """
+    target, transform = score_of_tail(tail, upper), SupportTransform.of(law)
+
+    def gap(far: Array) -> Array:
+        score = normal_score(*law.tails(transform.value(np.sinh(far))))
+        return floats(np.where(np.abs(score) > LAST_SCORE + 1, score * np.inf, score) - target)
+
+    start, step = np.arcsinh(target) + 0 * transform.centre, 1 / np.hypot(1, target / 2)
+    return transform.value(np.sinh(secant(remembering(gap), start, step, -300, 300, within=1e-7)))

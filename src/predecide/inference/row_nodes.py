@@ -256,16 +256,23 @@ class RowComponents(WeightedComponents):
     def _blocks(self, count: int) -> list[slice]:
         return blocks(count, max(1, CELLS // self.points.shape[1]))
 
+    def _alike(self, which: Index) -> list[Index]:
+        """Places among these entries, in blocks that have as many nodes each, so that none is padded."""
+        sizes = self.runs.lengths[which] if self.cloud.weights is None else self.cloud.sizes[self.rows[0].groups[which]]
+        alike = ((np.flatnonzero(sizes == size), max(size, 1)) for size in np.unique(sizes).tolist())
+        return [own[block] for own, size in alike for block in blocks(len(own), max(1, CELLS // size))]
+
     def average(self, figure: Callable[..., Any], entries: Array, *arguments: Array, shape: Shape = ()) -> Array:
         def averaged(which: Index, *flat: Array) -> Array:
-            def of_block(block: slice) -> Array:
+            def of_block(block: Index) -> Array:
                 theta, weights = self.table(which[block])
                 found = figure(theta, *(values[block, None] for values in flat))
                 return floats([_mean(each, weights) for each in found]).T if shape else _mean(found, weights)
 
-            return (
-                np.concatenate(in_threads(of_block, self._blocks(len(which)))) if len(which) else np.zeros((0, *shape))
-            )
+            found = np.empty((len(which), *shape))
+            if places := self._alike(which):
+                found[np.concatenate(places)] = np.concatenate(in_threads(of_block, places))
+            return found
 
         return by_entry(averaged, entries, *arguments)
 

@@ -10,12 +10,11 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from predecide.core.arrays import Array, Index, Mask, Pair, Real, Shape, floats, map_arrays, picked, shape_of
-from predecide.distributions.law import LAST_SCORE, Cut, Law
+from predecide.distributions.law import Cut, Law
 from predecide.distributions.numerical.tabulated import Tabulated, tabulated_draws
-from predecide.distributions.support_transform import SupportTransform
+from predecide.distributions.support_transform import quantile_by_secants
 from predecide.numerics.ragged import RaggedIndex
-from predecide.numerics.roots import Function, remembering, secant
-from predecide.numerics.special import normal_score, score_of_tail
+from predecide.numerics.roots import Function
 
 FAR = 1e30  # widths
 SLOWEST_POWER = 0.05  # so far out, a logarithm seems to grow as a smaller one
@@ -100,15 +99,7 @@ class Tabled(Law):
         return np.asarray(order < self.highest_order)
 
     def inner_quantile(self, tail: Array, upper: Mask) -> Array:
-        """The search runs on a scale that draws in the tails, where the normal score is nearly straight."""
-        target, transform = score_of_tail(tail, upper), SupportTransform.of(self)
-
-        def gap(far: Array) -> Array:
-            score = normal_score(*self.tails(transform.value(np.sinh(far))))
-            return floats(np.where(np.abs(score) > LAST_SCORE + 1, score * np.inf, score) - target)
-
-        start, step = np.arcsinh(target) + 0 * self.centre, 1 / np.hypot(1, target / 2)
-        return transform.value(np.sinh(secant(remembering(gap), start, step, -300, 300, within=1e-7)))
+        return quantile_by_secants(self, tail, upper)
 
     @cached_property
     def _tabulated(self) -> Tabulated:
