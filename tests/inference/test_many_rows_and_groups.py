@@ -10,7 +10,7 @@ from predecide.data.summaries.distinct import Distinct
 from predecide.distributions.numerical.quantile_table import SCORES, weighted_quantiles
 from predecide.inference.grid.condensing import condensed
 from predecide.inference.leave_out import reweighted
-from predecide.models.choosing import auto_fit, left_out
+from predecide.models.choosing import auto, left_out
 
 
 def intervals(n):
@@ -48,7 +48,7 @@ def test_lives_in_blocks_are_those_of_all_groups_at_once(monkeypatch):
         return [*(getattr(found, name) for name in names), policy.cost_rate.high, *fit.weights.values()]
 
     together = answers()
-    monkeypatch.setattr(auto_fit, "LIVES_AT_ONCE", 2)
+    monkeypatch.setattr(auto, "LIVES_AT_ONCE", 2)
     np.testing.assert_allclose(answers(), together, rtol=1e-6)
 
 

@@ -1,13 +1,16 @@
 """The usual answers about what comes next, as one result that can be printed or saved."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any
+from functools import cached_property, partial
+from operator import methodcaller
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from predecide.analyses.arguments import checked_fit, refuse_unused
 from predecide.core import checks
-from predecide.core.arrays import floats, ignore_float_errors, leading, unwrapped
+from predecide.core.arrays import Array, floats, ignore_float_errors, leading, unwrapped
 from predecide.core.choices import Side
 from predecide.core.errors import InputError
 from predecide.core.groups import Groups
@@ -24,6 +27,8 @@ from predecide.present.report import Cells, Derived, Report, Table, span_over
 from predecide.present.result import Result
 
 MOST_FANS = 6  # in the report of a series with groups
+
+Question: TypeAlias = Callable[[Fit], Distribution]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -54,20 +59,28 @@ class Forecast(Result):
     size: Any
     unit: list[str | None] | None
     fit: Any = field(metadata=NOT_EXPORTED)
-    distribution: Distribution = field(metadata=NOT_EXPORTED)
+    ask: Question = field(metadata=NOT_EXPORTED)
+    name: str = field(metadata=NOT_EXPORTED)  # of what is forecast
+    width: Array = field(metadata=NOT_EXPORTED)  # its rough spread
+    level_in_words: str = field(metadata=NOT_EXPORTED)
     held: str | None = field(metadata=NOT_EXPORTED)  # what the interval holds, unless the next observation
-    events: dict[str, str] = field(metadata=NOT_EXPORTED)  # what each probability is of
+    chances: dict[str, Figure] = field(metadata=NOT_EXPORTED)  # by what each is of
     limits: dict[str, float] = field(metadata=NOT_EXPORTED)  # of the range, as "above" and "below"
     achieved_level: Any = None
     ahead: Any = None
     time: Any = None
+
+    @cached_property
+    def distribution(self) -> Distribution:
+        """Of what is forecast."""
+        return self.ask(self.fit)
 
     def figures(self) -> dict[str, Any]:
         return {name: value for name, value in super().figures().items() if value is not None}
 
     def _by_row(self, figure: Any) -> Any:
         """With periods it is made flat, with each group's periods together."""
-        return figure if self.ahead is None else np.broadcast_to(figure, self.distribution.shape).T.ravel()
+        return figure if self.ahead is None else np.broadcast_to(figure, self.width.shape).T.ravel()
 
     def _row_keys(self) -> Groups | None:
         groups = self.basis.grouping
@@ -83,12 +96,8 @@ class Forecast(Result):
         return with_keys(self._row_keys(), {name: self._by_row(figure) for name, figure in figures.items()})
 
     def report(self) -> Report:
-        name, width = self.distribution.subject.name, self.distribution.width()
-        chances = {event: getattr(self, figure) for figure, event in self.events.items()}
-        law = self.distribution.laws.middle()
-        if not chances and self.size is None and self.fit.model.is_counted and np.nanmax(law.support()[1]) == 1:
-            chances = {f"{name} is a success (1)": self.distribution.sf(0)}
-        if self.distribution.shape:
+        name, width, chances = self.name, self.width, self.chances
+        if width.shape:
             return self._report_of_rows(chances, width)
         median, low, high = (
             words.number(x, float(width), self.median) for x in (self.median, ends(self.low)[0], ends(self.high)[1])
@@ -129,11 +138,11 @@ class Forecast(Result):
 
     def _claim(self, low: str, high: str) -> str:
         limits = {"both": f"between {low} and {high}", "upper": f"at most {high}", "lower": f"at least {low}"}
-        level = self.distribution.level_in_words(self.level)
+        level = self.level_in_words
         if self.achieved_level is not None:
             reached = "the level shown" if self.fit.shape else words.percent(self.achieved_level)
             level = f"a probability of at least {reached}"
-        return f"{level}, {self.held or self.distribution.subject.name} will be {limits[self.side]}"
+        return f"{level}, {self.held or self.name} will be {limits[self.side]}"
 
     def _marks(self, axis: str) -> list[Mark]:
         return [Mark(f"{name} {words.stated(limit)}", **{axis: limit}) for name, limit in self.limits.items()]
@@ -214,53 +223,70 @@ def forecast(
         if limit is not None
     }
     periods: dict[str, Any] = {}
-    held = None
     if ahead is None:
-        is_of_each = not (k is None and occasions is None and content is None)
-        asked, size = _asked_about(fit, m, mean_of, is_of_each)
+        ask, size = _asked_about(fit, m, mean_of, is_of_each=not (k is None and occasions is None and content is None))
     else:
         others = {"m": m, "k": k, "occasions": occasions, "content": content, "mean_of": mean_of}
         refuse_unused(others, "with ahead, which gives each period by itself")
-        (asked, periods), size, held = _by_period(fit, ahead), None, f"the {fit.model.value_noun}"
-    m = m if size is None else None
-    k_of_m = _k_of_m(m, k, occasions)
-
-    events, probability, at_least = {}, None, None
-    if limits:
-        where = range_in_words(*(floats(limits[name]) if name in limits else None for name in ("above", "below")))
-        events["probability"] = f"{held or asked.subject.name} is {where}"
-        probability = asked.probability(above=above, below=below)
-        if m is not None:
-            if occasions is not None:
-                raise InputError("occasions sets limits for the next m, so it cannot go with m and a range of yours.")
-            at_least = fit.predict_count(k_of_m.m, above=above, below=below).probability(at_least=k_of_m.k)
-            events["probability_at_least"] = f"{_in_words(fit, k_of_m)} are {where}"
-            k_of_m = _k_of_m(None, None, None)
-
-    if size is not None or periods:
-        low, high = asked.figures(lambda law: law.interval(floats(level), side))
-    elif content is None:
-        low, high = fit.prediction_interval(level, m=k_of_m.m, k=k_of_m.k, occasions=k_of_m.occasions, side=side)
-        held = None if is_next_value(k_of_m) else _in_words(fit, k_of_m)
-    elif is_next_value(k_of_m):
-        low, high = fit.tolerance_interval(content, level, side=side)
-        held = f"at least {words.stated_percent(content)} of all future {fit.model.value_noun}s"
-    else:
+        (ask, periods), size = _by_period(fit, ahead), None
+    k_of_m, counted = _k_of_m(m if size is None else None, k, occasions), None
+    if limits and m is not None and size is None:
+        if occasions is not None:
+            raise InputError("occasions sets limits for the next m, so it cannot go with m and a range of yours.")
+        k_of_m, counted = _k_of_m(None, None, None), k_of_m
+    if content is not None and not is_next_value(k_of_m):
         raise InputError(
             "An interval holds a share of the population (content) or the next few (m, occasions). Give one."
         )
+    noun = fit.model.value_noun
+    held = f"the {noun}" if periods else None if is_next_value(k_of_m) else _in_words(fit, k_of_m)
+    if content is not None:
+        held = f"at least {words.stated_percent(content)} of all future {noun}s"
 
-    unreached = np.asarray(np.isnan(ends(low)[0]) & fit.usable & (not periods))
+    def figures(part: Fit) -> dict[str, Any]:
+        asked = ask(part)
+        if size is not None or periods:
+            low, high = asked.figures(lambda law: law.interval(floats(level), side))
+        elif content is None:
+            low, high = part.prediction_interval(level, m=k_of_m.m, k=k_of_m.k, occasions=k_of_m.occasions, side=side)
+        else:
+            low, high = part.tolerance_interval(content, level, side=side)
+        name = asked.subject.name
+        found = {"median": asked.median(), "low": low, "high": high, "name": name, "width": asked.width()}
+        chances = _chances(part, asked, f"the {noun}" if periods else name, limits, counted)
+        if not limits and size is None and fit.model.is_counted and np.nanmax(asked.laws.middle().support()[1]) == 1:
+            chances["chances"] = {f"{name} is a success (1)": asked.sf(0)}
+        return found | chances | {"level_in_words": asked.level_in_words(level)}
+
+    found = fit._in_blocks(figures)
+    unreached = np.asarray(np.isnan(ends(found["low"])[0]) & fit.usable & (not periods))
     basis = Derived([fit], {"too few values for limits at this level": unreached}) if unreached.any() else fit
     requirement = k_of_m if content is None else Content(floats(content))
     achieved = (
         fit._achieved_level(requirement, level, side) if size is None and hasattr(fit, "_achieved_level") else None
     )
-    figures = asked.median(), low, high, level, side, content, probability, at_least, size, fit.sample.units
-    return Forecast(*figures, fit, asked, held, events, limits, achieved, **periods, basis=basis)
+    asked = {"level": level, "side": side, "content": content, "size": size, "limits": limits, "held": held}
+    return Forecast(
+        **found, **asked, **periods, unit=fit.sample.units, fit=fit, ask=ask, achieved_level=achieved, basis=basis
+    )
 
 
-def _by_period(fit: Fit, ahead: int) -> tuple[Distribution, dict[str, Any]]:
+def _chances(
+    fit: Fit, asked: Distribution, name: str, limits: dict[str, float], counted: KOfM | None
+) -> dict[str, Any]:
+    """Of a range: that what is asked about falls in it, and that enough of the next few do."""
+    found: dict[str, Any] = {"probability": None, "probability_at_least": None, "chances": {}}
+    if limits:
+        above, below = map(limits.get, ("above", "below"))
+        where = range_in_words(*(None if limit is None else floats(limit) for limit in (above, below)))
+        found["probability"] = found["chances"][f"{name} is {where}"] = asked.probability(above=above, below=below)
+        if counted is not None:
+            chance = fit.predict_count(counted.m, above=above, below=below).probability(at_least=counted.k)
+            found["probability_at_least"] = found["chances"][f"{_in_words(fit, counted)} are {where}"] = chance
+    return found
+
+
+def _by_period(fit: Fit, ahead: int) -> tuple[Question, dict[str, Any]]:
     """Each of the periods to come, and the `ahead` and `time` that name them."""
     from predecide.models.dynamic.fit import DynamicFit
     from predecide.models.dynamic.laws import check_reach
@@ -269,23 +295,29 @@ def _by_period(fit: Fit, ahead: int) -> tuple[Distribution, dict[str, Any]]:
         raise InputError("ahead needs rows in time order. Fit them with pre.Dynamic(), or pre.Auto() and time=.")
     check_reach(last := checks.positive_count.one("ahead", ahead))
     steps = leading(np.arange(1, last + 1), fit.shape).astype(np.intp)
-    return fit.predict(steps), {"ahead": steps, "time": fit._labels(steps)}
+    return methodcaller("predict", steps), {"ahead": steps, "time": fit._labels(steps)}
 
 
-def _asked_about(fit: Fit, m: float | None, mean_of: int | None, is_of_each: bool) -> tuple[Distribution, Any]:
+def _asked_about(fit: Fit, m: float | None, mean_of: int | None, *, is_of_each: bool) -> tuple[Question, Any]:
     """The next value; or a total or a mean, with the trials, exposure or values that it covers."""
     if mean_of is not None:
         if fit.model.is_counted:
             raise InputError("These are counts, so ask about the total of the next few: m, or --next M.")
         if is_of_each or m is not None:
             raise InputError("The mean of the next few is one number. Leave out m (--next), k, occasions and content.")
-        return fit.predict_mean(size := checks.positive_count.one("mean_of", mean_of)), size
+        return methodcaller("predict_mean", size := checks.positive_count.one("mean_of", mean_of)), size
     if fit.model.is_counted and not is_of_each:
         if m is not None:
-            return fit.predict_total(size := fit.model.total_size.one("m", m)), size
+            return methodcaller("predict_total", size := fit.model.total_size.one("m", m)), size
         if (typical := fit.typical_size()) is not None:
-            return fit.predict_total(typical), unwrapped(typical)
-    return fit.predict(), None
+            return partial(_typical_total, differs=typical.ndim > 0), unwrapped(typical)
+    return methodcaller("predict"), None
+
+
+def _typical_total(fit: Any, *, differs: bool) -> Distribution:
+    """If the size differs between groups, its name must not be that which some block of them shares."""
+    found: Distribution = fit.predict_total(np.broadcast_to(fit.typical_size(), fit.shape if differs else ()))
+    return found
 
 
 def _k_of_m(m: float | None, k: int | None, occasions: int | None) -> KOfM:

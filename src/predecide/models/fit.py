@@ -26,6 +26,7 @@ from predecide.distributions.law import Law
 from predecide.distributions.transformed import Divided
 from predecide.inference.population import Population
 from predecide.inference.row_forecasts import RowForecasts
+from predecide.models.blocks import Figures, in_blocks
 from predecide.models.intervals import checked_plan, rank_in_words
 from predecide.models.new_rows import forecasts_by_group, read_new_rows
 from predecide.numerics.box import corners, figures_over
@@ -218,9 +219,8 @@ class Fit(Basis, Reportable):
 
         return self.model.variants().single(asker).left_out(self, Cases.of(self.sample, asker))
 
-    def _in_blocks(self, figures: Callable[[Any], Mapping[str, Any]]) -> Mapping[str, Any]:
-        """Named figures of this fit. One whose posterior is bulky works them out for some groups at a time."""
-        return figures(self)
+    def _in_blocks(self, figures: Figures) -> Mapping[str, Any]:
+        return in_blocks(self, figures)
 
     def _population_under(self, model: "Model[Any]") -> Population:
         """The posterior of these data under a variant of the model that has no ranges."""

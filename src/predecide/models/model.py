@@ -163,6 +163,10 @@ class Model(ABC, Generic[S]):
         """Where to look for the value of a prior's setting at which two actions tie."""
         raise InputError(f'For {type(self).__name__}, equilibrium can only solve for "threshold".')
 
+    def groups_at_once(self, summary: S) -> int | None:
+        """If each group has a bulky posterior, and needs no other group: how many fit in about 100 MB."""
+        return None
+
     def fitted(self, sample: Sample[S]) -> Fit:
         """The fit to a sample. A model whose fit offers more returns its own subclass."""
         return Fit(self, sample)

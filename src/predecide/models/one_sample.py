@@ -4,9 +4,10 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 from predecide.core import checks
-from predecide.core.arrays import Array, Index, ignore_float_errors
+from predecide.core.arrays import Array, Index, arrays_in, ignore_float_errors
 from predecide.core.ranged import Ranged
 from predecide.data.sample import Sample
+from predecide.data.summaries.counted import Counted
 from predecide.data.summaries.distinct import Distinct
 from predecide.distributions.law import Law
 from predecide.inference.population import Population
@@ -18,6 +19,8 @@ if TYPE_CHECKING:
     from predecide.inference.leave_out.base import LeftOut
     from predecide.inference.leave_out.cases import Cases
     from predecide.models.priors.mixture import UnderMixture
+
+GROUPS_AT_ONCE = 256
 
 
 @dataclass(frozen=True)
@@ -92,6 +95,11 @@ class OneSample(Parametric):
 
     def population(self, summary: Any) -> Population:
         return self.by_importance(summary)
+
+    def groups_at_once(self, summary: Any) -> int | None:
+        """A summary that keeps the rows calls for a grid or nodes. A block cannot take its share of the settings."""
+        is_plain = not self.variants().axes and all(each.size == 1 for each in arrays_in(self))
+        return GROUPS_AT_ONCE if is_plain and isinstance(summary, Distinct | Counted) else None
 
     def by_importance(self, summary: Distinct) -> Population:
         """The general posterior under the default prior."""

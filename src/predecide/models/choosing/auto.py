@@ -44,6 +44,7 @@ NO_FAILURES = (
     "no failures were seen; for a bound, give these rows alone to predecide life, or to Exponential(Prior.gamma(1, 0))"
 )
 SURELY_ENOUGH = 10
+LIVES_AT_ONCE = 2048  # groups, whose coarse grids take about 50 kB each
 SENSIBLE = 100.0  # times a group's largest value, which its limits must stay under
 
 
@@ -311,6 +312,9 @@ class Lifetimes(Auto, Averaging):
         from predecide.models.choosing.lifetimes import averaged_lives
 
         return averaged_lives(summary, limited_odds=self.limited_odds)
+
+    def groups_at_once(self, summary: Distinct) -> int:
+        return LIVES_AT_ONCE
 
     def alone(self, name: str) -> Model[Any]:
         return replace(self, limited_odds=np.inf)

@@ -2,7 +2,7 @@
 
 import copy
 from abc import abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from operator import methodcaller
@@ -14,8 +14,6 @@ from numpy.typing import ArrayLike
 from predecide.core.arrays import Array, Pair, floats, ignore_float_errors, unwrapped
 from predecide.core.choices import OneSide
 from predecide.core.errors import InputError
-from predecide.core.groups import Groups
-from predecide.core.progress import tracked
 from predecide.data.sample import Sample
 from predecide.data.summaries.distinct import Distinct
 from predecide.data.summaries.summary import Events
@@ -24,6 +22,7 @@ from predecide.distributions.distribution import Distribution
 from predecide.distributions.fractions.requirements import CoverageRequirement
 from predecide.distributions.law import Law
 from predecide.inference.population import Population
+from predecide.models.blocks import Figures
 from predecide.models.censored_fit import CensoredFit
 from predecide.models.choosing.diagnostics import Diagnostics
 from predecide.models.choosing.kinds import rows_of
@@ -36,9 +35,7 @@ from predecide.present import words
 from predecide.present.charts import Chart
 
 MOST_NAMED = 3  # families, in the printout
-LIVES_AT_ONCE = 2048  # groups, whose coarse grids take about 50 kB each
-
-MOST_CHECKED = 100  # groups of lifetimes. With more, too few of each one's rows are scored to show a misfit
+MOST_CHECKED = 100  # groups of lifetimes. With more, a misfit must be gross to stand out
 
 
 @dataclass(frozen=True)
@@ -261,23 +258,10 @@ class LivesFit(AveragedFit, CensoredFit):
         """Without the limited population."""
         return replace(self.model, limited_odds=0).fitted(self.sample)  # type: ignore[call-arg]
 
-    @ignore_float_errors
-    def _in_blocks(self, figures: Callable[[Any], Mapping[str, Any]]) -> Mapping[str, Any]:
-        """Figures with the groups on their last axis. Each block's grids go before those of the next are laid."""
-        live = np.flatnonzero(self.usable)
-        if len(live) <= LIVES_AT_ONCE:
-            return figures(self)
-        found: dict[str, Array] = {}
-        weights: dict[str, Array] = {}
-        for some in tracked(np.array_split(live, -(-len(live) // LIVES_AT_ONCE)), "Working out groups"):
-            sample = Sample(self._summary.take(some), Groups.numbered(len(some)), self.sample.missing[some])
-            part = LivesFit(self.model, sample)
-            for whole, own in ((found, figures(part)), (weights, part._weights)):
-                for name, values in own.items():
-                    if name not in whole:
-                        whole[name] = np.full((*np.shape(values)[:-1], *self.shape), np.nan)
-                    whole[name][..., some] = values
-        vars(self)["_weights"] = weights
+    def _in_blocks(self, figures: Figures) -> Mapping[str, Any]:
+        """It keeps the weights too, which every report names."""
+        found = dict(super()._in_blocks(lambda part: {**figures(part), "weights": part._weights}))
+        vars(self)["_weights"] = found.pop("weights")
         return found
 
     def facts(self) -> Mapping[str, str]:

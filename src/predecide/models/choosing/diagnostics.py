@@ -1,5 +1,6 @@
 """Signs that a model does not suit its data. Each is set to fire on about one clean sample in two hundred."""
 
+from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -15,6 +16,7 @@ from predecide.data.summaries.summary import Events, Moments
 from predecide.data.summaries.thinning import all_rows, thinned
 from predecide.inference.family import Observed, outer_tails
 from predecide.inference.goodness_of_fit import misfit_p
+from predecide.models.blocks import is_bulky, part_of
 from predecide.models.choosing.order import order_in
 from predecide.models.choosing.spread import spread_of
 from predecide.numerics.box import figures_over
@@ -140,8 +142,13 @@ class Diagnostics:
         if self.rows is None:
             return None
         rows = thinned(self.rows, MOST_SCORED)
-        tails = outer_tails(self.fit._row_laws(rows), Observed.of_rows(rows))
-        codes = rows.group_of
+        fit, codes, own = self.fit, rows.group_of, rows
+        if is_bulky(fit):  # the groups that are not scored need no posterior
+            some, places = np.unique(codes, return_inverse=True)
+            if not np.any(np.asarray(fit.usable)[some]):
+                return None
+            fit, own = part_of(fit, some), replace(rows, codes=places)
+        tails = outer_tails(fit._row_laws(own), Observed.of_rows(rows))
         p_values = misfit_p(tails, np.broadcast_to(rows.get("counts", 1), rows.size), codes, self.groups)
         if not (worst := self._worst(p_values.reshape(self.fit.shape), MISFIT_TAIL)):
             return None

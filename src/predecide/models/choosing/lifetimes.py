@@ -168,7 +168,9 @@ def _limited(summary: Distinct, log_rivals: Array, *, is_coarse: bool) -> tuple[
             kept.append((nodes.components.runs.lengths, nodes.components.weights, *nodes.components.parts))
     if not entries:
         return None, weight
-    lengths, weights, *theta = map(np.concatenate, zip(*kept, strict=True))
+    columns = list(zip(*kept, strict=True))
+    kept.clear()  # so that each column's pieces are freed once it is joined
+    lengths, weights, *theta = (np.concatenate(columns.pop(0)) for _ in range(len(columns)))
     components = WeightedComponents(RaggedIndex(lengths), weights, tuple(theta))
     return _LimitedPopulation(LimitedFailure(), Nodes(places, components)), weight
 
