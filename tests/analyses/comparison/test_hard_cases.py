@@ -184,3 +184,16 @@ def test_a_comparison_of_medians_gives_the_fits_own_reason_for_a_skipped_group()
     fit = pre.NormalMixture().fit(values, by=np.repeat(list("abc"), 25))
     assert "shrinks onto one value" in fit.skipped["a"]
     assert pre.compare(fit).skipped == fit.skipped
+
+
+def test_many_groups_with_tabulated_laws_rank_as_their_draws_do():
+    rng = np.random.default_rng(7)
+    values = rng.lognormal(rng.normal(0, 0.3, (80, 1)), 0.5, (80, 10))
+    fit = pre.Auto().fit(values.ravel(), by=np.repeat(range(80), 10))
+    draws = fit.predict().ppf(rng.random((100_000, 80)))
+    found = pre.compare(fit, m=1)
+    for chances, winners in (
+        (found.probability_largest, draws.argmax(1)),
+        (found.probability_smallest, draws.argmin(1)),
+    ):
+        np.testing.assert_allclose(chances, np.bincount(winners, minlength=80) / len(draws), atol=0.003)

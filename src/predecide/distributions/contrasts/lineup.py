@@ -18,6 +18,7 @@ WIDTHS_BELOW, WIDTHS_ABOVE = 7.0, 8.0  # the first panels end where a normal tai
 FIRST_PANELS = 4
 FINE_STEPS = np.sinh(np.sinh(np.linspace(-3, 3, 151)))  # in widths from the centre
 FINE_CUTS, MOST_FINE_CELLS = (200, 1500), 2 * 10**6
+LARGEST_PANELS = 200  # at most, into which the law of the largest of many rough entrants is cut
 NEGLIGIBLE = 1e-13
 MOST_CELLS = 10**7  # values of a count, times the entrants
 
@@ -104,13 +105,32 @@ class Lineup:
         inner = np.linspace(np.maximum(start, low), np.minimum(stop, high), FIRST_PANELS + 1)
         return np.vstack([low, inner, high]), _closed(self.tails(inner, np.arange(self.contests)))
 
-    def _fine_cuts(self) -> Pair:
+    def _fine_cuts(self, *, for_largest: bool) -> Pair:
         """Points all across each entrant's bulk and out along its tails; of many entrants, a share of those points."""
         (centre, width), (low, high) = self.rough_location_scale, self.support
         inner = np.sort((centre + width * leading(FINE_STEPS, centre.shape)).reshape(-1, self.contests), axis=0)
         most = np.clip(MOST_FINE_CELLS // len(centre), *FINE_CUTS)
-        inner = np.clip(inner[::-1][:: -(-len(inner) // most)][::-1], low, high)
-        return np.vstack([low, inner, high]), _closed(self.tails(inner, np.arange(self.contests)))
+        if for_largest and self.contests == 1 and len(inner) > most:
+            inner, tails = self._about_the_largest(np.clip(inner, low, high), max(1 / LARGEST_PANELS, 4 / most))
+        else:
+            inner = np.clip(inner[::-1][:: -(-len(inner) // most)][::-1], low, high)
+            tails = self.tails(inner, np.arange(self.contests))
+        return np.vstack([low, inner, high]), _closed(tails)
+
+    def _about_the_largest(self, points: Array, most: float) -> Pair:
+        """Some of one contest's points, and the tails there. About `most` of the largest's law lies between two."""
+        ranks, contest = np.linspace(0, len(points) - 1, 9).astype(np.intp), np.arange(1)
+        tails = self.tails(points[ranks], contest)
+        while True:
+            below = np.minimum(tails[0, ..., 0].prod(axis=1), 1)
+            is_wide = np.diff(np.arcsin(np.sqrt(below))) > 2 * most  # the rivals change fastest in its two tails
+            if not len(more := np.setdiff1d((ranks[:-1] + ranks[1:])[is_wide] // 2, ranks)):
+                return points[ranks], tails
+            places = np.searchsorted(ranks, more)
+            ranks, tails = (
+                np.insert(ranks, places, more),
+                np.insert(tails, places, self.tails(points[more], contest), 1),
+            )
 
     def _contested_counts(self) -> tuple[float, float]:
         """Counts beyond which no two entrants have any chance to speak of. Quantiles of counts would cost more."""
@@ -129,10 +149,10 @@ class Lineup:
             "Use a smaller m, or m=math.inf for the long run."
         )
 
-    def count_cuts(self) -> Pair:
+    def count_cuts(self, *, for_largest: bool) -> Pair:
         """For counts: a panel for each value that two entrants could take, and one at each end for the rest."""
         if not self.is_counted:
-            return self._fine_cuts()
+            return self._fine_cuts(for_largest=for_largest)
         first, last = self._contested_counts()
         values = leading(np.arange(first, last + 1), (1, 1))
         shapes = [(2, len(values), self.contests, *(law.shape[-1:] or (1,))) for law in self.laws]

@@ -45,8 +45,8 @@ class Panels:
     at_high: Array
 
     @classmethod
-    def first(cls, lineup: Lineup) -> Self:
-        cuts, tails = lineup.count_cuts() if lineup.whole else lineup.first_cuts()
+    def first(cls, lineup: Lineup, *, for_largest: bool) -> Self:
+        cuts, tails = lineup.count_cuts(for_largest=for_largest) if lineup.whole else lineup.first_cuts()
         tails = np.swapaxes(tails, 1, 2)
         at_low, at_high = (part.reshape(*tails.shape[:2], -1) for part in (tails[:, :, :-1], tails[:, :, 1:]))
         contest = np.tile(np.arange(lineup.contests), len(cuts) - 1)
@@ -118,7 +118,7 @@ def _settle(
     lineup: Lineup, matters: Callable[[Panels], Mask], work: Callable[[Filled], tuple[Array, Array]]
 ) -> Iterator[tuple[Panels, Array]]:
     """Cut the panels that matter until `work`, which gives figures and their error, is sure of each. Yield those."""
-    panels, added = Panels.first(lineup), 0
+    panels, added = Panels.first(lineup, for_largest=matters is _holds_the_largest), 0
     length = max(1, BATCH // (NODES * panels.at_low.shape[1]))
     while len((panels := panels[matters(panels)]).contest):
         middle, unsure = panels.middle(lineup), np.zeros(len(panels.contest), dtype=bool)
