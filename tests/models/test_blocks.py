@@ -1,6 +1,7 @@
 """Groups that are worked out in blocks get what each has alone."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from pytest import approx
 
@@ -48,3 +49,17 @@ def test_a_misfit_is_found_in_its_own_group():
     values[3] = np.where(np.arange(150) % 2, 0.1, 3) + values[3] / 50
     fit = pre.Weibull().fit(np.append(values, 1), by=np.append(np.repeat(list("bcdef"), 150), "a"))
     assert fit.warnings["misfit"].startswith("In group e,") and "_populations" not in vars(fit)
+
+
+@pytest.mark.parametrize("trials", [None, TRIALS], ids=["lifetimes", "trials"])
+def test_new_rows_get_the_limits_of_all_groups_at_once(trials, monkeypatch):
+    model, values = (pre.Weibull(), LIFE) if trials is None else (pre.BetaBinomial(), RNG.binomial(TRIALS, 0.3))
+    new = {"values": [1, 9, np.nan, 2, 3, 1], "by": list("gaacxg")}  # a blank, a skipped and an unseen group
+
+    def judged():
+        fit = model.fit(values, by=SITE, trials=trials)
+        return pre.monitor(fit, **new, trials=None if trials is None else [9, 10, 11, 12, 13, 14]).to_frame()
+
+    blocked = judged()
+    monkeypatch.setattr(one_sample, "GROUPS_AT_ONCE", 100)
+    pd.testing.assert_frame_equal(blocked, judged(), rtol=1e-6)

@@ -112,7 +112,7 @@ class Nodes:
     def _support_end(self, part: Callable[..., Law], settings: tuple[Array, ...], side: int, typical: Real) -> Array:
         """An end that moves with the parameters is taken as open."""
         some = self.components.parts_at(np.arange(min(self.components.runs.lengths.sum(), 8)))
-        ends = part(some, *(floats(np.nanmax(each)) for each in settings)).support()[side]
+        ends = part(some, *(floats(np.nanmax(each, initial=-np.inf)) for each in settings)).support()[side]
         return floats(typical if np.ptp(np.nan_to_num(ends)) == 0 else [-np.inf, np.inf][side])
 
 

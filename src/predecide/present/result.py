@@ -94,6 +94,7 @@ class Result(Reportable):
         """The figures as a flat table, with a row for each group."""
         return as_columns(self.figures(), self.basis.grouping)
 
+    @ignore_float_errors
     def to_dict(self) -> dict[str, Any]:
         """Export the unrounded figures as strict JSON values.
 
@@ -105,6 +106,7 @@ class Result(Reportable):
         about_groups = {"groups": groups.labels, "skipped": self.basis.skipped} if groups else {}
         return dict(as_json(about_groups | self.figures()))
 
+    @ignore_float_errors
     def to_frame(self) -> "pd.DataFrame":
         """Export the unrounded figures as a table.
 

@@ -1,5 +1,6 @@
 """The limits within which new rows, or the means or totals of their subgroups, should lie."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from predecide.data.rows import Rows
 from predecide.inference.family import Observed, outer_tails
 from predecide.inference.row_forecasts import RowForecasts, each_row
 from predecide.models.fit import Fit
-from predecide.models.new_rows import groups_in_fit
+from predecide.models.new_rows import forecasts_by_group, groups_in_fit
 from predecide.numerics.threads import blocks
 
 BLOCK = 2**17  # rows
@@ -58,6 +59,23 @@ def tails_of(forecasts: RowForecasts, rows: Index) -> Array:
         law, observed = forecasts.law.take(forecasts.entries[places[block]]), forecasts.observed.at(places[block])
         found[block] = np.minimum(*outer_tails(law, observed))
     return found
+
+
+def judged_in_blocks(
+    fit: Fit, rows: Rows, level: float, side: Side, *, is_plain: bool
+) -> tuple[Array, Callable[[Index], Array]]:
+    """`limits_of` and `tails_of` for every row, from a fit whose posterior is too bulky to keep."""
+    limits, tails = np.full((3, rows.size), np.nan), np.full(rows.size, np.nan)
+
+    def judge(part: Fit) -> dict[str, Any]:
+        if len(placed := (forecasts := forecasts_by_group(rows, part.grouping, part._row_laws)).positions):
+            groups = groups_in_fit(rows, part.grouping)[placed] if is_plain else None
+            limits[:, placed] = limits_of(part, forecasts, groups, level, side, together=False)
+            tails[placed] = tails_of(forecasts, placed)
+        return {}
+
+    fit._in_blocks(judge)
+    return limits, tails.take
 
 
 def in_subgroups(fit: Fit, rows: Rows, members: Index, first: Index) -> RowForecasts:

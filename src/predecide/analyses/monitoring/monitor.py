@@ -1,15 +1,15 @@
 """Is anything new out of line?"""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from predecide.analyses.arguments import checked_fit
-from predecide.analyses.monitoring.limits import in_subgroups, limits_of, tails_of
+from predecide.analyses.monitoring.limits import in_subgroups, judged_in_blocks, limits_of, tails_of
 from predecide.analyses.stated import Stated
 from predecide.core import checks
 from predecide.core.arrays import Array, Index, Mask, ignore_float_errors
@@ -22,9 +22,9 @@ from predecide.data.summaries.distinct import censoring_of
 from predecide.data.summaries.thinning import all_rows
 from predecide.data.tables import as_column, columns_of
 from predecide.inference.family import Observed
-from predecide.inference.row_forecasts import RowForecasts
+from predecide.models.blocks import is_bulky
 from predecide.models.fit import Fit
-from predecide.models.new_rows import groups_in_fit
+from predecide.models.new_rows import groups_in_fit, read_new_rows
 from predecide.present import words
 from predecide.present.charts import Chart, Layer, Line, Mark, Plane, Points
 from predecide.present.export import NOT_EXPORTED
@@ -60,7 +60,7 @@ class Monitoring(Result):
     first: Index = field(metadata=NOT_EXPORTED)  # the row, or a subgroup's first
     observed: Observed = field(metadata=NOT_EXPORTED)
     labels: Mapping[str, Coded] = field(metadata=NOT_EXPORTED)  # further columns that say which rows these are
-    forecasts: RowForecasts = field(metadata=NOT_EXPORTED)
+    tails_of: Callable[[Index], Array] = field(metadata=NOT_EXPORTED)  # some judged rows
 
     @cached_property
     def verdict(self) -> NDArray[np.str_]:
@@ -79,7 +79,7 @@ class Monitoring(Result):
     @ignore_float_errors
     def _tails(self, rows: Index) -> Array:
         found, is_judged = np.full(len(rows), np.nan), ~np.isnan(self.low[rows])
-        found[is_judged] = tails_of(self.forecasts, rows[is_judged])
+        found[is_judged] = self.tails_of(rows[is_judged])
         return found
 
     @cached_property
@@ -233,7 +233,10 @@ def monitor(
     level, side = checks.probability.one("level", level), checks.word("side", side, Side)
     checks.one_of("together", together, (True, False))
     checked_fit(fit).model.variants().single("monitor")
-    rows, forecasts = fit._new_rows(values, data, by, columns)
+    if is_bulky(fit) and subgroup is None and not together:
+        rows, forecasts = read_new_rows(fit.sample, fit.model.roles, values, data, by, columns), None
+    else:
+        rows, forecasts = fit._new_rows(values, data, by, columns)
     if not rows.size:
         raise InputError("There are no new rows to judge.")
     table = values if fit.has_predictors else data
@@ -249,10 +252,13 @@ def monitor(
         members, first, subgroups = _members(rows, *own.values())
         forecasts, is_plain = in_subgroups(fit, rows, members, first), False
         observed = _scattered(forecasts, len(first))
-    groups = groups_in_fit(rows, fit.grouping)[first]
-    figures = np.full((3, len(first)), np.nan)
-    if len(placed := forecasts.positions):
-        figures[:, placed] = limits_of(fit, forecasts, groups[placed] if is_plain else None, level, side, together)
+    if forecasts is None:
+        figures, tails = judged_in_blocks(fit, rows, level, side, is_plain=is_plain)
+    else:
+        figures, tails = np.full((3, len(first)), np.nan), partial(tails_of, forecasts)
+        if len(placed := forecasts.positions):
+            groups = groups_in_fit(rows, fit.grouping)[first[placed]] if is_plain else None
+            figures[:, placed] = limits_of(fit, forecasts, groups, level, side, together)
     has_no_limit = np.isnan(figures[0]) | np.isnan(figures[1]) | ((figures[0] == -np.inf) & (figures[1] == np.inf))
     is_judged = ~(has_no_limit | observed.is_blank)
     figures[:, ~is_judged] = np.nan
@@ -264,7 +270,7 @@ def monitor(
     # The answer has a line for each new row, so its basis has the fit's warnings without its groups.
     basis = Stated([], lines=fit.facts(), cautions=lambda: fit.warnings)
     answer = low, high, flagged, float(np.nansum(false_alarm)), level, side, together, subgroups
-    return Monitoring(*answer, fit, rows, first, observed, named, forecasts, basis=basis)
+    return Monitoring(*answer, fit, rows, first, observed, named, tails, basis=basis)
 
 
 def _labels(table: Any, names: list[str]) -> dict[str, Coded]:

@@ -1,5 +1,6 @@
 """Lifetimes, averaged over Weibull, lognormal, and a Weibull population of which only a part can fail."""
 
+from array import array
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -158,20 +159,20 @@ def _limited(summary: Distinct, log_rivals: Array, *, is_coarse: bool) -> tuple[
     kinds = 2 * np.ceil(np.log2(summary.lengths[live]) / 2) + is_rough[live]
     alike = (live[kinds == each] for each in np.unique(kinds))
     batches = [groups[block] for groups in alike for block in blocks(len(groups), GROUPS_AT_ONCE)]
-    weight, places, kept, entries = np.zeros(summary.n.shape), np.full(summary.n.shape, np.nan), [], 0
+    weight, places, lengths = np.zeros(summary.n.shape), np.full(summary.n.shape, np.nan), list[int]()
+    columns = [array("d") for _ in range(4)]  # they grow in place, where joining pieces would double the memory
     for groups in tracked(batches, "Fitting"):
         for which, found, nodes in _weighed(
             summary.take(groups), log_rivals.flat[groups], is_coarse=is_rough[groups[0]]
         ):
-            weight.flat[groups[which]], places.flat[groups[which]] = found, entries + np.arange(len(which))
-            entries += len(which)
-            kept.append((nodes.components.runs.lengths, nodes.components.weights, *nodes.components.parts))
-    if not entries:
+            weight.flat[groups[which]], places.flat[groups[which]] = found, len(lengths) + np.arange(len(which))
+            lengths += nodes.components.runs.lengths.tolist()
+            for column, values in zip(columns, (nodes.components.weights, *nodes.components.parts), strict=True):
+                column.frombytes(values.tobytes())
+    if not lengths:
         return None, weight
-    columns = list(zip(*kept, strict=True))
-    kept.clear()  # so that each column's pieces are freed once it is joined
-    lengths, weights, *theta = (np.concatenate(columns.pop(0)) for _ in range(len(columns)))
-    components = WeightedComponents(RaggedIndex(lengths), weights, tuple(theta))
+    weights, *theta = map(np.frombuffer, columns)
+    components = WeightedComponents(RaggedIndex(np.array(lengths)), weights, tuple(theta))
     return _LimitedPopulation(LimitedFailure(), Nodes(places, components)), weight
 
 
