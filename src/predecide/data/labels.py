@@ -35,7 +35,8 @@ def a_row_of_each(codes: Index, size: int) -> Index:
 
 def code_numbers(values: NDArray[Any]) -> Coded:
     if values.dtype.kind == "i" and values.size:
-        low, high = int(values.min()), int(values.max())
+        ends = in_threads(lambda block: (values[block].min(), values[block].max()), blocks(len(values), 2 * BLOCK))
+        low, high = int(np.min(ends)), int(np.max(ends))
         if high - low < 2 * values.size + 1024:  # dense enough to index a table, which needs no sort
             offsets = values.astype(np.intp, copy=False)
             offsets = offsets - low if low else offsets

@@ -5,6 +5,7 @@ users bring, and carries out `update`.
 """
 
 from abc import ABC, abstractmethod
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields
 from functools import reduce
@@ -32,17 +33,22 @@ class Pooling:
     def totals(self, terms: Callable[[slice], Sequence[Array]]) -> list[Array]:
         """The sum in each group of each term. `terms` gives them for a block of entries; one number serves for all."""
 
-        def of_block(block: slice) -> list[Array]:
-            if self.codes is None:
-                length = len(range(self.length)[block])
-                return [floats(values.sum() if values.ndim else values * length) for values in terms(block)]
-            codes = np.require(self.codes[block], requirements="W")  # else each `bincount` would copy them
-            return [_total(values, codes, self.size) for values in terms(block)]
+        def of_share(share: list[slice]) -> list[Array]:
+            sums: dict[int, Array] = defaultdict(lambda: np.zeros(() if self.codes is None else self.size))
+            for block in share:
+                for place, values in enumerate(terms(block)):
+                    self._add(sums[place], floats(values), block)
+            return list(sums.values())
 
         every = blocks(self.length, max(BLOCK, 2 * self.size))
         shares = [every[core::CORES] for core in range(min(CORES, len(every)))]
-        sums = reduce(_added, in_threads(lambda share: reduce(_added, map(of_block, share)), shares))
-        return sums if self.codes is None else [each if each.ndim else np.full(self.size, each) for each in sums]
+        return [reduce(np.add, sums) for sums in zip(*in_threads(of_share, shares), strict=True)]
+
+    def _add(self, sums: Array, values: Array, block: slice) -> None:
+        if self.codes is None:
+            sums += values.sum() if values.ndim else values * len(range(self.length)[block])
+        elif values.ndim or values:
+            np.add.at(sums, self.codes[block], values)  # unlike `bincount`, it does not first scan or copy the codes
 
     def any_member(self, values: Array) -> Array:
         """One of each group's values, or 0 if it has none."""
@@ -54,16 +60,6 @@ class Pooling:
     def spread(self, by_group: Array, block: slice) -> Array:
         """For each entry of a block, its group's value."""
         return by_group if self.codes is None else by_group.take(self.codes[block])
-
-
-def _total(values: Array, codes: Index, size: int) -> Array:
-    if values.ndim:
-        return floats(np.bincount(codes, values, size))
-    return values * np.bincount(codes, minlength=size) if values else floats(0)
-
-
-def _added(some: list[Array], more: list[Array]) -> list[Array]:
-    return [np.add(first, second, out=first) for first, second in zip(some, more, strict=True)]
 
 
 @dataclass(frozen=True, eq=False)
