@@ -86,3 +86,28 @@ def test_a_draft_never_gives_the_answer(error):
     [(least, most)] = extremes(subject, lambda costly: [1 + (costly.x - A) ** 2])
     assert least == close(np.ones(len(A)), 1e-8)
     assert most == close(1 + np.maximum(A, 1 - A) ** 2, 1e-12)
+
+
+def test_a_curved_level_ridge_takes_few_evaluations():
+    """The greater of p and 0.6 − p is 0.3 all over a surface."""
+    sizes = []
+
+    def branches(point):
+        sizes.append(np.size(point[0]))
+        w, x, y, z = point
+        p = 1 / (1 + np.exp(3 * (w + x * x) / (1 + y) - 2 * np.sin(z + w * y)))
+        return [p, 0.6 - p]
+
+    assert minimax(Ranged((Axis(0, 1),) * 4, tuple), branches, lambda figures: [figures])[0] == close(0.3, 1e-7)
+    assert sum(sizes) < 2000
+
+
+def test_a_figure_that_rests_on_0_needs_no_finer_grid():
+    sizes = []
+
+    def limit(point):
+        sizes.append(np.size(point[0]))
+        return [np.maximum(sum(point) - 2.1, 0) ** 0.2]
+
+    assert extremes(Ranged((Axis(0, 1),) * 4, tuple), limit)[0] == close((0, 1.9**0.2), 1e-12)
+    assert sum(sizes) < 2000

@@ -34,8 +34,8 @@ SPARSE_NODES = (17, 7, 5, 3)
 CHECKS = 6  # points off the sparse grid, at which it must foresee each figure
 FORESEEN = 0.05  # the error allowed there, as a share of the figure's span
 MOST_STARTS = 4  # for one figure of one entry
-MOST_NEWTON_ROUNDS = 24
-MOST_STALLS = 7  # rounds of those that gain nothing
+MOST_NEWTON_ROUNDS = 32
+MOST_STALLS = 7  # rounds of those that gain nothing; twice as many on a ridge
 MOST_MESH_ROUNDS = 60
 FINE_ENOUGH = 1e-4  # of an axis; at a smooth extreme the figure is then right to its square
 FINEST = 1e-5  # spacing of a difference quotient
@@ -119,9 +119,13 @@ def _are_foreseen(values: Array, sides: Shape, points: Array, at_points: Array) 
 
 
 def _turns_once_at_most(values: Array, axis: int) -> bool:
-    """Whether the values have at most one turning point along an axis, and no level stretch that could hide one."""
-    way = np.sign(np.diff(values, axis=axis))
-    return not np.any(way == 0) and not np.any((np.abs(np.diff(way, axis=axis)) > 0).sum(axis=axis) > 1)
+    """Whether the values have at most one turning point along an axis, and no level stretch that could hide one.
+
+    A stretch at exactly 0 does not count. It is mostly a limit that rests on the end of its support.
+    """
+    values = np.moveaxis(values, axis, 0)
+    way = np.sign(np.diff(values, axis=0))
+    return not np.any((way == 0) & (values[1:] != 0)) and not np.any((np.diff(way, axis=0) != 0).sum(axis=0) > 1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -235,7 +239,7 @@ def _settled_by_newton(search: _Search, starts: _Starts) -> Mask:
         values, slope, bend, varies = _local_shape(search, some, point, spacing[going], at_wall & ~loose[:, going])
         value = values.max(axis=0)
         slack = NO_GAIN * np.abs(value)
-        move, gain = _step(point, np.where(varies, values, 0), slope, bend, reach[going])
+        move, gain, on_ridge = _step(point, np.where(varies, values, 0), slope, bend, reach[going])
         loose[:, going] |= at_wall & (move != 0)
 
         # At a kink the bend changes with the spacing, so no two rounds in a row have the same spacing.
@@ -243,14 +247,16 @@ def _settled_by_newton(search: _Search, starts: _Starts) -> Mask:
         lesser, greater = np.sort([sharpest, last_bend[going]], axis=0)
         smooth = (greater - 2 * lesser) * spacing[going] ** 2 <= slack
         better, gained = value <= at_base[going] + slack, value < at_base[going] - slack
-        settled[going] = varies & better & smooth & (gain <= slack) & (spacing[going] <= 10 * FINE_ENOUGH)
+        # Along a curved, level ridge the parabolas keep promising gains that are only their own error.
+        is_spent = gain <= np.where(on_ridge & (stalls[going] > 1), SETTLED * np.abs(value), slack)
+        settled[going] = varies & better & smooth & is_spent & (spacing[going] <= 10 * FINE_ENOUGH)
 
         base[:, going], at_base[going] = np.where(better, point, base[:, going]), np.fmin(value, at_base[going])
         step[:, going] = np.where(better & (gain > slack), move, 0)  # after a setback, look again more closely
         finer = np.clip(np.abs(step[:, going]).max(axis=0) / 16, spacing[going] / 64, spacing[going] / 4)
         spacing[going] = np.where(spacing[going] < 4 * FINEST, FINE_ENOUGH, np.maximum(finer, FINEST))
         reach[going] = np.minimum(reach[going] * np.select([gained, better], [1.5, 1], 0.25), 2 * search.cell)
-        last_bend[going], stalls[going] = sharpest, stalls[going] + ~gained
+        last_bend[going], stalls[going] = sharpest, stalls[going] + ~gained / (1 + on_ridge)
         going = going[varies & ~settled[going] & (stalls[going] <= MOST_STALLS)]
     return settled
 
@@ -284,8 +290,8 @@ def _local_shape(
     return value + np.where(varies, found[:, 0], 0), at_near / near - curvature * near / 2, bend, varies
 
 
-def _step(point: Array, values: Array, slope: Array, bend: Array, reach: Array) -> Pair:
-    """Newton's step for the greatest branch, unless another would overtake it; and about what there is to gain."""
+def _step(point: Array, values: Array, slope: Array, bend: Array, reach: Array) -> tuple[Array, Array, Mask]:
+    """Newton's step for the greatest branch, about what it gains, and where it follows a ridge with another branch."""
     top, start = values.argmax(axis=0), np.arange(len(reach))
     move, gain = _newton_step(point, slope[top, :, start].T, np.moveaxis(bend[top, :, :, start], 0, -1), reach)
     after = parabolas(values, slope, bend, move)
@@ -295,7 +301,7 @@ def _step(point: Array, values: Array, slope: Array, bend: Array, reach: Array) 
             *shape, np.maximum(-point, -reach)[:, kinked], np.minimum(1 - point, reach)[:, kinked]
         )
         gain[kinked] = np.abs(parabolas(*shape, move[:, kinked]).max(axis=0))
-    return move, gain
+    return move, gain, kinked
 
 
 def _newton_step(point: Array, slope: Array, bend: Array, reach: Array) -> Pair:
