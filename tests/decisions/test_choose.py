@@ -89,3 +89,20 @@ def test_a_window_on_a_law_that_works_in_logarithms(share):
     low, high = life.ppf([0.2, share])
     found = pre.choose(life, {"window": lambda x: 1.0 * ((x > low) & (x <= high)), "flat": 1})
     assert found.expected_loss["window"] == close(share - 0.2, 1e-7)
+
+
+@pytest.mark.parametrize("scrap", [(60, 100), (40, 45), (95, 99)], ids=["overlapping", "cheaper", "dearer"])
+def test_the_value_of_information_with_two_ranges_of_flat_costs(scrap):
+    """With a normal cost of shipping, it is the unit normal loss integral at the cheaper flat cost."""
+    actions = {"ship": lambda x: x, "inspect": pre.between(50, 90), "scrap": pre.between(*scrap)}
+    cheaper = np.minimum.outer(np.linspace(50, 90, 81), np.linspace(*scrap, 81))
+    z = np.abs(cheaper - 70) / 20
+    values = 20 * (stats.norm.pdf(z) - z * stats.norm.sf(z))
+    assert ends(pre.choose(stats.norm(70, 20), actions).value_of_perfect_information) == close(
+        (values.min(), values.max()), 1e-7
+    )
+
+
+def test_flat_costs_alone_leave_nothing_to_learn():
+    choice = pre.choose(stats.norm(70, 20), {"inspect": pre.between(50, 90), "scrap": pre.between(60, 100)})
+    assert (choice.action, ends(choice.value_of_perfect_information)) == ("impasse", (0, 0))

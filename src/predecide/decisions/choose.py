@@ -164,12 +164,12 @@ def choose(distribution: object, actions: Any = None, *, better: Better | None =
     # The value of information is a difference of expected losses, so far tails that do not move those need no digits.
     is_quick = law.quick is not law and not np.any(np.abs(_expected(law.quick, middling) - typical) > TIE * gross)
 
-    def losses_and_wastes(stake: tuple[Law, Sequence[_Action]]) -> list[Array]:
+    def wastes(stake: tuple[Law, Sequence[_Action]]) -> list[Array]:
         law, options = stake
-        return [*_expected(law, options), *_expected(law.quick if is_quick else law, options, _wastes)]
+        return list(_expected(law.quick if is_quick else law, options, _wastes))
 
-    found = minimax(box, losses_and_wastes, _goals)
-    (least, most, leads), information = np.split(found[:-2], 3), (found[-2], -found[-1])
+    least, most, leads = np.split(minimax(box, lambda stake: list(_expected(*stake)), _goals), 3)
+    information = minimax(laws.join(ranged(_flat_ranges_merged(options))).unordered(), wastes, _least_waste)
     costs, leads = list(zip(least, -most, strict=True)), -leads
     basis = finite_basis(quantity, np.isfinite(np.abs(costs).max(axis=(0, 1))), "one of the actions")
     usable, is_range = basis.usable, bool(box.axes)
@@ -178,7 +178,7 @@ def choose(distribution: object, actions: Any = None, *, better: Better | None =
         expected_loss={
             name: as_figure(pair, usable, is_range=is_range) for name, pair in zip(names, costs, strict=True)
         },
-        value_of_perfect_information=as_figure(information, usable, is_range=is_range),
+        value_of_perfect_information=as_figure((information[0], -information[1]), usable, is_range=is_range),
         regret={
             name: unwrapped(np.where(usable, np.maximum(lead, 0), np.nan))
             for name, lead in zip(names, leads, strict=True)
@@ -205,14 +205,25 @@ def _wastes(costs: list[Array]) -> list[Array]:
     return [cost - least for cost in costs]
 
 
-def _goals(figures: Array) -> list[Array]:
-    """Both ends of each expected loss, its greatest lead over the best rival's, and both ends of the least waste.
+def _flat_ranges_merged(options: Sequence[_Action]) -> tuple[_Action, ...]:
+    """Of flat costs only the least bears on the value of information. One range for it spares a search their kinks."""
+    flat = np.array([ends(option.cost) for option in options if isinstance(option.cost, Range)])
+    others = tuple(option for option in options if not isinstance(option.cost, Range))
+    return (*others, _Action("", Range(*flat.min(axis=0)))) if flat.size else others
 
-    Ranges of loss may overlap though one action always wins. The least waste is the value of perfect information.
+
+def _least_waste(wastes: Array) -> list[Array]:
+    """Both ends of it. It is the value of perfect information."""
+    return [wastes.min(axis=0, keepdims=True), -wastes]
+
+
+def _goals(costs: Array) -> list[Array]:
+    """Both ends of each expected loss, and its greatest lead over the best rival's.
+
+    Ranges of loss may overlap though one action always wins.
     """
-    costs, wastes = np.split(figures, 2)
     leads = np.stack([cost - np.delete(costs, place, axis=0).min(axis=0) for place, cost in enumerate(costs)])
-    return [*costs[:, None], *-costs[:, None], *-leads[:, None], wastes.min(axis=0, keepdims=True), -wastes]
+    return [*costs[:, None], *-costs[:, None], *-leads[:, None]]
 
 
 def _over_states(probabilities: Mapping[Any, Any]) -> Distribution:
