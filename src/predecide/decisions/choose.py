@@ -168,7 +168,7 @@ def choose(distribution: object, actions: Any = None, *, better: Better | None =
         law, options = stake
         return list(_expected(law.quick if is_quick else law, options, _wastes))
 
-    least, most, leads = np.split(minimax(box, lambda stake: list(_expected(*stake)), _goals), 3)
+    least, most, leads = np.split(minimax(box, lambda stake: _losses(*stake), _goals), 3)
     information = minimax(laws.join(ranged(_flat_ranges_merged(options))).unordered(), wastes, _least_waste)
     costs, leads = list(zip(least, -most, strict=True)), -leads
     basis = finite_basis(quantity, np.isfinite(np.abs(costs).max(axis=(0, 1))), "one of the actions")
@@ -197,6 +197,14 @@ def _expected(law: Law, options: Sequence[_Action], of: Callable[[list[Array]], 
     typical = rows(law.rough_location_scale()[0])
     place = leading(np.arange(len(typical)), shape_of(*typical, np.empty(law.shape)))
     return expect_rough(law, lambda x: np.select([place == each for each in place.flat], rows(x)))
+
+
+def _losses(law: Law, options: Sequence[_Action]) -> list[Array]:
+    """The expected losses. A flat cost is its own, so its range does not multiply the integrals."""
+    varying = [option for option in options if callable(option.cost) or isinstance(option.cost, tuple)]
+    found = dict(zip((option.name for option in varying), _expected(law, varying) if varying else (), strict=True))
+    centre = law.rough_location_scale()[0]
+    return [found[option.name] if option.name in found else option.at(centre) for option in options]
 
 
 def _wastes(costs: list[Array]) -> list[Array]:
