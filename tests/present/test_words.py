@@ -49,6 +49,24 @@ def test_many_groups_show_their_first_and_last():
     assert len(text.splitlines()) < 30
 
 
+@pytest.mark.parametrize(
+    "analysis",
+    [pre.outliers, pre.compare, lambda fit: pre.capability(fit, upper=6)],
+    ids=["outliers", "compare", "capability"],
+)
+def test_a_long_table_leads_with_the_group_that_matters(analysis):
+    values = np.random.default_rng(0).normal(size=(300, 12))
+    values[150] += 3
+    values[150, 0] += 15
+    found = analysis(pre.Normal().fit(values.ravel(), by=np.repeat([f"site {g:03}" for g in range(300)], 12)))
+    rows = [line.strip() for line in str(found).splitlines() if line.startswith("  ")]
+    assert rows[1].startswith("site 150")
+    assert rows[-1] == "... 284 more rows ..."
+    cells = found._repr_html_().split("<tbody>")[1].split("</tbody>")[0].split("<tr>")
+    assert "site 150" in cells[1]
+    assert "more rows" in cells[-1]
+
+
 def test_grouped_results_export_their_keys():
     table = {"action": ["a", "a", None], "site": [1, 1, 2], "x": [1.0, 2.0, 3.0]}
     fit = pre.Normal().fit("x", data=table, by=["action", "site"])

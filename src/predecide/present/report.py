@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from predecide.core.arrays import Mask
+from predecide.core.arrays import Array, Mask
 from predecide.core.errors import first_few
 from predecide.core.groups import Groups
 from predecide.core.ranges import Range, ends
@@ -169,24 +169,35 @@ class Cells:
 
 @dataclass(frozen=True, eq=False)
 class Table:
-    """Columns by heading, after those of the group keys. Cells become text only when they are shown."""
+    """Columns by heading, after those of the group keys. Cells become text only when they are shown.
+
+    One that is too long shows the rows of greatest `urgency`, or else its two ends.
+    """
 
     columns: Mapping[str, Cells]
     keys: Groups | None = None
+    urgency: Array | None = None
 
     def __len__(self) -> int:
         return max(map(len, self.columns.values()))
 
     def excerpt(self, most: int, end: int) -> tuple[list[str], list[list[str]], int]:
-        """The headings, the rows as text, and how many are hidden: past `most`, all but `end` at each end."""
+        """The headings, the rows as text, and how many are hidden: past `most`, all but twice `end`."""
         columns = self._headed_columns()
         rows = [[cells.text(row) for _, cells in columns] for row in self.shown(most, end)]
         return [heading for heading, _ in columns], rows, len(self) - len(rows)
 
     def shown(self, most: int, end: int) -> Sequence[int]:
         """The rows of an `excerpt`."""
-        size = len(self)
-        return range(size) if size <= most else [*range(end), *range(size - end, size)]
+        if (size := len(self)) <= most:
+            return range(size)
+        if self.urgency is None:
+            return [*range(end), *range(size - end, size)]
+        return list(np.argsort(-self.urgency, kind="stable")[: 2 * end].tolist())
+
+    def before_gap(self, end: int) -> int:
+        """How many rows of an `excerpt` come before those that it hides."""
+        return end if self.urgency is None else 2 * end
 
     def _headed_columns(self) -> list[tuple[str, Cells]]:
         keys = self.keys.by_column() if self.keys else {}

@@ -45,6 +45,7 @@ class Sheet:
     rows: Sequence[tuple[Sequence[str], str]]
     keys: int
     hidden: int
+    before_gap: int
 
     @property
     def letters(self) -> int:
@@ -92,4 +93,4 @@ def _split(table: Table, groups: Sequence[Any], skipped: dict[Any, str], most_ro
             (row[:keys] if reason and BLANKS.issuperset(row[keys:]) else row, words.printable(reason))
             for row, reason in zip(cells, reasons, strict=True)
         ]
-        yield Sheet([columns[place] for place in part], told, keys, hidden)
+        yield Sheet([columns[place] for place in part], told, keys, hidden, table.before_gap(most_rows // 2))

@@ -23,7 +23,7 @@ def _table_lines(table: Table) -> list[str]:
     headings, rows, hidden = table.excerpt(MOST_ROWS, END_ROWS)
     lines = _aligned([headings, *rows], gap="   ")
     if hidden:
-        lines.insert(1 + END_ROWS, f"... {hidden:,} more rows ...")
+        lines.insert(1 + table.before_gap(END_ROWS), f"... {hidden:,} more rows ...")
     return ["  " + line for line in lines]
 
 

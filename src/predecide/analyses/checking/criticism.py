@@ -76,7 +76,7 @@ class Criticism(Result):
                 f"The data conflict with the model and its prior in {odd:,} of {judged}; "
                 "chance alone does that to about one group in twenty. Beforehand, these were the chances of:"
             )
-            return Report([answer], [Table(columns, groups)], basis=self.basis)
+            return Report([answer], [Table(columns, groups, urgency=-self._least(0))], basis=self.basis)
         if self._least(1) < SURPRISING:
             verdict = "The data conflict with the model and its prior. Look at both before relying on the fit."
         elif self._least(0) < SURPRISING:

@@ -99,7 +99,7 @@ class Outliers(Result):
         values = Cells(self.oddest, lambda index: self.source.value_in_words(index) if index >= 0 else "-")
         chances = Cells(self.p_value, _bound)
         columns = {f"oddest {cases.number_noun}": Cells(numbers.tolist()), "value": values}
-        return Table(columns | {"chance of one so odd": chances}, cases.groups)
+        return Table(columns | {"chance of one so odd": chances}, cases.groups, urgency=-self.p_value)
 
     def chart(self) -> Chart:
         cases = self.source.cases

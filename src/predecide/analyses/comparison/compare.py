@@ -197,7 +197,8 @@ class Comparison(Result):
         notes = ["Future values vary, so a group can lead far more surely in the long run."] if self.is_future else []
         notes += ["Each rank has a 95% interval, and 1 is the smallest."] if self.rank_low is not None else []
         notes += ["Tied groups share the win equally."] if self.contests.middle().has_ties else []
-        return Report(answer, [Table(columns, self.basis.grouping)], notes, basis=self.basis)
+        urgency = np.maximum(ends(self.probability_largest)[1], ends(self.probability_smallest)[1])
+        return Report(answer, [Table(columns, self.basis.grouping, urgency)], notes, basis=self.basis)
 
     def chart(self) -> Chart:
         end = "smallest" if self.better == "lower" else "largest"

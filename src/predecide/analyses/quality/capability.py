@@ -80,7 +80,7 @@ class Capability(Result):
         answer = [
             f"{span}; it is least for {words.caption(self._labels[np.nanargmin(least)])}. Each bound holds {sure}."
         ]
-        return Report(answer, [Table(columns, self.fit.grouping)], notes, basis=self.fit)
+        return Report(answer, [Table(columns, self.fit.grouping, urgency=-least)], notes, basis=self.fit)
 
     @property
     def _labels(self) -> Any:
