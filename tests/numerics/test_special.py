@@ -16,6 +16,7 @@ def _many_digits():
 
 
 FORMULAS = {
+    special.log_normal_cdf: (lambda z: mp.log(mp.ncdf(z)), [(0.5,), (-3,), (-29.9,), (-38,), (-1e4,)]),
     special.deviance: (lambda x, m: x * mp.log(x / m) + m - x, [(3, 5), (1e9, 1e9 + 7), (2, 1e-200), (10, 12.9)]),
     special.stirling_error: (
         lambda a: mp.loggamma(a + 1) - (a + 0.5) * mp.log(a) + a - mp.log(2 * mp.pi) / 2,

@@ -177,6 +177,11 @@ def normal_tails(score: Array) -> Pair:
     return np.where(score < 0, small, 1 - small), np.where(score < 0, 1 - small, small)
 
 
+def log_normal_cdf(score: Array) -> Array:
+    """For a likelihood, which needs no digits of a logarithm near 0. It is nearly twice as fast as `log_ndtr`."""
+    return patched(np.log(special.ndtr(score)), score < -30, special.log_ndtr, score)
+
+
 def score_of_tail(tail: Array, upper: Mask) -> Array:
     """The standard normal quantile that has this tail above it where `upper` holds, and elsewhere below it."""
     return floats(np.where(upper, -1, 1) * special.ndtri(tail))

@@ -77,7 +77,7 @@ class Likelihood(GridDensity):
 
     @abstractmethod
     def log_tail(self, spread: Array, gap: Array, upper: Mask) -> Array:
-        """The log chance of a value above, or below, one that lies `gap` past the location."""
+        """The log chance of a value above, or below, one that lies `gap` past the location. Near 0 it may be rough."""
 
     def log_tails(self, spread: Array, gap: Array) -> Pair:
         """Both of them, below and above, at the price of one wherever that keeps the digits."""

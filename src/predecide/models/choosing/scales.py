@@ -45,14 +45,14 @@ def _box_cox(power: float, x: Array, of: Outline) -> Pair:
 def _johnson(pivot: str, x: Array, of: Outline) -> Pair:
     """Straight near the pivot, and logarithmic from one sd away."""
     z = (x - getattr(of, pivot)) / of.sd
-    return np.arcsinh(z), -np.log(np.hypot(1, z) * of.sd)
+    return np.arcsinh(z), -np.log(np.sqrt(1 + z * z) * of.sd)
 
 
 def _johnson_of_log(x: Array, of: Outline) -> Pair:
     """The logarithm, drawn in from about one and a half of its sds either side of the median."""
     width = 1.5 * np.log1p(of.sd / of.median)
     z = np.log(x / of.median) / width
-    return np.arcsinh(z), -np.log(np.hypot(1, z) * width * x)
+    return np.arcsinh(z), -np.log(np.sqrt(1 + z * z) * width * x)
 
 
 def _short_tailed(inner: Transform, x: Array, of: Outline) -> Pair:

@@ -1,7 +1,6 @@
 """The normal likelihood of censored values, or of their logarithms."""
 
 import numpy as np
-from scipy import special
 
 from predecide.core.arrays import Array, Index, Mask, Real, floats
 from predecide.data.summaries.distinct import Distinct
@@ -9,7 +8,7 @@ from predecide.distributions.families.continuous import Normal
 from predecide.distributions.law import Law
 from predecide.inference.grid.likelihood import Likelihood, Marginals, Parameters
 from predecide.numerics.density_grid import LogDensity
-from predecide.numerics.special import LOG_ROOT_TWO_PI
+from predecide.numerics.special import LOG_ROOT_TWO_PI, log_normal_cdf
 
 AS_GOOD_AS_CERTAIN = 1e16  # observations
 
@@ -32,7 +31,7 @@ class NormalLikelihood(Likelihood):
         return Normal(location, np.exp(spread))
 
     def log_tail(self, spread: Array, gap: Array, upper: Mask) -> Array:
-        return special.log_ndtr(gap * np.where(upper, -1, 1) / np.exp(spread))
+        return log_normal_cdf(gap * (np.where(upper, -1, 1) / np.exp(spread)))
 
     def summed(self, which: Index, spread: Array) -> LogDensity:
         sd, constant = np.exp(spread), self.counts["exact"][which] * LOG_ROOT_TWO_PI

@@ -10,7 +10,7 @@ from scipy import special
 from predecide.core.arrays import Array, Index, Pair, floats, patched
 from predecide.inference.family import Family, Kernel, Observed, Theta
 from predecide.numerics.differences import Derivatives
-from predecide.numerics.special import log_gamma_kernel, log_rising, softplus
+from predecide.numerics.special import log_gamma_kernel, log_normal_cdf, log_rising, softplus
 
 MOST_FACTORS, KNOTS = 200, 20
 
@@ -147,7 +147,7 @@ class NormalKernel(Kernel):
         found = -z * z / 2 - theta[1]
         if side.any():
             censored = np.broadcast_to(side != 0, z.shape)
-            found[censored] = special.log_ndtr((side * z)[censored])
+            found[censored] = log_normal_cdf((side * z)[censored])
         return floats(found)
 
     def derivatives(self, theta: Theta, scales: Theta) -> Derivatives:
