@@ -109,11 +109,11 @@ class DispersedLikelihood(GridDensity):
         return density
 
     def outer_guess(self) -> Pair:
-        reach = np.minimum(60 / np.sqrt(self.n), 11)
+        reach = np.minimum(60 / np.sqrt(self.n), 11) * np.sqrt(self.precision.drop / FINE.drop)
         return -reach, reach
 
     def inner_guess(self, which: Index, outer: Array) -> Pair:
-        reach = self.coordinate(outer, 12 * self.doubt(which, outer))
+        reach = self.coordinate(outer, np.sqrt(3.6 * self.precision.drop) * self.doubt(which, outer))
         return -reach, reach
 
     def outer_step(self, extent: Extent) -> Array:

@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from predecide.core.arrays import Array, Index, Real, floats, ignore_float_errors
+from predecide.core.arrays import Array, Index, Pair, Real, floats, ignore_float_errors
 from predecide.data.summaries.distinct import Distinct
 from predecide.distributions.families import continuous
 from predecide.distributions.families.continuous import BetaPrime
@@ -50,6 +50,20 @@ class GammaLikelihood(RateLikelihood):
 
     def coordinate(self, spread: Array, location: Array) -> Array:
         return super().coordinate(spread, location + softplus(spread))
+
+    def outer_guess(self) -> Pair:
+        """The log of the shape moves up to twice as far as that of an sd."""
+        low, high = (end - self.spread_guess for end in super().outer_guess())
+        return self.spread_guess + 1.4 * low, self.spread_guess + 1.9 * high
+
+    def inner_guess(self, which: Index, outer: Array) -> Pair:
+        """Somewhat past where `summed` has fallen too far, if a censored row counts as exact on its closed side."""
+        falls = (
+            1.6 * self.precision.drop * np.exp(outer) / np.maximum(self.bounded[which] + self.counts[kind][which], 1)
+            for kind in ("running", "below")
+        )
+        down, up = (fall + np.sqrt(2 * fall) for fall in falls)
+        return self.coordinate(outer, -np.log1p(down)), self.coordinate(outer, up)
 
     def detail(self) -> Array:
         return np.minimum(super().detail(), 1)
