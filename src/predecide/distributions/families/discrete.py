@@ -287,9 +287,11 @@ class BetaBinomial(CountingPearson):
 
     def log_mass(self, k: Array) -> Array:
         m, a, b = self.trials, self.a, self.b
-        quick = (
-            special.betaln(a + k, b + (m - k)) - special.betaln(a, b) - special.betaln(k + 1, m - k + 1) - np.log1p(m)
-        )
+
+        def log_ways(shape: Array, count: Array) -> Array:
+            return floats(special.gammaln(shape + count) - special.gammaln(shape) - special.gammaln(count + 1))
+
+        quick = log_ways(a, k) + log_ways(b, m - k) - log_ways(a + b, m)  # twice as fast as by `betaln`
         return patched(quick, m + a + b > 1000, _beta_binomial_log_mass, m, a, b, k)
 
     def masses_from_zero(self) -> Iterator[Array]:

@@ -100,11 +100,16 @@ class LeftOut:
             held = np.flatnonzero(np.isin(owner, places))
             yield held, self.forecasts_by(population, index[held], np.searchsorted(places, owner[held]))
 
+    def _refitted_laws(self, index: Index) -> Iterator[tuple[Index, Law, Observed]]:
+        """Some of these distinct rows at a time: their places, their laws from the others, and the rows."""
+        for held, (_, rows, law, entries) in self._in_folds(index, 10 * MOST_FOLDS):
+            yield held, law.take(entries), rows
+
     def refitted_figures(self, index: Index) -> Array:
         """For these distinct rows, in order: a row each of log densities, of lower tails and of upper tails."""
         found = np.full((3, len(index)), np.nan)
-        for held, (_, rows, law, entries) in self._in_folds(index, 10 * MOST_FOLDS):
-            found[:, held] = log_chance(each := law.take(entries), rows), *outer_tails(each, rows)
+        for held, law, rows in self._refitted_laws(index):
+            found[:, held] = log_chance(law, rows), *outer_tails(law, rows)
         return found
 
     def row_forecasts(self) -> Iterator[RowForecasts]:

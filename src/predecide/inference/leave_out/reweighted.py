@@ -13,7 +13,7 @@ from numpy.polynomial import chebyshev
 from predecide.core.arrays import Array, Index, Mask, Pair, Real, floats
 from predecide.core.progress import tracked
 from predecide.distributions.law import Law
-from predecide.inference.family import LINKS, Family, Observed
+from predecide.inference.family import LINKS, Family, Observed, log_chance
 from predecide.inference.grid.population import FEW_GROUPS, GridBacked, coarsened
 from predecide.inference.leave_out.base import LeftOut
 from predecide.inference.leave_out.cases import Cases, Picks
@@ -141,9 +141,11 @@ class ReweightedLeftOut(LeftOut):
 
     def _refitted_log_density(self, index: Index, whole: Array | None, groups: Index) -> Array:
         """The log marginal likelihood of each row's group, which is `whole` if there is one, less that of the rest."""
-        if whole is None:
-            return floats(self.refitted_figures(index)[0])
         found = np.full(len(index), np.nan)
+        if whole is None:
+            for held, law, rows in self._refitted_laws(index):
+                found[held] = log_chance(law, rows)
+            return found
         for places, population in self.populations_without(Picks.singly(index)):
             if (rest := (coarsened(population) if self.is_many else population).log_marginal()) is not None:
                 found[places] = whole.reshape(-1)[groups[places]] - rest
