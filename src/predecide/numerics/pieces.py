@@ -27,6 +27,14 @@ def _rule() -> Pair:
     return (nodes + 1) / 2, floats(np.linalg.inv(chebyshev.chebvander(nodes, NODES - 1)))
 
 
+def interpolation(places: Array, count: int) -> Pair:
+    """So many Chebyshev knots, and the weight of each at these places from −1 to 1, as (place, knot)."""
+    knots = floats(chebyshev.chebpts1(count))
+    return knots, floats(
+        chebyshev.chebvander(places, count - 1) @ np.linalg.inv(chebyshev.chebvander(knots, count - 1))
+    )
+
+
 @dataclass(frozen=True, eq=False)
 class Curve:
     """Pieces in rising order, with axes (row, piece, entry)."""

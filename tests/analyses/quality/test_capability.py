@@ -109,3 +109,12 @@ def test_limits_from_columns_and_a_skipped_group(tmp_path):
 def test_bad_limits(limits, message):
     with pytest.raises(pre.InputError, match=message):
         pre.capability(pre.Normal().fit(VOLUMES), **limits)
+
+
+def test_groups_of_any_size_get_the_two_sided_index_of_a_simulation():
+    n, rng = np.array([2, 5, 40, 3000]), np.random.default_rng(0)
+    found = pre.capability(pre.Normal().from_summary(n=n, mean=10, sd=1), lower=6, upper=13)
+    sd = np.sqrt((n - 1) / rng.chisquare(n - 1, (400_000, 4)))
+    mean = rng.normal(10, sd / np.sqrt(n))
+    expected = np.quantile(np.minimum(mean - 6, 13 - mean) / (3 * sd), [0.5, 0.05], axis=0)
+    np.testing.assert_allclose([found.ppk, found.ppk_low], expected, atol=0.008)

@@ -4,12 +4,12 @@ from dataclasses import dataclass
 from functools import cache, cached_property
 
 import numpy as np
-from numpy.polynomial import chebyshev
 from scipy import special
 
 from predecide.core.arrays import Array, Index, Pair, floats, patched
 from predecide.inference.family import Family, Kernel, Observed, Theta
 from predecide.numerics.differences import Derivatives
+from predecide.numerics.pieces import interpolation
 from predecide.numerics.special import log_gamma_kernel, log_normal_cdf, log_rising, softplus
 
 MOST_FACTORS, KNOTS = 200, 20
@@ -21,9 +21,8 @@ def _knots_and_sums() -> Pair:
 
     This is Chebyshev interpolation, and for f = log(1 + d·j) it is good to 1e-9 whatever d is.
     """
-    half, knots = np.log(MOST_FACTORS) / 2, chebyshev.chebpts1(KNOTS)
-    places = np.log(np.arange(1, MOST_FACTORS)) / half - 1
-    weights = chebyshev.chebvander(places, KNOTS - 1) @ np.linalg.inv(chebyshev.chebvander(knots, KNOTS - 1))
+    half = np.log(MOST_FACTORS) / 2
+    knots, weights = interpolation(np.log(np.arange(1, MOST_FACTORS)) / half - 1, KNOTS)
     return np.exp(half * (knots + 1)), np.vstack([np.zeros((2, KNOTS)), np.cumsum(weights, axis=0)])
 
 
