@@ -136,11 +136,15 @@ class DirichletPopulation(Population):
 
     def parameters(self) -> Mapping[str, Callable[[], Law]]:
         return {
-            "mean": lambda: self._summed(floats(np.inf)),
+            "mean": lambda: self._mean,
             "sd": lambda: self._spread(0.5),
             "variance": lambda: self._spread(1),
             "median": self._median,
         }
+
+    @cached_property
+    def _mean(self) -> Law:
+        return self._summed(floats(np.inf))
 
     def _median(self) -> Law:
         """Its normal score among the next values has the variance of a sample median's."""

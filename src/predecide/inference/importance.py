@@ -157,7 +157,7 @@ def tail_df(dimension: int) -> float:
     return max(4, 2 * dimension - 2)
 
 
-@lru_cache(maxsize=4)
+@lru_cache(maxsize=16)  # small groups double their nodes many times, in each family
 def student_points(size: int, dimension: int) -> Pair:
     """Those points stretched along their radii to a multivariate t, and its log density up to a constant."""
     normal, df = normal_points(size, dimension), tail_df(dimension)
