@@ -228,8 +228,10 @@ class DensityGrid:
         runs = RaggedIndex(np.ceil(cells * factors).astype(np.intp) + 1)
         shrink = cells / (runs.lengths - 1)
         log_density = self.log_weights[self.runs.starts[runs.owner] + np.minimum(runs.rank, cells[runs.owner])]
-        moved = (shrink != 1)[runs.owner]
-        log_density[moved] = self.between(runs.owner[moved], (runs.rank * shrink[runs.owner])[moved])[1]
+        moved = np.flatnonzero((shrink != 1)[runs.owner])
+        for some in (moved[block] for block in blocks(len(moved), CELLS)):
+            which = runs.owner[some]
+            log_density[some] = self.between(which, (some - runs.starts[which]) * shrink[which])[1]
         return DensityGrid.of(runs, self.low, self.step * shrink, log_density)
 
 
