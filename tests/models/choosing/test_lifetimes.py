@@ -111,3 +111,13 @@ def test_a_loss_that_needs_the_mean_life_is_told_that_there_is_none():
     with pytest.raises(pre.InputError, match=r"no finite mean.*Weibull\(shape=2\)"):
         pre.estimate(pre.Auto().fit(**rows).predict(), pre.losses.Linex(0.01))
     assert np.isfinite(pre.estimate(pre.Weibull(shape=2).fit(**rows).predict(), pre.losses.Linex(0.01)).expected_loss)
+
+
+@pytest.mark.parametrize("level", [0.9, 0.93, 0.95, 0.96, 0.97, 0.98])
+def test_a_limit_is_infinite_if_no_finite_one_reaches_the_level(level):
+    """Some units may never fail, so the chance of holding 90% of them jumps as the upper limit becomes infinite."""
+    hours = [546, 1157, 1840, 1124, 574, 591, 957, 465, 752, 1226, 1319, 63]
+    fit = pre.Auto().fit(hours, failed=[0, 1, 1, 1, 0, 0, 1, 1, 0, 1, 0, 1])
+    low, high = fit.tolerance_interval(0.9, level)
+    inside = fit.predict_fraction(above=low, below=high if high < np.inf else None)
+    assert inside.sf(0.9) > level - 1e-4

@@ -22,11 +22,12 @@ from predecide.distributions.fractions.shares import FEW, log_density_by_scores
 from predecide.distributions.law import LAST_SCORE, Law
 from predecide.distributions.numerical.score_tables import ScoreTable
 from predecide.distributions.numerical.tabulated_counts import CostlyCounts
-from predecide.numerics.roots import Function, secant
+from predecide.numerics.roots import Function, remembering, secant
 from predecide.numerics.special import LOG_ROOT_TWO_PI, mass_between, normal_score, normal_tails, score_of_tail
 
 MOST_BISECTIONS = 60
 TABLE_SLACK = 1e-7  # between two rules for a chance in a table; the larger is better by far
+PAST_A_JUMP = 1e-10  # in score. The chance jumps where a limit becomes infinite, and only then meets the level
 SAME_LEVEL = 1e-10  # lets a chance that rounds just below a level reach it
 
 
@@ -46,7 +47,8 @@ class Coverage:
         """The chances that the values from `low` to `high`, both included, fail the requirement and meet it."""
         hit, miss = self.predictive.inside(*self._strict(low, high))
         # Models need not answer for a range that holds everything or nothing, so ask about a harmless one there.
-        plain = ~((hit > 0) & (miss > 0))
+        # A nan costs a continuous model nothing, but a model of trials would take it for an empty range.
+        plain = (hit <= 0) | (miss <= 0) | (np.isnan(hit) & self.predictive.whole)
         if plain.any():
             start, stop = self._harmless_range(two_ends=low is not None and high is not None)
             low = None if low is None else np.where(plain, start, low)
@@ -90,7 +92,8 @@ class Coverage:
     def score_for(self, target: Array, rising: Function) -> Array:
         """Where a function such as `score_at` reaches the target."""
         start, step = self.first_guess(target)
-        return secant(lambda score: rising(score) - target, start, step, -LAST_SCORE, LAST_SCORE, within=1e-7)
+        gap = remembering(lambda score: rising(score) - target)
+        return secant(gap, start, step, -LAST_SCORE, LAST_SCORE, within=1e-7) + PAST_A_JUMP
 
     def interval(self, level: Array, side: str) -> Pair:
         """The narrowest predictive interval that meets the requirement with probability `level`."""
