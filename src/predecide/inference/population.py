@@ -5,18 +5,32 @@ from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
+from scipy import special
 
 from predecide.core import checks
-from predecide.core.arrays import Array, Index, Pair, arrays_in, map_arrays, shape_of
+from predecide.core.arrays import Array, Index, Pair, arrays_in, floats, map_arrays, shape_of
 from predecide.core.errors import InputError, unknown_name
 from predecide.distributions.fractions.requirements import Content, CoverageRequirement, is_next_value
 from predecide.distributions.law import Law
+from predecide.numerics.pieces import interpolation
 
 if TYPE_CHECKING:  # the laws of counts and limits load on first use: a command's first answer needs none of them
     from predecide.distributions.distribution import Subject
     from predecide.distributions.fractions.percentiles import Coverage
     from predecide.distributions.joint.multivariate_t import MultivariateT
     from predecide.inference.nodes import Nodes
+
+KNOTS = 24  # which give the quantiles of a gamma law to six digits, even at a shape of ½
+
+
+def at_many_ranks(law: Law, ranks: Array) -> Array:
+    """Quantiles of a positive parameter. For a column of laws and a long row of ranks, their logs are interpolated."""
+    if ranks.ndim != 2 or len(ranks) > 1 or ranks.size < 10 * KNOTS:
+        return law.ppf(ranks)
+    reach = np.abs(scores := special.ndtri(ranks[0])).max()
+    knots, weights = interpolation(scores / reach, KNOTS)
+    logs = np.log(law.at_score(reach * knots[None]))
+    return floats(np.exp(logs @ weights.T)) if np.isfinite(logs).all() else law.ppf(ranks)
 
 
 class Population(ABC):

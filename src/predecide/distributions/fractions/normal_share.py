@@ -77,7 +77,7 @@ class NormalShare(RuledShare):
             return special.ndtr(root_n * (z - self.lead)), special.ndtr(root_n * (self.lead - z))
         way = np.where(z < self.lead, -1.0, 1.0)  # towards the smaller tail, or one that is at most 0.7
         small = _beyond_by_rule(root_n, df, self.lead, z, way)
-        small = patched(small, ~(small >= faintest), _beyond, root_n, df, way * self.lead, way * z)
+        small = patched(small, ~(small >= faintest) & ~np.isnan(z), _beyond, root_n, df, way * self.lead, way * z)
         return np.where(way < 0, small, 1 - small), np.where(way < 0, 1 - small, small)
 
     def rule(self, order: int) -> Rule:

@@ -22,7 +22,7 @@ from predecide.distributions.law import LAST_SCORE, Cut, Law
 from predecide.distributions.numerical.score_tables import FAINT, MANY, WHOLE_SCORE, ScoreTable, rests_on_far_tails
 from predecide.numerics.ladder import climbed
 from predecide.numerics.quadrature import integrate, peak_edges
-from predecide.numerics.roots import Function, secant
+from predecide.numerics.roots import Function, remembering, secant
 from predecide.numerics.special import LOG_ROOT_TWO_PI, normal_score, normal_tails, score_of_tail
 
 T = TypeVar("T")
@@ -100,7 +100,7 @@ class Share(Law):
         if math.prod(np.broadcast_shapes(tail.shape, self.shape)) >= FEW * math.prod(self.shape):
             share = self.tabulated if np.any(tail < FAINT) else self.body
         start = np.clip(centre + width * np.clip(score, -3, 3), 1 - LAST_LOGIT, LAST_LOGIT - 1)
-        w = secant(lambda w: share._score(w) - score, start, width, -LAST_LOGIT, LAST_LOGIT, within=1e-10)
+        w = secant(remembering(lambda w: share._score(w) - score), start, width, -LAST_LOGIT, LAST_LOGIT, within=1e-10)
         return np.where(w < 1 - LAST_LOGIT, 0, special.expit(w))
 
     def shortest_interval(self, level: Array) -> Pair:

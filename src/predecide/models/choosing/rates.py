@@ -20,7 +20,7 @@ from predecide.distributions.law import Law
 from predecide.distributions.mixed import Mixed
 from predecide.inference.averaging import MixedPopulation
 from predecide.inference.dirichlet import fraction_around
-from predecide.inference.population import Population
+from predecide.inference.population import Population, at_many_ranks
 from predecide.models.families.binomial import BinomialPopulation
 from predecide.models.families.poisson import PoissonPopulation
 from predecide.numerics.roots import first_whole
@@ -127,10 +127,9 @@ class _OwnRates(Population):
         return fraction_around(self.n + 1, *self.predictive().inside(above, below))
 
     def at_ranks(self, first: Array, second: Array) -> Law:
-        rate = self._rate.ppf(first)
         if self.of_trials:
-            return discrete.Binomial(floats(1), rate, 1 - rate)
-        return discrete.NegativeBinomial(1 / self.dispersion, self.dispersion * rate)
+            return discrete.Binomial(floats(1), rate := self._rate.ppf(first), 1 - rate)
+        return discrete.NegativeBinomial(1 / self.dispersion, self.dispersion * at_many_ranks(self._rate, first))
 
 
 @dataclass(frozen=True, eq=False)

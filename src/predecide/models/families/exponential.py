@@ -21,7 +21,7 @@ from predecide.distributions.fractions.rate_share import NEXT_TO_NOTHING, rate_s
 from predecide.distributions.law import Law
 from predecide.inference.conjugate import ConjugatePopulation
 from predecide.inference.family import Kernel, Observed, Theta
-from predecide.inference.population import Population
+from predecide.inference.population import Population, at_many_ranks
 from predecide.models.censored import CensoredModel, MaxLikelihood
 from predecide.models.censored_fit import ExponentialFit
 from predecide.models.censored_rows import censored_roles, undetected
@@ -51,7 +51,7 @@ class ExponentialPopulation(ConjugatePopulation):
         return BetaPrime(m, self.rate.alpha, self.rate.rate)
 
     def at_ranks(self, first: Array, second: Array) -> Law:
-        return Gamma(floats(1), self.rate.ppf(first))
+        return Gamma(floats(1), at_many_ranks(self.rate, first))
 
     def log_predictive(self, summary: Events) -> Array:
         rate, failures, time = self.rate, summary.events, summary.exposure

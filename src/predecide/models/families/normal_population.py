@@ -18,14 +18,12 @@ from predecide.distributions.fractions.requirements import CoverageRequirement, 
 from predecide.distributions.law import Law
 from predecide.distributions.transformed import Divided, Root, Shifted
 from predecide.inference.conjugate import ConjugatePopulation
-from predecide.numerics.pieces import interpolation
+from predecide.inference.population import at_many_ranks
 from predecide.numerics.special import LOG_ROOT_TWO_PI, log_rising
 
 if TYPE_CHECKING:
     from predecide.distributions.fractions.normal_factor import Case
     from predecide.distributions.joint.multivariate_t import MultivariateT
-
-KNOTS = 24  # which give a variance's quantiles to six digits, even from two values
 
 AS_GOOD_AS_KNOWN = 1e30  # observations
 
@@ -61,7 +59,7 @@ class NormalPopulation(ConjugatePopulation):
         return joint_t(np.full(m, self.mean), np.full((m, 1), self.n**-0.5), self.scale, df, subject)
 
     def at_ranks(self, first: Array, second: Array) -> Law:
-        sd = self.scale if self.df is None else np.sqrt(_at_many_ranks(self.variance(), first))
+        sd = self.scale if self.df is None else np.sqrt(at_many_ranks(self.variance(), first))
         return continuous.Normal(self.mean + sd / np.sqrt(self.n) * special.ndtri(second), sd)
 
     def distance(self, summary: Moments) -> Array:
@@ -152,13 +150,3 @@ class NormalPopulation(ConjugatePopulation):
 def _searched_factor(case: "Case", two_sided: bool) -> Array:
     standard = NormalPopulation(floats(0), case.n, floats(1), case.df)
     return standard.coverage(case.requirement).interval(case.level, "both" if two_sided else "upper")[1]
-
-
-def _at_many_ranks(variance: Law, ranks: Array) -> Array:
-    """Its quantiles. For a column of laws and a long row of ranks, their logs are interpolated in the normal score."""
-    if ranks.ndim != 2 or len(ranks) > 1 or ranks.size < 10 * KNOTS:
-        return variance.ppf(ranks)
-    reach = np.abs(scores := special.ndtri(ranks[0])).max()
-    knots, weights = interpolation(scores / reach, KNOTS)
-    logs = np.log(variance.at_score(reach * knots[None]))
-    return floats(np.exp(logs @ weights.T)) if np.isfinite(logs).all() else variance.ppf(ranks)

@@ -19,7 +19,7 @@ from predecide.distributions.fractions.rate_share import NEXT_TO_NOTHING, rate_s
 from predecide.distributions.law import Law
 from predecide.inference.conjugate import ConjugatePopulation
 from predecide.inference.family import Kernel, Observed, Theta
-from predecide.inference.population import Population
+from predecide.inference.population import Population, at_many_ranks
 from predecide.models.confidence_bound import RateFit
 from predecide.models.families.rates import RateModel, rate_from_log, require_exposure
 from predecide.models.fit import Fit
@@ -45,7 +45,7 @@ class PoissonPopulation(ConjugatePopulation):
         return discrete.NegativeBinomial(self.rate.alpha, m / self.rate.rate)
 
     def at_ranks(self, first: Array, second: Array) -> Law:
-        return discrete.Poisson(self.rate.ppf(first))
+        return discrete.Poisson(at_many_ranks(self.rate, first))
 
     def parameters(self) -> Mapping[str, Callable[[], Law]]:
         return {"rate": lambda: self.rate}
