@@ -67,16 +67,17 @@ HEAVY = {
 }
 
 
-def table(groups: int) -> pl.DataFrame:
+def table(groups: int, *, unequal: bool = False) -> pl.DataFrame:
     """Synthetic columns of each kind, whose level differs from group to group."""
-    rng, site = np.random.default_rng(0), np.repeat(np.arange(groups), ROWS)
+    sizes = np.ceil(np.random.default_rng(1).lognormal(np.log(ROWS) - 0.5, 1, groups)) if unequal else ROWS
+    rng, site = np.random.default_rng(0), np.repeat(np.arange(groups), np.asarray(sizes, dtype=int))
     size, level = len(site), rng.lognormal(0, 0.2, groups)[site]
     life, watched = 1000 * level * rng.weibull(2, size), rng.uniform(500, 2000, size)
     trace, trials = level * rng.lognormal(0, 0.8, size), rng.integers(40, 200, size)
     return pl.DataFrame(
         {
             "site": site,
-            "day": np.arange(size) % ROWS,
+            "day": np.arange(size) - np.searchsorted(site, site),
             "y": level * rng.gamma(9, 10 / 9, size),
             "count": rng.poisson(level * rng.gamma(2, 5, size)),
             "level": np.where(trace < 0.6, "<0.6", trace.round(3).astype(str)),
@@ -95,10 +96,11 @@ def table(groups: int) -> pl.DataFrame:
 @click.option("--groups", default=10_000, show_default=True)
 @click.option("--cap", default=25, show_default=True, help="CPU seconds after which a run is stopped.")
 @click.option("--heavy", is_flag=True, help="Run the jobs that take minutes instead. They need a higher cap.")
-def main(pattern: str, groups: int, cap: int, heavy: bool) -> None:
+@click.option("--unequal", is_flag=True, help="Give the groups from one to hundreds of rows, as many on average.")
+def main(pattern: str, groups: int, cap: int, heavy: bool, unequal: bool) -> None:
     with tempfile.TemporaryDirectory() as folder:
         paths = {name: Path(folder, f"{name}.csv") for name in ("file", "new")}
-        table(groups).write_csv(paths["file"], float_precision=4)
+        table(groups, unequal=unequal).write_csv(paths["file"], float_precision=4)
         pl.DataFrame({"site": range(groups), "day": ROWS}).write_csv(paths["new"])
         quoted = {name: shlex.quote(str(path)) for name, path in paths.items()}
 
