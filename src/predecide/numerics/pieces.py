@@ -30,9 +30,8 @@ def _rule() -> Pair:
 def interpolation(places: Array, count: int) -> Pair:
     """So many Chebyshev knots, and the weight of each at these places from −1 to 1, as (place, knot)."""
     knots = floats(chebyshev.chebpts1(count))
-    return knots, floats(
-        chebyshev.chebvander(places, count - 1) @ np.linalg.inv(chebyshev.chebvander(knots, count - 1))
-    )
+    at_places, at_knots = (chebyshev.chebvander(each, count - 1) for each in (places, knots))
+    return knots, floats(at_places @ np.linalg.inv(at_knots))
 
 
 @dataclass(frozen=True, eq=False)

@@ -42,7 +42,7 @@ class Pooling:
 
         every = blocks(self.length, max(BLOCK, 2 * self.size))
         shares = [every[core::CORES] for core in range(min(CORES, len(every)))]
-        return [reduce(np.add, sums) for sums in zip(*in_threads(of_share, shares), strict=True)]
+        return [floats(reduce(np.add, sums)) for sums in zip(*in_threads(of_share, shares), strict=True)]
 
     def _add(self, sums: Array, values: Array, block: slice) -> None:
         if self.codes is None:
