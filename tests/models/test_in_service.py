@@ -147,3 +147,14 @@ def test_units_in_service_under_a_mixture_of_priors():
     assert fit.predict(age=7).sf(2) == close(survival)
     assert fit.predict_failures(2).mean() == close(2 * (1 - survival))
     assert "<svg" in fit.to_html()
+
+
+def test_small_and_large_fleets_in_one_fit_fail_as_they_do_alone():
+    rng, plant = np.random.default_rng(3), np.repeat([0, 1, 2], [20, 400, 12])
+    life, watched = 1000 * rng.weibull(2, len(plant)), rng.uniform(300, 1200, len(plant))
+    hours, failed = np.minimum(life, watched), life < watched
+    together = pre.Weibull().fit(hours, failed=failed, by=plant).predict_failures(200).sf(3)
+    alone = [
+        pre.Weibull().fit(hours[plant == g], failed=failed[plant == g]).predict_failures(200).sf(3) for g in range(3)
+    ]
+    np.testing.assert_allclose(together, alone, rtol=1e-6)

@@ -107,7 +107,8 @@ class Fleet:
 
     def failures(self, nodes: WeightedComponents, places: Array) -> Law:
         units = self.units
-        table = (_unit_by_unit if units.max() <= FEW_UNITS else _by_transform)(self, nodes, units)
+        runs, masses = _by_transform(self, nodes, units)
+        table = Masses(runs, masses + _unit_by_unit(self, nodes, units, runs))
         return Failures(places, by_entry(units.take, places), table)
 
 
@@ -143,32 +144,37 @@ def _convolved(chances: Iterable[Array], units: int, nodes: int) -> Array:
     return masses
 
 
-def _unit_by_unit(fleet: Fleet, nodes: WeightedComponents, units: Array) -> Masses:
-    ages, sizes = np.repeat(fleet.ages.low, fleet.ages.count.astype(np.intp)), units.astype(np.intp)
-    first = RaggedIndex(np.nan_to_num(fleet.ages.n).reshape(-1).astype(np.intp)).starts
-    runs, owner = RaggedIndex(sizes + 2), nodes.runs.owner
+def _unit_by_unit(fleet: Fleet, nodes: WeightedComponents, units: Array, runs: RaggedIndex) -> Array:
+    """The masses of the fleets that have few units, in these runs."""
+    few = fleet.ages.where(fleet.ages.spread(fleet.ages.n) <= FEW_UNITS)
+    ages, sizes = np.repeat(few.low, few.count.astype(np.intp)), units.astype(np.intp)
+    first, owner = RaggedIndex(np.nan_to_num(few.n).reshape(-1).astype(np.intp)).starts, nodes.runs.owner
     masses = np.zeros(runs.lengths.sum())
-    for size in np.unique(sizes):
+    for size in np.unique(sizes[sizes <= FEW_UNITS]):
         alike = np.flatnonzero((sizes == size)[owner])
         for chosen in (alike[block] for block in blocks(len(alike), 2**15 // (size + 1))):
             own = ages[first[fleet.run_of(owner[chosen])] + np.arange(size)[:, None]]
             found = _convolved(fleet.chance(nodes, chosen, own), size, len(chosen)) * nodes.weights[chosen]
             which, starts = np.unique(owner[chosen], return_index=True)
             masses[runs.starts[which] + np.arange(size + 1)[:, None]] += np.add.reduceat(found, starts, axis=1)
-    return Masses(runs, masses)
+    return masses
 
 
-def _by_transform(fleet: Fleet, nodes: WeightedComponents, units: Array) -> Masses:
-    """Each node's masses, on a window round its mean, come from its characteristic function."""
-    which, (mean, variance) = nodes.runs.owner, fleet.moments(nodes, np.arange(len(nodes.weights)))
+def _by_transform(fleet: Fleet, nodes: WeightedComponents, units: Array) -> tuple[RaggedIndex, Array]:
+    """Each node's masses, on a window round its mean, come from its characteristic function.
+
+    A fleet of few units gets a run of zeros.
+    """
+    which = nodes.runs.owner
+    mean, variance = fleet.moments(nodes, np.flatnonzero(is_large := units[which] > FEW_UNITS))
     reach = 7.5 * np.sqrt(variance) + 10 * np.minimum(variance, 1) ** 0.1 + 1
-    first, last = np.maximum(np.floor(mean - reach), 0), np.minimum(np.ceil(mean + reach), units[which])
-    windows = (2 ** np.ceil(np.log2(last - first + 1))).astype(np.intp)
+    first, last = np.fmax(np.floor(mean - reach), 0), np.fmin(np.ceil(mean + reach), units[which])
+    windows = is_large * (2 ** np.ceil(np.log2(last - first + 1))).astype(np.intp)
     runs = RaggedIndex(nodes.runs.largest(last).astype(np.intp) + 2)
     ages = fleet.ages.lengths[fleet.run_of(which)]
     check_size(np.sum(windows + np.minimum(windows // 2, 40) * ages) + 20 * runs.lengths.sum())
     masses = np.zeros(runs.lengths.sum())
-    for window in np.unique(windows):
+    for window in np.unique(windows[is_large]):
         alike = np.flatnonzero(windows == window)
         for chosen in (alike[block] for block in blocks(len(alike), max(1, BLOCK // window))):
             found = _windowed(fleet, nodes, chosen, window, first[chosen], variance[chosen].min())
@@ -176,7 +182,7 @@ def _by_transform(fleet: Fleet, nodes: WeightedComponents, units: Array) -> Mass
             inside = counts <= last[chosen, None]
             places = (runs.starts[which[chosen], None] + counts.astype(np.intp))[inside]
             np.add.at(masses, places, (nodes.weights[chosen, None] * found)[inside])
-    return Masses(runs, np.maximum(masses, 0))
+    return runs, np.maximum(masses, 0)
 
 
 def _windowed(
