@@ -165,6 +165,9 @@ def _by_transform(fleet: Fleet, nodes: WeightedComponents, units: Array) -> tupl
 
     A fleet of few units gets a run of zeros.
     """
+    if units.max() <= FEW_UNITS:
+        runs = RaggedIndex(units.astype(np.intp) + 2)
+        return runs, np.zeros(runs.lengths.sum())
     which = nodes.runs.owner
     mean, variance = fleet.moments(nodes, np.flatnonzero(is_large := units[which] > FEW_UNITS))
     reach = 7.5 * np.sqrt(variance) + 10 * np.minimum(variance, 1) ** 0.1 + 1
