@@ -107,8 +107,10 @@ class Fleet:
 
     def failures(self, nodes: WeightedComponents, places: Array) -> Law:
         units = self.units
-        runs, masses = _by_transform(self, nodes, units)
-        table = Masses(runs, masses + _unit_by_unit(self, nodes, units, runs))
+        runs, of_large = RaggedIndex(units.astype(np.intp) + 2), floats(0)
+        if units.max() > FEW_UNITS:
+            runs, of_large = _by_transform(self, nodes, units)
+        table = Masses(runs, of_large + _unit_by_unit(self, nodes, units, runs))
         return Failures(places, by_entry(units.take, places), table)
 
 
@@ -165,9 +167,6 @@ def _by_transform(fleet: Fleet, nodes: WeightedComponents, units: Array) -> tupl
 
     A fleet of few units gets a run of zeros.
     """
-    if units.max() <= FEW_UNITS:
-        runs = RaggedIndex(units.astype(np.intp) + 2)
-        return runs, np.zeros(runs.lengths.sum())
     which = nodes.runs.owner
     mean, variance = fleet.moments(nodes, np.flatnonzero(is_large := units[which] > FEW_UNITS))
     reach = 7.5 * np.sqrt(variance) + 10 * np.minimum(variance, 1) ** 0.1 + 1

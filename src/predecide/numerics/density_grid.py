@@ -49,6 +49,11 @@ class Precision(NamedTuple):
         """About the least chance that a table reaches."""
         return math.exp(-self.drop)
 
+    @property
+    def reach(self) -> float:
+        """The sds on each side at which to start a search: a third past where a normal density has dropped."""
+        return math.sqrt(3.6 * self.drop)
+
 
 FINE = Precision()
 # Chances to about 0.00002, from a third of the nodes.

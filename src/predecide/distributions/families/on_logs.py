@@ -26,6 +26,11 @@ def log_one_less(log_x: Array) -> Array:
     return np.where(log_x > -0.7, np.log(-np.expm1(log_x)), np.log1p(-np.exp(log_x)))
 
 
+def log_failed(log_hazard: Array) -> Array:
+    """The log chance of failing under a cumulative hazard, from its logarithm."""
+    return np.where(log_hazard < UNDERFLOW, log_hazard, log_one_less(-np.exp(log_hazard)))
+
+
 def _log_power_mean(shape: Array, power: Array) -> Array:
     """log E[Gᵖ] − p·E[log G] for a gamma variable G."""
     return np.where(shape + power <= 0, np.inf, log_rising(shape, power) - power * special.digamma(shape))
@@ -96,7 +101,7 @@ class LogExponential(LogGamma):
 
     def log_tail(self, x: Array, upper: Mask) -> Array:
         z = self._standard(x)
-        return patched(-np.exp(z), ~upper, lambda z: np.where(z < UNDERFLOW, z, log_one_less(-np.exp(z))), z)
+        return patched(-np.exp(z), ~upper, log_failed, z)
 
     def inner_quantile(self, tail: Array, upper: Mask) -> Array:
         return floats(self.loc + self.scale * np.log(-np.where(upper, np.log(tail), np.log1p(-tail))))

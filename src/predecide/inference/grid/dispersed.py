@@ -113,7 +113,7 @@ class DispersedLikelihood(GridDensity):
         return -reach, reach
 
     def inner_guess(self, which: Index, outer: Array) -> Pair:
-        reach = self.coordinate(outer, np.sqrt(3.6 * self.precision.drop) * self.doubt(which, outer))
+        reach = self.coordinate(outer, self.precision.reach * self.doubt(which, outer))
         return -reach, reach
 
     def outer_step(self, extent: Extent) -> Array:

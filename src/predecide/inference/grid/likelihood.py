@@ -189,7 +189,7 @@ class Likelihood(GridDensity):
         return self.spread_guess - reach, self.spread_guess + 2 * reach
 
     def inner_guess(self, which: Index, outer: Array) -> Pair:
-        reach = np.sqrt(3.6 * self.precision.drop / np.maximum(self.bounded[which], 1))
+        reach = self.precision.reach / np.sqrt(np.maximum(self.bounded[which], 1))
         return -reach, reach
 
     def outer_step(self, extent: Extent) -> Array:

@@ -5,9 +5,9 @@ from functools import partial
 import numpy as np
 from scipy import special
 
-from predecide.core.arrays import Array, Index, Pair, Real, floats, patched
+from predecide.core.arrays import Array, Index, Pair, Real, floats
 from predecide.data.summaries.distinct import Distinct
-from predecide.distributions.families.on_logs import UNDERFLOW, LogExponential, LogGamma, LogLomax
+from predecide.distributions.families.on_logs import LogExponential, LogGamma, LogLomax, log_failed
 from predecide.distributions.law import Law
 from predecide.inference.grid.likelihood import Marginals, Parameters
 from predecide.inference.grid.rates import Conjugate, RateLikelihood
@@ -36,8 +36,7 @@ class WeibullLikelihood(RateLikelihood):
         """The chance of lasting until `low`, times that of failing under the hazard that then builds up."""
         shape = np.exp(-spread)
         log_hazard = shape * high + np.log(-np.expm1(shape * (low - high)))
-        failing = patched(np.log(-np.expm1(-np.exp(log_hazard))), log_hazard < UNDERFLOW, floats, log_hazard)
-        return np.where(high <= low, -np.inf, failing - np.exp(shape * low))
+        return np.where(high <= low, -np.inf, log_failed(log_hazard) - np.exp(shape * low))
 
     def _totals(self, which: Index, spread: Array) -> tuple[Array, Array, Array]:
         """The terms free of the location, the failures, and the log of the total of times to the power of the shape."""
